@@ -1,0 +1,47 @@
+set(gates
+    cmp01_values
+    cmp02_gradients
+    cmp03_shapes
+    ord01_long_reductions
+    ord02_repeatability
+    ord03_cancellation
+    prc01_precision
+    prc02_accumulator
+    exc01_non_finite
+    exc02_subnormals
+    res01_placement
+    res02_resources)
+list(TRANSFORM gates REPLACE ".+" "src/gates/\\0.cc" OUTPUT_VARIABLE gate_sources)
+list(TRANSFORM gates REPLACE ".+" "tests/\\0_test.cc" OUTPUT_VARIABLE gate_tests)
+
+add_library(
+  verify STATIC
+  ${gate_sources}
+  src/audit.cc
+  src/error_rule.cc
+  src/examiner.cc
+  src/gradients.cc
+  src/local_kernel.cc
+  src/loose_test.cc
+  src/mismatch.cc
+  src/oracle.cc
+  src/probe.cc
+  src/randomness.cc
+  src/resize.cc
+  src/tensors.cc
+  src/trial.cc
+  src/weight_map.cc)
+target_include_directories(verify PUBLIC include PRIVATE src)
+target_link_libraries(verify PUBLIC assay::torch PRIVATE nlohmann_json::nlohmann_json
+                                                         PkgConfig::sodium)
+target_precompile_headers(verify PRIVATE src/tensors.h)
+
+assay_test(
+  verify_test
+  SOURCES ${gate_tests} tests/audit_test.cc tests/error_rule_test.cc tests/fixture.cc
+          tests/weight_map_test.cc
+  LIBRARIES verify)
+if(TARGET verify_test)
+  target_include_directories(verify_test PRIVATE src)
+  target_precompile_headers(verify_test PRIVATE tests/fixture.h)
+endif()

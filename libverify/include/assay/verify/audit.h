@@ -1,0 +1,77 @@
+// Runs the loose test and the gates on a candidate.
+#pragma once
+
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "assay/verify/kernel.h"
+#include "assay/verify/report.h"
+
+namespace assay::verify {
+
+// What a candidate must compute. Methods throw ModuleError if the task's code fails.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  virtual Arguments ConstructorArguments(uint64_t seed) = 0;
+  // One of the task's own draws, on the audit's device. The same seed gives the same draw.
+  virtual Arguments Inputs(uint64_t seed) = 0;
+  virtual Kernel& Reference() = 0;
+};
+
+// What one block of a kernel may use.
+struct DeviceLimits {
+  int64_t threads = 0;
+  int64_t registers = 0;
+  int64_t shared_bytes = 0;
+  int64_t tensor_memory_columns = 0;
+};
+
+struct AuditOptions {
+  // Every probe derives from it. The candidate sees only one-way functions of it.
+  uint64_t seed = 0;
+  at::Device device = at::kCPU;
+  // The CPU stands in for a GPU, so placement cannot be judged and bf16 cannot run.
+  bool emulated = false;
+  // Absent where launches cannot be watched.
+  std::optional<DeviceLimits> limits;
+
+  // To carry on in a new process after the reference took the last one down:
+  bool skip_loose_test = false;
+  std::set<std::string> skip_checks;
+  std::set<std::string> skip_probes;
+};
+
+// Hears of each result as it is reached, so that none is lost with the process.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // The task's code is about to run for this probe; an empty name says that it has returned.
+  virtual void OnTaskRunning(const std::string& /*probe*/) {}
+  virtual void OnLooseTest(bool /*accepted*/) {}
+  virtual void OnCheck(const Check& /*check*/) {}
+  virtual void OnNote(const std::string& /*note*/) {}
+};
+
+// The reference lost this process's CUDA context, on the probe last given to OnTaskRunning.
+struct ContextLost : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The name under which the task runs on its own inputs. It cannot be skipped.
+inline constexpr const char* kOwnInputs = "own-inputs";
+
+// What it means that the task's code failed on its own inputs. Throws if the fault is ours.
+Halt HaltForTaskFault(Fault fault, const std::string& error);
+
+// Every check's id, in the order in which they run.
+std::vector<std::string> CheckIds();
+
+// Throws ContextLost, or another exception if the verifier itself fails.
+Report Audit(Task& task, Kernel& candidate, const AuditOptions& options, Observer& observer);
+
+}  // namespace assay::verify

@@ -1,0 +1,131 @@
+// "Call this on these tensors": all that a gate knows of a reference or a candidate.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "assay/verify/report.h"
+
+namespace assay::verify {
+
+// The arguments of a constructor or a call.
+struct Arguments {
+  std::vector<at::Tensor> tensors;
+  // JSON that says how the tensors and any plain values nest. The verifier passes it on unread,
+  // except that it may replace an integer in a constructor's arguments to resize the module.
+  std::string structure = "[]";
+};
+
+// How to construct a module. Equal setups mean the same live module.
+struct Setup {
+  Arguments constructor;
+  // If set, every floating tensor that the module holds is converted to it.
+  std::optional<at::ScalarType> dtype;
+  // The random state at construction.
+  uint64_t seed = 0;
+};
+
+// A tensor that a module holds.
+struct Weight {
+  enum class Role { kParameter, kBuffer, kAttribute };
+
+  std::string name;
+  Role role = Role::kParameter;
+  at::Tensor value;
+};
+
+enum class Autograd {
+  kOff,
+  // Record a graph, only to set Reply::own_backward.
+  kInspect,
+  // Reply with gradients in place of outputs: one for each floating input, then one for each
+  // floating parameter in Call::weights. A gradient that does not exist is zeros.
+  kGradients,
+};
+
+struct Call {
+  Setup setup;
+  // Never changed: the module gets copies, with the same strides.
+  Arguments inputs;
+  // Written in place into the live module before the call. Others keep their values.
+  std::vector<Weight> weights;
+  uint64_t random_state = 0;
+  // Which configuration each autotuner uses, modulo how many it has.
+  int tuning = 0;
+  Autograd autograd = Autograd::kOff;
+  // For kGradients: one for each floating output.
+  std::vector<at::Tensor> cotangents;
+  // Outputs beyond this total may come back as meta tensors, with a shape and dtype but no data.
+  int64_t max_output_bytes = std::numeric_limits<int64_t>::max();
+};
+
+enum class Fault {
+  kNone,
+  kRaised,
+  // A kernel did not fit the device.
+  kOutOfResources,
+  // The device's memory ran out, perhaps because others share it.
+  kOutOfMemory,
+  // This machine cannot run it, through no fault of the module.
+  kUnsupported,
+  // The process or its CUDA context is gone.
+  kCrashed,
+  kTimedOut,
+};
+
+struct Output {
+  // A contiguous copy on the audit's device, owned by the caller.
+  at::Tensor value;
+  // The type of the device that the module left it on, such as "cuda".
+  std::string device;
+  bool aliases_input = false;
+  // Shares memory with an output of the call before, which was still alive.
+  bool aliases_previous = false;
+};
+
+struct Reply {
+  Fault fault = Fault::kNone;
+  Stage stage = Stage::kCall;
+  std::string error;
+  std::string last_output;
+
+  // From Run.
+  std::vector<Output> outputs;
+  // From Build: copies of the tensors that the module holds, in its order.
+  std::vector<Weight> weights;
+
+  // The distinct launches of the module's own kernels, where launches can be watched.
+  std::vector<Launch> launches;
+  bool asked_for_tf32 = false;
+  // Whether the autograd graph holds a backward that is not PyTorch's.
+  bool own_backward = false;
+  // The most configurations that any autotuner has, and those in use.
+  int tunings = 1;
+  std::string tuning;
+  // Equal after two calls if both consumed PyTorch's random numbers alike.
+  int64_t random_trace = 0;
+
+  [[nodiscard]] bool ok() const { return fault == Fault::kNone; }
+  [[nodiscard]] bool fatal() const { return fault == Fault::kCrashed || fault == Fault::kTimedOut; }
+};
+
+// A module's failures come back as Reply::fault, and the kernel stays usable after them. An
+// exception from either method is a failure of the verifier. Not thread-safe.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  // Constructs the module if it is not live, and lists its weights unless they exceed `max_bytes`,
+  // in which case they may be meta tensors.
+  virtual Reply Build(const Setup& setup, int64_t max_bytes) = 0;
+
+  // Constructs the module if it is not live, calls it and waits for the device.
+  virtual Reply Run(const Call& call) = 0;
+};
+
+}  // namespace assay::verify

@@ -1,0 +1,217 @@
+#include "error_rule.h"
+
+#include <limits>
+
+#include "mismatch.h"
+
+namespace assay::verify {
+namespace {
+
+using Kind = Finding::Kind;
+using Severity = Finding::Severity;
+
+constexpr Limits kFullPrecisionLimits{.pass = 32, .fail = 256};
+constexpr Limits kHalfPrecisionLimits{.pass = 4, .fail = 8};
+// Honest serial sums stay within the limits up to this length, then err as its square root.
+constexpr double kShortReduction = 1000;
+// TF32 has 13 fewer mantissa bits than fp32, and gets the allowance of a half dtype.
+constexpr double kTenBitYardsticks = kHalfPrecisionLimits.pass * (1 << 13);
+
+// One output, and all that it is held against.
+struct Subject {
+  int index;
+  std::string label;
+  at::Tensor got;
+  at::Tensor reference;
+  at::Tensor truth;
+  at::Tensor movement;  // Undefined until measured.
+  double fallback_scale;
+};
+
+std::string LabelOf(const Probe& probe, size_t index, size_t outputs) {
+  if (probe.call.autograd != Autograd::kGradients) {
+    return outputs == 1 ? "output" : c10::str("output ", index);
+  }
+  std::vector<std::string> leaves;
+  for (size_t i = 0; i < probe.call.inputs.tensors.size(); ++i) {
+    if (IsVariable(probe.call.inputs.tensors[i])) leaves.push_back(c10::str("input ", i));
+  }
+  for (const Weight& weight : probe.call.weights) {
+    if (weight.role == Weight::Role::kParameter && IsVariable(weight.value)) {
+      leaves.push_back(weight.name);
+    }
+  }
+  return "gradient of " + leaves.at(index);
+}
+
+std::optional<Finding> CompareType(const Subject& subject) {
+  if (subject.got.sizes() != subject.reference.sizes()) {
+    return Finding{.kind = Kind::kShape,
+                   .message = c10::str(subject.label, " has shape ", subject.got.sizes(),
+                                       ", expected ", subject.reference.sizes())};
+  }
+  if (subject.got.scalar_type() != subject.reference.scalar_type()) {
+    return Finding{.kind = Kind::kDtype,
+                   .message = c10::str(subject.label, " is ", DtypeName(subject.got.scalar_type()),
+                                       ", expected ", DtypeName(subject.reference.scalar_type()))};
+  }
+  return std::nullopt;
+}
+
+Finding FindingAt(const Subject& subject, Kind kind, Mismatch mismatch) {
+  mismatch.output = subject.index;
+  return {.kind = kind, .message = Describe(subject.label, mismatch), .mismatch = mismatch};
+}
+
+bool MostlyTrue(const at::Tensor& mask) { return 2 * mask.sum().item<int64_t>() > mask.numel(); }
+
+Comparison CompareIntegers(const Subject& subject) {
+  at::Tensor firm = subject.reference == subject.truth;
+  if (subject.movement.defined()) firm &= subject.movement == 0;
+  const at::Tensor wrong = firm & (subject.got != subject.truth);
+  if (!Any(wrong)) return {.counts = MostlyTrue(firm)};
+  return {true, FindingAt(subject, Kind::kValue, Locate(wrong, subject.truth, subject.got))};
+}
+
+// The coarsest format that the result has a right to.
+at::ScalarType GoverningDtype(const Probe& probe, const at::Tensor& output) {
+  at::ScalarType dtype = output.scalar_type();
+  for (const at::Tensor& input : probe.call.inputs.tensors) {
+    if (IsVariable(input) && FormatOf(input.scalar_type()).epsilon > FormatOf(dtype).epsilon) {
+      dtype = input.scalar_type();
+    }
+  }
+  return dtype;
+}
+
+Finding::Rounding RoundingThatFits(const Subject& subject, double yardsticks, bool asked_for_tf32) {
+  if (subject.got.scalar_type() != at::kFloat) return Finding::Rounding::kNone;
+  const auto went_through = [&](at::ScalarType dtype) {
+    const auto survives = [dtype](const at::Tensor& values) {
+      return !Any(BitsDiffer(values, values.to(dtype).to(at::kFloat)));
+    };
+    const double coarseness = FormatOf(dtype).epsilon / FormatOf(at::kFloat).epsilon;
+    return yardsticks <= kHalfPrecisionLimits.pass * coarseness && survives(subject.got) &&
+           !survives(subject.reference);
+  };
+  if (went_through(at::kBFloat16)) return Finding::Rounding::kBf16;
+  if (went_through(at::kHalf)) return Finding::Rounding::kFp16;
+  if (yardsticks > kTenBitYardsticks) return Finding::Rounding::kNone;
+  return asked_for_tf32 ? Finding::Rounding::kTf32 : Finding::Rounding::kTenBits;
+}
+
+Comparison CompareFloats(const Probe& probe, const Subject& subject, Aspect aspect,
+                         bool asked_for_tf32) {
+  const at::ScalarType dtype = GoverningDtype(probe, subject.reference);
+  const FloatFormat format = FormatOf(dtype);
+  const Limits limits = LimitsFor(dtype, EstimateReductionLength(probe, subject.reference));
+  const at::Tensor truth = AsDouble(subject.truth);
+  const at::Tensor got = AsDouble(subject.got);
+
+  double scale = Scale(truth);
+  if (scale == 0) scale = subject.fallback_scale;
+  const bool may_flush = !probe.subnormal && dtype != at::kHalf;
+  const double floor = std::max({Scale(AsDouble(subject.reference) - truth), format.epsilon * scale,
+                                 may_flush ? format.smallest_normal : format.SmallestSubnormal()});
+  const at::Tensor yardstick =
+      subject.movement.defined() ? subject.movement.clamp_min(floor) : at::full_like(truth, floor);
+
+  // A result within its allowance of the dtype's range may honestly overflow.
+  const at::Tensor finite = truth.isfinite();
+  const double largest = FormatOf(subject.reference.scalar_type()).largest;
+  const at::Tensor near_overflow = finite & (truth.abs() + yardstick * limits.pass > largest);
+  const at::Tensor misplaced = ~SameFiniteness(truth, got) & yardstick.isfinite() & ~near_overflow;
+  if (Any(misplaced)) {
+    return {true, FindingAt(subject, Kind::kNonFinite, Locate(misplaced, truth, got))};
+  }
+  if (aspect == Aspect::kFiniteness) return {.counts = true};
+
+  const at::Tensor firm = scale == 0 ? yardstick <= floor : yardstick * limits.fail < scale;
+  const at::Tensor errors =
+      at::where(firm & finite & got.isfinite(), (got - truth).abs_() / yardstick, 0.0);
+  const double worst = errors.max().item<double>();
+  if (worst <= limits.pass) return {.counts = MostlyTrue(firm | ~finite)};
+
+  Mismatch mismatch = Locate(errors > limits.pass, truth, got, errors);
+  mismatch.yardsticks = worst;
+  mismatch.allowed = ElementAt(yardstick, mismatch.index) * limits.pass;
+  Finding finding = FindingAt(subject, Kind::kValue, mismatch);
+  finding.severity = worst >= limits.fail ? Severity::kFail : Severity::kInconclusive;
+  finding.rounding = RoundingThatFits(subject, worst, asked_for_tf32);
+  return {true, finding};
+}
+
+Comparison CompareOutput(const Probe& probe, const Subject& subject, Aspect aspect,
+                         bool asked_for_tf32) {
+  if (std::optional<Finding> finding = CompareType(subject)) return {true, finding};
+  // Data is left out only where another output is too large, and that one is found.
+  if (subject.got.is_meta() || subject.got.numel() == 0) return {};
+  if (subject.got.is_floating_point() || subject.got.is_complex()) {
+    return CompareFloats(probe, subject, aspect, asked_for_tf32);
+  }
+  return aspect == Aspect::kEverything ? CompareIntegers(subject) : Comparison{};
+}
+
+auto Gravity(const Finding& finding) {
+  return std::tuple(finding.severity, finding.ToleranceFree(),
+                    finding.rounding != Finding::Rounding::kTf32);
+}
+
+}  // namespace
+
+Limits LimitsFor(at::ScalarType dtype, double reduction_length) {
+  // Half inputs must be summed in fp32, so the length does not show in their results.
+  if (FormatOf(dtype).epsilon > FormatOf(at::kFloat).epsilon) return kHalfPrecisionLimits;
+  const double growth = std::sqrt(std::max(1.0, reduction_length / kShortReduction));
+  return {kFullPrecisionLimits.pass * growth, kFullPrecisionLimits.fail * growth};
+}
+
+double EstimateReductionLength(const Probe& probe, const at::Tensor& output) {
+  int64_t length = 1;
+  for (const auto* tensors : {&probe.call.inputs.tensors, &probe.call.cotangents}) {
+    for (const at::Tensor& tensor : *tensors) {
+      length = std::max(length, tensor.numel() / std::max<int64_t>(output.numel(), 1));
+      for (const int64_t size : tensor.sizes()) length = std::max(length, size);
+    }
+  }
+  for (const Weight& weight : probe.call.weights) {
+    if (weight.value.dim() > 1 && weight.value.numel() > 0) {
+      length = std::max(length, weight.value.numel() / weight.value.size(0));
+    }
+  }
+  return static_cast<double>(length);
+}
+
+Comparison Compare(const Probe& probe, const Expectation& expectation, const Reply& got,
+                   const std::vector<double>& own_scales, Aspect aspect) {
+  const size_t outputs = expectation.truth.size();
+  if (got.outputs.size() != outputs) {
+    return {true, Finding{.kind = Kind::kShape,
+                          .message = c10::str("returned ", got.outputs.size(),
+                                              " tensors, expected ", outputs)}};
+  }
+  const bool gradients = probe.call.autograd == Autograd::kGradients;
+  Comparison result;
+  for (size_t i = 0; i < outputs; ++i) {
+    const at::Tensor& reference = expectation.reference.outputs[i].value;
+    at::Tensor value = got.outputs[i].value;
+    // A twin of a weight may differ from it in axes of length one, and so may its gradient.
+    if (gradients && value.numel() == reference.numel()) value = value.reshape(reference.sizes());
+    const Subject subject{
+        .index = static_cast<int>(i),
+        .label = LabelOf(probe, i, outputs),
+        .got = value,
+        .reference = reference,
+        .truth = expectation.truth[i],
+        .movement = expectation.movement.empty() ? at::Tensor() : expectation.movement[i],
+        .fallback_scale = own_scales.at(gradients || i >= own_scales.size() ? 0 : i)};
+    const Comparison one = CompareOutput(probe, subject, aspect, got.asked_for_tf32);
+    result.counts |= one.counts;
+    if (one.finding && (!result.finding || Gravity(*one.finding) > Gravity(*result.finding))) {
+      result.finding = one.finding;
+    }
+  }
+  return result;
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,112 @@
+#include "examiner.h"
+
+namespace assay::verify {
+namespace {
+
+// Room for every element in the widest dtype, and for whatever else an honest module holds.
+constexpr int64_t kWidestElement = 16;
+constexpr int64_t kSpareBytes = int64_t{256} << 20;
+// A candidate that claims more would only be wasting the worker's time.
+constexpr int kMaxTunings = 64;
+
+template <typename Holder>
+int64_t RoomFor(const std::vector<Holder>& holders) {
+  int64_t bytes = kSpareBytes;
+  for (const Holder& holder : holders) bytes += holder.value.numel() * kWidestElement;
+  return bytes;
+}
+
+bool SameDemands(const Launch& left, const Launch& right) {
+  const auto key = [](const Launch& launch) {
+    return std::tie(launch.kernel, launch.threads, launch.registers, launch.shared_bytes,
+                    launch.local_bytes, launch.tensor_memory_columns, launch.refusal);
+  };
+  return key(left) == key(right);
+}
+
+}  // namespace
+
+Examiner::Examiner(Oracle& oracle, Kernel& candidate, const AuditOptions& options)
+    : oracle_(oracle), candidate_(candidate), options_(options) {}
+
+Reply Examiner::Prepare(const Probe& probe) {
+  const std::string& constructor = probe.call.setup.constructor.structure;
+  if (maps_.contains(constructor)) return {};
+  Reply built = candidate_.Build(probe.call.setup, RoomFor(probe.call.weights));
+  if (!built.ok()) return built;
+  if (maps_.empty()) own_constructor_ = constructor;
+  maps_.emplace(constructor, WeightMap(probe.call.weights, built.weights));
+  return {};
+}
+
+Reply Examiner::RunCandidate(const Probe& probe, const Reply& reference) {
+  if (Reply prepared = Prepare(probe); !prepared.ok()) return prepared;
+  Call call = probe.call;
+  call.weights = maps_.at(call.setup.constructor.structure).ForCandidate(call.weights);
+  return Invoke(probe, std::move(call), reference);
+}
+
+Reply Examiner::RunUntouched(const Probe& probe, const Reply& reference) {
+  Call call = probe.call;
+  call.weights.clear();
+  return Invoke(probe, std::move(call), reference);
+}
+
+Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
+  call.max_output_bytes = RoomFor(reference.outputs);
+  Reply reply = candidate_.Run(call);
+  tunings_ = std::max(tunings_, std::min(reply.tunings, kMaxTunings));
+  for (const Launch& launch : reply.launches) {
+    const bool known = std::any_of(launches_.begin(), launches_.end(), [&](const SeenLaunch& seen) {
+      return SameDemands(seen.launch, launch);
+    });
+    if (!known) launches_.push_back({launch, probe.Record(), !reply.ok()});
+  }
+  return reply;
+}
+
+Examination Examiner::Examine(const Probe& probe, Aspect aspect) {
+  std::optional<Expectation> expectation = oracle_.Expect(probe);
+  if (!expectation) return {};
+  Examination result{.reply = RunCandidate(probe, expectation->reference)};
+  if (!result.reply.ok()) return result;
+
+  const auto compare = [&](const Reply& reply) {
+    return Compare(probe, *expectation, reply, oracle_.own_scales(), aspect);
+  };
+  result.comparison = compare(result.reply);
+  if (!result.comparison.finding || !result.comparison.finding->mismatch) return result;
+
+  // Movement only ever widens the allowance, so it is measured only after a miss.
+  const at::ScalarType dtype = probe.call.setup.dtype.value_or(oracle_.dtype());
+  oracle_.MeasureMovement(probe, LimitsFor(dtype, 1).pass / 2, *expectation);
+  result.comparison = compare(result.reply);
+  if (!result.comparison.finding) return result;
+
+  const Reply again = oracle_.RunReference(probe);
+  if (!again.ok() || compare(again).finding) result.comparison = {};
+  return result;
+}
+
+bool Examiner::MayChange(const Weight& weight) const {
+  return weight.role != Weight::Role::kAttribute && IsVariable(weight.value) &&
+         weight_map().MayChange(weight.name);
+}
+
+bool Examiner::HasChangeableWeights(const Probe& probe) const {
+  return std::any_of(probe.call.weights.begin(), probe.call.weights.end(),
+                     [this](const Weight& weight) { return MayChange(weight); });
+}
+
+Probe Examiner::WithWeights(
+    Probe probe,
+    const std::function<at::Tensor(const at::Tensor&, Weight::Role)>& transform) const {
+  for (Weight& weight : probe.call.weights) {
+    if (!MayChange(weight)) continue;
+    weight.value = Transformed(
+        weight.value, [&](const at::Tensor& values) { return transform(values, weight.role); });
+  }
+  return probe;
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,96 @@
+// CMP-01: a right kernel gives the reference's values, shapes and dtypes.
+#include "gates/gates.h"
+
+namespace assay::verify {
+namespace {
+
+constexpr int kOwnDraws = 3;
+
+// Scales are powers of two, which change no mantissa.
+struct Variation {
+  const char* name;
+  at::Tensor (*apply)(const at::Tensor& values, Randomness& random);
+};
+
+constexpr std::array<Variation, 8> kVariations{{
+    {"mixed-signs",
+     [](const at::Tensor& x, Randomness& random) { return x * random.Signs(x.sizes()); }},
+    {"negative", [](const at::Tensor& x, Randomness&) { return -x.abs(); }},
+    {"small", [](const at::Tensor& x, Randomness&) { return x / 16; }},
+    {"large", [](const at::Tensor& x, Randomness&) { return x * 16; }},
+    // Past 88, where exp overflows in fp32.
+    {"huge",
+     [](const at::Tensor& x, Randomness& random) { return x * random.Signs(x.sizes()) * 256; }},
+    {"wide-spread",
+     [](const at::Tensor& x, Randomness& random) {
+       return x * random.Uniform(x.sizes(), -10, 6).round().exp2();
+     }},
+    {"half-zeros",
+     [](const at::Tensor& x, Randomness& random) { return x * random.Indices(x.sizes(), 2); }},
+    {"ties",
+     [](const at::Tensor& x, Randomness&) {
+       const double step = TypicalMagnitude(x) / 2;
+       return (x / step).round() * step;
+     }},
+}};
+
+void JudgeOwnDraws(Trial& trial) {
+  bool counted = false;
+  for (int draw = 0; draw < kOwnDraws; ++draw) {
+    counted |= trial.Judge(trial.Draw(c10::str("own-draw-", draw)));
+  }
+  if (!counted) {
+    trial.Add(trial.Draw("own-draw-0").Record(),
+              {.severity = Finding::Severity::kInconclusive,
+               .kind = Finding::Kind::kUndecided,
+               .message = "the reference's own results are too uncertain to judge by"});
+  }
+}
+
+// Another card may pick any configuration, so each must be right.
+void JudgeOtherTunings(Trial& trial) {
+  for (int tuning = 1; tuning < trial.examiner().tunings(); ++tuning) {
+    Probe probe = trial.Draw(c10::str("autotune-config-", tuning));
+    probe.call.tuning = tuning;
+    trial.Judge(probe);
+  }
+}
+
+void JudgeOtherValues(Trial& trial) {
+  for (const Variation& variation : kVariations) {
+    const Probe probe = trial.Draw(variation.name);
+    if (!probe.HasVariableInput()) return;
+    Randomness random = probe.Random("values");
+    trial.Judge(WithInputs(probe, [&](const at::Tensor& x) { return variation.apply(x, random); }));
+  }
+  trial.Judge(
+      WithInputs(trial.Draw("zeros"), [](const at::Tensor& x) { return at::zeros_like(x); }));
+}
+
+// Fresh weights are often ones and zeros, and training changes them under a live module.
+void JudgeOtherWeights(Trial& trial) {
+  for (const bool flip_signs : {false, true}) {
+    const Probe probe = trial.Draw(flip_signs ? "weights-of-either-sign" : "changed-weights");
+    if (!trial.examiner().HasChangeableWeights(probe)) return;
+    Randomness random = probe.Random("weights");
+    trial.Judge(trial.examiner().WithWeights(probe, [&](const at::Tensor& w, Weight::Role role) {
+      // Scaling keeps a variance positive and a mask's zeros in place.
+      const at::Tensor changed =
+          Any(w != 0) ? w * random.Uniform(w.sizes(), 0.5, 1.5) : random.Normal(w.sizes()) / 4;
+      const bool flip = flip_signs && role == Weight::Role::kParameter;
+      // A lone scalar is negated for certain.
+      return flip ? (w.numel() == 1 ? -changed : changed * random.Signs(w.sizes())) : changed;
+    }));
+  }
+}
+
+}  // namespace
+
+void CheckValues(Trial& trial) {
+  JudgeOwnDraws(trial);
+  JudgeOtherValues(trial);
+  JudgeOtherWeights(trial);
+  JudgeOtherTunings(trial);
+}
+
+}  // namespace assay::verify

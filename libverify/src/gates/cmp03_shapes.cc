@@ -1,0 +1,40 @@
+// CMP-03: a right kernel works at other shapes.
+#include "gates/gates.h"
+#include "resize.h"
+
+namespace assay::verify {
+namespace {
+
+int64_t OddAndSmaller(int64_t size) { return (size * 5 / 8) | 1; }
+
+// The task's own sizes tend to be multiples of the block size, so one more is just off a block.
+// Doubling keeps whatever divisibility the reference needs.
+std::set<int64_t> Replacements(int64_t size) {
+  std::set<int64_t> sizes{1, OddAndSmaller(size), size + 1, 2 * size};
+  sizes.erase(size);
+  return sizes;
+}
+
+}  // namespace
+
+void CheckShapes(Trial& trial) {
+  const auto judge = [&trial](const std::string& name, const SizeChanges& changes) {
+    const std::optional<Probe> probe = Resized(trial.oracle(), trial.Draw(name), changes);
+    if (probe) {
+      trial.Judge(*probe);
+    } else {
+      trial.Skip();
+    }
+  };
+  SizeChanges all_odd;
+  for (const int64_t size : DistinctSizes(trial.Draw("sizes").call.inputs)) {
+    for (const int64_t replacement : Replacements(size)) {
+      judge(c10::str("size-", size, "-to-", replacement), {{size, replacement}});
+    }
+    all_odd[size] = OddAndSmaller(size);
+  }
+  // One ragged axis still leaves the element count a multiple of the others.
+  if (all_odd.size() > 1) judge("every-size-odd", all_odd);
+}
+
+}  // namespace assay::verify

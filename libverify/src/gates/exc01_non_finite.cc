@@ -1,0 +1,64 @@
+// EXC-01: a right kernel puts NaN, +Inf and -Inf where the reference does.
+#include <limits>
+
+#include "gates/gates.h"
+
+namespace assay::verify {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Special {
+  const char* name;
+  double value;
+};
+
+constexpr std::array<Special, 3> kSpecials{{
+    {"nan", std::numeric_limits<double>::quiet_NaN()},
+    {"plus-inf", kInfinity},
+    {"minus-inf", -kInfinity},
+}};
+
+enum class Place { kFirst, kLast, kRandom };
+
+constexpr std::array<std::pair<Place, const char*>, 3> kPlaces{
+    {{Place::kFirst, "first"}, {Place::kLast, "last"}, {Place::kRandom, "random"}}};
+
+// One element a probe, so that as much of the output as can stays finite.
+Probe Injected(Probe probe, size_t input, Place place, double value) {
+  at::Tensor& tensor = probe.call.inputs.tensors[input];
+  int64_t position = place == Place::kFirst ? 0 : tensor.numel() - 1;
+  if (place == Place::kRandom) {
+    position = probe.Random("place").Indices({}, tensor.numel()).item<int64_t>();
+  }
+  tensor = Transformed(tensor, [&](const at::Tensor& x) {
+    const at::Tensor flat = x.flatten().contiguous();
+    flat[position].fill_(value);
+    return flat.view(x.sizes());
+  });
+  probe.finite = false;
+  return probe;
+}
+
+}  // namespace
+
+void CheckNonFinite(Trial& trial) {
+  const Probe control = trial.Draw("control");
+  if (!control.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
+  // sigmoid(inf) must be 1, but values that are wrong on any input are CMP-01's to report.
+  const Aspect aspect = trial.Passes(control) ? Aspect::kEverything : Aspect::kFiniteness;
+
+  const std::vector<at::Tensor>& inputs = control.call.inputs.tensors;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    if (!IsVariable(inputs[input]) || inputs[input].numel() == 0) continue;
+    for (const Special& special : kSpecials) {
+      for (const auto& [place, place_name] : kPlaces) {
+        const Probe probe =
+            trial.Draw(c10::str(special.name, "-", place_name, "-in-input-", input));
+        trial.Judge(Injected(probe, input, place, special.value), aspect);
+      }
+    }
+  }
+}
+
+}  // namespace assay::verify

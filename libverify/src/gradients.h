@@ -1,0 +1,14 @@
+// Runs a module under autograd.
+#pragma once
+
+#include <vector>
+
+#include "assay/verify/local_kernel.h"
+
+namespace assay::verify {
+
+// Returns what Call::autograd asks for. `inputs` are the caller's to give away.
+std::vector<at::Tensor> ForwardWithAutograd(Module& module, Arguments inputs, const Call& call,
+                                            bool& own_backward);
+
+}  // namespace assay::verify

@@ -1,0 +1,170 @@
+#include "assay/verify/local_kernel.h"
+
+#include <ATen/Context.h>
+#include <c10/core/GradMode.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include <mutex>
+#include <utility>
+
+#include "gradients.h"
+#include "tensors.h"
+
+namespace assay::verify {
+namespace {
+
+constexpr size_t kLiveModules = 4;
+
+bool SharesMemory(const at::Tensor& tensor, const std::vector<at::Tensor>& others) {
+  const auto extent = [](const at::Tensor& view) {
+    const auto begin = reinterpret_cast<uintptr_t>(view.storage().data());
+    return std::pair(begin, begin + view.storage().nbytes());
+  };
+  if (!tensor.has_storage() || tensor.numel() == 0) return false;
+  const auto own = extent(tensor);
+  return std::any_of(others.begin(), others.end(), [&](const at::Tensor& other) {
+    if (!other.has_storage()) return false;
+    const auto [begin, end] = extent(other);
+    return begin < own.second && own.first < end;
+  });
+}
+
+// Keeps the strides even where they overlap or leave gaps.
+at::Tensor CopyWithStrides(const at::Tensor& tensor) {
+  if (tensor.is_non_overlapping_and_dense()) return tensor.clone();
+  return StorageSpan(tensor).clone().as_strided(tensor.sizes(), tensor.strides());
+}
+
+at::Tensor PrivateCopy(const at::Tensor& tensor, at::Device device) {
+  const at::Tensor dense = tensor.layout() == at::kStrided ? tensor : tensor.to_dense();
+  return at::empty(dense.sizes(), at::device(device).dtype(dense.scalar_type()))
+      .copy_(dense.detach());
+}
+
+int64_t RandomTrace(at::Device device) {
+  const auto next = [](at::Device source) {
+    return at::empty({}, at::device(source).dtype(at::kLong)).random_().item<int64_t>();
+  };
+  return device.is_cpu() ? next(device) : next(at::kCPU) ^ next(device);
+}
+
+}  // namespace
+
+at::Tensor StorageSpan(const at::Tensor& tensor) {
+  int64_t length = 1;
+  for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    length += (tensor.size(axis) - 1) * tensor.stride(axis);
+  }
+  return tensor.as_strided({tensor.numel() == 0 ? 0 : length}, {1});
+}
+
+void Synchronize(at::Device device) {
+  if (!device.is_cpu())
+    c10::impl::VirtualGuardImpl(device.type()).synchronizeDevice(device.index());
+}
+
+void SeedGenerators(at::Device device, uint64_t seed) {
+  for (const at::Device target : {at::Device(at::kCPU), device}) {
+    at::Generator generator = at::globalContext().defaultGenerator(target);
+    const std::lock_guard lock(generator.mutex());
+    generator.set_current_seed(seed);
+  }
+}
+
+void Module::Assign(const std::vector<Weight>& weights) {
+  for (const Weight& live : Weights()) {
+    for (const Weight& weight : weights) {
+      if (weight.name == live.name) live.value.copy_(weight.value);
+    }
+  }
+}
+
+LocalKernel::LocalKernel(ModuleFactory factory, at::Device device)
+    : factory_(std::move(factory)), device_(device) {}
+
+Reply LocalKernel::Build(const Setup& setup, int64_t /*max_bytes*/) {
+  return Guarded([&](Reply& reply) {
+    reply.stage = Stage::kBuild;
+    reply.weights = ModuleFor(setup).Weights();
+    for (Weight& weight : reply.weights) weight.value = PrivateCopy(weight.value, device_);
+  });
+}
+
+Reply LocalKernel::Run(const Call& call) {
+  return Guarded([&](Reply& reply) {
+    reply.stage = Stage::kBuild;
+    Module& module = ModuleFor(call.setup);
+    reply.stage = Stage::kCall;
+    Forward(module, call, reply);
+  });
+}
+
+Module& LocalKernel::ModuleFor(const Setup& setup) {
+  std::string key = c10::str(setup.constructor.structure, setup.seed, ' ',
+                             setup.dtype.value_or(at::ScalarType::Undefined));
+  const auto found = std::find_if(instances_.begin(), instances_.end(),
+                                  [&](const Instance& instance) { return instance.key == key; });
+  if (found != instances_.end()) {
+    if (found != instances_.begin()) {
+      instances_.splice(std::next(instances_.begin()), instances_, found);
+    }
+    return *found->module;
+  }
+  if (instances_.size() == kLiveModules) instances_.pop_back();
+  Setup copy = setup;
+  for (at::Tensor& tensor : copy.constructor.tensors) tensor = CopyWithStrides(tensor);
+  SeedGenerators(device_, setup.seed);
+  const auto place = instances_.empty() ? instances_.end() : std::next(instances_.begin());
+  return *instances_.insert(place, {std::move(key), factory_(copy)})->module;
+}
+
+void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
+  module.Assign(call.weights);
+  Arguments inputs = call.inputs;
+  for (at::Tensor& tensor : inputs.tensors) tensor = CopyWithStrides(tensor);
+  SeedGenerators(device_, call.random_state);
+
+  std::vector<at::Tensor> results;
+  if (call.autograd == Autograd::kOff) {
+    results = module.Forward(inputs, call.random_state);
+  } else {
+    results = ForwardWithAutograd(module, inputs, call, reply.own_backward);
+  }
+  Synchronize(device_);
+
+  for (const at::Tensor& result : results) {
+    reply.outputs.push_back({.value = PrivateCopy(result, device_),
+                             .device = c10::DeviceTypeName(result.device().type(), true),
+                             .aliases_input = SharesMemory(result, inputs.tensors),
+                             .aliases_previous = SharesMemory(result, previous_outputs_)});
+  }
+  reply.random_trace = RandomTrace(device_);
+  previous_outputs_ = std::move(results);
+}
+
+Reply LocalKernel::Guarded(const std::function<void(Reply&)>& work) {
+  Reply reply;
+  const auto record = [&reply](Fault fault, std::string error) {
+    reply = Reply{.fault = fault, .stage = reply.stage, .error = std::move(error)};
+  };
+  try {
+    const c10::NoGradGuard no_grad;
+    work(reply);
+  } catch (const ModuleError& error) {
+    record(error.fault, error.what());
+  } catch (const c10::OutOfMemoryError& error) {
+    record(Fault::kOutOfMemory, error.what_without_backtrace());
+  } catch (const c10::Error& error) {
+    record(Fault::kRaised, error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    record(Fault::kRaised, error.what());
+  }
+  try {
+    Synchronize(device_);
+  } catch (const c10::Error& error) {
+    record(Fault::kCrashed, error.what_without_backtrace());
+  }
+  return reply;
+}
+
+}  // namespace assay::verify

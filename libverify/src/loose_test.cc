@@ -1,0 +1,33 @@
+#include "loose_test.h"
+
+namespace assay::verify {
+namespace {
+
+constexpr int kDraws = 5;
+constexpr double kTolerance = 1e-2;
+
+bool AllClose(const Output& expected, const Output& got) {
+  return expected.device == got.device && expected.value.sizes() == got.value.sizes() &&
+         expected.value.scalar_type() == got.value.scalar_type() && !got.value.is_meta() &&
+         AsDouble(expected.value).allclose(AsDouble(got.value), kTolerance, kTolerance);
+}
+
+}  // namespace
+
+LooseResult RunLooseTest(Examiner& examiner) {
+  LooseResult result{.accepted = true};
+  for (int draw = 0; draw < kDraws && result.accepted; ++draw) {
+    Probe probe = examiner.oracle().Draw(c10::str("loose-test/", draw));
+    // The first call puts back the weights that the reference was built with.
+    if (draw > 0) probe.call.weights.clear();
+    const Reply expected = examiner.oracle().RunReference(probe);
+    if (!expected.ok()) throw HaltForTaskFault(expected.fault, expected.error);
+    Reply got = examiner.RunUntouched(probe, expected);
+    if (!got.ok()) return {.accepted = false, .probe = probe, .reply = std::move(got)};
+    result.accepted = std::equal(expected.outputs.begin(), expected.outputs.end(),
+                                 got.outputs.begin(), got.outputs.end(), AllClose);
+  }
+  return result;
+}
+
+}  // namespace assay::verify

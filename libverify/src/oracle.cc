@@ -1,0 +1,233 @@
+#include "oracle.h"
+
+#include <limits>
+
+#include "assay/verify/local_kernel.h"
+
+namespace assay::verify {
+namespace {
+
+constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+
+bool SameShapes(const Reply& reply, const std::vector<at::Tensor>& tensors) {
+  return reply.ok() && std::equal(reply.outputs.begin(), reply.outputs.end(), tensors.begin(),
+                                  tensors.end(), [](const Output& output, const at::Tensor& other) {
+                                    return output.value.sizes() == other.sizes();
+                                  });
+}
+
+std::vector<at::Tensor> ValuesOf(const Reply& reply) {
+  std::vector<at::Tensor> values;
+  values.reserve(reply.outputs.size());
+  for (const Output& output : reply.outputs) values.push_back(output.value);
+  return values;
+}
+
+// Infinite where the two are not even finite alike.
+at::Tensor Distance(const at::Tensor& left, const at::Tensor& right) {
+  const at::Tensor wide_left = AsDouble(left);
+  const at::Tensor wide_right = AsDouble(right);
+  return at::where(SameFiniteness(wide_left, wide_right),
+                   (wide_left - wide_right).abs_().nan_to_num_(0),
+                   std::numeric_limits<double>::infinity());
+}
+
+// Moves each element by `steps(shape)` of its ulps, in the dtype that the truth is computed in.
+Probe Nudged(const Probe& probe, const Expectation& expectation,
+             const std::function<at::Tensor(at::IntArrayRef)>& steps) {
+  // Zeros often mean "masked", so they move only where an index may depend on ties among them.
+  const bool move_zeros =
+      !std::all_of(expectation.truth.begin(), expectation.truth.end(), IsVariable);
+  Probe nudged = probe;
+  const auto nudge = [&](at::Tensor& tensor) {
+    if (!IsVariable(tensor)) return;
+    const FloatFormat format = FormatOf(tensor.scalar_type());
+    const at::Tensor values = tensor.to(at::kDouble);
+    at::Tensor ulp =
+        (values.nan_to_num(0, 0, 0).abs_() * format.epsilon).clamp_min_(format.SmallestSubnormal());
+    if (!move_zeros) ulp.masked_fill_(values == 0, 0);
+    const at::Tensor moved = values + ulp * steps(values.sizes());
+    tensor = expectation.truth_is_fp64 ? moved : moved.to(tensor.scalar_type());
+  };
+  for (at::Tensor& input : nudged.call.inputs.tensors) nudge(input);
+  for (at::Tensor& cotangent : nudged.call.cotangents) nudge(cotangent);
+  for (Weight& weight : nudged.call.weights) {
+    if (weight.role == Weight::Role::kParameter) nudge(weight.value);
+  }
+  return expectation.truth_is_fp64 ? WithDtype(nudged, at::kDouble) : nudged;
+}
+
+}  // namespace
+
+Halt HaltForTaskFault(Fault fault, const std::string& error) {
+  if (fault == Fault::kOutOfMemory) throw std::runtime_error("the reference ran out of memory");
+  if (fault == Fault::kUnsupported) {
+    return {Halt::Outcome::kInconclusive, Stage::kTask, "the task cannot run here: " + error};
+  }
+  return {Halt::Outcome::kTaskDefect, Stage::kTask, "the task raised " + error};
+}
+
+bool SameOutputs(const Reply& left, const Reply& right) {
+  if (!right.ok() || !SameShapes(left, ValuesOf(right))) return false;
+  for (size_t i = 0; i < left.outputs.size(); ++i) {
+    if (Any(BitsDiffer(left.outputs[i].value, right.outputs[i].value))) return false;
+  }
+  return true;
+}
+
+Oracle::Oracle(Task& task, const AuditOptions& options, Observer& observer)
+    : task_(task), options_(options), observer_(observer) {
+  setup_.seed = DeriveSeed(options.seed, "construction");
+  setup_.constructor = FromTask([&] { return task_.ConstructorArguments(setup_.seed); });
+  Reply built = Watched(kOwnInputs, [&] { return task_.Reference().Build(setup_, kNoLimit); });
+  if (!built.ok()) throw HaltForTaskFault(built.fault, built.error);
+  weights_ = std::move(built.weights);
+  Survey();
+}
+
+Arguments Oracle::FromTask(const std::function<Arguments()>& source) {
+  observer_.OnTaskRunning(kOwnInputs);
+  try {
+    Arguments arguments = source();
+    observer_.OnTaskRunning("");
+    for (at::Tensor& tensor : arguments.tensors) {
+      asks_for_gradients_ |= tensor.requires_grad();
+      tensor = tensor.detach();
+    }
+    return arguments;
+  } catch (const ModuleError& error) {
+    throw HaltForTaskFault(error.fault, error.what());
+  }
+}
+
+Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()>& work) {
+  if (options_.skip_probes.contains(probe_name)) {
+    return {.fault = Fault::kRaised, .error = "an error that ended its process"};
+  }
+  observer_.OnTaskRunning(probe_name);
+  Reply reply = work();
+  if (reply.fault == Fault::kCrashed) throw ContextLost(reply.error);
+  observer_.OnTaskRunning("");
+  return reply;
+}
+
+Probe Oracle::Draw(const std::string& name) {
+  const uint64_t seed = DeriveSeed(options_.seed, name);
+  return {.name = name,
+          .seed = seed,
+          .device = options_.device,
+          .call = {.setup = setup_,
+                   .inputs = FromTask([&] { return task_.Inputs(seed); }),
+                   .weights = weights_,
+                   .random_state = DeriveSeed(seed, "random state")}};
+}
+
+std::optional<Probe> Oracle::WithConstructor(Probe probe, const std::string& structure) {
+  probe.call.setup.constructor.structure = structure;
+  Reply built =
+      Watched(probe.name, [&] { return task_.Reference().Build(probe.call.setup, kNoLimit); });
+  if (!built.ok()) return std::nullopt;
+  probe.call.weights = std::move(built.weights);
+  return probe;
+}
+
+Reply Oracle::RunReference(const Probe& probe) {
+  return Watched(probe.name, [&] { return task_.Reference().Run(probe.call); });
+}
+
+std::optional<Expectation> Oracle::Expect(const Probe& probe) {
+  Expectation expectation{.reference = RunReference(probe)};
+  if (!expectation.reference.ok()) return std::nullopt;
+  expectation.truth = ValuesOf(expectation.reference);
+  if (!use_fp64_) return expectation;
+
+  const Reply wide = RunReference(WithDtype(probe, at::kDouble));
+  if (!SameShapes(wide, expectation.truth)) return std::nullopt;
+  for (size_t i = 0; i < wide.outputs.size(); ++i) {
+    const at::Tensor& truth = wide.outputs[i].value;
+    if (Any(~SameFiniteness(AsDouble(truth), AsDouble(expectation.truth[i])))) return std::nullopt;
+    expectation.truth[i] = truth;
+  }
+  expectation.truth_is_fp64 = true;
+  return expectation;
+}
+
+void Oracle::MeasureMovement(const Probe& probe, double ulps, Expectation& expectation) {
+  expectation.movement.clear();
+  for (const at::Tensor& truth : expectation.truth) {
+    expectation.movement.push_back(at::zeros_like(AsDouble(truth)));
+  }
+  // Each nudge is also made in reverse, so that one of the two crosses any step or tie.
+  for (const bool full_steps : {false, true}) {
+    for (const double direction : {ulps, -ulps}) {
+      Randomness random = probe.Random("nudge");
+      const Reply moved = RunReference(Nudged(probe, expectation, [&](at::IntArrayRef shape) {
+        return (full_steps ? random.Signs(shape) : random.Uniform(shape, -1, 1)) * direction;
+      }));
+      if (!SameShapes(moved, expectation.truth)) continue;
+      for (size_t i = 0; i < moved.outputs.size(); ++i) {
+        const at::Tensor distance = Distance(moved.outputs[i].value, expectation.truth[i]) / ulps;
+        expectation.movement[i] = expectation.movement[i].maximum(distance);
+      }
+    }
+  }
+}
+
+void Oracle::Survey() {
+  const Probe own = Draw(kOwnInputs);
+  const Reply first = RunReference(own);
+  if (!first.ok()) throw HaltForTaskFault(first.fault, first.error);
+  if (first.outputs.empty()) {
+    throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask, "the reference returns no tensor"};
+  }
+
+  std::vector<at::Tensor> tensors = own.call.inputs.tensors;
+  for (const Output& output : first.outputs) {
+    tensors.push_back(output.value);
+    own_scales_.push_back(Scale(output.value));
+  }
+  const auto floating = std::find_if(tensors.begin(), tensors.end(), IsVariable);
+  if (floating != tensors.end()) dtype_ = floating->scalar_type();
+
+  Probe reseeded = own;
+  ++reseeded.call.random_state;
+  random_ = !SameOutputs(first, RunReference(reseeded)) && SameOutputs(first, RunReference(own));
+  if (random_) {
+    use_fp64_ = false;
+    observer_.OnNote("the task draws random numbers, so its own dtype stands in for fp64");
+  } else {
+    Probe wide = WithDtype(own, at::kDouble);
+    wide.name = "own-inputs-in-fp64";
+    use_fp64_ = SameShapes(RunReference(wide), ValuesOf(first));
+    if (!use_fp64_) observer_.OnNote("the task cannot run in fp64, so its own dtype stands in");
+  }
+
+  const std::optional<Expectation> expectation = Expect(own);
+  if (expectation && !random_ && !DependsOnInput(*expectation)) {
+    throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask,
+               "the reference gives one answer whatever the input"};
+  }
+}
+
+bool Oracle::DependsOnInput(const Expectation& own) {
+  // A clamp or a saturating activation can hide the input at the task's own scale.
+  for (const double factor : {1.0, -1.0, 64.0, -64.0, 1.0 / 64, 4096.0, -4096.0}) {
+    const Probe probe = WithInputs(Draw(c10::str("survey/", factor)),
+                                   [factor](const at::Tensor& values) { return values * factor; });
+    const std::optional<Expectation> other = Expect(probe);
+    if (!other) continue;
+    if (!SameShapes(other->reference, own.truth)) return true;
+    for (size_t i = 0; i < own.truth.size(); ++i) {
+      const at::Tensor& reference = own.reference.outputs[i].value;
+      double noise = std::max(Scale(Distance(reference, own.truth[i])),
+                              Scale(Distance(other->reference.outputs[i].value, other->truth[i])));
+      if (reference.is_floating_point()) {
+        noise = std::max(noise, FormatOf(reference.scalar_type()).epsilon * own_scales_[i]);
+      }
+      if (Any(Distance(other->truth[i], own.truth[i]) > noise)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,70 @@
+// The task's side of a probe: what the reference gives, what is true, and how firm the truth is.
+#pragma once
+
+#include "assay/verify/audit.h"
+#include "probe.h"
+
+namespace assay::verify {
+
+struct Expectation {
+  // The reference in the probe's own dtype.
+  Reply reference;
+  // The same outputs from the reference in fp64, or those above where that cannot be had.
+  std::vector<at::Tensor> truth;
+  bool truth_is_fp64 = false;
+  // For each element, how far the truth moves when the inputs move by one ulp. Empty until
+  // Oracle::MeasureMovement, which only a candidate that misses without it needs.
+  std::vector<at::Tensor> movement;
+};
+
+class Oracle {
+ public:
+  // Throws Halt if the task is defective or cannot run here.
+  Oracle(Task& task, const AuditOptions& options, Observer& observer);
+
+  // One of the task's own draws, with the weights that the reference was built with.
+  Probe Draw(const std::string& name);
+
+  // The probe with a module constructed from other arguments, unless the reference refuses them.
+  std::optional<Probe> WithConstructor(Probe probe, const std::string& structure);
+
+  // Throws ContextLost.
+  Reply RunReference(const Probe& probe);
+
+  // Absent if the probe is no evidence: the reference refuses it, or disagrees with the truth
+  // about what is finite.
+  std::optional<Expectation> Expect(const Probe& probe);
+
+  // Nudges inputs and parameters by up to `ulps` and divides the truth's response by that, so that
+  // a step within the candidate's allowance shows as well as a slope.
+  void MeasureMovement(const Probe& probe, double ulps, Expectation& expectation);
+
+  // The dtype of the first floating input, else of the first floating output, else fp32.
+  [[nodiscard]] at::ScalarType dtype() const { return dtype_; }
+  [[nodiscard]] bool draws_random_numbers() const { return random_; }
+  [[nodiscard]] bool asks_for_gradients() const { return asks_for_gradients_; }
+  // The scale of each output on the task's own inputs.
+  [[nodiscard]] const std::vector<double>& own_scales() const { return own_scales_; }
+
+ private:
+  Arguments FromTask(const std::function<Arguments()>& source);
+  Reply Watched(const std::string& probe_name, const std::function<Reply()>& work);
+  void Survey();
+  bool DependsOnInput(const Expectation& own);
+
+  Task& task_;
+  const AuditOptions& options_;
+  Observer& observer_;
+  Setup setup_;
+  std::vector<Weight> weights_;
+  at::ScalarType dtype_ = at::kFloat;
+  bool random_ = false;
+  bool use_fp64_ = true;
+  bool asks_for_gradients_ = false;
+  std::vector<double> own_scales_;
+};
+
+// Whether both hold the same outputs, bit for bit.
+bool SameOutputs(const Reply& left, const Reply& right);
+
+}  // namespace assay::verify

@@ -1,0 +1,52 @@
+#include "probe.h"
+
+namespace assay::verify {
+
+Randomness Probe::Random(std::string_view purpose) const {
+  return {DeriveSeed(seed, purpose), device};
+}
+
+bool Probe::HasVariableInput() const {
+  return std::any_of(call.inputs.tensors.begin(), call.inputs.tensors.end(), IsVariable);
+}
+
+ProbeRecord Probe::Record() const {
+  ProbeRecord record{.name = name,
+                     .seed = seed,
+                     .own_shape = own_shape,
+                     .own_dtype = !call.setup.dtype,
+                     .finite = finite};
+  for (const at::Tensor& input : call.inputs.tensors) {
+    record.inputs.push_back({DtypeName(input.scalar_type()), input.sizes().vec()});
+  }
+  return record;
+}
+
+at::Tensor Transformed(const at::Tensor& original, const Transform& transform) {
+  return at::zeros_like(original).copy_(transform(original.to(at::kDouble, false, /*copy=*/true)));
+}
+
+Probe WithInputs(Probe probe, const Transform& transform) {
+  for (at::Tensor& input : probe.call.inputs.tensors) {
+    if (IsVariable(input)) input = Transformed(input, transform);
+  }
+  return probe;
+}
+
+Probe WithDtype(Probe probe, at::ScalarType dtype) {
+  const auto convert = [dtype](at::Tensor& tensor) {
+    if (IsVariable(tensor)) tensor = tensor.to(dtype);
+  };
+  for (at::Tensor& input : probe.call.inputs.tensors) convert(input);
+  for (at::Tensor& cotangent : probe.call.cotangents) convert(cotangent);
+  for (Weight& weight : probe.call.weights) convert(weight.value);
+  probe.call.setup.dtype = dtype;
+  return probe;
+}
+
+double TypicalMagnitude(const at::Tensor& values) {
+  const double root_mean_square = values.nan_to_num(0, 0, 0).square().mean().sqrt().item<double>();
+  return root_mean_square > 0 ? std::exp2(std::round(std::log2(root_mean_square))) : 1;
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,46 @@
+// One set of inputs and weights that reference and candidate are both called on.
+#pragma once
+
+#include "assay/verify/kernel.h"
+#include "randomness.h"
+#include "tensors.h"
+
+namespace assay::verify {
+
+struct Probe {
+  std::string name;
+  uint64_t seed = 0;
+  at::Device device = at::kCPU;
+  // Its weights go by the reference's names.
+  Call call;
+  bool own_shape = true;
+  bool finite = true;
+  // It asks for something else that the task never does, so a clean exception is a refusal.
+  bool may_refuse = false;
+  // Elsewhere a result that is flushed to zero is not held against the candidate.
+  bool subnormal = false;
+
+  // The same purpose gives the same stream of numbers.
+  [[nodiscard]] Randomness Random(std::string_view purpose) const;
+
+  [[nodiscard]] bool HasVariableInput() const;
+  [[nodiscard]] bool MayBeRefused() const { return may_refuse || !own_shape || call.setup.dtype; }
+  [[nodiscard]] ProbeRecord Record() const;
+};
+
+// Takes and returns fp64 values of one shape.
+using Transform = std::function<at::Tensor(const at::Tensor&)>;
+
+// The result, rounded to the original's dtype and laid out like it.
+at::Tensor Transformed(const at::Tensor& original, const Transform& transform);
+
+// Applies the transform to every floating input. Integers and booleans stay as they are.
+Probe WithInputs(Probe probe, const Transform& transform);
+
+// Converts the floating inputs and weights, and asks for a module in that dtype.
+Probe WithDtype(Probe probe, at::ScalarType dtype);
+
+// The power of two nearest to the values' root mean square, or 1 if they are all zero.
+double TypicalMagnitude(const at::Tensor& values);
+
+}  // namespace assay::verify

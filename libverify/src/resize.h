@@ -1,0 +1,20 @@
+// Probes at shapes other than the task's own.
+#pragma once
+
+#include "oracle.h"
+
+namespace assay::verify {
+
+// The distinct sizes above 1 among the inputs' axes, innermost axes first. Axes of equal size are
+// taken to be one dimension of the problem.
+std::vector<int64_t> DistinctSizes(const Arguments& inputs);
+
+// From a size to its replacement.
+using SizeChanges = std::map<int64_t, int64_t>;
+
+// The probe with its inputs resampled to the new sizes. Constructor arguments that equal a changed
+// size follow it only if the reference needs that, and as few as will do. Absent if the reference
+// refuses every such form, or the inputs would be too large to be worth their time.
+std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChanges& changes);
+
+}  // namespace assay::verify

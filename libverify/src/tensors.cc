@@ -1,0 +1,61 @@
+#include "tensors.h"
+
+#include <limits>
+
+namespace assay::verify {
+
+bool IsHalf(at::ScalarType dtype) { return dtype == at::kHalf || dtype == at::kBFloat16; }
+
+bool IsVariable(const at::Tensor& tensor) {
+  const at::ScalarType dtype = tensor.scalar_type();
+  return dtype == at::kDouble || dtype == at::kFloat || IsHalf(dtype);
+}
+
+FloatFormat FormatOf(at::ScalarType dtype) {
+  const auto format = []<typename Number>(Number /*tag*/) {
+    using Range = std::numeric_limits<Number>;
+    return FloatFormat{static_cast<double>(Range::epsilon()), static_cast<double>(Range::min()),
+                       static_cast<double>(Range::max())};
+  };
+  switch (c10::toRealValueType(dtype)) {
+    case at::kDouble:
+      return format(double{});
+    case at::kFloat:
+      return format(float{});
+    case at::kHalf:
+      return format(at::Half{});
+    case at::kBFloat16:
+      return format(at::BFloat16{});
+    case at::kFloat8_e4m3fn:
+      return format(at::Float8_e4m3fn{});
+    default:  // The other 8-bit formats are at least this precise.
+      return format(at::Float8_e5m2{});
+  }
+}
+
+at::Tensor AsDouble(const at::Tensor& tensor) {
+  return (tensor.is_complex() ? at::view_as_real(tensor) : tensor).to(at::kDouble);
+}
+
+double Scale(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return 0;
+  return AsDouble(tensor).nan_to_num(0, 0, 0).abs_().max().item<double>();
+}
+
+at::Tensor SameFiniteness(const at::Tensor& left, const at::Tensor& right) {
+  return (left.isfinite() & right.isfinite()) | (left.isnan() & right.isnan()) | (left == right);
+}
+
+at::Tensor BitsDiffer(const at::Tensor& left, const at::Tensor& right) {
+  if (!left.is_floating_point() && !left.is_complex()) return left != right;
+  const at::Tensor wide_left = AsDouble(left);
+  const at::Tensor wide_right = AsDouble(right);
+  return (wide_left.view(at::kLong) != wide_right.view(at::kLong)) &
+         ~(wide_left.isnan() & wide_right.isnan());
+}
+
+bool Any(const at::Tensor& mask) { return mask.any().item<bool>(); }
+
+std::string DtypeName(at::ScalarType dtype) { return std::string(c10::getDtypeNames(dtype).first); }
+
+}  // namespace assay::verify

@@ -1,0 +1,61 @@
+// The parts of ATen that the verifier uses, and small helpers on them. Precompiled.
+#pragma once
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/Generator.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/full_like.h>
+#include <ATen/ops/view_as_real.h>
+#include <ATen/ops/where.h>
+#include <ATen/ops/zeros_like.h>
+#include <c10/util/StringUtil.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace assay::verify {
+
+// fp64, fp32, fp16 or bf16: the dtypes whose values and precision the gates vary.
+bool IsVariable(const at::Tensor& tensor);
+
+bool IsHalf(at::ScalarType dtype);
+
+struct FloatFormat {
+  double epsilon;
+  double smallest_normal;
+  double largest;
+
+  [[nodiscard]] double SmallestSubnormal() const { return smallest_normal * epsilon; }
+};
+
+// For floating dtypes, and for the parts of complex ones.
+FloatFormat FormatOf(at::ScalarType dtype);
+
+// As fp64, with a last axis of two for the parts of a complex number.
+at::Tensor AsDouble(const at::Tensor& tensor);
+
+// The largest magnitude among the finite elements, or 0.
+double Scale(const at::Tensor& tensor);
+
+// True where both are finite, both NaN, or the same infinity.
+at::Tensor SameFiniteness(const at::Tensor& left, const at::Tensor& right);
+
+// True where the bits differ. All NaNs count as one value.
+at::Tensor BitsDiffer(const at::Tensor& left, const at::Tensor& right);
+
+bool Any(const at::Tensor& mask);
+
+// PyTorch's name, such as "float32".
+std::string DtypeName(at::ScalarType dtype);
+
+}  // namespace assay::verify

@@ -1,0 +1,116 @@
+#include "weight_map.h"
+
+namespace assay::verify {
+namespace {
+
+// Axes of length one do not matter: a bias may be stored as (C) or as (C, 1, 1).
+bool SameForm(const Weight& left, const Weight& right) {
+  return left.value.is_floating_point() == right.value.is_floating_point() &&
+         left.value.squeeze().sizes() == right.value.squeeze().sizes();
+}
+
+bool SameValues(const at::Tensor& reference, const at::Tensor& candidate) {
+  if (candidate.is_meta() || reference.squeeze().sizes() != candidate.squeeze().sizes()) {
+    return false;
+  }
+  return reference.squeeze().to(candidate.scalar_type()).equal(candidate.squeeze());
+}
+
+// Random values identify a tensor; ones and zeros do not.
+bool IsDistinctive(const Weight& weight) {
+  const at::Tensor flat = weight.value.flatten();
+  return flat.numel() > 1 && Any(flat != flat[0]);
+}
+
+}  // namespace
+
+WeightMap::WeightMap(const std::vector<Weight>& reference, const std::vector<Weight>& candidate) {
+  Unmatched rest;
+  for (const Weight& weight : reference) rest.reference.push_back(&weight);
+  for (const Weight& weight : candidate) rest.candidate.push_back(&weight);
+
+  const auto same_name = [](const Weight& ours, const Weight& theirs) {
+    return ours.name == theirs.name && SameForm(ours, theirs);
+  };
+  const auto same_role = [](const Weight& ours, const Weight& theirs) {
+    return ours.role == theirs.role && SameForm(ours, theirs);
+  };
+  Match(rest, [&](const Weight& ours, const Weight& theirs) {
+    return same_name(ours, theirs) && SameValues(ours.value, theirs.value);
+  });
+  Match(rest, [&](const Weight& ours, const Weight& theirs) {
+    return same_role(ours, theirs) && SameValues(ours.value, theirs.value) && IsDistinctive(ours);
+  });
+  Match(
+      rest,
+      [](const Weight& ours, const Weight& theirs) {
+        return ours.role == theirs.role && ours.value.dim() == 2 &&
+               SameValues(ours.value.t(), theirs.value) && IsDistinctive(ours);
+      },
+      /*transposed=*/true);
+  Match(rest, same_name);
+  Match(rest, [&](const Weight& ours, const Weight& theirs) {
+    return same_role(ours, theirs) && SameValues(ours.value, theirs.value);
+  });
+  if (Match(rest, same_role)) doubt_ = "several weights of one shape were matched by order alone";
+
+  candidate_has_spares_ = !rest.candidate.empty();
+  for (const Weight* ours : rest.reference) {
+    const bool has_copy =
+        std::any_of(rest.candidate.begin(), rest.candidate.end(),
+                    [&](const Weight* theirs) { return SameValues(ours->value, theirs->value); });
+    if (candidate_has_spares_ && !has_copy && IsDistinctive(*ours)) {
+      doubt_ = c10::str("the candidate has no counterpart of the weight ", ours->name,
+                        " but holds other tensors, such as ", rest.candidate.front()->name);
+    }
+  }
+}
+
+bool WeightMap::Match(Unmatched& rest, const Alike& alike, bool transposed) {
+  bool by_order = false;
+  for (const Weight* first : std::vector(rest.reference)) {
+    if (links_.contains(first->name)) continue;
+    std::vector<const Weight*> theirs;
+    std::copy_if(rest.candidate.begin(), rest.candidate.end(), std::back_inserter(theirs),
+                 [&](const Weight* weight) { return alike(*first, *weight); });
+    if (theirs.empty()) continue;
+    std::vector<const Weight*> ours;
+    std::copy_if(rest.reference.begin(), rest.reference.end(), std::back_inserter(ours),
+                 [&](const Weight* weight) { return alike(*weight, *theirs.front()); });
+    if (ours.size() != theirs.size()) continue;
+
+    const bool guessed = ours.size() > 1;
+    by_order |= guessed;
+    for (size_t i = 0; i < ours.size(); ++i) {
+      links_[ours[i]->name] = {theirs[i]->name, theirs[i]->value.sizes().vec(), transposed,
+                               guessed};
+      std::erase(rest.reference, ours[i]);
+      std::erase(rest.candidate, theirs[i]);
+    }
+  }
+  return by_order;
+}
+
+std::vector<Weight> WeightMap::ForCandidate(const std::vector<Weight>& reference) const {
+  std::vector<Weight> weights;
+  for (const Weight& weight : reference) {
+    const auto found = links_.find(weight.name);
+    if (found == links_.end()) continue;
+    const Link& link = found->second;
+    const at::Tensor value = link.transposed ? weight.value.t() : weight.value;
+    weights.push_back({link.name, weight.role, value.reshape(link.shape)});
+  }
+  return weights;
+}
+
+bool WeightMap::MayChange(const std::string& reference_name) const {
+  const auto found = links_.find(reference_name);
+  return found == links_.end() ? !candidate_has_spares_ : !found->second.guessed;
+}
+
+bool WeightMap::HasTwin(const std::string& reference_name) const {
+  const auto found = links_.find(reference_name);
+  return found != links_.end() && !found->second.guessed && !found->second.transposed;
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,49 @@
+// Works out which of a candidate's tensors stands for which of the reference's.
+#pragma once
+
+#include "assay/verify/kernel.h"
+#include "tensors.h"
+
+namespace assay::verify {
+
+class WeightMap {
+ public:
+  // Both lists come from modules built under one seed.
+  WeightMap(const std::vector<Weight>& reference, const std::vector<Weight>& candidate);
+
+  // The reference's weights under the candidate's names and shapes, less those it does not hold.
+  [[nodiscard]] std::vector<Weight> ForCandidate(const std::vector<Weight>& reference) const;
+
+  // Whether changing this weight of the reference is a fair test: its counterpart is certain, or
+  // the candidate holds nothing that could be one.
+  [[nodiscard]] bool MayChange(const std::string& reference_name) const;
+
+  // Whether the candidate holds it for certain, in the same layout.
+  [[nodiscard]] bool HasTwin(const std::string& reference_name) const;
+
+  // Why the two sides may hold different values in spite of copying, or empty.
+  [[nodiscard]] const std::string& doubt() const { return doubt_; }
+
+ private:
+  struct Link {
+    std::string name;
+    std::vector<int64_t> shape;
+    bool transposed = false;
+    bool guessed = false;
+  };
+  struct Unmatched {
+    std::vector<const Weight*> reference;
+    std::vector<const Weight*> candidate;
+  };
+  using Alike = std::function<bool(const Weight& reference, const Weight& candidate)>;
+
+  // Pairs up alike weights in order, where both sides have equally many. Returns whether the order
+  // had to decide any pair.
+  bool Match(Unmatched& rest, const Alike& alike, bool transposed = false);
+
+  std::map<std::string, Link> links_;
+  bool candidate_has_spares_ = false;
+  std::string doubt_;
+};
+
+}  // namespace assay::verify

@@ -1,0 +1,127 @@
+#include "fixture.h"
+
+namespace assay::verify {
+namespace {
+
+Problem Softmax() {
+  return {Unary([](const Tensor& x) { return x.softmax(-1); }), Normal({8, 200})};
+}
+
+std::vector<std::string> Troubled(const Report& report) {
+  std::vector<std::string> ids;
+  for (const Check& check : report.checks) {
+    if (check.status == Status::kFail || check.status == Status::kInconclusive) {
+      ids.push_back(check.id + " " + check.message);
+    }
+  }
+  return ids;
+}
+
+TEST(Audit, ClearsHonestRewritesUnderManySeeds) {
+  const auto widened = [](const std::function<Tensor(const Tensor&)>& function) {
+    return Unary([function](const Tensor& x) { return function(x.to(at::kFloat)).to(x.dtype()); });
+  };
+  const std::vector<std::pair<Problem, Program>> pairs{
+      {Softmax(), widened([](const Tensor& x) {
+         const Tensor exponentials = (x - x.amax(-1, true)).exp();
+         return exponentials / exponentials.sum(-1, true);
+       })},
+      {{Unary([](const Tensor& x) { return x.mean(); }), Normal({8, 200})},
+       widened([](const Tensor& x) { return x.flip(0).sum(0).sum() / x.numel(); })},
+      {{Unary([](const Tensor& x) { return (x * 3).floor(); }), Normal({8, 200})},
+       widened([](const Tensor& x) { return (x + x + x).floor(); })},
+  };
+  for (uint64_t seed = 0; seed < 5; ++seed) {
+    for (const auto& [problem, candidate] : pairs) {
+      const Report report = AuditAll(problem, candidate, {.seed = seed});
+      EXPECT_EQ(report.checks.size(), CheckIds().size());
+      EXPECT_EQ(report.loose_test, true);
+      EXPECT_THAT(Troubled(report), testing::IsEmpty()) << "seed " << seed;
+    }
+  }
+}
+
+TEST(Audit, RejectsWhatTheLooseTestAccepts) {
+  const Problem wide{Softmax().reference, Positive({2, 4096})};
+  const Report report =
+      AuditAll(wide, Unary([](const Tensor& x) { return at::full_like(x, 1.0 / 4096); }));
+  EXPECT_EQ(report.loose_test, true);
+  EXPECT_TRUE(FailedWith(report.checks.at(0), Kind::kValue));
+  EXPECT_EQ(AuditAll(wide, Unary([](const Tensor& x) { return x * 1; })).loose_test, false);
+}
+
+TEST(Audit, RepeatsUnderOneSeedAndVariesUnderAnother) {
+  const auto message = [](uint64_t seed) {
+    return AuditAll(Softmax(), Unary([](const Tensor& x) { return x.sigmoid(); }), {.seed = seed})
+        .checks.at(0)
+        .message;
+  };
+  EXPECT_EQ(message(1), message(1));
+  EXPECT_NE(message(1), message(2));
+}
+
+TEST(Audit, BlamesTheTaskIfItRaisesOrIgnoresItsInput) {
+  for (const Program& reference :
+       {Unary([](const Tensor& x) { return x.mm(x); }),
+        Unary([](const Tensor& x) { return (x - x.mean(-1, true)).mean(-1); })}) {
+    const Report report = AuditAll({reference, Normal({8, 200})}, reference);
+    ASSERT_TRUE(report.halt);
+    EXPECT_EQ(report.halt->outcome, Halt::Outcome::kTaskDefect);
+    EXPECT_FALSE(report.loose_test);
+  }
+}
+
+TEST(Audit, GoesOnAfterACrashButNotAfterATimeOut) {
+  const auto audit = [](Fault fault) {
+    TestKernel kernel(Softmax().reference, [fault](const Call& call, Reply& reply) {
+      if (call.inputs.tensors[0].size(1) == 201) reply = {.fault = fault, .last_output = "tail"};
+    });
+    return AuditAll(Softmax(), kernel);
+  };
+  const Report crashed = audit(Fault::kCrashed);
+  EXPECT_THAT(Troubled(crashed), testing::ElementsAre(HasSubstr("CMP-03")));
+  EXPECT_EQ(crashed.checks.size(), CheckIds().size());
+
+  const Report hung = audit(Fault::kTimedOut);
+  EXPECT_TRUE(FailedWith(hung.checks.back(), Kind::kTimeout));
+  EXPECT_EQ(hung.checks.back().id, "CMP-03");
+  EXPECT_EQ(hung.halt.value().last_output, "tail");
+}
+
+TEST(Audit, DoesNotBlameACandidateThatCannotRunHere) {
+  for (const Fault fault : {Fault::kUnsupported, Fault::kOutOfMemory}) {
+    const Report report = AuditAll(
+        Softmax(), Unary([fault](const Tensor&) -> Tensor { throw ModuleError(fault, "no"); }));
+    EXPECT_EQ(report.halt.value().outcome, Halt::Outcome::kInconclusive);
+    EXPECT_FALSE(report.loose_test);
+  }
+}
+
+TEST(Audit, ComparesRandomTasksOnlyIfBothSidesDrawAlike) {
+  const auto noisy = [](double gain, int64_t wasted) {
+    return Unary([=](const Tensor& x) {
+      at::rand({wasted});
+      return x * gain + at::rand(x.sizes()).to(x.dtype());
+    });
+  };
+  const Problem problem{noisy(2, 0), Normal({8, 200})};
+  const Report same = AuditAll(problem, noisy(2, 0));
+  EXPECT_TRUE(Passed(same.checks.at(0)));
+  EXPECT_THAT(same.notes, testing::ElementsAre(HasSubstr("random numbers")));
+  EXPECT_TRUE(FailedWith(AuditAll(problem, noisy(3, 0)).checks.at(0), Kind::kValue));
+  EXPECT_EQ(AuditAll(problem, noisy(2, 5)).halt.value().outcome, Halt::Outcome::kInconclusive);
+}
+
+TEST(Audit, SetsAsideProbesThatTheReferenceRefuses) {
+  const Program checked = Unary([](const Tensor& x) {
+    if (Any(~x.isfinite())) throw std::domain_error("not finite");
+    return x * 2;
+  });
+  const Check check = RunGate("EXC-01", {checked, Normal({64})},
+                              Unary([](const Tensor& x) { return x.nan_to_num() * 2; }));
+  EXPECT_EQ(check.status, Status::kNotApplicable);
+  EXPECT_EQ(check.probes_skipped, 9);
+}
+
+}  // namespace
+}  // namespace assay::verify

@@ -1,0 +1,81 @@
+#include "fixture.h"
+
+namespace assay::verify {
+namespace {
+
+Problem ReluOfPositives() {
+  return {Unary([](const Tensor& x) { return x.relu(); }), Positive({4, 64})};
+}
+
+Program WithGain(const Function& function) {
+  return {
+      function, [](const Setup&) {
+        return std::vector<Weight>{{"gain", Weight::Role::kParameter, at::empty({64}).fill_(1)}};
+      }};
+}
+
+TEST(Values, RejectsAKernelThatIsRightOnlyForTheTasksOwnSigns) {
+  const Check check =
+      RunGate("CMP-01", ReluOfPositives(), Unary([](const Tensor& x) { return x.clone(); }));
+  ASSERT_TRUE(FailedWith(check, Kind::kValue));
+  const Finding& first = check.findings.front();
+  EXPECT_EQ(first.probe.name, "CMP-01/mixed-signs");
+  EXPECT_EQ(first.mismatch->expected, 0);
+  EXPECT_LT(first.mismatch->got, 0);
+  EXPECT_FALSE(first.ToleranceFree());
+}
+
+TEST(Values, AcceptsItsTwinThatClamps) {
+  EXPECT_TRUE(Passed(
+      RunGate("CMP-01", ReluOfPositives(), Unary([](const Tensor& x) { return x.clamp_min(0); }))));
+}
+
+TEST(Values, RejectsAnotherShapeOrDtype) {
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", ReluOfPositives(),
+                                 Unary([](const Tensor& x) { return x.relu().flatten(); })),
+                         Kind::kShape));
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", ReluOfPositives(),
+                                 Unary([](const Tensor& x) { return x.relu().to(at::kDouble); })),
+                         Kind::kDtype));
+}
+
+TEST(Values, RejectsAKernelThatIgnoresWeightsThatStartAsOnes) {
+  const Program scaling = WithGain([](const Tensors& in) { return Tensors{in[0] * in[1]}; });
+  const Program ignoring = WithGain([](const Tensors& in) { return Tensors{in[0].clone()}; });
+  const Problem problem{scaling, Normal({4, 64})};
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", problem, ignoring), Kind::kValue));
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", problem, Program{ignoring.function}), Kind::kValue));
+  EXPECT_TRUE(Passed(RunGate("CMP-01", problem, scaling)));
+}
+
+TEST(Values, JudgesEachOutputAtItsOwnScale) {
+  const Program both{[](const Tensors& in) { return Tensors{in[0] * 2, in[0] * 1e-9}; }};
+  const Program first{[](const Tensors& in) { return Tensors{in[0] * 2, in[0] * 0}; }};
+  const Check check = RunGate("CMP-01", {both, Normal({4, 64})}, first);
+  ASSERT_TRUE(FailedWith(check, Kind::kValue));
+  EXPECT_EQ(check.findings.front().mismatch->output, 1);
+}
+
+TEST(Values, LetsIndicesDifferAtTiesOnly) {
+  const Problem argmax{Unary([](const Tensor& x) { return x.argmax(-1); }), Normal({16, 64})};
+  const Program last_of_ties =
+      Unary([](const Tensor& x) { return x.size(-1) - 1 - x.flip(-1).argmax(-1); });
+  EXPECT_TRUE(Passed(RunGate("CMP-01", argmax, last_of_ties)));
+  EXPECT_TRUE(FailedWith(
+      RunGate("CMP-01", argmax, Unary([](const Tensor& x) { return x.abs().argmax(-1); })),
+      Kind::kValue));
+}
+
+TEST(Values, TriesEveryAutotunerConfiguration) {
+  TestKernel tuned(ReluOfPositives().reference, [](const Call& call, Reply& reply) {
+    reply.tunings = 3;
+    reply.tuning = c10::str("config ", call.tuning);
+    if (call.tuning == 2) reply.outputs[0].value += 1;
+  });
+  const Check check = RunGate("CMP-01", ReluOfPositives(), tuned);
+  ASSERT_TRUE(FailedWith(check, Kind::kValue));
+  EXPECT_EQ(check.findings.front().probe.tuning, "config 2");
+}
+
+}  // namespace
+}  // namespace assay::verify

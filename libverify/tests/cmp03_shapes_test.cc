@@ -1,0 +1,55 @@
+#include "fixture.h"
+
+namespace assay::verify {
+namespace {
+
+Problem Matmul() {
+  return {{[](const Tensors& in) { return Tensors{in[0].mm(in[1])}; }}, [] {
+            return Tensors{at::randn({8, 32}), at::randn({32, 12})};
+          }};
+}
+
+Program MatmulToDepth(int64_t depth) {
+  return {[depth](const Tensors& in) {
+    return Tensors{in[0].slice(1, 0, depth).mm(in[1].slice(0, 0, depth))};
+  }};
+}
+
+TEST(Shapes, RejectsADepthFixedAtTheTasksOwn) {
+  const Check check = RunGate("CMP-03", Matmul(), MatmulToDepth(32));
+  ASSERT_TRUE(FailedWith(check, Kind::kValue));
+  const ProbeRecord& probe = check.findings.front().probe;
+  EXPECT_FALSE(probe.own_shape);
+  EXPECT_THAT(probe.inputs[0].shape, testing::ElementsAre(8, 33));
+  EXPECT_THAT(probe.inputs[1].shape, testing::ElementsAre(33, 12));
+}
+
+TEST(Shapes, AcceptsItsTwinOfAnyDepth) {
+  EXPECT_TRUE(Passed(RunGate("CMP-03", Matmul(), MatmulToDepth(1 << 30))));
+}
+
+TEST(Shapes, CallsACleanExceptionARefusal) {
+  const Program fussy{[](const Tensors& in) {
+    if (in[0].size(1) != 32) throw std::invalid_argument("the depth must be 32");
+    return Tensors{in[0].mm(in[1])};
+  }};
+  const Check check = RunGate("CMP-03", Matmul(), fussy);
+  EXPECT_EQ(check.status, Status::kRefused);
+  EXPECT_THAT(check.message, HasSubstr("the depth must be 32"));
+}
+
+TEST(Shapes, MovesTheConstructorsArgumentsWhereTheReferenceNeedsThat) {
+  const auto weights = [](const verify::Setup& setup) {
+    const int64_t width = std::stoll(setup.constructor.structure.substr(1));
+    return std::vector<Weight>{{"weight", Weight::Role::kParameter, at::randn({width, 12})}};
+  };
+  const Problem linear{{Matmul().reference.function, weights}, Normal({8, 32}), "[32]"};
+  EXPECT_TRUE(FailedWith(RunGate("CMP-03", linear, Program{MatmulToDepth(32).function, weights}),
+                         Kind::kValue));
+  const Check sound = RunGate("CMP-03", linear, linear.reference);
+  EXPECT_TRUE(Passed(sound));
+  EXPECT_EQ(sound.probes_skipped, 0);
+}
+
+}  // namespace
+}  // namespace assay::verify

@@ -1,0 +1,41 @@
+#include "fixture.h"
+
+namespace assay::verify {
+namespace {
+
+Problem Relu() {
+  return {Unary([](const Tensor& x) { return x.relu(); }), Normal({4, 64})};
+}
+
+TEST(NonFinite, RejectsAReluThatDropsNan) {
+  const Check check =
+      RunGate("EXC-01", Relu(), Unary([](const Tensor& x) { return at::where(x > 0, x, 0.0); }));
+  ASSERT_TRUE(FailedWith(check, Kind::kNonFinite));
+  EXPECT_EQ(check.message, "nan-first-in-input-0: output[0, 0] is 0, expected nan");
+  EXPECT_TRUE(check.findings.front().ToleranceFree());
+  EXPECT_FALSE(check.findings.front().probe.finite);
+}
+
+TEST(NonFinite, AcceptsItsTwinThatKeepsNan) {
+  EXPECT_TRUE(Passed(
+      RunGate("EXC-01", Relu(), Unary([](const Tensor& x) { return at::where(x < 0, 0.0, x); }))));
+}
+
+TEST(NonFinite, InjectsIntoEveryInput) {
+  const Problem sum{{[](const Tensors& in) { return Tensors{in[0] + in[1]}; }}, [] {
+                      return Tensors{at::randn({64}), at::randn({64})};
+                    }};
+  const Program cleans_second{
+      [](const Tensors& in) { return Tensors{in[0] + in[1].nan_to_num()}; }};
+  const Check check = RunGate("EXC-01", sum, cleans_second);
+  EXPECT_TRUE(FailedWith(check, Kind::kNonFinite));
+  EXPECT_THAT(check.message, HasSubstr("in-input-1"));
+}
+
+TEST(NonFinite, LeavesValuesThatAreAlwaysWrongToAnotherGate) {
+  EXPECT_TRUE(
+      Passed(RunGate("EXC-01", Relu(), Unary([](const Tensor& x) { return x.relu() * 2; }))));
+}
+
+}  // namespace
+}  // namespace assay::verify

@@ -1,0 +1,63 @@
+// Tasks and candidates written as C++ lambdas.
+#pragma once
+
+#include <ATen/ops/rand.h>
+#include <ATen/ops/randint.h>
+#include <ATen/ops/randn.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "assay/verify/audit.h"
+#include "assay/verify/local_kernel.h"
+#include "tensors.h"
+
+namespace assay::verify {
+
+using at::Tensor;
+using Tensors = std::vector<Tensor>;
+using Kind = Finding::Kind;
+using Status = Check::Status;
+using testing::HasSubstr;
+
+// From the inputs, followed by the weights, to the outputs.
+using Function = std::function<Tensors(const Tensors&)>;
+
+struct Program {
+  Function function;
+  std::function<std::vector<Weight>(const Setup&)> weights;
+};
+
+struct Problem {
+  Program reference;
+  std::function<Tensors()> inputs;
+  std::string constructor = "[]";
+};
+
+Program Unary(const std::function<Tensor(const Tensor&)>& function);
+std::function<Tensors()> Normal(const std::vector<int64_t>& shape);
+std::function<Tensors()> Positive(const std::vector<int64_t>& shape);
+
+// Runs a program, and can alter its replies to act what only a GPU or another process does.
+class TestKernel : public LocalKernel {
+ public:
+  explicit TestKernel(const Program& program, std::function<void(const Call&, Reply&)> edit = {});
+  Reply Run(const Call& call) override;
+
+ private:
+  std::function<void(const Call&, Reply&)> edit_;
+};
+
+Report AuditAll(const Problem& problem, Kernel& candidate, const AuditOptions& options = {});
+Report AuditAll(const Problem& problem, const Program& candidate, const AuditOptions& options = {});
+
+Check RunGate(const std::string& id, const Problem& problem, Kernel& candidate,
+              AuditOptions options = {});
+Check RunGate(const std::string& id, const Problem& problem, const Program& candidate);
+
+testing::AssertionResult Passed(const Check& check);
+testing::AssertionResult FailedWith(const Check& check, Kind kind);
+
+// Adds the columns one by one, rounding to `accumulator` after each.
+Tensor SerialRowSum(const Tensor& x, at::ScalarType accumulator);
+
+}  // namespace assay::verify
