@@ -1,0 +1,17 @@
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+
+add_library(
+  sandbox STATIC
+  confine.cc
+  fork_server.cc
+  keeper.cc
+  landlock.cc
+  root.cc
+  sandbox.cc
+  scratch.cc
+  syscall_filter.cc
+  usage.cc)
+target_link_libraries(sandbox PUBLIC ipc PRIVATE PkgConfig::seccomp)
+target_precompile_headers(sandbox PRIVATE spec.h)
+
+assay_test(sandbox_test SOURCES sandbox_test.cc LIBRARIES sandbox)

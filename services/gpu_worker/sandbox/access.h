@@ -1,0 +1,15 @@
+// The files that a sandbox may touch.
+#pragma once
+
+#include "gpu_worker/sandbox/spec.h"
+
+namespace assay::sandbox {
+
+struct Access {
+  Paths readable;
+  Paths devices;
+  // The first is the scratch folder.
+  Paths writable;
+};
+
+}  // namespace assay::sandbox

@@ -1,0 +1,29 @@
+#include "gpu_worker/sandbox/fork_server.h"
+
+#include <csignal>
+
+#include "gpu_worker/sandbox/keeper.h"
+
+namespace assay::sandbox {
+
+std::optional<Inmate> ServeForks(ipc::Channel requests, const Paths& readable) {
+  std::signal(SIGCHLD, SIG_IGN);  // Keepers report over their lifelines and need no reaping.
+  for (;;) {
+    ipc::Message request;
+    try {
+      request = requests.Receive();
+    } catch (const ipc::ChannelError&) {
+      return std::nullopt;
+    }
+    // If the fork fails, the descriptors close here and the client sees a lost keeper.
+    if (fork() != 0) continue;
+    requests.Close();
+    std::signal(SIGCHLD, SIG_DFL);
+    const auto spec = request.body.get<Spec>();
+    ipc::Channel channel = KeepSandbox(spec, readable, std::move(request.descriptors.at(0)),
+                                       ipc::Channel(std::move(request.descriptors.at(1))));
+    return Inmate{spec.orders, std::move(channel)};
+  }
+}
+
+}  // namespace assay::sandbox

@@ -1,0 +1,149 @@
+#include "gpu_worker/sandbox/keeper.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "gpu_worker/sandbox/confine.h"
+#include "gpu_worker/sandbox/usage.h"
+
+namespace assay::sandbox {
+namespace {
+
+using ipc::Checked;
+using ipc::Descriptor;
+
+constexpr size_t kKeptOutputBytes = 4096;
+constexpr int kWatchIntervalMs = 100;
+
+std::string DescribeStatus(int status) {
+  if (WIFEXITED(status)) return "exited with status " + std::to_string(WEXITSTATUS(status));
+  return "was killed by signal " + std::to_string(WTERMSIG(status)) + " (" +
+         sigdescr_np(WTERMSIG(status)) + ")";
+}
+
+class Keeper {
+ public:
+  Keeper(const Spec& spec, pid_t child, Descriptor output)
+      : spec_(spec), child_(child), output_(std::move(output)) {}
+
+  Ending Watch(const ipc::Channel& lifeline, ipc::Channel& news) {
+    Ending ending{.how = WaitForEnd(lifeline)};
+    // The child leads a process group that nothing inside can leave.
+    kill(child_, SIGKILL);
+    kill(-child_, SIGKILL);
+    int status = 0;
+    waitpid(child_, &status, 0);
+    while (wait(nullptr) > 0) {
+    }
+    while (ReadOutput()) {
+    }
+    ending.last_output = tail_;
+    try {
+      const ipc::Json last_word = news.Receive(ipc::After(0)).body;
+      ending.our_fault = last_word.contains("error");
+      if (ending.our_fault) ending.how = "could not be built: " + last_word.value("error", "");
+      status = last_word.value("status", status);
+    } catch (const ipc::ChannelError&) {
+      // Only an init process or a failed set-up has anything to add.
+    }
+    if (ending.how.empty()) ending.how = DescribeStatus(status);
+    return ending;
+  }
+
+ private:
+  // Says why the sandbox must be killed, or nothing if its first process has ended.
+  std::string WaitForEnd(const ipc::Channel& lifeline) {
+    // Without pidfd_open this is -1, which poll passes over; the child is then noticed a tick late.
+    const Descriptor exit_notice(static_cast<int>(syscall(SYS_pidfd_open, child_, 0)));
+    ipc::Deadline next_look = ipc::Clock::now();
+    for (;;) {
+      std::array<pollfd, 3> watched{{{.fd = lifeline.descriptor(), .events = POLLIN},
+                                     {.fd = output_.get(), .events = POLLIN},
+                                     {.fd = exit_notice.get(), .events = POLLIN}}};
+      poll(watched.data(), watched.size(), kWatchIntervalMs);
+      if (watched[1].revents != 0) ReadOutput();
+      if (output_bytes_ > spec_.limits.output_bytes)
+        return OverLimit(spec_.limits.output_bytes, "output");
+
+      siginfo_t exited{};
+      waitid(P_PID, child_, &exited, WEXITED | WNOHANG | WNOWAIT);
+      if (exited.si_pid != 0) return "";
+      if (watched[0].revents != 0) return "was stopped";
+      if (ipc::Clock::now() < next_look) continue;
+      if (std::string excess = FindExcess(child_, spec_); !excess.empty()) return excess;
+      next_look = ipc::Clock::now() + std::chrono::milliseconds(kWatchIntervalMs);
+    }
+  }
+
+  bool ReadOutput() {
+    std::array<char, 65536> buffer{};
+    const ssize_t count = read(output_.get(), buffer.data(), buffer.size());
+    if (count == 0) output_.Close();
+    if (count <= 0) return false;
+    output_bytes_ += count;
+    tail_.append(buffer.data(), count);
+    if (tail_.size() > kKeptOutputBytes) tail_.erase(0, tail_.size() - kKeptOutputBytes);
+    return true;
+  }
+
+  const Spec& spec_;
+  pid_t child_;
+  Descriptor output_;
+  int64_t output_bytes_ = 0;
+  std::string tail_;
+};
+
+[[noreturn]] void ReportAndExit(ipc::Channel& channel, const ipc::Json& report) {
+  try {
+    channel.Send(report);
+  } catch (const ipc::ChannelError&) {
+    // Nobody is left to tell.
+  }
+  _exit(0);
+}
+
+}  // namespace
+
+ipc::Channel KeepSandbox(const Spec& spec, const Paths& readable, Descriptor channel,
+                         ipc::Channel lifeline) {
+  try {
+    std::array<int, 2> pipe_ends{};
+    Checked(pipe2(pipe_ends.data(), O_CLOEXEC), "pipe");
+    Descriptor output(pipe_ends[0]);
+    Descriptor inner_output(pipe_ends[1]);
+    Checked(fcntl(output.get(), F_SETFL, O_NONBLOCK), "fcntl");
+    auto [news, inner_news] = ipc::Channel::Pair();
+    Checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "becoming a subreaper");
+    if (spec.level == Level::kNamespaces) EnterNamespaces();
+
+    const pid_t child = Checked(fork(), "fork");
+    if (child == 0) {
+      lifeline.Close();
+      news.Close();
+      output.Close();
+      try {
+        Confine(spec, readable,
+                {.channel = channel.get(), .output = inner_output, .news = inner_news});
+      } catch (const std::exception& error) {
+        ReportAndExit(inner_news, {{"error", error.what()}});
+      }
+      return ipc::Channel(std::move(channel));
+    }
+    channel.Close();
+    inner_output.Close();
+    inner_news.Close();
+    ReportAndExit(lifeline, Keeper(spec, child, std::move(output)).Watch(lifeline, news));
+  } catch (const std::exception& error) {
+    ReportAndExit(lifeline, Ending{.how = std::string("could not be built: ") + error.what(),
+                                   .our_fault = true});
+  }
+}
+
+}  // namespace assay::sandbox

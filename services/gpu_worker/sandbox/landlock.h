@@ -1,0 +1,17 @@
+// Landlock: file rules that need no privilege.
+#pragma once
+
+#include "gpu_worker/sandbox/access.h"
+
+namespace assay::sandbox {
+
+// From this version on, signals cannot leave the sandbox either.
+inline constexpr int kLandlockScopes = 6;
+
+// The kernel's Landlock ABI, or 0 if it has none.
+int LandlockVersion();
+
+// Also bars the caller from the memory, descriptors and environment of any process outside.
+void RestrictFiles(const Access& access, int version);
+
+}  // namespace assay::sandbox

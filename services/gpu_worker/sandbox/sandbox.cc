@@ -1,0 +1,38 @@
+#include "gpu_worker/sandbox/sandbox.h"
+
+#include <sys/socket.h>
+
+namespace assay::sandbox {
+namespace {
+
+// A process stuck in the GPU driver can survive SIGKILL.
+constexpr double kKillSeconds = 60;
+
+}  // namespace
+
+void ForkClient::Request(const Spec& spec, const std::vector<int>& descriptors) {
+  const std::lock_guard lock(mutex_);
+  channel_.Send(spec, descriptors);
+}
+
+Sandbox::Sandbox(ForkClient& server, const Spec& spec) {
+  auto [channel, inner_channel] = ipc::Channel::Pair();
+  auto [lifeline, inner_lifeline] = ipc::Channel::Pair();
+  server.Request(spec, {inner_channel.descriptor(), inner_lifeline.descriptor()});
+  channel_ = std::move(channel);
+  lifeline_ = std::move(lifeline);
+}
+
+const Ending& Sandbox::End(double grace_seconds) {
+  if (ending_) return *ending_;
+  try {
+    if (!lifeline_.WaitReadable(ipc::After(grace_seconds)))
+      shutdown(lifeline_.descriptor(), SHUT_WR);
+    ending_ = lifeline_.Receive(ipc::After(kKillSeconds)).body.get<Ending>();
+  } catch (const std::exception& error) {
+    ending_ = Ending{.how = std::string("lost its keeper: ") + error.what(), .our_fault = true};
+  }
+  return *ending_;
+}
+
+}  // namespace assay::sandbox

@@ -1,0 +1,62 @@
+// What a sandbox is to be, and how it ended. docs/architecture.md describes the two levels.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "gpu_worker/ipc/channel.h"
+
+namespace assay::sandbox {
+
+enum class Level {
+  // New user, PID, mount, network, IPC and UTS namespaces, then Landlock if there is any, and
+  // seccomp.
+  kNamespaces,
+  // Landlock and seccomp alone, for hosts that forbid user namespaces.
+  kLandlock,
+};
+NLOHMANN_JSON_SERIALIZE_ENUM(Level,
+                             {{Level::kNamespaces, "namespaces"}, {Level::kLandlock, "landlock"}})
+
+// A sandbox that is seen to exceed any of these is killed.
+struct Limits {
+  // Resident anonymous and shared memory of all its processes. Address space is not limited,
+  // since CUDA reserves terabytes of it.
+  int64_t memory_bytes = int64_t{16} << 30;
+  // Processes and threads together.
+  int64_t tasks = 512;
+  // Standard output and error together.
+  int64_t output_bytes = int64_t{64} << 20;
+  // Files in its scratch folder.
+  int64_t scratch_bytes = int64_t{4} << 30;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, memory_bytes, tasks, output_bytes, scratch_bytes)
+
+struct Spec {
+  Level level = Level::kNamespaces;
+  // The host folder that it may write in. It may be reused, and is then trusted no further.
+  std::string scratch;
+  // Whether it may open the NVIDIA devices.
+  bool gpu = false;
+  Limits limits;
+  // Handed to the process inside, unread.
+  ipc::Json orders = ipc::Json::object();
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spec, level, scratch, gpu, limits, orders)
+
+struct Ending {
+  // Such as "was killed by signal 11 (Segmentation fault)" or "went over the limit of 512 tasks".
+  std::string how;
+  // The last few kilobytes of its standard output and error.
+  std::string last_output;
+  // The sandbox could not be built or watched, so `how` says nothing about the code inside.
+  bool our_fault = false;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, how, last_output, our_fault)
+
+// The host files that every sandbox may read and execute. Missing ones are passed over.
+using Paths = std::vector<std::filesystem::path>;
+
+}  // namespace assay::sandbox
