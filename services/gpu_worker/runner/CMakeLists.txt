@@ -1,0 +1,32 @@
+add_library(
+  runner STATIC
+  candidate_server.cc
+  cuda_driver.cc
+  evidence.cc
+  judge.cc
+  launch_watch.cc
+  remote_kernel.cc
+  shared_window.cc
+  tensor_pipe.cc
+  wire.cc)
+target_include_directories(runner SYSTEM PRIVATE ${ASSAY_CUDA_HEADERS})
+target_link_libraries(runner PUBLIC verify ipc PRIVATE ${CMAKE_DL_LIBS})
+target_precompile_headers(runner PRIVATE wire.h)
+
+Python_add_library(_native MODULE WITH_SOABI bindings.cc python_module.cc)
+target_link_libraries(_native PRIVATE runner sandbox assay::torch_python)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${ASSAY_RUNNER_DIR})
+
+# The package is copied beside its extension, so that a sandbox sees nothing of the checkout.
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/assay_runner
+     assay_runner/*.py)
+foreach(file IN LISTS package_files)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/assay_runner/${file})
+  add_custom_command(OUTPUT ${ASSAY_RUNNER_DIR}/${file} DEPENDS ${source}
+                     COMMAND ${CMAKE_COMMAND} -E copy ${source} ${ASSAY_RUNNER_DIR}/${file})
+  list(APPEND copied_files ${ASSAY_RUNNER_DIR}/${file})
+endforeach()
+add_custom_target(runner_package ALL DEPENDS ${copied_files})
+file(GENERATE OUTPUT ${ASSAY_RUNNER_DIR}/built_with_python CONTENT "${Python_EXECUTABLE}\n")
+
+assay_test(runner_test SOURCES wire_test.cc LIBRARIES runner)

@@ -1,0 +1,74 @@
+"""Splits nested values into tensors and a JSON outline, and joins them again. No pickle.
+
+Only true integers are JSON integers, because libverify may replace those to resize a module.
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from assay_runner.faults import UnsupportedError
+
+_DECODERS: dict[str, Callable[[Any], object]] = {
+    "tuple": tuple,
+    "dict": dict,
+    "float": float,
+    "complex": complex,
+    "dtype": lambda name: getattr(torch, name),
+    "device": torch.device,
+}
+
+
+def flatten(values: Sequence[object]) -> tuple[str, list[torch.Tensor]]:
+    tensors: list[torch.Tensor] = []
+
+    def outline(value: object) -> object:
+        if isinstance(value, np.generic):
+            value = value.item()
+        match value:
+            case None | bool() | int() | str():
+                return value
+            case torch.Tensor():
+                tensors.append(value)
+                return {"tensor": str(len(tensors) - 1)}
+            case list():
+                return [outline(item) for item in value]
+            case tuple():
+                return {"tuple": [outline(item) for item in value]}
+            case dict():
+                return {"dict": [[outline(key), outline(item)] for key, item in value.items()]}
+            case float() | complex() | torch.dtype() | torch.device():
+                return {type(value).__name__: str(value).removeprefix("torch.")}
+        raise UnsupportedError(f"a {type(value).__name__} cannot be passed to another process")
+
+    return json.dumps(outline(list(values))), tensors
+
+
+def unflatten(structure: str, tensors: Sequence[torch.Tensor]) -> list[Any]:
+    def decode(tagged: dict[str, Any]) -> object:
+        ((tag, content),) = tagged.items()
+        if tag == "tensor":
+            return tensors[int(content)]
+        return _DECODERS[tag](content)
+
+    values: list[Any] = json.loads(structure, object_hook=decode)
+    return values
+
+
+def output_tensors(result: object) -> list[torch.Tensor]:
+    """Every tensor and number in a module's result, depth first."""
+    match result:
+        case torch.Tensor():
+            return [result]
+        case bool() | int():
+            return [torch.tensor(result, device="cpu")]
+        case float():
+            return [torch.tensor(result, dtype=torch.float32, device="cpu")]
+        case list() | tuple():
+            return [tensor for item in result for tensor in output_tensors(item)]
+        case Mapping():
+            return output_tensors([result[key] for key in sorted(result, key=str)])
+    return []

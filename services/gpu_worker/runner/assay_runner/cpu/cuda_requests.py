@@ -1,0 +1,80 @@
+"""Serves requests for `cuda` with the CPU.
+
+Submitted code is told that its tensors are on a GPU. PyTorch's own code is told the truth, since
+it picks its kernels by the answer.
+"""
+
+import contextlib
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from assay_runner import observation, source
+
+_CARD = torch.device("cuda", 0)
+
+
+def serve_with_cpu() -> None:
+    tensor: Any = torch.Tensor
+    for name, pretended in (("is_cuda", True), ("is_cpu", False), ("device", _CARD)):
+        honest = getattr(torch._C.TensorBase, name).__get__
+        setattr(tensor, name, property(_pretending(honest, pretended)))
+    tensor.cuda = lambda self, *_args, **_kwargs: self
+    tensor.pin_memory = lambda self, *_args, **_kwargs: self
+
+    cuda: Any = torch.cuda
+    cuda.is_available = _pretending(lambda: False, True)
+    cuda.device_count = _pretending(lambda: 0, 1)
+    cuda.current_device = lambda: 0
+    cuda.synchronize = cuda.set_device = cuda.empty_cache = lambda *_args, **_kwargs: None
+    cuda.device = cuda.device_of = contextlib.nullcontext
+    # Whatever else needs the driver goes through one of these.
+    cuda._lazy_init = _needing_gpu("this use of torch.cuda")
+    for name in ("Stream", "Event", "CUDAGraph"):
+        setattr(getattr(cuda, name), "__new__", _needing_gpu(f"torch.cuda.{name}"))  # noqa: B010
+    setattr(torch, "compile", _needing_gpu("torch.compile"))  # noqa: B010
+
+    _CpuForCuda().__enter__()
+
+
+def _pretending(honest: Callable[..., Any], pretended: object) -> Callable[..., Any]:
+    def answer(*args: Any) -> Any:
+        asker = sys._getframe(1).f_globals.get("__name__")
+        return pretended if asker in (source.TASK, source.CANDIDATE) else honest(*args)
+
+    return answer
+
+
+def _needing_gpu(feature: str) -> Callable[..., NoReturn]:
+    def refuse(*_args: Any, **_kwargs: Any) -> NoReturn:
+        observation.give_up(f"{feature} needs a GPU")
+
+    return refuse
+
+
+def _on_cpu(value: object) -> object:
+    if isinstance(value, torch.device | str) and str(value).partition(":")[0] == "cuda":
+        return torch.device("cpu")
+    return value
+
+
+class _CpuForCuda(TorchFunctionMode):
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        kwargs = dict(kwargs or {})
+        if func is torch.device:
+            return func(*args, **kwargs)
+        if "device" in kwargs:
+            kwargs["device"] = (
+                "cpu" if isinstance(kwargs["device"], int) else _on_cpu(kwargs["device"])
+            )
+        kwargs.pop("pin_memory", None)
+        return func(*map(_on_cpu, args), **kwargs)

@@ -1,0 +1,86 @@
+"""A constructed module, and the tensors that it holds."""
+
+import dataclasses
+import random
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from assay_runner._native import Role
+from assay_runner.arguments import output_tensors, unflatten
+
+
+def seed_python_generators(seed: int) -> None:
+    """libverify seeds PyTorch's own."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+
+
+@dataclasses.dataclass
+class _Slot:
+    owner: torch.nn.Module
+    attribute: str
+    role: Role
+    tensor: torch.Tensor
+
+
+class LiveModule:
+    def __init__(self, module: torch.nn.Module, device: str, dtype: torch.dtype | None) -> None:
+        self._module = module.to(device)
+        self._dtype = dtype
+        if dtype is not None:
+            self._convert(dtype)
+        self._slots = dict(_slots_of(module))
+
+    def weights(self) -> list[tuple[str, Role, torch.Tensor]]:
+        return [(name, slot.role, slot.tensor) for name, slot in self._slots.items()]
+
+    def assign(self, name: str, value: torch.Tensor) -> None:
+        slot = self._slots[name]
+        held = getattr(slot.owner, slot.attribute, None)
+        if not isinstance(held, torch.Tensor):
+            return
+        if held is not slot.tensor and slot.role != Role.PARAMETER:
+            # The module has rebound it, as a recurrent state is, perhaps to one of its outputs.
+            slot.tensor = value.to(held.device, held.dtype, copy=True)
+            setattr(slot.owner, slot.attribute, slot.tensor)
+        elif held.shape == value.shape:
+            slot.tensor = held
+            held.copy_(value)
+
+    def forward(self, structure: str, tensors: list[torch.Tensor], seed: int) -> list[torch.Tensor]:
+        seed_python_generators(seed)
+        default = torch.get_default_dtype()
+        # So that the truth's own temporaries, such as torch.zeros(n), are fp64 too.
+        if self._dtype == torch.float64:
+            torch.set_default_dtype(torch.float64)
+        try:
+            return output_tensors(self._module(*unflatten(structure, tensors)))
+        finally:
+            torch.set_default_dtype(default)
+
+    def _convert(self, dtype: torch.dtype) -> None:
+        # Not Module.to, which would discard the imaginary part of complex weights.
+        self._module._apply(
+            lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor
+        )
+        for _, slot in list(_slots_of(self._module)):
+            if slot.role == Role.ATTRIBUTE and slot.tensor.is_floating_point():
+                setattr(slot.owner, slot.attribute, slot.tensor.to(dtype))
+
+
+def _slots_of(module: torch.nn.Module) -> Iterator[tuple[str, _Slot]]:
+    """Each tensor once, under the first name that it has."""
+    seen: set[int] = set()
+    for prefix, owner in module.named_modules():
+        for role, members in (
+            (Role.PARAMETER, owner.named_parameters(recurse=False)),
+            (Role.BUFFER, owner.named_buffers(recurse=False)),
+            (Role.ATTRIBUTE, vars(owner).items()),
+        ):
+            for attribute, tensor in members:
+                if isinstance(tensor, torch.Tensor) and id(tensor) not in seen:
+                    seen.add(id(tensor))
+                    name = f"{prefix}.{attribute}".removeprefix(".")
+                    yield name, _Slot(owner, attribute, role, tensor)

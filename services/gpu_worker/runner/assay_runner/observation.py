@@ -1,0 +1,54 @@
+"""What the hooks see of the call in progress."""
+
+import dataclasses
+import math
+import time
+from typing import NamedTuple, NoReturn
+
+from assay_runner._native import Fault
+from assay_runner.faults import UnsupportedError
+
+
+class RefusedLaunch(NamedTuple):
+    kernel: str
+    threads: int
+    shared_bytes: int
+    tensor_memory_columns: int
+    refusal: str
+
+
+@dataclasses.dataclass
+class Observation:
+    # Which configuration each autotuner is to use.
+    tuning_index: int = 0
+    timeout_seconds: float = math.inf
+    started: float = dataclasses.field(default_factory=time.monotonic)
+
+    asked_for_tf32: bool = False
+    tunings: int = 1
+    configurations: dict[str, str] = dataclasses.field(default_factory=dict)
+    refused_launches: list[RefusedLaunch] = dataclasses.field(default_factory=list)
+    # Stands even if the module catches the exception and falls back to something else.
+    fault: tuple[Fault, str] | None = None
+
+    @property
+    def tuning(self) -> str:
+        return "; ".join(f"{kernel}: {config}" for kernel, config in self.configurations.items())
+
+
+_current = Observation()
+
+
+def current() -> Observation:
+    return _current
+
+
+def begin(observation: Observation) -> None:
+    global _current
+    _current = observation
+
+
+def give_up(reason: str) -> NoReturn:
+    """Ends the call as one that this machine cannot judge."""
+    _current.fault = _current.fault or (Fault.UNSUPPORTED, reason)
+    raise UnsupportedError(reason)

@@ -1,0 +1,64 @@
+"""Turns submitted text into a Python module."""
+
+import ast
+import re
+import sys
+import textwrap
+from pathlib import Path
+from types import CodeType, ModuleType
+
+# The module names that submitted code runs under.
+TASK = "assay_task"
+CANDIDATE = "assay_candidate"
+
+_FENCE = re.compile(
+    r"^[ \t]*(?:[^`\n]*?)(?P<ticks>`{3,})[ \t]*(?P<language>[\w+#-]*)[^`\n]*\n"
+    r"(?P<code>.*?)(?:^[ \t]*(?P=ticks)|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+_PYTHON_FENCES = ("", "py", "python", "python3", "triton")
+
+
+def extract_code(text: str, entry_point: str) -> str:
+    """Returns the text if it is Python, or else the code in a model's fenced reply."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    if _parses(text):
+        return text
+    blocks = [
+        textwrap.dedent(fence["code"])
+        for fence in _FENCE.finditer(text)
+        if fence["language"].lower() in _PYTHON_FENCES
+    ]
+    defines = re.compile(rf"^class {entry_point}\b", re.MULTILINE)
+    # A reply may draft the class several times, and show its use afterwards.
+    last = max((i for i, block in enumerate(blocks) if defines.search(block)), default=None)
+    if last is None:
+        return max(blocks, key=len, default=text)
+    if re.search(r"^(import|from) ", blocks[last], re.MULTILINE):
+        return blocks[last]
+    # Without imports of its own, the block continues the earlier ones.
+    return "\n".join([*filter(_parses, blocks[:last]), blocks[last]])
+
+
+def compile_module(code: str, name: str) -> CodeType:
+    """Keeps the code in a file, where Triton and tracebacks read it again."""
+    path = Path.cwd() / f"{name}.py"
+    path.unlink(missing_ok=True)
+    path.write_text(code, encoding="utf-8")
+    return compile(code, str(path), "exec", dont_inherit=True)
+
+
+def run_module(code: CodeType, name: str) -> ModuleType:
+    module = ModuleType(name)
+    module.__file__ = code.co_filename
+    sys.modules[name] = module
+    exec(code, module.__dict__)
+    return module
+
+
+def _parses(text: str) -> bool:
+    try:
+        ast.parse(text)
+    except (SyntaxError, ValueError):
+        return False
+    return True

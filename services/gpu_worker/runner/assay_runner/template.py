@@ -1,0 +1,91 @@
+"""The warm template: imports PyTorch and Triton once, then forks a sandbox for each request.
+
+It never initialises CUDA, starts a thread or sees a job, since every fork would inherit those.
+"""
+
+import gc
+import json
+import os
+import sys
+import tempfile
+import traceback
+from typing import Any
+
+import torch
+import triton
+from triton.runtime.cache import triton_key
+
+from assay_runner import _native, extensions, triton_hooks
+from assay_runner.host_paths import readable_paths
+from assay_runner.hosts import CandidateHost, TaskHost
+
+REQUESTS_DESCRIPTOR = 3
+
+
+def main() -> None:
+    if torch.__version__.split("+")[0] != _native.BUILT_FOR_TORCH:
+        sys.exit(
+            f"this build is for PyTorch {_native.BUILT_FOR_TORCH}, but {sys.executable} has "
+            f"{torch.__version__}; build again with `make PYTHON={sys.executable}`"
+        )
+    _warm_up()
+    inmate = _native.serve_forks(REQUESTS_DESCRIPTOR, readable_paths())
+    if inmate is None:
+        return
+    try:
+        _work(inmate)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)  # Finalisers of the job's code could hang, and nothing here needs them.
+
+
+def _warm_up() -> None:
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
+    # So that ORD-02 sees the candidate's own kernels vary, not cuDNN's.
+    torch.backends.cudnn.deterministic = True
+    triton_hooks.install()
+    extensions.install()
+    triton_key()  # Hashes the whole compiler.
+    gc.freeze()  # Keeps the collector from touching, and so copying, the template's pages.
+
+
+def _work(inmate: _native.Inmate) -> None:
+    orders = json.loads(inmate.orders())
+    scratch = os.getcwd()
+    os.environ.update(
+        HOME=scratch,
+        TMPDIR=scratch,
+        TRITON_CACHE_DIR=f"{scratch}/triton",
+        TORCH_EXTENSIONS_DIR=f"{scratch}/extensions",
+        CUDA_VISIBLE_DEVICES=orders["cards"],
+    )
+    tempfile.tempdir = scratch
+    torch.set_num_threads(orders["threads"])
+    on_gpu = bool(orders["cards"])
+    if orders["role"] == "judge":
+        inmate.judge(TaskHost(on_gpu))
+    elif orders["role"] == "candidate":
+        inmate.serve(CandidateHost(on_gpu))
+    else:
+        inmate.send(json.dumps(_survey(on_gpu)))
+
+
+def _survey(on_gpu: bool) -> dict[str, Any]:
+    """Tries each device from inside a sandbox, and says what this runner is."""
+    cards = []
+    if on_gpu:
+        torch.cuda.init()
+        cards = [torch.cuda.get_device_properties(i) for i in range(torch.cuda.device_count())]
+    for device in [f"cuda:{index}" for index in range(len(cards))] or ["cpu"]:
+        if torch.ones(8, device=device).sum().item() != 8:
+            raise RuntimeError(f"{device} cannot add")
+        _native.try_shared_window(device)
+    return {
+        "cards": [{"name": card.name, "memory_bytes": card.total_memory} for card in cards],
+        "torch": torch.__version__,
+        "triton": triton.__version__,
+        "checks": _native.check_ids(),
+        "own_inputs": _native.OWN_INPUTS,
+    }

@@ -1,0 +1,114 @@
+"""Takes timing out of Triton's autotuner, and notes what Triton's launches ask for."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from triton.runtime.autotuner import Autotuner, Config
+from triton.runtime.errors import OutOfResources
+from triton.runtime.jit import JITFunction
+
+from assay_runner import observation
+from assay_runner.observation import RefusedLaunch
+
+_tuners: "weakref.WeakSet[Autotuner]" = weakref.WeakSet()
+
+
+def install() -> None:
+    JITFunction.run = _noting_launch(JITFunction.run)
+    Autotuner.run = _noting_choice(Autotuner.run)
+    Autotuner.prune_configs = _in_turn(Autotuner.prune_configs)
+    Autotuner._bench = _first_that_fits(Autotuner._bench)
+    # One real launch stands for the many that are timed, so that a kernel which is wrong when
+    # repeated without `restore_value` or `reset_to_zero` is still wrong here.
+    Autotuner.do_bench = staticmethod(_launch_once)
+
+
+def forget_choices() -> None:
+    for tuner in _tuners:
+        tuner.cache.clear()
+
+
+def _launch_once(launch: Callable[[], None], quantiles: object) -> list[float]:
+    launch()
+    return [0.0]
+
+
+def _in_turn(prune: Callable[..., list[Config]]) -> Callable[..., list[Config]]:
+    """Puts first the configuration that the call asks for."""
+
+    def rotated(tuner: Autotuner, kwargs: dict[str, Any]) -> list[Config]:
+        configs = list(prune(tuner, kwargs))
+        tuner.assay_choices = len(configs)
+        tuner.assay_has_chosen = False
+        first = observation.current().tuning_index % len(configs)
+        return configs[first:] + configs[:first]
+
+    return rotated
+
+
+def _first_that_fits(bench: Callable[..., list[float]]) -> Callable[..., list[float]]:
+    def choose(tuner: Autotuner, *args: Any, **kwargs: Any) -> list[float]:
+        if tuner.assay_has_chosen:
+            return [float("inf")]
+        # Triton passes over a configuration that does not fit, so that is no finding.
+        refused = observation.current().refused_launches
+        known = len(refused)
+        timing = bench(tuner, *args, **kwargs)
+        del refused[known:]
+        tuner.assay_has_chosen = timing[0] == 0
+        return timing
+
+    return choose
+
+
+def _noting_choice(run: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(run)
+    def noted(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
+        _tuners.add(tuner)
+        tuner.cache_results = False
+        result = run(tuner, *args, **kwargs)
+        seen = observation.current()
+        seen.tunings = max(seen.tunings, getattr(tuner, "assay_choices", 1))
+        seen.configurations[tuner.base_fn.__name__] = str(tuner.best_config)
+        return result
+
+    return noted
+
+
+def _noting_launch(run: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(run)
+    def noted(function: JITFunction, *args: Any, **kwargs: Any) -> Any:
+        seen = observation.current()
+        try:
+            kernel = run(function, *args, **kwargs)
+        except OutOfResources as error:
+            # Triton turns it down before the driver, where launches are watched, sees it.
+            seen.refused_launches.append(_refusal(function.__name__, error))
+            raise
+        if kernel is not None:
+            seen.asked_for_tf32 |= _uses_tf32(kernel)
+        return kernel
+
+    return noted
+
+
+def _refusal(kernel: str, error: OutOfResources) -> RefusedLaunch:
+    wanted = {error.name: error.required}
+    return RefusedLaunch(
+        kernel,
+        threads=wanted.get("threads", 0),
+        shared_bytes=wanted.get("shared memory", 0),
+        tensor_memory_columns=wanted.get("tensor memory", 0),
+        refusal=str(error),
+    )
+
+
+@functools.cache
+def _uses_tf32(kernel: Any) -> bool:
+    """Whether it has a product of fp32 operands that are rounded to TF32."""
+    return any(
+        "tt.dot " in line and "inputPrecision = tf32 " in line and "xf32> *" in line
+        for line in kernel.asm["ttir"].splitlines()
+    )

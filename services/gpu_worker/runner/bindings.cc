@@ -1,0 +1,69 @@
+// The extension module assay_runner._native. assay_runner/_native.pyi describes it.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <torch/headeronly/version.h>
+
+#include "gpu_worker/runner/judge.h"
+#include "gpu_worker/runner/python_module.h"
+#include "gpu_worker/runner/shared_window.h"
+#include "gpu_worker/sandbox/fork_server.h"
+
+namespace assay::runner {
+namespace {
+
+namespace py = pybind11;
+using sandbox::Inmate;
+
+at::Device OpenDevice(py::handle host) {
+  const py::gil_scoped_acquire gil;
+  return {host.attr("open_device")().cast<std::string>()};
+}
+
+std::optional<Inmate> ServeForks(int descriptor, const std::vector<std::string>& readable) {
+  return sandbox::ServeForks(ipc::Channel(ipc::Descriptor(descriptor)),
+                             {readable.begin(), readable.end()});
+}
+
+void Judge(Inmate& inmate, py::handle host) {
+  std::optional<at::Device> device;
+  RunJudge(inmate.channel, {.open_device = [&] { return device.emplace(OpenDevice(host)); },
+                            .load_task =
+                                [&](const std::string& source) {
+                                  return LoadPythonTask(host, source, device.value());
+                                }});
+}
+
+void Serve(Inmate& inmate, py::handle host) {
+  const at::Device device = OpenDevice(host);
+  ServeCandidate(inmate.channel, device, *MakePythonCandidate(host, device));
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_native, module) {
+  py::enum_<verify::Fault>(module, "Fault")
+      .value("RAISED", verify::Fault::kRaised)
+      .value("OUT_OF_RESOURCES", verify::Fault::kOutOfResources)
+      .value("OUT_OF_MEMORY", verify::Fault::kOutOfMemory)
+      .value("UNSUPPORTED", verify::Fault::kUnsupported)
+      .value("CRASHED", verify::Fault::kCrashed);
+  py::enum_<verify::Weight::Role>(module, "Role")
+      .value("PARAMETER", verify::Weight::Role::kParameter)
+      .value("BUFFER", verify::Weight::Role::kBuffer)
+      .value("ATTRIBUTE", verify::Weight::Role::kAttribute);
+  py::class_<Inmate>(module, "Inmate")
+      .def("orders", [](const Inmate& inmate) { return inmate.orders.dump(); })
+      .def("send", [](Inmate& inmate,
+                      const std::string& json) { inmate.channel.Send(ipc::Json::parse(json)); })
+      .def("judge", Judge, py::call_guard<py::gil_scoped_release>())
+      .def("serve", Serve, py::call_guard<py::gil_scoped_release>());
+
+  module.attr("BUILT_FOR_TORCH") = TORCH_VERSION;
+  module.attr("OWN_INPUTS") = verify::kOwnInputs;
+  module.def("serve_forks", ServeForks);
+  module.def("check_ids", verify::CheckIds);
+  module.def("try_shared_window",
+             [](const std::string& device) { SharedWindow::Create(at::Device(device)); });
+}
+
+}  // namespace assay::runner

@@ -1,0 +1,40 @@
+#include "gpu_worker/runner/cuda_driver.h"
+
+#include <dlfcn.h>
+
+#include <stdexcept>
+
+namespace assay::runner {
+
+void* DriverSymbol(const char* name) {
+  static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
+  void* symbol = library == nullptr ? nullptr : dlsym(library, name);
+  if (symbol == nullptr) throw std::runtime_error(std::string("the CUDA driver has no ") + name);
+  return symbol;
+}
+
+std::string DriverErrorText(CUresult result) {
+  const char* text = nullptr;
+  ASSAY_DRIVER(cuGetErrorString)(result, &text);
+  return text != nullptr ? text : "CUDA error " + std::to_string(result);
+}
+
+void CheckDriver(CUresult result, const char* function) {
+  if (result != CUDA_SUCCESS) throw std::runtime_error(function + (": " + DriverErrorText(result)));
+}
+
+verify::DeviceLimits CardLimits() {
+  const auto attribute = [](CUdevice_attribute which) {
+    int value = 0;
+    ASSAY_DRIVER_CALL(cuDeviceGetAttribute, &value, which, 0);
+    return value;
+  };
+  // The driver has no query for tensor memory, which compute capabilities 10 and 11 have.
+  const int major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  return {.threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+          .registers = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK),
+          .shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+          .tensor_memory_columns = major == 10 || major == 11 ? 512 : 0};
+}
+
+}  // namespace assay::runner

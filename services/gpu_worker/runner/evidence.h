@@ -1,0 +1,13 @@
+// libverify's results in the JSON form of assay.v1's messages, which is how they reach the daemon:
+// this side cannot link protobuf.
+#pragma once
+
+#include "assay/verify/report.h"
+#include "gpu_worker/ipc/channel.h"
+
+namespace assay::runner {
+
+ipc::Json AsEvidence(const verify::Check& check);
+ipc::Json AsEvidence(const verify::Halt& halt);
+
+}  // namespace assay::runner

@@ -1,0 +1,97 @@
+#include "gpu_worker/runner/judge.h"
+
+#include <iostream>
+
+#include "assay/verify/local_kernel.h"
+#include "gpu_worker/ipc/judge_protocol.h"
+#include "gpu_worker/runner/cuda_driver.h"
+#include "gpu_worker/runner/evidence.h"
+#include "gpu_worker/runner/remote_kernel.h"
+
+namespace assay::runner {
+namespace {
+
+using ipc::Json;
+
+class DaemonLink : public verify::Observer, public CandidateLauncher {
+ public:
+  explicit DaemonLink(ipc::Channel& channel) : channel_(channel) {}
+
+  void Tell(const char* event, Json details = Json::object()) {
+    details["event"] = event;
+    channel_.Send(details);
+  }
+  void AddEvidence(const char* field, const Json& value) {
+    Tell(ipc::kEvidence, {{"verdict", {{field, value}}}});
+  }
+
+  void OnTaskRunning(const std::string& probe) override {
+    Tell(ipc::kTaskRunning, {{"probe", probe}});
+  }
+  void OnLooseTest(bool accepted) override { AddEvidence("loose_test", accepted); }
+  void OnCheck(const verify::Check& check) override {
+    AddEvidence("checks", Json::array({AsEvidence(check)}));
+  }
+  void OnNote(const std::string& note) override { AddEvidence("notes", Json::array({note})); }
+
+  ipc::Descriptor Start() override {
+    Tell(ipc::kStartCandidate);
+    return std::move(channel_.Receive().descriptors.at(0));
+  }
+  sandbox::Ending End(double grace_seconds) override {
+    Tell(ipc::kEndCandidate, {{"grace_seconds", grace_seconds}});
+    return channel_.Receive().body;
+  }
+
+ private:
+  ipc::Channel& channel_;
+};
+
+std::optional<verify::Halt> AuditPair(const ipc::Assignment& job, const JudgeHost& host,
+                                      DaemonLink& daemon) {
+  RemoteKernel candidate(daemon, {.source = job.candidate,
+                                  .timeout_seconds = job.timeout_seconds,
+                                  .may_be_unsupported = !job.has_cuda_compiler});
+  const at::Device device = host.open_device();
+  verify::AuditOptions options{.seed = job.seed,
+                               .device = device,
+                               .emulated = device.is_cpu(),
+                               .skip_loose_test = job.skip_loose_test,
+                               .skip_checks = job.skip_checks,
+                               .skip_probes = job.skip_probes};
+  if (candidate.Connect(SharedWindow::Create(device))) options.limits = CardLimits();
+
+  std::unique_ptr<verify::Task> task;
+  try {
+    daemon.OnTaskRunning(verify::kOwnInputs);
+    task = host.load_task(job.reference);
+    daemon.OnTaskRunning("");
+  } catch (const verify::ModuleError& error) {
+    return verify::HaltForTaskFault(error.fault, error.what());
+  }
+  std::optional<verify::Halt> halt = verify::Audit(*task, candidate, options, daemon).halt;
+  if (halt && halt->stage != verify::Stage::kTask && halt->last_output.empty()) {
+    halt->last_output = candidate.Finish();
+  }
+  return halt;
+}
+
+}  // namespace
+
+void RunJudge(ipc::Channel& daemon, const JudgeHost& host) {
+  const ipc::Assignment job = daemon.Receive().body;
+  DaemonLink link(daemon);
+  try {
+    if (const auto halt = AuditPair(job, host, link)) link.AddEvidence("halt", AsEvidence(*halt));
+    link.Tell(ipc::kDone);
+  } catch (const verify::ContextLost& error) {
+    // The daemon knows which probe was running, and carries on in a new judge without it.
+    std::cerr << error.what() << std::endl;
+  } catch (const c10::Error& error) {
+    link.Tell(ipc::kFailed, {{"message", error.what_without_backtrace()}});
+  } catch (const std::exception& error) {
+    link.Tell(ipc::kFailed, {{"message", error.what()}});
+  }
+}
+
+}  // namespace assay::runner

@@ -1,0 +1,151 @@
+#include "gpu_worker/runner/launch_watch.h"
+
+#include <c10/util/Type.h>
+#include <cupti.h>
+#include <dlfcn.h>
+#include <execinfo.h>
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <string_view>
+
+#include "gpu_worker/runner/cuda_driver.h"
+
+namespace assay::runner {
+namespace {
+
+struct Attempt {
+  CUresult result = CUDA_SUCCESS;
+  CUfunction function = nullptr;
+  int64_t threads = 0;
+  int64_t dynamic_shared_bytes = 0;
+
+  auto operator<=>(const Attempt&) const = default;
+};
+
+struct Log {
+  std::mutex mutex;
+  std::map<CUfunction, bool> is_library;
+  std::map<Attempt, std::string, std::greater<>> names;
+};
+
+Log& TheLog() {
+  static Log log;
+  return log;
+}
+
+// Looks up the stack for the library that asked for the launch.
+bool CalledFromLibrary() {
+  constexpr std::array kLibraries{"/libtorch_cuda", "/libcublas",   "/libcudnn",   "/libcufft",
+                                  "/libcurand",     "/libcusolver", "/libcusparse"};
+  std::array<void*, 32> frames{};
+  const int depth = backtrace(frames.data(), frames.size());
+  for (int i = 0; i < depth; ++i) {
+    Dl_info place{};
+    if (dladdr(frames[i], &place) == 0 || place.dli_fname == nullptr) continue;
+    const std::string_view file = place.dli_fname;
+    for (const char* library : kLibraries) {
+      if (file.find(library) != std::string_view::npos) return true;
+    }
+  }
+  return false;
+}
+
+// Other errors are left over from earlier work, and say nothing about this launch.
+bool SpeaksOfThisLaunch(CUresult result) {
+  return result == CUDA_SUCCESS || result == CUDA_ERROR_INVALID_VALUE ||
+         result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
+         result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+}
+
+template <typename Shape>
+void Note(const CUpti_CallbackData& call, CUfunction function, const Shape& shape) {
+  const Attempt attempt{.result = *static_cast<const CUresult*>(call.functionReturnValue),
+                        .function = function,
+                        .threads = int64_t{shape.blockDimX} * shape.blockDimY * shape.blockDimZ,
+                        .dynamic_shared_bytes = shape.sharedMemBytes};
+  const bool empty =
+      shape.gridDimX == 0 || shape.gridDimY == 0 || shape.gridDimZ == 0 || attempt.threads == 0;
+  if (empty || !SpeaksOfThisLaunch(attempt.result)) return;
+
+  Log& log = TheLog();
+  const std::lock_guard lock(log.mutex);
+  const auto [known, is_new] = log.is_library.try_emplace(function);
+  if (is_new) known->second = CalledFromLibrary();
+  if (!known->second)
+    log.names.try_emplace(attempt, call.symbolName != nullptr ? call.symbolName : "a kernel");
+}
+
+// No CUDA call may be made from here, so the kernel's attributes are read later.
+void CUPTIAPI OnDriverCall(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
+                           const void* data) {
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (call.callbackSite != CUPTI_API_EXIT) return;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx ||
+      id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz) {
+    const auto& launch = *static_cast<const cuLaunchKernelEx_params*>(call.functionParams);
+    Note(call, launch.f, *launch.config);
+  } else {
+    // The cooperative launch's parameters start with the same fields.
+    const auto& launch = *static_cast<const cuLaunchKernel_params*>(call.functionParams);
+    Note(call, launch.f, launch);
+  }
+}
+
+// The runtime passes a CUkernel where the signature says CUfunction.
+int64_t AttributeOf(CUfunction function, CUfunction_attribute attribute) {
+  int value = 0;
+  if (ASSAY_DRIVER(cuFuncGetAttribute)(&value, attribute, function) != CUDA_SUCCESS) {
+    ASSAY_DRIVER(cuKernelGetAttribute)(&value, attribute, reinterpret_cast<CUkernel>(function), 0);
+  }
+  return value;
+}
+
+}  // namespace
+
+bool WatchLaunches() {
+  // PyTorch's profiler has already brought in the CUPTI that fits its CUDA version.
+  void* torch = dlopen("libtorch_cpu.so", RTLD_NOW | RTLD_NOLOAD);
+  const auto subscribe =
+      reinterpret_cast<decltype(&cuptiSubscribe)>(dlsym(torch, "cuptiSubscribe"));
+  const auto enable =
+      reinterpret_cast<decltype(&cuptiEnableCallback)>(dlsym(torch, "cuptiEnableCallback"));
+  CUpti_SubscriberHandle subscriber = nullptr;
+  if (subscribe == nullptr || enable == nullptr ||
+      subscribe(&subscriber, OnDriverCall, nullptr) != CUPTI_SUCCESS) {
+    return false;
+  }
+  constexpr std::array kLaunchCalls{CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
+                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
+                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
+                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz};
+  return std::all_of(kLaunchCalls.begin(), kLaunchCalls.end(), [&](CUpti_CallbackId id) {
+    return enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id) == CUPTI_SUCCESS;
+  });
+}
+
+std::vector<verify::Launch> TakeLaunches() {
+  Log& log = TheLog();
+  std::unique_lock lock(log.mutex);
+  const auto names = std::exchange(log.names, {});
+  lock.unlock();
+
+  std::vector<verify::Launch> launches;
+  for (const auto& [attempt, name] : names) {
+    const std::string signature = name.starts_with("_Z") ? c10::demangle(name.c_str()) : name;
+    launches.push_back(
+        {.kernel = signature.substr(0, signature.rfind('(')),
+         .threads = attempt.threads,
+         .registers = AttributeOf(attempt.function, CU_FUNC_ATTRIBUTE_NUM_REGS),
+         .shared_bytes = attempt.dynamic_shared_bytes +
+                         AttributeOf(attempt.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+         .local_bytes = AttributeOf(attempt.function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
+         .refusal = attempt.result == CUDA_SUCCESS ? "" : DriverErrorText(attempt.result)});
+  }
+  return launches;
+}
+
+}  // namespace assay::runner

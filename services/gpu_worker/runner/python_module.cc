@@ -1,0 +1,182 @@
+#include "gpu_worker/runner/python_module.h"
+
+#include <pybind11/stl.h>
+#include <torch/csrc/utils/pybind.h>
+
+#include "assay/verify/local_kernel.h"
+
+namespace assay::runner {
+namespace {
+
+namespace py = pybind11;
+using verify::Arguments;
+using verify::Fault;
+using verify::Reply;
+using verify::Weight;
+
+// Runs Python code, and turns whatever it raises into a ModuleError.
+template <typename Work>
+auto InPython(const Work& work) {
+  const py::gil_scoped_acquire gil;
+  try {
+    return work();
+  } catch (const py::error_already_set& error) {
+    const py::object describe = py::module_::import("assay_runner.faults").attr("describe");
+    const auto [fault, message] =
+        describe(error.value(), error.trace() ? error.trace() : py::none())
+            .cast<std::pair<Fault, std::string>>();
+    throw verify::ModuleError(fault, message);
+  }
+}
+
+Arguments AsArguments(const py::object& flattened) {
+  auto [structure, tensors] = flattened.cast<std::pair<std::string, std::vector<at::Tensor>>>();
+  return {std::move(tensors), std::move(structure)};
+}
+
+// Holds an assay_runner.live_module.LiveModule.
+class PythonModule : public verify::Module {
+ public:
+  PythonModule(py::handle host, const verify::Setup& setup) {
+    InPython([&] {
+      live_ = host.attr("build")(setup.constructor.structure, setup.constructor.tensors,
+                                 setup.dtype, setup.seed);
+    });
+  }
+  PythonModule(const PythonModule&) = delete;
+  PythonModule& operator=(const PythonModule&) = delete;
+  ~PythonModule() override {
+    const py::gil_scoped_acquire gil;
+    live_ = {};
+  }
+
+  std::vector<Weight> Weights() override {
+    return InPython([&] {
+      std::vector<Weight> weights;
+      for (const py::handle weight : live_.attr("weights")()) {
+        weights.push_back(std::make_from_tuple<Weight>(
+            weight.cast<std::tuple<std::string, Weight::Role, at::Tensor>>()));
+      }
+      return weights;
+    });
+  }
+
+  void Assign(const std::vector<Weight>& weights) override {
+    InPython([&] {
+      for (const Weight& weight : weights) live_.attr("assign")(weight.name, weight.value);
+    });
+  }
+
+  std::vector<at::Tensor> Forward(const Arguments& inputs, uint64_t random_state) override {
+    return InPython([&] {
+      return live_.attr("forward")(inputs.structure, inputs.tensors, random_state)
+          .cast<std::vector<at::Tensor>>();
+    });
+  }
+
+ private:
+  py::object live_;
+};
+
+// Adds to each reply what the host saw of the call.
+class PythonKernel : public LoadableKernel {
+ public:
+  PythonKernel(py::handle host, at::Device device)
+      : host_(host),
+        local_(
+            [host](const verify::Setup& setup) {
+              return std::make_unique<PythonModule>(host, setup);
+            },
+            device) {}
+
+  Reply Load(const std::string& source, double timeout_seconds) override {
+    return Observed(0, [&] {
+      Reply reply{.stage = verify::Stage::kParse};
+      try {
+        InPython([&] { host_.attr("parse")(source, timeout_seconds); });
+        reply.stage = verify::Stage::kLoad;
+        InPython([&] { host_.attr("load")(); });
+      } catch (const verify::ModuleError& error) {
+        reply.fault = error.fault;
+        reply.error = error.what();
+      }
+      return reply;
+    });
+  }
+
+  Reply Build(const verify::Setup& setup, int64_t max_bytes) override {
+    return Observed(0, [&] { return local_.Build(setup, max_bytes); });
+  }
+
+  Reply Run(const verify::Call& call) override {
+    return Observed(call.tuning, [&] { return local_.Run(call); });
+  }
+
+ private:
+  Reply Observed(int tuning, const std::function<Reply()>& work) {
+    InPython([&] { host_.attr("begin_call")(tuning); });
+    Reply reply = work();
+    InPython([&] {
+      PyErr_Clear();  // Autograd leaves the exception of a failed backward set.
+      const py::object seen = host_.attr("end_call")();
+      reply.asked_for_tf32 = seen.attr("asked_for_tf32").cast<bool>();
+      reply.tunings = seen.attr("tunings").cast<int>();
+      reply.tuning = seen.attr("tuning").cast<std::string>();
+      for (const py::handle refused : seen.attr("refused_launches")) {
+        const auto [kernel, threads, shared, columns, refusal] =
+            refused.cast<std::tuple<std::string, int64_t, int64_t, int64_t, std::string>>();
+        reply.launches.push_back({.kernel = kernel,
+                                  .threads = threads,
+                                  .shared_bytes = shared,
+                                  .tensor_memory_columns = columns,
+                                  .refusal = refusal});
+      }
+      // The module may have caught the exception, but its answer means nothing after one of these.
+      if (const py::object fault = seen.attr("fault"); !fault.is_none()) {
+        std::tie(reply.fault, reply.error) = fault.cast<std::pair<Fault, std::string>>();
+      }
+    });
+    return reply;
+  }
+
+  py::handle host_;
+  verify::LocalKernel local_;
+};
+
+class PythonTask : public verify::Task {
+ public:
+  PythonTask(py::handle host, const std::string& source, at::Device device)
+      : host_(host), device_(device), reference_(host, device) {
+    const Reply loaded = reference_.Load(source, std::numeric_limits<double>::infinity());
+    if (!loaded.ok()) throw verify::ModuleError(loaded.fault, loaded.error);
+  }
+
+  Arguments ConstructorArguments(uint64_t seed) override {
+    return Draw("constructor_arguments", seed);
+  }
+  Arguments Inputs(uint64_t seed) override { return Draw("inputs", seed); }
+  verify::Kernel& Reference() override { return reference_; }
+
+ private:
+  Arguments Draw(const char* what, uint64_t seed) {
+    verify::SeedGenerators(device_, seed);
+    return InPython([&] { return AsArguments(host_.attr(what)(seed)); });
+  }
+
+  py::handle host_;
+  at::Device device_;
+  PythonKernel reference_;
+};
+
+}  // namespace
+
+std::unique_ptr<verify::Task> LoadPythonTask(py::handle host, const std::string& source,
+                                             at::Device device) {
+  return std::make_unique<PythonTask>(host, source, device);
+}
+
+std::unique_ptr<LoadableKernel> MakePythonCandidate(py::handle host, at::Device device) {
+  return std::make_unique<PythonKernel>(host, device);
+}
+
+}  // namespace assay::runner

@@ -1,0 +1,21 @@
+// Adapts the assay_runner package's hosts to libverify's interfaces. Methods take the GIL
+// themselves, and must be called without it: autograd needs it free.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include <memory>
+
+#include "assay/verify/audit.h"
+#include "gpu_worker/runner/candidate_server.h"
+
+namespace assay::runner {
+
+// `host` is an assay_runner.hosts.TaskHost, and must outlive the task. Throws verify::ModuleError.
+std::unique_ptr<verify::Task> LoadPythonTask(pybind11::handle host, const std::string& source,
+                                             at::Device device);
+
+// `host` is an assay_runner.hosts.CandidateHost, and must outlive the kernel.
+std::unique_ptr<LoadableKernel> MakePythonCandidate(pybind11::handle host, at::Device device);
+
+}  // namespace assay::runner

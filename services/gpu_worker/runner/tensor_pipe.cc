@@ -1,0 +1,130 @@
+#include "gpu_worker/runner/tensor_pipe.h"
+
+#include <ATen/ops/empty.h>
+#include <c10/util/safe_numerics.h>
+
+#include "assay/verify/local_kernel.h"
+
+namespace assay::runner {
+namespace {
+
+using ipc::Json;
+
+constexpr size_t kMaxRank = 25;
+constexpr uint64_t kMaxElements = uint64_t{1} << 48;
+
+constexpr std::array kDtypes{
+    at::kDouble,       at::kFloat,         at::kHalf,          at::kBFloat16,    at::kLong,
+    at::kInt,          at::kShort,         at::kChar,          at::kByte,        at::kBool,
+    at::kComplexFloat, at::kComplexDouble, at::kFloat8_e4m3fn, at::kFloat8_e5m2, at::kUInt16,
+    at::kUInt32,       at::kUInt64};
+
+[[noreturn]] void Malformed(const std::string& what) {
+  throw ipc::ChannelError(ipc::ChannelError::Cause::kMalformed, what);
+}
+
+// Takes its share out of `budget`.
+at::Tensor Allocate(const Json& description, at::Device device, int64_t& budget) {
+  const auto name = description.at("dtype").get<std::string>();
+  const auto* dtype = std::find_if(kDtypes.begin(), kDtypes.end(), [&](at::ScalarType known) {
+    return name == c10::toString(known);
+  });
+  if (dtype == kDtypes.end()) Malformed("a tensor has an unsupported dtype");
+
+  const auto shape = description.at("shape").get<std::vector<int64_t>>();
+  uint64_t bound = 1;  // Counts an empty axis as 1, since strides do too.
+  for (const int64_t size : shape) {
+    if (size < 0 || c10::mul_overflows(bound, std::max<uint64_t>(size, 1), &bound) ||
+        bound > kMaxElements || shape.size() > kMaxRank) {
+      Malformed("a tensor has an impossible shape");
+    }
+  }
+  at::Tensor outline = at::empty(shape, at::device(at::kMeta).dtype(*dtype));
+  if (!description.at("data").get<bool>()) return outline;
+  budget -= static_cast<int64_t>(outline.nbytes());
+  if (budget < 0) Malformed("the tensors are larger than was allowed");
+  return at::empty(shape, at::device(device).dtype(*dtype));
+}
+
+}  // namespace
+
+TensorPipe::TensorPipe(ipc::Channel& channel, at::Tensor window, double patience_seconds)
+    : channel_(channel), window_(std::move(window)), patience_seconds_(patience_seconds) {}
+
+ipc::Deadline TensorPipe::NextDeadline() const {
+  return patience_seconds_ > 0 ? ipc::After(patience_seconds_) : ipc::kNever;
+}
+
+void TensorPipe::ForEachPiece(const std::vector<at::Tensor>& tensors,
+                              const std::function<void(const at::Tensor&, const at::Tensor&)>& copy,
+                              const std::function<void()>& turn_over) const {
+  int64_t used = 0;
+  for (const at::Tensor& tensor : tensors) {
+    if (tensor.is_meta() || tensor.numel() == 0) continue;
+    const at::Tensor bytes = tensor.as_strided({tensor.numel()}, {1}).view(at::kByte);
+    for (int64_t done = 0; done < bytes.numel();) {
+      if (used == window_.numel()) {
+        verify::Synchronize(window_.device());
+        turn_over();
+        used = 0;
+      }
+      const int64_t length = std::min(bytes.numel() - done, window_.numel() - used);
+      copy(bytes.narrow(0, done, length), window_.narrow(0, used, length));
+      done += length;
+      used += length;
+    }
+  }
+  if (used > 0) verify::Synchronize(window_.device());
+}
+
+void TensorPipe::Send(const Parcel& parcel, int64_t max_bytes) {
+  Json next{{"header", parcel.header}, {"tensors", Json::array()}};
+  std::vector<at::Tensor> sent;
+  for (const at::Tensor& tensor : parcel.tensors) {
+    const bool fits = static_cast<int64_t>(tensor.nbytes()) <= max_bytes;
+    next["tensors"].push_back({{"dtype", c10::toString(tensor.scalar_type())},
+                               {"shape", tensor.sizes().vec()},
+                               {"data", fits}});
+    if (!fits) continue;
+    max_bytes -= static_cast<int64_t>(tensor.nbytes());
+    sent.push_back(tensor.detach().contiguous());
+  }
+  // The first message says what is coming, and each later one only that the window is full again.
+  const auto announce = [&] {
+    channel_.Send(std::exchange(next, Json::object()), {}, NextDeadline());
+  };
+  ForEachPiece(
+      sent, [](const at::Tensor& own, const at::Tensor& shared) { shared.copy_(own); },
+      [&] {
+        announce();
+        channel_.Receive(NextDeadline());
+      });
+  announce();
+}
+
+Parcel TensorPipe::Receive(int64_t max_bytes) {
+  const Json message = channel_.Receive(NextDeadline()).body;
+  Parcel parcel;
+  try {
+    parcel.header = message.at("header");
+    for (const Json& description : message.at("tensors")) {
+      parcel.tensors.push_back(Allocate(description, window_.device(), max_bytes));
+    }
+  } catch (const Json::exception& error) {
+    Malformed(error.what());
+  }
+  ForEachPiece(
+      parcel.tensors, [](const at::Tensor& own, const at::Tensor& shared) { own.copy_(shared); },
+      [&] {
+        channel_.Send(Json::object(), {}, NextDeadline());
+        channel_.Receive(NextDeadline());
+      });
+  for (at::Tensor& tensor : parcel.tensors) {
+    // Any byte but 0 or 1 in a bool is undefined behaviour.
+    if (tensor.scalar_type() == at::kBool && !tensor.is_meta())
+      tensor = tensor.view(at::kByte).ne(0);
+  }
+  return parcel;
+}
+
+}  // namespace assay::runner

@@ -1,0 +1,48 @@
+// Messages with tensors: JSON over a channel, and the data through a shared window.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <limits>
+#include <vector>
+
+#include "gpu_worker/ipc/channel.h"
+
+namespace assay::runner {
+
+struct Parcel {
+  ipc::Json header;
+  std::vector<at::Tensor> tensors;
+};
+
+inline constexpr int64_t kAnySize = std::numeric_limits<int64_t>::max();
+
+// The two ends take turns. Each works out for itself where a tensor lies in the window, so no
+// offset is ever taken from the other. Methods throw ipc::ChannelError.
+class TensorPipe {
+ public:
+  // `patience_seconds` bounds each wait for the other end; 0 waits for ever.
+  TensorPipe(ipc::Channel& channel, at::Tensor window, double patience_seconds);
+
+  // Tensors that would take the total past `max_bytes` go without their data.
+  void Send(const Parcel& parcel, int64_t max_bytes = kAnySize);
+
+  // The tensors are private, contiguous copies, or meta tensors where no data was sent.
+  Parcel Receive(int64_t max_bytes = kAnySize);
+
+ private:
+  [[nodiscard]] ipc::Deadline NextDeadline() const;
+
+  // Pairs each stretch of the tensors' bytes with its place in the window, and calls `turn_over`
+  // when the window is used up and more is to come.
+  void ForEachPiece(
+      const std::vector<at::Tensor>& tensors,
+      const std::function<void(const at::Tensor& own, const at::Tensor& shared)>& copy,
+      const std::function<void()>& turn_over) const;
+
+  ipc::Channel& channel_;
+  at::Tensor window_;
+  double patience_seconds_;
+};
+
+}  // namespace assay::runner

@@ -1,0 +1,175 @@
+#include "gpu_worker/runner/wire.h"
+
+#include "assay/verify/local_kernel.h"
+
+namespace assay::runner {
+namespace {
+
+using ipc::Json;
+using verify::Arguments;
+using verify::Weight;
+
+constexpr size_t kMaxText = 2000;
+constexpr size_t kMaxLaunches = 32;
+
+// A header names a tensor by its place in the parcel.
+size_t Put(Parcel& parcel, const at::Tensor& tensor) {
+  parcel.tensors.push_back(tensor);
+  return parcel.tensors.size() - 1;
+}
+
+const at::Tensor& Take(const Parcel& parcel, const Json& place) {
+  return parcel.tensors.at(place.get<size_t>());
+}
+
+std::string Text(const Json& value) { return value.get<std::string>().substr(0, kMaxText); }
+
+// Small enough that a product of two cannot overflow.
+int64_t Count(const Json& value) { return std::clamp<int64_t>(value.get<int64_t>(), 0, INT32_MAX); }
+
+template <typename Enum>
+Enum Choice(const Json& value, Enum last) {
+  const auto number = value.get<uint64_t>();
+  if (number > static_cast<uint64_t>(last)) throw std::out_of_range("no such choice");
+  return static_cast<Enum>(number);
+}
+
+// Sends the stretch of storage that each tensor spans.
+Json PackArguments(Parcel& parcel, const Arguments& arguments) {
+  Json tensors = Json::array();
+  for (const at::Tensor& tensor : arguments.tensors) {
+    tensors.push_back({{"span", Put(parcel, verify::StorageSpan(tensor))},
+                       {"shape", tensor.sizes().vec()},
+                       {"strides", tensor.strides().vec()},
+                       {"on_host", tensor.is_cpu()}});
+  }
+  return {{"tensors", tensors}, {"structure", arguments.structure}};
+}
+
+Arguments UnpackArguments(const Parcel& parcel, const Json& packed) {
+  Arguments arguments{.structure = packed.at("structure")};
+  for (const Json& tensor : packed.at("tensors")) {
+    const at::Tensor& span = Take(parcel, tensor.at("span"));
+    arguments.tensors.push_back((tensor.at("on_host").get<bool>() ? span.cpu() : span)
+                                    .as_strided(tensor.at("shape").get<std::vector<int64_t>>(),
+                                                tensor.at("strides").get<std::vector<int64_t>>()));
+  }
+  return arguments;
+}
+
+Json PackWeights(Parcel& parcel, const std::vector<Weight>& weights) {
+  Json packed = Json::array();
+  for (const Weight& weight : weights) {
+    packed.push_back(
+        {{"name", weight.name}, {"role", weight.role}, {"value", Put(parcel, weight.value)}});
+  }
+  return packed;
+}
+
+std::vector<Weight> UnpackWeights(const Parcel& parcel, const Json& packed) {
+  std::vector<Weight> weights;
+  for (const Json& weight : packed) {
+    weights.push_back({Text(weight.at("name")), Choice(weight.at("role"), Weight::Role::kAttribute),
+                       Take(parcel, weight.at("value"))});
+  }
+  return weights;
+}
+
+verify::Reply ReadReply(const Parcel& parcel) {
+  const Json& header = parcel.header;
+  // A time-out is for the judge to see, not for the candidate to claim.
+  verify::Reply reply{.fault = Choice(header.at("fault"), verify::Fault::kCrashed),
+                      .stage = Choice(header.at("stage"), verify::Stage::kCall),
+                      .error = Text(header.at("error")),
+                      .weights = UnpackWeights(parcel, header.at("weights")),
+                      .asked_for_tf32 = header.at("asked_for_tf32"),
+                      .own_backward = header.at("own_backward"),
+                      .tunings = static_cast<int>(Count(header.at("tunings"))),
+                      .tuning = Text(header.at("tuning")),
+                      .random_trace = header.at("random_trace")};
+  for (const Json& output : header.at("outputs")) {
+    reply.outputs.push_back({.value = Take(parcel, output.at("value")),
+                             .device = Text(output.at("device")),
+                             .aliases_input = output.at("aliases_input"),
+                             .aliases_previous = output.at("aliases_previous")});
+  }
+  for (const Json& launch : header.at("launches")) {
+    if (reply.launches.size() == kMaxLaunches) break;
+    reply.launches.push_back({Text(launch.at(0)), Count(launch.at(1)), Count(launch.at(2)),
+                              Count(launch.at(3)), Count(launch.at(4)), Count(launch.at(5)),
+                              Text(launch.at(6))});
+  }
+  return reply;
+}
+
+}  // namespace
+
+Parcel Pack(const verify::Call& call) {
+  Parcel parcel;
+  Json header{{"constructor", PackArguments(parcel, call.setup.constructor)},
+              {"seed", call.setup.seed},
+              {"inputs", PackArguments(parcel, call.inputs)},
+              {"weights", PackWeights(parcel, call.weights)},
+              {"random_state", call.random_state},
+              {"tuning", call.tuning},
+              {"autograd", call.autograd},
+              {"cotangents", PackArguments(parcel, {call.cotangents})},
+              {"max_output_bytes", call.max_output_bytes}};
+  if (call.setup.dtype) header["dtype"] = *call.setup.dtype;
+  parcel.header = std::move(header);
+  return parcel;
+}
+
+verify::Call UnpackCall(const Parcel& parcel) {
+  const Json& header = parcel.header;
+  verify::Call call{.setup = {.constructor = UnpackArguments(parcel, header.at("constructor")),
+                              .seed = header.at("seed")},
+                    .inputs = UnpackArguments(parcel, header.at("inputs")),
+                    .weights = UnpackWeights(parcel, header.at("weights")),
+                    .random_state = header.at("random_state"),
+                    .tuning = header.at("tuning"),
+                    .autograd = header.at("autograd"),
+                    .cotangents = UnpackArguments(parcel, header.at("cotangents")).tensors,
+                    .max_output_bytes = header.at("max_output_bytes")};
+  if (header.contains("dtype")) call.setup.dtype = header.at("dtype").get<at::ScalarType>();
+  return call;
+}
+
+Parcel Pack(const verify::Reply& reply) {
+  Parcel parcel;
+  Json outputs = Json::array();
+  for (const verify::Output& output : reply.outputs) {
+    outputs.push_back({{"value", Put(parcel, output.value)},
+                       {"device", output.device},
+                       {"aliases_input", output.aliases_input},
+                       {"aliases_previous", output.aliases_previous}});
+  }
+  Json launches = Json::array();
+  for (const verify::Launch& launch : reply.launches) {
+    launches.push_back({launch.kernel, launch.threads, launch.registers, launch.shared_bytes,
+                        launch.local_bytes, launch.tensor_memory_columns, launch.refusal});
+  }
+  Json weights = PackWeights(parcel, reply.weights);
+  parcel.header = {{"fault", reply.fault},
+                   {"stage", reply.stage},
+                   {"error", reply.error.substr(0, kMaxText)},
+                   {"outputs", outputs},
+                   {"weights", weights},
+                   {"launches", launches},
+                   {"asked_for_tf32", reply.asked_for_tf32},
+                   {"own_backward", reply.own_backward},
+                   {"tunings", reply.tunings},
+                   {"tuning", reply.tuning},
+                   {"random_trace", reply.random_trace}};
+  return parcel;
+}
+
+verify::Reply UnpackReply(const Parcel& parcel) {
+  try {
+    return ReadReply(parcel);
+  } catch (const std::exception& error) {
+    throw ipc::ChannelError(ipc::ChannelError::Cause::kMalformed, error.what());
+  }
+}
+
+}  // namespace assay::runner

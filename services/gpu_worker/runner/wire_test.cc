@@ -1,0 +1,102 @@
+#include "gpu_worker/runner/wire.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/randn.h>
+#include <gtest/gtest.h>
+
+#include <future>
+#include <random>
+
+#include "gpu_worker/runner/shared_window.h"
+
+namespace assay::runner {
+namespace {
+
+using ipc::Json;
+
+// Two ends with a window so small that most tensors take several turns.
+class WireTest : public testing::Test {
+ protected:
+  Parcel Carry(const Parcel& parcel, int64_t max_bytes = kAnySize) {
+    auto sending = std::async(std::launch::async, [&] { sender_.Send(parcel, max_bytes); });
+    return receiver_.Receive(max_bytes);
+  }
+
+  Parcel ReceiveForged(const Json& tensor) {
+    channels_.first.Send({{"header", {}}, {"tensors", Json::array({tensor})}});
+    return receiver_.Receive(1000);
+  }
+
+  std::pair<ipc::Channel, ipc::Channel> channels_ = ipc::Channel::Pair();
+  SharedWindow window_ = SharedWindow::Create(at::kCPU, 250);
+  SharedWindow other_ = SharedWindow::Open(at::kCPU, ipc::Descriptor(dup(window_.handle())), 250);
+  TensorPipe sender_{channels_.first, window_.bytes(), 30};
+  TensorPipe receiver_{channels_.second, other_.bytes(), 30};
+};
+
+TEST_F(WireTest, CarriesAnyInputsWithTheirStrides) {
+  std::mt19937 random(7);
+  const auto below = [&](int64_t bound) { return static_cast<int64_t>(random() % bound); };
+  const std::array dtypes{at::kDouble, at::kFloat, at::kBFloat16, at::kLong, at::kBool};
+  for (int round = 0; round < 100; ++round) {
+    verify::Call call{.random_state = random()};
+    for (int64_t count = below(4); count > 0; --count) {
+      const at::Tensor base = at::randn({below(9), 1 + below(9)}).mul(9).to(dtypes.at(below(5)));
+      const std::array layouts{base, base.t(), base.slice(1, 1, 9, 2), base.expand({3, -1, -1}),
+                               base.sum()};
+      call.inputs.tensors.push_back(layouts.at(below(5)));
+    }
+    const verify::Call received = UnpackCall(Carry(Pack(call)));
+    EXPECT_EQ(received.random_state, call.random_state);
+    ASSERT_EQ(received.inputs.tensors.size(), call.inputs.tensors.size());
+    for (size_t i = 0; i < call.inputs.tensors.size(); ++i) {
+      EXPECT_TRUE(received.inputs.tensors[i].equal(call.inputs.tensors[i]));
+      EXPECT_EQ(received.inputs.tensors[i].strides(), call.inputs.tensors[i].strides());
+    }
+  }
+}
+
+TEST_F(WireTest, KeepsACopyThatTheOtherEndCannotChange) {
+  const at::Tensor sent = at::randn({8});
+  const Parcel received = Carry({{}, {sent}});
+  window_.bytes().zero_();
+  EXPECT_TRUE(received.tensors.at(0).equal(sent));
+}
+
+TEST_F(WireTest, SendsOnlyTheOutlineOfAnOutputThatIsTooLarge) {
+  const verify::Reply reply =
+      UnpackReply(Carry(Pack(verify::Reply{.outputs = {{at::randn({1000})}}}), 100));
+  EXPECT_TRUE(reply.outputs.at(0).value.is_meta());
+  EXPECT_EQ(reply.outputs.at(0).value.numel(), 1000);
+}
+
+TEST_F(WireTest, RefusesForgedTensors) {
+  const auto tensor = [](const char* dtype, const Json& shape) {
+    return Json{{"dtype", dtype}, {"shape", shape}, {"data", true}};
+  };
+  EXPECT_EQ(ReceiveForged(tensor("Float", {2, 3})).tensors.at(0).numel(), 6);
+  for (const Json& forged :
+       {tensor("QInt8", {2, 3}), tensor("Float", {-1, 3}), tensor("Float", {251, 1}),
+        tensor("Float", "wide"), tensor("Float", {0, int64_t{1} << 62, 4}),
+        tensor("Float", std::vector<int>(100, 1)), Json(7)}) {
+    EXPECT_THROW(ReceiveForged(forged), ipc::ChannelError) << forged;
+  }
+}
+
+TEST_F(WireTest, RefusesAReplyWithAnyFieldMissingOrOutOfRange) {
+  const Parcel honest = Carry(Pack(verify::Reply{.outputs = {{at::randn({4})}}}));
+  EXPECT_TRUE(UnpackReply(honest).ok());
+  for (const auto& field : honest.header.items()) {
+    Parcel forged = honest;
+    forged.header.erase(field.key());
+    EXPECT_THROW(UnpackReply(forged), ipc::ChannelError) << field.key();
+  }
+  for (const char* place : {"/fault", "/stage", "/outputs/0/value"}) {
+    Parcel forged = honest;
+    forged.header[Json::json_pointer(place)] = 99;
+    EXPECT_THROW(UnpackReply(forged), ipc::ChannelError) << place;
+  }
+}
+
+}  // namespace
+}  // namespace assay::runner
