@@ -1,0 +1,18 @@
+// The two ways in which a command can fail.
+#pragma once
+
+#include <stdexcept>
+
+namespace assay {
+
+// Bad usage or input: the user can put it right. Exit status 2.
+struct InputError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The service failed. Exit status 3, as for any other exception.
+struct ServiceError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace assay

@@ -1,0 +1,63 @@
+#include "coordinator/audit_service.h"
+
+#include "common/policy.h"
+
+namespace assay::coordinator {
+namespace {
+
+// How soon a waiting stream notices that its client has gone.
+constexpr std::chrono::seconds kStreamPatience(2);
+
+}  // namespace
+
+grpc::Status AuditService::SubmitBatch(grpc::ServerContext* /*context*/,
+                                       grpc::ServerReader<v1::SubmitBatchRequest>* reader,
+                                       v1::SubmitBatchResponse* response) {
+  return Serve([&] {
+    v1::SubmitBatchRequest part;
+    if (!reader->Read(&part) || !part.has_header())
+      throw InputError("a submission starts with its header");
+    Submission submission(database_, part.header(), SystemTime());
+    bool open = false;
+    while ((open = reader->Read(&part)) && part.has_chunk()) submission.Add(part.chunk());
+    if (!open || !part.has_end())
+      throw InputError("a submission's chunks are followed by its end mark");
+
+    *response = submission.Finish();
+    bells_.job_queued.Ring();
+    spdlog::info("batch {} has {} kernels", response->batch_id(), response->total());
+    return grpc::Status::OK;
+  });
+}
+
+grpc::Status AuditService::StreamResults(grpc::ServerContext* context,
+                                         const v1::StreamResultsRequest* request,
+                                         grpc::ServerWriter<v1::StreamResultsResponse>* writer) {
+  return Serve([&]() -> grpc::Status {
+    int64_t cursor = request->after_cursor();
+    for (bool first = true; !context->IsCancelled(); first = false) {
+      const uint64_t rings = bells_.verdict_stored.rings();
+      std::optional<ResultPage> page = ReadResults(database_, request->batch_id(), cursor);
+      if (!page) return {grpc::NOT_FOUND, "there is no such batch"};
+      const bool caught_up = page->results.empty();
+      if (first) page->results.emplace(page->results.begin())->set_cursor(cursor);
+
+      for (v1::StreamResultsResponse& result : page->results) {
+        result.set_total(page->total);
+        result.set_finished(page->finished);
+        if (result.has_verdict() && request->has_policy())
+          ApplyPolicy(request->policy(), *result.mutable_verdict());
+        if (!writer->Write(result)) return grpc::Status::CANCELLED;
+        cursor = result.cursor();
+      }
+      if (!caught_up) continue;
+      if (!request->wait() || page->finished == page->total) return grpc::Status::OK;
+      grpc::Status waited =
+          StatusAfter(bells_.verdict_stored.WaitForMoreThan(rings, kStreamPatience));
+      if (!waited.ok()) return waited;
+    }
+    return grpc::Status::CANCELLED;
+  });
+}
+
+}  // namespace assay::coordinator

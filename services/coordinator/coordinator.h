@@ -1,0 +1,35 @@
+// The coordinator: the queue and its verdicts, served over gRPC, with metrics over HTTP.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+namespace assay::coordinator {
+
+struct Options {
+  std::filesystem::path database;
+  // HOST:PORT or unix:PATH. Port 0 takes any free port.
+  std::string listen;
+  // HOST:PORT, or empty for no metrics.
+  std::string http;
+  // Anyone who can connect can run code on the workers, so other than local addresses need this.
+  bool allow_unauthenticated = false;
+  double lease_seconds = 60;
+  // A private coordinator leaves other audits' unfinished jobs alone.
+  bool resume_earlier_jobs = true;
+};
+
+// Serves from construction to destruction.
+class Coordinator {
+ public:
+  // Throws InputError if the database or an address cannot be used.
+  explicit Coordinator(const Options& options);
+  ~Coordinator();
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace assay::coordinator

@@ -1,0 +1,57 @@
+#include "coordinator/metrics.h"
+
+#include "common/check_titles.h"
+#include "common/policy.h"
+
+namespace assay::coordinator {
+namespace {
+
+prometheus::Family<prometheus::Counter>& Counters(prometheus::Registry& registry, const char* name,
+                                                  const char* help) {
+  return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
+}
+
+}  // namespace
+
+Metrics::Metrics()
+    : registry_(std::make_shared<prometheus::Registry>()),
+      verdicts_(Counters(*registry_, "assay_verdicts_total", "Verdicts stored, by outcome.")),
+      checks_(Counters(*registry_, "assay_check_results_total",
+                       "Results of checks, by check and status.")),
+      jobs_(prometheus::BuildGauge()
+                .Name("assay_jobs")
+                .Help("Jobs without a verdict, by state.")
+                .Register(*registry_)),
+      retries_(Counters(*registry_, "assay_retries_total",
+                        "Jobs queued again after a fault of the service.")
+                   .Add({})),
+      lapsed_leases_(Counters(*registry_, "assay_lapsed_leases_total",
+                              "Leases whose worker stopped answering.")
+                         .Add({})),
+      audit_seconds_(prometheus::BuildHistogram()
+                         .Name("assay_audit_duration_seconds")
+                         .Help("A worker's wall time for one kernel.")
+                         .Register(*registry_)
+                         .Add({}, prometheus::Histogram::BucketBoundaries{1, 2, 5, 10, 20, 60, 120,
+                                                                          300, 900})) {
+  // A series that starts at its first event has no rate for that event.
+  for (int outcome = v1::OUTCOME_PASS; outcome <= v1::Outcome_MAX; ++outcome) {
+    verdicts_.Add({{"outcome", ShortName(static_cast<v1::Outcome>(outcome))}});
+  }
+}
+
+void Metrics::CountVerdict(const v1::Verdict& verdict) {
+  verdicts_.Add({{"outcome", ShortName(verdict.outcome())}}).Increment();
+  if (verdict.seconds() > 0) audit_seconds_.Observe(verdict.seconds());
+  for (const v1::Check& check : verdict.checks()) {
+    const std::string id = TitleOf(check.id()).empty() ? "other" : check.id();
+    checks_.Add({{"check", id}, {"status", ShortName(check.status())}}).Increment();
+  }
+}
+
+void Metrics::SetDepth(const Queue::Depth& depth) {
+  jobs_.Add({{"state", "queued"}}).Set(static_cast<double>(depth.queued));
+  jobs_.Add({{"state", "leased"}}).Set(static_cast<double>(depth.leased));
+}
+
+}  // namespace assay::coordinator

@@ -1,0 +1,38 @@
+// The coordinator's Prometheus metrics. Every label comes from a fixed set.
+#pragma once
+
+#include <prometheus/counter.h>
+#include <prometheus/family.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include <memory>
+
+#include "coordinator/queue.h"
+
+namespace assay::coordinator {
+
+// Thread-safe.
+class Metrics {
+ public:
+  Metrics();
+
+  void CountVerdict(const v1::Verdict& verdict);
+  void CountRetry() { retries_.Increment(); }
+  void CountLapsedLease() { lapsed_leases_.Increment(); }
+  void SetDepth(const Queue::Depth& depth);
+
+  [[nodiscard]] const std::shared_ptr<prometheus::Registry>& registry() const { return registry_; }
+
+ private:
+  std::shared_ptr<prometheus::Registry> registry_;
+  prometheus::Family<prometheus::Counter>& verdicts_;
+  prometheus::Family<prometheus::Counter>& checks_;
+  prometheus::Family<prometheus::Gauge>& jobs_;
+  prometheus::Counter& retries_;
+  prometheus::Counter& lapsed_leases_;
+  prometheus::Histogram& audit_seconds_;
+};
+
+}  // namespace assay::coordinator

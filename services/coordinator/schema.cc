@@ -1,0 +1,96 @@
+#include "coordinator/schema.h"
+
+#include <SQLiteCpp/Transaction.h>
+#include <spdlog/fmt/fmt.h>
+
+#include <array>
+
+#include "common/errors.h"
+
+namespace assay::coordinator {
+namespace {
+
+constexpr int kApplicationId = 0x41535359;  // "ASSY"
+
+// Step N takes a file from version N to N + 1. A released step is never edited.
+// Times are seconds since 1970. Blobs are assay.v1 messages.
+constexpr std::array kMigrations{R"sql(
+CREATE TABLE batches (
+  id          INTEGER PRIMARY KEY AUTOINCREMENT,
+  name        TEXT NOT NULL UNIQUE,  -- The id that users see.
+  created_at  REAL NOT NULL,
+  settings    BLOB NOT NULL,         -- Settings, with seed and time-out filled in.
+  -- The next three are NULL until the whole batch has arrived.
+  client_key  TEXT UNIQUE,
+  digest      TEXT,                  -- Of the submission, to tell a resent one from another.
+  total       INTEGER,
+  finished    INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+-- Each text once: a training batch sends one task with many candidates.
+CREATE TABLE sources (
+  id      INTEGER PRIMARY KEY,
+  sha256  TEXT NOT NULL UNIQUE,
+  code    TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE jobs (
+  id         INTEGER PRIMARY KEY AUTOINCREMENT,
+  batch      INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+  position   INTEGER NOT NULL,
+  kernel_id  TEXT NOT NULL,
+  reference  INTEGER REFERENCES sources,
+  candidate  INTEGER REFERENCES sources,
+  state      TEXT NOT NULL,          -- arriving, queued, leased or done.
+  attempts   INTEGER NOT NULL DEFAULT 0,
+  lease      TEXT UNIQUE,            -- Kept once done, so that a repeated report is recognised.
+  worker     TEXT,
+  leased_at  REAL,
+  UNIQUE (batch, kernel_id)
+) STRICT;
+CREATE INDEX jobs_by_state ON jobs (state, id);
+
+-- The columns are for queries, and hold the outcome under the batch's policy.
+CREATE TABLE verdicts (
+  id              INTEGER PRIMARY KEY AUTOINCREMENT,  -- The cursor of result streams.
+  job             INTEGER NOT NULL UNIQUE REFERENCES jobs ON DELETE CASCADE,
+  batch           INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+  finished_at     REAL NOT NULL,
+  outcome         TEXT NOT NULL,
+  loose_test      INTEGER,
+  tolerance_free  INTEGER NOT NULL,
+  device          TEXT NOT NULL,
+  verdict         BLOB NOT NULL      -- Verdict, with every finding.
+) STRICT;
+CREATE INDEX verdicts_by_batch ON verdicts (batch, id);
+
+CREATE TABLE checks (
+  verdict   INTEGER NOT NULL REFERENCES verdicts ON DELETE CASCADE,
+  check_id  TEXT NOT NULL,
+  status    TEXT NOT NULL,
+  PRIMARY KEY (verdict, check_id)
+) STRICT, WITHOUT ROWID;
+)sql"};
+
+}  // namespace
+
+void Migrate(SQLite::Database& database) {
+  SQLite::Transaction transaction(database, SQLite::TransactionBehavior::IMMEDIATE);
+  const bool empty = database.execAndGet("SELECT count(*) FROM sqlite_schema").getInt() == 0;
+  if (!empty && database.execAndGet("PRAGMA application_id").getInt() != kApplicationId) {
+    throw InputError(database.getFilename() + " is another program's database");
+  }
+  const size_t version = empty ? 0 : database.execAndGet("PRAGMA user_version").getUInt();
+  if (version > kMigrations.size()) {
+    throw InputError(fmt::format("{} has schema version {}, and this release knows only up to {}",
+                                 database.getFilename(), version, kMigrations.size()));
+  }
+  if (version == kMigrations.size()) return;
+  for (size_t step = version; step < kMigrations.size(); ++step)
+    database.exec(kMigrations.at(step));
+  database.exec(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId,
+                            kMigrations.size()));
+  transaction.commit();
+}
+
+}  // namespace assay::coordinator

@@ -1,0 +1,12 @@
+// The tables, and how an older file is brought up to them.
+#pragma once
+
+#include <SQLiteCpp/Database.h>
+
+namespace assay::coordinator {
+
+// Creates the tables in an empty file, or migrates them in one transaction. Throws InputError,
+// having changed nothing, if the file is another program's or a later release's.
+void Migrate(SQLite::Database& database);
+
+}  // namespace assay::coordinator
