@@ -1,0 +1,40 @@
+#include "cli/policy_file.h"
+
+#include <google/protobuf/util/json_util.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "common/check_titles.h"
+#include "common/errors.h"
+
+namespace assay::cli {
+
+v1::Policy ReadPolicy(const std::string& name) {
+  v1::Policy policy;
+  policy.set_refusals_bind(name == "strict");
+  policy.set_own_inputs_only(name == "task");
+  if (name == "contract" || name == "strict" || name == "task") return policy;
+
+  std::ifstream file(name);
+  if (!file)
+    throw InputError("the policy " + name + " is not contract, strict, task or a readable file");
+  std::string json;
+  try {
+    json = nlohmann::json::parse(file).dump();  // Its errors have line numbers, and it takes a BOM.
+  } catch (const std::exception& error) {
+    throw InputError(name + ": " + error.what());
+  }
+  if (const auto status = google::protobuf::util::JsonStringToMessage(json, &policy);
+      !status.ok()) {
+    throw InputError(name + ": " + std::string(status.message()) +
+                     " (a policy may have waive, allow_tf32, refusals_bind and own_inputs_only)");
+  }
+  for (const std::string& id : policy.waive()) {
+    if (TitleOf(id).empty())
+      throw InputError(name + ": there is no check " + std::string(id).append(" to waive"));
+  }
+  return policy;
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,228 @@
+#include "cli/summary.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <set>
+
+#include "cli/terminal.h"
+#include "common/check_titles.h"
+#include "common/policy.h"
+
+namespace assay::cli {
+namespace {
+
+constexpr int kBarWidth = 24;
+constexpr size_t kMostKernelsListed = 20;
+constexpr size_t kIdWidth = 40;
+constexpr size_t kReasonWidth = 90;
+constexpr size_t kLastLinesShown = 6;
+
+using Verdicts = std::vector<const v1::Verdict*>;
+
+std::vector<std::string> FailedChecks(const v1::Verdict& verdict) {
+  std::vector<std::string> ids;
+  for (const v1::Check& check : verdict.checks()) {
+    if (check.status() == v1::Check::STATUS_FAIL) ids.push_back(check.id());
+  }
+  return ids;
+}
+
+// The finding that the verdict's reason quotes, which is one that binds under the policy.
+const v1::Finding* DecidingFinding(const v1::Verdict& verdict) {
+  for (const v1::Check& check : verdict.checks()) {
+    for (const v1::Finding& finding : check.findings()) {
+      if (verdict.reason().ends_with(finding.probe().name() + ": " + finding.message()))
+        return &finding;
+    }
+  }
+  return nullptr;
+}
+
+std::string LastLines(const std::string& output) {
+  const std::string text = Printable(output, /*keep_newlines=*/true);
+  std::vector<std::string> lines;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find('\n', start), text.size());
+    if (end > start)
+      lines.push_back(Clipped(text.substr(start, end - start), kIdWidth + kReasonWidth));
+    start = end + 1;
+  }
+  const auto shown = static_cast<ptrdiff_t>(std::min(lines.size(), kLastLinesShown));
+  return fmt::format("{}", fmt::join(lines.end() - shown, lines.end(), "\n          "));
+}
+
+class Writer {
+ public:
+  Writer(const Results& results, bool colour) : results_(results), colour_(colour) {
+    for (const auto& entry : results.by_position) verdicts_.push_back(&entry.second);
+  }
+
+  std::string Write() {
+    Heading();
+    if (verdicts_.empty()) return text_;
+    Totals();
+    Checks();
+    Kernels();
+    Counterexample();
+    return text_;
+  }
+
+ private:
+  template <typename... Values>
+  void Line(fmt::format_string<Values...> format, Values&&... values) {
+    text_ += fmt::format(format, std::forward<Values>(values)...) + "\n";
+  }
+
+  [[nodiscard]] std::string Styled(const std::string& text, int code) const {
+    return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : text;
+  }
+  [[nodiscard]] std::string Bold(const std::string& text) const { return Styled(text, 1); }
+  [[nodiscard]] std::string InColourOf(v1::Outcome outcome, const std::string& text) const {
+    constexpr int kRed = 31;
+    constexpr int kGreen = 32;
+    constexpr int kYellow = 33;
+    if (outcome == v1::OUTCOME_PASS) return Styled(text, kGreen);
+    return Styled(text, outcome == v1::OUTCOME_FAIL ? kRed : kYellow);
+  }
+
+  [[nodiscard]] Verdicts Where(const std::function<bool(const v1::Verdict&)>& wanted) const {
+    Verdicts found;
+    std::copy_if(verdicts_.begin(), verdicts_.end(), std::back_inserter(found),
+                 [&](const v1::Verdict* verdict) { return wanted(*verdict); });
+    return found;
+  }
+  [[nodiscard]] Verdicts With(v1::Outcome outcome) const {
+    return Where([outcome](const v1::Verdict& verdict) { return verdict.outcome() == outcome; });
+  }
+
+  void Heading() {
+    std::set<std::string> devices;
+    for (const v1::Verdict* verdict : verdicts_) {
+      if (!verdict->device().empty())
+        devices.insert(verdict->device() == "cpu" ? "the CPU, interpreted"
+                                                  : Printable(verdict->device()));
+    }
+    std::string heading =
+        fmt::format("{} {}", results_.total, results_.total == 1 ? "kernel" : "kernels");
+    if (!devices.empty()) heading += fmt::format(" on {}", fmt::join(devices, " and "));
+    const std::string seed =
+        verdicts_.empty() ? "" : fmt::format(", seed {}", verdicts_.front()->seed());
+    Line("{} (batch {}{})", Bold(heading), Printable(results_.batch_id), seed);
+    if (const int64_t waiting = results_.total - std::ssize(verdicts_); waiting > 0) {
+      Line("{} of them {} no verdict yet.", waiting, waiting == 1 ? "has" : "have");
+    }
+  }
+
+  void Totals() {
+    const auto row = [this](const char* label, size_t count) {
+      Line("  {:<24}{:>6}  {}", label, count,
+           Bar(static_cast<int64_t>(count), std::ssize(verdicts_), kBarWidth));
+    };
+    Line("");
+    row("The loose test accepts",
+        Where([](const v1::Verdict& verdict) { return verdict.loose_test(); }).size());
+    row("Kernel Assay accepts", With(v1::OUTCOME_PASS).size());
+
+    std::vector<std::string> counts;
+    for (int number = v1::OUTCOME_PASS; number <= v1::Outcome_MAX; ++number) {
+      const auto outcome = static_cast<v1::Outcome>(number);
+      if (const size_t count = With(outcome).size(); count > 0) {
+        counts.push_back(InColourOf(outcome, fmt::format("{} {}", count, ShortName(outcome))));
+      }
+    }
+    const size_t beyond =
+        Where([](const v1::Verdict& verdict) { return verdict.tolerance_free(); }).size();
+    Line("\n  {}{}", fmt::join(counts, ", "),
+         beyond > 0 ? fmt::format("; {} would fail at any tolerance", beyond) : "");
+  }
+
+  void Checks() {
+    std::map<std::string, int64_t> failures;
+    for (const v1::Verdict* verdict : verdicts_) {
+      for (const std::string& id : FailedChecks(*verdict)) ++failures[id];
+    }
+    std::vector<std::pair<std::string, int64_t>> rows(failures.begin(), failures.end());
+    std::stable_sort(rows.begin(), rows.end(), [](const auto& left, const auto& right) {
+      return left.second > right.second;
+    });
+    if (!rows.empty()) Line("\n{}", Bold("Failed gates"));
+    for (const auto& [id, count] : rows)
+      Line("  {}  {:<28}{:>6}", Printable(id), TitleOf(id), count);
+  }
+
+  // All of a small batch; of a large one, the first that need attention.
+  void Kernels() {
+    const bool all = verdicts_.size() <= kMostKernelsListed;
+    Verdicts listed = Where(
+        [all](const v1::Verdict& verdict) { return all || verdict.outcome() != v1::OUTCOME_PASS; });
+    if (listed.empty()) return;
+    const size_t left_out = listed.size() - std::min(listed.size(), kMostKernelsListed);
+    listed.resize(listed.size() - left_out);
+    size_t id_width = 0;
+    size_t outcome_width = 0;
+    for (const v1::Verdict* verdict : listed) {
+      id_width = std::clamp(Printable(verdict->id()).size(), id_width, kIdWidth);
+      outcome_width = std::max(outcome_width, ShortName(verdict->outcome()).size());
+    }
+    Line("\n{}", Bold(all ? "Kernels" : "Kernels that did not pass"));
+    for (const v1::Verdict* verdict : listed) {
+      const std::vector<std::string> failed = FailedChecks(*verdict);
+      std::string why = verdict->reason();
+      if (verdict->outcome() == v1::OUTCOME_FAIL && !failed.empty() && !verdict->has_halt()) {
+        why = fmt::format("{}", fmt::join(failed, " "));
+      }
+      Line("  {}  {:<{}}{}",
+           InColourOf(verdict->outcome(),
+                      fmt::format("{:<{}}", ShortName(verdict->outcome()), outcome_width)),
+           Clipped(Printable(verdict->id()), kIdWidth), why.empty() ? 1 : id_width + 2,
+           Clipped(Printable(why), kReasonWidth));
+    }
+    if (left_out > 0) Line("  and {} more; --json writes them all", left_out);
+  }
+
+  // The most telling: one that the loose test accepts, and that no tolerance would save.
+  void Counterexample() {
+    const Verdicts failed = With(v1::OUTCOME_FAIL);
+    if (failed.empty()) return;
+    const auto interest = [](const v1::Verdict* verdict) {
+      const v1::Finding* finding = DecidingFinding(*verdict);
+      return std::tuple(verdict->loose_test(), finding != nullptr && finding->has_mismatch(),
+                        finding != nullptr && finding->tolerance_free());
+    };
+    const v1::Verdict& verdict = **std::max_element(
+        failed.begin(), failed.end(),
+        [&](const auto* left, const auto* right) { return interest(left) < interest(right); });
+    Line("\n{} {}{}", Bold("Counterexample:"), Printable(verdict.id()),
+         verdict.loose_test() ? ", which the loose test accepts" : "");
+    const v1::Finding* finding = DecidingFinding(verdict);
+    std::string printed = verdict.halt().last_output();
+    if (finding == nullptr) {
+      Line("  {}", Printable(verdict.reason()));
+    } else {
+      std::vector<std::string> inputs;
+      for (const v1::TensorType& input : finding->probe().inputs()) {
+        inputs.push_back(
+            fmt::format("{}[{}]", Printable(input.dtype()), fmt::join(input.shape(), ", ")));
+      }
+      Line("  probe   {} on {}", Printable(finding->probe().name()), fmt::join(inputs, ", "));
+      if (!finding->probe().tuning().empty())
+        Line("  config  {}", Printable(finding->probe().tuning()));
+      Line("  seen    {}", Printable(finding->message()));
+      printed = finding->last_output();
+    }
+    if (!printed.empty()) Line("  printed {}", LastLines(printed));
+  }
+
+  const Results& results_;
+  const bool colour_;
+  Verdicts verdicts_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string Summarize(const Results& results, bool colour) {
+  return Writer(results, colour).Write();
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,121 @@
+#include "gpu_worker/daemon/installation.h"
+
+#include <spdlog/fmt/fmt.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "common/errors.h"
+
+namespace assay::worker {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMostCards = 32;
+
+std::vector<std::string> ListIn(const char* variable, char separator) {
+  const char* value = std::getenv(variable);
+  std::istringstream text(value != nullptr ? value : "");
+  std::vector<std::string> entries;
+  for (std::string entry; std::getline(text, entry, separator);) {
+    if (!entry.empty()) entries.push_back(entry);
+  }
+  return entries;
+}
+
+bool IsProgram(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
+
+// Links are not followed: a virtual environment's Python is one.
+fs::path FindProgram(const std::string& name) {
+  if (name.find('/') != std::string::npos) return IsProgram(name) ? fs::absolute(name) : "";
+  for (const std::string& folder : ListIn("PATH", ':')) {
+    if (IsProgram(fs::path(folder) / name)) return fs::absolute(fs::path(folder) / name);
+  }
+  return {};
+}
+
+fs::path FindPython(std::string wanted, const fs::path& packages) {
+  if (wanted.empty())
+    std::getline(std::ifstream(packages / "assay_runner/built_with_python"), wanted);
+  if (wanted.empty()) wanted = "python3";
+  fs::path python = FindProgram(wanted);
+  if (python.empty())
+    throw InputError("there is no Python at " + wanted + "; name one with --python");
+  return python;
+}
+
+fs::path FindCudaHome() {
+  std::vector<std::string> homes = ListIn("CUDA_HOME", ':');
+  if (const fs::path nvcc = FindProgram("nvcc"); !nvcc.empty()) {
+    homes.push_back(fs::canonical(nvcc).parent_path().parent_path());
+  }
+  homes.emplace_back("/usr/local/cuda");
+  for (const fs::path home : homes) {
+    if (IsProgram(home / "bin/nvcc")) return fs::canonical(home);
+  }
+  return {};
+}
+
+// The places where the driver or a module system's libpython may be, outside the usual ones.
+std::string LibraryFolders() {
+  std::vector<std::string> searched = ListIn("LD_LIBRARY_PATH", ':');
+  searched.insert(searched.end(), {"/usr/local/nvidia/lib64", "/usr/local/nvidia/lib"});
+  std::vector<std::string> folders;
+  for (const std::string& folder : searched) {
+    std::error_code ignored;
+    const auto needed = [](const fs::directory_entry& entry) {
+      const std::string name = entry.path().filename();
+      return name == "libcuda.so.1" || name.starts_with("libpython3");
+    };
+    if (std::any_of(fs::directory_iterator(folder, ignored), {}, needed))
+      folders.push_back(fs::absolute(folder));
+  }
+  return fmt::format("{}", fmt::join(folders, ":"));
+}
+
+}  // namespace
+
+Installation FindInstallation(const std::string& python) {
+  Installation found;
+  found.packages = fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/assay";
+  if (!fs::exists(found.packages / "assay_runner/template.py")) {
+    throw ServiceError("this build has no runner in " + found.packages.string() + "; run `make`");
+  }
+  found.python = FindPython(python, found.packages);
+  found.cuda_home = FindCudaHome();
+
+  std::string path = found.python.parent_path().string() + ":/usr/local/bin:/usr/bin:/bin";
+  if (!found.cuda_home.empty()) {
+    path += ":" + (found.cuda_home / "bin").string();
+    found.environment.push_back("CUDA_HOME=" + found.cuda_home.string());
+  }
+  if (const std::string libraries = LibraryFolders(); !libraries.empty()) {
+    found.environment.push_back("LD_LIBRARY_PATH=" + libraries);
+  }
+  found.environment.insert(
+      found.environment.end(),
+      {"PATH=" + path, "LANG=C.UTF-8", "USER=sandbox",
+       // OpenBLAS would start threads in the template, which must have none.
+       "OPENBLAS_NUM_THREADS=1",
+       // Compilers run side by side for one extension.
+       "MAX_JOBS=2",
+       // Contexts are made one at a time, and much faster with fewer connections.
+       "CUDA_DEVICE_MAX_CONNECTIONS=1"});
+  return found;
+}
+
+std::vector<std::string> VisibleCards() {
+  if (!fs::exists("/dev/nvidiactl")) return {};
+  if (std::getenv("CUDA_VISIBLE_DEVICES") != nullptr) return ListIn("CUDA_VISIBLE_DEVICES", ',');
+  std::vector<std::string> cards;
+  cards.reserve(kMostCards);
+  for (int index = 0; index < kMostCards; ++index) cards.push_back(std::to_string(index));
+  return cards;
+}
+
+}  // namespace assay::worker

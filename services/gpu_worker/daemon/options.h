@@ -1,0 +1,23 @@
+// How a worker is set up.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gpu_worker/sandbox/spec.h"
+
+namespace assay::worker {
+
+enum class DeviceChoice { kAuto, kCpu, kCuda };
+
+struct Options {
+  DeviceChoice device = DeviceChoice::kAuto;
+  // Slots a device. 0 chooses by the machine's cores and the card's memory.
+  int jobs = 0;
+  // Empty chooses as FindInstallation does.
+  std::string python;
+  // Absent takes the strongest that works.
+  std::optional<sandbox::Level> sandbox;
+};
+
+}  // namespace assay::worker

@@ -1,0 +1,130 @@
+#include "gpu_worker/daemon/runner.h"
+
+#include <sched.h>
+#include <spdlog/spdlog.h>
+
+#include "common/errors.h"
+
+namespace assay::worker {
+namespace {
+
+using sandbox::Level;
+
+// Importing PyTorch from a cold network disk can take minutes.
+constexpr double kSurveySeconds = 600;
+constexpr double kStopLatencySeconds = 0.1;
+// Two contexts with cuBLAS and cuDNN loaded, the window, and room for tensors in fp64.
+constexpr int64_t kCardBytesASlot = int64_t{5} << 30;
+constexpr int kMostDefaultSlots = 16;
+
+int UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+std::string NameOf(Level level) { return ipc::Json(level); }
+
+std::vector<Device> DevicesIn(const ipc::Json& found, const std::vector<std::string>& cards,
+                              int jobs) {
+  const auto slots = [&](int64_t room) {
+    const int64_t cores = UsableCores() / std::max<int64_t>(1, std::ssize(found));
+    return jobs > 0
+               ? jobs
+               : static_cast<int>(std::clamp<int64_t>(std::min(cores, room), 1, kMostDefaultSlots));
+  };
+  if (cards.empty()) return {{.name = "cpu", .slots = slots(kMostDefaultSlots)}};
+  std::vector<Device> devices;
+  for (const ipc::Json& card : found) {
+    devices.push_back({.name = card.at("name"),
+                       .card = cards.at(devices.size()),
+                       .slots = slots(card.at("memory_bytes").get<int64_t>() / kCardBytesASlot)});
+  }
+  return devices;
+}
+
+}  // namespace
+
+bool AwaitMessage(const ipc::Channel& channel, ipc::Deadline deadline,
+                  const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    if (ipc::Clock::now() >= deadline) return false;
+    if (channel.WaitReadable(ipc::After(kStopLatencySeconds))) return true;
+  }
+  throw Stopped();
+}
+
+Runner::Runner(const Options& options, const std::stop_token& stop)
+    : installation_(FindInstallation(options.python)), template_(installation_, folder_.path()) {
+  const std::vector<std::string> cards =
+      options.device == DeviceChoice::kCpu ? std::vector<std::string>() : VisibleCards();
+  if (options.device == DeviceChoice::kCuda && cards.empty()) {
+    throw ServiceError("--device cuda was asked for, but no NVIDIA GPU is visible");
+  }
+  std::string trouble = TryLevels(options, cards, stop);
+  if (!trouble.empty() && !cards.empty() && options.device == DeviceChoice::kAuto) {
+    spdlog::warn("the GPUs cannot be used, so kernels will be interpreted on the CPU:{}", trouble);
+    trouble = TryLevels(options, {}, stop);
+  }
+  if (!trouble.empty()) {
+    throw ServiceError("no sandbox works here, and submitted code is never run without one:" +
+                       trouble);
+  }
+  int slots = 0;
+  for (const Device& device : devices_) slots += device.slots;
+  threads_ = std::max(1, UsableCores() / slots);
+}
+
+std::string Runner::TryLevels(const Options& options, const std::vector<std::string>& cards,
+                              const std::stop_token& stop) {
+  std::string troubles;
+  for (const Level level : {Level::kNamespaces, Level::kLandlock}) {
+    if (options.sandbox.value_or(level) != level) continue;
+    level_ = level;
+    const std::string trouble = Survey(options, cards, stop);
+    if (trouble.empty()) {
+      if (!troubles.empty()) spdlog::info("using the {} sandbox:{}", NameOf(level), troubles);
+      return "";
+    }
+    troubles += fmt::format("\n  the {} sandbox {}", NameOf(level), trouble);
+  }
+  return troubles;
+}
+
+std::string Runner::Survey(const Options& options, const std::vector<std::string>& cards,
+                           const std::stop_token& stop) {
+  const sandbox::Scratch scratch(folder());
+  const auto surveyor =
+      Start("survey", {.card = fmt::format("{}", fmt::join(cards, ","))}, scratch);
+  ipc::Json found;
+  try {
+    if (!AwaitMessage(surveyor->channel(), ipc::After(kSurveySeconds), stop))
+      return "did not answer";
+    found = surveyor->channel().Receive().body;
+  } catch (const ipc::ChannelError&) {
+    const sandbox::Ending& ending = surveyor->End(/*grace_seconds=*/10);
+    template_.RequireAlive(/*grace_seconds=*/0.2);
+    return ending.how + (ending.last_output.empty() ? "" : ":\n" + ending.last_output);
+  }
+  devices_ = DevicesIn(found.at("cards"), cards, options.jobs);
+  if (devices_.empty()) return "sees no GPU";
+  check_ids_ = found.at("checks");
+  own_inputs_ = found.at("own_inputs");
+  environment_.set_verifier(ASSAY_VERSION);
+  environment_.set_torch(found.at("torch").get<std::string>());
+  environment_.set_triton(found.at("triton").get<std::string>());
+  environment_.set_sandbox(NameOf(level_));
+  return "";
+}
+
+std::unique_ptr<sandbox::Sandbox> Runner::Start(const char* role, const Device& device,
+                                                const sandbox::Scratch& scratch) {
+  template_.RequireAlive();
+  return std::make_unique<sandbox::Sandbox>(
+      template_.forks(),
+      sandbox::Spec{.level = level_,
+                    .scratch = scratch.path(),
+                    .gpu = !device.card.empty(),
+                    .orders = {{"role", role}, {"cards", device.card}, {"threads", threads_}}});
+}
+
+}  // namespace assay::worker

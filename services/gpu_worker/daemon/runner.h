@@ -1,0 +1,67 @@
+// This machine's means of running jobs: the template, a sandbox level that works, and the devices.
+#pragma once
+
+#include <stop_token>
+
+#include "assay/v1/verdict.pb.h"
+#include "gpu_worker/daemon/options.h"
+#include "gpu_worker/daemon/template_process.h"
+#include "gpu_worker/sandbox/scratch.h"
+
+namespace assay::worker {
+
+struct Device {
+  // "cpu", or the card's name.
+  std::string name;
+  // For CUDA_VISIBLE_DEVICES. Empty for the CPU.
+  std::string card;
+  int slots = 1;
+};
+
+// Thrown where a stop was asked for before the work was done.
+struct Stopped : std::exception {};
+
+// Waits for a message. Returns false at the deadline, and throws Stopped on request.
+bool AwaitMessage(const ipc::Channel& channel, ipc::Deadline deadline, const std::stop_token& stop);
+
+// Thread-safe once constructed.
+class Runner {
+ public:
+  // Tries every device from inside a real sandbox. Throws ServiceError, saying why, if no sandbox
+  // can be had: there is no running without one.
+  Runner(const Options& options, const std::stop_token& stop);
+
+  // `role` is "judge" or "candidate".
+  std::unique_ptr<sandbox::Sandbox> Start(const char* role, const Device& device,
+                                          const sandbox::Scratch& scratch);
+
+  // Throws ServiceError if no more sandboxes can be started.
+  void RequireAlive() const { template_.RequireAlive(); }
+
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
+  [[nodiscard]] const std::vector<Device>& devices() const { return devices_; }
+  [[nodiscard]] const v1::Environment& environment() const { return environment_; }
+  [[nodiscard]] const std::vector<std::string>& check_ids() const { return check_ids_; }
+  // The probe name under which the task runs on its own inputs.
+  [[nodiscard]] const std::string& own_inputs() const { return own_inputs_; }
+  [[nodiscard]] bool has_nvcc() const { return !installation_.cuda_home.empty(); }
+
+ private:
+  // Each returns why it failed, or nothing.
+  std::string TryLevels(const Options& options, const std::vector<std::string>& cards,
+                        const std::stop_token& stop);
+  std::string Survey(const Options& options, const std::vector<std::string>& cards,
+                     const std::stop_token& stop);
+
+  Installation installation_;
+  sandbox::Scratch folder_;
+  TemplateProcess template_;
+  sandbox::Level level_ = sandbox::Level::kNamespaces;
+  int threads_ = 1;
+  std::vector<Device> devices_;
+  v1::Environment environment_;
+  std::vector<std::string> check_ids_;
+  std::string own_inputs_;
+};
+
+}  // namespace assay::worker

@@ -1,0 +1,22 @@
+// The worker daemon: leases jobs for its slots, keeps the leases alive, and reports.
+#pragma once
+
+#include <stop_token>
+#include <string>
+
+#include "gpu_worker/daemon/options.h"
+
+namespace assay::worker {
+
+struct Stops {
+  // Take no more jobs, and finish those in hand.
+  std::stop_token drain;
+  // Drop the jobs in hand. Their leases lapse, and other workers get them.
+  std::stop_token abort;
+};
+
+// Serves the coordinator at `server` until told to stop, waiting for it whenever it is away.
+// Throws ServiceError if this machine cannot run jobs.
+void RunWorker(const std::string& server, const Options& options, const Stops& stops);
+
+}  // namespace assay::worker
