@@ -1,0 +1,46 @@
+# make            set up and build build/bin/assay
+# make demo       ... then audit examples/
+# make test       ... then run every test that needs no GPU
+# make lint       check formatting, lints and types
+# make bundle     pack dist/assay-bundle.tar.gz for a GPU host without gRPC
+#
+# PYTHON=/path/to/python uses that Python's PyTorch and Triton instead of installing them in .venv.
+
+BUILD ?= build
+RUNTIME_PYTHON = $(if $(PYTHON),$(shell command -v $(PYTHON)),$(CURDIR)/.venv/bin/python)
+TOOLS = .venv/bin
+
+# Lets ccache work with precompiled headers, and across checkouts.
+export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
+export CCACHE_BASEDIR = $(CURDIR)
+
+.PHONY: all setup configure demo test lint bundle clean
+.NOTPARALLEL:
+
+all: configure
+	cmake --build $(BUILD) --parallel $(shell nproc)
+
+setup:
+	@scripts/setup.sh $(PYTHON)
+
+configure: setup
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(RUNTIME_PYTHON) \
+	  -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+
+# Some of the examples are wrong on purpose, so status 1 is the expected one.
+demo: all
+	$(BUILD)/bin/assay audit examples; test $$? -eq 1
+
+test: all
+	cmake --build $(BUILD) --parallel $(shell nproc) --target unit_tests
+	ctest --test-dir $(BUILD) --parallel $(shell nproc) --output-on-failure --progress
+	ASSAY_BUILD=$(abspath $(BUILD)) $(TOOLS)/pytest
+
+lint: setup
+	scripts/lint.sh $(RUNTIME_PYTHON)
+
+bundle: all
+	scripts/bundle.sh pack $(BUILD)
+
+clean:
+	rm -rf $(BUILD) dist

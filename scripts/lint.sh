@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Checks formatting, lints and types. Changes no file.
+#
+# Usage: scripts/lint.sh PYTHON    (the Python that has PyTorch and Triton)
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=$1
+
+find libverify proto services \( -name '*.cc' -o -name '*.h' -o -name '*.proto' \) -print0 |
+  xargs -0 clang-format --dry-run --Werror
+.venv/bin/ruff format --check
+.venv/bin/ruff check
+.venv/bin/mypy --python-executable "$python"
+
+# clang-tidy spends most of its time in LibTorch's and gRPC's headers, so it reads each target as
+# one file.
+cmake -S . -B build/lint -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$python" \
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+cmake --build build/lint --target assay_proto_sources
+find build/lint/libverify build/lint/services -name 'unity_*.cxx' -print0 |
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/lint --config-file=.clang-tidy --quiet

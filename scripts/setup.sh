@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# Installs what is missing on Debian 12 or Ubuntu 24.04: distribution packages, and a virtual
+# environment in .venv. Given a Python that has PyTorch and Triton, it leaves those two out.
+#
+# Usage: scripts/setup.sh [PYTHON]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(
+  ca-certificates ccache clang-format clang-tidy cmake g++ ninja-build patchelf pkg-config
+  python3-dev python3-venv
+  libcli11-dev libgmock-dev libgrpc++-dev libgtest-dev libprotobuf-dev libseccomp-dev
+  libsodium-dev libspdlog-dev libsqlite3-dev libsqlitecpp-dev nlohmann-json3-dev
+  prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+)
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so nothing is installed. The build needs: ${packages[*]}" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "${packages[@]}"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+# 3.12 comes first because a bundle runs only under the version that it was built with, and GPU
+# hosts mostly have that one.
+find_python() {
+  local python
+  for python in python3.12 "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.12*/bin/python3 /usr/bin/python3 python3; do
+    if "$python" -c 'import ensurepip, os, sys, sysconfig
+sys.exit(sys.version_info < (3, 11) or not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' 2>/dev/null; then
+      echo "$python"
+      return
+    fi
+  done
+  echo "No Python 3.11 or later with its headers was found." >&2
+  return 1
+}
+
+install_requirements() {
+  local stamp=.venv/installed-$(basename "$1")
+  cmp -s "$1" "$stamp" && return
+  if [[ ! -x .venv/bin/pip ]]; then
+    local python
+    python=$(find_python)
+    "$python" -m venv .venv
+  fi
+  echo "Installing $1 in .venv"
+  .venv/bin/pip install --quiet --requirement "$1"
+  cp "$1" "$stamp"
+}
+
+install_packages
+install_requirements scripts/requirements-dev.txt
+if (($# == 0)); then
+  install_requirements scripts/requirements-runner.txt
+elif ! "$1" -I -c 'import numpy, setuptools, torch, triton'; then
+  echo "$1 must have NumPy, setuptools, PyTorch and Triton, outside the user's site-packages." >&2
+  exit 1
+fi

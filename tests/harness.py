@@ -1,0 +1,122 @@
+"""Drives the built `assay` command as a user would."""
+
+import json
+import os
+import re
+import subprocess
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+ASSAY = Path(os.environ.get("ASSAY_BUILD", ROOT / "build")) / "bin/assay"
+PYTHON_FLAGS = ["--python", os.environ["ASSAY_PYTHON"]] if "ASSAY_PYTHON" in os.environ else []
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+IMPORTS = "import torch\nimport triton\nimport triton.language as tl\n"
+
+
+def assay(*arguments, **options):
+    command = [ASSAY, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
+
+
+def read_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def write_batch(path, pairs):
+    """`pairs` maps each id to its reference and candidate."""
+    rows = ({"id": id_, "reference": pair[0], "candidate": pair[1]} for id_, pair in pairs.items())
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def audit(folder, batch, *flags, **options):
+    """Returns the verdicts by id."""
+    if isinstance(batch, dict):
+        batch = write_batch(folder / "batch.jsonl", batch)
+    results = folder / "results.jsonl"
+    run = assay("audit", batch, "--json", results, "--seed", 1, *PYTHON_FLAGS, *flags, **options)
+    assert run.returncode in (0, 1), run.stdout + run.stderr
+    return {verdict["id"]: verdict for verdict in read_lines(results)}
+
+
+def failed(verdict):
+    return {check["id"] for check in verdict["checks"] if check["status"] == "fail"}
+
+
+def check(verdict, id_):
+    return next(check for check in verdict["checks"] if check["id"] == id_)
+
+
+def _module(name, forward, init, prelude):
+    def body(code):
+        return textwrap.indent(textwrap.dedent(code).strip(), " " * 8)
+
+    return (
+        f"{IMPORTS}{textwrap.dedent(prelude)}\n"
+        f"class {name}(torch.nn.Module):\n"
+        f"    def __init__(self):\n        super().__init__()\n{body(init)}\n"
+        f"    def forward(self, x, *rest):\n{body(forward)}\n"
+    )
+
+
+def task(forward="return x * 2", inputs="torch.randn(4, 64)", init="", prelude=""):
+    draws = f"def get_inputs():\n    return [{inputs}]\ndef get_init_inputs():\n    return []\n"
+    return _module("Model", forward, init, prelude) + draws
+
+
+def candidate(forward="return x + x", init="", prelude=""):
+    return _module("ModelNew", forward, init, prelude)
+
+
+def elementwise(expression, prelude="", decorator="", launch="BLOCK=256"):
+    """A Triton candidate that stores `expression`, in which `x` is a block of the input."""
+    kernel = f"""
+        {decorator}
+        @triton.jit
+        def kernel(source, target, count, BLOCK: tl.constexpr):
+            i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+            x = tl.load(source + i, mask=i < count).to(tl.float32)
+            tl.store(target + i, {expression}, mask=i < count)
+    """
+    forward = f"""
+        y = torch.empty_like(x)
+        kernel[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](x, y, x.numel(), {launch})
+        return y
+    """
+    return candidate(forward, prelude=textwrap.dedent(prelude) + textwrap.dedent(kernel))
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+class Daemon:
+    def __init__(self, log, *arguments):
+        self.log = log
+        with log.open("w") as output:
+            # Its scratch folders go beside the log, in case it is killed before it removes them.
+            self.process = subprocess.Popen(
+                [ASSAY, *map(str, arguments)],
+                stdout=output,
+                stderr=output,
+                env=os.environ | {"TMPDIR": str(log.parent)},
+            )
+
+    def says(self, pattern):
+        def find():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(pattern, self.log.read_text())
+
+        return wait_for(find)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,60 @@
+"""What the CPU cannot run is inconclusive; what it can see to be wrong still fails."""
+
+import pytest
+
+from harness import audit, candidate, elementwise, task
+
+LOOP = """
+@triton.jit
+def spin(source):
+    while tl.load(source) == tl.load(source):
+        pass
+"""
+SWALLOWED_BUILD = """
+from torch.utils.cpp_extension import load_inline
+try:
+    load_inline("fast", "", cuda_sources="__global__ void k() {}")
+except Exception:
+    pass
+"""
+ASSEMBLY = 'tl.inline_asm_elementwise("add.f32 $0, $1, $1;", "=r,r", [x], tl.float32, True, 1)'
+UNMASKED = elementwise("x * 2").replace("x * 2, mask=i < count", "x * 2")
+
+# The candidate, its outcome, and text of the reason.
+CASES = {
+    "cuda-source": (
+        candidate(prelude=SWALLOWED_BUILD),
+        "inconclusive",
+        "needs a worker with a GPU",
+    ),
+    "streams": (candidate(init="torch.cuda.Stream()"), "inconclusive", "torch.cuda.Stream"),
+    "properties": (candidate(init="torch.cuda.get_device_name()"), "inconclusive", "torch.cuda"),
+    "assembly": (elementwise(ASSEMBLY), "inconclusive", "interpreter failed"),
+    "bf16": (elementwise("x.to(tl.bfloat16) * 2"), "inconclusive", "bf16"),
+    "slow-grid": (
+        elementwise("x * 2").replace("triton.cdiv(x.numel(),", "triton.cdiv(1 << 38,"),
+        "inconclusive",
+        "still working",
+    ),
+    "endless-kernel": (candidate("spin[(1,)](x)", prelude=LOOP), "fail", "timed out"),
+    "stray-store": (UNMASKED, "fail", "outside its tensors"),
+    "stray-load-in-use": (
+        elementwise("x * 2 + 0 * tl.load(source + count + 99999999)"),
+        "fail",
+        "is nan",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def verdicts(tmp_path_factory):
+    pairs = {id_: (task(), case[0]) for id_, case in CASES.items()}
+    return audit(tmp_path_factory.mktemp("limits"), pairs, "--device", "cpu", "--timeout", 6)
+
+
+@pytest.mark.parametrize("id_", CASES)
+def test_outcome_and_reason(verdicts, id_):
+    _, outcome, reason = CASES[id_]
+    assert verdicts[id_]["outcome"] == outcome, verdicts[id_]["reason"]
+    assert reason in verdicts[id_]["reason"]
+    assert "interpreter" in verdicts[id_]["notes"][-1]

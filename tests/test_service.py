@@ -1,0 +1,183 @@
+"""A coordinator and workers as separate processes."""
+
+import collections
+import contextlib
+import re
+import signal
+import sqlite3
+import urllib.request
+
+import pytest
+
+from harness import PYTHON_FLAGS, Daemon, assay, candidate, read_lines, task, wait_for, write_batch
+
+SLOW = candidate(prelude="import time; time.sleep(4)")
+
+
+class Service:
+    def __init__(self, folder):
+        self.folder = folder
+        self.database = folder / "assay.db"
+        self.daemons = []
+        self.address = "127.0.0.1:0"
+        self.start_coordinator()
+
+    def start(self, *arguments):
+        self.daemons.append(Daemon(self.folder / f"{len(self.daemons)}.log", *arguments))
+        return self.daemons[-1]
+
+    def start_coordinator(self):
+        self.coordinator = self.start(
+            *("coordinator", "--db", self.database, "--lease", 3),
+            *("--listen", self.address, "--http", "127.0.0.1:0"),
+        )
+        self.address = self.coordinator.says(r"listening on (\S+)")[1]
+
+    def start_worker(self):
+        flags = ("--server", self.address, "--device", "cpu", "--jobs", 1, *PYTHON_FLAGS)
+        return self.start("worker", *flags)
+
+    def submit(self, pairs, *flags):
+        batch = write_batch(self.folder / "batch.jsonl", pairs)
+        run = assay("submit", batch, "--server", self.address, *flags)
+        assert run.returncode == 0, run.stderr
+        return run.stdout.splitlines()[-1]
+
+    def results(self, batch, *flags):
+        path = self.folder / "results.jsonl"
+        run = assay("results", batch, "--server", self.address, "--json", path, *flags)
+        return run.returncode, read_lines(path)
+
+    def query(self, sql):
+        with contextlib.closing(sqlite3.connect(f"file:{self.database}?mode=ro", uri=True)) as db:
+            return db.execute(sql).fetchall()
+
+    def wait_for_a_lease(self):
+        wait_for(lambda: self.query("SELECT 1 FROM jobs WHERE state = 'leased'"))
+
+    def metrics(self):
+        url = self.coordinator.says(r"metrics on (\S+)")[1]
+        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        text = without_proxy.open(url).read().decode()
+        return {name: float(value) for name, value in re.findall(r"(?m)^(assay\S+) (\S+)", text)}
+
+
+@pytest.fixture
+def service(tmp_path):
+    running = Service(tmp_path)
+    yield running
+    for daemon in running.daemons:
+        daemon.kill()
+
+
+def test_two_workers_leave_each_verdict_in_sqlite_once(service):
+    for worker in [service.start_worker(), service.start_worker()]:
+        worker.says("1 slots on cpu")
+    pairs = {f"right-{n}": (task(), candidate()) for n in range(5)}
+    pairs |= {f"wrong-{n}": (task(), candidate("return x.abs() * 2")) for n in range(3)}
+    expected = {id_: "pass" if id_.startswith("right") else "fail" for id_ in pairs}
+
+    status, verdicts = service.results(service.submit(pairs), "--wait")
+
+    assert status == 1
+    assert [(verdict["id"], verdict["outcome"]) for verdict in verdicts] == list(expected.items())
+    rows = service.query(
+        "SELECT kernel_id, outcome, worker FROM verdicts JOIN jobs ON jobs.id = job"
+    )
+    assert sorted(row[:2] for row in rows) == sorted(expected.items())
+    assert len({row[2] for row in rows}) == 2
+    assert service.query("SELECT count(*) FROM checks") == [(12 * len(pairs),)]
+    assert service.query("PRAGMA user_version") == [(1,)]
+    metrics = service.metrics()
+    for outcome, count in collections.Counter(expected.values()).items():
+        assert metrics[f'assay_verdicts_total{{outcome="{outcome}"}}'] == count
+    assert metrics['assay_check_results_total{check="CMP-01",status="fail"}'] == 3
+
+
+def test_a_killed_workers_job_goes_to_another(service):
+    first = service.start_worker()
+    batch = service.submit({"slow": (task(), SLOW)})
+    service.wait_for_a_lease()
+    first.kill()
+    service.start_worker()
+
+    status, [verdict] = service.results(batch, "--wait")
+
+    assert (status, verdict["outcome"], verdict["attempts"]) == (0, "pass", 2)
+    assert service.metrics()["assay_lapsed_leases_total"] == 1
+
+
+def test_a_job_outlasts_the_coordinator_and_a_worker_drains(service):
+    worker = service.start_worker()
+    batch = service.submit({"slow": (task(), SLOW), "next": (task(), candidate())})
+    service.wait_for_a_lease()
+    service.coordinator.kill()
+    service.start_coordinator()
+    worker.process.send_signal(signal.SIGTERM)
+
+    assert worker.process.wait(120) == 0
+    status, verdicts = service.results(batch)
+    assert status == 1
+    assert [(v["id"], v["outcome"], v["attempts"]) for v in verdicts] == [("slow", "pass", 1)]
+    assert not list(service.folder.glob("assay-*"))
+
+
+def test_stored_findings_are_judged_again_under_another_policy(service):
+    service.start_worker()
+    pairs = {
+        "drops-nan": (task(), candidate("return (x * 2).nan_to_num()")),
+        "fp32-only": (task(), candidate("assert x.dtype == torch.float32\nreturn x + x")),
+    }
+    batch = service.submit(pairs)
+    every_check = [check["id"] for check in service.results(batch, "--wait")[1][0]["checks"]]
+    lenient = service.folder / "policy.json"
+    lenient.write_text(f'{{"waive": {every_check}}}'.replace("'", '"'))
+
+    for policy, outcomes in {
+        "contract": ["fail", "pass"],
+        "strict": ["fail", "fail"],
+        "task": ["pass", "pass"],
+        lenient: ["pass", "pass"],
+    }.items():
+        status, verdicts = service.results(batch, "--policy", policy)
+        assert [verdict["outcome"] for verdict in verdicts] == outcomes
+        assert status == int("fail" in outcomes)
+
+
+def test_a_key_makes_resending_harmless(service):
+    pairs = {"a": (task(), candidate())}
+    assert service.submit(pairs, "--key", "k") == service.submit(pairs, "--key", "k")
+    other = write_batch(service.folder / "other.jsonl", {"b": pairs["a"]})
+    run = assay("submit", other, "--server", service.address, "--key", "k")
+    assert (run.returncode, "other pairs" in run.stderr) == (2, True)
+    assert service.query("SELECT count(*) FROM jobs") == [(1,)]
+
+
+def test_a_batch_larger_than_one_message_arrives_whole(service):
+    service.submit({str(n): (task(), f"{n}" + "#" * (3 << 20)) for n in range(8)})
+    assert service.query("SELECT count(*) FROM sources WHERE length(code) > 3 << 20") == [(8,)]
+
+
+def test_bad_input_queues_nothing(service):
+    batch = write_batch(service.folder / "batch.jsonl", {"a": (task(), candidate())})
+    batch.write_text(batch.read_text() + '{"id": "b", "reference": ""}\n')
+    run = assay("submit", batch, "--server", service.address)
+    assert run.returncode == 2
+    assert f'{batch}:2: the field "candidate" is missing' in run.stderr
+    assert service.query("SELECT * FROM batches") == []
+    assert assay("results", "no-such-batch", "--server", service.address).returncode == 2
+
+
+def test_a_second_coordinator_shares_neither_file_nor_port(service):
+    same_file = assay("coordinator", "--db", service.database, "--listen", "127.0.0.1:0")
+    assert (same_file.returncode, "in use" in same_file.stderr) == (2, True)
+    same_port = assay(
+        "coordinator", "--db", service.folder / "other.db", "--listen", service.address
+    )
+    assert (same_port.returncode, "cannot listen" in same_port.stderr) == (2, True)
+
+
+def test_a_coordinator_that_is_gone_is_the_services_failure(service):
+    service.coordinator.kill()
+    run = assay("results", "any", "--server", service.address)
+    assert (run.returncode, "cannot reach the coordinator" in run.stderr) == (3, True)
