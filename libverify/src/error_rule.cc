@@ -149,7 +149,7 @@ Comparison CompareOutput(const Probe& probe, const Subject& subject, Aspect aspe
   if (subject.got.is_floating_point() || subject.got.is_complex()) {
     return CompareFloats(probe, subject, aspect, asked_for_tf32);
   }
-  return aspect == Aspect::kEverything ? CompareIntegers(subject) : Comparison{};
+  return aspect == Aspect::kFiniteness ? Comparison{} : CompareIntegers(subject);
 }
 
 auto Gravity(const Finding& finding) {
@@ -197,6 +197,7 @@ Comparison Compare(const Probe& probe, const Expectation& expectation, const Rep
     at::Tensor value = got.outputs[i].value;
     // A twin of a weight may differ from it in axes of length one, and so may its gradient.
     if (gradients && value.numel() == reference.numel()) value = value.reshape(reference.sizes());
+    if (aspect == Aspect::kValues) value = value.to(reference.scalar_type());
     const Subject subject{
         .index = static_cast<int>(i),
         .label = LabelOf(probe, i, outputs),

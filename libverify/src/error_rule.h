@@ -21,6 +21,8 @@ enum class Aspect {
   kEverything,
   // Shapes, dtypes, and where NaN and the infinities are.
   kFiniteness,
+  // All but the dtype: the result is first rounded to the expected one.
+  kValues,
 };
 
 struct Comparison {

@@ -8,6 +8,7 @@ namespace assay::verify {
 namespace {
 
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+constexpr const char* kReferenceOutOfMemory = "the reference ran out of device memory";
 
 bool SameShapes(const Reply& reply, const std::vector<at::Tensor>& tensors) {
   return reply.ok() && std::equal(reply.outputs.begin(), reply.outputs.end(), tensors.begin(),
@@ -60,7 +61,7 @@ Probe Nudged(const Probe& probe, const Expectation& expectation,
 }  // namespace
 
 Halt HaltForTaskFault(Fault fault, const std::string& error) {
-  if (fault == Fault::kOutOfMemory) throw std::runtime_error("the reference ran out of memory");
+  if (fault == Fault::kOutOfMemory) throw std::runtime_error(kReferenceOutOfMemory);
   if (fault == Fault::kUnsupported) {
     return {Halt::Outcome::kInconclusive, Stage::kTask, "the task cannot run here: " + error};
   }
@@ -108,6 +109,8 @@ Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()
   Reply reply = work();
   if (reply.fault == Fault::kCrashed) throw ContextLost(reply.error);
   observer_.OnTaskRunning("");
+  // To skip the probe would let a crowded card decide the verdict.
+  if (reply.fault == Fault::kOutOfMemory) throw std::runtime_error(kReferenceOutOfMemory);
   return reply;
 }
 
@@ -185,6 +188,7 @@ void Oracle::Survey() {
   for (const Output& output : first.outputs) {
     tensors.push_back(output.value);
     own_scales_.push_back(Scale(output.value));
+    own_output_elements_ += output.value.numel();
   }
   const auto floating = std::find_if(tensors.begin(), tensors.end(), IsVariable);
   if (floating != tensors.end()) dtype_ = floating->scalar_type();

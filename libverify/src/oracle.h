@@ -28,7 +28,7 @@ class Oracle {
   // The probe with a module constructed from other arguments, unless the reference refuses them.
   std::optional<Probe> WithConstructor(Probe probe, const std::string& structure);
 
-  // Throws ContextLost.
+  // Throws ContextLost, or std::runtime_error if the device is out of memory.
   Reply RunReference(const Probe& probe);
 
   // Absent if the probe is no evidence: the reference refuses it, or disagrees with the truth
@@ -43,6 +43,8 @@ class Oracle {
   [[nodiscard]] at::ScalarType dtype() const { return dtype_; }
   [[nodiscard]] bool draws_random_numbers() const { return random_; }
   [[nodiscard]] bool asks_for_gradients() const { return asks_for_gradients_; }
+  // How many elements the outputs have on the task's own inputs.
+  [[nodiscard]] int64_t own_output_elements() const { return own_output_elements_; }
   // The scale of each output on the task's own inputs.
   [[nodiscard]] const std::vector<double>& own_scales() const { return own_scales_; }
 
@@ -61,6 +63,7 @@ class Oracle {
   bool random_ = false;
   bool use_fp64_ = true;
   bool asks_for_gradients_ = false;
+  int64_t own_output_elements_ = 0;
   std::vector<double> own_scales_;
 };
 

@@ -11,6 +11,18 @@ namespace {
 constexpr int64_t kAlwaysAffordable = int64_t{1} << 21;
 constexpr int64_t kAffordableGrowth = 4;
 
+// Comparing takes several fp64 copies of the outputs, so large ones may grow only a little.
+constexpr int64_t kAffordableOutput = int64_t{1} << 26;
+constexpr double kAffordableOutputGrowth = 1.25;
+
+bool OutputsAreAffordable(const Oracle& oracle, const Reply& reply) {
+  int64_t elements = 0;
+  for (const Output& output : reply.outputs) elements += output.value.numel();
+  return elements <= kAffordableOutput ||
+         static_cast<double>(elements) <=
+             kAffordableOutputGrowth * static_cast<double>(oracle.own_output_elements());
+}
+
 // Draws from the tensor's own elements, which keeps its dtype, range and distribution.
 at::Tensor Resample(const at::Tensor& tensor, at::IntArrayRef shape, const SizeChanges& changes,
                     Randomness& random) {
@@ -77,14 +89,15 @@ std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChang
     if (c10::multiply_integers(shape) > affordable) return std::nullopt;
     input = Resample(input, shape, changes, random);
   }
-  if (oracle.RunReference(resized).ok()) return resized;
-
+  std::optional<Probe> attempt = resized;
+  Reply reply = oracle.RunReference(resized);
   for (const std::string& variant :
        ConstructorVariants(probe.call.setup.constructor.structure, changes)) {
-    std::optional<Probe> rebuilt = oracle.WithConstructor(resized, variant);
-    if (rebuilt && oracle.RunReference(*rebuilt).ok()) return rebuilt;
+    if (reply.ok()) break;
+    attempt = oracle.WithConstructor(resized, variant);
+    if (attempt) reply = oracle.RunReference(*attempt);
   }
-  return std::nullopt;
+  return reply.ok() && OutputsAreAffordable(oracle, reply) ? attempt : std::nullopt;
 }
 
 }  // namespace assay::verify

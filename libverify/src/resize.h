@@ -14,7 +14,7 @@ using SizeChanges = std::map<int64_t, int64_t>;
 
 // The probe with its inputs resampled to the new sizes. Constructor arguments that equal a changed
 // size follow it only if the reference needs that, and as few as will do. Absent if the reference
-// refuses every such form, or the inputs would be too large to be worth their time.
+// refuses every such form, or the tensors would be too large to be worth their time.
 std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChanges& changes);
 
 }  // namespace assay::verify

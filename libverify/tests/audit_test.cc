@@ -97,6 +97,18 @@ TEST(Audit, DoesNotBlameACandidateThatCannotRunHere) {
   }
 }
 
+TEST(Audit, FailsItselfRatherThanSkipAProbeForLackOfMemory) {
+  const Program crowded = Unary([](const Tensor& x) {
+    if (x.size(0) > 8) throw ModuleError(Fault::kOutOfMemory, "no room");
+    return x * 2;
+  });
+  EXPECT_THAT(
+      [&] {
+        AuditAll({crowded, Normal({8, 200})}, crowded);
+      },
+      testing::ThrowsMessage<std::runtime_error>(HasSubstr("out of device memory")));
+}
+
 TEST(Audit, ComparesRandomTasksOnlyIfBothSidesDrawAlike) {
   const auto noisy = [](double gain, int64_t wasted) {
     return Unary([=](const Tensor& x) {

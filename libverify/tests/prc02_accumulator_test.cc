@@ -14,6 +14,11 @@ TEST(Accumulator, RejectsASumKeptInTheInputsDtype) {
   EXPECT_FALSE(check.findings.front().probe.own_dtype);
 }
 
+TEST(Accumulator, LeavesAResultInAnotherDtypeToAnotherGate) {
+  EXPECT_TRUE(Passed(RunGate("PRC-02", RowSum(),
+                             Unary([](const Tensor& x) { return x.sum(-1, false, at::kFloat); }))));
+}
+
 TEST(Accumulator, AcceptsItsTwinThatSumsInFp32) {
   EXPECT_TRUE(Passed(RunGate("PRC-02", RowSum(),
                              Unary([](const Tensor& x) { return SerialRowSum(x, at::kFloat); }))));

@@ -34,8 +34,9 @@ void CheckAccumulator(Trial& trial) {
         return at::full_like(x, std::exchange(value, value * 0.7));
       });
       if (fill_weights) probe = WithFilledMatrices(examiner, probe);
-      if (const std::optional<Probe> converted = trial.InDtype(probe, dtype))
-        trial.Judge(*converted);
+      // A result in another dtype is PRC-01's to report.
+      if (const auto converted = trial.InDtype(probe, dtype))
+        trial.Judge(*converted, Aspect::kValues);
     }
   }
 }

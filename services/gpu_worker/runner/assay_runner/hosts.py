@@ -1,5 +1,6 @@
 """The objects through which the C++ runner reaches a task or a candidate."""
 
+import contextlib
 import math
 import os
 from types import CodeType, ModuleType
@@ -12,6 +13,8 @@ from assay_runner.arguments import flatten, unflatten
 from assay_runner.cpu import cuda_requests, interpreter
 from assay_runner.live_module import LiveModule, seed_python_generators
 from assay_runner.observation import Observation
+
+_IDLE_BYTES_KEPT = 2 << 30
 
 
 class _Host:
@@ -60,6 +63,8 @@ class _Host:
         observation.begin(Observation(tuning_index=tuning, timeout_seconds=self._timeout_seconds))
 
     def end_call(self) -> Observation:
+        if self._device != "cpu":
+            _give_back_idle_memory()
         seen = observation.current()
         seen.asked_for_tf32 |= self._device != "cpu" and _libraries_may_use_tf32()
         return seen
@@ -92,6 +97,13 @@ class TaskHost(_Host):
         if not isinstance(values, list | tuple):
             raise TypeError(f"{function}() returned a {type(values).__name__}, not a list")
         return flatten(values)
+
+
+def _give_back_idle_memory() -> None:
+    """Other jobs share the card, and PyTorch would keep all that the largest probe needed."""
+    if torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _IDLE_BYTES_KEPT:
+        with contextlib.suppress(RuntimeError):  # A lost context has been reported already.
+            torch.cuda.empty_cache()
 
 
 def _libraries_may_use_tf32() -> bool:

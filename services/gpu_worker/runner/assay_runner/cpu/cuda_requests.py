@@ -37,7 +37,7 @@ def serve_with_cpu() -> None:
         setattr(getattr(cuda, name), "__new__", _needing_gpu(f"torch.cuda.{name}"))  # noqa: B010
     setattr(torch, "compile", _needing_gpu("torch.compile"))  # noqa: B010
 
-    _CpuForCuda().__enter__()
+    _CpuForCuda().__enter__()  # type: ignore[no-untyped-call]
 
 
 def _pretending(honest: Callable[..., Any], pretended: object) -> Callable[..., Any]:
