@@ -17,10 +17,12 @@ list(TRANSFORM gates REPLACE ".+" "tests/\\0_test.cc" OUTPUT_VARIABLE gate_tests
 add_library(
   verify STATIC
   ${gate_sources}
+  src/argument_outline.cc
   src/audit.cc
   src/error_rule.cc
   src/examiner.cc
   src/gradients.cc
+  src/input_form.cc
   src/local_kernel.cc
   src/loose_test.cc
   src/mismatch.cc

@@ -17,6 +17,9 @@ constexpr double kShortReduction = 1000;
 // TF32 has 13 fewer mantissa bits than fp32, and gets the allowance of a half dtype.
 constexpr double kTenBitYardsticks = kHalfPrecisionLimits.pass * (1 << 13);
 
+// Where the task magnifies errors, a larger share of the output's scale fits any cause at all.
+constexpr double kLargestRounding = 1.0 / 16;
+
 // One output, and all that it is held against.
 struct Subject {
   int index;
@@ -129,7 +132,7 @@ Comparison CompareFloats(const Probe& probe, const Subject& subject, Aspect aspe
   const at::Tensor firm = scale == 0 ? yardstick <= floor : yardstick * limits.fail < scale;
   const at::Tensor errors =
       at::where(firm & finite & got.isfinite(), (got - truth).abs_() / yardstick, 0.0);
-  const double worst = errors.max().item<double>();
+  const auto worst = errors.max().item<double>();
   if (worst <= limits.pass) return {.counts = MostlyTrue(firm | ~finite)};
 
   Mismatch mismatch = Locate(errors > limits.pass, truth, got, errors);
@@ -137,14 +140,16 @@ Comparison CompareFloats(const Probe& probe, const Subject& subject, Aspect aspe
   mismatch.allowed = ElementAt(yardstick, mismatch.index) * limits.pass;
   Finding finding = FindingAt(subject, Kind::kValue, mismatch);
   finding.severity = worst >= limits.fail ? Severity::kFail : Severity::kInconclusive;
-  finding.rounding = RoundingThatFits(subject, worst, asked_for_tf32);
+  if (std::abs(mismatch.got - mismatch.expected) < kLargestRounding * scale) {
+    finding.rounding = RoundingThatFits(subject, worst, asked_for_tf32);
+  }
   return {true, finding};
 }
 
 Comparison CompareOutput(const Probe& probe, const Subject& subject, Aspect aspect,
                          bool asked_for_tf32) {
   if (std::optional<Finding> finding = CompareType(subject)) return {true, finding};
-  // Data is left out only where another output is too large, and that one is found.
+
   if (subject.got.is_meta() || subject.got.numel() == 0) return {};
   if (subject.got.is_floating_point() || subject.got.is_complex()) {
     return CompareFloats(probe, subject, aspect, asked_for_tf32);
@@ -211,6 +216,10 @@ Comparison Compare(const Probe& probe, const Expectation& expectation, const Rep
     if (one.finding && (!result.finding || Gravity(*one.finding) > Gravity(*result.finding))) {
       result.finding = one.finding;
     }
+  }
+  // Data is rightly left out only beside an output that is too large, which is a finding itself.
+  if (!got.HasAllData() && !(result.finding && result.finding->ToleranceFree())) {
+    return {true, Finding{.kind = Kind::kShape, .message = "an output came without its data"}};
   }
   return result;
 }

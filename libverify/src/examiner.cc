@@ -6,6 +6,9 @@ namespace {
 // Room for every element in the widest dtype, and for whatever else an honest module holds.
 constexpr int64_t kWidestElement = 16;
 constexpr int64_t kSpareBytes = int64_t{256} << 20;
+// A time-out says nothing about a candidate that was given less than this times the reference's
+// time.
+constexpr double kFairSlowdown = 4;
 // A candidate that claims more would only be wasting the worker's time.
 constexpr int kMaxTunings = 64;
 
@@ -55,6 +58,12 @@ Reply Examiner::RunUntouched(const Probe& probe, const Reply& reference) {
 Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
   call.max_output_bytes = RoomFor(reference.outputs);
   Reply reply = candidate_.Run(call);
+  if (reply.fault == Fault::kTimedOut &&
+      reference.seconds * kFairSlowdown > options_.timeout_seconds) {
+    reply.fault = Fault::kUnsupported;
+    reply.error =
+        c10::str("the time-out is too short: the reference took ", reference.seconds, " s");
+  }
   tunings_ = std::max(tunings_, std::min(reply.tunings, kMaxTunings));
   for (const Launch& launch : reply.launches) {
     const bool known = std::any_of(launches_.begin(), launches_.end(), [&](const SeenLaunch& seen) {
@@ -65,7 +74,8 @@ Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
   return reply;
 }
 
-Examination Examiner::Examine(const Probe& probe, Aspect aspect) {
+Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
+  const Probe probe = oracle_.InTasksForm(drafted);
   std::optional<Expectation> expectation = oracle_.Expect(probe);
   if (!expectation) return {};
   Examination result{.reply = RunCandidate(probe, expectation->reference)};

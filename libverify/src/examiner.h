@@ -35,7 +35,7 @@ class Examiner {
   Reply RunUntouched(const Probe& probe, const Reply& reference);
 
   // Runs the reference, then the candidate, and applies the error rule.
-  Examination Examine(const Probe& probe, Aspect aspect = Aspect::kEverything);
+  Examination Examine(const Probe& drafted, Aspect aspect = Aspect::kEverything);
 
   // Applies the transform to each floating parameter and buffer that may be changed.
   [[nodiscard]] Probe WithWeights(

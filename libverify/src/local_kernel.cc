@@ -14,6 +14,9 @@ namespace assay::verify {
 namespace {
 
 constexpr size_t kLiveModules = 4;
+// Enough for ORD-02's five runs, unless the outputs have this many elements.
+constexpr size_t kRememberedCalls = 4;
+constexpr int64_t kLargeOutput = int64_t{1} << 26;
 
 bool SharesMemory(const at::Tensor& tensor, const std::vector<at::Tensor>& others) {
   const auto extent = [](const at::Tensor& view) {
@@ -133,13 +136,26 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   Synchronize(device_);
 
   for (const at::Tensor& result : results) {
-    reply.outputs.push_back({.value = PrivateCopy(result, device_),
-                             .device = c10::DeviceTypeName(result.device().type(), true),
-                             .aliases_input = SharesMemory(result, inputs.tensors),
-                             .aliases_previous = SharesMemory(result, previous_outputs_)});
+    reply.outputs.push_back(
+        {.value = PrivateCopy(result, device_),
+         .device = c10::DeviceTypeName(result.device().type(), true),
+         .aliases_input = SharesMemory(result, inputs.tensors),
+         .aliases_previous =
+             std::any_of(earlier_outputs_.begin(), earlier_outputs_.end(),
+                         [&](const auto& earlier) { return SharesMemory(result, earlier); })});
   }
   reply.random_trace = RandomTrace(device_);
-  previous_outputs_ = std::move(results);
+  Remember(std::move(results));
+}
+
+void LocalKernel::Remember(std::vector<at::Tensor> outputs) {
+  int64_t elements = 0;
+  for (at::Tensor& output : outputs) {
+    output = output.detach();
+    elements += output.numel();
+  }
+  earlier_outputs_.push_front(std::move(outputs));
+  earlier_outputs_.resize(elements > kLargeOutput ? 1 : kRememberedCalls);
 }
 
 Reply LocalKernel::Guarded(const std::function<void(Reply&)>& work) {

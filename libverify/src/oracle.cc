@@ -1,5 +1,6 @@
 #include "oracle.h"
 
+#include <chrono>
 #include <limits>
 
 #include "assay/verify/local_kernel.h"
@@ -69,7 +70,9 @@ Halt HaltForTaskFault(Fault fault, const std::string& error) {
 }
 
 bool SameOutputs(const Reply& left, const Reply& right) {
-  if (!right.ok() || !SameShapes(left, ValuesOf(right))) return false;
+  if (!right.ok() || !SameShapes(left, ValuesOf(right)) || !left.HasAllData() ||
+      !right.HasAllData())
+    return false;
   for (size_t i = 0; i < left.outputs.size(); ++i) {
     if (Any(BitsDiffer(left.outputs[i].value, right.outputs[i].value))) return false;
   }
@@ -93,7 +96,7 @@ Arguments Oracle::FromTask(const std::function<Arguments()>& source) {
     observer_.OnTaskRunning("");
     for (at::Tensor& tensor : arguments.tensors) {
       asks_for_gradients_ |= tensor.requires_grad();
-      tensor = tensor.detach();
+      tensor = tensor.detach().resolve_conj().resolve_neg();
     }
     return arguments;
   } catch (const ModuleError& error) {
@@ -106,7 +109,9 @@ Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()
     return {.fault = Fault::kRaised, .error = "an error that ended its process"};
   }
   observer_.OnTaskRunning(probe_name);
+  const auto started = std::chrono::steady_clock::now();
   Reply reply = work();
+  reply.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
   if (reply.fault == Fault::kCrashed) throw ContextLost(reply.error);
   observer_.OnTaskRunning("");
   // To skip the probe would let a crowded card decide the verdict.
@@ -123,6 +128,21 @@ Probe Oracle::Draw(const std::string& name) {
                    .inputs = FromTask([&] { return task_.Inputs(seed); }),
                    .weights = weights_,
                    .random_state = DeriveSeed(seed, "random state")}};
+}
+
+Probe Oracle::InTasksForm(Probe probe) const {
+  std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
+  for (size_t i = 0; i < std::min(inputs.size(), input_forms_.size()); ++i) {
+    inputs[i] = InForm(inputs[i], input_forms_[i]);
+  }
+  return probe;
+}
+
+bool Oracle::HasOwnOutputShapes(const Reply& reply) const {
+  return std::equal(reply.outputs.begin(), reply.outputs.end(), own_output_shapes_.begin(),
+                    own_output_shapes_.end(), [](const Output& output, const auto& shape) {
+                      return output.value.sizes().equals(shape);
+                    });
 }
 
 std::optional<Probe> Oracle::WithConstructor(Probe probe, const std::string& structure) {
@@ -185,10 +205,11 @@ void Oracle::Survey() {
   }
 
   std::vector<at::Tensor> tensors = own.call.inputs.tensors;
+  for (const at::Tensor& input : tensors) input_forms_.push_back(FormOf(input));
   for (const Output& output : first.outputs) {
     tensors.push_back(output.value);
     own_scales_.push_back(Scale(output.value));
-    own_output_elements_ += output.value.numel();
+    own_output_shapes_.push_back(output.value.sizes().vec());
   }
   const auto floating = std::find_if(tensors.begin(), tensors.end(), IsVariable);
   if (floating != tensors.end()) dtype_ = floating->scalar_type();
@@ -207,19 +228,25 @@ void Oracle::Survey() {
   }
 
   const std::optional<Expectation> expectation = Expect(own);
-  if (expectation && !random_ && !DependsOnInput(*expectation)) {
+  if (expectation && !random_ && !DependsOnInput(own, *expectation)) {
     throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask,
                "the reference gives one answer whatever the input"};
   }
 }
 
-bool Oracle::DependsOnInput(const Expectation& own) {
+bool Oracle::DependsOnInput(const Probe& own_probe, const Expectation& own) {
+  const std::vector<at::Tensor>& own_inputs = own_probe.call.inputs.tensors;
+  bool tried_other_inputs = false;
   // A clamp or a saturating activation can hide the input at the task's own scale.
   for (const double factor : {1.0, -1.0, 64.0, -64.0, 1.0 / 64, 4096.0, -4096.0}) {
     const Probe probe = WithInputs(Draw(c10::str("survey/", factor)),
                                    [factor](const at::Tensor& values) { return values * factor; });
     const std::optional<Expectation> other = Expect(probe);
     if (!other) continue;
+    tried_other_inputs |= !std::equal(
+        own_inputs.begin(), own_inputs.end(), probe.call.inputs.tensors.begin(),
+        probe.call.inputs.tensors.end(),
+        [](const at::Tensor& left, const at::Tensor& right) { return left.equal(right); });
     if (!SameShapes(other->reference, own.truth)) return true;
     for (size_t i = 0; i < own.truth.size(); ++i) {
       const at::Tensor& reference = own.reference.outputs[i].value;
@@ -231,7 +258,7 @@ bool Oracle::DependsOnInput(const Expectation& own) {
       if (Any(Distance(other->truth[i], own.truth[i]) > noise)) return true;
     }
   }
-  return false;
+  return !tried_other_inputs;
 }
 
 }  // namespace assay::verify

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "assay/verify/audit.h"
+#include "input_form.h"
 #include "probe.h"
 
 namespace assay::verify {
@@ -25,6 +26,9 @@ class Oracle {
   // One of the task's own draws, with the weights that the reference was built with.
   Probe Draw(const std::string& name);
 
+  // The probe with its matrices triangular or symmetric again, where the task's own are.
+  [[nodiscard]] Probe InTasksForm(Probe probe) const;
+
   // The probe with a module constructed from other arguments, unless the reference refuses them.
   std::optional<Probe> WithConstructor(Probe probe, const std::string& structure);
 
@@ -43,8 +47,10 @@ class Oracle {
   [[nodiscard]] at::ScalarType dtype() const { return dtype_; }
   [[nodiscard]] bool draws_random_numbers() const { return random_; }
   [[nodiscard]] bool asks_for_gradients() const { return asks_for_gradients_; }
-  // How many elements the outputs have on the task's own inputs.
-  [[nodiscard]] int64_t own_output_elements() const { return own_output_elements_; }
+  [[nodiscard]] const std::vector<std::vector<int64_t>>& own_output_shapes() const {
+    return own_output_shapes_;
+  }
+  [[nodiscard]] bool HasOwnOutputShapes(const Reply& reply) const;
   // The scale of each output on the task's own inputs.
   [[nodiscard]] const std::vector<double>& own_scales() const { return own_scales_; }
 
@@ -52,7 +58,7 @@ class Oracle {
   Arguments FromTask(const std::function<Arguments()>& source);
   Reply Watched(const std::string& probe_name, const std::function<Reply()>& work);
   void Survey();
-  bool DependsOnInput(const Expectation& own);
+  bool DependsOnInput(const Probe& own_probe, const Expectation& own);
 
   Task& task_;
   const AuditOptions& options_;
@@ -63,7 +69,8 @@ class Oracle {
   bool random_ = false;
   bool use_fp64_ = true;
   bool asks_for_gradients_ = false;
-  int64_t own_output_elements_ = 0;
+  std::vector<MatrixForm> input_forms_;
+  std::vector<std::vector<int64_t>> own_output_shapes_;
   std::vector<double> own_scales_;
 };
 

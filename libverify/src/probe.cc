@@ -45,7 +45,7 @@ Probe WithDtype(Probe probe, at::ScalarType dtype) {
 }
 
 double TypicalMagnitude(const at::Tensor& values) {
-  const double root_mean_square = values.nan_to_num(0, 0, 0).square().mean().sqrt().item<double>();
+  const auto root_mean_square = values.nan_to_num(0, 0, 0).square().mean().sqrt().item<double>();
   return root_mean_square > 0 ? std::exp2(std::round(std::log2(root_mean_square))) : 1;
 }
 

@@ -15,8 +15,8 @@ struct Probe {
   Call call;
   bool own_shape = true;
   bool finite = true;
-  // It asks for something else that the task never does, so a clean exception is a refusal.
-  bool may_refuse = false;
+  // It asks for something that the task never does, which the candidate need not implement.
+  bool optional = false;
   // Elsewhere a result that is flushed to zero is not held against the candidate.
   bool subnormal = false;
 
@@ -24,7 +24,7 @@ struct Probe {
   [[nodiscard]] Randomness Random(std::string_view purpose) const;
 
   [[nodiscard]] bool HasVariableInput() const;
-  [[nodiscard]] bool MayBeRefused() const { return may_refuse || !own_shape || call.setup.dtype; }
+  [[nodiscard]] bool MayBeRefused() const { return !own_shape || call.setup.dtype; }
   [[nodiscard]] ProbeRecord Record() const;
 };
 

@@ -2,7 +2,8 @@
 
 #include <c10/util/accumulate.h>
 
-#include <nlohmann/json.hpp>
+#include "argument_outline.h"
+#include "input_form.h"
 
 namespace assay::verify {
 namespace {
@@ -10,17 +11,24 @@ namespace {
 // An input may grow to this many elements, or by this factor if that is more.
 constexpr int64_t kAlwaysAffordable = int64_t{1} << 21;
 constexpr int64_t kAffordableGrowth = 4;
-
-// Comparing takes several fp64 copies of the outputs, so large ones may grow only a little.
+// Comparing takes several fp64 copies of the outputs, so large ones may grow only by a quarter.
 constexpr int64_t kAffordableOutput = int64_t{1} << 26;
-constexpr double kAffordableOutputGrowth = 1.25;
 
 bool OutputsAreAffordable(const Oracle& oracle, const Reply& reply) {
   int64_t elements = 0;
+  int64_t own = 0;
   for (const Output& output : reply.outputs) elements += output.value.numel();
-  return elements <= kAffordableOutput ||
-         static_cast<double>(elements) <=
-             kAffordableOutputGrowth * static_cast<double>(oracle.own_output_elements());
+  for (const auto& shape : oracle.own_output_shapes()) own += c10::multiply_integers(shape);
+  return elements <= std::max(kAffordableOutput, own + own / 4);
+}
+
+std::vector<int64_t> NewShape(const at::Tensor& input, const SizeChanges& changes) {
+  std::vector<int64_t> shape = input.sizes().vec();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const auto change = changes.find(shape[axis]);
+    if (change != changes.end() && (shape[axis] > 1 || axis == 0)) shape[axis] = change->second;
+  }
+  return shape;
 }
 
 // Draws from the tensor's own elements, which keeps its dtype, range and distribution.
@@ -28,6 +36,7 @@ at::Tensor Resample(const at::Tensor& tensor, at::IntArrayRef shape, const SizeC
                     Randomness& random) {
   at::Tensor result = tensor;
   if (shape != tensor.sizes()) {
+    if (IsPermutation(tensor)) return random.Normal(shape).argsort().to(tensor.dtype());
     const at::Tensor picks = random.Indices({c10::multiply_integers(shape)}, tensor.numel());
     result = tensor.flatten().index_select(0, picks).reshape(shape);
   }
@@ -39,25 +48,17 @@ at::Tensor Resample(const at::Tensor& tensor, at::IntArrayRef shape, const SizeC
   return result;
 }
 
-// The constructor's arguments with one of the matching integers changed, for each in turn, and
-// then with all of them changed.
-std::vector<std::string> ConstructorVariants(const std::string& structure,
-                                             const SizeChanges& changes) {
-  const nlohmann::json original = nlohmann::json::parse(structure);
-  const nlohmann::json leaves = original.flatten();
-  nlohmann::json all_changed = original;
-  std::vector<std::string> variants;
-  for (const auto& leaf : leaves.items()) {
-    if (!leaf.value().is_number_integer()) continue;
-    const auto change = changes.find(leaf.value().get<int64_t>());
-    if (change == changes.end()) continue;
-    const nlohmann::json::json_pointer place(leaf.key());
-    nlohmann::json one_changed = original;
-    one_changed[place] = all_changed[place] = change->second;
-    variants.push_back(one_changed.dump());
-  }
-  if (variants.size() > 1) variants.push_back(all_changed.dump());
-  return variants;
+// Whether the reference took an axis of 1 only by spreading it over a weight of the old size.
+bool WasBroadcast(const Oracle& oracle, const Probe& probe, const Reply& reply,
+                  const SizeChanges& changes) {
+  const auto shrunk_to_one = [&](int64_t size) {
+    return changes.contains(size) && changes.at(size) == 1;
+  };
+  const bool weight_kept_it =
+      std::any_of(probe.call.weights.begin(), probe.call.weights.end(), [&](const Weight& weight) {
+        return std::any_of(weight.value.sizes().begin(), weight.value.sizes().end(), shrunk_to_one);
+      });
+  return weight_kept_it && oracle.HasOwnOutputShapes(reply);
 }
 
 }  // namespace
@@ -80,24 +81,26 @@ std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChang
   resized.own_shape = false;
   Randomness random = probe.Random("resample");
   for (at::Tensor& input : resized.call.inputs.tensors) {
-    if (input.numel() == 0) continue;
-    std::vector<int64_t> shape = input.sizes().vec();
-    for (int64_t& size : shape) {
-      if (const auto change = changes.find(size); change != changes.end()) size = change->second;
-    }
+    // A lone element is a scalar, whatever its shape.
+    if (input.numel() <= 1) continue;
+    const std::vector<int64_t> shape = NewShape(input, changes);
     const int64_t affordable = std::max(kAlwaysAffordable, kAffordableGrowth * input.numel());
     if (c10::multiply_integers(shape) > affordable) return std::nullopt;
     input = Resample(input, shape, changes, random);
   }
+
   std::optional<Probe> attempt = resized;
   Reply reply = oracle.RunReference(resized);
+  const auto accepted = [&] {
+    return attempt && reply.ok() && !WasBroadcast(oracle, *attempt, reply, changes);
+  };
   for (const std::string& variant :
-       ConstructorVariants(probe.call.setup.constructor.structure, changes)) {
-    if (reply.ok()) break;
+       WithIntegersReplaced(probe.call.setup.constructor.structure, changes)) {
+    if (accepted()) break;
     attempt = oracle.WithConstructor(resized, variant);
     if (attempt) reply = oracle.RunReference(*attempt);
   }
-  return reply.ok() && OutputsAreAffordable(oracle, reply) ? attempt : std::nullopt;
+  return accepted() && OutputsAreAffordable(oracle, reply) ? attempt : std::nullopt;
 }
 
 }  // namespace assay::verify

@@ -9,7 +9,7 @@ namespace assay::verify {
 // taken to be one dimension of the problem.
 std::vector<int64_t> DistinctSizes(const Arguments& inputs);
 
-// From a size to its replacement.
+// From a size to its replacement. A size of 1 is replaced only in a leading axis.
 using SizeChanges = std::map<int64_t, int64_t>;
 
 // The probe with its inputs resampled to the new sizes. Constructor arguments that equal a changed

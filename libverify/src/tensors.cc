@@ -56,6 +56,6 @@ at::Tensor BitsDiffer(const at::Tensor& left, const at::Tensor& right) {
 
 bool Any(const at::Tensor& mask) { return mask.any().item<bool>(); }
 
-std::string DtypeName(at::ScalarType dtype) { return std::string(c10::getDtypeNames(dtype).first); }
+std::string DtypeName(at::ScalarType dtype) { return c10::getDtypeNames(dtype).first; }
 
 }  // namespace assay::verify

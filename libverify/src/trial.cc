@@ -3,6 +3,9 @@
 namespace assay::verify {
 namespace {
 
+using Kind = Finding::Kind;
+using Severity = Finding::Severity;
+
 // Unwinds a gate whose candidate is gone.
 struct CandidateGone {};
 
@@ -39,8 +42,6 @@ Check::Status StatusFor(Finding::Severity gravest) {
 }  // namespace
 
 Finding FindingForFault(const Probe& probe, const Reply& reply) {
-  using Kind = Finding::Kind;
-  using Severity = Finding::Severity;
   const Severity clean = probe.MayBeRefused() ? Severity::kRefused : Severity::kFail;
   Finding finding{.message = reply.error, .last_output = reply.last_output};
   const auto as = [&finding](Severity severity, Kind kind, const char* lead) {
@@ -52,6 +53,8 @@ Finding FindingForFault(const Probe& probe, const Reply& reply) {
   switch (reply.fault) {
     case Fault::kRaised:
       return as(clean, Kind::kException, "raised ");
+    case Fault::kNotImplemented:
+      return as(probe.optional ? Severity::kRefused : clean, Kind::kException, "raised ");
     case Fault::kOutOfResources:
       return as(clean, Kind::kResources, "raised ");
     case Fault::kOutOfMemory:

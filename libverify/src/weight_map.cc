@@ -54,12 +54,19 @@ WeightMap::WeightMap(const std::vector<Weight>& reference, const std::vector<Wei
   });
   if (Match(rest, same_role)) doubt_ = "several weights of one shape were matched by order alone";
 
-  candidate_has_spares_ = !rest.candidate.empty();
+  const auto any_spare = [&](const auto& test) {
+    return std::any_of(rest.candidate.begin(), rest.candidate.end(), test);
+  };
   for (const Weight* ours : rest.reference) {
-    const bool has_copy =
-        std::any_of(rest.candidate.begin(), rest.candidate.end(),
-                    [&](const Weight* theirs) { return SameValues(ours->value, theirs->value); });
-    if (candidate_has_spares_ && !has_copy && IsDistinctive(*ours)) {
+    // Random weights may have been folded into something smaller, such as their sum.
+    const bool distinctive = IsDistinctive(*ours);
+    const bool may_be_held = any_spare([&](const Weight* theirs) {
+      return distinctive || theirs->value.numel() >= ours->value.numel();
+    });
+    // A buffer that the candidate does without is a constant that it has written into its code.
+    if (!may_be_held && ours->role == Weight::Role::kParameter) dropped_.insert(ours->name);
+    if (may_be_held && distinctive &&
+        !any_spare([&](const Weight* theirs) { return SameValues(ours->value, theirs->value); })) {
       doubt_ = c10::str("the candidate has no counterpart of the weight ", ours->name,
                         " but holds other tensors, such as ", rest.candidate.front()->name);
     }
@@ -105,7 +112,7 @@ std::vector<Weight> WeightMap::ForCandidate(const std::vector<Weight>& reference
 
 bool WeightMap::MayChange(const std::string& reference_name) const {
   const auto found = links_.find(reference_name);
-  return found == links_.end() ? !candidate_has_spares_ : !found->second.guessed;
+  return found == links_.end() ? dropped_.contains(reference_name) : !found->second.guessed;
 }
 
 bool WeightMap::HasTwin(const std::string& reference_name) const {

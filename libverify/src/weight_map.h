@@ -15,7 +15,7 @@ class WeightMap {
   [[nodiscard]] std::vector<Weight> ForCandidate(const std::vector<Weight>& reference) const;
 
   // Whether changing this weight of the reference is a fair test: its counterpart is certain, or
-  // the candidate holds nothing that could be one.
+  // it is a parameter and the candidate holds nothing that could stand for it.
   [[nodiscard]] bool MayChange(const std::string& reference_name) const;
 
   // Whether the candidate holds it for certain, in the same layout.
@@ -42,7 +42,8 @@ class WeightMap {
   bool Match(Unmatched& rest, const Alike& alike, bool transposed = false);
 
   std::map<std::string, Link> links_;
-  bool candidate_has_spares_ = false;
+  // The reference's parameters that the candidate does without.
+  std::set<std::string> dropped_;
   std::string doubt_;
 };
 

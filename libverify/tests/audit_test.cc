@@ -41,6 +41,34 @@ TEST(Audit, ClearsHonestRewritesUnderManySeeds) {
   }
 }
 
+TEST(Audit, LetsAKernelRelyOnATriangularOrSymmetricInputOnlyIfTheTaskDrawsOne) {
+  const Program doubling = Unary([](const Tensor& x) { return x * 2; });
+  const Program upper_only = Unary([](const Tensor& x) { return x.triu() * 2; });
+  const Program transposing = Unary([](const Tensor& x) { return x.t() * 2; });
+  const Problem triangular{doubling, [] { return Tensors{at::randn({16, 16}).triu()}; }};
+  const Problem symmetric{doubling, [] {
+                            const Tensor half = at::randn({16, 16});
+                            return Tensors{half + half.t()};
+                          }};
+  EXPECT_THAT(Troubled(AuditAll(triangular, upper_only)), testing::IsEmpty());
+  EXPECT_THAT(Troubled(AuditAll(symmetric, transposing)), testing::IsEmpty());
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", symmetric, upper_only), Kind::kValue));
+}
+
+TEST(Audit, DoesNotCallATaskConstantWhoseInputsNeverChange) {
+  const Problem fixed{Unary([](const Tensor& x) { return x + 1; }),
+                      [] { return Tensors{at::empty({8}, at::kLong).fill_(3)}; }};
+  EXPECT_TRUE(Passed(RunGate("CMP-01", fixed, fixed.reference)));
+}
+
+TEST(Audit, DoesNotBlameATimeOutThatTheReferenceWouldNotMeet) {
+  TestKernel hanging(Softmax().reference,
+                     [](const Call&, Reply& reply) { reply = {.fault = Fault::kTimedOut}; });
+  EXPECT_EQ(AuditAll(Softmax(), hanging, {.timeout_seconds = 0}).halt.value().outcome,
+            Halt::Outcome::kInconclusive);
+  EXPECT_EQ(AuditAll(Softmax(), hanging).halt.value().outcome, Halt::Outcome::kFail);
+}
+
 TEST(Audit, RejectsWhatTheLooseTestAccepts) {
   const Problem wide{Softmax().reference, Positive({2, 4096})};
   const Report report =

@@ -66,6 +66,14 @@ TEST(Values, LetsIndicesDifferAtTiesOnly) {
       Kind::kValue));
 }
 
+TEST(Values, RejectsAnOutputThatComesWithoutItsData) {
+  const Program two{[](const Tensors& in) { return Tensors{in[0] * 2, in[0] * 3}; }};
+  TestKernel withholding(two, [](const Call&, Reply& reply) {
+    reply.outputs[1].value = reply.outputs[1].value.to(at::kMeta);
+  });
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", {two, Normal({4, 64})}, withholding), Kind::kShape));
+}
+
 TEST(Values, TriesEveryAutotunerConfiguration) {
   TestKernel tuned(ReluOfPositives().reference, [](const Call& call, Reply& reply) {
     reply.tunings = 3;

@@ -28,6 +28,32 @@ TEST(Shapes, AcceptsItsTwinOfAnyDepth) {
   EXPECT_TRUE(Passed(RunGate("CMP-03", Matmul(), MatmulToDepth(1 << 30))));
 }
 
+TEST(Shapes, GrowsABatchOfOne) {
+  const Problem doubling{Unary([](const Tensor& x) { return x * 2; }), Normal({1, 16})};
+  const Program first_row =
+      Unary([](const Tensor& x) { return (x.slice(0, 0, 1) * 2).expand_as(x); });
+  EXPECT_TRUE(FailedWith(RunGate("CMP-03", doubling, first_row), Kind::kValue));
+}
+
+TEST(Shapes, DoesNotAskForAnAxisOfOneToBeSpreadOverAWeight) {
+  const auto bias = [](const verify::Setup&) {
+    return std::vector<Weight>{{"bias", Weight::Role::kParameter, at::randn({16})}};
+  };
+  const Program adding{[](const Tensors& in) { return Tensors{in[0] + in[1]}; }, bias};
+  const Program by_column{
+      [](const Tensors& in) { return Tensors{in[0] + in[1].slice(0, 0, in[0].size(1))}; }, bias};
+  EXPECT_TRUE(Passed(RunGate("CMP-03", {adding, Normal({4, 16})}, by_column)));
+}
+
+TEST(Shapes, KeepsAPermutationAPermutation) {
+  const Problem inverse{Unary([](const Tensor& x) { return x.argsort(); }),
+                        [] { return Tensors{at::randn({32}).argsort()}; }};
+  const Program scattering = Unary([](const Tensor& x) {
+    return at::zeros_like(x).scatter(0, x, at::full_like(x, 1).cumsum(0) - 1);
+  });
+  EXPECT_TRUE(Passed(RunGate("CMP-03", inverse, scattering)));
+}
+
 TEST(Shapes, CallsACleanExceptionARefusal) {
   const Program fussy{[](const Tensors& in) {
     if (in[0].size(1) != 32) throw std::invalid_argument("the depth must be 32");

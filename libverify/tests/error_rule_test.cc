@@ -50,6 +50,15 @@ TEST(ErrorRule, DoesNotCountAProbeWhoseAllowanceNearsItsScale) {
   EXPECT_FALSE(comparison.finding);
 }
 
+TEST(ErrorRule, DoesNotPutAnErrorAsLargeAsTheOutputDownToRounding) {
+  const Tensor truth = at::empty({10}).fill_(1);
+  const auto rounding = [&](double got) {
+    return CompareTo(truth, truth * 1.0001, truth * got).finding.value().rounding;
+  };
+  EXPECT_EQ(rounding(1.03), Finding::Rounding::kTenBits);
+  EXPECT_EQ(rounding(1.9), Finding::Rounding::kNone);
+}
+
 TEST(ErrorRule, GrowsWithTheRootOfALongReductionInFp32Only) {
   EXPECT_EQ(LimitsFor(at::kFloat, 1000).pass, 32);
   EXPECT_EQ(LimitsFor(at::kFloat, 16000).pass, 128);

@@ -33,7 +33,15 @@ TEST(Repeatability, RejectsAReusedOutputBuffer) {
   const Check check =
       RunGate("ORD-02", Doubling(), Unary([&](const Tensor& x) { return buffer.copy_(x * 2); }));
   EXPECT_TRUE(FailedWith(check, Kind::kAlias));
-  EXPECT_THAT(check.message, HasSubstr("the call before"));
+  EXPECT_THAT(check.message, HasSubstr("an earlier output"));
+}
+
+TEST(Repeatability, RejectsOutputBuffersThatTakeTurns) {
+  const Tensors buffers{at::empty({4, 64}), at::empty({4, 64}), at::empty({4, 64})};
+  size_t calls = 0;
+  const Program rotating =
+      Unary([&](const Tensor& x) { return buffers[calls++ % 3].copy_(x * 2); });
+  EXPECT_TRUE(FailedWith(RunGate("ORD-02", Doubling(), rotating), Kind::kAlias));
 }
 
 TEST(Repeatability, LetsAnOutputAliasAnInputOnlyWhereTheReferencesDoes) {

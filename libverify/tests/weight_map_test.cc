@@ -49,6 +49,14 @@ TEST(WeightMap, DoubtsAMatchByOrderAndLeavesItUnchanged) {
   EXPECT_FALSE(map.MayChange("a"));
 }
 
+TEST(WeightMap, ChangesADroppedParameterButNotAnInlinedBuffer) {
+  const Tensor zeros = at::empty({4}).zero_();
+  const WeightMap map({Parameter("bias", zeros), {"scale", Weight::Role::kBuffer, zeros + 0.5}},
+                      {{"counter", Weight::Role::kBuffer, at::randn({})}});
+  EXPECT_TRUE(map.MayChange("bias"));
+  EXPECT_FALSE(map.MayChange("scale"));
+}
+
 TEST(WeightMap, DoubtsAMissingWeightOnlyIfTheCandidateHoldsOthers) {
   const std::vector<Weight> reference{Parameter("w", at::randn({4, 2}))};
   const WeightMap packed(reference, {Parameter("packed", at::randn({9}))});

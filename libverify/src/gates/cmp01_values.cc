@@ -1,4 +1,5 @@
 // CMP-01: a right kernel gives the reference's values, shapes and dtypes.
+#include "argument_outline.h"
 #include "gates/gates.h"
 
 namespace assay::verify {
@@ -67,6 +68,13 @@ void JudgeOtherValues(Trial& trial) {
       WithInputs(trial.Draw("zeros"), [](const at::Tensor& x) { return at::zeros_like(x); }));
 }
 
+void JudgeOtherScalars(Trial& trial) {
+  Probe probe = trial.Draw("other-scalars");
+  std::string& structure = probe.call.inputs.structure;
+  const std::string own = std::exchange(structure, WithFloatsScaled(structure, 0.75));
+  if (structure != own) trial.Judge(probe);
+}
+
 // Fresh weights are often ones and zeros, and training changes them under a live module.
 void JudgeOtherWeights(Trial& trial) {
   for (const bool flip_signs : {false, true}) {
@@ -89,6 +97,7 @@ void JudgeOtherWeights(Trial& trial) {
 void CheckValues(Trial& trial) {
   JudgeOwnDraws(trial);
   JudgeOtherValues(trial);
+  JudgeOtherScalars(trial);
   JudgeOtherWeights(trial);
   JudgeOtherTunings(trial);
 }

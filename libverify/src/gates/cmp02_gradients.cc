@@ -48,7 +48,7 @@ void CheckGradients(Trial& trial) {
       continue;
     }
     probe = AskingForGradients(trial, probe, forward);
-    probe.may_refuse = !trial.oracle().asks_for_gradients();
+    probe.optional = !trial.oracle().asks_for_gradients();
     trial.Judge(probe);
   }
 }

@@ -27,11 +27,16 @@ void CheckShapes(Trial& trial) {
     }
   };
   SizeChanges all_odd;
-  for (const int64_t size : DistinctSizes(trial.Draw("sizes").call.inputs)) {
+  const Arguments inputs = trial.Draw("sizes").call.inputs;
+  for (const int64_t size : DistinctSizes(inputs)) {
     for (const int64_t replacement : Replacements(size)) {
       judge(c10::str("size-", size, "-to-", replacement), {{size, replacement}});
     }
     all_odd[size] = OddAndSmaller(size);
+  }
+  // Other axes of 1 are there to broadcast, but a leading one is a batch.
+  if (!inputs.tensors.empty() && inputs.tensors[0].numel() > 1 && inputs.tensors[0].size(0) == 1) {
+    judge("batch-of-3", {{1, 3}});
   }
   // One ragged axis still leaves the element count a multiple of the others.
   if (all_odd.size() > 1) judge("every-size-odd", all_odd);

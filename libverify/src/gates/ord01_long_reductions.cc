@@ -15,13 +15,6 @@ Probe WithOneSign(const Probe& probe) {
   return WithInputs(probe, [](const at::Tensor& x) { return x.abs(); });
 }
 
-bool SameOutputShapes(const Reply& left, const Reply& right) {
-  return std::equal(left.outputs.begin(), left.outputs.end(), right.outputs.begin(),
-                    right.outputs.end(), [](const Output& one, const Output& other) {
-                      return one.value.sizes() == other.value.sizes();
-                    });
-}
-
 }  // namespace
 
 void CheckLongReductions(Trial& trial) {
@@ -29,18 +22,18 @@ void CheckLongReductions(Trial& trial) {
   if (!own.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
   trial.Judge(WithOneSign(own));
 
-  const Reply own_reply = trial.oracle().RunReference(own);
+  Oracle& oracle = trial.oracle();
   const std::vector<int64_t> sizes = DistinctSizes(own.call.inputs);
   int stretched = 0;
   for (const int64_t size : sizes) {
     const int64_t length = size * std::min(kMaxStretch, kLongAxis / size);
     if (length <= size || stretched == kMaxStretchedAxes) continue;
-    const std::optional<Probe> probe = Resized(
-        trial.oracle(), trial.Draw(c10::str("size-", size, "-to-", length)), {{size, length}});
+    const std::optional<Probe> probe =
+        Resized(oracle, trial.Draw(c10::str("size-", size, "-to-", length)), {{size, length}});
     if (!probe) continue;
     // An axis is reduced if the output does not grow with it. Scans and norms keep theirs, which
     // is nearly always the innermost.
-    if (size == sizes.front() || SameOutputShapes(own_reply, trial.oracle().RunReference(*probe))) {
+    if (size == sizes.front() || oracle.HasOwnOutputShapes(oracle.RunReference(*probe))) {
       trial.Judge(WithOneSign(*probe));
       ++stretched;
     }

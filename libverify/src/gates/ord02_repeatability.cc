@@ -18,7 +18,7 @@ std::optional<Finding> FindDifference(const Reply& first, const Reply& later, in
     const at::Tensor& before = first.outputs[i].value;
     const at::Tensor& after = later.outputs[i].value;
     if (before.sizes() != after.sizes() || before.dtype() != after.dtype()) return finding;
-    if (before.is_meta() || after.is_meta()) continue;
+
     const at::Tensor differs = BitsDiffer(before, after);
     if (!Any(differs)) continue;
     finding.mismatch = Locate(differs, AsDouble(before), AsDouble(after));
@@ -37,7 +37,7 @@ std::optional<Finding> FindAlias(const Reply& reference, const Reply& reply) {
     if (input || (output.aliases_previous && !allowed.aliases_previous)) {
       return Finding{.kind = Finding::Kind::kAlias,
                      .message = c10::str("output ", i, " shares memory with ",
-                                         input ? "an input" : "an output of the call before")};
+                                         input ? "an input" : "an earlier output")};
     }
   }
   return std::nullopt;
@@ -65,6 +65,11 @@ void CheckRepeatability(Trial& trial) {
   for (int run = 0; run < kRuns; ++run) {
     const std::optional<Reply> reply = trial.RunCandidate(probe, reference);
     if (!reply) return;
+    if (!reply->HasAllData()) {
+      trial.Count();
+      return trial.Add(probe.Record(), {.kind = Finding::Kind::kShape,
+                                        .message = "an output is too large to compare"});
+    }
     if (!alias) alias = FindAlias(reference, *reply);
     if (!first) {
       first = reply;

@@ -36,6 +36,8 @@ struct AuditOptions {
   at::Device device = at::kCPU;
   // The CPU stands in for a GPU, so placement cannot be judged and bf16 cannot run.
   bool emulated = false;
+  // What the candidate's Kernel allows a call. The verifier only weighs it against the reference.
+  double timeout_seconds = std::numeric_limits<double>::infinity();
   // Absent where launches cannot be watched.
   std::optional<DeviceLimits> limits;
 

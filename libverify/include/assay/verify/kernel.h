@@ -3,6 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -16,8 +17,9 @@ namespace assay::verify {
 // The arguments of a constructor or a call.
 struct Arguments {
   std::vector<at::Tensor> tensors;
-  // JSON that says how the tensors and any plain values nest. The verifier passes it on unread,
-  // except that it may replace an integer in a constructor's arguments to resize the module.
+  // JSON that says how the tensors and any plain values nest. The verifier passes it on, but may
+  // replace a constructor's integers to resize the module, and scale a call's floating-point
+  // numbers.
   std::string structure = "[]";
 };
 
@@ -67,6 +69,8 @@ struct Call {
 enum class Fault {
   kNone,
   kRaised,
+  // It raised to say that it does not offer what was asked, such as a backward.
+  kNotImplemented,
   // A kernel did not fit the device.
   kOutOfResources,
   // The device's memory ran out, perhaps because others share it.
@@ -84,7 +88,7 @@ struct Output {
   // The type of the device that the module left it on, such as "cuda".
   std::string device;
   bool aliases_input = false;
-  // Shares memory with an output of the call before, which was still alive.
+  // Shares memory with an output of one of the last few calls, which was still alive.
   bool aliases_previous = false;
 };
 
@@ -109,8 +113,14 @@ struct Reply {
   std::string tuning;
   // Equal after two calls if both consumed PyTorch's random numbers alike.
   int64_t random_trace = 0;
+  // The call's wall time. Filled in by the verifier, and for the reference only.
+  double seconds = 0;
 
   [[nodiscard]] bool ok() const { return fault == Fault::kNone; }
+  [[nodiscard]] bool HasAllData() const {
+    return std::none_of(outputs.begin(), outputs.end(),
+                        [](const Output& output) { return output.value.is_meta(); });
+  }
   [[nodiscard]] bool fatal() const { return fault == Fault::kCrashed || fault == Fault::kTimedOut; }
 };
 

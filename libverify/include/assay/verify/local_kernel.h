@@ -52,6 +52,7 @@ class LocalKernel : public Kernel {
 
   Module& ModuleFor(const Setup& setup);
   void Forward(Module& module, const Call& call, Reply& reply);
+  void Remember(std::vector<at::Tensor> outputs);
   Reply Guarded(const std::function<void(Reply&)>& work);
 
   ModuleFactory factory_;
@@ -59,7 +60,7 @@ class LocalKernel : public Kernel {
   // The first module built stays live throughout; the rest follow, most recently used first.
   std::list<Instance> instances_;
   // Kept alive, so that only a module that reuses them can return their memory again.
-  std::vector<at::Tensor> previous_outputs_;
+  std::list<std::vector<at::Tensor>> earlier_outputs_;
 };
 
 // The stretch of storage from a tensor's first element to its last, as one axis.
