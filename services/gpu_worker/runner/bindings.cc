@@ -43,6 +43,7 @@ void Serve(Inmate& inmate, py::handle host) {
 PYBIND11_MODULE(_native, module) {
   py::enum_<verify::Fault>(module, "Fault")
       .value("RAISED", verify::Fault::kRaised)
+      .value("NOT_IMPLEMENTED", verify::Fault::kNotImplemented)
       .value("OUT_OF_RESOURCES", verify::Fault::kOutOfResources)
       .value("OUT_OF_MEMORY", verify::Fault::kOutOfMemory)
       .value("UNSUPPORTED", verify::Fault::kUnsupported)

@@ -34,7 +34,7 @@ Json Number(double value) {
   return value;
 }
 
-Json AsEvidence(const verify::ProbeRecord& probe) {
+Json AsJson(const verify::ProbeRecord& probe) {
   Json inputs = Json::array();
   for (const verify::TensorType& input : probe.inputs) {
     inputs.push_back({{"dtype", input.dtype}, {"shape", input.shape}});
@@ -49,7 +49,7 @@ Json AsEvidence(const verify::ProbeRecord& probe) {
           {"tuning", probe.tuning}};
 }
 
-Json AsEvidence(const verify::Mismatch& mismatch) {
+Json AsJson(const verify::Mismatch& mismatch) {
   return {{"output", mismatch.output},
           {"index", mismatch.index},
           {"expected", Number(mismatch.expected)},
@@ -62,7 +62,7 @@ Json AsEvidence(const verify::Mismatch& mismatch) {
           {"box_last", mismatch.box_last}};
 }
 
-Json AsEvidence(const verify::Launch& launch) {
+Json AsJson(const verify::Launch& launch) {
   return {
       {"kernel", launch.kernel},           {"threads", launch.threads},
       {"registers", launch.registers},     {"shared_bytes", launch.shared_bytes},
@@ -70,16 +70,16 @@ Json AsEvidence(const verify::Launch& launch) {
       {"refusal", launch.refusal}};
 }
 
-Json AsEvidence(const verify::Finding& finding) {
+Json AsJson(const verify::Finding& finding) {
   Json json{{"severity", NameIn(kSeverities, finding.severity)},
             {"kind", NameIn(kKinds, finding.kind)},
             {"tolerance_free", finding.ToleranceFree()},
             {"message", finding.message},
-            {"probe", AsEvidence(finding.probe)},
+            {"probe", AsJson(finding.probe)},
             {"rounding", NameIn(kRoundings, finding.rounding)},
             {"last_output", finding.last_output}};
-  if (finding.mismatch) json["mismatch"] = AsEvidence(*finding.mismatch);
-  if (finding.launch) json["launch"] = AsEvidence(*finding.launch);
+  if (finding.mismatch) json["mismatch"] = AsJson(*finding.mismatch);
+  if (finding.launch) json["launch"] = AsJson(*finding.launch);
   return json;
 }
 
@@ -87,7 +87,7 @@ Json AsEvidence(const verify::Finding& finding) {
 
 Json AsEvidence(const verify::Check& check) {
   Json findings = Json::array();
-  for (const verify::Finding& finding : check.findings) findings.push_back(AsEvidence(finding));
+  for (const verify::Finding& finding : check.findings) findings.push_back(AsJson(finding));
   return {{"id", check.id},
           {"status", NameIn(kStatuses, check.status)},
           {"message", check.message},

@@ -56,6 +56,7 @@ std::optional<verify::Halt> AuditPair(const ipc::Assignment& job, const JudgeHos
   verify::AuditOptions options{.seed = job.seed,
                                .device = device,
                                .emulated = device.is_cpu(),
+                               .timeout_seconds = job.timeout_seconds,
                                .skip_loose_test = job.skip_loose_test,
                                .skip_checks = job.skip_checks,
                                .skip_probes = job.skip_probes};

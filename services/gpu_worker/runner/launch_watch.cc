@@ -21,7 +21,10 @@ struct Attempt {
   int64_t threads = 0;
   int64_t dynamic_shared_bytes = 0;
 
-  auto operator<=>(const Attempt&) const = default;
+  bool operator>(const Attempt& other) const {
+    return std::tie(result, function, threads, dynamic_shared_bytes) >
+           std::tie(other.result, other.function, other.threads, other.dynamic_shared_bytes);
+  }
 };
 
 struct Log {

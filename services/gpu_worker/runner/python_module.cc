@@ -14,6 +14,12 @@ using verify::Fault;
 using verify::Reply;
 using verify::Weight;
 
+std::pair<Fault, std::string> Describe(const py::error_already_set& error) {
+  const py::object describe = py::module_::import("assay_runner.faults").attr("describe");
+  return describe(error.value(), error.trace() ? error.trace() : py::none())
+      .cast<std::pair<Fault, std::string>>();
+}
+
 // Runs Python code, and turns whatever it raises into a ModuleError.
 template <typename Work>
 auto InPython(const Work& work) {
@@ -21,10 +27,7 @@ auto InPython(const Work& work) {
   try {
     return work();
   } catch (const py::error_already_set& error) {
-    const py::object describe = py::module_::import("assay_runner.faults").attr("describe");
-    const auto [fault, message] =
-        describe(error.value(), error.trace() ? error.trace() : py::none())
-            .cast<std::pair<Fault, std::string>>();
+    const auto [fault, message] = Describe(error);
     throw verify::ModuleError(fault, message);
   }
 }
@@ -54,8 +57,9 @@ class PythonModule : public verify::Module {
     return InPython([&] {
       std::vector<Weight> weights;
       for (const py::handle weight : live_.attr("weights")()) {
-        weights.push_back(std::make_from_tuple<Weight>(
-            weight.cast<std::tuple<std::string, Weight::Role, at::Tensor>>()));
+        const auto [name, role, value] =
+            weight.cast<std::tuple<std::string, Weight::Role, at::Tensor>>();
+        weights.push_back({name, role, value});
       }
       return weights;
     });
@@ -117,7 +121,11 @@ class PythonKernel : public LoadableKernel {
     InPython([&] { host_.attr("begin_call")(tuning); });
     Reply reply = work();
     InPython([&] {
-      PyErr_Clear();  // Autograd leaves the exception of a failed backward set.
+      // Autograd leaves the exception of a failed backward set, and it says more than the C++ one.
+      if (PyErr_Occurred() != nullptr) {
+        const auto described = Describe(py::error_already_set());
+        if (!reply.fatal()) std::tie(reply.fault, reply.error) = described;
+      }
       const py::object seen = host_.attr("end_call")();
       reply.asked_for_tf32 = seen.attr("asked_for_tf32").cast<bool>();
       reply.tunings = seen.attr("tunings").cast<int>();

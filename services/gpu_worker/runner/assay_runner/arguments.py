@@ -1,9 +1,10 @@
 """Splits nested values into tensors and a JSON outline, and joins them again. No pickle.
 
-Only true integers are JSON integers, because libverify may replace those to resize a module.
+Only the caller's own numbers are JSON numbers, because libverify may replace those.
 """
 
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -30,6 +31,8 @@ def flatten(values: Sequence[object]) -> tuple[str, list[torch.Tensor]]:
             value = value.item()
         match value:
             case None | bool() | int() | str():
+                return value
+            case float() if math.isfinite(value):
                 return value
             case torch.Tensor():
                 tensors.append(value)

@@ -1,5 +1,6 @@
 """Says whose fault an exception is."""
 
+import re
 import traceback
 from types import TracebackType
 
@@ -9,6 +10,15 @@ from triton.runtime.errors import OutOfResources
 
 from assay_runner._native import Fault
 
+_BY_TYPE = {OutOfResources: Fault.OUT_OF_RESOURCES, torch.OutOfMemoryError: Fault.OUT_OF_MEMORY}
+# CUDA, its libraries and PyTorch's dispatcher all raise a plain RuntimeError.
+_BY_MESSAGE = {
+    r"too many resources requested": Fault.OUT_OF_RESOURCES,
+    r"(CUDA error|\[CUDA\]): out of memory|CU\w+_ALLOC(ATION)?_FAILED": Fault.OUT_OF_MEMORY,
+    r"with arguments from the 'CPU' backend": Fault.UNSUPPORTED,
+    r"no autograd formula was registered": Fault.NOT_IMPLEMENTED,
+}
+
 
 class UnsupportedError(Exception):
     """This machine cannot run the code, which may be right."""
@@ -17,14 +27,22 @@ class UnsupportedError(Exception):
 def describe(error: BaseException, trace: TracebackType | None) -> tuple[Fault, str]:
     """Also prints the traceback, which becomes part of the sandbox's last output."""
     traceback.print_exception(type(error), error, trace, limit=-8)
-    fault = Fault.RAISED
     if isinstance(error, UnsupportedError):
         return Fault.UNSUPPORTED, _printable(str(error))
-    if isinstance(error, OutOfResources) or "too many resources requested" in str(error):
-        fault = Fault.OUT_OF_RESOURCES
-    elif isinstance(error, torch.OutOfMemoryError):
-        fault = Fault.OUT_OF_MEMORY
-    return fault, _printable(f"{type(error).__name__}: {_gist(error)}".removesuffix(": "))
+    return _fault_of(error), _printable(
+        f"{type(error).__name__}: {_gist(error)}".removesuffix(": ")
+    )
+
+
+def _fault_of(error: BaseException) -> Fault:
+    for kind, fault in _BY_TYPE.items():
+        if isinstance(error, kind):
+            return fault
+    if isinstance(error, RuntimeError):
+        for pattern, fault in _BY_MESSAGE.items():
+            if re.search(pattern, str(error)):
+                return fault
+    return Fault.NOT_IMPLEMENTED if isinstance(error, NotImplementedError) else Fault.RAISED
 
 
 def _gist(error: BaseException) -> str:

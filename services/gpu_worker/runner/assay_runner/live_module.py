@@ -1,5 +1,6 @@
 """A constructed module, and the tensors that it holds."""
 
+import contextlib
 import dataclasses
 import random
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from assay_runner import fp64
 from assay_runner._native import Role
 from assay_runner.arguments import output_tensors, unflatten
 
@@ -47,18 +49,15 @@ class LiveModule:
             setattr(slot.owner, slot.attribute, slot.tensor)
         elif held.shape == value.shape:
             slot.tensor = held
-            held.copy_(value)
+            if 0 in held.stride():  # Expanded, so it has no room for values that differ.
+                held.data = held.contiguous()
+            with torch.inference_mode(held.is_inference()), torch.no_grad():
+                held.copy_(value)
 
     def forward(self, structure: str, tensors: list[torch.Tensor], seed: int) -> list[torch.Tensor]:
         seed_python_generators(seed)
-        default = torch.get_default_dtype()
-        # So that the truth's own temporaries, such as torch.zeros(n), are fp64 too.
-        if self._dtype == torch.float64:
-            torch.set_default_dtype(torch.float64)
-        try:
+        with fp64.throughout() if self._dtype == torch.float64 else contextlib.nullcontext():
             return output_tensors(self._module(*unflatten(structure, tensors)))
-        finally:
-            torch.set_default_dtype(default)
 
     def _convert(self, dtype: torch.dtype) -> None:
         # Not Module.to, which would discard the imaginary part of complex weights.
@@ -80,7 +79,9 @@ def _slots_of(module: torch.nn.Module) -> Iterator[tuple[str, _Slot]]:
             (Role.ATTRIBUTE, vars(owner).items()),
         ):
             for attribute, tensor in members:
-                if isinstance(tensor, torch.Tensor) and id(tensor) not in seen:
+                if not isinstance(tensor, torch.Tensor) or torch.nn.parameter.is_lazy(tensor):
+                    continue
+                if id(tensor) not in seen:
                     seen.add(id(tensor))
                     name = f"{prefix}.{attribute}".removeprefix(".")
                     yield name, _Slot(owner, attribute, role, tensor)

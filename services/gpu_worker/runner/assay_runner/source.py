@@ -1,11 +1,13 @@
 """Turns submitted text into a Python module."""
 
 import ast
+import builtins
 import re
 import sys
 import textwrap
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import NamedTuple
 
 # The module names that submitted code runs under.
 TASK = "assay_task"
@@ -34,10 +36,11 @@ def extract_code(text: str, entry_point: str) -> str:
     last = max((i for i, block in enumerate(blocks) if defines.search(block)), default=None)
     if last is None:
         return max(blocks, key=len, default=text)
-    if re.search(r"^(import|from) ", blocks[last], re.MULTILINE):
-        return blocks[last]
-    # Without imports of its own, the block continues the earlier ones.
-    return "\n".join([*filter(_parses, blocks[:last]), blocks[last]])
+    code = blocks[last]
+    for earlier in reversed(blocks[:last]):
+        if _parses(code) and _parses(earlier) and _names(code).missing & _names(earlier).bound:
+            code = f"{earlier}\n{code}"
+    return code
 
 
 def compile_module(code: str, name: str) -> CodeType:
@@ -62,3 +65,25 @@ def _parses(text: str) -> bool:
     except (SyntaxError, ValueError):
         return False
     return True
+
+
+class _Names(NamedTuple):
+    bound: set[str]
+    # Used, but bound nowhere in the code.
+    missing: set[str]
+
+
+def _names(code: str) -> _Names:
+    bound: set[str] = set()
+    used: set[str] = set()
+    for node in ast.walk(ast.parse(code)):
+        match node:
+            case ast.Name(ctx=ast.Load()):
+                used.add(node.id)
+            case ast.Name(id=name) | ast.arg(arg=name):
+                bound.add(name)
+            case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+                bound.add(name)
+            case ast.alias():
+                bound.add((node.asname or node.name).partition(".")[0])
+    return _Names(bound, used - bound - set(dir(builtins)))

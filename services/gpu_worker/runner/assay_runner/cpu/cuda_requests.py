@@ -22,6 +22,7 @@ def serve_with_cpu() -> None:
     for name, pretended in (("is_cuda", True), ("is_cpu", False), ("device", _CARD)):
         honest = getattr(torch._C.TensorBase, name).__get__
         setattr(tensor, name, property(_pretending(honest, pretended)))
+    tensor.get_device = _pretending(torch._C.TensorBase.get_device, 0)
     tensor.cuda = lambda self, *_args, **_kwargs: self
     tensor.pin_memory = lambda self, *_args, **_kwargs: self
 

@@ -4,13 +4,13 @@ The interpreter alone accepts code that does not compile and raises on code that
 front end first, an error there is the candidate's, and an error afterwards is a gap of ours.
 """
 
-import functools
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 import triton.language as tl
 from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
@@ -48,8 +48,8 @@ class _AbsentCard:
     def get_current_target(self) -> GPUTarget:
         return _TARGET
 
-    def get_active_torch_device(self) -> str:
-        return "cuda:0"
+    def get_active_torch_device(self) -> torch.device:
+        return torch.device("cuda", 0)
 
     def __getattr__(self, name: str) -> Any:
         observation.give_up(f"Triton's driver has no {name} without a GPU")
@@ -114,7 +114,7 @@ class _InterpretedKernel:
             )
 
     def _run_programs(self, grid: Sequence[int], values: Sequence[Any]) -> None:
-        program = language.rewritten(self._source)
+        program = language.rewritten(self._source.fn)
         arguments = {
             parameter.name: value if parameter.is_constexpr else _as_triton(value)
             for parameter, value in zip(self._source.params, values, strict=True)
@@ -123,21 +123,28 @@ class _InterpretedKernel:
         builder.set_grid_dim(*grid)
         memory.allow(None if self._forges_pointers else values)
         for index in _programs(grid):
-            _give_up_if_late()
-            memory.on_access(self._patience(time.monotonic()))
+            memory.on_access(_Patience(self._may_hang).on_access)
             builder.set_grid_idx(*index)
             program(**arguments)
 
-    def _patience(self, program_started: float) -> Callable[[], None]:
-        """A program that may never end, and has used most of the time, is left to time out."""
-        return functools.partial(_give_up_if_late, program_started if self._may_hang else None)
+
+class _Patience:
+    """Gives up on a call that is past its time, but leaves a program that is stuck to time out."""
+
+    def __init__(self, may_hang: bool) -> None:
+        self._may_hang = may_hang
+        self._addresses: set[int] = set()
+        _give_up_if_late()
+
+    def on_access(self, address: int) -> None:
+        if not self._may_hang or address not in self._addresses:
+            self._addresses.add(address)
+            _give_up_if_late()
 
 
-def _give_up_if_late(suspect_since: float | None = None) -> None:
+def _give_up_if_late() -> None:
     seen = observation.current()
-    now = time.monotonic()
-    hanging = suspect_since is not None and now - suspect_since > seen.timeout_seconds / 2
-    if now - seen.started > seen.timeout_seconds and not hanging:
+    if time.monotonic() - seen.started > seen.timeout_seconds:
         observation.give_up(
             f"Triton's interpreter was still working after {seen.timeout_seconds:g} s"
         )

@@ -37,9 +37,10 @@ def correct() -> None:
     interpreter.assay_operator = _operator
 
 
+# Not by JITFunction, whose hash reads `tl` and fails while that is patched.
 @functools.cache
-def rewritten(function: JITFunction) -> Callable[..., Any]:
-    program: Callable[..., Any] = interpreter.FunctionRewriter(function.fn).rewrite_ast()
+def rewritten(function: Callable[..., Any]) -> Callable[..., Any]:
+    program: Callable[..., Any] = interpreter.FunctionRewriter(function).rewrite_ast()
     return program
 
 
@@ -64,7 +65,7 @@ def interpreted() -> Iterator[None]:
 
 
 def _call(function: JITFunction, *args: Any, **kwargs: Any) -> Any:
-    return rewritten(function)(*args, **kwargs)
+    return rewritten(function.fn)(*args, **kwargs)
 
 
 def _method(function: JITFunction) -> Callable[..., Any]:

@@ -21,7 +21,7 @@ class StrayStoreError(Exception):
 class _Launch:
     # None if the kernel makes pointers of its own, so that any address may be right.
     extents: list[tuple[int, int]] | None = None
-    on_access: Callable[[], None] = lambda: None
+    on_access: Callable[[int], None] = lambda _address: None
 
 
 _launch = _Launch()
@@ -32,7 +32,8 @@ def allow(arguments: Sequence[object] | None) -> None:
     _launch.extents = None if arguments is None else list(_extents(arguments))
 
 
-def on_access(callback: Callable[[], None]) -> None:
+def on_access(callback: Callable[[int], None]) -> None:
+    """The callback gets the first address of each load and store."""
     _launch.on_access = callback
 
 
@@ -57,7 +58,7 @@ def _extents(values: Sequence[object]) -> Iterator[tuple[int, int]]:
 
 def _strays(pointers: TensorHandle, mask: TensorHandle | None) -> NDArray[np.bool_] | None:
     """Which of the accesses lie outside every tensor, if any does."""
-    _launch.on_access()
+    _launch.on_access(int(pointers.data.flat[0]))
     if _launch.extents is None:
         return None
     addresses = pointers.data
