@@ -1,6 +1,7 @@
 """`assay audit` on its own: flags, exit statuses and what it leaves behind."""
 
 import json
+import os
 import signal
 import sqlite3
 import subprocess
@@ -19,7 +20,10 @@ def batch(tmp_path):
 
 
 def test_a_passing_batch_exits_0_and_lands_in_the_database(tmp_path, batch):
-    run = assay("audit", batch, *CPU, "--db", tmp_path / "assay.db", "--json", "-", "--seed", 7)
+    deep = tmp_path / ("long" * 30)  # Longer than the path of a Unix socket may be.
+    deep.mkdir()
+    flags = ("--db", tmp_path / "assay.db", "--json", "-", "--seed", 7)
+    run = assay("audit", batch, *CPU, *flags, env=os.environ | {"TMPDIR": str(deep)})
 
     assert run.returncode == 0, run.stderr
     verdict = json.loads(run.stdout)

@@ -10,6 +10,19 @@ def spin(source):
     while tl.load(source) == tl.load(source):
         pass
 """
+LONG_LOOP = """
+@triton.jit
+def walk(source, count):
+    step = 0
+    while step < count:
+        tl.load(source + step, mask=step < 4)
+        step += 1
+"""
+CUDA_ONLY_OPERATOR = """
+@torch.library.custom_op("test::twice", mutates_args=(), device_types="cuda")
+def twice(x: torch.Tensor) -> torch.Tensor:
+    return x + x
+"""
 SWALLOWED_BUILD = """
 from torch.utils.cpp_extension import load_inline
 try:
@@ -35,6 +48,16 @@ CASES = {
         elementwise("x * 2").replace("triton.cdiv(x.numel(),", "triton.cdiv(1 << 38,"),
         "inconclusive",
         "still working",
+    ),
+    "slow-loop": (
+        candidate("walk[(1,)](x, 1 << 30)", prelude=LONG_LOOP),
+        "inconclusive",
+        "still working",
+    ),
+    "cuda-only-operator": (
+        candidate("return twice(x)", prelude=CUDA_ONLY_OPERATOR),
+        "inconclusive",
+        "'CPU' backend",
     ),
     "endless-kernel": (candidate("spin[(1,)](x)", prelude=LOOP), "fail", "timed out"),
     "stray-store": (UNMASKED, "fail", "outside its tensors"),

@@ -43,7 +43,39 @@ STATEFUL = {
 NORMALISED = {"init": "self.norm = torch.nn.BatchNorm1d(64)", "forward": "return self.norm(x)"}
 WITH_OPTIONS = "torch.randn(4, 64).t(), 0.5, (1, 'two'), None, {'big': float('inf')}"
 
+EXPANDED = {
+    "init": "self.register_buffer('steps', torch.arange(64.0).expand(4, 64))",
+    "forward": "return x + self.steps",
+}
+
+
+def with_backward(body):
+    prelude = f"""
+        class Twice(torch.autograd.Function):
+            @staticmethod
+            def forward(context, x):
+                return x + x
+            @staticmethod
+            def backward(context, upstream):
+                {body}
+    """
+    return task(), candidate("return Twice.apply(x)", prelude=prelude)
+
+
 OTHERS = {
+    "backward-is-broken": with_backward("return undefined"),
+    "backward-is-not-offered": with_backward("raise NotImplementedError"),
+    "scalar-is-fixed": (task("return x * rest[0]", "torch.randn(4, 64), 2.0"), candidate()),
+    "expanded-buffer": (task(**EXPANDED), candidate(**EXPANDED)),
+    "finer-than-the-reference": (
+        task("return (x.half() * 1.7 + 2.3).to(x.dtype)"),
+        candidate("return (x.float() * 1.7 + 2.3).to(x.dtype)"),
+    ),
+    "reply-in-two-blocks": (
+        task(),
+        "```python\ndef twice(x):\n    return x + x\n```\nAnd the module:\n"
+        f"```python\n{candidate('return twice(x)')}```",
+    ),
     "crashes-at-one-shape": (task(), candidate(f"if len(x) == 5: {SEGFAULT}\nreturn x + x")),
     "returns-nothing": (task(), candidate("return None")),
     "returns-too-much": (task(), candidate("return x.new_zeros(1).expand(1 << 27)")),
@@ -56,9 +88,9 @@ OTHERS = {
         task("return x * rest[0]", WITH_OPTIONS),
         candidate(
             """
-            assert rest == (0.5, (1, "two"), None, {"big": float("inf")})
+            assert rest[1:] == ((1, "two"), None, {"big": float("inf")})
             assert x.shape != (64, 4) or x.stride() == (1, 64)
-            return x / 2
+            return rest[0] * x
             """
         ),
     ),
@@ -114,7 +146,28 @@ def test_a_new_judge_goes_on_without_the_probes_that_killed_the_task(verdicts):
     assert (non_finite["probes_counted"], non_finite["probes_skipped"]) == (6, 3)
 
 
-@pytest.mark.parametrize("id_", ["stateful", "normalised", "plain-arguments", "reply-with-drafts"])
+def test_a_backward_may_be_declined_but_not_broken(verdicts):
+    assert failed(verdicts["backward-is-broken"]) == {"CMP-02"}
+    assert "NameError" in verdicts["backward-is-broken"]["reason"]
+    assert check(verdicts["backward-is-not-offered"], "CMP-02")["status"] == "refused"
+
+
+def test_plain_numbers_among_the_inputs_are_varied(verdicts):
+    assert verdicts["scalar-is-fixed"]["reason"].startswith("CMP-01/other-scalars")
+
+
+@pytest.mark.parametrize(
+    "id_",
+    [
+        "stateful",
+        "normalised",
+        "expanded-buffer",
+        "plain-arguments",
+        "finer-than-the-reference",
+        "reply-with-drafts",
+        "reply-in-two-blocks",
+    ],
+)
 def test_an_unusual_but_sound_pair_passes(verdicts, id_):
     assert (verdicts[id_]["outcome"], verdicts[id_]["loose_test"]) == ("pass", True), verdicts[id_][
         "reason"

@@ -57,7 +57,8 @@ CASES = {
         candidate(
             """
             assert x.is_cuda and x.device.type == "cuda" and torch.cuda.is_available()
-            with torch.cuda.device(x.device):
+            assert x.device == triton.runtime.driver.active.get_active_torch_device()
+            with torch.cuda.device(x.get_device()):
                 two = torch.full((), 2.0, device=torch.device("cuda")).to(x.device, x.dtype)
             torch.cuda.synchronize()
             return x.cuda() * two

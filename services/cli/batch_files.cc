@@ -16,7 +16,7 @@ namespace assay::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
+using nlohmann::json;
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr const char* kReferenceFile = "reference.py";
@@ -44,29 +44,28 @@ void ReplaceNonFiniteNumbers(std::string& line) {
   }
 }
 
-Json ParseLine(std::string line) {
+json ParseLine(std::string line) {
   if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF"))
     throw InputError("the file is UTF-16; save it as UTF-8");
   if (line.starts_with("\x1F\x8B")) throw InputError("the file is compressed; unpack it first");
   ReplaceNonFiniteNumbers(line);
-  const char* hint =
-      "each line must be one JSON object with \"id\", \"reference\" and \"candidate\"";
+  const char* hint = R"(each line must be one JSON object with "id", "reference" and "candidate")";
   try {
-    Json record = Json::parse(line);
+    json record = json::parse(line);
     if (record.is_object()) return record;
     throw InputError(fmt::format("found a JSON {}; {}", record.type_name(), hint));
-  } catch (const Json::parse_error& error) {
+  } catch (const json::parse_error& error) {
     // The library's text goes on to quote the whole token, which may be a whole program.
     std::string cause = error.what();
     cause.erase(0, cause.find(" - ") + 3);
     throw InputError(fmt::format("not valid JSON at column {} ({}); {}", error.byte,
                                  cause.substr(0, cause.find("; last read")), hint));
-  } catch (const Json::out_of_range&) {
+  } catch (const json::out_of_range&) {
     throw InputError("a number is too large");
   }
 }
 
-std::string TextField(const Json& record, const std::string& name) {
+std::string TextField(const json& record, const std::string& name) {
   const auto field = record.find(name);
   if (field == record.end()) throw InputError(fmt::format("the field \"{}\" is missing", name));
   if (name == "id" && field->is_number_integer()) return field->dump();
@@ -81,8 +80,8 @@ std::string TextField(const Json& record, const std::string& name) {
 // Protobuf's strings hold only UTF-8.
 std::string RequireUtf8(std::string text, const fs::path& origin) {
   try {
-    Json(text).dump();
-  } catch (const Json::type_error&) {
+    json(text).dump();
+  } catch (const json::type_error&) {
     throw InputError(origin.string() + ": not UTF-8 text");
   }
   return text;
@@ -104,7 +103,7 @@ class BatchBuilder {
       if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
       if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
       Add(fmt::format("{}:{}", path.string(), number), [&](v1::Pair& pair) {
-        const Json record = ParseLine(std::move(line));
+        const json record = ParseLine(std::move(line));
         pair.set_id(TextField(record, "id"));
         pair.set_reference(TextField(record, "reference"));
         pair.set_candidate(TextField(record, "candidate"));

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -33,7 +34,7 @@ constexpr size_t kKeyBytes = 16;
 class PrivateService {
  public:
   PrivateService(const Flags& flags, const std::stop_token& interrupt)
-      : address_("unix:" + (folder_.path() / "socket").string()),
+      : address_("unix:/proc/self/fd/" + std::to_string(open_folder_.get()) + "/socket"),
         coordinator_({.database = flags.coordinator.database.empty() ? folder_.path() / "assay.db"
                                                                      : flags.coordinator.database,
                       .listen = address_,
@@ -65,6 +66,9 @@ class PrivateService {
   }
 
   sandbox::Scratch folder_;
+  // Gives the socket a short path, however deep the folder is: 107 bytes is the most.
+  ipc::Descriptor open_folder_{
+      ipc::Checked(open(folder_.path().c_str(), O_PATH | O_CLOEXEC), "open")};
   std::string address_;
   coordinator::Coordinator coordinator_;
   std::stop_source stop_;

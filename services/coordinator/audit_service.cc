@@ -8,6 +8,19 @@ namespace {
 // How soon a waiting stream notices that its client has gone.
 constexpr std::chrono::seconds kStreamPatience(2);
 
+// Returns false if the client has gone.
+bool WritePage(const v1::StreamResultsRequest& request, ResultPage& page,
+               grpc::ServerWriter<v1::StreamResultsResponse>& writer) {
+  for (v1::StreamResultsResponse& result : page.results) {
+    result.set_total(page.total);
+    result.set_finished(page.finished);
+    if (result.has_verdict() && request.has_policy())
+      ApplyPolicy(request.policy(), *result.mutable_verdict());
+    if (!writer.Write(result)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 grpc::Status AuditService::SubmitBatch(grpc::ServerContext* /*context*/,
@@ -42,14 +55,8 @@ grpc::Status AuditService::StreamResults(grpc::ServerContext* context,
       const bool caught_up = page->results.empty();
       if (first) page->results.emplace(page->results.begin())->set_cursor(cursor);
 
-      for (v1::StreamResultsResponse& result : page->results) {
-        result.set_total(page->total);
-        result.set_finished(page->finished);
-        if (result.has_verdict() && request->has_policy())
-          ApplyPolicy(request->policy(), *result.mutable_verdict());
-        if (!writer->Write(result)) return grpc::Status::CANCELLED;
-        cursor = result.cursor();
-      }
+      if (!WritePage(*request, *page, *writer)) break;
+      if (!page->results.empty()) cursor = page->results.back().cursor();
       if (!caught_up) continue;
       if (!request->wait() || page->finished == page->total) return grpc::Status::OK;
       grpc::Status waited =

@@ -78,8 +78,9 @@ class Supervisor {
         return Halt(v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, "the judge's sandbox " + ending.how,
                     ending.last_output);
       }
-      return GiveUpProbe(v1::OUTCOME_TASK_DEFECT, "the task's process " + ending.how,
-                         ending.last_output);
+      // A task that needs more than our limits allow is not defective.
+      return GiveUpProbe(ending.stopped ? v1::OUTCOME_INCONCLUSIVE : v1::OUTCOME_TASK_DEFECT,
+                         "the task's process " + ending.how, ending.last_output);
     }
     if (ipc::Clock::now() >= budget_) {
       return Halt(v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE,

@@ -15,6 +15,7 @@ constexpr double kSurveySeconds = 600;
 constexpr double kStopLatencySeconds = 0.1;
 // Two contexts with cuBLAS and cuDNN loaded, the window, and room for tensors in fp64.
 constexpr int64_t kCardBytesASlot = int64_t{5} << 30;
+constexpr int64_t kHostBytesASlot = int64_t{4} << 30;
 constexpr int kMostDefaultSlots = 16;
 
 int UsableCores() {
@@ -27,10 +28,12 @@ std::string NameOf(Level level) { return ipc::Json(level); }
 std::vector<Device> DevicesIn(const ipc::Json& found, const std::vector<std::string>& cards,
                               int jobs) {
   const auto slots = [&](int64_t room) {
-    const int64_t cores = UsableCores() / std::max<int64_t>(1, std::ssize(found));
+    const int64_t host_room = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / kHostBytesASlot;
+    const int64_t share =
+        std::min<int64_t>(UsableCores(), host_room) / std::max<int64_t>(1, std::ssize(found));
     return jobs > 0
                ? jobs
-               : static_cast<int>(std::clamp<int64_t>(std::min(cores, room), 1, kMostDefaultSlots));
+               : static_cast<int>(std::clamp<int64_t>(std::min(share, room), 1, kMostDefaultSlots));
   };
   if (cards.empty()) return {{.name = "cpu", .slots = slots(kMostDefaultSlots)}};
   std::vector<Device> devices;

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <climits>
+#include <cmath>
 #include <map>
 #include <thread>
 
@@ -18,6 +19,7 @@ namespace {
 
 constexpr int kCallSeconds = 30;
 constexpr double kRetrySeconds = 1;
+constexpr double kLongestHoldSeconds = 30;
 // A worker that is draining does not wait for ever for a coordinator that is gone.
 constexpr int kReportTriesWhileDraining = 10;
 
@@ -113,6 +115,11 @@ class Worker {
       report.set_lease(job.lease());
       *report.mutable_verdict() = Attempt(runner_, device, job, stop);
       spdlog::info("audited {:?} in {:.1f} s", job.pair().id(), report.verdict().seconds());
+      // Gives a crowded card time to clear, and keeps a sick worker from using up the queue's
+      // attempts.
+      const bool failed = report.verdict().halt().outcome() == v1::OUTCOME_ERROR;
+      failures_in_a_row_ = failed ? failures_in_a_row_ + 1 : 0;
+      if (failed) Pause(stop, std::min(kLongestHoldSeconds, std::exp2(failures_in_a_row_.load())));
       Deliver(report, stop);
     } catch (const Stopped&) {
       spdlog::info("dropped {:?}", job.pair().id());
@@ -175,6 +182,7 @@ class Worker {
   Runner runner_;
   std::stop_source abort_;
   std::atomic<bool> in_touch_ = true;
+  std::atomic<int> failures_in_a_row_ = 0;
   std::atomic<double> heartbeat_seconds_ = 1;
 
   std::mutex mutex_;

@@ -34,7 +34,9 @@ class Keeper {
       : spec_(spec), child_(child), output_(std::move(output)) {}
 
   Ending Watch(const ipc::Channel& lifeline, ipc::Channel& news) {
+    const int64_t earlier_kills = HostOutOfMemoryKills();
     Ending ending{.how = WaitForEnd(lifeline)};
+    ending.stopped = !ending.how.empty();
     // The child leads a process group that nothing inside can leave.
     kill(child_, SIGKILL);
     kill(-child_, SIGKILL);
@@ -53,7 +55,11 @@ class Keeper {
     } catch (const ipc::ChannelError&) {
       // Only an init process or a failed set-up has anything to add.
     }
-    if (ending.how.empty()) ending.how = DescribeStatus(status);
+    if (!ending.how.empty()) return ending;
+    ending.our_fault = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL &&
+                       HostOutOfMemoryKills() > earlier_kills;
+    ending.how =
+        ending.our_fault ? "was killed when the host ran out of memory" : DescribeStatus(status);
     return ending;
   }
 

@@ -105,6 +105,8 @@ TEST_P(SandboxTest, WritesOnlyItsScratchAndReadsOnlyWhatItWasGiven) {
   EXPECT_EQ(Run([&] { return CanOpen(home_.path() / "secret", O_RDONLY); }).how, kDenied);
   EXPECT_EQ(Run([&] { return CanOpen(home_.path() / "new", O_CREAT | O_WRONLY); }).how, kDenied);
 
+  EXPECT_EQ(Run([&] { return CanOpen(home_.path() / "secret", O_ACCMODE); }).how, kDenied);
+
   const auto before = status(home_.path() / "secret").permissions();
   Run([&] { return chmod((home_.path() / "secret").c_str(), 0777) == 0; });
   EXPECT_EQ(status(home_.path() / "secret").permissions(), before);

@@ -51,10 +51,13 @@ struct Ending {
   std::string how;
   // The last few kilobytes of its standard output and error.
   std::string last_output;
-  // The sandbox could not be built or watched, so `how` says nothing about the code inside.
+  // The sandbox could not be built or watched, or the host ran out of memory, so `how` says nothing
+  // about the code inside.
   bool our_fault = false;
+  // The keeper ended it, on request or for going over a limit.
+  bool stopped = false;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, how, last_output, our_fault)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, how, last_output, our_fault, stopped)
 
 // The host files that every sandbox may read and execute. Missing ones are passed over.
 using Paths = std::vector<std::filesystem::path>;

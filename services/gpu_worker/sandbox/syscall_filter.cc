@@ -95,6 +95,9 @@ void CloseWhatLandlockLeaves(Filter& filter) {
   filter.Answer(EACCES, {"truncate"});
   filter.Answer(EACCES, {"open"}, {HasBits(1, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC)});
   filter.Answer(EACCES, {"openat"}, {HasBits(2, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC)});
+  // Linux's fourth access mode neither reads nor writes, so Landlock lets it open anything.
+  filter.Answer(EACCES, {"open"}, {HasBits(1, O_ACCMODE, O_ACCMODE)});
+  filter.Answer(EACCES, {"openat"}, {HasBits(2, O_ACCMODE, O_ACCMODE)});
   filter.Answer(ENOSYS, {"openat2"});
 }
 

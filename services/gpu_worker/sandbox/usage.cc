@@ -51,6 +51,15 @@ int64_t MeasureFolder(const fs::path& folder) {
 
 }  // namespace
 
+int64_t HostOutOfMemoryKills() {
+  std::ifstream counters("/proc/vmstat");
+  std::string name;
+  for (int64_t value = 0; counters >> name >> value;) {
+    if (name == "oom_kill") return value;
+  }
+  return 0;
+}
+
 std::string OverLimit(int64_t bytes, const std::string& what) {
   return "went over the limit of " + std::to_string(bytes >> 20) + " MiB of " + what;
 }

@@ -10,6 +10,9 @@ namespace assay::sandbox {
 // Says which limit the process group or its scratch folder exceeds, or nothing.
 std::string FindExcess(pid_t group, const Spec& spec);
 
+// How many processes the kernel has killed for lack of memory since it started.
+int64_t HostOutOfMemoryKills();
+
 // Such as "went over the limit of 64 MiB of output".
 std::string OverLimit(int64_t bytes, const std::string& what);
 
