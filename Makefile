@@ -7,7 +7,9 @@
 # PYTHON=/path/to/python uses that Python's PyTorch and Triton instead of installing them in .venv.
 
 BUILD ?= build
-RUNTIME_PYTHON = $(if $(PYTHON),$(shell command -v $(PYTHON)),$(CURDIR)/.venv/bin/python)
+# The interpreter itself, not a version manager's shim, which would not work in a sandbox.
+NAMED_PYTHON = $(shell $(PYTHON) -c 'import sys; print(sys.executable)')
+RUNTIME_PYTHON = $(if $(PYTHON),$(NAMED_PYTHON),$(CURDIR)/.venv/bin/python)
 TOOLS = .venv/bin
 
 # Lets ccache work with precompiled headers, and across checkouts.

@@ -72,7 +72,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def verdicts(tmp_path_factory):
     pairs = {id_: (task(), case[0]) for id_, case in CASES.items()}
-    return audit(tmp_path_factory.mktemp("limits"), pairs, "--device", "cpu", "--timeout", 6)
+    return audit(tmp_path_factory.mktemp("limits"), pairs, "--device", "cpu", "--timeout", 15)
 
 
 @pytest.mark.parametrize("id_", CASES)

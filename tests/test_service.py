@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import glob
 import re
 import signal
 import sqlite3
@@ -52,8 +53,8 @@ class Service:
         with contextlib.closing(sqlite3.connect(f"file:{self.database}?mode=ro", uri=True)) as db:
             return db.execute(sql).fetchall()
 
-    def wait_for_a_lease(self):
-        wait_for(lambda: self.query("SELECT 1 FROM jobs WHERE state = 'leased'"))
+    def wait_for_a_running_job(self):
+        wait_for(lambda: glob.glob("assay-*/*/*candidate.py", root_dir=self.folder))
 
     def metrics(self):
         url = self.coordinator.says(r"metrics on (\S+)")[1]
@@ -97,7 +98,7 @@ def test_two_workers_leave_each_verdict_in_sqlite_once(service):
 def test_a_killed_workers_job_goes_to_another(service):
     first = service.start_worker()
     batch = service.submit({"slow": (task(), SLOW)})
-    service.wait_for_a_lease()
+    service.wait_for_a_running_job()
     first.kill()
     service.start_worker()
 
@@ -110,7 +111,7 @@ def test_a_killed_workers_job_goes_to_another(service):
 def test_a_job_outlasts_the_coordinator_and_a_worker_drains(service):
     worker = service.start_worker()
     batch = service.submit({"slow": (task(), SLOW), "next": (task(), candidate())})
-    service.wait_for_a_lease()
+    service.wait_for_a_running_job()
     service.coordinator.kill()
     service.start_coordinator()
     worker.process.send_signal(signal.SIGTERM)
