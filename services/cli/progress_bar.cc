@@ -3,6 +3,8 @@
 #include <spdlog/fmt/fmt.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "cli/terminal.h"
 #include "common/pause.h"
 
