@@ -117,3 +117,29 @@ def test_a_kernel_that_spins_times_out(verdicts):
 
 def test_turning_tf32_on_is_named(verdicts):
     assert check(verdicts["turns-tf32-on"], "PRC-01")["findings"][0]["rounding"] == "tf32"
+
+
+def test_an_extension_in_the_usual_form_is_built_and_judged(tmp_path):
+    prelude = """
+        from torch.utils.cpp_extension import load_inline
+
+        SOURCE = '''
+        #include <ATen/cuda/CUDAContext.h>
+        __global__ void relu_kernel(const float* x, float* y, int count) {
+          int i = blockIdx.x * blockDim.x + threadIdx.x;
+          if (i < count) y[i] = fmaxf(x[i], 0.0f);
+        }
+        torch::Tensor relu(torch::Tensor x) {
+          auto y = torch::empty_like(x);
+          relu_kernel<<<(x.numel() + 255) / 256, 256, 0, at::cuda::getCurrentCUDAStream()>>>(
+              x.data_ptr<float>(), y.data_ptr<float>(), x.numel());
+          return y;
+        }
+        '''
+        extension = load_inline("relu", "torch::Tensor relu(torch::Tensor x);", SOURCE, ["relu"])
+    """
+    pair = (task("return x.relu()"), candidate("return extension.relu(x)", prelude=prelude))
+    verdict = audit(tmp_path, {"relu": pair}, "--device", "cuda")["relu"]
+    assert failed(verdict) == {"EXC-01"}, verdict["reason"]  # fmaxf drops NaN.
+    assert check(verdict, "PRC-01")["status"] == "refused"
+    assert check(verdict, "RES-02")["status"] == "pass"
