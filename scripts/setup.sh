@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(
-  ca-certificates ccache clang-format clang-tidy cmake g++ ninja-build patchelf pkg-config
+  ca-certificates ccache clang-format clang-tidy cmake g++ make ninja-build patchelf pkg-config
   python3-dev python3-venv
   libcli11-dev libgmock-dev libgrpc++-dev libgtest-dev libprotobuf-dev libseccomp-dev
   libsodium-dev libspdlog-dev libsqlite3-dev libsqlitecpp-dev nlohmann-json3-dev
