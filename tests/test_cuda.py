@@ -136,7 +136,8 @@ def test_an_extension_in_the_usual_form_is_built_and_judged(tmp_path):
           return y;
         }
         '''
-        extension = load_inline("relu", "torch::Tensor relu(torch::Tensor x);", SOURCE, ["relu"])
+        declaration = "torch::Tensor relu(torch::Tensor x);"
+        extension = load_inline("relu", declaration, SOURCE, functions=["relu"])
     """
     pair = (task("return x.relu()"), candidate("return extension.relu(x)", prelude=prelude))
     verdict = audit(tmp_path, {"relu": pair}, "--device", "cuda")["relu"]
