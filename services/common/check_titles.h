@@ -20,6 +20,12 @@ inline constexpr auto kCheckTitles = std::to_array<std::pair<std::string_view, s
     {"EXC-02", "subnormals"},
     {"RES-01", "device placement"},
     {"RES-02", "device resources"},
+    {"MEM-01", "staying in bounds"},
+    {"MEM-02", "unwritten memory"},
+    {"MEM-03", "inputs and weights"},
+    {"LAY-01", "strides and offsets"},
+    {"RUN-01", "computing when asked"},
+    {"RUN-02", "a kernel of its own"},
 });
 
 // Empty for an unknown id.
