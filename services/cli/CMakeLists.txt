@@ -2,15 +2,31 @@ find_package(CLI11 REQUIRED)
 
 add_library(
   cli STATIC
+  batch_commands.cc
   batch_files.cc
   client.cc
-  commands.cc
+  command_line.cc
+  daemon_commands.cc
+  finding_text.cc
+  json_lines.cc
+  near_matches.cc
+  output_file.cc
   policy_file.cc
+  private_service.cc
   progress_bar.cc
+  reading_commands.cc
+  replay_command.cc
+  replay_target.cc
+  report_json.cc
+  report_tables.cc
   signals.cc
+  source.cc
+  statistics.cc
   summary.cc
   terminal.cc
-  verdict_json.cc)
+  verdict_file.cc
+  verdict_json.cc
+  verdict_text.cc)
 target_link_libraries(cli PUBLIC coordinator worker)
 target_precompile_headers(cli PRIVATE <assay/v1/audit_service.pb.h> <nlohmann/json.hpp>
                           <spdlog/spdlog.h>)
@@ -19,4 +35,7 @@ add_executable(assay main.cc)
 target_link_libraries(assay PRIVATE cli CLI11::CLI11)
 set_target_properties(assay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-assay_test(cli_test SOURCES batch_files_test.cc output_test.cc LIBRARIES cli)
+assay_test(
+  cli_test
+  SOURCES batch_files_test.cc output_test.cc replay_target_test.cc report_test.cc source_test.cc
+  LIBRARIES cli)

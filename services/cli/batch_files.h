@@ -12,4 +12,7 @@ namespace assay::cli {
 // files beside it. Throws InputError with file, line and cause.
 std::vector<v1::Pair> ReadPairs(const std::vector<std::string>& paths);
 
+// Whether `file` is a task or a candidate at some depth in `folder`.
+bool IsSourceUnder(const std::string& folder, const std::string& file);
+
 }  // namespace assay::cli

@@ -5,12 +5,14 @@
 #include "assay/v1/audit_service.grpc.pb.h"
 #include "common/errors.h"
 #include "common/pause.h"
+#include "common/tokens.h"
 #include "common/transport.h"
 
 namespace assay::cli {
 namespace {
 
 constexpr size_t kChunkBytes = size_t{1} << 20;
+constexpr size_t kKeyBytes = 16;
 constexpr double kRetrySeconds = 0.25;
 // A coordinator that has answered before is worth a longer wait: it may be restarting.
 constexpr int kFirstContactSeconds = 5;
@@ -54,8 +56,9 @@ class Client::Retries {
           return;
         case grpc::INVALID_ARGUMENT:
         case grpc::ALREADY_EXISTS:
-        case grpc::NOT_FOUND:
           throw InputError(status.error_message());
+        case grpc::NOT_FOUND:
+          throw NotFound(status.error_message());
         case grpc::UNAVAILABLE:
         case grpc::RESOURCE_EXHAUSTED:
         case grpc::CANCELLED:
@@ -77,8 +80,9 @@ class Client::Retries {
 Client::Client(std::string server, std::stop_token stop)
     : server_(std::move(server)), stop_(std::move(stop)), channel_(Dial(server_)) {}
 
-std::string Client::Submit(const v1::SubmitBatchRequest::Header& header,
+std::string Client::Submit(v1::SubmitBatchRequest::Header header,
                            const std::vector<v1::Pair>& pairs) {
+  if (header.key().empty()) header.set_key(RandomToken(kKeyBytes));
   const auto stub = v1::AuditService::NewStub(channel_);
   v1::SubmitBatchResponse response;
   Retries(*this).Run([&](grpc::ClientContext& context) {
@@ -89,22 +93,39 @@ std::string Client::Submit(const v1::SubmitBatchRequest::Header& header,
   return response.batch_id();
 }
 
-void Client::Fetch(v1::StreamResultsRequest request, Results& results,
-                   const std::function<void()>& on_progress) {
+void Client::Fetch(const std::string& batch_id, bool wait,
+                   const std::function<void(v1::StreamResultsResponse&)>& take) {
   const auto stub = v1::AuditService::NewStub(channel_);
-  results.batch_id = request.batch_id();
+  v1::StreamResultsRequest request;
+  request.set_batch_id(batch_id);
+  request.set_wait(wait);
   Retries retries(*this);
   retries.Run([&](grpc::ClientContext& context) {
     const auto reader = stub->StreamResults(&context, request);
     for (v1::StreamResultsResponse message; reader->Read(&message);) {
       retries.NoteContact();
       request.set_after_cursor(message.cursor());
-      results.total = message.total();
-      if (message.has_verdict()) results.by_position[message.position()] = message.verdict();
-      on_progress();
+      take(message);
     }
     return reader->Finish();
   });
+}
+
+std::optional<v1::GetKernelResponse> Client::GetKernel(const std::string& batch_id,
+                                                       const std::string& id) {
+  const auto stub = v1::AuditService::NewStub(channel_);
+  v1::GetKernelRequest request;
+  request.set_batch_id(batch_id);
+  request.set_id(id);
+  v1::GetKernelResponse response;
+  try {
+    Retries(*this).Run([&](grpc::ClientContext& context) {
+      return stub->GetKernel(&context, request, &response);
+    });
+  } catch (const NotFound&) {
+    return std::nullopt;
+  }
+  return response;
 }
 
 }  // namespace assay::cli

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -16,26 +16,22 @@ class Channel;
 
 namespace assay::cli {
 
-// A batch's verdicts so far.
-struct Results {
-  std::string batch_id;
-  int64_t total = 0;
-  std::map<int64_t, v1::Verdict> by_position;
-};
-
 // Rides out a coordinator that is briefly away. Methods throw InputError if the request is at
 // fault, and otherwise ServiceError, also on a stop.
 class Client {
  public:
   Client(std::string server, std::stop_token stop);
 
-  // The header must have a key, since the submission may be sent more than once.
-  std::string Submit(const v1::SubmitBatchRequest::Header& header,
-                     const std::vector<v1::Pair>& pairs);
+  // A header without a key is given one, since the submission may be sent more than once.
+  std::string Submit(v1::SubmitBatchRequest::Header header, const std::vector<v1::Pair>& pairs);
 
-  // Adds to `results` as they come, so what came before an exception is kept.
-  void Fetch(v1::StreamResultsRequest request, Results& results,
-             const std::function<void()>& on_progress);
+  // Passes on each verdict once, and each word of progress.
+  void Fetch(const std::string& batch_id, bool wait,
+             const std::function<void(v1::StreamResultsResponse&)>& take);
+
+  // Nothing if there is no such batch, or no such id in it.
+  std::optional<v1::GetKernelResponse> GetKernel(const std::string& batch_id,
+                                                 const std::string& id);
 
  private:
   class Retries;

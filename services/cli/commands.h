@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/signals.h"
+#include "cli/source.h"
 #include "coordinator/coordinator.h"
 #include "gpu_worker/daemon/options.h"
 
@@ -13,24 +14,41 @@ namespace assay::cli {
 
 enum ExitStatus { kAllPassed = 0, kNotAllPassed = 1, kBadInput = 2, kServiceFailed = 3 };
 
+enum class ReportFormat { kText, kJson, kMarkdown };
+
 // Every flag of every subcommand.
 struct Flags {
+  // Of pairs.
   std::vector<std::string> paths;
-  std::string batch_id;
-  std::string server;
+  // Holds --server, --db and --policy, also for the commands that make a batch.
+  Location source;
+  std::string id;
   std::string json;
-  std::string policy;
   std::string key;
+  std::string check;
+  std::string probe;
+  std::string output;
   std::optional<uint64_t> seed;
   double timeout_seconds = 0;
   bool wait = false;
+  ReportFormat format = ReportFormat::kText;
   coordinator::Options coordinator;
   worker::Options worker;
 };
 
+// batch_commands.cc
 int Audit(const Flags& flags, const Signals& signals);
 int Submit(const Flags& flags, const Signals& signals);
 int ShowResults(const Flags& flags, const Signals& signals);
+
+// reading_commands.cc
+int ShowVerdict(const Flags& flags, const Signals& signals);
+int WriteReport(const Flags& flags, const Signals& signals);
+
+// replay_command.cc
+int Replay(const Flags& flags, const Signals& signals);
+
+// daemon_commands.cc
 int ServeCoordinator(const Flags& flags, const Signals& signals);
 int ServeWorker(const Flags& flags, const Signals& signals);
 

@@ -8,9 +8,9 @@
 #include <iostream>
 
 #include "cli/commands.h"
-#include "cli/terminal.h"
 #include "common/bounds.h"
 #include "common/errors.h"
+#include "common/text.h"
 
 namespace assay::cli {
 namespace {
@@ -34,7 +34,7 @@ CLI::Option* AddChoice(CLI::App& app, const char* name, Target& target,
 }
 
 CLI::Option* AddServer(CLI::App& app, Flags& flags) {
-  return app.add_option("--server", flags.server, "The coordinator's address")
+  return app.add_option("--server", flags.source.server, "The coordinator's address")
       ->type_name("HOST:PORT");
 }
 
@@ -44,8 +44,15 @@ void AddJson(CLI::App& app, Flags& flags) {
 }
 
 void AddPolicy(CLI::App& app, Flags& flags, const std::string& fallback) {
-  app.add_option("--policy", flags.policy, "Which findings bind (default: " + fallback + ")")
+  app.add_option("--policy", flags.source.policy, "Which findings bind (default: " + fallback + ")")
       ->type_name("contract|strict|task|FILE");
+}
+
+void AddTimeout(CLI::App& app, Flags& flags, const std::string& fallback) {
+  app.add_option("--timeout", flags.timeout_seconds,
+                 "Bounds a candidate's loading and each of its calls (default: " + fallback + ")")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.1, kMaxTimeoutSeconds).description(""));
 }
 
 void AddBatchFlags(CLI::App& app, Flags& flags) {
@@ -53,10 +60,7 @@ void AddBatchFlags(CLI::App& app, Flags& flags) {
                  "JSON Lines files, or folders with a reference.py beside its candidates")
       ->required()
       ->type_name("PATH");
-  app.add_option("--timeout", flags.timeout_seconds,
-                 "Bounds a candidate's loading and each of its calls (default: 300)")
-      ->type_name("SECONDS")
-      ->check(CLI::Range(0.1, kMaxTimeoutSeconds).description(""));
+  AddTimeout(app, flags, "300");
   // CLI11 would read "-1" and "010" as C does.
   const auto read_seed = [&flags](const std::string& text) {
     const char* end = text.data() + text.size();
@@ -70,7 +74,9 @@ void AddBatchFlags(CLI::App& app, Flags& flags) {
   AddPolicy(app, flags, "contract");
 }
 
-std::vector<CLI::Option*> AddWorkerFlags(CLI::App& app, worker::Options& options) {
+std::vector<CLI::Option*> AddWorkerFlags(
+    CLI::App& app, worker::Options& options,
+    const char* device_help = "auto takes every visible GPU, or else the CPU") {
   using Level = std::optional<sandbox::Level>;
   using worker::DeviceChoice;
   return {
@@ -78,7 +84,7 @@ std::vector<CLI::Option*> AddWorkerFlags(CLI::App& app, worker::Options& options
                               {{"auto", DeviceChoice::kAuto},
                                {"cpu", DeviceChoice::kCpu},
                                {"cuda", DeviceChoice::kCuda}},
-                              "auto takes every visible GPU, or else the CPU"),
+                              device_help),
       app.add_option("--jobs", options.jobs,
                      "Kernels audited at once on each device (default: by cores and memory)")
           ->type_name("N")
@@ -95,10 +101,44 @@ std::vector<CLI::Option*> AddWorkerFlags(CLI::App& app, worker::Options& options
 }
 
 CLI::Option* AddDatabase(CLI::App& app, Flags& flags, const char* help) {
-  return app
-      .add_option_function<std::string>(
-          "--db", [&flags](const std::string& path) { flags.coordinator.database = path; }, help)
+  return app.add_option("--db", flags.source.database, help)->type_name("FILE");
+}
+
+void AddSource(CLI::App& app, Flags& flags) {
+  app.add_option("source", flags.source.batch,
+                 "A batch's id with --server or --db, or else a file that --json wrote")
+      ->required()
+      ->type_name("BATCH|FILE");
+  CLI::Option* server = AddServer(app, flags);
+  AddDatabase(app, flags, "Read this SQLite file, where the batch may be `latest`")
+      ->excludes(server);
+  AddPolicy(app, flags, "the batch's");
+}
+
+void AddKernel(CLI::App& app, Flags& flags) {
+  AddSource(app, flags);
+  app.add_option("id", flags.id, "The kernel's id")->required()->type_name("ID");
+}
+
+void AddReplayFlags(CLI::App& app, Flags& flags) {
+  AddKernel(app, flags);
+  CLI::Option* server = app.get_option("--server");
+  app.add_option("--pairs", flags.paths, "For a file of verdicts: the batch that was audited")
+      ->type_name("PATH")
+      ->excludes(server, app.get_option("--db"));
+  app.add_option("--check", flags.check, "Replay this check's finding (default: the deciding one)")
+      ->type_name("ID");
+  app.add_option("--probe", flags.probe, "Replay this probe's finding")->type_name("NAME");
+  app.add_option("--output", flags.output,
+                 "Where to save the script; - is standard output (default: replay_ID.py)")
       ->type_name("FILE");
+  AddTimeout(app, flags, "the batch's, or 300 for a file");
+  for (CLI::Option* option :
+       AddWorkerFlags(app, flags.worker, "auto takes the kind that the verdict came from"))
+    option->excludes(server);
+  app.footer(
+      "Exit status: 0 the fault did not show again, 1 it did, 2 bad usage or input, 3 the service "
+      "failed.");
 }
 
 void Declare(CLI::App& app, Flags& flags, Command& chosen) {
@@ -120,11 +160,24 @@ void Declare(CLI::App& app, Flags& flags, Command& chosen) {
   submit.add_option("--key", flags.key, "Submitting again with the same key queues nothing");
 
   CLI::App& results = add("results", ShowResults, "Show a batch's verdicts");
-  results.add_option("batch", flags.batch_id, "The batch's id")->required();
-  AddServer(results, flags)->required();
+  AddSource(results, flags);
   results.add_flag("--wait", flags.wait, "Wait until every kernel has one");
   AddJson(results, flags);
-  AddPolicy(results, flags, "the batch's");
+
+  AddKernel(add("show", ShowVerdict, "Show one verdict in full"), flags);
+
+  CLI::App& report = add("report", WriteReport, "Give a batch's rates, with confidence intervals");
+  AddSource(report, flags);
+  AddChoice<ReportFormat>(report, "--format", flags.format,
+                          {{"text", ReportFormat::kText},
+                           {"json", ReportFormat::kJson},
+                           {"markdown", ReportFormat::kMarkdown}},
+                          "How to write it (default: text)");
+  report.footer("Exit status: 0 a report was written, 2 bad usage or input, 3 the service failed.");
+
+  AddReplayFlags(
+      add("replay", Replay, "Run a failing probe again, shrink it, and save it as a script"),
+      flags);
 
   CLI::App& coordinator = add("coordinator", ServeCoordinator, "Keep the queue and the verdicts");
   AddDatabase(coordinator, flags, "The SQLite file, on a local disk")->required();

@@ -1,4 +1,4 @@
-// Reads the argument of --policy.
+// Policies as users name them.
 #pragma once
 
 #include <string>
@@ -10,5 +10,8 @@ namespace assay::cli {
 // "contract", "strict", "task", or a JSON file with the fields of assay.v1.Policy. Throws
 // InputError.
 v1::Policy ReadPolicy(const std::string& name);
+
+// Such as "strict", or "contract, waiving EXC-02". Printable.
+std::string DescribePolicy(const v1::Policy& policy);
 
 }  // namespace assay::cli

@@ -4,9 +4,11 @@
 
 #include <set>
 
-#include "cli/terminal.h"
+#include "cli/command_line.h"
+#include "cli/finding_text.h"
 #include "common/check_titles.h"
 #include "common/policy.h"
+#include "common/text.h"
 
 namespace assay::cli {
 namespace {
@@ -15,7 +17,6 @@ constexpr int kBarWidth = 24;
 constexpr size_t kMostKernelsListed = 20;
 constexpr size_t kIdWidth = 40;
 constexpr size_t kReasonWidth = 90;
-constexpr size_t kLastLinesShown = 6;
 
 using Verdicts = std::vector<const v1::Verdict*>;
 
@@ -27,33 +28,10 @@ std::vector<std::string> FailedChecks(const v1::Verdict& verdict) {
   return ids;
 }
 
-// The finding that the verdict's reason quotes, which is one that binds under the policy.
-const v1::Finding* DecidingFinding(const v1::Verdict& verdict) {
-  for (const v1::Check& check : verdict.checks()) {
-    for (const v1::Finding& finding : check.findings()) {
-      if (verdict.reason().ends_with(finding.probe().name() + ": " + finding.message()))
-        return &finding;
-    }
-  }
-  return nullptr;
-}
-
-std::string LastLines(const std::string& output) {
-  const std::string text = Printable(output, /*keep_newlines=*/true);
-  std::vector<std::string> lines;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find('\n', start), text.size());
-    if (end > start)
-      lines.push_back(Clipped(text.substr(start, end - start), kIdWidth + kReasonWidth));
-    start = end + 1;
-  }
-  const auto shown = static_cast<ptrdiff_t>(std::min(lines.size(), kLastLinesShown));
-  return fmt::format("{}", fmt::join(lines.end() - shown, lines.end(), "\n          "));
-}
-
 class Writer {
  public:
-  Writer(const Results& results, bool colour) : results_(results), colour_(colour) {
+  Writer(const Results& results, const std::optional<Location>& kept, Style style)
+      : results_(results), kept_(kept), style_(style) {
     for (const auto& entry : results.by_position) verdicts_.push_back(&entry.second);
   }
 
@@ -73,18 +51,6 @@ class Writer {
     text_ += fmt::format(format, std::forward<Values>(values)...) + "\n";
   }
 
-  [[nodiscard]] std::string Styled(const std::string& text, int code) const {
-    return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : text;
-  }
-  [[nodiscard]] std::string Bold(const std::string& text) const { return Styled(text, 1); }
-  [[nodiscard]] std::string InColourOf(v1::Outcome outcome, const std::string& text) const {
-    constexpr int kRed = 31;
-    constexpr int kGreen = 32;
-    constexpr int kYellow = 33;
-    if (outcome == v1::OUTCOME_PASS) return Styled(text, kGreen);
-    return Styled(text, outcome == v1::OUTCOME_FAIL ? kRed : kYellow);
-  }
-
   [[nodiscard]] Verdicts Where(const std::function<bool(const v1::Verdict&)>& wanted) const {
     Verdicts found;
     std::copy_if(verdicts_.begin(), verdicts_.end(), std::back_inserter(found),
@@ -97,17 +63,18 @@ class Writer {
 
   void Heading() {
     std::set<std::string> devices;
+    std::set<uint64_t> seeds;
     for (const v1::Verdict* verdict : verdicts_) {
-      if (!verdict->device().empty())
-        devices.insert(verdict->device() == "cpu" ? "the CPU, interpreted"
-                                                  : Printable(verdict->device()));
+      if (!verdict->device().empty()) devices.insert(DescribeDevice(verdict->device()));
+      seeds.insert(verdict->seed());
     }
     std::string heading =
         fmt::format("{} {}", results_.total, results_.total == 1 ? "kernel" : "kernels");
     if (!devices.empty()) heading += fmt::format(" on {}", fmt::join(devices, " and "));
-    const std::string seed =
-        verdicts_.empty() ? "" : fmt::format(", seed {}", verdicts_.front()->seed());
-    Line("{} (batch {}{})", Bold(heading), Printable(results_.batch_id), seed);
+    // A file may join several batches, or have had its seeds cut.
+    const bool one_seed = seeds.size() == 1 && (results_.file.empty() || *seeds.begin() != 0);
+    Line("{} ({}{})", style_.Bold(heading), Printable(results_.Origin()),
+         one_seed ? fmt::format(", seed {}", *seeds.begin()) : "");
     if (const int64_t waiting = results_.total - std::ssize(verdicts_); waiting > 0) {
       Line("{} of them {} no verdict yet.", waiting, waiting == 1 ? "has" : "have");
     }
@@ -127,7 +94,8 @@ class Writer {
     for (int number = v1::OUTCOME_PASS; number <= v1::Outcome_MAX; ++number) {
       const auto outcome = static_cast<v1::Outcome>(number);
       if (const size_t count = With(outcome).size(); count > 0) {
-        counts.push_back(InColourOf(outcome, fmt::format("{} {}", count, ShortName(outcome))));
+        counts.push_back(
+            style_.InColourOf(outcome, fmt::format("{} {}", count, ShortName(outcome))));
       }
     }
     const size_t beyond =
@@ -145,7 +113,7 @@ class Writer {
     std::stable_sort(rows.begin(), rows.end(), [](const auto& left, const auto& right) {
       return left.second > right.second;
     });
-    if (!rows.empty()) Line("\n{}", Bold("Failed gates"));
+    if (!rows.empty()) Line("\n{}", style_.Bold("Failed checks"));
     for (const auto& [id, count] : rows)
       Line("  {}  {:<28}{:>6}", Printable(id), TitleOf(id), count);
   }
@@ -164,7 +132,7 @@ class Writer {
       id_width = std::clamp(Printable(verdict->id()).size(), id_width, kIdWidth);
       outcome_width = std::max(outcome_width, ShortName(verdict->outcome()).size());
     }
-    Line("\n{}", Bold(all ? "Kernels" : "Kernels that did not pass"));
+    Line("\n{}", style_.Bold(all ? "Kernels" : "Kernels that did not pass"));
     for (const v1::Verdict* verdict : listed) {
       const std::vector<std::string> failed = FailedChecks(*verdict);
       std::string why = verdict->reason();
@@ -172,8 +140,8 @@ class Writer {
         why = fmt::format("{}", fmt::join(failed, " "));
       }
       Line("  {}  {:<{}}{}",
-           InColourOf(verdict->outcome(),
-                      fmt::format("{:<{}}", ShortName(verdict->outcome()), outcome_width)),
+           style_.InColourOf(verdict->outcome(),
+                             fmt::format("{:<{}}", ShortName(verdict->outcome()), outcome_width)),
            Clipped(Printable(verdict->id()), kIdWidth), why.empty() ? 1 : id_width + 2,
            Clipped(Printable(why), kReasonWidth));
     }
@@ -185,44 +153,36 @@ class Writer {
     const Verdicts failed = With(v1::OUTCOME_FAIL);
     if (failed.empty()) return;
     const auto interest = [](const v1::Verdict* verdict) {
-      const v1::Finding* finding = DecidingFinding(*verdict);
+      const v1::Finding* finding = DecidingFinding(*verdict).finding;
       return std::tuple(verdict->loose_test(), finding != nullptr && finding->has_mismatch(),
                         finding != nullptr && finding->tolerance_free());
     };
     const v1::Verdict& verdict = **std::max_element(
         failed.begin(), failed.end(),
         [&](const auto* left, const auto* right) { return interest(left) < interest(right); });
-    Line("\n{} {}{}", Bold("Counterexample:"), Printable(verdict.id()),
+    Line("\n{} {}{}", style_.Bold("Counterexample:"), Printable(verdict.id()),
          verdict.loose_test() ? ", which the loose test accepts" : "");
-    const v1::Finding* finding = DecidingFinding(verdict);
-    std::string printed = verdict.halt().last_output();
-    if (finding == nullptr) {
+    if (const v1::Finding* finding = DecidingFinding(verdict).finding) {
+      text_ += DescribeFinding(*finding, Detail::kBrief);
+    } else if (verdict.has_halt()) {
+      text_ += DescribeHalt(verdict.halt(), Detail::kBrief);
+    } else if (!verdict.reason().empty()) {
       Line("  {}", Printable(verdict.reason()));
-    } else {
-      std::vector<std::string> inputs;
-      for (const v1::TensorType& input : finding->probe().inputs()) {
-        inputs.push_back(
-            fmt::format("{}[{}]", Printable(input.dtype()), fmt::join(input.shape(), ", ")));
-      }
-      Line("  probe   {} on {}", Printable(finding->probe().name()), fmt::join(inputs, ", "));
-      if (!finding->probe().tuning().empty())
-        Line("  config  {}", Printable(finding->probe().tuning()));
-      Line("  seen    {}", Printable(finding->message()));
-      printed = finding->last_output();
     }
-    if (!printed.empty()) Line("  printed {}", LastLines(printed));
+    if (kept_) Line("\nIn full: {}", ShowCommand(*kept_, verdict.id()));
   }
 
   const Results& results_;
-  const bool colour_;
+  const std::optional<Location>& kept_;
+  const Style style_;
   Verdicts verdicts_;
   std::string text_;
 };
 
 }  // namespace
 
-std::string Summarize(const Results& results, bool colour) {
-  return Writer(results, colour).Write();
+std::string Summarize(const Results& results, const std::optional<Location>& kept, Style style) {
+  return Writer(results, kept, style).Write();
 }
 
 }  // namespace assay::cli

@@ -1,12 +1,16 @@
 // A batch's results at a glance.
 #pragma once
 
+#include <optional>
 #include <string>
 
-#include "cli/client.h"
+#include "cli/results.h"
+#include "cli/source.h"
+#include "cli/terminal.h"
 
 namespace assay::cli {
 
-std::string Summarize(const Results& results, bool colour);
+// `kept` is where `assay show` can read them, if anywhere.
+std::string Summarize(const Results& results, const std::optional<Location>& kept, Style style);
 
 }  // namespace assay::cli

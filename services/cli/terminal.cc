@@ -6,36 +6,26 @@
 #include <cstdlib>
 
 namespace assay::cli {
+namespace {
 
-std::string Printable(std::string_view text, bool keep_newlines) {
-  std::string shown;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const auto next = i + 1 < text.size() ? static_cast<unsigned char>(text[i + 1]) : 0;
-    if (byte == 0xC2 && next >= 0x80 && next < 0xA0) {  // The second set of controls, in UTF-8.
-      shown += fmt::format("\\x{:02x}", next);
-      ++i;
-    } else if (byte == '\n') {
-      shown += keep_newlines ? "\n" : "\\n";
-    } else if (byte < 0x20 || byte == 0x7F) {
-      shown += fmt::format("\\x{:02x}", byte);
-    } else {
-      shown += text[i];
-    }
-  }
-  return shown;
+std::string Styled(Style style, const std::string& text, int code) {
+  return style.colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : text;
 }
 
-std::string Clipped(std::string_view text, size_t width) {
-  constexpr std::string_view kEllipsis = "...";
-  size_t characters = 0;
-  size_t cut = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if ((static_cast<unsigned char>(text[i]) & 0xC0) == 0x80) continue;  // Inside a character.
-    if (characters + kEllipsis.size() == width) cut = i;
-    if (++characters > width) return std::string(text.substr(0, cut)).append(kEllipsis);
-  }
-  return std::string(text);
+}  // namespace
+
+std::string Style::Bold(const std::string& text) const { return Styled(*this, text, 1); }
+
+std::string Style::InColourOf(v1::Outcome outcome, const std::string& text) const {
+  constexpr int kRed = 31;
+  constexpr int kGreen = 32;
+  constexpr int kYellow = 33;
+  if (outcome == v1::OUTCOME_PASS) return Styled(*this, text, kGreen);
+  return Styled(*this, text, outcome == v1::OUTCOME_FAIL ? kRed : kYellow);
+}
+
+Style StyleFor(int descriptor) {
+  return {.colour = IsInteractive(descriptor) && std::getenv("NO_COLOR") == nullptr};
 }
 
 std::string Bar(int64_t part, int64_t whole, int width) {

@@ -3,15 +3,20 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
+
+#include "assay/v1/verdict.pb.h"
 
 namespace assay::cli {
 
-// Users' text with its control characters spelt out, so that it cannot steer the terminal.
-std::string Printable(std::string_view text, bool keep_newlines = false);
+// Leaves text as it is if `colour` is off.
+struct Style {
+  bool colour = false;
 
-// At most `width` characters, ending in "..." if it was cut.
-std::string Clipped(std::string_view text, size_t width);
+  [[nodiscard]] std::string Bold(const std::string& text) const;
+  [[nodiscard]] std::string InColourOf(v1::Outcome outcome, const std::string& text) const;
+};
+
+Style StyleFor(int descriptor);
 
 // `width` cells, filled in proportion. Anything above nothing fills at least one.
 std::string Bar(int64_t part, int64_t whole, int width);

@@ -25,6 +25,11 @@ void RequireWithinBounds(const v1::Pair& pair) {
 
 void RequireWithinBounds(const v1::SubmitBatchRequest::Header& header) {
   RequireAtMost("key", header.key(), kMaxKeyBytes);
+  const v1::Replay& replay = header.settings().replay();
+  RequireAtMost("replay.check", replay.check(), kMaxReplayNameBytes);
+  RequireAtMost("replay.probe", replay.probe(), kMaxReplayNameBytes);
+  if (replay.check().empty() != replay.probe().empty())
+    throw InputError("a replay names both a check and a probe, or neither");
   const double timeout = header.settings().timeout_seconds();
   if (std::isnan(timeout) || timeout < 0 || timeout > kMaxTimeoutSeconds) {
     throw InputError(

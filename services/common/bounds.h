@@ -9,6 +9,7 @@ inline constexpr int kMaxMessageBytes = 16 << 20;
 inline constexpr size_t kMaxSourceBytes = size_t{4} << 20;
 inline constexpr size_t kMaxIdBytes = 1024;
 inline constexpr size_t kMaxKeyBytes = 256;
+inline constexpr size_t kMaxReplayNameBytes = 256;
 inline constexpr double kDefaultTimeoutSeconds = 300;
 inline constexpr double kMaxTimeoutSeconds = 86400;
 

@@ -10,6 +10,11 @@ struct InputError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// There is no such batch or kernel.
+struct NotFound : InputError {
+  using InputError::InputError;
+};
+
 // The service failed. Exit status 3, as for any other exception.
 struct ServiceError : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "common/feedback.h"
+
 namespace assay {
 namespace {
 
@@ -15,15 +17,23 @@ bool IsGraver(v1::Outcome left, v1::Outcome right) {
          std::find(kMildestFirst.begin(), kMildestFirst.end(), right);
 }
 
-bool IsExcused(const v1::Policy& policy, const v1::Check& check, const v1::Finding& finding) {
-  const v1::Probe& probe = finding.probe();
-  const bool own = probe.own_shape() && probe.own_dtype() && probe.own_layout() && probe.finite();
-  return std::count(policy.waive().begin(), policy.waive().end(), check.id()) > 0 ||
-         (policy.own_inputs_only() && !own) ||
-         (policy.allow_tf32() && finding.rounding() == v1::Finding::ROUNDING_TF32);
+std::string ReasonFrom(const v1::Check& check, const v1::Finding& finding) {
+  const std::string& probe = finding.probe().name();
+  const std::string place = probe.starts_with(check.id()) ? probe : check.id() + " on " + probe;
+  return place + ": " + finding.message();
 }
 
 }  // namespace
+
+bool IsTasksOwnKind(const v1::Probe& probe) {
+  return probe.own_shape() && probe.own_dtype() && probe.own_layout() && probe.finite();
+}
+
+bool IsExcused(const v1::Policy& policy, const v1::Check& check, const v1::Finding& finding) {
+  return std::count(policy.waive().begin(), policy.waive().end(), check.id()) > 0 ||
+         (policy.own_inputs_only() && !IsTasksOwnKind(finding.probe())) ||
+         (policy.allow_tf32() && finding.rounding() == v1::Finding::ROUNDING_TF32);
+}
 
 v1::Outcome Weigh(const v1::Policy& policy, const v1::Check& check, const v1::Finding& finding) {
   if (IsExcused(policy, check, finding)) return v1::OUTCOME_PASS;
@@ -39,7 +49,7 @@ v1::Outcome Weigh(const v1::Policy& policy, const v1::Check& check, const v1::Fi
   }
 }
 
-void ApplyPolicy(const v1::Policy& policy, v1::Verdict& verdict) {
+Decision DecideUnder(const v1::Policy& policy, const v1::Verdict& verdict) {
   v1::Outcome outcome = v1::OUTCOME_PASS;
   std::string reason;
   bool tolerance_free = false;
@@ -61,17 +71,30 @@ void ApplyPolicy(const v1::Policy& policy, v1::Verdict& verdict) {
   for (const v1::Check& check : verdict.checks()) {
     any_evidence |= check.probes_counted() > 0;
     for (const v1::Finding& finding : check.findings()) {
-      const std::string& probe = finding.probe().name();
-      const std::string place = probe.starts_with(check.id()) ? probe : check.id() + " on " + probe;
-      consider(Weigh(policy, check, finding), finding.tolerance_free(),
-               place + ": " + finding.message());
+      consider(Weigh(policy, check, finding), finding.tolerance_free(), ReasonFrom(check, finding));
     }
   }
   if (!any_evidence) consider(v1::OUTCOME_INCONCLUSIVE, false, "no probe counted");
 
-  verdict.set_outcome(outcome);
-  verdict.set_tolerance_free(tolerance_free && outcome == v1::OUTCOME_FAIL);
-  verdict.set_reason(reason);
+  return {outcome, tolerance_free && outcome == v1::OUTCOME_FAIL, reason};
+}
+
+void ApplyPolicy(const v1::Policy& policy, v1::Verdict& verdict) {
+  const Decision decision = DecideUnder(policy, verdict);
+  verdict.set_outcome(decision.outcome);
+  verdict.set_tolerance_free(decision.tolerance_free);
+  verdict.set_reason(decision.reason);
+  *verdict.mutable_policy() = policy;
+  verdict.set_feedback(Feedback(verdict));
+}
+
+CheckFinding DecidingFinding(const v1::Verdict& verdict) {
+  for (const v1::Check& check : verdict.checks()) {
+    for (const v1::Finding& finding : check.findings()) {
+      if (verdict.reason() == ReasonFrom(check, finding)) return {&check, &finding};
+    }
+  }
+  return {};
 }
 
 std::string ShortName(const google::protobuf::EnumValueDescriptor& value) {

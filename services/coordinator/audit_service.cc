@@ -67,4 +67,16 @@ grpc::Status AuditService::StreamResults(grpc::ServerContext* context,
   });
 }
 
+grpc::Status AuditService::GetKernel(grpc::ServerContext* /*context*/,
+                                     const v1::GetKernelRequest* request,
+                                     v1::GetKernelResponse* response) {
+  return Serve([&]() -> grpc::Status {
+    std::optional<v1::GetKernelResponse> kernel =
+        ReadKernel(database_, request->batch_id(), request->id());
+    if (!kernel) return {grpc::NOT_FOUND, "there is no such batch, or no such id in it"};
+    *response = std::move(*kernel);
+    return grpc::Status::OK;
+  });
+}
+
 }  // namespace assay::coordinator

@@ -14,6 +14,8 @@ class AuditService final : public v1::AuditService::Service {
                            v1::SubmitBatchResponse* response) override;
   grpc::Status StreamResults(grpc::ServerContext* context, const v1::StreamResultsRequest* request,
                              grpc::ServerWriter<v1::StreamResultsResponse>* writer) override;
+  grpc::Status GetKernel(grpc::ServerContext* context, const v1::GetKernelRequest* request,
+                         v1::GetKernelResponse* response) override;
 
  private:
   Database& database_;

@@ -121,4 +121,38 @@ std::optional<ResultPage> ReadResults(Database& database, const std::string& bat
   });
 }
 
+std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::string& batch_id,
+                                                const std::string& id) {
+  return database.Read([&]() -> std::optional<v1::GetKernelResponse> {
+    SQLite::Statement row = database.Query(
+        "SELECT task.code, kernel.code, settings, verdict FROM jobs "
+        "JOIN batches ON batches.id = jobs.batch "
+        "JOIN sources task ON task.id = reference JOIN sources kernel ON kernel.id = candidate "
+        "LEFT JOIN verdicts ON job = jobs.id "
+        "WHERE name = ? AND total IS NOT NULL AND kernel_id = ?",
+        batch_id, id);
+    if (!row.executeStep()) return std::nullopt;
+    v1::GetKernelResponse kernel;
+    kernel.mutable_pair()->set_id(id);
+    kernel.mutable_pair()->set_reference(row.getColumn(0).getString());
+    kernel.mutable_pair()->set_candidate(row.getColumn(1).getString());
+    *kernel.mutable_settings() = MessageIn<v1::Settings>(row.getColumn(2));
+    if (!row.isColumnNull(3)) *kernel.mutable_verdict() = MessageIn<v1::Verdict>(row.getColumn(3));
+    return kernel;
+  });
+}
+
+std::vector<std::string> NewestBatches(Database& database, size_t most) {
+  return database.Read([&] {
+    std::vector<std::string> names;
+    SQLite::Statement rows = database.Query(
+        "SELECT name, settings FROM batches WHERE total IS NOT NULL ORDER BY id DESC");
+    while (names.size() < most && rows.executeStep()) {
+      if (!MessageIn<v1::Settings>(rows.getColumn(1)).has_replay())
+        names.push_back(rows.getColumn(0).getString());
+    }
+    return names;
+  });
+}
+
 }  // namespace assay::coordinator

@@ -55,4 +55,11 @@ struct ResultPage {
 std::optional<ResultPage> ReadResults(Database& database, const std::string& batch_id,
                                       int64_t after_cursor);
 
+// Nothing if there is no such batch, or no such id in it.
+std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::string& batch_id,
+                                                const std::string& id);
+
+// The ids of the newest batches that are not replays, newest first.
+std::vector<std::string> NewestBatches(Database& database, size_t most);
+
 }  // namespace assay::coordinator

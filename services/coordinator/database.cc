@@ -1,8 +1,10 @@
 #include "coordinator/database.h"
 
 #include <linux/magic.h>
+#include <spdlog/fmt/fmt.h>
 #include <sys/file.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -23,6 +25,20 @@ bool OnNetworkFileSystem(int descriptor) {
   struct statfs facts {};
   return fstatfs(descriptor, &facts) == 0 &&
          std::count(kNetworked.begin(), kNetworked.end(), static_cast<uint32_t>(facts.f_type)) > 0;
+}
+
+// Even a reader makes SQLite's log beside the file. Where it cannot and there is none, no
+// coordinator has the file open, so it can be read as it lies.
+std::string NameForReading(const std::filesystem::path& file) {
+  const bool can_log = access(file.parent_path().c_str(), W_OK) == 0 ||
+                       access((file.string() + "-wal").c_str(), F_OK) == 0;
+  if (can_log) return file;
+  std::string uri = "file:";
+  for (const char letter : file.string()) {
+    const bool special = letter == '%' || letter == '?' || letter == '#';
+    uri += special ? fmt::format("%{:02x}", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return uri + "?immutable=1";
 }
 
 }  // namespace
@@ -53,6 +69,21 @@ Database::Database(const std::filesystem::path& path)
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
   } catch (const SQLite::Exception& error) {
     throw InputError("cannot use " + path.string() + ": " + error.what());
+  }
+}
+
+Database::Database(const std::filesystem::path& path, ReadOnly /*tag*/)
+    : lock_(nullptr, std::fclose) {
+  const std::string cannot = "cannot read " + path.string() + ": ";
+  if (access(path.c_str(), R_OK) != 0)
+    throw InputError(cannot + std::generic_category().message(errno));
+  if (!is_regular_file(path)) throw InputError(cannot + "it is not a file");
+  try {
+    connection_.emplace(NameForReading(canonical(path)), SQLite::OPEN_READONLY | SQLite::OPEN_URI,
+                        kBusyTimeoutMs);
+    RequireCurrentSchema(*connection_);
+  } catch (const SQLite::Exception& error) {
+    throw InputError(cannot + error.what());
   }
 }
 

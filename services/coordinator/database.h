@@ -1,4 +1,4 @@
-// The coordinator's one connection to its SQLite file.
+// One connection to a coordinator's SQLite file.
 #pragma once
 
 #include <SQLiteCpp/Database.h>
@@ -26,6 +26,11 @@ class Database {
   // Creates or migrates the file, and locks out other coordinators. Throws InputError if it is
   // unfit: in use, unwritable, not ours, or on a network file system.
   explicit Database(const std::filesystem::path& path);
+
+  // Reads the file, also beside a running coordinator, and never changes it. Throws InputError if
+  // it is missing, not ours, or of another schema version.
+  struct ReadOnly {};
+  Database(const std::filesystem::path& path, ReadOnly /*tag*/);
 
   // Threads take turns. Only inside these may Query and Execute be called.
   template <typename Work>

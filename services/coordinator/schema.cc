@@ -72,10 +72,8 @@ CREATE TABLE checks (
 ) STRICT, WITHOUT ROWID;
 )sql"};
 
-}  // namespace
-
-void Migrate(SQLite::Database& database) {
-  SQLite::Transaction transaction(database, SQLite::TransactionBehavior::IMMEDIATE);
+// 0 for an empty file.
+size_t VersionOf(SQLite::Database& database) {
   const bool empty = database.execAndGet("SELECT count(*) FROM sqlite_schema").getInt() == 0;
   if (!empty && database.execAndGet("PRAGMA application_id").getInt() != kApplicationId) {
     throw InputError(database.getFilename() + " is another program's database");
@@ -85,12 +83,30 @@ void Migrate(SQLite::Database& database) {
     throw InputError(fmt::format("{} has schema version {}, and this release knows only up to {}",
                                  database.getFilename(), version, kMigrations.size()));
   }
+  return version;
+}
+
+}  // namespace
+
+void Migrate(SQLite::Database& database) {
+  SQLite::Transaction transaction(database, SQLite::TransactionBehavior::IMMEDIATE);
+  const size_t version = VersionOf(database);
   if (version == kMigrations.size()) return;
   for (size_t step = version; step < kMigrations.size(); ++step)
     database.exec(kMigrations.at(step));
   database.exec(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId,
                             kMigrations.size()));
   transaction.commit();
+}
+
+void RequireCurrentSchema(SQLite::Database& database) {
+  const size_t version = VersionOf(database);
+  if (version == 0) throw InputError(database.getFilename() + " is empty");
+  if (version < kMigrations.size()) {
+    throw InputError(
+        fmt::format("{} has schema version {}; a coordinator brings it up to {} on opening it",
+                    database.getFilename(), version, kMigrations.size()));
+  }
 }
 
 }  // namespace assay::coordinator

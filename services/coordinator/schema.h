@@ -9,4 +9,7 @@ namespace assay::coordinator {
 // having changed nothing, if the file is another program's or a later release's.
 void Migrate(SQLite::Database& database);
 
+// Throws InputError unless the file has this release's tables. Changes nothing.
+void RequireCurrentSchema(SQLite::Database& database);
+
 }  // namespace assay::coordinator

@@ -48,9 +48,11 @@ class StoreTest : public testing::Test, public QueueListener {
         *database_, [this] { return now_; }, *this, options);
   }
 
-  std::string Submit(const std::vector<std::string>& ids, const std::string& key = "") {
+  std::string Submit(const std::vector<std::string>& ids, const std::string& key = "",
+                     const v1::Settings& settings = {}) {
     v1::SubmitBatchRequest::Header header;
     header.set_key(key);
+    *header.mutable_settings() = settings;
     Submission submission(*database_, header, now_);
     submission.Add(ChunkOf(ids));
     return submission.Finish().batch_id();
@@ -204,6 +206,77 @@ TEST_F(StoreTest, RefusesAFileThatIsInUseOrNotItsOwn) {
 
   database_->Execute("PRAGMA user_version = 999");
   EXPECT_THAT([&] { Restart(); }, refusal("schema version 999"));
+}
+
+TEST_F(StoreTest, AReplayReachesTheWorkerAndIsNotAmongTheNewestBatches) {
+  v1::Settings settings;
+  settings.set_seed(0);
+  settings.set_timeout_seconds(7);
+  settings.mutable_replay()->set_check("CMP-03");
+  settings.mutable_replay()->set_probe(std::string(256, 'p'));
+  Submit({"a"}, "", settings);
+  EXPECT_EQ(queue_->Lease("worker").value().settings().DebugString(), settings.DebugString());
+
+  const std::string older = Submit({"a"});
+  const std::string newer = Submit({"a"});
+  settings.mutable_replay()->Clear();
+  Submit({"a"}, "", settings);
+  EXPECT_THAT(NewestBatches(*database_, 5), testing::ElementsAre(newer, older));
+  EXPECT_THAT(NewestBatches(*database_, 1), testing::ElementsAre(newer));
+}
+
+TEST_F(StoreTest, RefusesAReplayThatIsOutOfBounds) {
+  const auto refusal = [&](const std::string& check, const std::string& probe, const char* cause) {
+    v1::Settings settings;
+    settings.mutable_replay()->set_check(check);
+    settings.mutable_replay()->set_probe(probe);
+    EXPECT_THAT([&] { Submit({"a"}, "", settings); }, ThrowsMessage<InputError>(HasSubstr(cause)));
+  };
+  refusal(std::string(257, 'c'), "p", "replay.check");
+  refusal("c", std::string(257, 'p'), "replay.probe");
+  refusal("c", "", "both a check and a probe");
+}
+
+TEST_F(StoreTest, GivesBackAPairBeforeAndAfterItsVerdict) {
+  const std::string batch = Submit({"a", "b"});
+  const std::string other = Submit({"a"});
+  queue_->Report(Lease(), Evidence(v1::OUTCOME_FAIL));
+  const v1::GetKernelResponse judged = ReadKernel(*database_, batch, "a").value();
+  EXPECT_EQ(judged.pair().reference(), "task");
+  EXPECT_EQ(judged.pair().candidate(), "kernel a");
+  EXPECT_EQ(judged.settings().timeout_seconds(), 300);
+  EXPECT_EQ(judged.verdict().seed(), judged.settings().seed());
+  EXPECT_EQ(judged.verdict().outcome(), v1::OUTCOME_FAIL);
+  EXPECT_FALSE(ReadKernel(*database_, batch, "b").value().has_verdict());
+  EXPECT_FALSE(ReadKernel(*database_, other, "a").value().has_verdict());
+  EXPECT_FALSE(ReadKernel(*database_, other, "b"));
+  EXPECT_FALSE(ReadKernel(*database_, "absent", "a"));
+}
+
+TEST_F(StoreTest, AReaderFollowsARunningCoordinatorAndCannotWrite) {
+  const std::string batch = Submit({"a"});
+  Database reader(path_, Database::ReadOnly());
+  EXPECT_EQ(ReadResults(reader, batch, 0).value().finished, 0);
+  queue_->Report(Lease(), Evidence(v1::OUTCOME_PASS));
+  EXPECT_EQ(ReadResults(reader, batch, 0).value().finished, 1);
+  EXPECT_THROW(reader.Execute("DELETE FROM batches"), SQLite::Exception);
+}
+
+TEST_F(StoreTest, AReaderRefusesAFileThatItCannotUnderstand) {
+  const auto refusal = [](const std::filesystem::path& path, const char* cause) {
+    EXPECT_THAT([&] { Database(path, Database::ReadOnly()); },
+                ThrowsMessage<InputError>(HasSubstr(cause)));
+  };
+  const std::filesystem::path other = folder_.path() / "other";
+  refusal(other, "No such file");
+  EXPECT_FALSE(exists(other));
+  refusal(folder_.path(), "not a file");
+  std::ofstream(other).flush();
+  refusal(other, "is empty");
+  SQLite::Database(other.string(), SQLite::OPEN_READWRITE).exec("CREATE TABLE mine (x)");
+  refusal(other, "another program's");
+  database_->Execute("PRAGMA user_version = 999");
+  refusal(path_, "schema version 999");
 }
 
 }  // namespace

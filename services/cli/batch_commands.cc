@@ -1,0 +1,111 @@
+// assay audit, assay submit and assay results.
+#include <unistd.h>
+
+#include <iostream>
+
+#include "cli/batch_files.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/output_file.h"
+#include "cli/policy_file.h"
+#include "cli/private_service.h"
+#include "cli/progress_bar.h"
+#include "cli/summary.h"
+#include "cli/verdict_json.h"
+#include "common/bounds.h"
+#include "common/errors.h"
+
+namespace assay::cli {
+namespace {
+
+v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
+  v1::SubmitBatchRequest::Header header;
+  header.set_key(flags.key);
+  v1::Settings& settings = *header.mutable_settings();
+  if (flags.seed) settings.set_seed(*flags.seed);
+  settings.set_timeout_seconds(flags.timeout_seconds);
+  if (!flags.source.policy.empty()) *settings.mutable_policy() = ReadPolicy(flags.source.policy);
+  RequireWithinBounds(header);
+  return header;
+}
+
+// Where an audit's verdicts can be read once it is over, if anywhere.
+std::optional<Location> WhereKept(const Flags& flags, const std::string& batch_id) {
+  if (!flags.source.IsFile())
+    return Location{
+        .batch = batch_id, .server = flags.source.server, .database = flags.source.database};
+  if (flags.json.empty() || flags.json == kStandardOutput) return std::nullopt;
+  return Location{.batch = flags.json};
+}
+
+void Present(const Flags& flags, const Results& results, const std::optional<Location>& kept) {
+  const bool piped = flags.json == kStandardOutput;
+  (piped ? std::cerr : std::cout) << Summarize(results, kept,
+                                               StyleFor(piped ? STDERR_FILENO : STDOUT_FILENO))
+                                  << std::flush;
+  if (flags.json.empty()) return;
+  std::string lines;
+  for (const auto& entry : results.by_position) lines += AsJsonLine(entry.second) + '\n';
+  WriteOutput(flags.json, lines);
+}
+
+int StatusOf(const Results& results) {
+  bool all_passed = std::ssize(results.by_position) == results.total;
+  for (const auto& entry : results.by_position) {
+    if (entry.second.outcome() == v1::OUTCOME_ERROR) return kServiceFailed;
+    all_passed &= entry.second.outcome() == v1::OUTCOME_PASS;
+  }
+  return all_passed ? kAllPassed : kNotAllPassed;
+}
+
+int Collect(Source& source, bool wait, const Flags& flags, const std::optional<Location>& kept) {
+  Results results;
+  try {
+    std::optional<ProgressBar> progress;
+    if (wait) progress.emplace();
+    source.Read(wait, results, [&] {
+      if (progress) progress->Update(std::ssize(results.by_position), results.total);
+    });
+  } catch (const ServiceError&) {
+    if (!results.by_position.empty()) Present(flags, results, kept);  // What was paid for is kept.
+    throw;
+  }
+  Present(flags, results, kept);
+  return StatusOf(results);
+}
+
+}  // namespace
+
+int Audit(const Flags& flags, const Signals& signals) {
+  const v1::SubmitBatchRequest::Header header = HeaderFor(flags);
+  const std::vector<v1::Pair> pairs = ReadPairs(flags.paths);
+  RequireWritable("--json", flags.json, flags);
+  const ServiceChoice service{flags.source.server, flags.source.database, flags.worker};
+  int status = kServiceFailed;
+  WithService(service, signals.any(), [&](const std::string& address, const std::stop_token& stop) {
+    const std::string batch_id = Client(address, stop).Submit(header, pairs);
+    if (!service.server.empty()) std::cerr << "Submitted as batch " << batch_id << ".\n";
+    const auto source = Source::Open({.batch = batch_id, .server = address}, {}, stop);
+    status = Collect(*source, /*wait=*/true, flags, WhereKept(flags, batch_id));
+  });
+  return status;
+}
+
+int Submit(const Flags& flags, const Signals& signals) {
+  const v1::SubmitBatchRequest::Header header = HeaderFor(flags);
+  const std::vector<v1::Pair> pairs = ReadPairs(flags.paths);
+  const std::string batch_id = Client(flags.source.server, signals.any()).Submit(header, pairs);
+  std::cout << "Submitted " << pairs.size() << (pairs.size() == 1 ? " kernel" : " kernels")
+            << " as batch\n"
+            << batch_id << '\n';
+  return kAllPassed;
+}
+
+int ShowResults(const Flags& flags, const Signals& signals) {
+  RequireWritable("--json", flags.json, flags);
+  // Written out again, a trimmed line would look whole.
+  const auto source = Source::Open(flags.source, {.evidence = !flags.json.empty()}, signals.any());
+  return Collect(*source, flags.wait, flags, source->location());
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,27 @@
+// assay coordinator and assay worker.
+#include <spdlog/spdlog.h>
+
+#include "cli/commands.h"
+#include "common/bounds.h"
+#include "common/pause.h"
+#include "gpu_worker/daemon/worker.h"
+
+namespace assay::cli {
+
+int ServeCoordinator(const Flags& flags, const Signals& signals) {
+  coordinator::Options options = flags.coordinator;
+  options.database = flags.source.database;
+  const coordinator::Coordinator coordinator(options);
+  while (Pause(signals.any(), kMaxTimeoutSeconds)) {
+  }
+  spdlog::info("stopping");
+  return kAllPassed;
+}
+
+int ServeWorker(const Flags& flags, const Signals& signals) {
+  worker::RunWorker(flags.source.server, flags.worker,
+                    {.drain = signals.any(), .abort = signals.urgent()});
+  return kAllPassed;
+}
+
+}  // namespace assay::cli

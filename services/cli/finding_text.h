@@ -1,0 +1,39 @@
+// Findings and halts in words, as indented lines with a label each.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "assay/v1/verdict.pb.h"
+
+namespace assay::cli {
+
+enum class Detail { kBrief, kFull };
+
+// Writes labelled lines with their values in a column. Values must be printable already.
+class Labelled {
+ public:
+  Labelled(int indent, int label_width) : indent_(indent), label_width_(label_width) {}
+
+  // Adds nothing if there is no value.
+  void Add(const char* label, const std::string& value);
+  void AddLines(const char* label, const std::vector<std::string>& lines);
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  int indent_;
+  int label_width_;
+  std::string text_;
+};
+
+std::string DescribeFinding(const v1::Finding& finding, Detail detail, int indent = 2);
+
+std::string DescribeHalt(const v1::Halt& halt, Detail detail);
+
+// "the CPU, interpreted", or the card's name.
+std::string DescribeDevice(const std::string& device);
+
+std::string DescribeEnvironment(const v1::Environment& environment);
+
+}  // namespace assay::cli

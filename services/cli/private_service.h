@@ -1,0 +1,26 @@
+// Finds a command a service to submit to.
+#pragma once
+
+#include <functional>
+#include <stop_token>
+#include <string>
+
+#include "gpu_worker/daemon/options.h"
+
+namespace assay::cli {
+
+struct ServiceChoice {
+  // If empty, a coordinator and a worker are started for this one use, with the options below.
+  std::string server;
+  // If empty, a temporary file.
+  std::string database;
+  worker::Options worker;
+};
+
+using UseService = std::function<void(const std::string& address, const std::stop_token& stop)>;
+
+// If a private worker gives up, `use` is stopped and the worker's reason is thrown.
+void WithService(const ServiceChoice& choice, const std::stop_token& interrupt,
+                 const UseService& use);
+
+}  // namespace assay::cli

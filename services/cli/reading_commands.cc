@@ -1,0 +1,38 @@
+// assay show and assay report.
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/output_file.h"
+#include "cli/report.h"
+#include "cli/verdict_text.h"
+#include "common/text.h"
+
+namespace assay::cli {
+
+int ShowVerdict(const Flags& flags, const Signals& signals) {
+  const std::unique_ptr<Source> source = Source::Open(flags.source, {}, signals.any());
+  const v1::GetKernelResponse kernel = source->Kernel(flags.id);
+  Print(kernel.has_verdict()
+            ? DescribeVerdict(kernel.verdict(), source->location(), StyleFor(STDOUT_FILENO))
+            : Printable(flags.id) + " has no verdict yet.\n");
+  return kernel.verdict().outcome() == v1::OUTCOME_PASS ? kAllPassed : kNotAllPassed;
+}
+
+int WriteReport(const Flags& flags, const Signals& signals) {
+  const Statistics statistics =
+      Tally(Source::Open(flags.source, {.evidence = true}, signals.any())->ReadStored());
+  switch (flags.format) {
+    case ReportFormat::kText:
+      Print(ReportAsText(statistics));
+      break;
+    case ReportFormat::kJson:
+      Print(ReportAsJson(statistics));
+      break;
+    case ReportFormat::kMarkdown:
+      Print(ReportAsMarkdown(statistics));
+      break;
+  }
+  return kAllPassed;
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,136 @@
+// assay replay.
+#include <spdlog/fmt/fmt.h>
+
+#include <iostream>
+
+#include "cli/batch_files.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/finding_text.h"
+#include "cli/output_file.h"
+#include "cli/private_service.h"
+#include "cli/replay_target.h"
+#include "common/bounds.h"
+#include "common/errors.h"
+#include "common/policy.h"
+#include "common/text.h"
+#include "gpu_worker/daemon/installation.h"
+
+namespace assay::cli {
+namespace {
+
+v1::Pair PairAmong(const std::vector<std::string>& paths, const std::string& id) {
+  if (paths.empty())
+    throw InputError(
+        "a file of verdicts holds no source; name the batch that was audited with --pairs");
+  for (v1::Pair& pair : ReadPairs(paths)) {
+    if (pair.id() == id) return std::move(pair);
+  }
+  throw InputError(fmt::format("there is no pair {:?} in {}", id, fmt::join(paths, ", ")));
+}
+
+std::string ScriptPath(const Flags& flags) {
+  std::string path = flags.output.empty() ? ScriptNameFor(flags.id) : flags.output;
+  RequireWritable("the script", path, flags);
+  if (flags.output.empty() && exists(std::filesystem::symlink_status(path)))
+    throw InputError(path +
+                     " exists already; name it with --output to replace it, or name another file");
+  return path;
+}
+
+// A seed gives the same probes only on the same kind of device.
+ServiceChoice ServiceFor(const Flags& flags, const v1::Verdict& stored) {
+  ServiceChoice service{.server = flags.source.server, .worker = flags.worker};
+  if (!service.server.empty() || service.worker.device != worker::DeviceChoice::kAuto ||
+      stored.device().empty())
+    return service;
+  const bool on_cpu = stored.device() == "cpu";
+  if (!on_cpu && worker::VisibleCards().empty()) {
+    throw ServiceError(fmt::format(
+        "{:?} was audited on {}, and no NVIDIA GPU is visible here; a seed gives the same probes "
+        "only on the same kind of device, but --device cpu tries the probe with other data",
+        stored.id(), stored.device()));
+  }
+  service.worker.device = on_cpu ? worker::DeviceChoice::kCpu : worker::DeviceChoice::kCuda;
+  return service;
+}
+
+v1::Verdict RunReplay(const ServiceChoice& service, const v1::Settings& settings,
+                      const v1::Pair& pair, const Signals& signals) {
+  v1::SubmitBatchRequest::Header header;
+  *header.mutable_settings() = settings;
+  RequireWithinBounds(header);
+  v1::Verdict verdict;
+  WithService(service, signals.any(), [&](const std::string& address, const std::stop_token& stop) {
+    Client client(address, stop);
+    client.Fetch(client.Submit(header, {pair}), /*wait=*/true,
+                 [&](v1::StreamResultsResponse& message) {
+                   if (message.has_verdict()) verdict = message.verdict();
+                 });
+  });
+  if (verdict.outcome() == v1::OUTCOME_ERROR)
+    throw ServiceError("the replay failed: " + verdict.reason());
+  if (!verdict.has_halt())
+    throw ServiceError("the service audited the kernel instead: it is too old to replay a probe");
+  return verdict;
+}
+
+std::string DifferencesBetween(const v1::Verdict& stored, const v1::Verdict& again) {
+  std::string text;
+  if (!stored.device().empty() && stored.device() != again.device()) {
+    const bool same_kind = (stored.device() == "cpu") == (again.device() == "cpu");
+    text += fmt::format("\nThe audit ran on {}; this ran on {}.{}\n",
+                        DescribeDevice(stored.device()), DescribeDevice(again.device()),
+                        same_kind ? "" : " On another kind of device the probe has other data.");
+  }
+  const std::string then = DescribeEnvironment(stored.environment());
+  const std::string now = DescribeEnvironment(again.environment());
+  if (!then.empty() && then != now)
+    text += fmt::format("\nThe environment differs\n  then  {}\n  now   {}\n", then, now);
+  return text;
+}
+
+// Returns what to tell the user.
+std::string SaveScript(const std::string& script, const std::string& path, const Flags& flags) {
+  if (script.empty()) return "No script was saved: the case is too large to put in one.\n";
+  WriteOutput(path, script, flags.output.empty() ? IfExists::kFail : IfExists::kReplace);
+  return fmt::format("{}. It runs the submitted code without a sandbox.\n",
+                     path == kStandardOutput ? "The script is on standard output"
+                                             : "The script is saved as " + Printable(path));
+}
+
+}  // namespace
+
+int Replay(const Flags& flags, const Signals& signals) {
+  v1::GetKernelResponse kernel =
+      Source::Open(flags.source, {.seed = true}, signals.any())->Kernel(flags.id);
+  if (!kernel.has_verdict()) throw InputError(fmt::format("{:?} has no verdict yet", flags.id));
+  const v1::Verdict& stored = kernel.verdict();
+  const ReplayTarget target = ChooseReplay(stored, flags.check, flags.probe);
+  const v1::Pair pair = kernel.has_pair() ? kernel.pair() : PairAmong(flags.paths, flags.id);
+  const std::string path = ScriptPath(flags);
+  const ServiceChoice service = ServiceFor(flags, stored);
+
+  v1::Settings settings = kernel.settings();
+  *settings.mutable_replay() = target.replay;
+  *settings.mutable_policy() = stored.policy();
+  if (flags.timeout_seconds != 0) settings.set_timeout_seconds(flags.timeout_seconds);
+
+  std::ostream& out = path == kStandardOutput ? std::cerr : std::cout;
+  out << "The audit of " << Printable(flags.id) << " found\n"
+      << (target.finding != nullptr ? DescribeFinding(*target.finding, Detail::kBrief)
+                                    : DescribeHalt(stored.halt(), Detail::kBrief))
+      << std::flush;
+  const v1::Verdict again = RunReplay(service, settings, pair, signals);
+  out << DifferencesBetween(stored, again);
+  if (!again.has_counterexample()) {
+    out << "\nThe fault did not show again\n" << DescribeHalt(again.halt(), Detail::kBrief);
+    return kAllPassed;
+  }
+  out << "\nThe fault showed again, at its smallest\n"
+      << DescribeFinding(again.counterexample().finding(), Detail::kBrief) << '\n';
+  out << SaveScript(again.counterexample().script(), path, flags);
+  return kNotAllPassed;
+}
+
+}  // namespace assay::cli

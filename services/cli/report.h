@@ -1,0 +1,14 @@
+// A batch's statistics, written out.
+#pragma once
+
+#include <string>
+
+#include "cli/statistics.h"
+
+namespace assay::cli {
+
+std::string ReportAsText(const Statistics& statistics);
+std::string ReportAsMarkdown(const Statistics& statistics);
+std::string ReportAsJson(const Statistics& statistics);
+
+}  // namespace assay::cli
