@@ -32,7 +32,8 @@ pack() {
   rm -rf "$bundle"
   mkdir -p "$bundle/bin" dist
   cp "$build/bin/assay" "$bundle/bin"
-  cp -r "$build/lib" examples tests docs LICENSE README.md pyproject.toml scripts/bundle.sh "$bundle"
+  cp -r "$build/lib" bench examples tests docs LICENSE README.md pyproject.toml scripts/bundle.sh \
+    "$bundle"
   rm "$runner/built_with_python"
 
   carry_libraries "$bundle/lib/assay/libraries" ../lib/assay/libraries "$bundle/bin/assay" .
