@@ -13,6 +13,7 @@
 #include "common/bounds.h"
 #include "common/errors.h"
 #include "common/policy.h"
+#include "common/replay_halt.h"
 #include "common/text.h"
 #include "gpu_worker/daemon/installation.h"
 
@@ -124,10 +125,15 @@ int Replay(const Flags& flags, const Signals& signals) {
   const v1::Verdict again = RunReplay(service, settings, pair, signals);
   out << DifferencesBetween(stored, again);
   if (!again.has_counterexample()) {
-    out << "\nThe fault did not show again\n" << DescribeHalt(again.halt(), Detail::kBrief);
+    if (again.halt().message() == kReplayRanToItsEnd) {
+      out << "\nThe probe found no fault this time.\n";
+    } else {
+      out << "\nThe fault did not show again, but the replay ended early\n"
+          << DescribeHalt(again.halt(), Detail::kBrief);
+    }
     return kAllPassed;
   }
-  out << "\nThe fault showed again, at its smallest\n"
+  out << "\nThe fault showed again, on the smallest case found\n"
       << DescribeFinding(again.counterexample().finding(), Detail::kBrief) << '\n';
   out << SaveScript(again.counterexample().script(), path, flags);
   return kNotAllPassed;

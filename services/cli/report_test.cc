@@ -21,13 +21,13 @@ Statistics TallyOf(const std::vector<std::string>& batch, const std::string& pol
 
 std::vector<std::string> OneOfEachKind() {
   const std::string accepted = "loose_test: true ";
+  const std::string not_run = "checks { id: 'CMP-03' status: STATUS_NOT_APPLICABLE }";
   return {accepted + "checks { id: 'CMP-03' status: STATUS_PASS probes_counted: 1 }",
           accepted + CheckWith("CMP-03", "REFUSED"),
           accepted + CheckWith("CMP-03", "INCONCLUSIVE"),
           accepted + CheckWith("CMP-03", "FAIL"),
           accepted + CheckWith("LAY-01", "FAIL", {"p"}, "tolerance_free: true"),
-          "loose_test: false halt { outcome: OUTCOME_FAIL } checks { id: 'CMP-03' status: "
-          "STATUS_NOT_APPLICABLE }",
+          "loose_test: false halt { outcome: OUTCOME_FAIL }" + not_run,
           "halt { outcome: OUTCOME_INCONCLUSIVE }",
           accepted + CheckWith("CMP-03", "FAIL") + "halt { outcome: OUTCOME_ERROR }",
           "halt { outcome: OUTCOME_TASK_DEFECT }"};

@@ -97,11 +97,9 @@ TEST(Feedback, MentionsRefusalsAndALowShareOfTimeInAPass) {
 TEST(Feedback, StaysShortWhateverTheCandidateSays) {
   std::string flood;
   for (int i = 0; i < 5000; ++i) flood += "é\\n";
+  const std::string probe = "tuning: '" + flood + "' inputs { dtype: '" + flood + "' }";
   std::string evidence;
-  for (const KnownCheck& check : kKnownChecks) {
-    evidence +=
-        Failing(std::string(check.id), "tuning: '" + flood + "' inputs { dtype: '" + flood + "' }");
-  }
+  for (const KnownCheck& check : kKnownChecks) evidence += Failing(std::string(check.id), probe);
   const std::string text = FeedbackOn(evidence);
   EXPECT_LE(text.size(), kMaxFeedbackCharacters);
   EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 5);
