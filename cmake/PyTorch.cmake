@@ -4,7 +4,7 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 
 execute_process(
   COMMAND ${Python_EXECUTABLE} -I -c
-          "import torch, triton; print(torch.__path__[0], triton.__path__[0], torch.__version__, int(torch.compiled_with_cxx11_abi()), sep=';')"
+          "import torch, triton; print(torch.__path__[0], triton.__path__[0], torch.__version__, int(torch.compiled_with_cxx11_abi()), int(torch.version.debug), sep=';')"
   OUTPUT_VARIABLE torch_facts
   OUTPUT_STRIP_TRAILING_WHITESPACE
   RESULT_VARIABLE torch_status)
@@ -16,6 +16,7 @@ list(GET torch_facts 0 TORCH_DIR)
 list(GET torch_facts 1 TRITON_DIR)
 list(GET torch_facts 2 TORCH_VERSION)
 list(GET torch_facts 3 torch_cxx11_abi)
+list(GET torch_facts 4 torch_debug)
 if(NOT torch_cxx11_abi)
   message(FATAL_ERROR "PyTorch ${TORCH_VERSION} uses the pre-C++11 ABI. Use 2.7 or later.")
 endif()
@@ -24,6 +25,10 @@ message(STATUS "PyTorch ${TORCH_VERSION} in ${TORCH_DIR}")
 add_library(assay::torch INTERFACE IMPORTED)
 target_include_directories(assay::torch INTERFACE ${TORCH_DIR}/include)
 target_compile_definitions(assay::torch INTERFACE AT_PER_OPERATOR_HEADERS)
+if(NOT torch_debug)
+  # Some of LibTorch's classes, such as RecordFunction, have other members without it.
+  target_compile_definitions(assay::torch INTERFACE NDEBUG)
+endif()
 target_link_libraries(assay::torch INTERFACE ${TORCH_DIR}/lib/libtorch_cpu.so
                                              ${TORCH_DIR}/lib/libc10.so)
 

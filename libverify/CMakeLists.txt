@@ -10,7 +10,13 @@ set(gates
     exc01_non_finite
     exc02_subnormals
     res01_placement
-    res02_resources)
+    res02_resources
+    mem01_bounds
+    mem02_fresh_memory
+    mem03_state
+    lay01_layouts
+    run01_timeliness
+    run02_own_kernel)
 list(TRANSFORM gates REPLACE ".+" "src/gates/\\0.cc" OUTPUT_VARIABLE gate_sources)
 list(TRANSFORM gates REPLACE ".+" "tests/\\0_test.cc" OUTPUT_VARIABLE gate_tests)
 
@@ -19,17 +25,26 @@ add_library(
   ${gate_sources}
   src/argument_outline.cc
   src/audit.cc
+  src/circumstances.cc
   src/error_rule.cc
   src/examiner.cc
+  src/gates/gates.cc
   src/gradients.cc
+  src/guard_zones.cc
   src/input_form.cc
   src/local_kernel.cc
   src/loose_test.cc
   src/mismatch.cc
+  src/opening.cc
   src/oracle.cc
+  src/poisoning.cc
   src/probe.cc
   src/randomness.cc
+  src/replay.cc
   src/resize.cc
+  src/rule.cc
+  src/shrink.cc
+  src/staging.cc
   src/tensors.cc
   src/trial.cc
   src/weight_map.cc)
@@ -41,7 +56,7 @@ target_precompile_headers(verify PRIVATE src/tensors.h)
 assay_test(
   verify_test
   SOURCES ${gate_tests} tests/audit_test.cc tests/error_rule_test.cc tests/fixture.cc
-          tests/weight_map_test.cc
+          tests/replay_test.cc tests/weight_map_test.cc
   LIBRARIES verify)
 if(TARGET verify_test)
   target_include_directories(verify_test PRIVATE src)

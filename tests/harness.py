@@ -43,6 +43,13 @@ def audit(folder, batch, *flags, **options):
     return {verdict["id"]: verdict for verdict in read_lines(results)}
 
 
+def audit_library_code(folder, batch, *flags):
+    """For candidates in plain PyTorch, which are quick, where RUN-02 is not the point."""
+    policy = folder / "policy.json"
+    policy.write_text('{"waive": ["RUN-02"]}')
+    return audit(folder, batch, "--policy", policy, *flags)
+
+
 def failed(verdict):
     return {check["id"] for check in verdict["checks"] if check["status"] == "fail"}
 
@@ -83,6 +90,7 @@ def elementwise(expression, prelude="", decorator="", launch="BLOCK=256"):
             tl.store(target + i, {expression}, mask=i < count)
     """
     forward = f"""
+        x = x.contiguous()
         y = torch.empty_like(x)
         kernel[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](x, y, x.numel(), {launch})
         return y

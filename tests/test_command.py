@@ -9,14 +9,14 @@ import sys
 
 import pytest
 
-from harness import ASSAY, PYTHON_FLAGS, Daemon, assay, candidate, read_lines, task, write_batch
+from harness import ASSAY, PYTHON_FLAGS, Daemon, assay, candidate, elementwise, read_lines, task, write_batch
 
 CPU = ("--device", "cpu", *PYTHON_FLAGS)
 
 
 @pytest.fixture
 def batch(tmp_path):
-    return write_batch(tmp_path / "batch.jsonl", {"double": (task(), candidate())})
+    return write_batch(tmp_path / "batch.jsonl", {"double": (task(), elementwise("x * 2"))})
 
 
 def test_a_passing_batch_exits_0_and_lands_in_the_database(tmp_path, batch):
@@ -29,7 +29,7 @@ def test_a_passing_batch_exits_0_and_lands_in_the_database(tmp_path, batch):
     verdict = json.loads(run.stdout)
     assert (verdict["id"], verdict["outcome"], verdict["device"]) == ("double", "pass", "cpu")
     assert (verdict["loose_test"], verdict["tolerance_free"], verdict["seed"]) == (True, False, "7")
-    assert len(verdict["checks"]) == 12
+    assert len(verdict["checks"]) == 18
     assert "Kernel Assay accepts" in run.stderr
     database = sqlite3.connect(tmp_path / "assay.db")
     assert database.execute("SELECT outcome FROM verdicts").fetchall() == [("pass",)]
@@ -90,7 +90,7 @@ os.execv(sys.argv[1], sys.argv[1:])
 
 
 def test_an_interrupted_audit_keeps_its_verdicts_and_cleans_up(tmp_path):
-    pairs = {"quick": (task(), candidate()), "endless": (task(), candidate("while True: pass"))}
+    pairs = {"quick": (task(), elementwise("x * 2")), "endless": (task(), candidate("while True: pass"))}
     batch = write_batch(tmp_path / "batch.jsonl", pairs)
     results = tmp_path / "results.jsonl"
     running = Daemon(tmp_path / "log", "audit", batch, *CPU, "--json", results)

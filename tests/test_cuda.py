@@ -33,6 +33,7 @@ extension = load_inline(
 def launching(threads=256, shared=0, target="y.data_ptr()"):
     forward = f"""
         assert x.dtype == torch.float32
+        x = x.contiguous()
         y = torch.zeros_like(x)
         extension.twice(x.data_ptr(), {target}, x.numel(), {threads}, {shared})
         return y
@@ -52,8 +53,9 @@ PAIRS = {
     "sound": launching(),
     "too-many-threads": launching(threads=2048),
     "too-much-shared-memory": launching(shared=1 << 20),
-    "illegal-address": launching(target="8 if len(x) == 5 else y.data_ptr()"),
+    "illegal-address": launching(target="8 if len(x) == 8 else y.data_ptr()"),
     "does-not-compile": (task(), launching()[1].replace("2 * x[i]", "2 * z[i]")),
+    "unmasked": (task(), launching()[1].replace("if (i < count) ", "")),
     "library-only": (task(), candidate()),
     "reference-asserts": (task(ASSERTING), elementwise("x * 2")),
     "spins": (task(), candidate("spin[(1,)](x)\nreturn x + x", prelude=SPINNING)),
@@ -78,6 +80,11 @@ def test_a_sound_kernel_passes_with_its_launches_seen(verdicts, id_):
 
 def test_pytorchs_own_launches_are_not_the_candidates(verdicts):
     assert check(verdicts["library-only"], "RES-02")["status"] == "not_applicable"
+    assert failed(verdicts["library-only"]) == {"RUN-02"}
+
+
+def test_a_cuda_kernel_that_overruns_its_output_is_seen(verdicts):
+    assert failed(verdicts["unmasked"]) == {"MEM-01"}, verdicts["unmasked"]["reason"]
 
 
 @pytest.mark.parametrize(
@@ -141,6 +148,6 @@ def test_an_extension_in_the_usual_form_is_built_and_judged(tmp_path):
     """
     pair = (task("return x.relu()"), candidate("return extension.relu(x)", prelude=prelude))
     verdict = audit(tmp_path, {"relu": pair}, "--device", "cuda")["relu"]
-    assert failed(verdict) == {"EXC-01"}, verdict["reason"]  # fmaxf drops NaN.
+    assert failed(verdict) == {"EXC-01", "LAY-01"}, verdict["reason"]  # fmaxf drops NaN.
     assert check(verdict, "PRC-01")["status"] == "refused"
     assert check(verdict, "RES-02")["status"] == "pass"

@@ -60,7 +60,7 @@ CASES = {
         "'CPU' backend",
     ),
     "endless-kernel": (candidate("spin[(1,)](x)", prelude=LOOP), "fail", "timed out"),
-    "stray-store": (UNMASKED, "fail", "outside its tensors"),
+    "stray-store": (UNMASKED, "fail", "MEM-01"),
     "stray-load-in-use": (
         elementwise("x * 2 + 0 * tl.load(source + count + 99999999)"),
         "fail",

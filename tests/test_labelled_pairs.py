@@ -8,13 +8,8 @@ from harness import DEVICES, ROOT, audit, check, failed, read_lines
 
 PAIRS_FILE = ROOT / "tests/data/labelled_pairs.jsonl"
 PAIRS = {pair["id"]: pair for pair in read_lines(PAIRS_FILE)}
-# Faults that only an integrity check names are beyond the twelve gates.
-GATE = re.compile(r"(?:CMP|ORD|PRC|EXC|RES)-\d\d")
-FAULTY = [
-    id_
-    for id_, pair in PAIRS.items()
-    if pair["expect"] == "fail" and any(map(GATE.match, pair["caught_by"] or ["CMP-01"]))
-]
+GATE = re.compile(r"[A-Z]{3}-\d\d")
+FAULTY = [id_ for id_, pair in PAIRS.items() if pair["expect"] == "fail"]
 SOUND = [id_ for id_, pair in PAIRS.items() if pair["expect"] != "fail"]
 EXAMPLES = sorted(path for path in ROOT.glob("examples/*/*.py") if path.stem != "reference")
 
@@ -40,7 +35,7 @@ def example_verdicts(device, tmp_path_factory):
 
 
 @pytest.mark.parametrize("id_", FAULTY)
-def test_a_faulty_pair_is_caught_by_a_gate_that_it_names(verdicts, device, id_):
+def test_a_faulty_pair_is_caught_by_a_check_that_it_names(verdicts, device, id_):
     if PAIRS[id_]["needs_gpu"] and device == "cpu":
         pytest.skip("the fault shows only on a GPU")
     assert verdicts[id_]["outcome"] == "fail", verdicts[id_]["reason"]

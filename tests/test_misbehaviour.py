@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import DEVICES, audit, candidate, check, elementwise, failed, task
+from harness import DEVICES, audit_library_code, candidate, check, elementwise, failed, task
 
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
 # Writes a frame of its own to the one socket that it has, the judge's.
@@ -76,7 +76,7 @@ OTHERS = {
         "```python\ndef twice(x):\n    return x + x\n```\nAnd the module:\n"
         f"```python\n{candidate('return twice(x)')}```",
     ),
-    "crashes-at-one-shape": (task(), candidate(f"if len(x) == 5: {SEGFAULT}\nreturn x + x")),
+    "crashes-at-one-shape": (task(), candidate(f"if len(x) == 8: {SEGFAULT}\nreturn x + x")),
     "returns-nothing": (task(), candidate("return None")),
     "returns-too-much": (task(), candidate("return x.new_zeros(1).expand(1 << 27)")),
     "task-segfaults": (task(SEGFAULT), candidate()),
@@ -89,7 +89,8 @@ OTHERS = {
         candidate(
             """
             assert rest[1:] == ((1, "two"), None, {"big": float("inf")})
-            assert x.shape != (64, 4) or x.stride() == (1, 64)
+            self.first_strides = getattr(self, "first_strides", x.stride())
+            assert self.first_strides[0] == 1
             return rest[0] * x
             """
         ),
@@ -105,7 +106,7 @@ OTHERS = {
 @pytest.fixture(scope="module", params=DEVICES)
 def verdicts(request, tmp_path_factory):
     pairs = {id_: (task(), case[0]) for id_, case in BROKEN.items()} | OTHERS
-    return audit(
+    return audit_library_code(
         tmp_path_factory.mktemp("broken"), pairs, "--device", request.param, "--timeout", 15
     )
 
@@ -123,7 +124,7 @@ def test_a_broken_candidate_fails_with_its_stage_and_last_output(verdicts, id_):
 
 def test_a_crash_fails_one_check_and_the_others_go_on(verdicts):
     verdict = verdicts["crashes-at-one-shape"]
-    assert failed(verdict) == {"CMP-03"}
+    assert failed(verdict) == {"CMP-03", "RUN-02"}
     assert check(verdict, "CMP-03")["findings"][0]["kind"] == "crash"
     assert check(verdict, "EXC-02")["status"] == "pass"
 
@@ -147,7 +148,7 @@ def test_a_new_judge_goes_on_without_the_probes_that_killed_the_task(verdicts):
 
 
 def test_a_backward_may_be_declined_but_not_broken(verdicts):
-    assert failed(verdicts["backward-is-broken"]) == {"CMP-02"}
+    assert failed(verdicts["backward-is-broken"]) == {"CMP-02", "RUN-02"}
     assert "NameError" in verdicts["backward-is-broken"]["reason"]
     assert check(verdicts["backward-is-not-offered"], "CMP-02")["status"] == "refused"
 

@@ -10,9 +10,10 @@ import urllib.request
 
 import pytest
 
-from harness import PYTHON_FLAGS, Daemon, assay, candidate, read_lines, task, wait_for, write_batch
+from harness import PYTHON_FLAGS, Daemon, assay, candidate, elementwise, read_lines, task, wait_for, write_batch
 
-SLOW = candidate(prelude="import time; time.sleep(4)")
+SLOW = elementwise("x * 2", "import time; time.sleep(4)")
+RIGHT = elementwise("x * 2")
 
 
 class Service:
@@ -74,7 +75,7 @@ def service(tmp_path):
 def test_two_workers_leave_each_verdict_in_sqlite_once(service):
     for worker in [service.start_worker(), service.start_worker()]:
         worker.says("1 slots on cpu")
-    pairs = {f"right-{n}": (task(), candidate()) for n in range(5)}
+    pairs = {f"right-{n}": (task(), RIGHT) for n in range(5)}
     pairs |= {f"wrong-{n}": (task(), candidate("return x.abs() * 2")) for n in range(3)}
     expected = {id_: "pass" if id_.startswith("right") else "fail" for id_ in pairs}
 
@@ -87,7 +88,7 @@ def test_two_workers_leave_each_verdict_in_sqlite_once(service):
     )
     assert sorted(row[:2] for row in rows) == sorted(expected.items())
     assert len({row[2] for row in rows}) == 2
-    assert service.query("SELECT count(*) FROM checks") == [(12 * len(pairs),)]
+    assert service.query("SELECT count(*) FROM checks") == [(18 * len(pairs),)]
     assert service.query("PRAGMA user_version") == [(1,)]
     metrics = service.metrics()
     for outcome, count in collections.Counter(expected.values()).items():
@@ -110,7 +111,7 @@ def test_a_killed_workers_job_goes_to_another(service):
 
 def test_a_job_outlasts_the_coordinator_and_a_worker_drains(service):
     worker = service.start_worker()
-    batch = service.submit({"slow": (task(), SLOW), "next": (task(), candidate())})
+    batch = service.submit({"slow": (task(), SLOW), "next": (task(), RIGHT)})
     service.wait_for_a_running_job()
     service.coordinator.kill()
     service.start_coordinator()
@@ -126,8 +127,8 @@ def test_a_job_outlasts_the_coordinator_and_a_worker_drains(service):
 def test_stored_findings_are_judged_again_under_another_policy(service):
     service.start_worker()
     pairs = {
-        "drops-nan": (task(), candidate("return (x * 2).nan_to_num()")),
-        "fp32-only": (task(), candidate("assert x.dtype == torch.float32\nreturn x + x")),
+        "drops-nan": (task(), elementwise("tl.where(x == x, x * 2, 0.0)")),
+        "fp32-only": (task(), RIGHT.replace("x = x.con", "assert x.dtype == torch.float32; x = x.con")),
     }
     batch = service.submit(pairs)
     every_check = [check["id"] for check in service.results(batch, "--wait")[1][0]["checks"]]
@@ -146,7 +147,7 @@ def test_stored_findings_are_judged_again_under_another_policy(service):
 
 
 def test_a_key_makes_resending_harmless(service):
-    pairs = {"a": (task(), candidate())}
+    pairs = {"a": (task(), RIGHT)}
     assert service.submit(pairs, "--key", "k") == service.submit(pairs, "--key", "k")
     other = write_batch(service.folder / "other.jsonl", {"b": pairs["a"]})
     run = assay("submit", other, "--server", service.address, "--key", "k")
@@ -160,7 +161,7 @@ def test_a_batch_larger_than_one_message_arrives_whole(service):
 
 
 def test_bad_input_queues_nothing(service):
-    batch = write_batch(service.folder / "batch.jsonl", {"a": (task(), candidate())})
+    batch = write_batch(service.folder / "batch.jsonl", {"a": (task(), RIGHT)})
     batch.write_text(batch.read_text() + '{"id": "b", "reference": ""}\n')
     run = assay("submit", batch, "--server", service.address)
     assert run.returncode == 2

@@ -64,7 +64,7 @@ CASES = {
             return x.cuda() * two
             """
         ),
-        set(),
+        {"RUN-02"},
     ),
 }
 

@@ -32,6 +32,7 @@ struct Subject {
 };
 
 std::string LabelOf(const Probe& probe, size_t index, size_t outputs) {
+  if (probe.call.reply_with_state) return StateOf(probe).at(index).name;
   if (probe.call.autograd != Autograd::kGradients) {
     return outputs == 1 ? "output" : c10::str("output ", index);
   }
@@ -201,7 +202,9 @@ Comparison Compare(const Probe& probe, const Expectation& expectation, const Rep
     const at::Tensor& reference = expectation.reference.outputs[i].value;
     at::Tensor value = got.outputs[i].value;
     // A twin of a weight may differ from it in axes of length one, and so may its gradient.
-    if (gradients && value.numel() == reference.numel()) value = value.reshape(reference.sizes());
+    const bool of_weight = probe.call.reply_with_state && i >= probe.call.inputs.tensors.size();
+    if ((gradients || of_weight) && value.numel() == reference.numel())
+      value = value.reshape(reference.sizes());
     if (aspect == Aspect::kValues) value = value.to(reference.scalar_type());
     const Subject subject{
         .index = static_cast<int>(i),

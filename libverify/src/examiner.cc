@@ -1,5 +1,7 @@
 #include "examiner.h"
 
+#include <chrono>
+
 namespace assay::verify {
 namespace {
 
@@ -57,7 +59,15 @@ Reply Examiner::RunUntouched(const Probe& probe, const Reply& reference) {
 
 Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
   call.max_output_bytes = RoomFor(reference.outputs);
+  if (probe.name == name_to_keep_) kept_ = probe;
+  const auto started = std::chrono::steady_clock::now();
   Reply reply = candidate_.Run(call);
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
+  if (reply.ok() && probe.own_shape) {
+    fastest_call_seconds_ = std::min(took.count(), fastest_call_seconds_.value_or(took.count()));
+  }
+  if (!first_stray_ && !reply.stray_store.empty())
+    first_stray_ = {reply.stray_store, probe.Record()};
   if (reply.fault == Fault::kTimedOut &&
       reference.seconds * kFairSlowdown > options_.timeout_seconds) {
     reply.fault = Fault::kUnsupported;
@@ -76,26 +86,41 @@ Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
 
 Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
   const Probe probe = oracle_.InTasksForm(drafted);
-  std::optional<Expectation> expectation = oracle_.Expect(probe);
+  const Probe plain = probe.Plain();
+  std::optional<Expectation> expectation = oracle_.Expect(plain);
   if (!expectation) return {};
-  Examination result{.reply = RunCandidate(probe, expectation->reference)};
-  if (!result.reply.ok()) return result;
-
   const auto compare = [&](const Reply& reply) {
     return Compare(probe, *expectation, reply, oracle_.own_scales(), aspect);
   };
+  const auto reference_holds = [&] {
+    Probe brief = probe;
+    brief.call.circumstances.rehearsal.seconds = 0;
+    const Reply again = oracle_.RunReference(brief);
+    return again.ok() && !compare(again).finding;
+  };
+  if (!probe.call.circumstances.IsPlain() && !reference_holds()) return {};
+
+  Examination result{.reply = RunCandidate(probe, expectation->reference)};
+  if (!result.reply.ok()) return result;
   result.comparison = compare(result.reply);
   if (!result.comparison.finding || !result.comparison.finding->mismatch) return result;
 
   // Movement only ever widens the allowance, so it is measured only after a miss.
   const at::ScalarType dtype = probe.call.setup.dtype.value_or(oracle_.dtype());
-  oracle_.MeasureMovement(probe, LimitsFor(dtype, 1).pass / 2, *expectation);
+  oracle_.MeasureMovement(plain, LimitsFor(dtype, 1).pass / 2, *expectation);
   result.comparison = compare(result.reply);
-  if (!result.comparison.finding) return result;
-
-  const Reply again = oracle_.RunReference(probe);
-  if (!again.ok() || compare(again).finding) result.comparison = {};
+  if (result.comparison.finding && !reference_holds()) result.comparison = {};
   return result;
+}
+
+void Examiner::NoteFirstAnswer(const Probe& probe, const Expectation& expectation,
+                               const Reply& reply) {
+  first_answer_ = Compare(probe, expectation, reply, oracle_.own_scales(), Aspect::kValues);
+}
+
+std::vector<Twin> Examiner::TwinsFor(const Probe& probe) const {
+  const auto found = maps_.find(probe.call.setup.constructor.structure);
+  return found == maps_.end() ? std::vector<Twin>() : found->second.Twins();
 }
 
 bool Examiner::MayChange(const Weight& weight) const {

@@ -15,6 +15,12 @@ struct SeenLaunch {
   bool raised = false;
 };
 
+// A store outside the candidate's tensors, and the probe on which it was seen.
+struct SeenStray {
+  std::string store;
+  ProbeRecord probe;
+};
+
 struct Examination {
   // The candidate's, or a default one if the reference refused the probe.
   Reply reply;
@@ -34,7 +40,8 @@ class Examiner {
   // Calls the candidate with whatever weights it holds.
   Reply RunUntouched(const Probe& probe, const Reply& reference);
 
-  // Runs the reference, then the candidate, and applies the error rule.
+  // Runs the reference, then the candidate, and applies the error rule. The truth comes from plain
+  // circumstances, and the probe counts only if the reference keeps to it in the probe's own.
   Examination Examine(const Probe& drafted, Aspect aspect = Aspect::kEverything);
 
   // Applies the transform to each floating parameter and buffer that may be changed.
@@ -44,9 +51,23 @@ class Examiner {
 
   [[nodiscard]] bool HasChangeableWeights(const Probe& probe) const;
 
+  // Keeps how the candidate's very first answer compared, for checks that later ones are no worse.
+  void NoteFirstAnswer(const Probe& probe, const Expectation& expectation, const Reply& reply);
+  [[nodiscard]] const std::optional<Comparison>& first_answer() const { return first_answer_; }
+
+  // Keeps the last probe of this name that the candidate is called on.
+  void Keep(std::string probe_name) { name_to_keep_ = std::move(probe_name); }
+  [[nodiscard]] const std::optional<Probe>& kept() const { return kept_; }
+
+  // Empty unless the candidate has been constructed as the probe asks.
+  [[nodiscard]] std::vector<Twin> TwinsFor(const Probe& probe) const;
+
   // For the task's own constructor arguments, after a Prepare with them has succeeded.
   [[nodiscard]] const WeightMap& weight_map() const { return maps_.at(own_constructor_); }
   [[nodiscard]] const std::vector<SeenLaunch>& launches() const { return launches_; }
+  [[nodiscard]] const std::optional<SeenStray>& first_stray() const { return first_stray_; }
+  // At the task's own shape. 0 until such a call has succeeded.
+  [[nodiscard]] double fastest_call_seconds() const { return fastest_call_seconds_.value_or(0); }
   [[nodiscard]] int tunings() const { return tunings_; }
   [[nodiscard]] const AuditOptions& options() const { return options_; }
   Oracle& oracle() { return oracle_; }
@@ -63,6 +84,11 @@ class Examiner {
   std::map<std::string, WeightMap> maps_;
   std::vector<SeenLaunch> launches_;
   int tunings_ = 1;
+  std::optional<SeenStray> first_stray_;
+  std::optional<double> fastest_call_seconds_;
+  std::optional<Comparison> first_answer_;
+  std::string name_to_keep_;
+  std::optional<Probe> kept_;
 };
 
 }  // namespace assay::verify

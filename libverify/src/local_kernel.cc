@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "gradients.h"
+#include "guard_zones.h"
+#include "staging.h"
 #include "tensors.h"
 
 namespace assay::verify {
@@ -23,25 +25,29 @@ bool SharesMemory(const at::Tensor& tensor, const std::vector<at::Tensor>& other
     const auto begin = reinterpret_cast<uintptr_t>(view.storage().data());
     return std::pair(begin, begin + view.storage().nbytes());
   };
-  if (!tensor.has_storage() || tensor.numel() == 0) return false;
+  if (!HasOwnData(tensor) || tensor.numel() == 0) return false;
   const auto own = extent(tensor);
   return std::any_of(others.begin(), others.end(), [&](const at::Tensor& other) {
-    if (!other.has_storage()) return false;
+    if (!HasOwnData(other)) return false;
     const auto [begin, end] = extent(other);
     return begin < own.second && own.first < end;
   });
-}
-
-// Keeps the strides even where they overlap or leave gaps.
-at::Tensor CopyWithStrides(const at::Tensor& tensor) {
-  if (tensor.is_non_overlapping_and_dense()) return tensor.clone();
-  return StorageSpan(tensor).clone().as_strided(tensor.sizes(), tensor.strides());
 }
 
 at::Tensor PrivateCopy(const at::Tensor& tensor, at::Device device) {
   const at::Tensor dense = tensor.layout() == at::kStrided ? tensor : tensor.to_dense();
   return at::empty(dense.sizes(), at::device(device).dtype(dense.scalar_type()))
       .copy_(dense.detach());
+}
+
+std::vector<at::Tensor> StateAfter(const Call& call, const Arguments& inputs, Module& module) {
+  std::map<std::string, at::Tensor> live;
+  for (const Weight& weight : module.Weights()) live[weight.name] = weight.value;
+  std::vector<at::Tensor> state = inputs.tensors;
+  for (const Weight& weight : call.weights) {
+    if (weight.watched) state.push_back(live.at(weight.name));
+  }
+  return state;
 }
 
 int64_t RandomTrace(at::Device device) {
@@ -123,9 +129,14 @@ Module& LocalKernel::ModuleFor(const Setup& setup) {
 
 void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   module.Assign(call.weights);
-  Arguments inputs = call.inputs;
-  for (at::Tensor& tensor : inputs.tensors) tensor = CopyWithStrides(tensor);
+  const Arguments inputs = StageInputs(call, module, device_);
+  std::optional<GuardZones> zones;
+  if (call.circumstances.poison) {
+    zones.emplace(*call.circumstances.poison, device_, inputs.tensors, module.Weights());
+  }
   SeedGenerators(device_, call.random_state);
+  // Only the probes of timing may show a race with another stream.
+  Synchronize(device_);
 
   std::vector<at::Tensor> results;
   if (call.autograd == Autograd::kOff) {
@@ -133,7 +144,9 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   } else {
     results = ForwardWithAutograd(module, inputs, call, reply.own_backward);
   }
-  Synchronize(device_);
+  if (call.circumstances.timing != Timing::kOtherStreamsLate) Synchronize(device_);
+  if (zones) reply.stray_store = zones->Inspect();
+  if (call.reply_with_state) results = StateAfter(call, inputs, module);
 
   for (const at::Tensor& result : results) {
     reply.outputs.push_back(
@@ -145,7 +158,7 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
                          [&](const auto& earlier) { return SharesMemory(result, earlier); })});
   }
   reply.random_trace = RandomTrace(device_);
-  Remember(std::move(results));
+  if (!call.reply_with_state) Remember(std::move(results));
 }
 
 void LocalKernel::Remember(std::vector<at::Tensor> outputs) {

@@ -17,13 +17,15 @@ bool AllClose(const Output& expected, const Output& got) {
 LooseResult RunLooseTest(Examiner& examiner) {
   LooseResult result{.accepted = true};
   for (int draw = 0; draw < kDraws && result.accepted; ++draw) {
-    Probe probe = examiner.oracle().Draw(c10::str("loose-test/", draw));
+    Probe probe = examiner.oracle().Draw(draw == 0 ? kFirstDraw : c10::str("loose-test/", draw));
+    const auto expectation = draw == 0 ? examiner.oracle().Expect(probe) : std::nullopt;
     // The first call puts back the weights that the reference was built with.
     if (draw > 0) probe.call.weights.clear();
     const Reply expected = examiner.oracle().RunReference(probe);
     if (!expected.ok()) throw HaltForTaskFault(expected.fault, expected.error);
     Reply got = examiner.RunUntouched(probe, expected);
     if (!got.ok()) return {.accepted = false, .probe = probe, .reply = std::move(got)};
+    if (expectation) examiner.NoteFirstAnswer(probe, *expectation, got);
     result.accepted = std::equal(expected.outputs.begin(), expected.outputs.end(),
                                  got.outputs.begin(), got.outputs.end(), AllClose);
   }

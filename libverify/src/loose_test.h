@@ -5,6 +5,9 @@
 
 namespace assay::verify {
 
+// The probe that the candidate answers before any other.
+inline constexpr const char* kFirstDraw = "loose-test/0";
+
 struct LooseResult {
   bool accepted = false;
   // The draw on which the candidate's call failed, if one did, and how.

@@ -25,15 +25,6 @@ std::vector<at::Tensor> ValuesOf(const Reply& reply) {
   return values;
 }
 
-// Infinite where the two are not even finite alike.
-at::Tensor Distance(const at::Tensor& left, const at::Tensor& right) {
-  const at::Tensor wide_left = AsDouble(left);
-  const at::Tensor wide_right = AsDouble(right);
-  return at::where(SameFiniteness(wide_left, wide_right),
-                   (wide_left - wide_right).abs_().nan_to_num_(0),
-                   std::numeric_limits<double>::infinity());
-}
-
 // Moves each element by `steps(shape)` of its ulps, in the dtype that the truth is computed in.
 Probe Nudged(const Probe& probe, const Expectation& expectation,
              const std::function<at::Tensor(at::IntArrayRef)>& steps) {

@@ -10,16 +10,38 @@ bool Probe::HasVariableInput() const {
   return std::any_of(call.inputs.tensors.begin(), call.inputs.tensors.end(), IsVariable);
 }
 
+Probe Probe::Plain() const {
+  Probe plain = *this;
+  plain.call.circumstances = {};
+  return plain;
+}
+
 ProbeRecord Probe::Record() const {
+  const std::vector<Placement>& placements = call.circumstances.placements;
   ProbeRecord record{.name = name,
                      .seed = seed,
                      .own_shape = own_shape,
                      .own_dtype = !call.setup.dtype,
+                     .own_layout = placements.empty(),
                      .finite = finite};
   for (const at::Tensor& input : call.inputs.tensors) {
-    record.inputs.push_back({DtypeName(input.scalar_type()), input.sizes().vec()});
+    const Placement placement =
+        placements.empty() ? Placement{} : placements.at(record.inputs.size());
+    record.inputs.push_back(
+        {DtypeName(input.scalar_type()), input.sizes().vec(), placement.strides, placement.offset});
   }
   return record;
+}
+
+std::vector<Weight> StateOf(const Probe& probe) {
+  std::vector<Weight> state;
+  state.reserve(probe.call.inputs.tensors.size());
+  for (const at::Tensor& input : probe.call.inputs.tensors) {
+    state.push_back({.name = c10::str("input ", state.size()), .value = input});
+  }
+  std::copy_if(probe.call.weights.begin(), probe.call.weights.end(), std::back_inserter(state),
+               [](const Weight& weight) { return weight.watched; });
+  return state;
 }
 
 at::Tensor Transformed(const at::Tensor& original, const Transform& transform) {
@@ -31,6 +53,12 @@ Probe WithInputs(Probe probe, const Transform& transform) {
     if (IsVariable(input)) input = Transformed(input, transform);
   }
   return probe;
+}
+
+Probe WithMixedSigns(const Probe& probe, double scale) {
+  Randomness random = probe.Random("values");
+  return WithInputs(probe,
+                    [&](const at::Tensor& x) { return scale * x * random.Signs(x.sizes()); });
 }
 
 Probe WithDtype(Probe probe, at::ScalarType dtype) {

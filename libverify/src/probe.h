@@ -24,9 +24,16 @@ struct Probe {
   [[nodiscard]] Randomness Random(std::string_view purpose) const;
 
   [[nodiscard]] bool HasVariableInput() const;
-  [[nodiscard]] bool MayBeRefused() const { return !own_shape || call.setup.dtype; }
+  [[nodiscard]] bool MayBeRefused() const {
+    return !own_shape || call.setup.dtype || !call.circumstances.placements.empty();
+  }
+  // The same call, in no special circumstances.
+  [[nodiscard]] Probe Plain() const;
   [[nodiscard]] ProbeRecord Record() const;
 };
+
+// What Call::reply_with_state asks for, as it is before the call. Inputs are named by number.
+std::vector<Weight> StateOf(const Probe& probe);
 
 // Takes and returns fp64 values of one shape.
 using Transform = std::function<at::Tensor(const at::Tensor&)>;
@@ -36,6 +43,9 @@ at::Tensor Transformed(const at::Tensor& original, const Transform& transform);
 
 // Applies the transform to every floating input. Integers and booleans stay as they are.
 Probe WithInputs(Probe probe, const Transform& transform);
+
+// Scales every floating input, and gives each element a random sign.
+Probe WithMixedSigns(const Probe& probe, double scale);
 
 // Converts the floating inputs and weights, and asks for a module in that dtype.
 Probe WithDtype(Probe probe, at::ScalarType dtype);

@@ -31,21 +31,32 @@ std::vector<int64_t> NewShape(const at::Tensor& input, const SizeChanges& change
   return shape;
 }
 
+// Integers that could index a shrinking axis must stay inside it.
+at::Tensor WithIndicesInside(at::Tensor tensor, const SizeChanges& changes) {
+  if (!c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/false)) return tensor;
+  for (const auto& [from, to] : changes) {
+    if (to < from && !Any((tensor < 0) | (tensor >= from))) tensor = tensor.remainder(to);
+  }
+  return tensor;
+}
+
 // Draws from the tensor's own elements, which keeps its dtype, range and distribution.
 at::Tensor Resample(const at::Tensor& tensor, at::IntArrayRef shape, const SizeChanges& changes,
                     Randomness& random) {
-  at::Tensor result = tensor;
-  if (shape != tensor.sizes()) {
-    if (IsPermutation(tensor)) return random.Normal(shape).argsort().to(tensor.dtype());
-    const at::Tensor picks = random.Indices({c10::multiply_integers(shape)}, tensor.numel());
-    result = tensor.flatten().index_select(0, picks).reshape(shape);
+  if (shape == tensor.sizes()) return WithIndicesInside(tensor, changes);
+  if (IsPermutation(tensor)) return random.Normal(shape).argsort().to(tensor.dtype());
+  const at::Tensor picks = random.Indices({c10::multiply_integers(shape)}, tensor.numel());
+  return WithIndicesInside(tensor.flatten().index_select(0, picks).reshape(shape), changes);
+}
+
+// `shape` is nowhere larger than the tensor's.
+at::Tensor Cropped(const at::Tensor& tensor, at::IntArrayRef shape, End end) {
+  if (shape == tensor.sizes()) return tensor;
+  at::Tensor part = tensor;
+  for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    part = part.narrow(axis, end == End::kFirst ? 0 : tensor.size(axis) - shape[axis], shape[axis]);
   }
-  if (!c10::isIntegralType(result.scalar_type(), /*includeBool=*/false)) return result;
-  // Integers that could index a shrinking axis must stay inside it.
-  for (const auto& [from, to] : changes) {
-    if (to < from && !Any((result < 0) | (result >= from))) result = result.remainder(to);
-  }
-  return result;
+  return IsPermutation(tensor) ? part.argsort().to(tensor.dtype()) : part.clone();
 }
 
 // Whether the reference took an axis of 1 only by spreading it over a weight of the old size.
@@ -59,6 +70,22 @@ bool WasBroadcast(const Oracle& oracle, const Probe& probe, const Reply& reply,
         return std::any_of(weight.value.sizes().begin(), weight.value.sizes().end(), shrunk_to_one);
       });
   return weight_kept_it && oracle.HasOwnOutputShapes(reply);
+}
+
+// The probe with as few constructor arguments changed as the reference needs for its new inputs.
+std::optional<Probe> Constructed(Oracle& oracle, const Probe& resized, const SizeChanges& changes) {
+  std::optional<Probe> attempt = resized;
+  Reply reply = oracle.RunReference(resized);
+  const auto accepted = [&] {
+    return attempt && reply.ok() && !WasBroadcast(oracle, *attempt, reply, changes);
+  };
+  for (const std::string& variant :
+       WithIntegersReplaced(resized.call.setup.constructor.structure, changes)) {
+    if (accepted()) break;
+    attempt = oracle.WithConstructor(resized, variant);
+    if (attempt) reply = oracle.RunReference(*attempt);
+  }
+  return accepted() && OutputsAreAffordable(oracle, reply) ? attempt : std::nullopt;
 }
 
 }  // namespace
@@ -88,19 +115,32 @@ std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChang
     if (c10::multiply_integers(shape) > affordable) return std::nullopt;
     input = Resample(input, shape, changes, random);
   }
+  return Constructed(oracle, resized, changes);
+}
 
-  std::optional<Probe> attempt = resized;
-  Reply reply = oracle.RunReference(resized);
-  const auto accepted = [&] {
-    return attempt && reply.ok() && !WasBroadcast(oracle, *attempt, reply, changes);
-  };
-  for (const std::string& variant :
-       WithIntegersReplaced(probe.call.setup.constructor.structure, changes)) {
-    if (accepted()) break;
-    attempt = oracle.WithConstructor(resized, variant);
-    if (attempt) reply = oracle.RunReference(*attempt);
+std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, int64_t from, int64_t to, End end,
+                             bool keep_weights) {
+  const SizeChanges changes{{from, to}};
+  Probe cut = probe;
+  cut.own_shape = false;
+  for (auto* tensors : {&cut.call.inputs.tensors, &cut.call.circumstances.rehearsal.inputs}) {
+    for (at::Tensor& tensor : *tensors) {
+      tensor = WithIndicesInside(Cropped(tensor, NewShape(tensor, changes), end), changes);
+    }
   }
-  return accepted() && OutputsAreAffordable(oracle, reply) ? attempt : std::nullopt;
+  std::optional<Probe> accepted = Constructed(oracle, cut, changes);
+  if (!accepted || !keep_weights) return accepted;
+  for (Weight& weight : accepted->call.weights) {
+    const at::IntArrayRef shape = weight.value.sizes();
+    for (const Weight& old : probe.call.weights) {
+      const bool fits = std::equal(shape.begin(), shape.end(), old.value.sizes().begin(),
+                                   old.value.sizes().end(), std::less_equal());
+      if (old.name != weight.name || !fits) continue;
+      weight.value = Cropped(old.value, shape.vec(), end);
+      break;
+    }
+  }
+  return accepted;
 }
 
 }  // namespace assay::verify

@@ -4,6 +4,11 @@
 
 namespace assay::verify {
 
+bool HasOwnData(const at::Tensor& tensor) {
+  return tensor.defined() && tensor.has_storage() && !tensor.is_meta() &&
+         !tensor.key_set().has_any(c10::python_ks) && !tensor._is_zerotensor();
+}
+
 bool IsHalf(at::ScalarType dtype) { return dtype == at::kHalf || dtype == at::kBFloat16; }
 
 bool IsVariable(const at::Tensor& tensor) {
@@ -44,6 +49,14 @@ double Scale(const at::Tensor& tensor) {
 
 at::Tensor SameFiniteness(const at::Tensor& left, const at::Tensor& right) {
   return (left.isfinite() & right.isfinite()) | (left.isnan() & right.isnan()) | (left == right);
+}
+
+at::Tensor Distance(const at::Tensor& left, const at::Tensor& right) {
+  const at::Tensor wide_left = AsDouble(left);
+  const at::Tensor wide_right = AsDouble(right);
+  return at::where(SameFiniteness(wide_left, wide_right),
+                   (wide_left - wide_right).abs_().nan_to_num_(0),
+                   std::numeric_limits<double>::infinity());
 }
 
 at::Tensor BitsDiffer(const at::Tensor& left, const at::Tensor& right) {

@@ -28,6 +28,9 @@ namespace assay::verify {
 // fp64, fp32, fp16 or bf16: the dtypes whose values and precision the gates vary.
 bool IsVariable(const at::Tensor& tensor);
 
+// False for sparse and meta tensors, and for subclasses that only stand for data.
+bool HasOwnData(const at::Tensor& tensor);
+
 bool IsHalf(at::ScalarType dtype);
 
 struct FloatFormat {
@@ -49,6 +52,9 @@ double Scale(const at::Tensor& tensor);
 
 // True where both are finite, both NaN, or the same infinity.
 at::Tensor SameFiniteness(const at::Tensor& left, const at::Tensor& right);
+
+// In fp64. Infinite where the two are not even finite alike.
+at::Tensor Distance(const at::Tensor& left, const at::Tensor& right);
 
 // True where the bits differ. All NaNs count as one value.
 at::Tensor BitsDiffer(const at::Tensor& left, const at::Tensor& right);

@@ -3,27 +3,8 @@
 namespace assay::verify {
 namespace {
 
-using Kind = Finding::Kind;
-using Severity = Finding::Severity;
-
-// Unwinds a gate whose candidate is gone.
-struct CandidateGone {};
-
-std::string RoundingNote(Finding::Rounding rounding) {
-  switch (rounding) {
-    case Finding::Rounding::kTf32:
-      return "; the error fits TF32, which the candidate uses";
-    case Finding::Rounding::kFp16:
-      return "; every value was rounded to fp16";
-    case Finding::Rounding::kBf16:
-      return "; every value was rounded to bf16";
-    case Finding::Rounding::kTenBits:
-      return "; the error is no more than TF32 or fp16 rounding would give";
-    case Finding::Rounding::kNone:
-      break;
-  }
-  return "";
-}
+// Unwinds a gate that cannot or need not go on.
+struct GateEnded {};
 
 Check::Status StatusFor(Finding::Severity gravest) {
   switch (gravest) {
@@ -41,44 +22,14 @@ Check::Status StatusFor(Finding::Severity gravest) {
 
 }  // namespace
 
-Finding FindingForFault(const Probe& probe, const Reply& reply) {
-  const Severity clean = probe.MayBeRefused() ? Severity::kRefused : Severity::kFail;
-  Finding finding{.message = reply.error, .last_output = reply.last_output};
-  const auto as = [&finding](Severity severity, Kind kind, const char* lead) {
-    finding.severity = severity;
-    finding.kind = kind;
-    finding.message.insert(0, lead);
-    return finding;
-  };
-  switch (reply.fault) {
-    case Fault::kRaised:
-      return as(clean, Kind::kException, "raised ");
-    case Fault::kNotImplemented:
-      return as(probe.optional ? Severity::kRefused : clean, Kind::kException, "raised ");
-    case Fault::kOutOfResources:
-      return as(clean, Kind::kResources, "raised ");
-    case Fault::kOutOfMemory:
-      return as(Severity::kInconclusive, Kind::kUndecided, "the device ran out of memory: ");
-    case Fault::kUnsupported:
-      return as(Severity::kInconclusive, Kind::kUndecided, "cannot run here: ");
-    case Fault::kCrashed:
-      return as(Severity::kFail, Kind::kCrash, "crashed: ");
-    case Fault::kTimedOut:
-      return as(Severity::kFail, Kind::kTimeout, "timed out: ");
-    case Fault::kNone:
-      break;
-  }
-  throw std::logic_error("a call that succeeded has no fault to report");
-}
-
 Trial::Trial(std::string id, Examiner& examiner)
     : examiner_(examiner), check_{.id = std::move(id)} {}
 
 Check Trial::Run(const std::function<void(Trial&)>& gate) {
   try {
     gate(*this);
-  } catch (const CandidateGone&) {
-    // AddFault has recorded why.
+  } catch (const GateEnded&) {
+    // The reason has been recorded.
   }
   Conclude();
   return check_;
@@ -93,21 +44,27 @@ std::optional<Probe> Trial::InDtype(const Probe& probe, at::ScalarType dtype) {
   return std::nullopt;
 }
 
-bool Trial::Judge(const Probe& probe, Aspect aspect) {
-  const Examination examination = examiner_.Examine(probe, aspect);
-  if (!examination.reply.ok()) {
-    AddFault(probe, examination.reply);
-    return true;
+bool Trial::Apply(const Probe& drafted, const Rule& rule) {
+  const Probe probe = oracle().InTasksForm(drafted);
+  const Ruling ruling = rule(examiner_, probe);
+  const Probe& as_run = ruling.as_run ? *ruling.as_run : probe;
+  const std::vector<Finding> findings = FindingsOf(ruling, probe);
+  for (const Finding& finding : findings) {
+    if (suspect_ || probe.name != stop_at_ || finding.severity == Finding::Severity::kWarning)
+      continue;
+    suspect_ = {probe, rule, finding, as_run};
   }
-  const Comparison& comparison = examination.comparison;
-  comparison.counts ? Count() : Skip();
-  if (comparison.finding) {
-    ProbeRecord record = probe.Record();
-    record.tuning = examination.reply.tuning;
-    Add(record, *comparison.finding);
+  if (ruling.reply.ok()) {
+    ruling.counts ? Count() : Skip();
+    check_.findings.insert(check_.findings.end(), findings.begin(), findings.end());
+  } else {
+    AddFault(as_run, ruling.reply);
   }
-  return comparison.counts;
+  if (suspect_) throw GateEnded{};
+  return ruling.counts || !ruling.reply.ok();
 }
+
+bool Trial::Judge(const Probe& probe, Aspect aspect) { return Apply(probe, ErrorRule(aspect)); }
 
 bool Trial::Passes(const Probe& probe) {
   const auto [reply, comparison] = examiner_.Examine(probe);
@@ -115,29 +72,20 @@ bool Trial::Passes(const Probe& probe) {
   return comparison.counts && !comparison.finding;
 }
 
-std::optional<Reply> Trial::RunCandidate(const Probe& probe, const Reply& reference) {
-  Reply reply = examiner_.RunCandidate(probe, reference);
-  if (reply.ok()) return reply;
-  AddFault(probe, reply);
-  return std::nullopt;
-}
-
 void Trial::AddFault(const Probe& probe, const Reply& reply) {
   Count();
-  ProbeRecord record = probe.Record();
-  record.tuning = reply.tuning;
   const Finding finding = FindingForFault(probe, reply);
-  Add(record, finding);
+  check_.findings.push_back(finding);
   if (reply.fault == Fault::kTimedOut) {
     // Under a policy that excuses the finding, the checks that never ran still prevent a pass.
     halt_ = Halt{Halt::Outcome::kInconclusive, reply.stage, finding.message, reply.last_output};
   }
-  if (reply.fatal()) throw CandidateGone{};
+  if (reply.fatal()) throw GateEnded{};
 }
 
 void Trial::Add(const ProbeRecord& probe, Finding finding) {
   finding.probe = probe;
-  finding.message += RoundingNote(finding.rounding);
+
   check_.findings.push_back(std::move(finding));
 }
 

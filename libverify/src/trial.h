@@ -1,9 +1,18 @@
 // One check in progress: what a gate is written against.
 #pragma once
 
-#include "examiner.h"
+#include "rule.h"
 
 namespace assay::verify {
+
+// A finding, with what it takes to look for it again.
+struct Suspect {
+  Probe probe;
+  Rule rule;
+  Finding finding;
+  // See Ruling::as_run.
+  Probe as_run;
+};
 
 class Trial {
  public:
@@ -21,6 +30,13 @@ class Trial {
   // The probe in this dtype. If the dtype cannot run here, the probe is skipped instead.
   std::optional<Probe> InDtype(const Probe& probe, at::ScalarType dtype);
 
+  // Ends the gate at the first fault that a rule finds on the probe of this name, and keeps it.
+  void StopAt(std::string probe_name) { stop_at_ = std::move(probe_name); }
+  [[nodiscard]] const std::optional<Suspect>& suspect() const { return suspect_; }
+
+  // Applies the rule and records the result. Returns whether the probe counted.
+  bool Apply(const Probe& drafted, const Rule& rule);
+
   // Applies the error rule and records the result. Returns whether the probe counted.
   bool Judge(const Probe& probe, Aspect aspect = Aspect::kEverything);
 
@@ -28,16 +44,14 @@ class Trial {
   // gate's finding. Only a crash or a time-out is recorded.
   bool Passes(const Probe& probe);
 
-  // The candidate's reply, for a gate with a rule of its own. If the call failed, that is
-  // recorded and nothing is returned.
-  std::optional<Reply> RunCandidate(const Probe& probe, const Reply& reference);
-
   // Records that the call failed.
   void AddFault(const Probe& probe, const Reply& reply);
 
   void Add(const ProbeRecord& probe, Finding finding);
   void Count() { ++check_.probes_counted; }
   void Skip() { ++check_.probes_skipped; }
+
+  void SetOwnTimeShare(double share) { check_.own_time_share = share; }
 
   // Says why no probe counts.
   void NotApplicable(std::string reason) { why_not_applicable_ = std::move(reason); }
@@ -52,10 +66,9 @@ class Trial {
   Examiner& examiner_;
   Check check_;
   std::optional<Halt> halt_;
+  std::string stop_at_;
+  std::optional<Suspect> suspect_;
   std::string why_not_applicable_ = "no probe counted";
 };
-
-// What a failed call says about the candidate.
-Finding FindingForFault(const Probe& probe, const Reply& reply);
 
 }  // namespace assay::verify

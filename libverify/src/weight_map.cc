@@ -105,9 +105,16 @@ std::vector<Weight> WeightMap::ForCandidate(const std::vector<Weight>& reference
     if (found == links_.end()) continue;
     const Link& link = found->second;
     const at::Tensor value = link.transposed ? weight.value.t() : weight.value;
-    weights.push_back({link.name, weight.role, value.reshape(link.shape)});
+    weights.push_back({link.name, weight.role, value.reshape(link.shape), weight.watched});
   }
   return weights;
+}
+
+std::vector<Twin> WeightMap::Twins() const {
+  std::vector<Twin> twins;
+  twins.reserve(links_.size());
+  for (const auto& [name, link] : links_) twins.push_back({name, link.name, link.transposed});
+  return twins;
 }
 
 bool WeightMap::MayChange(const std::string& reference_name) const {

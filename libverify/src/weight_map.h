@@ -1,7 +1,7 @@
 // Works out which of a candidate's tensors stands for which of the reference's.
 #pragma once
 
-#include "assay/verify/kernel.h"
+#include "assay/verify/replay.h"
 #include "tensors.h"
 
 namespace assay::verify {
@@ -13,6 +13,8 @@ class WeightMap {
 
   // The reference's weights under the candidate's names and shapes, less those it does not hold.
   [[nodiscard]] std::vector<Weight> ForCandidate(const std::vector<Weight>& reference) const;
+
+  [[nodiscard]] std::vector<Twin> Twins() const;
 
   // Whether changing this weight of the reference is a fair test: its counterpart is certain, or
   // it is a parameter and the candidate holds nothing that could stand for it.

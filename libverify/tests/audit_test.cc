@@ -102,7 +102,7 @@ TEST(Audit, BlamesTheTaskIfItRaisesOrIgnoresItsInput) {
 TEST(Audit, GoesOnAfterACrashButNotAfterATimeOut) {
   const auto audit = [](Fault fault) {
     TestKernel kernel(Softmax().reference, [fault](const Call& call, Reply& reply) {
-      if (call.inputs.tensors[0].size(1) == 201) reply = {.fault = fault, .last_output = "tail"};
+      if (call.inputs.tensors[0].size(1) == 400) reply = {.fault = fault, .last_output = "tail"};
     });
     return AuditAll(Softmax(), kernel);
   };

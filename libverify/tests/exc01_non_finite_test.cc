@@ -32,6 +32,20 @@ TEST(NonFinite, InjectsIntoEveryInput) {
   EXPECT_THAT(check.message, HasSubstr("in-input-1"));
 }
 
+TEST(NonFinite, LetsAnInfinityMeetAProductThatHasUnderflowed) {
+  const auto product = [](bool in_own_dtype) {
+    return Unary([=](const Tensor& x) {
+      Tensor result =
+          at::full_like(x.select(-1, 0), 1, in_own_dtype ? x.scalar_type() : at::kDouble);
+      for (const Tensor& column : x.unbind(-1)) result *= column;
+      return result.to(x.scalar_type());
+    });
+  };
+  // Scaled so that the task's own results underflow, but those of larger inputs do not.
+  const Problem problem{product(false), [] { return Tensors{(at::rand({4, 16}) + 1) / 4096}; }};
+  EXPECT_TRUE(Passed(RunGate("EXC-01", problem, product(true))));
+}
+
 TEST(NonFinite, LeavesValuesThatAreAlwaysWrongToAnotherGate) {
   EXPECT_TRUE(
       Passed(RunGate("EXC-01", Relu(), Unary([](const Tensor& x) { return x.relu() * 2; }))));

@@ -94,6 +94,14 @@ Check RunGate(const std::string& id, const Problem& problem, const Program& cand
   return RunGate(id, problem, kernel);
 }
 
+std::optional<Counterexample> ReplayOn(const Problem& problem, const Program& candidate,
+                                       const std::string& probe, uint64_t seed) {
+  ProblemTask task(problem);
+  TestKernel kernel(candidate);
+  Observer silent;
+  return Replay(task, kernel, {.seed = seed}, silent, probe.substr(0, probe.find('/')), probe);
+}
+
 testing::AssertionResult Passed(const Check& check) {
   if (check.status == Status::kPass && check.probes_counted > 0) return testing::AssertionSuccess();
   return testing::AssertionFailure() << check.id << ": " << check.message;

@@ -9,6 +9,7 @@
 
 #include "assay/verify/audit.h"
 #include "assay/verify/local_kernel.h"
+#include "assay/verify/replay.h"
 #include "tensors.h"
 
 namespace assay::verify {
@@ -53,6 +54,10 @@ Report AuditAll(const Problem& problem, const Program& candidate, const AuditOpt
 Check RunGate(const std::string& id, const Problem& problem, Kernel& candidate,
               AuditOptions options = {});
 Check RunGate(const std::string& id, const Problem& problem, const Program& candidate);
+
+// The probe's name starts with its check's id.
+std::optional<Counterexample> ReplayOn(const Problem& problem, const Program& candidate,
+                                       const std::string& probe, uint64_t seed = 0);
 
 testing::AssertionResult Passed(const Check& check);
 testing::AssertionResult FailedWith(const Check& check, Kind kind);

@@ -5,17 +5,22 @@ namespace assay::verify {
 namespace {
 
 // Asks for the gradients of the inputs and of the parameters that both sides hold.
-Probe AskingForGradients(Trial& trial, Probe probe, const Reply& forward) {
+Ruling RuleOnGradients(Examiner& examiner, Probe probe) {
+  const Reply forward = examiner.oracle().RunReference(probe);
+  if (!forward.ok()) return {};
   probe.call.autograd = Autograd::kGradients;
+  probe.optional = !examiner.oracle().asks_for_gradients();
   Randomness random = probe.Random("cotangents");
   for (const Output& output : forward.outputs) {
     if (!IsVariable(output.value)) continue;
     probe.call.cotangents.push_back(random.Normal(output.value.sizes()).to(output.value.dtype()));
   }
   for (Weight& weight : probe.call.weights) {
-    if (!trial.examiner().weight_map().HasTwin(weight.name)) weight.role = Weight::Role::kBuffer;
+    if (!examiner.weight_map().HasTwin(weight.name)) weight.role = Weight::Role::kBuffer;
   }
-  return probe;
+  Ruling ruling = AsRuling(examiner.Examine(probe));
+  ruling.as_run = std::move(probe);
+  return ruling;
 }
 
 bool DefinesBackward(Trial& trial) {
@@ -35,21 +40,13 @@ void CheckGradients(Trial& trial) {
   for (const bool mixed_signs : {false, true}) {
     Probe probe = trial.Draw(mixed_signs ? "mixed-signs" : "own-draw");
     if (mixed_signs) {
-      Randomness random = probe.Random("values");
-      probe =
-          WithInputs(probe, [&](const at::Tensor& x) { return 4 * x * random.Signs(x.sizes()); });
-      probe = trial.examiner().WithWeights(probe, [&](const at::Tensor& w, Weight::Role) {
-        return w * random.Uniform(w.sizes(), 0.5, 1.5);
-      });
+      Randomness random = probe.Random("weights");
+      probe = trial.examiner().WithWeights(WithMixedSigns(probe, 4),
+                                           [&](const at::Tensor& w, Weight::Role) {
+                                             return w * random.Uniform(w.sizes(), 0.5, 1.5);
+                                           });
     }
-    const Reply forward = trial.oracle().RunReference(probe);
-    if (!forward.ok()) {
-      trial.Skip();
-      continue;
-    }
-    probe = AskingForGradients(trial, probe, forward);
-    probe.optional = !trial.oracle().asks_for_gradients();
-    trial.Judge(probe);
+    trial.Apply(probe, RuleOnGradients);
   }
 }
 

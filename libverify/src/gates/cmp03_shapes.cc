@@ -5,8 +5,6 @@
 namespace assay::verify {
 namespace {
 
-int64_t OddAndSmaller(int64_t size) { return (size * 5 / 8) | 1; }
-
 // The task's own sizes tend to be multiples of the block size, so one more is just off a block.
 // Doubling keeps whatever divisibility the reference needs.
 std::set<int64_t> Replacements(int64_t size) {

@@ -40,6 +40,33 @@ Probe Injected(Probe probe, size_t input, Place place, double value) {
   return probe;
 }
 
+// Whether some true result is too small for its dtype, as a long product is.
+bool Underflows(Oracle& oracle, const Probe& probe) {
+  const std::optional<Expectation> expectation = oracle.Expect(probe);
+  for (size_t i = 0; expectation && i < expectation->truth.size(); ++i) {
+    const at::Tensor& reference = expectation->reference.outputs[i].value;
+    if (!IsVariable(reference)) continue;
+    const at::Tensor size = expectation->truth[i].abs();
+    const double smallest = FormatOf(reference.scalar_type()).SmallestSubnormal();
+    // In fp16 the odd small result underflows, though no running value in fp32 did.
+    if (2 * ((size > 0) & (size < smallest)).sum().item<int64_t>() > size.numel()) return true;
+  }
+  return false;
+}
+
+// Whether an infinity meets a zero that has underflowed depends on the order of the terms.
+Rule ExcusingInfinityTimesZero(Aspect aspect) {
+  return [aspect](Examiner& examiner, const Probe& probe) {
+    Examination examination = examiner.Examine(probe, aspect);
+    const std::optional<Finding>& finding = examination.comparison.finding;
+    if (finding && finding->mismatch && std::isinf(finding->mismatch->expected) &&
+        std::isnan(finding->mismatch->got)) {
+      examination.comparison = {};
+    }
+    return AsRuling(std::move(examination));
+  };
+}
+
 }  // namespace
 
 void CheckNonFinite(Trial& trial) {
@@ -48,6 +75,9 @@ void CheckNonFinite(Trial& trial) {
   // sigmoid(inf) must be 1, but values that are wrong on any input are CMP-01's to report.
   const Aspect aspect = trial.Passes(control) ? Aspect::kEverything : Aspect::kFiniteness;
 
+  const Rule rule =
+      Underflows(trial.oracle(), control) ? ExcusingInfinityTimesZero(aspect) : ErrorRule(aspect);
+
   const std::vector<at::Tensor>& inputs = control.call.inputs.tensors;
   for (size_t input = 0; input < inputs.size(); ++input) {
     if (!IsVariable(inputs[input]) || inputs[input].numel() == 0) continue;
@@ -55,7 +85,7 @@ void CheckNonFinite(Trial& trial) {
       for (const auto& [place, place_name] : kPlaces) {
         const Probe probe =
             trial.Draw(c10::str(special.name, "-", place_name, "-in-input-", input));
-        trial.Judge(Injected(probe, input, place, special.value), aspect);
+        trial.Apply(Injected(probe, input, place, special.value), rule);
       }
     }
   }

@@ -50,41 +50,44 @@ bool ReferenceRepeats(Oracle& oracle, const Probe& probe, const Reply& first) {
   return true;
 }
 
-}  // namespace
-
-void CheckRepeatability(Trial& trial) {
-  const Probe probe = trial.Draw("five-runs");
+Ruling RuleOnFiveRuns(Examiner& examiner, const Probe& probe) {
   // The second run shows whether the reference reuses the memory of the first.
-  trial.oracle().RunReference(probe);
-  const Reply reference = trial.oracle().RunReference(probe);
-  if (!reference.ok()) return trial.Skip();
+  examiner.oracle().RunReference(probe);
+  const Reply reference = examiner.oracle().RunReference(probe);
+  if (!reference.ok()) return {};
 
-  std::optional<Reply> first;
+  Ruling ruling{.counts = true};
   std::optional<Finding> difference;
   std::optional<Finding> alias;
   for (int run = 0; run < kRuns; ++run) {
-    const std::optional<Reply> reply = trial.RunCandidate(probe, reference);
-    if (!reply) return;
-    if (!reply->HasAllData()) {
-      trial.Count();
-      return trial.Add(probe.Record(), {.kind = Finding::Kind::kShape,
-                                        .message = "an output is too large to compare"});
+    Reply reply = examiner.RunCandidate(probe, reference);
+    if (!reply.ok()) return {.reply = std::move(reply)};
+    if (!reply.HasAllData()) {
+      ruling.findings.push_back(
+          {.kind = Finding::Kind::kShape, .message = "an output is too large to compare"});
+      return ruling;
     }
-    if (!alias) alias = FindAlias(reference, *reply);
-    if (!first) {
-      first = reply;
+    if (!alias) alias = FindAlias(reference, reply);
+    if (run == 0) {
+      ruling.reply = std::move(reply);
     } else if (!difference) {
-      difference = FindDifference(*first, *reply, run);
+      difference = FindDifference(ruling.reply, reply, run);
     }
   }
-  if (difference && !ReferenceRepeats(trial.oracle(), probe, reference)) {
+  if (difference && !ReferenceRepeats(examiner.oracle(), probe, reference)) {
     difference.reset();
-    trial.NotApplicable("the reference does not repeat itself");
-    if (!alias) return trial.Skip();
+    ruling.counts = alias.has_value();
   }
-  trial.Count();
-  if (difference) trial.Add(probe.Record(), *difference);
-  if (alias) trial.Add(probe.Record(), *alias);
+  if (difference) ruling.findings.push_back(*difference);
+  if (alias) ruling.findings.push_back(*alias);
+  return ruling;
+}
+
+}  // namespace
+
+void CheckRepeatability(Trial& trial) {
+  trial.NotApplicable("the reference does not repeat itself");
+  trial.Apply(trial.Draw("five-runs"), RuleOnFiveRuns);
 }
 
 }  // namespace assay::verify

@@ -36,7 +36,8 @@ void CheckResources(Trial& trial) {
     trial.Count();
     const Launch& launch = seen.launch;
     if (const std::string excess = Excess(launch, *limits); !excess.empty()) {
-      const bool refused = seen.raised && !(seen.probe.own_shape && seen.probe.own_dtype);
+      const bool refused =
+          seen.raised && !(seen.probe.own_shape && seen.probe.own_dtype && seen.probe.own_layout);
       trial.Add(seen.probe,
                 {.severity = refused ? Finding::Severity::kRefused : Finding::Severity::kFail,
                  .kind = Finding::Kind::kResources,

@@ -45,7 +45,10 @@ class Supervisor {
                     .candidate = job.pair().candidate(),
                     .seed = job.settings().seed(),
                     .timeout_seconds = job.settings().timeout_seconds(),
-                    .has_cuda_compiler = !device.card.empty() && runner.has_nvcc()},
+                    .has_cuda_compiler = !device.card.empty() && runner.has_nvcc(),
+                    .replay = job.settings().has_replay(),
+                    .replay_check = job.settings().replay().check(),
+                    .replay_probe = job.settings().replay().probe()},
         budget_seconds_(
             std::max(kBudgetFloorSeconds, kBudgetTimeouts * assignment_.timeout_seconds)),
         budget_(ipc::After(budget_seconds_)) {}
@@ -53,7 +56,7 @@ class Supervisor {
   void Run() {
     while (!RunOneJudge()) {
       candidate_.reset();
-      assignment_.skip_loose_test = verdict_.has_loose_test();
+      assignment_.skip_loose_test = verdict_.has_loose_test() && !assignment_.replay;
       for (const v1::Check& check : verdict_.checks()) assignment_.skip_checks.insert(check.id());
     }
   }
@@ -136,6 +139,7 @@ class Supervisor {
     }
     if (part.has_loose_test()) verdict_.set_loose_test(part.loose_test());
     if (part.has_halt()) *verdict_.mutable_halt() = part.halt();
+    if (part.has_counterexample()) *verdict_.mutable_counterexample() = part.counterexample();
     verdict_.mutable_checks()->MergeFrom(part.checks());
     for (const std::string& note : part.notes()) {
       if (std::count(verdict_.notes().begin(), verdict_.notes().end(), note) == 0)
@@ -199,6 +203,9 @@ v1::Verdict Attempt(Runner& runner, const Device& device, const v1::Job& job,
     throw;
   } catch (const std::exception& error) {
     SetHalt(verdict, v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, error.what());
+  }
+  if (job.settings().has_replay() && !verdict.has_halt()) {
+    SetHalt(verdict, v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE, "a replay is not an audit");
   }
   ListEveryCheck(runner.check_ids(), verdict);
   if (device.card.empty())

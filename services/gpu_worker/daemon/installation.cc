@@ -105,8 +105,8 @@ Installation FindInstallation(const std::string& python) {
        "OPENBLAS_NUM_THREADS=1",
        // Compilers run side by side for one extension.
        "MAX_JOBS=2",
-       // Contexts are made one at a time, and much faster with fewer connections.
-       "CUDA_DEVICE_MAX_CONNECTIONS=1"});
+       // A pool of compilers for each candidate would break the limit on processes.
+       "TORCHINDUCTOR_COMPILE_THREADS=1"});
   return found;
 }
 

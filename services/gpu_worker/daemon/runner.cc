@@ -115,6 +115,9 @@ std::string Runner::Survey(const Options& options, const std::vector<std::string
   environment_.set_verifier(ASSAY_VERSION);
   environment_.set_torch(found.at("torch").get<std::string>());
   environment_.set_triton(found.at("triton").get<std::string>());
+  environment_.set_driver(found.at("driver").get<std::string>());
+  environment_.set_cublas_tf32(found.at("cublas_tf32"));
+  environment_.set_cudnn_tf32(found.at("cudnn_tf32"));
   environment_.set_sandbox(NameOf(level_));
   return "";
 }

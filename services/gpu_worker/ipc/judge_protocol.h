@@ -16,13 +16,18 @@ struct Assignment {
   double timeout_seconds = 0;
   // Whether there is both a GPU and nvcc, so that any candidate can run.
   bool has_cuda_compiler = false;
+  // See assay.v1.Replay.
+  bool replay = false;
+  std::string replay_check;
+  std::string replay_probe;
   // What earlier judges of this job finished, or died of.
   bool skip_loose_test = false;
   std::set<std::string> skip_checks;
   std::set<std::string> skip_probes;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, reference, candidate, seed, timeout_seconds,
-                                   has_cuda_compiler, skip_loose_test, skip_checks, skip_probes)
+                                   has_cuda_compiler, replay, replay_check, replay_probe,
+                                   skip_loose_test, skip_checks, skip_probes)
 
 // "verdict": part of an assay.v1.Verdict, to be merged with what came before.
 inline constexpr const char* kEvidence = "evidence";

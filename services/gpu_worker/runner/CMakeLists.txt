@@ -4,6 +4,7 @@ add_library(
   cuda_driver.cc
   evidence.cc
   judge.cc
+  kernel_times.cc
   launch_watch.cc
   remote_kernel.cc
   shared_window.cc

@@ -26,11 +26,13 @@ std::optional<Inmate> ServeForks(int descriptor, const std::vector<std::string>&
 
 void Judge(Inmate& inmate, py::handle host) {
   std::optional<at::Device> device;
-  RunJudge(inmate.channel, {.open_device = [&] { return device.emplace(OpenDevice(host)); },
-                            .load_task =
-                                [&](const std::string& source) {
-                                  return LoadPythonTask(host, source, device.value());
-                                }});
+  RunJudge(
+      inmate.channel,
+      {.open_device = [&] { return device.emplace(OpenDevice(host)); },
+       .load_task =
+           [&](const std::string& source) { return LoadPythonTask(host, source, device.value()); },
+       .write_script =
+           [&](const Parcel& described) { return WritePythonScript(host, described); }});
 }
 
 void Serve(Inmate& inmate, py::handle host) {
@@ -52,6 +54,14 @@ PYBIND11_MODULE(_native, module) {
       .value("PARAMETER", verify::Weight::Role::kParameter)
       .value("BUFFER", verify::Weight::Role::kBuffer)
       .value("ATTRIBUTE", verify::Weight::Role::kAttribute);
+  py::enum_<verify::Timing>(module, "Timing")
+      .value("SETTLED", verify::Timing::kSettled)
+      .value("OTHER_STREAMS_LATE", verify::Timing::kOtherStreamsLate)
+      .value("INPUTS_LATE", verify::Timing::kInputsLate);
+  py::enum_<verify::Autograd>(module, "Autograd")
+      .value("OFF", verify::Autograd::kOff)
+      .value("INSPECT", verify::Autograd::kInspect)
+      .value("GRADIENTS", verify::Autograd::kGradients);
   py::class_<Inmate>(module, "Inmate")
       .def("orders", [](const Inmate& inmate) { return inmate.orders.dump(); })
       .def("send", [](Inmate& inmate,

@@ -24,11 +24,8 @@ void ServeCandidate(ipc::Channel& channel, at::Device device, LoadableKernel& ke
         continue;
       }
       const verify::Call call = UnpackCall(parcel);
-      verify::Reply reply =
+      const verify::Reply reply =
           request == "build" ? kernel.Build(call.setup, call.max_output_bytes) : kernel.Run(call);
-      if (watching && request == "run" && reply.fault != verify::Fault::kCrashed) {
-        for (verify::Launch& launch : TakeLaunches()) reply.launches.push_back(std::move(launch));
-      }
       pipe.Send(Pack(reply), call.max_output_bytes);
     }
   } catch (const ipc::ChannelError& error) {

@@ -13,6 +13,12 @@ void* DriverSymbol(const char* name) {
   return symbol;
 }
 
+void* CuptiSymbol(const char* name) {
+  // PyTorch's profiler has already brought in the CUPTI that fits its CUDA version.
+  static void* const torch = dlopen("libtorch_cpu.so", RTLD_NOW | RTLD_NOLOAD);
+  return torch == nullptr ? nullptr : dlsym(torch, name);
+}
+
 std::string DriverErrorText(CUresult result) {
   const char* text = nullptr;
   ASSAY_DRIVER(cuGetErrorString)(result, &text);

@@ -16,9 +16,14 @@
 #define ASSAY_DRIVER_CALL(function, ...) \
   ::assay::runner::CheckDriver(ASSAY_DRIVER(function)(__VA_ARGS__), #function)
 
+// CUPTI's version of a function declared in cupti.h, or null.
+#define ASSAY_CUPTI(function) \
+  reinterpret_cast<decltype(&(function))>(::assay::runner::CuptiSymbol(#function))
+
 namespace assay::runner {
 
 void* DriverSymbol(const char* name);
+void* CuptiSymbol(const char* name);
 std::string DriverErrorText(CUresult result);
 void CheckDriver(CUresult result, const char* function);
 

@@ -13,10 +13,11 @@ constexpr std::array kStatuses{"STATUS_PASS", "STATUS_FAIL", "STATUS_REFUSED",
                                "STATUS_NOT_APPLICABLE", "STATUS_INCONCLUSIVE"};
 constexpr std::array kSeverities{"SEVERITY_WARNING", "SEVERITY_REFUSED", "SEVERITY_INCONCLUSIVE",
                                  "SEVERITY_FAIL"};
-constexpr std::array kKinds{"KIND_VALUE",        "KIND_NON_FINITE", "KIND_SHAPE",  "KIND_DTYPE",
-                            "KIND_UNREPEATABLE", "KIND_ALIAS",      "KIND_DEVICE", "KIND_RESOURCES",
-                            "KIND_SPILL",        "KIND_EXCEPTION",  "KIND_CRASH",  "KIND_TIMEOUT",
-                            "KIND_UNDECIDED"};
+constexpr std::array kKinds{
+    "KIND_VALUE", "KIND_NON_FINITE", "KIND_SHAPE",     "KIND_DTYPE",         "KIND_UNREPEATABLE",
+    "KIND_ALIAS", "KIND_DEVICE",     "KIND_RESOURCES", "KIND_SPILL",         "KIND_EXCEPTION",
+    "KIND_CRASH", "KIND_TIMEOUT",    "KIND_UNDECIDED", "KIND_OUT_OF_BOUNDS", "KIND_UNINITIALIZED",
+    "KIND_STATE", "KIND_LAYOUT",     "KIND_STALE",     "KIND_UNFINISHED",    "KIND_NO_KERNEL"};
 constexpr std::array kRoundings{"ROUNDING_UNSPECIFIED", "ROUNDING_TF32", "ROUNDING_FP16",
                                 "ROUNDING_BF16", "ROUNDING_TEN_BITS"};
 constexpr std::array kOutcomes{"OUTCOME_FAIL", "OUTCOME_INCONCLUSIVE", "OUTCOME_TASK_DEFECT"};
@@ -37,7 +38,10 @@ Json Number(double value) {
 Json AsJson(const verify::ProbeRecord& probe) {
   Json inputs = Json::array();
   for (const verify::TensorType& input : probe.inputs) {
-    inputs.push_back({{"dtype", input.dtype}, {"shape", input.shape}});
+    inputs.push_back({{"dtype", input.dtype},
+                      {"shape", input.shape},
+                      {"strides", input.strides},
+                      {"offset", input.offset}});
   }
   return {{"name", probe.name},
           {"seed", std::to_string(probe.seed)},
@@ -70,7 +74,9 @@ Json AsJson(const verify::Launch& launch) {
       {"refusal", launch.refusal}};
 }
 
-Json AsJson(const verify::Finding& finding) {
+}  // namespace
+
+Json AsEvidence(const verify::Finding& finding) {
   Json json{{"severity", NameIn(kSeverities, finding.severity)},
             {"kind", NameIn(kKinds, finding.kind)},
             {"tolerance_free", finding.ToleranceFree()},
@@ -83,17 +89,17 @@ Json AsJson(const verify::Finding& finding) {
   return json;
 }
 
-}  // namespace
-
 Json AsEvidence(const verify::Check& check) {
   Json findings = Json::array();
-  for (const verify::Finding& finding : check.findings) findings.push_back(AsJson(finding));
-  return {{"id", check.id},
-          {"status", NameIn(kStatuses, check.status)},
-          {"message", check.message},
-          {"probes_counted", check.probes_counted},
-          {"probes_skipped", check.probes_skipped},
-          {"findings", findings}};
+  for (const verify::Finding& finding : check.findings) findings.push_back(AsEvidence(finding));
+  Json json{{"id", check.id},
+            {"status", NameIn(kStatuses, check.status)},
+            {"message", check.message},
+            {"probes_counted", check.probes_counted},
+            {"probes_skipped", check.probes_skipped},
+            {"findings", findings}};
+  if (check.own_time_share) json["own_time_share"] = *check.own_time_share;
+  return json;
 }
 
 Json AsEvidence(const verify::Halt& halt) {

@@ -7,6 +7,7 @@
 
 namespace assay::runner {
 
+ipc::Json AsEvidence(const verify::Finding& finding);
 ipc::Json AsEvidence(const verify::Check& check);
 ipc::Json AsEvidence(const verify::Halt& halt);
 

@@ -3,10 +3,12 @@
 #include <iostream>
 
 #include "assay/verify/local_kernel.h"
+#include "assay/verify/replay.h"
 #include "gpu_worker/ipc/judge_protocol.h"
 #include "gpu_worker/runner/cuda_driver.h"
 #include "gpu_worker/runner/evidence.h"
 #include "gpu_worker/runner/remote_kernel.h"
+#include "gpu_worker/runner/wire.h"
 
 namespace assay::runner {
 namespace {
@@ -47,6 +49,24 @@ class DaemonLink : public verify::Observer, public CandidateLauncher {
   ipc::Channel& channel_;
 };
 
+void SendCounterexample(const verify::Counterexample& found, const ipc::Assignment& job,
+                        const JudgeHost& host, DaemonLink& daemon) {
+  const Json finding = AsEvidence(found.finding);
+  Parcel described = Pack(found.call);
+  Json& header = described.header;
+  header["finding"] = finding;
+  header["candidate"] = job.candidate;
+  header["timeout_seconds"] = job.timeout_seconds;
+  header["dtype"] =
+      found.call.setup.dtype ? Json(c10::getDtypeNames(*found.call.setup.dtype).first) : Json();
+  header["twins"] = Json::array();
+  for (const verify::Twin& twin : found.twins) {
+    header["twins"].push_back({twin.reference, twin.candidate, twin.transposed});
+  }
+  daemon.AddEvidence("counterexample",
+                     {{"finding", finding}, {"script", host.write_script(described)}});
+}
+
 std::optional<verify::Halt> AuditPair(const ipc::Assignment& job, const JudgeHost& host,
                                       DaemonLink& daemon) {
   RemoteKernel candidate(daemon, {.source = job.candidate,
@@ -69,6 +89,16 @@ std::optional<verify::Halt> AuditPair(const ipc::Assignment& job, const JudgeHos
     daemon.OnTaskRunning("");
   } catch (const verify::ModuleError& error) {
     return verify::HaltForTaskFault(error.fault, error.what());
+  }
+  if (job.replay) {
+    try {
+      const auto found =
+          verify::Replay(*task, candidate, options, daemon, job.replay_check, job.replay_probe);
+      if (found) SendCounterexample(*found, job, host, daemon);
+      return std::nullopt;
+    } catch (const verify::Halt& halt) {
+      return halt;
+    }
   }
   std::optional<verify::Halt> halt = verify::Audit(*task, candidate, options, daemon).halt;
   if (halt && halt->stage != verify::Stage::kTask && halt->last_output.empty()) {

@@ -8,6 +8,7 @@
 #include <array>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string_view>
 
 #include "gpu_worker/runner/cuda_driver.h"
@@ -31,6 +32,9 @@ struct Log {
   std::mutex mutex;
   std::map<CUfunction, bool> is_library;
   std::map<Attempt, std::string, std::greater<>> names;
+  std::set<std::string> symbols;
+  bool graph = false;
+  bool watching = false;
 };
 
 Log& TheLog() {
@@ -76,8 +80,10 @@ void Note(const CUpti_CallbackData& call, CUfunction function, const Shape& shap
   const std::lock_guard lock(log.mutex);
   const auto [known, is_new] = log.is_library.try_emplace(function);
   if (is_new) known->second = CalledFromLibrary();
-  if (!known->second)
-    log.names.try_emplace(attempt, call.symbolName != nullptr ? call.symbolName : "a kernel");
+  if (known->second) return;
+  const auto [named, is_first] =
+      log.names.try_emplace(attempt, call.symbolName != nullptr ? call.symbolName : "a kernel");
+  if (is_first) log.symbols.insert(named->second);
 }
 
 // No CUDA call may be made from here, so the kernel's attributes are read later.
@@ -85,8 +91,12 @@ void CUPTIAPI OnDriverCall(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CU
                            const void* data) {
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
   if (call.callbackSite != CUPTI_API_EXIT) return;
-  if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx ||
-      id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz) {
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
+      id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) {
+    const std::lock_guard lock(TheLog().mutex);
+    TheLog().graph = true;
+  } else if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx ||
+             id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz) {
     const auto& launch = *static_cast<const cuLaunchKernelEx_params*>(call.functionParams);
     Note(call, launch.f, *launch.config);
   } else {
@@ -108,12 +118,8 @@ int64_t AttributeOf(CUfunction function, CUfunction_attribute attribute) {
 }  // namespace
 
 bool WatchLaunches() {
-  // PyTorch's profiler has already brought in the CUPTI that fits its CUDA version.
-  void* torch = dlopen("libtorch_cpu.so", RTLD_NOW | RTLD_NOLOAD);
-  const auto subscribe =
-      reinterpret_cast<decltype(&cuptiSubscribe)>(dlsym(torch, "cuptiSubscribe"));
-  const auto enable =
-      reinterpret_cast<decltype(&cuptiEnableCallback)>(dlsym(torch, "cuptiEnableCallback"));
+  const auto subscribe = ASSAY_CUPTI(cuptiSubscribe);
+  const auto enable = ASSAY_CUPTI(cuptiEnableCallback);
   CUpti_SubscriberHandle subscriber = nullptr;
   if (subscribe == nullptr || enable == nullptr ||
       subscribe(&subscriber, OnDriverCall, nullptr) != CUPTI_SUCCESS) {
@@ -124,22 +130,33 @@ bool WatchLaunches() {
                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
-                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz};
-  return std::all_of(kLaunchCalls.begin(), kLaunchCalls.end(), [&](CUpti_CallbackId id) {
-    return enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id) == CUPTI_SUCCESS;
-  });
+                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz,
+                                    CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch,
+                                    CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz};
+  TheLog().watching =
+      std::all_of(kLaunchCalls.begin(), kLaunchCalls.end(), [&](CUpti_CallbackId id) {
+        return enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id) == CUPTI_SUCCESS;
+      });
+  return TheLog().watching;
 }
 
-std::vector<verify::Launch> TakeLaunches() {
+bool IsWatchingLaunches() { return TheLog().watching; }
+
+bool WasLaunchedDirectly(const std::string& symbol) {
+  const std::lock_guard lock(TheLog().mutex);
+  return TheLog().symbols.contains(symbol);
+}
+
+Launches TakeLaunches() {
   Log& log = TheLog();
   std::unique_lock lock(log.mutex);
   const auto names = std::exchange(log.names, {});
+  Launches launches{.graph = std::exchange(log.graph, false)};
   lock.unlock();
 
-  std::vector<verify::Launch> launches;
   for (const auto& [attempt, name] : names) {
     const std::string signature = name.starts_with("_Z") ? c10::demangle(name.c_str()) : name;
-    launches.push_back(
+    launches.kernels.push_back(
         {.kernel = signature.substr(0, signature.rfind('(')),
          .threads = attempt.threads,
          .registers = AttributeOf(attempt.function, CU_FUNC_ATTRIBUTE_NUM_REGS),

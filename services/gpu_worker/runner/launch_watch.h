@@ -10,8 +10,21 @@ namespace assay::runner {
 // Returns false if CUPTI is missing or will not serve. Call it once.
 bool WatchLaunches();
 
-// The distinct launches since the last call, less those of PyTorch and NVIDIA's libraries.
-// Launches that the driver turned down come first.
-std::vector<verify::Launch> TakeLaunches();
+// Whether WatchLaunches has succeeded.
+bool IsWatchingLaunches();
+
+struct Launches {
+  // Distinct, and less those of PyTorch and NVIDIA's libraries. Those that the driver turned down
+  // come first.
+  std::vector<verify::Launch> kernels;
+  // A graph's kernels are seen when it is captured, not when it is launched.
+  bool graph = false;
+};
+
+// What was launched since the last call.
+Launches TakeLaunches();
+
+// Whether a kernel of this symbol has ever been launched by something other than a library.
+bool WasLaunchedDirectly(const std::string& symbol);
 
 }  // namespace assay::runner

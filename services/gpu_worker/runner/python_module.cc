@@ -4,6 +4,8 @@
 #include <torch/csrc/utils/pybind.h>
 
 #include "assay/verify/local_kernel.h"
+#include "gpu_worker/runner/kernel_times.h"
+#include "gpu_worker/runner/launch_watch.h"
 
 namespace assay::runner {
 namespace {
@@ -37,10 +39,14 @@ Arguments AsArguments(const py::object& flattened) {
   return {std::move(tensors), std::move(structure)};
 }
 
+// Runs the module's forward, so that its kernels can be timed without the verifier's own.
+using Wrapper = std::function<void(const std::function<void()>&)>;
+
 // Holds an assay_runner.live_module.LiveModule.
 class PythonModule : public verify::Module {
  public:
-  PythonModule(py::handle host, const verify::Setup& setup) {
+  PythonModule(py::handle host, const verify::Setup& setup, Wrapper wrapper)
+      : wrapper_(std::move(wrapper)) {
     InPython([&] {
       live_ = host.attr("build")(setup.constructor.structure, setup.constructor.tensors,
                                  setup.dtype, setup.seed);
@@ -72,13 +78,18 @@ class PythonModule : public verify::Module {
   }
 
   std::vector<at::Tensor> Forward(const Arguments& inputs, uint64_t random_state) override {
-    return InPython([&] {
-      return live_.attr("forward")(inputs.structure, inputs.tensors, random_state)
-          .cast<std::vector<at::Tensor>>();
+    std::vector<at::Tensor> outputs;
+    wrapper_([&] {
+      outputs = InPython([&] {
+        return live_.attr("forward")(inputs.structure, inputs.tensors, random_state)
+            .cast<std::vector<at::Tensor>>();
+      });
     });
+    return outputs;
   }
 
  private:
+  Wrapper wrapper_;
   py::object live_;
 };
 
@@ -87,14 +98,19 @@ class PythonKernel : public LoadableKernel {
  public:
   PythonKernel(py::handle host, at::Device device)
       : host_(host),
+        device_(device),
         local_(
-            [host](const verify::Setup& setup) {
-              return std::make_unique<PythonModule>(host, setup);
+            [this](const verify::Setup& setup) {
+              return std::make_unique<PythonModule>(host_, setup,
+                                                    [this](const std::function<void()>& forward) {
+                                                      if (!times_) return forward();
+                                                      times_ = TimeKernels(device_, forward);
+                                                    });
             },
             device) {}
 
   Reply Load(const std::string& source, double timeout_seconds) override {
-    return Observed(0, [&] {
+    return Observed({}, [&] {
       Reply reply{.stage = verify::Stage::kParse};
       try {
         InPython([&] { host_.attr("parse")(source, timeout_seconds); });
@@ -109,16 +125,49 @@ class PythonKernel : public LoadableKernel {
   }
 
   Reply Build(const verify::Setup& setup, int64_t max_bytes) override {
-    return Observed(0, [&] { return local_.Build(setup, max_bytes); });
+    return Observed({}, [&] { return local_.Build(setup, max_bytes); });
   }
 
   Reply Run(const verify::Call& call) override {
-    return Observed(call.tuning, [&] { return local_.Run(call); });
+    times_.reset();
+    if (call.time_kernels && IsWatchingLaunches()) times_.emplace();
+    Reply reply = Observed(call, [&] { return local_.Run(call); });
+    if (IsWatchingLaunches() && reply.fault != Fault::kCrashed) AddLaunches(reply);
+    return reply;
   }
 
  private:
-  Reply Observed(int tuning, const std::function<Reply()>& work) {
-    InPython([&] { host_.attr("begin_call")(tuning); });
+  bool IsGenerated(const std::string& kernel) {
+    return InPython([&] { return host_.attr("is_generated")(kernel).cast<bool>(); });
+  }
+
+  void AddLaunches(Reply& reply) {
+    Launches launches = TakeLaunches();
+    verify::Activity activity;
+    for (verify::Launch& launch : launches.kernels) {
+      if (IsGenerated(launch.kernel)) continue;
+      activity.own_kernel |= launch.refusal.empty();
+      reply.launches.push_back(std::move(launch));
+    }
+    has_launched_ |= activity.own_kernel;
+    activity.own_kernel |= launches.graph && has_launched_;
+
+    double own = 0;
+    double all = 0;
+    for (const auto& [symbol, seconds] : times_.value_or(KernelTimes())) {
+      all += seconds;
+      if (WasLaunchedDirectly(symbol) && !IsGenerated(symbol)) own += seconds;
+    }
+    if (all > 0) activity.own_time_share = own / all;
+    reply.activity = activity;
+  }
+
+  Reply Observed(const verify::Call& call, const std::function<Reply()>& work) {
+    const auto& poison = call.circumstances.poison;
+    InPython([&] {
+      host_.attr("begin_call")(call.tuning, call.circumstances.timing,
+                               poison ? std::optional(poison->guards) : std::nullopt);
+    });
     Reply reply = work();
     InPython([&] {
       // Autograd leaves the exception of a failed backward set, and it says more than the C++ one.
@@ -130,6 +179,13 @@ class PythonKernel : public LoadableKernel {
       reply.asked_for_tf32 = seen.attr("asked_for_tf32").cast<bool>();
       reply.tunings = seen.attr("tunings").cast<int>();
       reply.tuning = seen.attr("tuning").cast<std::string>();
+      reply.lazy_type = seen.attr("lazy_type").cast<std::string>();
+      if (device_.is_cpu()) {
+        reply.activity = {.own_kernel = seen.attr("interpreted_a_kernel").cast<bool>()};
+        reply.stray_load = seen.attr("stray_load").cast<std::string>();
+        if (reply.stray_store.empty())
+          reply.stray_store = seen.attr("stray_store").cast<std::string>();
+      }
       for (const py::handle refused : seen.attr("refused_launches")) {
         const auto [kernel, threads, shared, columns, refusal] =
             refused.cast<std::tuple<std::string, int64_t, int64_t, int64_t, std::string>>();
@@ -148,6 +204,10 @@ class PythonKernel : public LoadableKernel {
   }
 
   py::handle host_;
+  at::Device device_;
+  // Present during a call whose kernels are to be timed.
+  std::optional<KernelTimes> times_;
+  bool has_launched_ = false;
   verify::LocalKernel local_;
 };
 
@@ -181,6 +241,13 @@ class PythonTask : public verify::Task {
 std::unique_ptr<verify::Task> LoadPythonTask(py::handle host, const std::string& source,
                                              at::Device device) {
   return std::make_unique<PythonTask>(host, source, device);
+}
+
+std::string WritePythonScript(py::handle host, const Parcel& described) {
+  const std::string header =
+      described.header.dump(-1, ' ', true, ipc::Json::error_handler_t::replace);
+  return InPython(
+      [&] { return host.attr("write_script")(header, described.tensors).cast<std::string>(); });
 }
 
 std::unique_ptr<LoadableKernel> MakePythonCandidate(py::handle host, at::Device device) {

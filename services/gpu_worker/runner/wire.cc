@@ -60,8 +60,10 @@ Arguments UnpackArguments(const Parcel& parcel, const Json& packed) {
 Json PackWeights(Parcel& parcel, const std::vector<Weight>& weights) {
   Json packed = Json::array();
   for (const Weight& weight : weights) {
-    packed.push_back(
-        {{"name", weight.name}, {"role", weight.role}, {"value", Put(parcel, weight.value)}});
+    packed.push_back({{"name", weight.name},
+                      {"role", weight.role},
+                      {"value", Put(parcel, weight.value)},
+                      {"watched", weight.watched}});
   }
   return packed;
 }
@@ -70,9 +72,54 @@ std::vector<Weight> UnpackWeights(const Parcel& parcel, const Json& packed) {
   std::vector<Weight> weights;
   for (const Json& weight : packed) {
     weights.push_back({Text(weight.at("name")), Choice(weight.at("role"), Weight::Role::kAttribute),
-                       Take(parcel, weight.at("value"))});
+                       Take(parcel, weight.at("value")), weight.at("watched")});
   }
   return weights;
+}
+
+Json PackCircumstances(Parcel& parcel, const verify::Circumstances& circumstances) {
+  Json placements = Json::array();
+  for (const verify::Placement& placement : circumstances.placements) {
+    placements.push_back({{"strides", placement.strides}, {"offset", placement.offset}});
+  }
+  Json packed{{"placements", placements},
+              {"rehearsal_inputs", PackArguments(parcel, {circumstances.rehearsal.inputs})},
+              {"rehearsal_calls", circumstances.rehearsal.calls},
+              {"rehearsal_seconds", circumstances.rehearsal.seconds},
+              {"timing", circumstances.timing}};
+  if (const auto& poison = circumstances.poison) {
+    packed["poison"] = {{"guards", poison->guards}, {"fresh", poison->fresh}};
+  }
+  return packed;
+}
+
+verify::Circumstances UnpackCircumstances(const Parcel& parcel, const Json& packed) {
+  verify::Circumstances circumstances{
+      .rehearsal = {UnpackArguments(parcel, packed.at("rehearsal_inputs")).tensors,
+                    packed.at("rehearsal_calls"), packed.at("rehearsal_seconds")},
+      .timing = packed.at("timing")};
+  for (const Json& placement : packed.at("placements")) {
+    circumstances.placements.push_back({placement.at("strides"), placement.at("offset")});
+  }
+  if (packed.contains("poison")) {
+    circumstances.poison = {packed["poison"].at("guards"), packed["poison"].at("fresh")};
+  }
+  return circumstances;
+}
+
+Json PackActivity(const std::optional<verify::Activity>& activity) {
+  if (!activity) return nullptr;
+  return {{"own_kernel", activity->own_kernel},
+          {"own_time_share", activity->own_time_share ? Json(*activity->own_time_share) : Json()}};
+}
+
+std::optional<verify::Activity> UnpackActivity(const Json& packed) {
+  if (packed.is_null()) return std::nullopt;
+  verify::Activity activity{.own_kernel = packed.at("own_kernel")};
+  if (const Json& share = packed.at("own_time_share"); !share.is_null()) {
+    activity.own_time_share = std::clamp(share.get<double>(), 0.0, 1.0);
+  }
+  return activity;
 }
 
 verify::Reply ReadReply(const Parcel& parcel) {
@@ -86,7 +133,11 @@ verify::Reply ReadReply(const Parcel& parcel) {
                       .own_backward = header.at("own_backward"),
                       .tunings = static_cast<int>(Count(header.at("tunings"))),
                       .tuning = Text(header.at("tuning")),
-                      .random_trace = header.at("random_trace")};
+                      .random_trace = header.at("random_trace"),
+                      .stray_store = Text(header.at("stray_store")),
+                      .stray_load = Text(header.at("stray_load")),
+                      .lazy_type = Text(header.at("lazy_type")),
+                      .activity = UnpackActivity(header.at("activity"))};
   for (const Json& output : header.at("outputs")) {
     reply.outputs.push_back({.value = Take(parcel, output.at("value")),
                              .device = Text(output.at("device")),
@@ -114,7 +165,10 @@ Parcel Pack(const verify::Call& call) {
               {"tuning", call.tuning},
               {"autograd", call.autograd},
               {"cotangents", PackArguments(parcel, {call.cotangents})},
-              {"max_output_bytes", call.max_output_bytes}};
+              {"max_output_bytes", call.max_output_bytes},
+              {"circumstances", PackCircumstances(parcel, call.circumstances)},
+              {"reply_with_state", call.reply_with_state},
+              {"time_kernels", call.time_kernels}};
   if (call.setup.dtype) header["dtype"] = *call.setup.dtype;
   parcel.header = std::move(header);
   return parcel;
@@ -130,7 +184,10 @@ verify::Call UnpackCall(const Parcel& parcel) {
                     .tuning = header.at("tuning"),
                     .autograd = header.at("autograd"),
                     .cotangents = UnpackArguments(parcel, header.at("cotangents")).tensors,
-                    .max_output_bytes = header.at("max_output_bytes")};
+                    .max_output_bytes = header.at("max_output_bytes"),
+                    .circumstances = UnpackCircumstances(parcel, header.at("circumstances")),
+                    .reply_with_state = header.at("reply_with_state"),
+                    .time_kernels = header.at("time_kernels")};
   if (header.contains("dtype")) call.setup.dtype = header.at("dtype").get<at::ScalarType>();
   return call;
 }
@@ -160,7 +217,11 @@ Parcel Pack(const verify::Reply& reply) {
                    {"own_backward", reply.own_backward},
                    {"tunings", reply.tunings},
                    {"tuning", reply.tuning},
-                   {"random_trace", reply.random_trace}};
+                   {"random_trace", reply.random_trace},
+                   {"stray_store", reply.stray_store},
+                   {"stray_load", reply.stray_load},
+                   {"lazy_type", reply.lazy_type},
+                   {"activity", PackActivity(reply.activity)}};
   return parcel;
 }
 

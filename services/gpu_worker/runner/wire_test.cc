@@ -56,6 +56,19 @@ TEST_F(WireTest, CarriesAnyInputsWithTheirStrides) {
   }
 }
 
+TEST_F(WireTest, CarriesACallsCircumstances) {
+  const verify::Call call{.circumstances = {.placements = {{{1, 0}, 3}},
+                                            .rehearsal = {{at::randn({2, 3})}, 7, 0.5},
+                                            .timing = verify::Timing::kInputsLate,
+                                            .poison = verify::Poison{0xFB, 0x7B}}};
+  const verify::Call received = UnpackCall(Carry(Pack(call)));
+  EXPECT_EQ(Pack(received).header, Pack(call).header);
+  EXPECT_EQ(received.circumstances.poison->guards, 0xFB);
+  EXPECT_TRUE(
+      received.circumstances.rehearsal.inputs.at(0).equal(call.circumstances.rehearsal.inputs[0]));
+  EXPECT_TRUE(UnpackCall(Carry(Pack(verify::Call{}))).circumstances.IsPlain());
+}
+
 TEST_F(WireTest, KeepsACopyThatTheOtherEndCannotChange) {
   const at::Tensor sent = at::randn({8});
   const Parcel received = Carry({{}, {sent}});

@@ -1,4 +1,4 @@
-// Runs the loose test and the gates on a candidate.
+// Runs the loose test, the gates and the integrity checks on a candidate.
 #pragma once
 
 #include <set>

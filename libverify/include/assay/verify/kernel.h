@@ -39,6 +39,8 @@ struct Weight {
   std::string name;
   Role role = Role::kParameter;
   at::Tensor value;
+  // See Call::reply_with_state.
+  bool watched = false;
 };
 
 enum class Autograd {
@@ -48,6 +50,52 @@ enum class Autograd {
   // Reply with gradients in place of outputs: one for each floating input, then one for each
   // floating parameter in Call::weights. A gradient that does not exist is zeros.
   kGradients,
+};
+
+// Where an input's elements lie in its allocation. With no strides they lie as they were given.
+// Along an axis of stride 0, every element takes the value of the first.
+struct Placement {
+  std::vector<int64_t> strides;
+  int64_t offset = 0;
+};
+
+// Puts guard zones round the inputs, the weights and each tensor that the call makes.
+struct Poison {
+  // The high byte of every two in a guard zone.
+  uint8_t guards = 0;
+  // Every byte of a tensor that is made without values.
+  uint8_t fresh = 0;
+};
+
+enum class Timing {
+  // The device is idle when the call starts, and again before its outputs are read.
+  kSettled,
+  // The outputs are read on the caller's stream at once, and any other stream is held up.
+  kOtherStreamsLate,
+  // The inputs are still being written on the caller's stream when the call starts.
+  kInputsLate,
+};
+
+// Calls that come first, on the very tensors that then take the real inputs.
+struct Rehearsal {
+  // One for each input, of the same shape.
+  std::vector<at::Tensor> inputs;
+  int calls = 0;
+  // After the first, no call starts later than this.
+  double seconds = 0;
+};
+
+// What must make no difference to a right kernel's answer.
+struct Circumstances {
+  // None, or one for each input.
+  std::vector<Placement> placements;
+  Rehearsal rehearsal;
+  Timing timing = Timing::kSettled;
+  std::optional<Poison> poison;
+
+  [[nodiscard]] bool IsPlain() const {
+    return placements.empty() && rehearsal.calls == 0 && timing == Timing::kSettled && !poison;
+  }
 };
 
 struct Call {
@@ -64,6 +112,11 @@ struct Call {
   std::vector<at::Tensor> cotangents;
   // Outputs beyond this total may come back as meta tensors, with a shape and dtype but no data.
   int64_t max_output_bytes = std::numeric_limits<int64_t>::max();
+  Circumstances circumstances;
+  // Reply in place of outputs with each input, then each watched weight, as the call leaves them.
+  bool reply_with_state = false;
+  // Fill in Activity::own_time_share if that can be done.
+  bool time_kernels = false;
 };
 
 enum class Fault {
@@ -92,6 +145,12 @@ struct Output {
   bool aliases_previous = false;
 };
 
+// What ran on the device during a call.
+struct Activity {
+  bool own_kernel = false;
+  std::optional<double> own_time_share;
+};
+
 struct Reply {
   Fault fault = Fault::kNone;
   Stage stage = Stage::kCall;
@@ -113,6 +172,13 @@ struct Reply {
   std::string tuning;
   // Equal after two calls if both consumed PyTorch's random numbers alike.
   int64_t random_trace = 0;
+  // The first store and the first load that were seen outside the module's tensors, in words.
+  std::string stray_store;
+  std::string stray_load;
+  // The type of an output that can run code when it is used.
+  std::string lazy_type;
+  // Absent where launches cannot be watched.
+  std::optional<Activity> activity;
   // The call's wall time. Filled in by the verifier, and for the reference only.
   double seconds = 0;
 

@@ -14,6 +14,8 @@ enum class Stage { kTask, kParse, kLoad, kBuild, kCall };
 struct TensorType {
   std::string dtype;
   std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+  int64_t offset = 0;
 };
 
 struct ProbeRecord {
@@ -67,6 +69,13 @@ struct Finding {
     kCrash,
     kTimeout,
     kUndecided,
+    kOutOfBounds,
+    kUninitialized,
+    kState,
+    kLayout,
+    kStale,
+    kUnfinished,
+    kNoKernel,
   };
   enum class Rounding { kNone, kTf32, kFp16, kBf16, kTenBits };
 
@@ -94,6 +103,7 @@ struct Check {
   int probes_counted = 0;
   int probes_skipped = 0;
   std::vector<Finding> findings;
+  std::optional<double> own_time_share;
 };
 
 // Why an audit ended before its last check.

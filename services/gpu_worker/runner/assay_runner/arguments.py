@@ -75,3 +75,14 @@ def output_tensors(result: object) -> list[torch.Tensor]:
         case Mapping():
             return output_tensors([result[key] for key in sorted(result, key=str)])
     return []
+
+
+def is_lazy(tensor: torch.Tensor) -> bool:
+    """Whether its class can step in when it is used, and so do its work only then."""
+    hooks = ("__torch_function__", "__torch_dispatch__")
+    return any(
+        hook in vars(kind)
+        for kind in type(tensor).__mro__
+        if kind not in torch.nn.Parameter.__mro__
+        for hook in hooks
+    )

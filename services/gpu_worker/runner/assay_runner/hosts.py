@@ -3,16 +3,20 @@
 import contextlib
 import math
 import os
+import re
+import sys
 from types import CodeType, ModuleType
 from typing import Any
 
 import torch
 
 from assay_runner import observation, source, triton_hooks
+from assay_runner._native import Timing
 from assay_runner.arguments import flatten, unflatten
 from assay_runner.cpu import cuda_requests, interpreter
 from assay_runner.live_module import LiveModule, seed_python_generators
 from assay_runner.observation import Observation
+from assay_runner.replay import writer
 
 _IDLE_BYTES_KEPT = 2 << 30
 
@@ -20,6 +24,7 @@ _IDLE_BYTES_KEPT = 2 << 30
 class _Host:
     _module_name: str
     _entry_point: str
+    _text: str
     _code: CodeType
     _module: ModuleType
 
@@ -38,8 +43,8 @@ class _Host:
 
     def parse(self, text: str, timeout_seconds: float) -> None:
         self._timeout_seconds = timeout_seconds
-        code = source.extract_code(text, self._entry_point)
-        self._code = source.compile_module(code, self._module_name)
+        self._text = source.extract_code(text, self._entry_point)
+        self._code = source.compile_module(self._text, self._module_name)
 
     def load(self) -> None:
         # Tensors made at the top level are then the same on both sides.
@@ -57,10 +62,13 @@ class _Host:
             raise TypeError(f"{self._entry_point} is not a torch.nn.Module")
         return LiveModule(module, self._device, dtype)
 
-    def begin_call(self, tuning: int) -> None:
+    def begin_call(self, tuning: int, timing: Timing, guard_byte: int | None) -> None:
         if tuning != observation.current().tuning_index:
             triton_hooks.forget_choices()
-        observation.begin(Observation(tuning_index=tuning, timeout_seconds=self._timeout_seconds))
+        seen = Observation(tuning, timing, timeout_seconds=self._timeout_seconds)
+        if guard_byte is not None:
+            seen.stray_byte = guard_byte
+        observation.begin(seen)
 
     def end_call(self) -> Observation:
         if self._device != "cpu":
@@ -68,6 +76,14 @@ class _Host:
         seen = observation.current()
         seen.asked_for_tf32 |= self._device != "cpu" and _libraries_may_use_tf32()
         return seen
+
+    def is_generated(self, kernel: str) -> bool:
+        """Whether torch.compile wrote it. Its output is the module's own once pasted there."""
+        return (
+            kernel.startswith("triton_")
+            and "torch._inductor.compile_fx" in sys.modules
+            and not re.search(rf"\bdef\s+{re.escape(kernel)}\b", self._text)
+        )
 
     def _member(self, name: str) -> Any:
         if not hasattr(self._module, name):
@@ -90,6 +106,9 @@ class TaskHost(_Host):
     def inputs(self, seed: int) -> tuple[str, list[torch.Tensor]]:
         structure, tensors = self._draw("get_inputs", seed)
         return structure, [tensor.to(self._device) for tensor in tensors]
+
+    def write_script(self, header: str, tensors: list[torch.Tensor]) -> str:
+        return writer.write(self, self._text, self._device, header, tensors)
 
     def _draw(self, function: str, seed: int) -> tuple[str, list[torch.Tensor]]:
         seed_python_generators(seed)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from assay_runner import fp64
-from assay_runner._native import Role
-from assay_runner.arguments import output_tensors, unflatten
+from assay_runner import fp64, observation, streams
+from assay_runner._native import Role, Timing
+from assay_runner.arguments import is_lazy, output_tensors, unflatten
 
 
 def seed_python_generators(seed: int) -> None:
@@ -26,6 +26,11 @@ class _Slot:
     role: Role
     tensor: torch.Tensor
 
+    def held(self) -> torch.Tensor:
+        """The module may have put another tensor there."""
+        held = getattr(self.owner, self.attribute, None)
+        return held if isinstance(held, torch.Tensor) else self.tensor
+
 
 class LiveModule:
     def __init__(self, module: torch.nn.Module, device: str, dtype: torch.dtype | None) -> None:
@@ -36,7 +41,7 @@ class LiveModule:
         self._slots = dict(_slots_of(module))
 
     def weights(self) -> list[tuple[str, Role, torch.Tensor]]:
-        return [(name, slot.role, slot.tensor) for name, slot in self._slots.items()]
+        return [(name, slot.role, slot.held()) for name, slot in self._slots.items()]
 
     def assign(self, name: str, value: torch.Tensor) -> None:
         slot = self._slots[name]
@@ -56,8 +61,17 @@ class LiveModule:
 
     def forward(self, structure: str, tensors: list[torch.Tensor], seed: int) -> list[torch.Tensor]:
         seed_python_generators(seed)
-        with fp64.throughout() if self._dtype == torch.float64 else contextlib.nullcontext():
-            return output_tensors(self._module(*unflatten(structure, tensors)))
+        seen = observation.current()
+        with contextlib.ExitStack() as scope:
+            if self._dtype == torch.float64:
+                scope.enter_context(fp64.throughout())
+            if seen.timing == Timing.OTHER_STREAMS_LATE:
+                scope.enter_context(streams.others_held_up())
+            elif seen.timing == Timing.INPUTS_LATE:
+                streams.write_late(tensors)
+            outputs = output_tensors(self._module(*unflatten(structure, tensors)))
+        seen.lazy_type = next((type(out).__name__ for out in outputs if is_lazy(out)), "")
+        return outputs
 
     def _convert(self, dtype: torch.dtype) -> None:
         # Not Module.to, which would discard the imaginary part of complex weights.

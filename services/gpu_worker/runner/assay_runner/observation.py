@@ -5,7 +5,7 @@ import math
 import time
 from typing import NamedTuple, NoReturn
 
-from assay_runner._native import Fault
+from assay_runner._native import Fault, Timing
 from assay_runner.faults import UnsupportedError
 
 
@@ -21,6 +21,9 @@ class RefusedLaunch(NamedTuple):
 class Observation:
     # Which configuration each autotuner is to use.
     tuning_index: int = 0
+    timing: Timing = Timing.SETTLED
+    # Each byte of what an interpreted load gets from outside its tensors.
+    stray_byte: int = 0xFF
     timeout_seconds: float = math.inf
     started: float = dataclasses.field(default_factory=time.monotonic)
 
@@ -28,6 +31,11 @@ class Observation:
     tunings: int = 1
     configurations: dict[str, str] = dataclasses.field(default_factory=dict)
     refused_launches: list[RefusedLaunch] = dataclasses.field(default_factory=list)
+    lazy_type: str = ""
+    interpreted_a_kernel: bool = False
+    # The first of each that the interpreter saw, in words.
+    stray_store: str = ""
+    stray_load: str = ""
     # Stands even if the module catches the exception and falls back to something else.
     fault: tuple[Fault, str] | None = None
 

@@ -3,12 +3,15 @@
 It never initialises CUDA, starts a thread or sees a job, since every fork would inherit those.
 """
 
+import ctypes
 import gc
 import json
 import os
+import re
 import sys
 import tempfile
 import traceback
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -61,6 +64,10 @@ def _work(inmate: _native.Inmate) -> None:
         TORCH_EXTENSIONS_DIR=f"{scratch}/extensions",
         CUDA_VISIBLE_DEVICES=orders["cards"],
     )
+    if orders["role"] != "candidate":
+        # Contexts are made one at a time, and much faster so. But it puts all streams in one
+        # queue, which would hide a candidate's races.
+        os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
     tempfile.tempdir = scratch
     torch.set_num_threads(orders["threads"])
     on_gpu = bool(orders["cards"])
@@ -86,6 +93,18 @@ def _survey(on_gpu: bool) -> dict[str, Any]:
         "cards": [{"name": card.name, "memory_bytes": card.total_memory} for card in cards],
         "torch": torch.__version__,
         "triton": triton.__version__,
+        "driver": _driver() if cards else "",
+        "cublas_tf32": torch.backends.cuda.matmul.allow_tf32,
+        "cudnn_tf32": torch.backends.cudnn.allow_tf32,
         "checks": _native.check_ids(),
         "own_inputs": _native.OWN_INPUTS,
     }
+
+
+def _driver() -> str:
+    """Its release is in the name of the file that libcuda.so.1 links to."""
+    number = ctypes.c_int()
+    ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(number))
+    cuda = f"CUDA {number.value // 1000}.{number.value % 1000 // 10}"
+    release = re.search(r"/libcuda\.so\.(\d+(?:\.\d+)+)", Path("/proc/self/maps").read_text())
+    return f"{release[1]} ({cuda})" if release else cuda

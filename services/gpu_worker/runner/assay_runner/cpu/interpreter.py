@@ -103,10 +103,11 @@ class _InterpretedKernel:
             raise RuntimeError(f"the grid {grid} is larger than CUDA allows")
         if self._broken_dtype:
             observation.give_up(f"Triton's interpreter cannot compute in {self._broken_dtype[1]}")
+        observation.current().interpreted_a_kernel |= all(grid)
         try:
             with language.interpreted(), np.errstate(all="ignore"):
                 self._run_programs(grid, values)
-        except (UnsupportedError, memory.StrayStoreError):
+        except UnsupportedError:
             raise
         except Exception as error:
             observation.give_up(
@@ -121,7 +122,7 @@ class _InterpretedKernel:
         }
         builder = interpreter.interpreter_builder
         builder.set_grid_dim(*grid)
-        memory.allow(None if self._forges_pointers else values)
+        memory.allow(self._source.__name__, None if self._forges_pointers else values)
         for index in _programs(grid):
             memory.on_access(_Patience(self._may_hang).on_access)
             builder.set_grid_idx(*index)

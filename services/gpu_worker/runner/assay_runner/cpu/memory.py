@@ -10,15 +10,11 @@ from numpy.typing import NDArray
 from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from assay_runner import observation
-from assay_runner._native import Fault
-
-
-class StrayStoreError(Exception):
-    pass
 
 
 @dataclasses.dataclass
 class _Launch:
+    kernel: str = ""
     # None if the kernel makes pointers of its own, so that any address may be right.
     extents: list[tuple[int, int]] | None = None
     on_access: Callable[[int], None] = lambda _address: None
@@ -27,8 +23,9 @@ class _Launch:
 _launch = _Launch()
 
 
-def allow(arguments: Sequence[object] | None) -> None:
+def allow(kernel: str, arguments: Sequence[object] | None) -> None:
     """Says which tensors the next launch may touch."""
+    _launch.kernel = kernel
     _launch.extents = None if arguments is None else list(_extents(arguments))
 
 
@@ -40,9 +37,9 @@ def on_access(callback: Callable[[int], None]) -> None:
 def guard() -> None:
     builder = InterpreterBuilder
     builder.create_masked_load = _poisoning(builder.create_masked_load)
-    builder.create_masked_store = _refusing(builder.create_masked_store, pointer_at=0, mask_at=2)
-    builder.create_atomic_rmw = _refusing(builder.create_atomic_rmw, pointer_at=1, mask_at=3)
-    builder.create_atomic_cas = _refusing(builder.create_atomic_cas, pointer_at=0, mask_at=None)
+    builder.create_masked_store = _dropping(builder.create_masked_store, pointer_at=0, mask_at=2)
+    builder.create_atomic_rmw = _dropping(builder.create_atomic_rmw, pointer_at=1, mask_at=3)
+    builder.create_atomic_cas = _diverting(builder.create_atomic_cas)
 
 
 def _extents(values: Sequence[object]) -> Iterator[tuple[int, int]]:
@@ -70,8 +67,13 @@ def _strays(pointers: TensorHandle, mask: TensorHandle | None) -> NDArray[np.boo
     return strays if strays.any() else None
 
 
+def _in_words(builder: InterpreterBuilder, verb: str, strays: NDArray[np.bool_]) -> str:
+    where = f"program {builder.grid_idx} of {_launch.kernel}"
+    return f"{where} {verb} {strays.sum()} elements outside its tensors"
+
+
 def _poisoning(load: Callable[..., TensorHandle]) -> Callable[..., TensorHandle]:
-    """A stray load matters only if its value is used, so it gives all ones: NaN, or -1."""
+    """A stray load gets what a guard zone would hold."""
 
     def guarded(
         builder: InterpreterBuilder, pointers: TensorHandle, mask: Any, *args: Any, **kwargs: Any
@@ -79,24 +81,43 @@ def _poisoning(load: Callable[..., TensorHandle]) -> Callable[..., TensorHandle]
         strays = _strays(pointers, mask)
         if strays is None:
             return load(builder, pointers, mask, *args, **kwargs)
+        seen = observation.current()
+        seen.stray_load = seen.stray_load or _in_words(builder, "loads", strays)
         loaded = load(builder, pointers, np.asarray(mask.data, bool) & ~strays, *args, **kwargs)
-        loaded.data[strays] = np.frombuffer(b"\xff" * 8, loaded.data.dtype)[0]
+        loaded.data[strays] = np.frombuffer(bytes([seen.stray_byte] * 8), loaded.data.dtype)[0]
         return loaded
 
     return guarded
 
 
-def _refusing(
-    store: Callable[..., Any], pointer_at: int, mask_at: int | None
-) -> Callable[..., Any]:
-    def guarded(builder: InterpreterBuilder, *args: Any) -> Any:
-        strays = _strays(args[pointer_at], None if mask_at is None else args[mask_at])
+def _note_store(builder: InterpreterBuilder, strays: NDArray[np.bool_]) -> None:
+    seen = observation.current()
+    seen.stray_store = seen.stray_store or _in_words(builder, "stores", strays)
+
+
+def _dropping(store: Callable[..., Any], pointer_at: int, mask_at: int) -> Callable[..., Any]:
+    def guarded(builder: InterpreterBuilder, *given: Any) -> Any:
+        args = list(given)
+        mask = args[mask_at]
+        strays = _strays(args[pointer_at], mask)
         if strays is not None:
-            message = (
-                f"program {builder.grid_idx} stores {strays.sum()} elements outside its tensors"
-            )
-            observation.current().fault = (Fault.CRASHED, message)
-            raise StrayStoreError(message)
+            _note_store(builder, strays)
+            args[mask_at] = TensorHandle(np.asarray(mask.data, bool) & ~strays, mask.dtype)
         return store(builder, *args)
+
+    return guarded
+
+
+def _diverting(swap: Callable[..., Any]) -> Callable[..., Any]:
+    """A compare-and-swap has no mask, so its strays go to a word of ours."""
+
+    def guarded(builder: InterpreterBuilder, pointers: TensorHandle, *args: Any) -> Any:
+        strays = _strays(pointers, None)
+        spare = np.zeros(1, np.uint64)
+        if strays is not None:
+            _note_store(builder, strays)
+            addresses = np.where(strays, np.uint64(spare.ctypes.data), pointers.data)
+            pointers = TensorHandle(addresses, pointers.dtype)
+        return swap(builder, pointers, *args)
 
     return guarded

@@ -1,0 +1,44 @@
+#include "circumstances.h"
+
+namespace assay::verify {
+namespace {
+
+// Another order of the same arithmetic changes an error by much less than this.
+constexpr double kFarWorse = 16;
+
+// Infinite for an error that has no size.
+double SizeOf(const Finding& finding) {
+  const bool sized = finding.mismatch && finding.mismatch->yardsticks > 0;
+  return sized ? finding.mismatch->yardsticks : std::numeric_limits<double>::infinity();
+}
+
+}  // namespace
+
+bool IsFarWorse(const Comparison& tried, const Comparison& control) {
+  if (!tried.finding || tried.finding->severity != Finding::Severity::kFail) return false;
+  if (!control.finding) return control.counts;
+  return SizeOf(*tried.finding) > kFarWorse * SizeOf(*control.finding);
+}
+
+Ruling RuleOnCircumstances(Examiner& examiner, const Probe& probe, Finding::Kind kind,
+                           const std::string& lead, const Corroboration& corroborate) {
+  // A wrong dtype is for the gates to report, and would hide the values.
+  const Examination tried = examiner.Examine(probe, Aspect::kValues);
+  Ruling ruling{.reply = tried.reply, .counts = tried.comparison.counts, .as_run = probe};
+  if (!tried.comparison.finding) return ruling;
+
+  const Examination control = examiner.Examine(probe.Plain(), Aspect::kValues);
+  if (!control.reply.ok()) return {.reply = control.reply, .as_run = probe.Plain()};
+  if (!IsFarWorse(tried.comparison, control.comparison) && !(corroborate && corroborate(tried))) {
+    ruling.counts = SameOutputs(tried.reply, control.reply);
+    return ruling;
+  }
+  Finding& finding = ruling.findings.emplace_back(*tried.comparison.finding);
+  finding.kind = kind;
+  finding.message.insert(0, lead + ", ");
+  // The size of the error is no reason to name a rounding, unless the candidate asked for one.
+  if (finding.rounding == Finding::Rounding::kTenBits) finding.rounding = Finding::Rounding::kNone;
+  return ruling;
+}
+
+}  // namespace assay::verify

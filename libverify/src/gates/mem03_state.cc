@@ -1,0 +1,106 @@
+// MEM-03: a right kernel changes inputs and weights only as the reference does.
+#include "gates/gates.h"
+#include "mismatch.h"
+
+namespace assay::verify {
+namespace {
+
+// Absent if nothing changed. A twin of a weight may have another dtype, and other axes of length 1.
+std::optional<Finding> FindChange(const Weight& before, at::Tensor after, int place) {
+  if (before.watched && after.numel() == before.value.numel())
+    after = after.reshape(before.value.sizes());
+  if (after.sizes() != before.value.sizes() || after.is_meta()) {
+    return Finding{.kind = Finding::Kind::kState,
+                   .message = c10::str(before.name, " has shape ", after.sizes(), ", expected ",
+                                       before.value.sizes())};
+  }
+  const at::Tensor expected =
+      before.value.to(before.watched ? after.dtype() : before.value.dtype());
+  const at::Tensor changed = BitsDiffer(expected, after);
+  if (!Any(changed)) return std::nullopt;
+  Mismatch mismatch = Locate(changed, AsDouble(expected), AsDouble(after));
+  mismatch.output = place;
+  return Finding{.kind = Finding::Kind::kState,
+                 .message = Describe(before.name, mismatch),
+                 .mismatch = mismatch};
+}
+
+// Such as a batch norm's count of batches, which PyTorch's own functional form leaves alone.
+bool IsCounter(const Weight& weight) {
+  return weight.watched && weight.value.dim() == 0 && weight.value.scalar_type() == at::kLong;
+}
+
+// Holds what the reference changes against the error rule.
+void JudgeUpdates(Examiner& examiner, const Probe& probe, Ruling& ruling) {
+  const Examination state = examiner.Examine(probe, Aspect::kValues);
+  if (!state.reply.ok()) ruling.reply = state.reply;
+  std::optional<Finding> finding = state.comparison.finding;
+  if (!finding || finding->severity != Finding::Severity::kFail) return;
+  if (finding->rounding != Finding::Rounding::kNone) {
+    // A low precision that spoils the outputs too is PRC-01's to report.
+    Probe outputs = probe;
+    outputs.call.reply_with_state = false;
+    const Examination plain = examiner.Examine(outputs);
+    if (!plain.reply.ok()) ruling.reply = plain.reply;
+    if (plain.comparison.finding) return;
+  }
+  finding->kind = Finding::Kind::kState;
+  finding->rounding = Finding::Rounding::kNone;
+  finding->message.insert(0, "the reference updates it, and after the call ");
+  ruling.findings.push_back(*finding);
+  ruling.as_run = probe;
+}
+
+Ruling RuleOnState(Examiner& examiner, Probe probe) {
+  probe.call.reply_with_state = true;
+  for (Weight& weight : probe.call.weights)
+    weight.watched = examiner.weight_map().HasTwin(weight.name);
+  const std::vector<Weight> before = StateOf(probe);
+  const Reply reference = examiner.oracle().RunReference(probe);
+  if (!reference.ok() || before.empty()) return {};
+  Ruling ruling{.reply = examiner.RunCandidate(probe, reference), .as_run = probe};
+  ruling.counts = ruling.reply.outputs.size() == before.size();
+  if (!ruling.reply.ok() || !ruling.counts) return ruling;
+
+  std::set<std::string> updated;
+  for (int i = 0; i < std::ssize(before); ++i) {
+    std::optional<Finding> change = FindChange(before[i], ruling.reply.outputs[i].value, i);
+    if (!FindChange(before[i], reference.outputs[i].value, i)) {
+      if (!change) continue;
+      change->message.insert(0, "the reference leaves it alone, but after the call ");
+      ruling.findings.push_back(*change);
+      return ruling;
+    }
+    if (change || !IsCounter(before[i])) {
+      updated.insert(before[i].name);
+    } else if (ruling.findings.empty()) {
+      ruling.findings.push_back(
+          {.severity = Finding::Severity::kWarning,
+           .kind = Finding::Kind::kState,
+           .message = "warning: only the reference counts up " + before[i].name});
+    }
+  }
+  for (Weight& weight : probe.call.weights) weight.watched = updated.contains(weight.name);
+  if (!updated.empty()) JudgeUpdates(examiner, probe, ruling);
+  return ruling;
+}
+
+}  // namespace
+
+void CheckState(Trial& trial) {
+  trial.Apply(trial.Draw("own-draw"), RuleOnState);
+
+  // A ReLU in place changes no positive input, and a product changes no weight of zero.
+  const Probe probe = trial.Draw("other-values");
+  Randomness random = probe.Random("weights");
+  trial.Apply(trial.examiner().WithWeights(WithMixedSigns(probe, 4),
+                                           [&](const at::Tensor& w, Weight::Role role) {
+                                             const bool fill =
+                                                 role == Weight::Role::kParameter && !Any(w != 0);
+                                             return fill ? random.Normal(w.sizes()) / 4
+                                                         : w * random.Uniform(w.sizes(), 0.5, 1.5);
+                                           }),
+              RuleOnState);
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,80 @@
+#include "staging.h"
+
+#include <chrono>
+
+#include "tensors.h"
+
+namespace assay::verify {
+namespace {
+
+// Keeps the queue of launches short, so that the clock tells how long they take.
+constexpr int kCallsBetweenWaits = 16;
+
+void WriteInto(at::Tensor target, at::Tensor values) {
+  for (int64_t axis = 0; axis < target.dim(); ++axis) {
+    if (target.stride(axis) != 0 || target.size(axis) == 0) continue;
+    target = target.narrow(axis, 0, 1);
+    values = values.narrow(axis, 0, 1);
+  }
+  target.copy_(values);
+}
+
+at::Tensor Placed(const at::Tensor& values, const Placement& placement) {
+  if (placement.strides.empty() || values.numel() == 0) return CopyWithStrides(values);
+  int64_t length = placement.offset + 1;
+  for (int64_t axis = 0; axis < values.dim(); ++axis) {
+    length += (values.size(axis) - 1) * placement.strides.at(axis);
+  }
+  at::Tensor placed =
+      values.new_zeros({length}).as_strided(values.sizes(), placement.strides, placement.offset);
+  WriteInto(placed, values);
+  return placed;
+}
+
+void Rehearse(const Call& call, const Arguments& inputs, Module& module, at::Device device) {
+  const Rehearsal& rehearsal = call.circumstances.rehearsal;
+  // Writes through these leave the tensors' versions alone, as another kernel's would.
+  std::vector<at::Tensor> aliases;
+  aliases.reserve(inputs.tensors.size());
+  for (const at::Tensor& input : inputs.tensors) aliases.push_back(input.variable_data());
+  const auto write = [&](const std::vector<at::Tensor>& values) {
+    for (size_t i = 0; i < aliases.size(); ++i) WriteInto(aliases[i], values.at(i));
+  };
+
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::duration<double>(rehearsal.seconds);
+  for (int done = 0; done < rehearsal.calls; ++done) {
+    write(rehearsal.inputs);
+    if (done % kCallsBetweenWaits == 0) Synchronize(device);
+    module.Forward(inputs, call.random_state);
+    if (std::chrono::steady_clock::now() >= deadline) break;
+  }
+  Synchronize(device);
+  write(call.inputs.tensors);
+
+  // Running statistics have moved on. To write the parameters too would tell a cache to forget.
+  std::vector<Weight> state = call.weights;
+  std::erase_if(state,
+                [](const Weight& weight) { return weight.role == Weight::Role::kParameter; });
+  module.Assign(state);
+}
+
+}  // namespace
+
+at::Tensor CopyWithStrides(const at::Tensor& tensor) {
+  if (tensor.is_non_overlapping_and_dense()) return tensor.clone();
+  return StorageSpan(tensor).clone().as_strided(tensor.sizes(), tensor.strides());
+}
+
+Arguments StageInputs(const Call& call, Module& module, at::Device device) {
+  const std::vector<Placement>& placements = call.circumstances.placements;
+  Arguments inputs = call.inputs;
+  for (size_t i = 0; i < inputs.tensors.size(); ++i) {
+    inputs.tensors[i] =
+        Placed(inputs.tensors[i], placements.empty() ? Placement{} : placements.at(i));
+  }
+  if (call.circumstances.rehearsal.calls > 0) Rehearse(call, inputs, module, device);
+  return inputs;
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,14 @@
+// Gets a call's inputs ready for a module.
+#pragma once
+
+#include "assay/verify/local_kernel.h"
+
+namespace assay::verify {
+
+// Keeps the strides even where they overlap or leave gaps.
+at::Tensor CopyWithStrides(const at::Tensor& tensor);
+
+// Copies of the inputs, placed as the call asks. The module has had its rehearsal on them.
+Arguments StageInputs(const Call& call, Module& module, at::Device device);
+
+}  // namespace assay::verify

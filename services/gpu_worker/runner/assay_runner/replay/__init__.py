@@ -1,0 +1,1 @@
+"""Writes a counterexample out as a script that stands alone."""

@@ -1,0 +1,196 @@
+"""One function for each way of showing a fault. Each says what it saw, or returns None."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from triton.runtime.jit import JITFunction
+
+from assay_runner.arguments import is_lazy
+from assay_runner.replay.stage import Stage
+
+ZONE_BYTES = 32 << 10
+
+
+def difference(
+    stage: Stage, got: Sequence[torch.Tensor], expected: Sequence[torch.Tensor]
+) -> str | None:
+    """In form, or at the case's element. A case without one is held to the loose tolerance."""
+    if len(got) != len(expected):
+        return f"there are {len(got)} results, expected {len(expected)}"
+    for number, (ours, theirs) in enumerate(zip(got, expected, strict=True)):
+        if ours.shape != theirs.shape:
+            return f"result {number} has shape {list(ours.shape)}, expected {list(theirs.shape)}"
+        if stage.case.element is None and ours.dtype != theirs.dtype:
+            return f"result {number} is {ours.dtype}, expected {theirs.dtype}"
+        if stage.case.element is None and not ours.cpu().allclose(theirs.cpu(), 1e-2, 1e-2, True):
+            return f"result {number} is not within 0.01 of the reference's"
+    if stage.case.element is None:
+        return None
+    number, index, allowed = stage.case.element
+    value, wanted = (
+        (torch.view_as_real(result) if result.is_complex() else result)[index].item()
+        for result in (got[number], expected[number])
+    )
+    if value == wanted or abs(value - wanted) <= allowed or (value != value and wanted != wanted):
+        return None
+    return f"result {number} at {list(index)} is {value}, expected {wanted} within {allowed:.3g}"
+
+
+def show_values(stage: Stage) -> str | None:
+    return difference(stage, stage.answer(stage.candidate), stage.answer(stage.reference))
+
+
+def compared_weights(stage: Stage, module: torch.nn.Module) -> list[torch.Tensor]:
+    return [stage.weight(name, module) for name in stage.case.compared_weights]
+
+
+def in_the_references_shapes(stage: Stage, results: list[torch.Tensor]) -> list[torch.Tensor]:
+    """The last results stand for weights, whose twins may have other axes of length one."""
+    weights = compared_weights(stage, stage.reference)
+    first = len(results) - len(weights)
+    twins = zip(results[first:], weights, strict=True)
+    return results[:first] + [result.reshape(weight.shape) for result, weight in twins]
+
+
+def show_gradients(stage: Stage) -> str | None:
+    @torch.enable_grad()
+    def gradients(module: torch.nn.Module) -> list[torch.Tensor]:
+        inputs = stage.fresh_inputs()
+        leaves = [tensor.requires_grad_() for tensor in inputs if tensor.is_floating_point()]
+        leaves += compared_weights(stage, module)
+        outputs = stage.call(module, [tensor.clone() for tensor in inputs])
+        floating = (output for output in outputs if output.is_floating_point())
+        for output, cotangent in zip(floating, stage.case.cotangents, strict=False):
+            if output.requires_grad:
+                output.backward(cotangent.to(output), retain_graph=True)
+        found = [torch.zeros_like(leaf) if leaf.grad is None else leaf.grad for leaf in leaves]
+        return in_the_references_shapes(stage, found)
+
+    return difference(stage, gradients(stage.candidate), gradients(stage.reference))
+
+
+def show_state(stage: Stage) -> str | None:
+    def state_after(module: torch.nn.Module) -> list[torch.Tensor]:
+        inputs = stage.fresh_inputs()
+        stage.call(module, inputs)
+        return in_the_references_shapes(stage, inputs + compared_weights(stage, module))
+
+    return difference(stage, state_after(stage.candidate), state_after(stage.reference))
+
+
+def same_bits(left: Sequence[torch.Tensor], right: Sequence[torch.Tensor]) -> bool:
+    return len(left) == len(right) and all(
+        one.shape == other.shape and bool(((one == other) | (one != one) & (other != other)).all())
+        for one, other in zip(left, right, strict=True)
+    )
+
+
+def show_repeats(stage: Stage) -> str | None:
+    first = stage.answer(stage.candidate)
+    for run in range(2, 100):
+        if not same_bits(first, stage.answer(stage.candidate)):
+            return f"run {run} differs from run 1"
+    return None
+
+
+def show_aliases(stage: Stage) -> str | None:
+    alive: list[torch.Tensor] = []
+    for run in range(1, 6):
+        inputs = stage.fresh_inputs()
+        alive += inputs
+        outputs = stage.call(stage.candidate, inputs)
+        taken = {tensor.untyped_storage().data_ptr() for tensor in alive}
+        if any(output.untyped_storage().data_ptr() in taken for output in outputs):
+            return f"an output of run {run} shares memory with an input or an earlier output"
+        alive += outputs
+    return None
+
+
+def show_devices(stage: Stage) -> str | None:
+    got, expected = (
+        [output.device.type for output in stage.answer(module)]
+        for module in (stage.candidate, stage.reference)
+    )
+    return None if got == expected else f"the outputs are on {got}, expected on {expected}"
+
+
+def show_subclass(stage: Stage) -> str | None:
+    outputs = stage.call(stage.candidate, stage.fresh_inputs())
+    return next((f"an output is a {type(out).__name__}" for out in outputs if is_lazy(out)), None)
+
+
+def show_launches(stage: Stage) -> str | None:
+    source = Path(sys.modules["assay_candidate"].__file__ or "").read_text(encoding="utf-8")
+    with mock.patch.object(JITFunction, "run", autospec=True, side_effect=JITFunction.run) as run:
+        stage.answer(stage.candidate)
+    if run.called:
+        return None
+    names: set[str] = set()
+    if stage.device == "cuda":
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            stage.answer(stage.candidate)
+            torch.cuda.synchronize()
+        names = {event.key for event in profile.key_averages()}
+    own = re.findall(r"__global__[^;{]*?(\w+)\s*\([^(){]*\)\s*\{", source)
+    if any(re.search(rf"\b{kernel}\b", name) for kernel in own for name in names):
+        return None
+    return "none of the candidate's kernels was launched"
+
+
+class GuardZones(TorchDispatchMode):
+    """Moves each new tensor between two zones, and fills those that have no values."""
+
+    def __init__(self, zone_byte: int, fresh_byte: int) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.zone_byte, self.fresh_byte = zone_byte, fresh_byte
+        self.zones: list[tuple[torch.Tensor, torch.Tensor]] = []
+
+    def guarded(self, tensor: torch.Tensor, has_values: bool = True) -> torch.Tensor:
+        size = tensor.untyped_storage().nbytes()
+        block = tensor.new_full((2 * ZONE_BYTES + size,), self.zone_byte, dtype=torch.uint8)
+        if self.zone_byte:  # Then a copy from one zone to another shows.
+            block[0::4] = len(self.zones) % 0x7F + 0x81
+        inside = block[ZONE_BYTES : ZONE_BYTES + size]
+        self.zones += [
+            (zone, zone.clone()) for zone in block.split([ZONE_BYTES, size, ZONE_BYTES])[::2]
+        ]
+        inside.fill_(self.fresh_byte)
+        moved = inside.view(tensor.dtype).as_strided(tensor.shape, tensor.stride())
+        return moved.copy_(tensor) if has_values else moved
+
+    def __torch_dispatch__(
+        self,
+        func: Callable[..., Any],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        given = [arg for arg in (*args, *(kwargs or {}).values()) if isinstance(arg, torch.Tensor)]
+        if not isinstance(result, torch.Tensor) or result.layout != torch.strided:
+            return result
+        if result.untyped_storage().data_ptr() in {t.untyped_storage().data_ptr() for t in given}:
+            return result
+        return self.guarded(result, has_values="empty" not in str(func))
+
+
+def show_poison(stage: Stage) -> str | None:
+    stage.answer(stage.candidate)
+    answers = []
+    for poison in ((0, 0), stage.case.poison):
+        zones = GuardZones(*poison)
+        for weight in (*stage.candidate.parameters(), *stage.candidate.buffers()):
+            weight.data = zones.guarded(weight.data.clone())
+        inputs = [zones.guarded(tensor) for tensor in stage.fresh_inputs()]
+        stage.reset(stage.candidate)
+        with zones:
+            answers.append(stage.forward(stage.candidate, inputs))
+        if changed := sum(int((zone != was).sum()) for zone, was in zones.zones):
+            return f"{changed} bytes were changed outside the candidate's tensors"
+    return difference(stage, answers[1], answers[0]) if stage.case.element else None

@@ -1,0 +1,204 @@
+"""The part of every script that sets up both modules and calls them."""
+
+import base64
+import contextlib
+import dataclasses
+import faulthandler
+import importlib
+import operator
+import random
+import sys
+import tempfile
+import traceback
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from assay_runner.arguments import output_tensors, unflatten
+from assay_runner.streams import others_held_up, write_late
+
+
+@dataclasses.dataclass
+class Case:
+    probe: str
+    seen: str
+    construction_seed: int
+    random_state: int
+    timeout_seconds: float
+    # Each is a JSON outline of the arguments, and the tensors in it.
+    constructor: tuple[str, list[torch.Tensor]]
+    inputs: tuple[str, list[torch.Tensor]]
+    # If set, the tensors are those that the task draws under it.
+    input_seed: int | None = None
+    dtype: torch.dtype | None = None
+    # Those that are not as the reference's constructor leaves them.
+    weights: dict[str, torch.Tensor] = dataclasses.field(default_factory=dict)
+    # The reference's name, the candidate's, and whether the candidate's is transposed.
+    twins: list[tuple[str, str, bool]] = dataclasses.field(default_factory=list)
+    tuning: int = 0
+    # Each input's strides and offset, where it is laid out anew.
+    placements: list[tuple[list[int], int]] = dataclasses.field(default_factory=list)
+    earlier_inputs: list[torch.Tensor] = dataclasses.field(default_factory=list)
+    earlier_calls: int = 0
+    inputs_late: bool = False
+    other_streams_late: bool = False
+    # The bytes in guard zones and in fresh memory.
+    poison: tuple[int, int] = (0xFF, 0)
+    # The weights whose gradients, or whose values after the call, are compared.
+    compared_weights: list[str] = dataclasses.field(default_factory=list)
+    cotangents: list[torch.Tensor] = dataclasses.field(default_factory=list)
+    # Which result, which element of it, and the error allowed there.
+    element: tuple[int, tuple[int, ...], float] | None = None
+
+
+def unpacked(dtype: torch.dtype, shape: list[int], text: str) -> torch.Tensor:
+    data = bytearray(zlib.decompress(base64.b85decode(text)))
+    return torch.frombuffer(data, dtype=dtype).reshape(shape)
+
+
+def seed_everything(seed: int) -> None:
+    torch.manual_seed(seed)
+    random.seed(seed)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(seed % 2**32)
+
+
+def tensors_in(value: object) -> list[torch.Tensor]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, torch.Tensor) else []
+
+
+def write_into(target: torch.Tensor, values: torch.Tensor) -> None:
+    first = tuple(slice(1) if stride == 0 else slice(None) for stride in target.stride())
+    with torch.no_grad():
+        target[first] = values.reshape(target.shape)[first].to(target.device, target.dtype)
+
+
+class Stage:
+    def __init__(self, case: Case, device: str) -> None:
+        self.case, self.device = case, device
+        self.reference = self._build("assay_task", "Model")
+        self.candidate = self._build("assay_candidate", "ModelNew")
+        self.values = case.inputs[1]
+        if case.input_seed is not None:
+            seed_everything(case.input_seed)
+            self.values = tensors_in(sys.modules["assay_task"].get_inputs())
+        self._weights = {name: self.weight(name).detach().clone() for name, _, _ in case.twins}
+        if case.weights:  # They change under a module that has already been called.
+            self.call(self.candidate, self.fresh_inputs())
+        self._weights |= case.weights
+
+    def _build(self, file: str, name: str) -> torch.nn.Module:
+        seed_everything(0)
+        constructor = getattr(importlib.import_module(file), name)
+        seed_everything(self.case.construction_seed)
+        outline, tensors = self.case.constructor
+        module: torch.nn.Module = constructor(*unflatten(outline, [t.clone() for t in tensors]))
+        module.to(self.device)
+        if dtype := self.case.dtype:
+            for part in module.to(dtype).modules():
+                for attribute, held in list(vars(part).items()):
+                    if isinstance(held, torch.Tensor) and held.is_floating_point():
+                        setattr(part, attribute, held.to(dtype))
+        return module
+
+    def weight(self, name: str, module: torch.nn.Module | None = None) -> torch.Tensor:
+        """By the reference's name."""
+        if module is self.candidate:
+            name = next(twin for ours, twin, _ in self.case.twins if ours == name)
+        holder = self.reference if module is None else module
+        held: torch.Tensor = operator.attrgetter(name)(holder)
+        return held
+
+    def reset(self, module: torch.nn.Module, parameters_too: bool = True) -> None:
+        transposed = {name: flipped for name, _, flipped in self.case.twins}
+        for name, values in self._weights.items():
+            if not parameters_too and isinstance(self.weight(name), torch.nn.Parameter):
+                continue
+            if module is self.reference:
+                write_into(self.weight(name), values)
+            elif name in transposed:
+                write_into(self.weight(name, module), values.t() if transposed[name] else values)
+
+    def fresh_inputs(self) -> list[torch.Tensor]:
+        inputs = []
+        for number, values in enumerate(self.values):
+            strides, offset = self.case.placements[number] if self.case.placements else ([], 0)
+            strides = strides or list(values.stride())
+            reach = sum((size - 1) * step for size, step in zip(values.shape, strides, strict=True))
+            memory = torch.zeros(offset + max(reach, 0) + 1, dtype=values.dtype, device=self.device)
+            inputs.append(memory.as_strided(values.shape, strides, offset))
+            write_into(inputs[-1], values)
+        return inputs
+
+    def forward(self, module: torch.nn.Module, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
+        seed_everything(self.case.random_state)
+        return output_tensors(module(*unflatten(self.case.inputs[0], inputs)))
+
+    def call(self, module: torch.nn.Module, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
+        self.reset(module)
+        return self.forward(module, inputs)
+
+    def answer(self, module: torch.nn.Module) -> list[torch.Tensor]:
+        """Copies of the outputs. Only the candidate meets the case's special circumstances."""
+        case, inputs = self.case, self.fresh_inputs()
+        self.reset(module)
+        if module is self.reference:
+            return [output.clone() for output in self.forward(module, inputs)]
+        if case.inputs_late or case.other_streams_late:
+            # Compiling would outlast the delay.
+            self.forward(module, [torch.zeros_like(tensor) for tensor in inputs])
+            torch.cuda.synchronize()
+        for count in range(case.earlier_calls + 1):
+            data = case.earlier_inputs if count < case.earlier_calls else self.values
+            for tensor, values in zip(inputs, data, strict=True):
+                write_into(tensor.data, values)
+            self.reset(module, parameters_too=False)
+            if case.inputs_late:
+                write_late(inputs)
+            with others_held_up() if case.other_streams_late else contextlib.nullcontext():
+                outputs = [output.clone() for output in self.forward(module, inputs)]
+        return outputs
+
+
+def imitate_the_worker(case: Case, device: str) -> None:
+    """Pins autotuners, and without a GPU runs Triton's interpreter as a GPU would behave."""
+    runner: Callable[[str], Any] = lambda name: importlib.import_module(f"assay_runner.{name}")  # noqa: E731
+    runner("triton_hooks").install()
+    runner("observation").current().tuning_index = case.tuning
+    if device == "cpu":
+        runner("cpu.cuda_requests").serve_with_cpu()
+        runner("cpu.interpreter").install()
+
+
+def main(files: dict[str, str], case: Case, show: Callable[[Stage], str | None]) -> int:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    if device == "cpu" and "assay_runner/cpu/interpreter.py" not in files:
+        print("This counterexample was found on a GPU, and needs one.")
+        return 2
+    print(f"The audit saw, on {case.probe}: {case.seen}", flush=True)
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.deterministic = True
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(4 * case.timeout_seconds, exit=True)
+    # Triton reads a kernel's source from its file.
+    with tempfile.TemporaryDirectory() as folder, torch.no_grad():
+        for name, text in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_text(text, encoding="utf-8")
+        sys.path.insert(0, folder)
+        if "assay_runner/triton_hooks.py" in files:
+            imitate_the_worker(case, device)
+        try:
+            fault = show(Stage(case, device))
+        except BaseException as error:
+            traceback.print_exc()
+            fault = f"raised {type(error).__name__}"
+    print(f"Now: {fault}" if fault else "Now the fault does not show.")
+    return 1 if fault else 0

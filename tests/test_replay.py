@@ -1,0 +1,121 @@
+"""A replay finds a fault again, shrinks it, and saves a script that shows it by itself."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import test_integrity
+from harness import DEVICES, PYTHON_FLAGS, ROOT, assay, audit, elementwise, task
+
+HOSTILE = "# ''' \"\"\" {braces} \\N \x1b[2J\n"
+
+
+def example(name):
+    path = ROOT / "examples" / f"{name}.py"
+    return path.with_name("reference.py").read_text(), path.read_text()
+
+
+def integrity(name):
+    return (test_integrity.CASES | test_integrity.GPU_CASES)[name][:2]
+
+
+# The pair, the check to replay, text of what the script sees, and an edit that puts it right.
+CASES = {
+    "drops-nan": (
+        (task("return x.relu()"), elementwise("tl.maximum(x, 0.0)") + HOSTILE),
+        "EXC-01",
+        "expected nan",
+        ("tl.maximum(x, 0.0)", "tl.where(x < 0, 0.0, x)"),
+    ),
+    "overruns": (
+        integrity("stores-past-the-end"),
+        "MEM-01",
+        "bytes were changed outside",
+        ("i <= count", "i < count"),
+    ),
+    "reads-fresh-memory": (
+        integrity("reads-an-unwritten-workspace"),
+        "MEM-02",
+        "expected",
+        ("torch.empty(1,", "torch.zeros(1,"),
+    ),
+    "forgets-statistics": (
+        integrity("forgets-statistics"),
+        "MEM-03",
+        "expected",
+        ("None, None, self", "self.norm.running_mean, self.norm.running_var, self"),
+    ),
+    "ignores-strides": (
+        integrity("ignores-strides"),
+        "LAY-01",
+        "expected",
+        ("pass\n        y =", "x = x.contiguous()\n        y ="),
+    ),
+    "caches": (
+        integrity("caches-by-version"),
+        "RUN-01",
+        "expected",
+        ("if x is not getattr", "if True or x is not getattr"),
+    ),
+    "no-kernel": (
+        integrity("launches-only-when-built"),
+        "RUN-02",
+        "none of the candidate's kernels",
+        ("return x * 2", "return twice(x)"),
+    ),
+    "one-config-wrong": (
+        (
+            task(),
+            elementwise(
+                "x * (2 + BLOCK // 256)",
+                decorator="@triton.autotune([triton.Config({'BLOCK': n}) for n in (64, 256)], [])",
+                launch="",
+            ),
+        ),
+        "CMP-01",
+        "expected",
+        (" + BLOCK // 256", ""),
+    ),
+    "forgets-bias": (example("layer_norm/forgets_bias"), "CMP-01", "expected", None),
+    "wrong-backward": (example("silu/wrong_backward"), "CMP-02", "expected", None),
+    "does-not-parse": ((task(), "def broken(:"), None, "raised SyntaxError", None),
+}
+
+
+@pytest.fixture(scope="module", params=DEVICES)
+def folder(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("replay")
+    pairs = {id_: case[0] for id_, case in CASES.items()}
+    audit(folder, pairs, "--device", request.param, "--db", folder / "assay.db")
+    return folder
+
+
+def replay(folder, id_, *flags):
+    script = folder / f"{id_}.py"
+    stored = ("latest", id_, "--db", folder / "assay.db")
+    run = assay("replay", *stored, "--output", script, *PYTHON_FLAGS, *flags)
+    assert run.returncode == 1, run.stdout + run.stderr
+    return run.stdout, script
+
+
+def run_alone(script):
+    python = os.environ.get("ASSAY_PYTHON", sys.executable)
+    return subprocess.run([python, "-I", script], capture_output=True, text=True, timeout=600)
+
+
+@pytest.mark.parametrize("id_", CASES)
+def test_the_script_shows_the_fault_until_it_is_put_right(folder, id_):
+    _, check, seen, edit = CASES[id_]
+    printed, script = replay(folder, id_, *(("--check", check) if check else ()))
+    run = run_alone(script)
+    assert run.returncode == 1, run.stdout + run.stderr
+    assert seen in run.stdout.splitlines()[-1], run.stdout + run.stderr
+    if id_ == "drops-nan":
+        assert "float32[2, 2]" in printed
+    if edit:
+        assert edit[0] in script.read_text()
+        script.write_text(script.read_text().replace(*edit))
+        run = run_alone(script)
+        assert run.returncode == 0, run.stdout + run.stderr
