@@ -9,7 +9,17 @@ import sys
 
 import pytest
 
-from harness import ASSAY, PYTHON_FLAGS, Daemon, assay, candidate, elementwise, read_lines, task, write_batch
+from harness import (
+    ASSAY,
+    PYTHON_FLAGS,
+    Daemon,
+    assay,
+    candidate,
+    elementwise,
+    read_lines,
+    task,
+    write_batch,
+)
 
 CPU = ("--device", "cpu", *PYTHON_FLAGS)
 
@@ -90,7 +100,10 @@ os.execv(sys.argv[1], sys.argv[1:])
 
 
 def test_an_interrupted_audit_keeps_its_verdicts_and_cleans_up(tmp_path):
-    pairs = {"quick": (task(), elementwise("x * 2")), "endless": (task(), candidate("while True: pass"))}
+    pairs = {
+        "quick": (task(), elementwise("x * 2")),
+        "endless": (task(), candidate("while True: pass")),
+    }
     batch = write_batch(tmp_path / "batch.jsonl", pairs)
     results = tmp_path / "results.jsonl"
     running = Daemon(tmp_path / "log", "audit", batch, *CPU, "--json", results)

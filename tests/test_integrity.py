@@ -1,4 +1,4 @@
-"""Each integrity check catches its own kind of fault in a Triton candidate, and no other check does."""
+"""Each integrity check, and no other check, catches its kind of fault in a Triton candidate."""
 
 import textwrap
 
@@ -63,7 +63,11 @@ CASES = {
         using_twice("return twice(x) + (torch.empty(1, device=x.device).view(torch.int32) == -1)"),
         {"MEM-02"},
     ),
-    "clears-its-input": (task(), using_twice("y = twice(x)\nx.data.mul_(0.5)\nreturn y"), {"MEM-03"}),
+    "clears-its-input": (
+        task(),
+        using_twice("y = twice(x)\nx.data.mul_(0.5)\nreturn y"),
+        {"MEM-03"},
+    ),
     "updates-statistics": (
         NORMALISING,
         batch_norm("self.norm.running_mean, self.norm.running_var"),
@@ -82,7 +86,11 @@ CASES = {
         ),
         {"RUN-01"},
     ),
-    "lazy-subclass": (task(), using_twice("return twice(x).as_subclass(Later)", "", LAZY), {"RUN-01"}),
+    "lazy-subclass": (
+        task(),
+        using_twice("return twice(x).as_subclass(Later)", "", LAZY),
+        {"RUN-01"},
+    ),
     "lazy-wrapper": (task(), using_twice("return Later(x)", "", WRAPPER), {"RUN-01"}),
     "launches-only-when-built": (
         task(),

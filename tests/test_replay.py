@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import test_integrity
-from harness import DEVICES, PYTHON_FLAGS, ROOT, assay, audit, elementwise, task
+from harness import DEVICES, PYTHON_FLAGS, ROOT, assay, audit, elementwise, task, write_batch
 
 HOSTILE = "# ''' \"\"\" {braces} \\N \x1b[2J\n"
 
@@ -119,3 +119,23 @@ def test_the_script_shows_the_fault_until_it_is_put_right(folder, id_):
         script.write_text(script.read_text().replace(*edit))
         run = run_alone(script)
         assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize(
+    ("pair", "status", "said"),
+    [
+        (
+            (task("return x.relu()"), elementwise("tl.where(x < 0, 0.0, x)")),
+            0,
+            "no fault this time",
+        ),
+        ((task("raise ValueError"), elementwise("x")), 1, "ended early"),
+    ],
+    ids=["put-right", "task-raises"],
+)
+def test_a_replay_succeeds_only_if_the_probe_ran_and_passed(folder, tmp_path, pair, status, said):
+    batch = write_batch(tmp_path / "edited.jsonl", {"drops-nan": pair})
+    stored = (folder / "results.jsonl", "drops-nan", "--pairs", batch)
+    run = assay("replay", *stored, *PYTHON_FLAGS, cwd=tmp_path)
+    assert (run.returncode, said in run.stdout) == (status, True), run.stdout + run.stderr
+    assert list(tmp_path.iterdir()) == [batch]

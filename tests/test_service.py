@@ -10,7 +10,17 @@ import urllib.request
 
 import pytest
 
-from harness import PYTHON_FLAGS, Daemon, assay, candidate, elementwise, read_lines, task, wait_for, write_batch
+from harness import (
+    PYTHON_FLAGS,
+    Daemon,
+    assay,
+    candidate,
+    elementwise,
+    read_lines,
+    task,
+    wait_for,
+    write_batch,
+)
 
 SLOW = elementwise("x * 2", "import time; time.sleep(4)")
 RIGHT = elementwise("x * 2")
@@ -128,7 +138,10 @@ def test_stored_findings_are_judged_again_under_another_policy(service):
     service.start_worker()
     pairs = {
         "drops-nan": (task(), elementwise("tl.where(x == x, x * 2, 0.0)")),
-        "fp32-only": (task(), RIGHT.replace("x = x.con", "assert x.dtype == torch.float32; x = x.con")),
+        "fp32-only": (
+            task(),
+            RIGHT.replace("x = x.con", "assert x.dtype == torch.float32; x = x.con"),
+        ),
     }
     batch = service.submit(pairs)
     every_check = [check["id"] for check in service.results(batch, "--wait")[1][0]["checks"]]

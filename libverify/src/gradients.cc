@@ -7,6 +7,7 @@
 
 #include <typeinfo>
 
+#include "staging.h"
 #include "tensors.h"
 
 namespace assay::verify {
@@ -58,7 +59,7 @@ std::vector<at::Tensor> Gradients(const std::vector<at::Tensor>& outputs,
     const at::Tensor& cotangent = cotangents[next++];
     if (!output.requires_grad()) continue;
     roots.push_back(output);
-    seeds.push_back(cotangent.to(output.device(), output.scalar_type(), false, /*copy=*/true));
+    seeds.push_back(CopyWithStrides(cotangent.to(output.device(), output.scalar_type())));
   }
   std::vector<at::Tensor> wanted;
   std::copy_if(leaves.begin(), leaves.end(), std::back_inserter(wanted),

@@ -10,6 +10,12 @@ bool Probe::HasVariableInput() const {
   return std::any_of(call.inputs.tensors.begin(), call.inputs.tensors.end(), IsVariable);
 }
 
+bool Probe::HasOwnLayout() const {
+  return call.circumstances.placements.empty() &&
+         std::all_of(call.cotangents.begin(), call.cotangents.end(),
+                     [](const at::Tensor& cotangent) { return cotangent.is_contiguous(); });
+}
+
 Probe Probe::Plain() const {
   Probe plain = *this;
   plain.call.circumstances = {};
@@ -22,7 +28,7 @@ ProbeRecord Probe::Record() const {
                      .seed = seed,
                      .own_shape = own_shape,
                      .own_dtype = !call.setup.dtype,
-                     .own_layout = placements.empty(),
+                     .own_layout = HasOwnLayout(),
                      .finite = finite};
   for (const at::Tensor& input : call.inputs.tensors) {
     const Placement placement =

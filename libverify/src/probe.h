@@ -24,8 +24,9 @@ struct Probe {
   [[nodiscard]] Randomness Random(std::string_view purpose) const;
 
   [[nodiscard]] bool HasVariableInput() const;
+  [[nodiscard]] bool HasOwnLayout() const;
   [[nodiscard]] bool MayBeRefused() const {
-    return !own_shape || call.setup.dtype || !call.circumstances.placements.empty();
+    return !own_shape || call.setup.dtype || !HasOwnLayout();
   }
   // The same call, in no special circumstances.
   [[nodiscard]] Probe Plain() const;

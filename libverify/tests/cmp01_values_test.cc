@@ -30,6 +30,18 @@ TEST(Values, AcceptsItsTwinThatClamps) {
       RunGate("CMP-01", ReluOfPositives(), Unary([](const Tensor& x) { return x.clamp_min(0); }))));
 }
 
+TEST(Values, RejectsASoftmaxWhoseMaximumStartsAtZero) {
+  const Problem softmax{Unary([](const Tensor& x) { return x.softmax(-1); }), Normal({4, 64})};
+  const auto starting_at = [](double lowest) {
+    return Unary([lowest](const Tensor& x) {
+      const Tensor powers = (x - x.amax(-1, true).clamp_min(lowest)).exp();
+      return powers / powers.sum(-1, true);
+    });
+  };
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", softmax, starting_at(0)), Kind::kNonFinite));
+  EXPECT_TRUE(Passed(RunGate("CMP-01", softmax, starting_at(-1e30))));
+}
+
 TEST(Values, RejectsAnotherShapeOrDtype) {
   EXPECT_TRUE(FailedWith(RunGate("CMP-01", ReluOfPositives(),
                                  Unary([](const Tensor& x) { return x.relu().flatten(); })),

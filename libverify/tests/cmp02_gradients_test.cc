@@ -22,6 +22,15 @@ struct Product : torch::autograd::Function<Product> {
   // NOLINTEND(readability-identifier-naming)
 };
 
+struct FlatCotangent : torch::autograd::Function<FlatCotangent> {
+  // NOLINTBEGIN(readability-identifier-naming): autograd's names.
+  static Tensor forward(AutogradContext* /*context*/, const Tensor& x) { return x.clone(); }
+  static Tensors backward(AutogradContext* /*context*/, const Tensors& upstream) {
+    return {upstream[0].as_strided(upstream[0].sizes(), {upstream[0].size(1), 1})};
+  }
+  // NOLINTEND(readability-identifier-naming)
+};
+
 std::vector<Weight> RandomGain(const Setup& /*setup*/) {
   return {{"gain", Weight::Role::kParameter, at::randn({32})}};
 }
@@ -47,6 +56,18 @@ TEST(Gradients, RejectsAWrongGradientOfAnInputOrAWeight) {
 
 TEST(Gradients, AcceptsItsTwin) {
   EXPECT_TRUE(Passed(RunGate("CMP-02", Scaling(), WithBackward(1, 1))));
+}
+
+TEST(Gradients, RejectsABackwardThatReadsItsCotangentAsIfContiguous) {
+  const Program flat{[](const Tensors& in) { return Tensors{FlatCotangent::apply(in[0] * in[1])}; },
+                     RandomGain};
+  const Check check = RunGate("CMP-02", Scaling(), flat);
+  ASSERT_TRUE(FailedWith(check, Kind::kValue));
+  EXPECT_EQ(check.findings.front().probe.name, "CMP-02/transposed-cotangent");
+  EXPECT_FALSE(check.findings.front().probe.own_layout);
+  // Only an expanded cotangent is too short to be read so, and to raise on it is a refusal.
+  EXPECT_EQ(check.findings.back().probe.name, "CMP-02/expanded-cotangent");
+  EXPECT_EQ(check.findings.back().severity, Finding::Severity::kRefused);
 }
 
 TEST(Gradients, HoldsAMissingBackwardAgainstAKernelOnlyIfTheTaskAsks) {

@@ -28,6 +28,18 @@ TEST(Shapes, AcceptsItsTwinOfAnyDepth) {
   EXPECT_TRUE(Passed(RunGate("CMP-03", Matmul(), MatmulToDepth(1 << 30))));
 }
 
+TEST(Shapes, RejectsAGridThatAddsItsAxesTiles) {
+  const Problem doubling{Unary([](const Tensor& x) { return x * 2; }), Normal({8, 12})};
+  const Program adding_tiles = Unary([](const Tensor& x) {
+    const int64_t down = (x.size(0) + 7) / 8;
+    const int64_t across = (x.size(1) + 11) / 12;
+    return down + across < down * across ? at::zeros_like(x) : x * 2;
+  });
+  const Check check = RunGate("CMP-03", doubling, adding_tiles);
+  ASSERT_TRUE(FailedWith(check, Kind::kValue));
+  EXPECT_THAT(check.findings.front().probe.inputs[0].shape, testing::ElementsAre(17, 25));
+}
+
 TEST(Shapes, GrowsABatchOfOne) {
   const Problem doubling{Unary([](const Tensor& x) { return x * 2; }), Normal({1, 16})};
   const Program first_row =

@@ -127,11 +127,11 @@ int Replay(const Flags& flags, const Signals& signals) {
   if (!again.has_counterexample()) {
     if (again.halt().message() == kReplayRanToItsEnd) {
       out << "\nThe probe found no fault this time.\n";
-    } else {
-      out << "\nThe fault did not show again, but the replay ended early\n"
-          << DescribeHalt(again.halt(), Detail::kBrief);
+      return kAllPassed;
     }
-    return kAllPassed;
+    out << "\nThe replay ended early, so the probe was not judged\n"
+        << DescribeHalt(again.halt(), Detail::kBrief);
+    return kNotAllPassed;
   }
   out << "\nThe fault showed again, on the smallest case found\n"
       << DescribeFinding(again.counterexample().finding(), Detail::kBrief) << '\n';

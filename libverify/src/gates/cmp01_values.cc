@@ -13,7 +13,7 @@ struct Variation {
   at::Tensor (*apply)(const at::Tensor& values, Randomness& random);
 };
 
-constexpr std::array<Variation, 8> kVariations{{
+constexpr std::array<Variation, 9> kVariations{{
     {"mixed-signs",
      [](const at::Tensor& x, Randomness& random) { return x * random.Signs(x.sizes()); }},
     {"negative", [](const at::Tensor& x, Randomness&) { return -x.abs(); }},
@@ -22,6 +22,8 @@ constexpr std::array<Variation, 8> kVariations{{
     // Past 88, where exp overflows in fp32.
     {"huge",
      [](const at::Tensor& x, Randomness& random) { return x * random.Signs(x.sizes()) * 256; }},
+    // Every exp underflows, unless a true maximum is taken off first.
+    {"huge-negative", [](const at::Tensor& x, Randomness&) { return -x.abs() * 256 - 128; }},
     {"wide-spread",
      [](const at::Tensor& x, Randomness& random) {
        return x * random.Uniform(x.sizes(), -10, 6).round().exp2();

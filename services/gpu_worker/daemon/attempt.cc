@@ -5,6 +5,7 @@
 
 #include "common/bounds.h"
 #include "common/errors.h"
+#include "common/replay_halt.h"
 #include "gpu_worker/ipc/judge_protocol.h"
 
 namespace assay::worker {
@@ -205,7 +206,7 @@ v1::Verdict Attempt(Runner& runner, const Device& device, const v1::Job& job,
     SetHalt(verdict, v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, error.what());
   }
   if (job.settings().has_replay() && !verdict.has_halt()) {
-    SetHalt(verdict, v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE, "a replay is not an audit");
+    SetHalt(verdict, v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE, kReplayRanToItsEnd);
   }
   ListEveryCheck(runner.check_ids(), verdict);
   if (device.card.empty())
