@@ -120,7 +120,19 @@ held.copy_(x)
 graph.replay()
 return y.clone()
 """
+FAILED_CAPTURE = """
+try:
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        torch.cuda.synchronize()
+except RuntimeError:
+    pass
+"""
 GPU_CASES = {
+    "copes-with-a-failed-capture": (
+        task(),
+        using_twice("return twice(x)", "", FAILED_CAPTURE),
+        set(),
+    ),
     "joins-its-stream": (task(), using_twice(f"{WAIT}{WORK}{JOIN}return y", STREAM), set()),
     "leaves-its-stream": (task(), using_twice(f"{WAIT}{WORK}return y", STREAM), {"RUN-01"}),
     "does-not-wait": (task(), using_twice(f"{WORK}{JOIN}return y", STREAM), {"RUN-01"}),

@@ -54,7 +54,13 @@ int64_t RandomTrace(at::Device device) {
   const auto next = [](at::Device source) {
     return at::empty({}, at::device(source).dtype(at::kLong)).random_().item<int64_t>();
   };
-  return device.is_cpu() ? next(device) : next(at::kCPU) ^ next(device);
+  const int64_t on_host = next(at::kCPU);
+  try {
+    return device.is_cpu() ? on_host : on_host ^ next(device);
+  } catch (const c10::Error&) {
+    // A graph capture that failed leaves the generator unusable, though the module may have coped.
+    return on_host;
+  }
 }
 
 }  // namespace
