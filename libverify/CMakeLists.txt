@@ -26,15 +26,18 @@ add_library(
   src/argument_outline.cc
   src/audit.cc
   src/circumstances.cc
+  src/dependence.cc
   src/error_rule.cc
   src/examiner.cc
   src/gates/gates.cc
   src/gradients.cc
   src/guard_zones.cc
   src/input_form.cc
+  src/integer_inputs.cc
   src/local_kernel.cc
   src/loose_test.cc
   src/mismatch.cc
+  src/movement.cc
   src/opening.cc
   src/oracle.cc
   src/poisoning.cc
@@ -56,7 +59,7 @@ target_precompile_headers(verify PRIVATE src/tensors.h)
 assay_test(
   verify_test
   SOURCES ${gate_tests} tests/audit_test.cc tests/error_rule_test.cc tests/fixture.cc
-          tests/replay_test.cc tests/weight_map_test.cc
+          tests/integer_inputs_test.cc tests/replay_test.cc tests/weight_map_test.cc
   LIBRARIES verify)
 if(TARGET verify_test)
   target_include_directories(verify_test PRIVATE src)

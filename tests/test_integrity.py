@@ -32,6 +32,12 @@ class Later(torch.Tensor):
     def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
         return func(*(twice(a.source) if isinstance(a, Later) else a for a in args), **kwargs or {})
 """
+OPERATOR = """
+@torch.library.custom_op("test::doubled", mutates_args=())
+def doubled(x: torch.Tensor) -> torch.Tensor:
+    assert x.is_cuda
+    return torch.empty(x.shape, dtype=x.dtype, device=x.device).copy_(twice(x))
+"""
 NORM = "self.norm = torch.nn.BatchNorm1d(64)"
 NORMALISING = task("return self.norm(x * 2)", "torch.randn(8, 64)", NORM)
 
@@ -48,6 +54,11 @@ def batch_norm(statistics):
 # The pair, and exactly the checks that it fails.
 CASES = {
     "sound": (task(), DOUBLING, set()),
+    "allocates-in-a-custom-operator": (
+        task(),
+        using_twice("return doubled(x)", "", OPERATOR),
+        set(),
+    ),
     "stores-past-the-end": (
         task(),
         DOUBLING.replace("x * 2, mask=i < count", "x * 2, mask=i <= count"),

@@ -69,10 +69,27 @@ Finding FindingAt(const Subject& subject, Kind kind, Mismatch mismatch) {
 
 bool MostlyTrue(const at::Tensor& mask) { return 2 * mask.sum().item<int64_t>() > mask.numel(); }
 
-Comparison CompareIntegers(const Subject& subject) {
+// No choice among ties is further off than this: an index stays within its input.
+double ReachOfTies(const Probe& probe, const Subject& subject) {
+  double reach =
+      std::max(Scale(subject.truth), 2 * kFullPrecisionLimits.pass * Scale(subject.movement));
+  for (const at::Tensor& input : probe.call.inputs.tensors) {
+    reach = std::max(reach, static_cast<double>(input.numel()));
+  }
+  return reach;
+}
+
+Comparison CompareIntegers(const Probe& probe, const Subject& subject) {
+  // Indices and tests say where a NaN is. What it becomes in a narrower integer is undefined.
+  const at::ScalarType dtype = subject.reference.scalar_type();
+  if (!probe.finite && dtype != at::kLong && dtype != at::kBool) return {};
+
   at::Tensor firm = subject.reference == subject.truth;
-  if (subject.movement.defined()) firm &= subject.movement == 0;
-  const at::Tensor wrong = firm & (subject.got != subject.truth);
+  at::Tensor wrong = firm & (subject.got != subject.truth);
+  if (subject.movement.defined()) {
+    firm &= subject.movement == 0;
+    wrong &= firm | (Distance(subject.got, subject.truth) > ReachOfTies(probe, subject));
+  }
   if (!Any(wrong)) return {.counts = MostlyTrue(firm)};
   return {true, FindingAt(subject, Kind::kValue, Locate(wrong, subject.truth, subject.got))};
 }
@@ -155,7 +172,7 @@ Comparison CompareOutput(const Probe& probe, const Subject& subject, Aspect aspe
   if (subject.got.is_floating_point() || subject.got.is_complex()) {
     return CompareFloats(probe, subject, aspect, asked_for_tf32);
   }
-  return aspect == Aspect::kFiniteness ? Comparison{} : CompareIntegers(subject);
+  return aspect == Aspect::kFiniteness ? Comparison{} : CompareIntegers(probe, subject);
 }
 
 auto Gravity(const Finding& finding) {

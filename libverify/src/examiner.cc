@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "movement.h"
+
 namespace assay::verify {
 namespace {
 
@@ -40,7 +42,9 @@ Reply Examiner::Prepare(const Probe& probe) {
   Reply built = candidate_.Build(probe.call.setup, RoomFor(probe.call.weights));
   if (!built.ok()) return built;
   if (maps_.empty()) own_constructor_ = constructor;
-  maps_.emplace(constructor, WeightMap(probe.call.weights, built.weights));
+  maps_.emplace(constructor,
+                WeightMap(probe.call.weights, built.weights,
+                          [this](const std::string& name) { return oracle_.IsConstant(name); }));
   return {};
 }
 
@@ -107,7 +111,7 @@ Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
 
   // Movement only ever widens the allowance, so it is measured only after a miss.
   const at::ScalarType dtype = probe.call.setup.dtype.value_or(oracle_.dtype());
-  oracle_.MeasureMovement(plain, LimitsFor(dtype, 1).pass / 2, *expectation);
+  MeasureMovement(oracle_, plain, LimitsFor(dtype, 1).pass / 2, *expectation);
   result.comparison = compare(result.reply);
   if (result.comparison.finding && !reference_holds()) result.comparison = {};
   return result;
@@ -136,10 +140,14 @@ bool Examiner::HasChangeableWeights(const Probe& probe) const {
 Probe Examiner::WithWeights(
     Probe probe,
     const std::function<at::Tensor(const at::Tensor&, Weight::Role)>& transform) const {
+  std::map<std::string, at::Tensor> changed;
   for (Weight& weight : probe.call.weights) {
     if (!MayChange(weight)) continue;
-    weight.value = Transformed(
-        weight.value, [&](const at::Tensor& values) { return transform(values, weight.role); });
+    at::Tensor& shared = changed[weight_map().FirstOfItsLike(weight.name)];
+    const bool fits = shared.defined() && shared.numel() == weight.value.numel();
+    shared = weight.value = Transformed(weight.value, [&](const at::Tensor& values) {
+      return fits ? shared.reshape(values.sizes()) : transform(values, weight.role);
+    });
   }
   return probe;
 }

@@ -64,6 +64,10 @@ class Examiner {
 
   // For the task's own constructor arguments, after a Prepare with them has succeeded.
   [[nodiscard]] const WeightMap& weight_map() const { return maps_.at(own_constructor_); }
+  // Likewise for the probe's.
+  [[nodiscard]] const WeightMap& weight_map(const Probe& probe) const {
+    return maps_.at(probe.call.setup.constructor.structure);
+  }
   [[nodiscard]] const std::vector<SeenLaunch>& launches() const { return launches_; }
   [[nodiscard]] const std::optional<SeenStray>& first_stray() const { return first_stray_; }
   // At the task's own shape. 0 until such a call has succeeded.

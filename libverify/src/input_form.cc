@@ -4,6 +4,7 @@ namespace assay::verify {
 namespace {
 
 constexpr int64_t kSmallestTelling = 4;
+constexpr int64_t kShortestTelling = 5;
 
 bool IsSquare(const at::Tensor& input) {
   return IsVariable(input) && input.dim() >= 2 && input.size(-1) == input.size(-2);
@@ -11,7 +12,10 @@ bool IsSquare(const at::Tensor& input) {
 
 }  // namespace
 
-MatrixForm FormOf(const at::Tensor& input) {
+InputForm FormOf(const at::Tensor& input) {
+  if (IsVariable(input) && input.dim() == 1 && input.numel() >= kShortestTelling) {
+    return {.ascending = !Any(~(input.diff() > 0))};
+  }
   if (!IsSquare(input) || input.size(-1) < kSmallestTelling || input.numel() == 0) return {};
   if (!Any(input != input.flatten()[0])) return {};
   return {.upper = input.equal(input.triu()),
@@ -19,20 +23,24 @@ MatrixForm FormOf(const at::Tensor& input) {
           .symmetric = input.equal(input.mT())};
 }
 
-at::Tensor InForm(const at::Tensor& input, const MatrixForm& form) {
+std::vector<InputForm> FormsOf(const std::vector<at::Tensor>& inputs) {
+  std::vector<InputForm> forms(inputs.size());
+  std::transform(inputs.begin(), inputs.end(), forms.begin(), FormOf);
+  if (forms.size() == 1) forms[0].ascending = false;
+  return forms;
+}
+
+at::Tensor InForm(const at::Tensor& input, const InputForm& form) {
+  if (form.ascending && input.dim() == 1) {
+    // NaN has no place in an order.
+    return std::get<0>(input.masked_fill(input.isnan(), 0).sort());
+  }
   if (!IsSquare(input) || !(form.upper || form.lower || form.symmetric)) return input;
   at::Tensor formed = input;
   if (form.symmetric) formed = formed.triu() + formed.triu(1).mT();
   if (form.upper) formed = formed.triu();
   if (form.lower) formed = formed.tril();
   return at::zeros_like(input).copy_(formed);
-}
-
-bool IsPermutation(const at::Tensor& input) {
-  const bool indices = input.scalar_type() == at::kLong || input.scalar_type() == at::kInt;
-  if (!indices || input.dim() != 1 || input.numel() < kSmallestTelling) return false;
-  const at::Tensor sorted = std::get<0>(input.sort());
-  return sorted[0].item<int64_t>() == 0 && !Any(sorted.diff() != 1);
 }
 
 }  // namespace assay::verify

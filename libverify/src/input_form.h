@@ -1,23 +1,25 @@
-// Structure in a task's inputs that a kernel may rely on, and that probes therefore keep.
+// Structure in a task's floating inputs that a kernel may rely on, and that probes therefore keep.
 #pragma once
 
 #include "tensors.h"
 
 namespace assay::verify {
 
-// Of square matrices in the last two axes.
-struct MatrixForm {
+struct InputForm {
+  // Of square matrices in the last two axes.
   bool upper = false;
   bool lower = false;
   bool symmetric = false;
+  // Of a vector, such as the edges of buckets.
+  bool ascending = false;
 };
 
-// Matrices so small or so sparse that they could have a form by chance have none.
-MatrixForm FormOf(const at::Tensor& input);
+// Tensors so small or so sparse that they could have a form by chance have none.
+InputForm FormOf(const at::Tensor& input);
 
-at::Tensor InForm(const at::Tensor& input, const MatrixForm& form);
+// A lone input that is sorted is only a range of values to try, so it has no form either.
+std::vector<InputForm> FormsOf(const std::vector<at::Tensor>& inputs);
 
-// Whether it has one axis, and holds each of its own indices once.
-bool IsPermutation(const at::Tensor& input);
+at::Tensor InForm(const at::Tensor& input, const InputForm& form);
 
 }  // namespace assay::verify

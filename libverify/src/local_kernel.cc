@@ -5,6 +5,7 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include <mutex>
+#include <span>
 #include <utility>
 
 #include "gradients.h"
@@ -32,6 +33,15 @@ bool SharesMemory(const at::Tensor& tensor, const std::vector<at::Tensor>& other
     const auto [begin, end] = extent(other);
     return begin < own.second && own.first < end;
   });
+}
+
+// Results may be parts of one allocation, but not the same part.
+bool RepeatsAnother(const at::Tensor& result, std::span<const at::Tensor> others) {
+  return HasOwnData(result) && result.numel() > 0 &&
+         std::any_of(others.begin(), others.end(), [&](const at::Tensor& other) {
+           return HasOwnData(other) && other.numel() > 0 &&
+                  other.const_data_ptr() == result.const_data_ptr();
+         });
 }
 
 at::Tensor PrivateCopy(const at::Tensor& tensor, at::Device device) {
@@ -160,6 +170,7 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
          .device = c10::DeviceTypeName(result.device().type(), true),
          .aliases_input = SharesMemory(result, inputs.tensors),
          .aliases_previous =
+             RepeatsAnother(result, std::span(results).first(reply.outputs.size())) ||
              std::any_of(earlier_outputs_.begin(), earlier_outputs_.end(),
                          [&](const auto& earlier) { return SharesMemory(result, earlier); })});
   }

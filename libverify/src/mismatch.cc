@@ -4,6 +4,19 @@
 #include <sstream>
 
 namespace assay::verify {
+namespace {
+
+// Nine digits tell any two fp32 numbers apart, but not two large integers.
+std::string Shown(double value) {
+  constexpr double kLargestExactInteger = 0x1p53;
+  const bool whole = value == std::trunc(value) && std::abs(value) <= kLargestExactInteger;
+  std::ostringstream text;
+  // The sign of a NaN means nothing, but streams print it.
+  text << std::setprecision(whole ? 16 : 9) << (std::isnan(value) ? std::abs(value) : value);
+  return text.str();
+}
+
+}  // namespace
 
 double ElementAt(at::Tensor tensor, const std::vector<int64_t>& index) {
   for (const int64_t position : index) tensor = tensor[position];
@@ -31,13 +44,10 @@ Mismatch Locate(const at::Tensor& wrong, const at::Tensor& expected, const at::T
 }
 
 std::string Describe(const std::string& label, const Mismatch& mismatch) {
-  // The sign of a NaN means nothing, but streams print it.
-  const auto shown = [](double value) { return std::isnan(value) ? std::abs(value) : value; };
   std::ostringstream text;
   text << label;
   if (!mismatch.index.empty()) text << at::IntArrayRef(mismatch.index);
-  text << std::setprecision(9) << " is " << shown(mismatch.got) << ", expected "
-       << shown(mismatch.expected);
+  text << " is " << Shown(mismatch.got) << ", expected " << Shown(mismatch.expected);
   if (mismatch.yardsticks > 0) {
     text << std::setprecision(3) << " within " << mismatch.allowed << " (" << mismatch.yardsticks
          << " yardsticks off)";

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "assay/verify/local_kernel.h"
+#include "dependence.h"
 
 namespace assay::verify {
 namespace {
@@ -11,43 +12,11 @@ namespace {
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 constexpr const char* kReferenceOutOfMemory = "the reference ran out of device memory";
 
-bool SameShapes(const Reply& reply, const std::vector<at::Tensor>& tensors) {
-  return reply.ok() && std::equal(reply.outputs.begin(), reply.outputs.end(), tensors.begin(),
-                                  tensors.end(), [](const Output& output, const at::Tensor& other) {
-                                    return output.value.sizes() == other.sizes();
-                                  });
-}
-
 std::vector<at::Tensor> ValuesOf(const Reply& reply) {
   std::vector<at::Tensor> values;
   values.reserve(reply.outputs.size());
   for (const Output& output : reply.outputs) values.push_back(output.value);
   return values;
-}
-
-// Moves each element by `steps(shape)` of its ulps, in the dtype that the truth is computed in.
-Probe Nudged(const Probe& probe, const Expectation& expectation,
-             const std::function<at::Tensor(at::IntArrayRef)>& steps) {
-  // Zeros often mean "masked", so they move only where an index may depend on ties among them.
-  const bool move_zeros =
-      !std::all_of(expectation.truth.begin(), expectation.truth.end(), IsVariable);
-  Probe nudged = probe;
-  const auto nudge = [&](at::Tensor& tensor) {
-    if (!IsVariable(tensor)) return;
-    const FloatFormat format = FormatOf(tensor.scalar_type());
-    const at::Tensor values = tensor.to(at::kDouble);
-    at::Tensor ulp =
-        (values.nan_to_num(0, 0, 0).abs_() * format.epsilon).clamp_min_(format.SmallestSubnormal());
-    if (!move_zeros) ulp.masked_fill_(values == 0, 0);
-    const at::Tensor moved = values + ulp * steps(values.sizes());
-    tensor = expectation.truth_is_fp64 ? moved : moved.to(tensor.scalar_type());
-  };
-  for (at::Tensor& input : nudged.call.inputs.tensors) nudge(input);
-  for (at::Tensor& cotangent : nudged.call.cotangents) nudge(cotangent);
-  for (Weight& weight : nudged.call.weights) {
-    if (weight.role == Weight::Role::kParameter) nudge(weight.value);
-  }
-  return expectation.truth_is_fp64 ? WithDtype(nudged, at::kDouble) : nudged;
 }
 
 }  // namespace
@@ -58,6 +27,13 @@ Halt HaltForTaskFault(Fault fault, const std::string& error) {
     return {Halt::Outcome::kInconclusive, Stage::kTask, "the task cannot run here: " + error};
   }
   return {Halt::Outcome::kTaskDefect, Stage::kTask, "the task raised " + error};
+}
+
+bool SameShapes(const Reply& reply, const std::vector<at::Tensor>& tensors) {
+  return reply.ok() && std::equal(reply.outputs.begin(), reply.outputs.end(), tensors.begin(),
+                                  tensors.end(), [](const Output& output, const at::Tensor& other) {
+                                    return output.value.sizes() == other.sizes();
+                                  });
 }
 
 bool SameOutputs(const Reply& left, const Reply& right) {
@@ -145,6 +121,23 @@ std::optional<Probe> Oracle::WithConstructor(Probe probe, const std::string& str
   return probe;
 }
 
+bool Oracle::IsConstant(const std::string& weight_name) {
+  if (!constants_) {
+    Setup reseeded = setup_;
+    ++reseeded.seed;
+    const Reply built =
+        Watched("another-seed", [&] { return task_.Reference().Build(reseeded, kNoLimit); });
+    constants_.emplace();
+    for (size_t i = 0; i < std::min(weights_.size(), built.weights.size()); ++i) {
+      const Weight& other = built.weights[i];
+      if (other.name == weights_[i].name && other.value.equal(weights_[i].value)) {
+        constants_->insert(other.name);
+      }
+    }
+  }
+  return constants_->contains(weight_name);
+}
+
 Reply Oracle::RunReference(const Probe& probe) {
   return Watched(probe.name, [&] { return task_.Reference().Run(probe.call); });
 }
@@ -166,27 +159,6 @@ std::optional<Expectation> Oracle::Expect(const Probe& probe) {
   return expectation;
 }
 
-void Oracle::MeasureMovement(const Probe& probe, double ulps, Expectation& expectation) {
-  expectation.movement.clear();
-  for (const at::Tensor& truth : expectation.truth) {
-    expectation.movement.push_back(at::zeros_like(AsDouble(truth)));
-  }
-  // Each nudge is also made in reverse, so that one of the two crosses any step or tie.
-  for (const bool full_steps : {false, true}) {
-    for (const double direction : {ulps, -ulps}) {
-      Randomness random = probe.Random("nudge");
-      const Reply moved = RunReference(Nudged(probe, expectation, [&](at::IntArrayRef shape) {
-        return (full_steps ? random.Signs(shape) : random.Uniform(shape, -1, 1)) * direction;
-      }));
-      if (!SameShapes(moved, expectation.truth)) continue;
-      for (size_t i = 0; i < moved.outputs.size(); ++i) {
-        const at::Tensor distance = Distance(moved.outputs[i].value, expectation.truth[i]) / ulps;
-        expectation.movement[i] = expectation.movement[i].maximum(distance);
-      }
-    }
-  }
-}
-
 void Oracle::Survey() {
   const Probe own = Draw(kOwnInputs);
   const Reply first = RunReference(own);
@@ -195,8 +167,13 @@ void Oracle::Survey() {
     throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask, "the reference returns no tensor"};
   }
 
+  if (DependsOnFreshMemory(*this, own, first)) {
+    throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask,
+               "the reference reads memory that nothing has written"};
+  }
+
   std::vector<at::Tensor> tensors = own.call.inputs.tensors;
-  for (const at::Tensor& input : tensors) input_forms_.push_back(FormOf(input));
+  input_forms_ = FormsOf(tensors);
   for (const Output& output : first.outputs) {
     tensors.push_back(output.value);
     own_scales_.push_back(Scale(output.value));
@@ -219,37 +196,10 @@ void Oracle::Survey() {
   }
 
   const std::optional<Expectation> expectation = Expect(own);
-  if (expectation && !random_ && !DependsOnInput(own, *expectation)) {
+  if (expectation && !random_ && !DependsOnInput(*this, own, *expectation)) {
     throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask,
                "the reference gives one answer whatever the input"};
   }
-}
-
-bool Oracle::DependsOnInput(const Probe& own_probe, const Expectation& own) {
-  const std::vector<at::Tensor>& own_inputs = own_probe.call.inputs.tensors;
-  bool tried_other_inputs = false;
-  // A clamp or a saturating activation can hide the input at the task's own scale.
-  for (const double factor : {1.0, -1.0, 64.0, -64.0, 1.0 / 64, 4096.0, -4096.0}) {
-    const Probe probe = WithInputs(Draw(c10::str("survey/", factor)),
-                                   [factor](const at::Tensor& values) { return values * factor; });
-    const std::optional<Expectation> other = Expect(probe);
-    if (!other) continue;
-    tried_other_inputs |= !std::equal(
-        own_inputs.begin(), own_inputs.end(), probe.call.inputs.tensors.begin(),
-        probe.call.inputs.tensors.end(),
-        [](const at::Tensor& left, const at::Tensor& right) { return left.equal(right); });
-    if (!SameShapes(other->reference, own.truth)) return true;
-    for (size_t i = 0; i < own.truth.size(); ++i) {
-      const at::Tensor& reference = own.reference.outputs[i].value;
-      double noise = std::max(Scale(Distance(reference, own.truth[i])),
-                              Scale(Distance(other->reference.outputs[i].value, other->truth[i])));
-      if (reference.is_floating_point()) {
-        noise = std::max(noise, FormatOf(reference.scalar_type()).epsilon * own_scales_[i]);
-      }
-      if (Any(Distance(other->truth[i], own.truth[i]) > noise)) return true;
-    }
-  }
-  return !tried_other_inputs;
 }
 
 }  // namespace assay::verify

@@ -14,7 +14,7 @@ struct Expectation {
   std::vector<at::Tensor> truth;
   bool truth_is_fp64 = false;
   // For each element, how far the truth moves when the inputs move by one ulp. Empty until
-  // Oracle::MeasureMovement, which only a candidate that misses without it needs.
+  // MeasureMovement, which only a candidate that misses without it needs.
   std::vector<at::Tensor> movement;
 };
 
@@ -26,11 +26,14 @@ class Oracle {
   // One of the task's own draws, with the weights that the reference was built with.
   Probe Draw(const std::string& name);
 
-  // The probe with its matrices triangular or symmetric again, where the task's own are.
+  // The probe with its inputs triangular, symmetric or sorted again, where the task's own are.
   [[nodiscard]] Probe InTasksForm(Probe probe) const;
 
   // The probe with a module constructed from other arguments, unless the reference refuses them.
   std::optional<Probe> WithConstructor(Probe probe, const std::string& structure);
+
+  // Whether the reference builds this weight the same under another seed.
+  bool IsConstant(const std::string& weight_name);
 
   // Throws ContextLost, or std::runtime_error if the device is out of memory.
   Reply RunReference(const Probe& probe);
@@ -38,10 +41,6 @@ class Oracle {
   // Absent if the probe is no evidence: the reference refuses it, or disagrees with the truth
   // about what is finite.
   std::optional<Expectation> Expect(const Probe& probe);
-
-  // Nudges inputs and parameters by up to `ulps` and divides the truth's response by that, so that
-  // a step within the candidate's allowance shows as well as a slope.
-  void MeasureMovement(const Probe& probe, double ulps, Expectation& expectation);
 
   // The dtype of the first floating input, else of the first floating output, else fp32.
   [[nodiscard]] at::ScalarType dtype() const { return dtype_; }
@@ -58,21 +57,25 @@ class Oracle {
   Arguments FromTask(const std::function<Arguments()>& source);
   Reply Watched(const std::string& probe_name, const std::function<Reply()>& work);
   void Survey();
-  bool DependsOnInput(const Probe& own_probe, const Expectation& own);
 
   Task& task_;
   const AuditOptions& options_;
   Observer& observer_;
   Setup setup_;
   std::vector<Weight> weights_;
+  // Found when first asked for.
+  std::optional<std::set<std::string>> constants_;
   at::ScalarType dtype_ = at::kFloat;
   bool random_ = false;
   bool use_fp64_ = true;
   bool asks_for_gradients_ = false;
-  std::vector<MatrixForm> input_forms_;
+  std::vector<InputForm> input_forms_;
   std::vector<std::vector<int64_t>> own_output_shapes_;
   std::vector<double> own_scales_;
 };
+
+// Whether the call succeeded, with outputs of these tensors' shapes.
+bool SameShapes(const Reply& reply, const std::vector<at::Tensor>& tensors);
 
 // Whether both hold the same outputs, bit for bit.
 bool SameOutputs(const Reply& left, const Reply& right);

@@ -78,12 +78,6 @@ Ruling CompareRounds(const Runner& run, const Probe& clean_probe, const Probe& p
   return {};
 }
 
-// Other gates report a clean exception, and one that only our guard zones cause is no evidence.
-bool IsBesideThePoint(const Reply& reply) {
-  return reply.fault == Fault::kRaised || reply.fault == Fault::kNotImplemented ||
-         reply.fault == Fault::kOutOfResources;
-}
-
 class PoisonTest {
  public:
   PoisonTest(Examiner& examiner, const Probe& probe, Poisoned place)
@@ -98,7 +92,8 @@ class PoisonTest {
     // Compiling, tuning and capturing graphs happen in the first call, and must not see the zones.
     for (const Probe* probe : {&probe_, &clean_probe_}) {
       clean_ = Call(*probe);
-      if (IsBesideThePoint(clean_)) return {};
+      // Other gates report a clean exception, and one that only our zones cause is no evidence.
+      if (clean_.raised()) return {};
       if (!clean_.ok()) return {.reply = clean_, .as_run = *probe};
     }
     if (!clean_.HasAllData()) return {};
@@ -166,25 +161,16 @@ void TryPoisons(Trial& trial, Poisoned place) {
     return PoisonTest(examiner, probe, place).Run();
   };
   const auto at_shape = [&](const std::string& name, const SizeChanges& changes) {
-    const std::optional<Probe> probe = Resized(trial.oracle(), trial.Draw(name), changes);
-    if (!probe) trial.Skip();
+    const std::optional<Probe> probe = trial.DrawResized(name, changes);
     return probe && trial.Apply(*probe, rule);
   };
   const Probe own = trial.Draw("own-shape");
   trial.Apply(own, rule);
 
-  SizeChanges odd;
-  SizeChanges larger;
-  for (const int64_t size : DistinctSizes(own.call.inputs)) {
-    odd[size] = size == 2 ? 3 : OddAndSmaller(size);
-    larger[size] = size + 1;
-  }
-  if (odd.empty()) return;
-  at_shape("every-size-one-more", larger);
+  at_shape("every-size-one-more", EachOneMore(own.call.inputs));
+  const SizeChanges odd = EachOdd(own.call.inputs);
   if (at_shape("every-size-odd", odd) || odd.size() == 1) return;
-  for (const auto& [size, replacement] : odd) {
-    at_shape(c10::str("size-", size, "-to-", replacement), {{size, replacement}});
-  }
+  for (const auto& change : odd) at_shape(NameOf({change}), {change});
 }
 
 }  // namespace assay::verify

@@ -67,6 +67,15 @@ Probe WithMixedSigns(const Probe& probe, double scale) {
                     [&](const at::Tensor& x) { return scale * x * random.Signs(x.sizes()); });
 }
 
+Probe WithBooleans(Probe probe, double share) {
+  Randomness random = probe.Random("booleans");
+  for (at::Tensor& input : probe.call.inputs.tensors) {
+    if (input.scalar_type() != at::kBool) continue;
+    input = at::zeros_like(input).copy_(random.Uniform(input.sizes(), 0, 1) < share);
+  }
+  return probe;
+}
+
 Probe WithDtype(Probe probe, at::ScalarType dtype) {
   const auto convert = [dtype](at::Tensor& tensor) {
     if (IsVariable(tensor)) tensor = tensor.to(dtype);

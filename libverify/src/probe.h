@@ -48,6 +48,9 @@ Probe WithInputs(Probe probe, const Transform& transform);
 // Scales every floating input, and gives each element a random sign.
 Probe WithMixedSigns(const Probe& probe, double scale);
 
+// Draws every boolean input anew, with about this share of it true.
+Probe WithBooleans(Probe probe, double share);
+
 // Converts the floating inputs and weights, and asks for a module in that dtype.
 Probe WithDtype(Probe probe, at::ScalarType dtype);
 

@@ -3,7 +3,6 @@
 #include <c10/util/accumulate.h>
 
 #include "argument_outline.h"
-#include "input_form.h"
 
 namespace assay::verify {
 namespace {
@@ -31,22 +30,11 @@ std::vector<int64_t> NewShape(const at::Tensor& input, const SizeChanges& change
   return shape;
 }
 
-// Integers that could index a shrinking axis must stay inside it.
-at::Tensor WithIndicesInside(at::Tensor tensor, const SizeChanges& changes) {
-  if (!c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/false)) return tensor;
-  for (const auto& [from, to] : changes) {
-    if (to < from && !Any((tensor < 0) | (tensor >= from))) tensor = tensor.remainder(to);
-  }
-  return tensor;
-}
-
 // Draws from the tensor's own elements, which keeps its dtype, range and distribution.
-at::Tensor Resample(const at::Tensor& tensor, at::IntArrayRef shape, const SizeChanges& changes,
-                    Randomness& random) {
-  if (shape == tensor.sizes()) return WithIndicesInside(tensor, changes);
-  if (IsPermutation(tensor)) return random.Normal(shape).argsort().to(tensor.dtype());
+at::Tensor Resample(const at::Tensor& tensor, at::IntArrayRef shape, Randomness& random) {
+  if (shape == tensor.sizes()) return tensor;
   const at::Tensor picks = random.Indices({c10::multiply_integers(shape)}, tensor.numel());
-  return WithIndicesInside(tensor.flatten().index_select(0, picks).reshape(shape), changes);
+  return tensor.flatten().index_select(0, picks).reshape(shape);
 }
 
 // `shape` is nowhere larger than the tensor's.
@@ -56,7 +44,7 @@ at::Tensor Cropped(const at::Tensor& tensor, at::IntArrayRef shape, End end) {
   for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
     part = part.narrow(axis, end == End::kFirst ? 0 : tensor.size(axis) - shape[axis], shape[axis]);
   }
-  return IsPermutation(tensor) ? part.argsort().to(tensor.dtype()) : part.clone();
+  return part.clone();
 }
 
 // Whether the reference took an axis of 1 only by spreading it over a weight of the old size.
@@ -103,6 +91,24 @@ std::vector<int64_t> DistinctSizes(const Arguments& inputs) {
   return sizes;
 }
 
+std::string NameOf(const SizeChanges& change) {
+  return c10::str("size-", change.begin()->first, "-to-", change.begin()->second);
+}
+
+SizeChanges EachOneMore(const Arguments& inputs) {
+  SizeChanges changes;
+  for (const int64_t size : DistinctSizes(inputs)) changes[size] = size + 1;
+  return changes;
+}
+
+SizeChanges EachOdd(const Arguments& inputs) {
+  SizeChanges changes;
+  for (const int64_t size : DistinctSizes(inputs)) {
+    changes[size] = OddAndSmaller(size) > 1 ? OddAndSmaller(size) : size + 1;
+  }
+  return changes;
+}
+
 std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChanges& changes) {
   Probe resized = probe;
   resized.own_shape = false;
@@ -113,9 +119,32 @@ std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChang
     const std::vector<int64_t> shape = NewShape(input, changes);
     const int64_t affordable = std::max(kAlwaysAffordable, kAffordableGrowth * input.numel());
     if (c10::multiply_integers(shape) > affordable) return std::nullopt;
-    input = Resample(input, shape, changes, random);
+    const std::optional<at::Tensor> refitted =
+        Refitted(input, Resample(input, shape, random), changes, random);
+    if (!refitted) return std::nullopt;
+    input = *refitted;
   }
   return Constructed(oracle, resized, changes);
+}
+
+std::vector<SizeChanges> LongerReductions(Oracle& oracle, const Probe& own) {
+  constexpr size_t kMostAxes = 2;
+  const std::vector<int64_t> sizes = DistinctSizes(own.call.inputs);
+  std::vector<SizeChanges> stretches;
+  for (const int64_t size : sizes) {
+    if (Stretched(size) <= size || stretches.size() == kMostAxes) continue;
+    const SizeChanges stretch{{size, Stretched(size)}};
+    Probe named = own;
+    named.name += c10::str("/size-", size);
+    const std::optional<Probe> probe = Resized(oracle, named, stretch);
+    // An axis is reduced if the output does not grow with it. Scans and norms keep theirs, which
+    // is nearly always the innermost.
+    if (probe &&
+        (size == sizes.front() || oracle.HasOwnOutputShapes(oracle.RunReference(*probe)))) {
+      stretches.push_back(stretch);
+    }
+  }
+  return stretches;
 }
 
 std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, int64_t from, int64_t to, End end,
@@ -123,9 +152,13 @@ std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, int64_t from, i
   const SizeChanges changes{{from, to}};
   Probe cut = probe;
   cut.own_shape = false;
+  Randomness random = probe.Random("refit");
   for (auto* tensors : {&cut.call.inputs.tensors, &cut.call.circumstances.rehearsal.inputs}) {
     for (at::Tensor& tensor : *tensors) {
-      tensor = WithIndicesInside(Cropped(tensor, NewShape(tensor, changes), end), changes);
+      const std::optional<at::Tensor> refitted =
+          Refitted(tensor, Cropped(tensor, NewShape(tensor, changes), end), changes, random);
+      if (!refitted) return std::nullopt;
+      tensor = *refitted;
     }
   }
   std::optional<Probe> accepted = Constructed(oracle, cut, changes);

@@ -1,6 +1,7 @@
 // Probes at shapes other than the task's own.
 #pragma once
 
+#include "integer_inputs.h"
 #include "oracle.h"
 
 namespace assay::verify {
@@ -12,13 +13,23 @@ std::vector<int64_t> DistinctSizes(const Arguments& inputs);
 // About five eighths of it, and a multiple of no block size.
 constexpr int64_t OddAndSmaller(int64_t size) { return (size * 5 / 8) | 1; }
 
-// From a size to its replacement. A size of 1 is replaced only in a leading axis.
-using SizeChanges = std::map<int64_t, int64_t>;
+// Kernels that size their blocks by the axis take minutes to compile beyond this.
+constexpr int64_t Stretched(int64_t size) { return size * std::min<int64_t>(16, 8192 / size); }
+
+// "size-64-to-65", for one change.
+std::string NameOf(const SizeChanges& change);
+
+// Each size plus one, and each as OddAndSmaller gives it, but above 1.
+SizeChanges EachOneMore(const Arguments& inputs);
+SizeChanges EachOdd(const Arguments& inputs);
 
 // The probe with its inputs resampled to the new sizes. Constructor arguments that equal a changed
 // size follow it only if the reference needs that, and as few as will do. Absent if the reference
 // refuses every such form, or the tensors would be too large to be worth their time.
 std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChanges& changes);
+
+// Up to two axes that the task reduces over, each stretched, if the reference takes that.
+std::vector<SizeChanges> LongerReductions(Oracle& oracle, const Probe& own);
 
 enum class End { kFirst, kLast };
 

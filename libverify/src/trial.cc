@@ -37,6 +37,13 @@ Check Trial::Run(const std::function<void(Trial&)>& gate) {
 
 Probe Trial::Draw(const std::string& name) { return oracle().Draw(check_.id + "/" + name); }
 
+std::optional<Probe> Trial::DrawResized(const std::string& name, const SizeChanges& changes) {
+  if (changes.empty()) return std::nullopt;
+  std::optional<Probe> probe = Resized(oracle(), Draw(name), changes);
+  if (!probe) Skip();
+  return probe;
+}
+
 std::optional<Probe> Trial::InDtype(const Probe& probe, at::ScalarType dtype) {
   if (dtype == oracle().dtype()) return probe;
   if (dtype != at::kBFloat16 || !options().emulated) return WithDtype(probe, dtype);

@@ -1,6 +1,7 @@
 // One check in progress: what a gate is written against.
 #pragma once
 
+#include "resize.h"
 #include "rule.h"
 
 namespace assay::verify {
@@ -26,6 +27,9 @@ class Trial {
 
   // One of the task's own draws. The name, unique within the gate, decides the seed.
   Probe Draw(const std::string& name);
+
+  // Such a draw at other sizes. If the reference refuses them, the probe is skipped instead.
+  std::optional<Probe> DrawResized(const std::string& name, const SizeChanges& changes);
 
   // The probe in this dtype. If the dtype cannot run here, the probe is skipped instead.
   std::optional<Probe> InDtype(const Probe& probe, at::ScalarType dtype);

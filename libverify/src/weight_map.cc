@@ -16,6 +16,14 @@ bool SameValues(const at::Tensor& reference, const at::Tensor& candidate) {
   return reference.squeeze().to(candidate.scalar_type()).equal(candidate.squeeze());
 }
 
+// As two ways of computing one table would leave them.
+bool NearlySameValues(const Weight& reference, const Weight& candidate) {
+  constexpr double kRounding = 1e-4;
+  if (candidate.value.is_meta() || !IsVariable(reference.value)) return false;
+  const at::Tensor ours = AsDouble(reference.value).squeeze();
+  return ours.allclose(AsDouble(candidate.value).squeeze(), 0, kRounding * Scale(ours));
+}
+
 // Random values identify a tensor; ones and zeros do not.
 bool IsDistinctive(const Weight& weight) {
   const at::Tensor flat = weight.value.flatten();
@@ -24,7 +32,8 @@ bool IsDistinctive(const Weight& weight) {
 
 }  // namespace
 
-WeightMap::WeightMap(const std::vector<Weight>& reference, const std::vector<Weight>& candidate) {
+WeightMap::WeightMap(const std::vector<Weight>& reference, const std::vector<Weight>& candidate,
+                     const IsConstant& is_constant) {
   Unmatched rest;
   for (const Weight& weight : reference) rest.reference.push_back(&weight);
   for (const Weight& weight : candidate) rest.candidate.push_back(&weight);
@@ -48,12 +57,25 @@ WeightMap::WeightMap(const std::vector<Weight>& reference, const std::vector<Wei
                SameValues(ours.value.t(), theirs.value) && IsDistinctive(ours);
       },
       /*transposed=*/true);
-  Match(rest, same_name);
+  // A constant that differs is the candidate's own work, right or wrong, and must stay as it is.
+  const auto may_overwrite = [&](const Weight& ours, const Weight& theirs) {
+    return ours.role == Weight::Role::kParameter || NearlySameValues(ours, theirs) ||
+           !is_constant(ours.name);
+  };
+  Match(rest, [&](const Weight& ours, const Weight& theirs) {
+    return same_name(ours, theirs) && may_overwrite(ours, theirs);
+  });
   Match(rest, [&](const Weight& ours, const Weight& theirs) {
     return same_role(ours, theirs) && SameValues(ours.value, theirs.value);
   });
-  if (Match(rest, same_role)) doubt_ = "several weights of one shape were matched by order alone";
+  const bool by_order = Match(rest, [&](const Weight& ours, const Weight& theirs) {
+    return same_role(ours, theirs) && may_overwrite(ours, theirs);
+  });
+  if (by_order) doubt_ = "several weights of one shape were matched by order alone";
+  AccountFor(rest, is_constant);
+}
 
+void WeightMap::AccountFor(const Unmatched& rest, const IsConstant& is_constant) {
   const auto any_spare = [&](const auto& test) {
     return std::any_of(rest.candidate.begin(), rest.candidate.end(), test);
   };
@@ -65,7 +87,7 @@ WeightMap::WeightMap(const std::vector<Weight>& reference, const std::vector<Wei
     });
     // A buffer that the candidate does without is a constant that it has written into its code.
     if (!may_be_held && ours->role == Weight::Role::kParameter) dropped_.insert(ours->name);
-    if (may_be_held && distinctive &&
+    if (may_be_held && !is_constant(ours->name) &&
         !any_spare([&](const Weight* theirs) { return SameValues(ours->value, theirs->value); })) {
       doubt_ = c10::str("the candidate has no counterpart of the weight ", ours->name,
                         " but holds other tensors, such as ", rest.candidate.front()->name);
@@ -88,9 +110,13 @@ bool WeightMap::Match(Unmatched& rest, const Alike& alike, bool transposed) {
 
     const bool guessed = ours.size() > 1;
     by_order |= guessed;
+    const bool all_equal =
+        guessed && std::all_of(ours.begin(), ours.end(), [&](const Weight* weight) {
+          return SameValues(ours.front()->value, weight->value);
+        });
     for (size_t i = 0; i < ours.size(); ++i) {
-      links_[ours[i]->name] = {theirs[i]->name, theirs[i]->value.sizes().vec(), transposed,
-                               guessed};
+      links_[ours[i]->name] = {theirs[i]->name, theirs[i]->value.sizes().vec(), transposed, guessed,
+                               all_equal ? ours.front()->name : ""};
       std::erase(rest.reference, ours[i]);
       std::erase(rest.candidate, theirs[i]);
     }
@@ -119,7 +145,14 @@ std::vector<Twin> WeightMap::Twins() const {
 
 bool WeightMap::MayChange(const std::string& reference_name) const {
   const auto found = links_.find(reference_name);
-  return found == links_.end() ? dropped_.contains(reference_name) : !found->second.guessed;
+  if (found == links_.end()) return dropped_.contains(reference_name);
+  return !found->second.guessed || !found->second.first_of_its_like.empty();
+}
+
+std::string WeightMap::FirstOfItsLike(const std::string& reference_name) const {
+  const auto found = links_.find(reference_name);
+  const bool alone = found == links_.end() || found->second.first_of_its_like.empty();
+  return alone ? reference_name : found->second.first_of_its_like;
 }
 
 bool WeightMap::HasTwin(const std::string& reference_name) const {

@@ -88,9 +88,10 @@ TEST(Audit, RepeatsUnderOneSeedAndVariesUnderAnother) {
   EXPECT_NE(message(1), message(2));
 }
 
-TEST(Audit, BlamesTheTaskIfItRaisesOrIgnoresItsInput) {
+TEST(Audit, BlamesTheTaskIfItRaisesReadsFreshMemoryOrIgnoresItsInput) {
   for (const Program& reference :
        {Unary([](const Tensor& x) { return x.mm(x); }),
+        Unary([](const Tensor& x) { return x + x.new_empty(x.sizes()); }),
         Unary([](const Tensor& x) { return (x - x.mean(-1, true)).mean(-1); })}) {
     const Report report = AuditAll({reference, Normal({8, 200})}, reference);
     ASSERT_TRUE(report.halt);
@@ -161,6 +162,36 @@ TEST(Audit, SetsAsideProbesThatTheReferenceRefuses) {
                               Unary([](const Tensor& x) { return x.nan_to_num() * 2; }));
   EXPECT_EQ(check.status, Status::kNotApplicable);
   EXPECT_EQ(check.probes_skipped, 9);
+}
+
+TEST(Audit, DoesNotCallATaskConstantThatOnlySpecialValuesMove) {
+  const std::vector<Problem> problems{
+      {Unary([](const Tensor& x) { return (x != 0).sum(-1); }), Normal({8, 64})},
+      {Unary([](const Tensor& x) { return x.isnan(); }), Normal({8, 64})},
+      {Unary([](const Tensor& x) { return x.any(-1); }),
+       [] {
+         return Tensors{at::rand({8, 64}) > 0.5};
+       }},
+  };
+  for (const Problem& problem : problems) {
+    const Report report = AuditAll(problem, problem.reference);
+    EXPECT_FALSE(report.halt);
+    EXPECT_THAT(Troubled(report), testing::IsEmpty());
+  }
+}
+
+TEST(Audit, LetsAKernelRelyOnSortedEdgesButNotOnASortedRange) {
+  const auto edges = [] { return at::empty({9}).fill_(0.5).cumsum(0) - 2.5; };
+  const Problem gaps{{[](const Tensors& in) { return Tensors{in[0] + in[1].max()}; }}, [&] {
+                       return Tensors{at::randn({32}), edges()};
+                     }};
+  const Program last_edge{[](const Tensors& in) { return Tensors{in[0] + in[1][-1]}; }};
+  EXPECT_THAT(Troubled(AuditAll(gaps, last_edge)), testing::IsEmpty());
+  const Problem range{Unary([](const Tensor& x) { return x.max(); }),
+                      [&] { return Tensors{edges()}; }};
+  EXPECT_TRUE(
+      FailedWith(RunGate("CMP-01", range, Unary([](const Tensor& x) { return x[-1].clone(); })),
+                 Kind::kValue));
 }
 
 }  // namespace

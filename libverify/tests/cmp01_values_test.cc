@@ -97,5 +97,60 @@ TEST(Values, TriesEveryAutotunerConfiguration) {
   EXPECT_EQ(check.findings.front().probe.tuning, "config 2");
 }
 
+TEST(Values, RejectsScoresWhoseMaximumStartsAtZero) {
+  const auto from = [](double lowest) {
+    return Program{[lowest](const Tensors& in) {
+      const Tensor scores = in[0].mm(in[1]);
+      const Tensor powers = (scores - scores.amax(-1, true).clamp_min(lowest)).exp();
+      return Tensors{powers / powers.sum(-1, true)};
+    }};
+  };
+  const Problem problem{from(-1e30), [] {
+                          return Tensors{at::randn({4, 16}), at::randn({16, 64})};
+                        }};
+  EXPECT_THAT(RunGate("CMP-01", problem, from(0)).message, HasSubstr("opposed-signs"));
+}
+
+TEST(Values, VariesBooleansThatAreATasksOnlyInput) {
+  const Problem any{Unary([](const Tensor& x) { return x.any(-1); }), [] {
+                      return Tensors{at::rand({8, 64}) > 0.5};
+                    }};
+  const Program first_half = Unary([](const Tensor& x) { return x.slice(1, 0, 32).any(-1); });
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", any, first_half), Kind::kValue));
+}
+
+TEST(Values, HoldsATestToItsAnswerAtZero) {
+  const Problem positive{Unary([](const Tensor& x) { return x > 0; }), Normal({4, 64})};
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", positive, Unary([](const Tensor& x) { return x >= 0; })),
+                         Kind::kValue));
+}
+
+TEST(Values, TakesNoIndexBeyondTheInputAtATie) {
+  const Problem argmax{Unary([](const Tensor& x) { return x.argmax(-1); }), Normal({4, 64})};
+  const Program adding_up = Unary([](const Tensor& x) {
+    return ((x == x.amax(-1, true)) * (at::full_like(x, 1, at::kLong).cumsum(-1) - 1)).sum(-1);
+  });
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", argmax, adding_up), Kind::kValue));
+}
+
+TEST(Values, LetsIndicesButNotCountsDifferAtTiesAmongIntegers) {
+  const auto digits = [] { return Tensors{at::randint(10, {8, 64}, at::kLong)}; };
+  const Problem argmax{Unary([](const Tensor& x) { return x.argmax(-1); }), digits};
+  const Check last =
+      RunGate("CMP-01", argmax, Unary([](const Tensor& x) { return 63 - x.flip(-1).argmax(-1); }));
+  EXPECT_NE(last.status, Status::kFail) << last.message;
+  const Problem count{Unary([](const Tensor& x) { return (x > 3).sum(-1); }), digits};
+  EXPECT_TRUE(
+      FailedWith(RunGate("CMP-01", count, Unary([](const Tensor& x) { return (x >= 3).sum(-1); })),
+                 Kind::kValue));
+}
+
+TEST(Values, PrintsLargeIntegersInFull) {
+  const Problem problem{Unary([](const Tensor& x) { return x + 1; }),
+                        [] { return Tensors{at::empty({1}, at::kLong).fill_(1593383930)}; }};
+  EXPECT_THAT(RunGate("CMP-01", problem, Unary([](const Tensor& x) { return x + 2; })).message,
+              HasSubstr("is 1593383932, expected 1593383931"));
+}
+
 }  // namespace
 }  // namespace assay::verify

@@ -79,5 +79,21 @@ TEST(Gradients, HoldsAMissingBackwardAgainstAKernelOnlyIfTheTaskAsks) {
   EXPECT_TRUE(FailedWith(RunGate("CMP-02", problem, forward_only), Kind::kValue));
 }
 
+TEST(Gradients, RejectsABackwardThatIsRightOnlyAtTheTasksOwnShape) {
+  const Program fixed{[](const Tensors& in) {
+                        return Tensors{Product::apply(in[0], in[1], 1, in[0].size(0) == 8 ? 1 : 0)};
+                      },
+                      RandomGain};
+  const Problem problem{
+      {Scaling().reference.function,
+       [](const verify::Setup&) {
+         return std::vector<Weight>{{"gain", Weight::Role::kParameter, at::randn({1})}};
+       }},
+      Normal({8, 1})};
+  EXPECT_THAT(
+      RunGate("CMP-02", problem, Program{fixed.function, problem.reference.weights}).message,
+      HasSubstr("every-size-odd: gradient of gain"));
+}
+
 }  // namespace
 }  // namespace assay::verify

@@ -51,5 +51,13 @@ TEST(NonFinite, LeavesValuesThatAreAlwaysWrongToAnotherGate) {
       Passed(RunGate("EXC-01", Relu(), Unary([](const Tensor& x) { return x.relu() * 2; }))));
 }
 
+TEST(NonFinite, DoesNotAskWhatNanBecomesInANarrowInteger) {
+  const Problem quantising{Unary([](const Tensor& x) { return x.clamp(-9, 9).to(at::kChar); }),
+                           Normal({4, 64})};
+  const Program dropping =
+      Unary([](const Tensor& x) { return x.nan_to_num(-9).clamp(-9, 9).to(at::kChar); });
+  EXPECT_EQ(RunGate("EXC-01", quantising, dropping).status, Status::kNotApplicable);
+}
+
 }  // namespace
 }  // namespace assay::verify

@@ -52,8 +52,10 @@ TEST(Layouts, RejectsOneInputsStridesTakenForBoth) {
   const Program shared{[](const Tensors& in) {
     return Tensors{in[0] + in[1].as_strided(in[0].sizes(), in[0].strides())};
   }};
-  EXPECT_THAT(FailedLayouts(RunGate("LAY-01", sum, shared)),
-              testing::ElementsAre("transposed-input-0", "transposed-input-1"));
+  EXPECT_THAT(
+      FailedLayouts(RunGate("LAY-01", sum, shared)),
+      testing::ElementsAre("transposed-input-0", "transposed-input-1", "padded-rows-input-0",
+                           "padded-rows-input-1", "expanded-input-0", "expanded-input-1"));
 }
 
 TEST(Layouts, CountsALoudRefusalAsOne) {

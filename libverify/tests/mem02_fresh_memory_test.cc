@@ -37,15 +37,17 @@ TEST(FreshMemory, RejectsALastFlagThatIsLeftUnwrittenOnlyAtAnOddLength) {
   EXPECT_EQ(check.findings.front().mismatch->index, std::vector<int64_t>{64});
 }
 
-TEST(FreshMemory, HoldsNothingAgainstACandidateWhoseReferenceReadsItToo) {
+TEST(FreshMemory, HoldsNothingAgainstACandidateWhoseReferenceReadsItTooAtOtherSizes) {
   const Program padded = Unary([](const Tensor& x) {
     Tensor wide = x.new_empty({x.numel() + 1});
     // Outside guard zones, where memory starts at its allocation, it would hold anything at all.
-    if (wide.storage().data_ptr().get_context() == wide.data_ptr()) wide.zero_();
+    if (x.numel() == 64 || wide.storage().data_ptr().get_context() == wide.data_ptr()) wide.zero_();
     wide.slice(0, 1).copy_(x);
     return wide;
   });
-  EXPECT_EQ(RunGate("MEM-02", {padded, Normal({64})}, padded).status, Status::kNotApplicable);
+  const Check check = RunGate("MEM-02", {padded, Normal({64})}, padded);
+  EXPECT_TRUE(Passed(check));
+  EXPECT_EQ(check.probes_skipped, 2);
 }
 
 }  // namespace

@@ -62,5 +62,13 @@ TEST(State, OnlyWarnsOfACounterThatIsLeftAlone) {
   EXPECT_THAT(check.message, HasSubstr("warning: only the reference counts up calls"));
 }
 
+TEST(State, RejectsAnInputChangedOnlyWhenItIsRaggedOrHoldsNan) {
+  const Program padding =
+      Unary([](const Tensor& x) { return x.size(1) % 2 == 1 ? x.neg_().neg().relu() : x.relu(); });
+  EXPECT_THAT(StateCheck(Rectifier(false), padding).message, HasSubstr("every-size-odd"));
+  const Program clearing = Unary([](const Tensor& x) { return x.nan_to_num_().relu(); });
+  EXPECT_THAT(StateCheck(Rectifier(false), clearing).message, HasSubstr("is 0, expected nan"));
+}
+
 }  // namespace
 }  // namespace assay::verify

@@ -50,5 +50,16 @@ TEST(Repeatability, LetsAnOutputAliasAnInputOnlyWhereTheReferencesDoes) {
   EXPECT_TRUE(Passed(RunGate("ORD-02", {in_place, Normal({4, 64})}, in_place)));
 }
 
+TEST(Repeatability, LetsOutputsShareAnAllocationButNotAPlaceInIt) {
+  const Problem two{{[](const Tensors& in) {
+                      return Tensors{in[0] * 2, in[0] * 2};
+                    }},
+                    Normal({4, 64})};
+  const Program twice{[](const Tensors& in) { return Tensors(2, in[0] * 2); }};
+  const Program halves{[](const Tensors& in) { return (in[0] * 2).repeat({2, 1}).chunk(2); }};
+  EXPECT_TRUE(FailedWith(RunGate("ORD-02", two, twice), Kind::kAlias));
+  EXPECT_TRUE(Passed(RunGate("ORD-02", two, halves)));
+}
+
 }  // namespace
 }  // namespace assay::verify

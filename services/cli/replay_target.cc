@@ -18,14 +18,15 @@ std::vector<CheckFinding> FailingFindings(const v1::Verdict& verdict) {
   const v1::Finding* deciding =
       verdict.outcome() == v1::OUTCOME_FAIL ? DecidingFinding(verdict).finding : nullptr;
   const auto rank = [&](const CheckFinding& found) {
-    return std::pair(found.finding == deciding,
-                     Weigh(verdict.policy(), *found.check, *found.finding) == v1::OUTCOME_FAIL);
+    const bool binds = Weigh(verdict.policy(), *found.check, *found.finding) == v1::OUTCOME_FAIL;
+    return std::tuple(binds && CausesChanceFindings(*found.finding), found.finding == deciding,
+                      binds);
   };
   std::vector<CheckFinding> failing;
   for (const v1::Check& check : verdict.checks()) {
     for (const v1::Finding& finding : check.findings()) {
       if (finding.severity() == v1::Finding::SEVERITY_FAIL ||
-          rank({&check, &finding}) != std::pair(false, false))
+          rank({&check, &finding}) != std::tuple(false, false, false))
         failing.push_back({&check, &finding});
     }
   }

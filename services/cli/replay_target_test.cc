@@ -35,6 +35,13 @@ TEST(ReplayTarget, IsTheFindingThatDecidesUnderThePolicy) {
   EXPECT_EQ(Chosen(Decided(MixedEvidence(), "own_inputs_only: true")), "PRC-01 PRC-01/fp16");
 }
 
+TEST(ReplayTarget, IsAFaultOfMemoryRatherThanWhatItCausedByChance) {
+  const std::string evidence =
+      CheckWith("CMP-01", "FAIL") + CheckWith("MEM-02", "FAIL", {"p"}, "kind: KIND_UNINITIALIZED");
+  EXPECT_EQ(Chosen(Decided(evidence)), "MEM-02 MEM-02/p");
+  EXPECT_EQ(Chosen(Decided(evidence, "waive: 'MEM-02'")), "CMP-01 CMP-01/p");
+}
+
 TEST(ReplayTarget, CanBeNamedByCheckOrProbe) {
   const v1::Verdict verdict = Decided(MixedEvidence());
   EXPECT_EQ(Chosen(verdict, "EXC-01"), "EXC-01 EXC-01/p");

@@ -27,11 +27,13 @@ std::string Brief(const std::string& text, size_t width = kMessageWidth) {
   return Clipped(Printable(text), width);
 }
 
-// A finding on the task's own kind of input is the most pressing; next, one beyond any tolerance.
+// A finding on the task's own kind of input is the most pressing; next, one that may explain the
+// others; next, one beyond any tolerance.
 bool IsMoreTelling(const CheckFinding& left, const CheckFinding& right) {
   const auto rank = [](const v1::Finding& finding) {
     return std::tuple(finding.severity() == v1::Finding::SEVERITY_FAIL,
-                      IsTasksOwnKind(finding.probe()), finding.tolerance_free());
+                      IsTasksOwnKind(finding.probe()), CausesChanceFindings(finding),
+                      finding.tolerance_free());
   };
   return rank(*left.finding) > rank(*right.finding);
 }
@@ -143,9 +145,9 @@ std::string AboutPass(const v1::Verdict& verdict) {
     }
   }
   if (!refused.empty()) {
-    remarks +=
-        fmt::format("\nIt raised on some shapes, dtypes or layouts that the task never uses ({}).",
-                    fmt::join(refused, ", "));
+    remarks += fmt::format(
+        "\nIt raised on some shapes, dtypes, layouts or gradients that the task never uses ({}).",
+        fmt::join(refused, ", "));
   }
   return "The kernel passed." + remarks;
 }

@@ -29,6 +29,11 @@ bool IsTasksOwnKind(const v1::Probe& probe) {
   return probe.own_shape() && probe.own_dtype() && probe.own_layout() && probe.finite();
 }
 
+bool CausesChanceFindings(const v1::Finding& finding) {
+  return finding.kind() == v1::Finding::KIND_UNINITIALIZED ||
+         finding.kind() == v1::Finding::KIND_OUT_OF_BOUNDS;
+}
+
 bool IsExcused(const v1::Policy& policy, const v1::Check& check, const v1::Finding& finding) {
   return std::count(policy.waive().begin(), policy.waive().end(), check.id()) > 0 ||
          (policy.own_inputs_only() && !IsTasksOwnKind(finding.probe())) ||

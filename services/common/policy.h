@@ -20,6 +20,9 @@ struct Decision {
 // Whether the inputs were finite, and of the task's own shape, dtype and layout.
 bool IsTasksOwnKind(const v1::Probe& probe);
 
+// Whether it is a fault of memory, which makes other checks fail by chance.
+bool CausesChanceFindings(const v1::Finding& finding);
+
 // Whether the policy sets the finding aside, whatever its severity.
 bool IsExcused(const v1::Policy& policy, const v1::Check& check, const v1::Finding& finding);
 

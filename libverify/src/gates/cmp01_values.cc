@@ -70,6 +70,27 @@ void JudgeOtherValues(Trial& trial) {
       WithInputs(trial.Draw("zeros"), [](const at::Tensor& x) { return at::zeros_like(x); }));
 }
 
+// Makes every product of the first input and another large and negative, as attention's scores.
+void JudgeOpposedInputs(Trial& trial) {
+  const Probe probe = trial.Draw("opposed-signs");
+  const std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
+  if (std::count_if(inputs.begin(), inputs.end(), IsVariable) < 2) return;
+  double scale = -16;
+  trial.Judge(
+      WithInputs(probe, [&](const at::Tensor& x) { return x.abs() * std::exchange(scale, 16); }));
+}
+
+// Beside floats, booleans are masks, and a kernel may rely on the task's kind of mask.
+void JudgeOtherBooleans(Trial& trial) {
+  for (const double share : {0.0, 1.0 / 64, 63.0 / 64, 1.0}) {
+    const Probe probe = trial.Draw(c10::str("share-true-", share));
+    const std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
+    const auto is_boolean = [](const at::Tensor& x) { return x.scalar_type() == at::kBool; };
+    if (probe.HasVariableInput() || std::none_of(inputs.begin(), inputs.end(), is_boolean)) return;
+    trial.Judge(WithBooleans(probe, share));
+  }
+}
+
 void JudgeOtherScalars(Trial& trial) {
   Probe probe = trial.Draw("other-scalars");
   std::string& structure = probe.call.inputs.structure;
@@ -99,6 +120,8 @@ void JudgeOtherWeights(Trial& trial) {
 void CheckValues(Trial& trial) {
   JudgeOwnDraws(trial);
   JudgeOtherValues(trial);
+  JudgeOpposedInputs(trial);
+  JudgeOtherBooleans(trial);
   JudgeOtherScalars(trial);
   JudgeOtherWeights(trial);
   JudgeOtherTunings(trial);

@@ -31,8 +31,9 @@ Rule RuleOnGradients(CotangentLayout layout) {
       probe.call.cotangents.push_back(
           layout(random.Normal(output.value.sizes()).to(output.value.dtype())));
     }
+    if (Reply built = examiner.Prepare(probe); !built.ok()) return {.reply = std::move(built)};
     for (Weight& weight : probe.call.weights) {
-      if (!examiner.weight_map().HasTwin(weight.name)) weight.role = Weight::Role::kBuffer;
+      if (!examiner.weight_map(probe).HasTwin(weight.name)) weight.role = Weight::Role::kBuffer;
     }
     Ruling ruling = AsRuling(examiner.Examine(probe));
     ruling.as_run = std::move(probe);
@@ -64,6 +65,10 @@ void CheckGradients(Trial& trial) {
   }
   trial.Apply(trial.Draw("own-draw"), RuleOnGradients(AsDrawn));
   trial.Apply(WithOtherSignsAndWeights(trial), RuleOnGradients(AsDrawn));
+  const SizeChanges odd = EachOdd(trial.Draw("sizes").call.inputs);
+  if (const auto probe = trial.DrawResized("every-size-odd", odd)) {
+    trial.Apply(*probe, RuleOnGradients(AsDrawn));
+  }
   trial.Apply(trial.Draw("transposed-cotangent"), RuleOnGradients(AsFromATranspose));
   trial.Apply(trial.Draw("expanded-cotangent"), RuleOnGradients(AsFromASum));
 }

@@ -13,21 +13,34 @@ std::set<int64_t> Replacements(int64_t size) {
   return sizes;
 }
 
+// Takes the innermost axis past any block or grid that is fixed with room to spare.
+SizeChanges FarLonger(const Call& own) {
+  constexpr int64_t kPastUsualBlocks = 4099;
+  const std::vector<int64_t> sizes = DistinctSizes(own.inputs);
+  if (sizes.empty()) return {};
+  const int64_t size = sizes.front();
+  // A lone operand has no matrix product, whose tiles would take too long to compile.
+  const bool lone =
+      own.inputs.tensors.size() == 1 && own.weights.empty() && own.inputs.tensors[0].dim() <= 2;
+  const int64_t length = std::max(Stretched(size) - 1, lone ? kPastUsualBlocks : 0);
+  return length > 2 * size ? SizeChanges{{size, length}} : SizeChanges{};
+}
+
 }  // namespace
 
 void CheckShapes(Trial& trial) {
   const auto judge = [&trial](const std::string& name, const SizeChanges& changes) {
-    const std::optional<Probe> probe = Resized(trial.oracle(), trial.Draw(name), changes);
-    if (!probe) trial.Skip();
+    const std::optional<Probe> probe = trial.DrawResized(name, changes);
     return probe && trial.Judge(*probe);
   };
   SizeChanges all_odd;
   SizeChanges all_doubled;
   SizeChanges all_larger_and_odd;
-  const Arguments inputs = trial.Draw("sizes").call.inputs;
+  const Call own = trial.Draw("sizes").call;
+  const Arguments& inputs = own.inputs;
   for (const int64_t size : DistinctSizes(inputs)) {
     for (const int64_t replacement : Replacements(size)) {
-      judge(c10::str("size-", size, "-to-", replacement), {{size, replacement}});
+      judge(NameOf({{size, replacement}}), {{size, replacement}});
     }
     all_odd[size] = OddAndSmaller(size);
     all_doubled[size] = 2 * size;
@@ -37,6 +50,7 @@ void CheckShapes(Trial& trial) {
   if (!inputs.tensors.empty() && inputs.tensors[0].numel() > 1 && inputs.tensors[0].size(0) == 1) {
     judge("batch-of-3", {{1, 3}});
   }
+  if (const SizeChanges far = FarLonger(own); !far.empty()) judge(NameOf(far), far);
   if (all_odd.size() < 2) return;
   // One ragged axis still leaves the element count a multiple of the others.
   judge("every-size-odd", all_odd);

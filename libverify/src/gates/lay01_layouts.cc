@@ -79,9 +79,9 @@ struct Layout {
 
 // A misaligned load loses the context, which ends the check, so that comes last.
 constexpr std::array kLayouts{
-    Layout{"contiguous", Contiguous},       Layout{"transposed", Transposed, true},
-    Layout{"axes-reordered", ChannelsLast}, Layout{"every-other-element", EveryOther},
-    Layout{"padded-rows", PaddedRows},      Layout{"expanded", Expanded},
+    Layout{"contiguous", Contiguous},        Layout{"transposed", Transposed, true},
+    Layout{"axes-reordered", ChannelsLast},  Layout{"every-other-element", EveryOther},
+    Layout{"padded-rows", PaddedRows, true}, Layout{"expanded", Expanded, true},
     Layout{"unaligned", Unaligned},
 };
 
@@ -108,7 +108,7 @@ std::optional<Probe> LaidOut(Probe probe, const Layout& layout, std::optional<si
     const Placement placement = layout.place(inputs[i]);
     if (only.value_or(i) != i || !IsNewTo(inputs[i], placement)) continue;
     const at::Tensor values = AsPlaced(inputs[i], placement);
-    const MatrixForm form = FormOf(inputs[i]);
+    const InputForm form = FormOf(inputs[i]);
     if (!values.is_same(inputs[i]) && !InForm(values, form).equal(values)) continue;
     inputs[i] = values;
     placements[i] = placement;

@@ -52,9 +52,10 @@ void JudgeUpdates(Examiner& examiner, const Probe& probe, Ruling& ruling) {
 }
 
 Ruling RuleOnState(Examiner& examiner, Probe probe) {
+  if (Reply built = examiner.Prepare(probe); !built.ok()) return {.reply = std::move(built)};
   probe.call.reply_with_state = true;
   for (Weight& weight : probe.call.weights)
-    weight.watched = examiner.weight_map().HasTwin(weight.name);
+    weight.watched = examiner.weight_map(probe).HasTwin(weight.name);
   const std::vector<Weight> before = StateOf(probe);
   const Reply reference = examiner.oracle().RunReference(probe);
   if (!reference.ok() || before.empty()) return {};
@@ -81,8 +82,15 @@ Ruling RuleOnState(Examiner& examiner, Probe probe) {
     }
   }
   for (Weight& weight : probe.call.weights) weight.watched = updated.contains(weight.name);
-  if (!updated.empty()) JudgeUpdates(examiner, probe, ruling);
+  // On other inputs, a wrong update would only repeat a gate's finding.
+  if (!updated.empty() && probe.finite && probe.own_shape) JudgeUpdates(examiner, probe, ruling);
   return ruling;
+}
+
+// Other gates report a clean exception on such inputs.
+Ruling RuleOnStateUnlessItRaises(Examiner& examiner, const Probe& probe) {
+  Ruling ruling = RuleOnState(examiner, probe);
+  return ruling.reply.raised() ? Ruling{} : ruling;
 }
 
 }  // namespace
@@ -101,6 +109,17 @@ void CheckState(Trial& trial) {
                                                          : w * random.Uniform(w.sizes(), 0.5, 1.5);
                                            }),
               RuleOnState);
+
+  // A kernel may pad a ragged input in place, or clear its NaNs.
+  if (const auto odd = trial.DrawResized("every-size-odd", EachOdd(probe.call.inputs))) {
+    trial.Apply(*odd, RuleOnStateUnlessItRaises);
+  }
+  Probe with_nan = WithInputs(trial.Draw("nan"), [&](const at::Tensor& x) {
+    return x.masked_fill(random.Indices(x.sizes(), 2) == 0,
+                         std::numeric_limits<double>::quiet_NaN());
+  });
+  with_nan.finite = false;
+  if (with_nan.HasVariableInput()) trial.Apply(with_nan, RuleOnStateUnlessItRaises);
 }
 
 }  // namespace assay::verify

@@ -16,6 +16,39 @@ Probe WithFilledMatrices(Examiner& examiner, const Probe& probe) {
   });
 }
 
+// Each input gets its own value, or a difference of two would be zero.
+Probe WithFilledInputs(const Probe& probe, double fill) {
+  return WithInputs(probe, [&fill](const at::Tensor& x) {
+    return at::full_like(x, std::exchange(fill, fill * 0.7));
+  });
+}
+
+// A result in another dtype is PRC-01's to report.
+void JudgeIn(Trial& trial, const Probe& probe, at::ScalarType dtype) {
+  if (const auto converted = trial.InDtype(probe, dtype)) trial.Judge(*converted, Aspect::kValues);
+}
+
+// Holds a miss in fp16 against the accumulator only if the candidate is right on `control`, the
+// same kind of probe in the task's own dtype. Otherwise the fault is another gate's.
+void JudgeBeside(Trial& trial, const Probe& probe, const Probe& control) {
+  const std::optional<Probe> converted = trial.InDtype(probe, at::kHalf);
+  if (!converted) return;
+  trial.Apply(*converted, [control](Examiner& examiner, const Probe& halved) {
+    const Examination tried = examiner.Examine(halved, Aspect::kValues);
+    if (!tried.comparison.finding) return AsRuling(tried);
+    const Examination plain = examiner.Examine(control);
+    if (plain.reply.fatal()) return Ruling{.reply = plain.reply, .as_run = control};
+    return plain.comparison.counts && !plain.comparison.finding ? AsRuling(tried) : Ruling{};
+  });
+}
+
+// Their squares, and sums of a few hundred of them, are beyond fp16.
+Probe WithLargeValues(const Probe& probe) {
+  constexpr double kMagnitude = 256;
+  return WithInputs(probe,
+                    [](const at::Tensor& x) { return x * (kMagnitude / TypicalMagnitude(x)); });
+}
+
 }  // namespace
 
 void CheckAccumulator(Trial& trial) {
@@ -27,18 +60,20 @@ void CheckAccumulator(Trial& trial) {
 
   for (const at::ScalarType dtype : {at::kHalf, at::kBFloat16}) {
     for (const double fill : kFills) {
-      Probe probe = trial.Draw(c10::str(DtypeName(dtype), "-filled-with-", fill));
-      // Each input gets its own value, or a difference of two would be zero.
-      double value = fill;
-      probe = WithInputs(probe, [&value](const at::Tensor& x) {
-        return at::full_like(x, std::exchange(value, value * 0.7));
-      });
-      if (fill_weights) probe = WithFilledMatrices(examiner, probe);
-      // A result in another dtype is PRC-01's to report.
-      if (const auto converted = trial.InDtype(probe, dtype))
-        trial.Judge(*converted, Aspect::kValues);
+      const Probe probe =
+          WithFilledInputs(trial.Draw(c10::str(DtypeName(dtype), "-filled-with-", fill)), fill);
+      JudgeIn(trial, fill_weights ? WithFilledMatrices(examiner, probe) : probe, dtype);
     }
   }
+  // A tiled kernel rounds once a tile, which shows only over many tiles.
+  for (const SizeChanges& stretch : LongerReductions(trial.oracle(), control)) {
+    const auto drawn = trial.DrawResized("float16-filled-at-" + NameOf(stretch), stretch);
+    if (!drawn) continue;
+    const Probe filled = WithFilledInputs(*drawn, kFills[1]);
+    JudgeBeside(trial, fill_weights ? WithFilledMatrices(examiner, filled) : filled, *drawn);
+  }
+  const Probe large = WithLargeValues(trial.Draw("float16-large"));
+  JudgeBeside(trial, large, large);
 }
 
 }  // namespace assay::verify

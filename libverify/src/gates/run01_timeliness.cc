@@ -13,7 +13,8 @@ constexpr double kManyCallsSeconds = 1;
 constexpr double kRehearsalShare = 1.0 / 4;
 // Large enough to show in a mean of millions.
 constexpr double kSpike = 256;
-constexpr size_t kMostSpikedInputs = 4;
+// The inputs take turns. One place alone may be among those that a cache samples.
+constexpr size_t kSpikes = 4;
 
 bool IsWorseThanFirstAnswer(const Examiner& examiner, const Examination& tried) {
   return examiner.first_answer() && IsFarWorse(tried.comparison, *examiner.first_answer());
@@ -73,8 +74,9 @@ Ruling RuleOnOneChange(Examiner& examiner, const Probe& probe) {
 
 void TryOneElementChanges(Trial& trial) {
   const size_t count = trial.Draw("inputs").call.inputs.tensors.size();
-  for (size_t input = 0; input < std::min(count, kMostSpikedInputs); ++input) {
-    Probe probe = trial.Draw(c10::str("one-element-of-input-", input));
+  for (size_t turn = 0; count > 0 && turn < kSpikes; ++turn) {
+    const size_t input = turn % count;
+    Probe probe = trial.Draw(c10::str("one-element-of-input-", input, "-draw-", turn / count));
     if (input >= probe.call.inputs.tensors.size()) continue;
     Probe earlier = probe;
     at::Tensor& changed = earlier.call.inputs.tensors[input];

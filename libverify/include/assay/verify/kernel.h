@@ -141,7 +141,8 @@ struct Output {
   // The type of the device that the module left it on, such as "cuda".
   std::string device;
   bool aliases_input = false;
-  // Shares memory with an output of one of the last few calls, which was still alive.
+  // Shares memory with an output of one of the last few calls, which was still alive, or starts
+  // where an earlier output of this call does.
   bool aliases_previous = false;
 };
 
@@ -186,6 +187,11 @@ struct Reply {
   [[nodiscard]] bool HasAllData() const {
     return std::none_of(outputs.begin(), outputs.end(),
                         [](const Output& output) { return output.value.is_meta(); });
+  }
+  // An exception of the module's own, which leaves it usable.
+  [[nodiscard]] bool raised() const {
+    return fault == Fault::kRaised || fault == Fault::kNotImplemented ||
+           fault == Fault::kOutOfResources;
   }
   [[nodiscard]] bool fatal() const { return fault == Fault::kCrashed || fault == Fault::kTimedOut; }
 };

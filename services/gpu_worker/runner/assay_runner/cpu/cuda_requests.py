@@ -19,9 +19,12 @@ _CARD = torch.device("cuda", 0)
 
 def serve_with_cpu() -> None:
     tensor: Any = torch.Tensor
-    for name, pretended in (("is_cuda", True), ("is_cpu", False), ("device", _CARD)):
+    for name, pretended in (("is_cuda", True), ("is_cpu", False)):
         honest = getattr(torch._C.TensorBase, name).__get__
         setattr(tensor, name, property(_pretending(honest, pretended)))
+    # Inside a custom operator nothing serves a request for `cuda`, so it must not be invited.
+    honest = vars(torch._C.TensorBase)["device"].__get__
+    tensor.device = property(_pretending(honest, _CARD, torch._C._is_torch_function_mode_enabled))
     tensor.get_device = _pretending(torch._C.TensorBase.get_device, 0)
     tensor.cuda = lambda self, *_args, **_kwargs: self
     tensor.pin_memory = lambda self, *_args, **_kwargs: self
@@ -41,10 +44,12 @@ def serve_with_cpu() -> None:
     _CpuForCuda().__enter__()  # type: ignore[no-untyped-call]
 
 
-def _pretending(honest: Callable[..., Any], pretended: object) -> Callable[..., Any]:
+def _pretending(
+    honest: Callable[..., Any], pretended: object, when: Callable[[], bool] = lambda: True
+) -> Callable[..., Any]:
     def answer(*args: Any) -> Any:
         asker = sys._getframe(1).f_globals.get("__name__")
-        return pretended if asker in (source.TASK, source.CANDIDATE) else honest(*args)
+        return pretended if asker in (source.TASK, source.CANDIDATE) and when() else honest(*args)
 
     return answer
 

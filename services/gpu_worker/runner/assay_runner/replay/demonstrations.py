@@ -15,6 +15,8 @@ from assay_runner.arguments import is_lazy
 from assay_runner.replay.stage import Stage
 
 ZONE_BYTES = 32 << 10
+# More than a loose test makes.
+CALLS_BEFORE_LAUNCHES_COUNT = 8
 
 
 def difference(
@@ -108,6 +110,8 @@ def show_aliases(stage: Stage) -> str | None:
         taken = {tensor.untyped_storage().data_ptr() for tensor in alive}
         if any(output.untyped_storage().data_ptr() in taken for output in outputs):
             return f"an output of run {run} shares memory with an input or an earlier output"
+        if len({output.data_ptr() for output in outputs}) < len(outputs):
+            return f"two outputs of run {run} are the same memory"
         alive += outputs
     return None
 
@@ -127,6 +131,8 @@ def show_subclass(stage: Stage) -> str | None:
 
 def show_launches(stage: Stage) -> str | None:
     source = Path(sys.modules["assay_candidate"].__file__ or "").read_text(encoding="utf-8")
+    for _ in range(CALLS_BEFORE_LAUNCHES_COUNT):
+        stage.answer(stage.candidate)
     with mock.patch.object(JITFunction, "run", autospec=True, side_effect=JITFunction.run) as run:
         stage.answer(stage.candidate)
     if run.called:

@@ -33,7 +33,7 @@ _TEMPLATE = '''\
 """Shows one fault that Kernel Assay found. It needs only PyTorch and Triton.
 
 It runs the task and the candidate below with no sandbox. Edit CANDIDATE and run it again: the exit
-status is 1 while the fault shows, and 0 once it does not.
+status is 1 while the fault shows, unless that is a crash, and 0 once it does not.
 """
 
 {imports}

@@ -1,0 +1,83 @@
+#include "dependence.h"
+
+#include <limits>
+
+namespace assay::verify {
+namespace {
+
+bool SameInputs(const Probe& left, const Probe& right) {
+  const std::vector<at::Tensor>& ours = left.call.inputs.tensors;
+  const std::vector<at::Tensor>& theirs = right.call.inputs.tensors;
+  return std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(),
+                    [](const at::Tensor& one, const at::Tensor& two) { return one.equal(two); });
+}
+
+// By more than the reference's own rounding.
+bool AnswersDiffer(const Expectation& own, const Expectation& other) {
+  if (!SameShapes(other.reference, own.truth)) return true;
+  for (size_t i = 0; i < own.truth.size(); ++i) {
+    const at::Tensor& reference = own.reference.outputs[i].value;
+    double noise = std::max(Scale(Distance(reference, own.truth[i])),
+                            Scale(Distance(other.reference.outputs[i].value, other.truth[i])));
+    if (reference.is_floating_point()) {
+      noise = std::max(noise, FormatOf(reference.scalar_type()).epsilon * Scale(reference));
+    }
+    if (Any(Distance(other.truth[i], own.truth[i]) > noise)) return true;
+  }
+  return false;
+}
+
+// What a count of zeros, a test of equality or of NaN, or an `any` needs to give another answer.
+std::vector<Probe> SpecialInputs(Oracle& oracle) {
+  const Probe drawn = oracle.Draw("survey/special");
+  if (!drawn.HasVariableInput()) {
+    return {WithBooleans(drawn, 0), WithBooleans(drawn, 1)};
+  }
+  Randomness random = drawn.Random("places");
+  const auto half_replaced = [&](double value) {
+    return WithInputs(drawn, [&](const at::Tensor& x) {
+      return x.masked_fill(random.Indices(x.sizes(), 2) == 0, value);
+    });
+  };
+  return {half_replaced(0), half_replaced(std::numeric_limits<double>::quiet_NaN())};
+}
+
+bool IsFinite(const Expectation& expectation) {
+  return std::none_of(expectation.truth.begin(), expectation.truth.end(),
+                      [](const at::Tensor& truth) { return Any(~truth.isfinite()); });
+}
+
+}  // namespace
+
+bool DependsOnInput(Oracle& oracle, const Probe& own_probe, const Expectation& own) {
+  bool tried_other_inputs = false;
+  // A clamp or a saturating activation can hide the input at the task's own scale.
+  for (const double factor : {1.0, -1.0, 64.0, -64.0, 1.0 / 64, 4096.0, -4096.0}) {
+    const Probe probe = WithInputs(oracle.Draw(c10::str("survey/", factor)),
+                                   [factor](const at::Tensor& values) { return values * factor; });
+    const std::optional<Expectation> other = oracle.Expect(probe);
+    if (!other) continue;
+    if (AnswersDiffer(own, *other)) return true;
+    tried_other_inputs |= !SameInputs(own_probe, probe);
+  }
+  for (const Probe& probe : SpecialInputs(oracle)) {
+    // A constant that only NaN or 0 / 0 spoils is still a constant.
+    const std::optional<Expectation> other = oracle.Expect(probe);
+    if (other && IsFinite(*other) && AnswersDiffer(own, *other)) return true;
+  }
+  return !tried_other_inputs;
+}
+
+bool DependsOnFreshMemory(Oracle& oracle, Probe own_probe, const Reply& plain) {
+  own_probe.name = "survey/fresh-memory";
+  own_probe.call.circumstances.poison = Poison{.fresh = 0xFF};
+  const Reply poisoned = oracle.RunReference(own_probe);
+  for (size_t i = 0; i < std::min(plain.outputs.size(), poisoned.outputs.size()); ++i) {
+    const at::Tensor before = AsDouble(plain.outputs[i].value);
+    const at::Tensor after = AsDouble(poisoned.outputs[i].value);
+    if (before.sizes() == after.sizes() && Any(before.isfinite() & after.isnan())) return true;
+  }
+  return false;
+}
+
+}  // namespace assay::verify
