@@ -91,7 +91,7 @@ TEST(Shapes, MovesTheConstructorsArgumentsWhereTheReferenceNeedsThat) {
 
 TEST(Shapes, RejectsABlockThatIsFixedWithRoomToSpare) {
   const Problem sum{Unary([](const Tensor& x) { return x.sum(-1); }), Normal({8, 64})};
-  const Program one_block = Unary([](const Tensor& x) { return x.slice(1, 0, 4096).sum(-1); });
+  const Program one_block = Unary([](const Tensor& x) { return x.slice(1, 0, 1024).sum(-1); });
   EXPECT_TRUE(FailedWith(RunGate("CMP-03", sum, one_block), Kind::kValue));
   EXPECT_TRUE(FailedWith(RunGate("CMP-03", Matmul(), MatmulToDepth(256)), Kind::kValue));
 }

@@ -13,9 +13,10 @@ std::set<int64_t> Replacements(int64_t size) {
   return sizes;
 }
 
-// Takes the innermost axis past any block or grid that is fixed with room to spare.
+// Takes the innermost axis past a block or grid that is fixed with room to spare.
 SizeChanges FarLonger(const Call& own) {
-  constexpr int64_t kPastUsualBlocks = 4099;
+  // Further, a tile of several such rows would take minutes to compile.
+  constexpr int64_t kPastUsualBlocks = 1031;
   const std::vector<int64_t> sizes = DistinctSizes(own.inputs);
   if (sizes.empty()) return {};
   const int64_t size = sizes.front();
