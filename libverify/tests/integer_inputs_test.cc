@@ -40,7 +40,7 @@ TEST(IntegerInputs, DistinctIndicesStayDistinctAndInside) {
 TEST(IntegerInputs, LengthsStayBetweenOneAndTheSize) {
   ForEachRefit(
       [](Randomness& random) {
-        const Tensor lengths = (random.Indices({9}, 64) + 1).to(at::kInt);
+        Tensor lengths = (random.Indices({9}, 64) + 1).to(at::kInt);
         lengths.slice(0, 3, 5).fill_(64);
         return lengths;
       },
@@ -50,7 +50,7 @@ TEST(IntegerInputs, LengthsStayBetweenOneAndTheSize) {
 TEST(IntegerInputs, OffsetsStillRunFromZeroToTheSize) {
   ForEachRefit(
       [](Randomness& random) {
-        const Tensor offsets = Ascending(random.Indices({6}, 64));
+        Tensor offsets = Ascending(random.Indices({6}, 64));
         offsets[0].fill_(0);
         offsets[-1].fill_(64);
         return offsets;

@@ -60,7 +60,7 @@ TEST(Bounds, RejectsAStoreBeforeAnOperatorsResult) {
 
 TEST(Bounds, RejectsAReadPastTheEndThatAMinimumWouldHideFromNan) {
   Trespasser kernel([](const Tensors& in, bool may_stray) {
-    const float* data = in[0].const_data_ptr<float>();
+    const auto* data = in[0].const_data_ptr<float>();
     return in[0].new_full({},
                           std::min(in[0].min().item<float>(), data[may_stray ? in[0].numel() : 0]));
   });

@@ -23,9 +23,9 @@ AxisOrder UsualOrder(const at::Tensor& tensor) {
 Placement InOrder(const at::Tensor& tensor, const AxisOrder& order, int64_t step = 1,
                   int64_t padding = 0) {
   Placement placement{std::vector<int64_t>(order.size())};
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    placement.strides[*axis] = step;
-    step = step * tensor.size(*axis) + std::exchange(padding, 0);
+  for (size_t place = order.size(); place-- > 0;) {
+    placement.strides[order[place]] = step;
+    step = step * tensor.size(order[place]) + std::exchange(padding, 0);
   }
   return placement;
 }
