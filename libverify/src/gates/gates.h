@@ -1,4 +1,4 @@
-// The twelve gates and the six integrity checks, one file each. docs/gates.md lists their probes.
+// The twelve gates and the six integrity checks, one file each. docs/ lists their probes.
 #pragma once
 
 #include "trial.h"
