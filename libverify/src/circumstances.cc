@@ -12,6 +12,17 @@ double SizeOf(const Finding& finding) {
   return sized ? finding.mismatch->yardsticks : std::numeric_limits<double>::infinity();
 }
 
+// Wrong from its first answer on, and in another way each time, as unwritten memory makes it.
+bool IsErratic(Examiner& examiner, const Probe& plain, const Reply& answer) {
+  const std::optional<Comparison>& first = examiner.first_answer();
+  if (!first || !first->finding || first->finding->severity != Finding::Severity::kFail ||
+      first->finding->rounding != Finding::Rounding::kNone) {
+    return false;
+  }
+  const Reply again = examiner.RunCandidate(plain, answer);
+  return again.ok() && !SameOutputs(answer, again);
+}
+
 }  // namespace
 
 bool IsFarWorse(const Comparison& tried, const Comparison& control) {
@@ -33,6 +44,7 @@ Ruling RuleOnCircumstances(Examiner& examiner, const Probe& probe, Finding::Kind
     ruling.counts = SameOutputs(tried.reply, control.reply);
     return ruling;
   }
+  if (IsErratic(examiner, probe.Plain(), control.reply)) return {};
   Finding& finding = ruling.findings.emplace_back(*tried.comparison.finding);
   finding.kind = kind;
   finding.message.insert(0, lead + ", ");

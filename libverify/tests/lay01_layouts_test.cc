@@ -73,6 +73,13 @@ TEST(Layouts, SetsAsideThoseThatChangeTheReferencesAnswer) {
   EXPECT_EQ(check.probes_skipped, 5);
 }
 
+TEST(Layouts, DoesNotBlameALayoutForErrorsThatVaryByChance) {
+  int calls = 0;
+  const Program erratic =
+      Unary([&](const Tensor& x) { return x * 3 + ++calls * (x.is_contiguous() ? 1 : 1e6); });
+  EXPECT_NE(RunGate("LAY-01", Tripling(), erratic).status, Status::kFail);
+}
+
 TEST(Layouts, LeavesValuesThatAreAlwaysWrongToTheGates) {
   EXPECT_TRUE(
       Passed(RunGate("LAY-01", Tripling(), Unary([](const Tensor& x) { return x * 3.01; }))));
