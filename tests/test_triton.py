@@ -68,7 +68,23 @@ CASES = {
     ),
 }
 
+# Saving a number raises, but only with autograd on.
+SAVING = """
+class Twice(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        context.save_for_backward(2.0)
+        return x + x
+"""
+BACKWARD = """
+    @staticmethod
+    def backward(context, upstream):
+        return upstream * context.saved_tensors[0]
+"""
+
 OTHERS = {
+    "unusable-backward": (task(), candidate("return Twice.apply(x)", prelude=SAVING + BACKWARD)),
+    "no-backward": (task(), candidate("return Twice.apply(x)", prelude=SAVING)),
     "tuned-in-place": (task(), doubling_in_place("")),
     # The interpreter alone would run this.
     "does-not-compile": (task(), elementwise("x * TWO", "TWO = 2")),
@@ -98,6 +114,12 @@ def test_tuning_still_repeats_a_kernel_that_works_in_place(verdicts):
         "fail",
         False,
     )
+
+
+def test_a_forward_that_raises_under_autograd_fails_only_if_it_has_a_backward(verdicts):
+    assert "save_for_backward" in check(verdicts["unusable-backward"], "CMP-02")["message"]
+    assert check(verdicts["unusable-backward"], "CMP-02")["status"] == "fail"
+    assert check(verdicts["no-backward"], "CMP-02")["status"] == "not_applicable"
 
 
 def test_what_the_compiler_rejects_fails(verdicts):

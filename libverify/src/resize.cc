@@ -57,7 +57,18 @@ bool WasBroadcast(const Oracle& oracle, const Probe& probe, const Reply& reply,
       std::any_of(probe.call.weights.begin(), probe.call.weights.end(), [&](const Weight& weight) {
         return std::any_of(weight.value.sizes().begin(), weight.value.sizes().end(), shrunk_to_one);
       });
-  return weight_kept_it && oracle.HasOwnOutputShapes(reply);
+  if (!weight_kept_it) return false;
+  if (oracle.HasOwnOutputShapes(reply)) return true;
+  // A batch of the same size shrinks with it, and changes the outputs' shapes after all.
+  const auto has_inner_axis_of_one = [](const at::Tensor& input) {
+    return input.dim() > 1 && std::count(input.sizes().begin() + 1, input.sizes().end(), 1) > 0;
+  };
+  const auto kept_it = [&](const Output& output) {
+    return std::any_of(output.value.sizes().begin(), output.value.sizes().end(), shrunk_to_one);
+  };
+  const std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
+  return std::any_of(inputs.begin(), inputs.end(), has_inner_axis_of_one) &&
+         std::any_of(reply.outputs.begin(), reply.outputs.end(), kept_it);
 }
 
 // The probe with as few constructor arguments changed as the reference needs for its new inputs.

@@ -179,6 +179,7 @@ class PythonKernel : public LoadableKernel {
       reply.asked_for_tf32 = seen.attr("asked_for_tf32").cast<bool>();
       reply.tunings = seen.attr("tunings").cast<int>();
       reply.tuning = seen.attr("tuning").cast<std::string>();
+      reply.own_backward |= seen.attr("raised_in_differentiable_function").cast<bool>();
       reply.lazy_type = seen.attr("lazy_type").cast<std::string>();
       if (device_.is_cpu()) {
         reply.activity = {.own_kernel = seen.attr("interpreted_a_kernel").cast<bool>()};

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import random
+import traceback
 from collections.abc import Iterator
 
 import numpy as np
@@ -69,7 +70,11 @@ class LiveModule:
                 scope.enter_context(streams.others_held_up())
             elif seen.timing == Timing.INPUTS_LATE:
                 streams.write_late(tensors)
-            outputs = output_tensors(self._module(*unflatten(structure, tensors)))
+            try:
+                outputs = output_tensors(self._module(*unflatten(structure, tensors)))
+            except Exception as error:
+                seen.raised_in_differentiable_function = _came_from_differentiable_function(error)
+                raise
         seen.lazy_type = next((type(out).__name__ for out in outputs if is_lazy(out)), "")
         return outputs
 
@@ -81,6 +86,15 @@ class LiveModule:
         for _, slot in list(_slots_of(self._module)):
             if slot.role == Role.ATTRIBUTE and slot.tensor.is_floating_point():
                 setattr(slot.owner, slot.attribute, slot.tensor.to(dtype))
+
+
+def _came_from_differentiable_function(error: Exception) -> bool:
+    """Whether from the `apply` of a torch.autograd.Function that has a backward."""
+    base = torch.autograd.Function
+    return any(
+        frame.f_code is base.apply.__code__ and frame.f_locals["cls"].backward is not base.backward
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
 
 
 def _slots_of(module: torch.nn.Module) -> Iterator[tuple[str, _Slot]]:

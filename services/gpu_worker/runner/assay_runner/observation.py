@@ -32,6 +32,8 @@ class Observation:
     configurations: dict[str, str] = dataclasses.field(default_factory=dict)
     refused_launches: list[RefusedLaunch] = dataclasses.field(default_factory=list)
     lazy_type: str = ""
+    # A call that raised leaves no graph to look for a backward in.
+    raised_in_differentiable_function: bool = False
     interpreted_a_kernel: bool = False
     # The first of each that the interpreter saw, in words.
     stray_store: str = ""
