@@ -1,9 +1,14 @@
 #include "dependence.h"
 
+#include <c10/util/accumulate.h>
+
 #include <limits>
 
 namespace assay::verify {
 namespace {
+
+// With fewer, a random half of the places may miss what one of them depends on.
+constexpr int64_t kFewestPlaces = 256;
 
 bool SameInputs(const Probe& left, const Probe& right) {
   const std::vector<at::Tensor>& ours = left.call.inputs.tensors;
@@ -66,6 +71,30 @@ bool DependsOnInput(Oracle& oracle, const Probe& own_probe, const Expectation& o
     if (other && IsFinite(*other) && AnswersDiffer(own, *other)) return true;
   }
   return !tried_other_inputs;
+}
+
+bool IsElementwise(Oracle& oracle, const Probe& own_probe, const Reply& own) {
+  const at::IntArrayRef shape = own.outputs.front().value.sizes();
+  const auto fits = [&](const at::Tensor& x) { return x.sizes() == shape; };
+  const std::vector<at::Tensor>& inputs = own_probe.call.inputs.tensors;
+  // A sum over a weight, or over an input of another shape, would go unseen below.
+  if (!own_probe.call.weights.empty() || c10::multiply_integers(shape) < kFewestPlaces ||
+      !std::all_of(inputs.begin(), inputs.end(),
+                   [&](const at::Tensor& x) { return fits(x) && IsVariable(x); })) {
+    return false;
+  }
+  Randomness random = own_probe.Random("places");
+  const at::Tensor kept = random.Indices(shape, 2) == 0;
+  Probe probe = WithInputs(own_probe, [&](const at::Tensor& x) {
+    return at::where(kept, x, x * random.Uniform(shape, 1, 2));
+  });
+  probe.name = "survey/half-changed";
+  const Reply changed = oracle.RunReference(probe);
+  return std::equal(own.outputs.begin(), own.outputs.end(), changed.outputs.begin(),
+                    changed.outputs.end(), [&](const Output& before, const Output& after) {
+                      return fits(before.value) && fits(after.value) && IsVariable(after.value) &&
+                             !Any(BitsDiffer(before.value, after.value) & kept);
+                    });
 }
 
 bool DependsOnFreshMemory(Oracle& oracle, Probe own_probe, const Reply& plain) {

@@ -129,36 +129,38 @@ Comparison CompareFloats(const Probe& probe, const Subject& subject, Aspect aspe
   const at::Tensor truth = AsDouble(subject.truth);
   const at::Tensor got = AsDouble(subject.got);
 
-  double scale = Scale(truth);
-  if (scale == 0) scale = subject.fallback_scale;
+  const at::Tensor true_scale = ScaleOnDevice(truth);
+  const at::Tensor scale = at::where(true_scale == 0, subject.fallback_scale, true_scale);
   const bool may_flush = !probe.subnormal && dtype != at::kHalf;
-  const double floor = std::max({Scale(AsDouble(subject.reference) - truth), format.epsilon * scale,
-                                 may_flush ? format.smallest_normal : format.SmallestSubnormal()});
-  const at::Tensor yardstick =
-      subject.movement.defined() ? subject.movement.clamp_min(floor) : at::full_like(truth, floor);
+  const at::Tensor floor =
+      ScaleOnDevice(AsDouble(subject.reference) - truth)
+          .maximum(format.epsilon * scale)
+          .clamp_min(may_flush ? format.smallest_normal : format.SmallestSubnormal());
+  const at::Tensor yardstick = subject.movement.defined() ? subject.movement.maximum(floor) : floor;
 
   // A result within its allowance of the dtype's range may honestly overflow.
   const at::Tensor finite = truth.isfinite();
   const double largest = FormatOf(subject.reference.scalar_type()).largest;
   const at::Tensor near_overflow = finite & (truth.abs() + yardstick * limits.pass > largest);
   const at::Tensor misplaced = ~SameFiniteness(truth, got) & yardstick.isfinite() & ~near_overflow;
-  if (Any(misplaced)) {
+  const at::Tensor firm =
+      at::where(scale == 0, yardstick <= floor, yardstick * limits.fail < scale);
+  const at::Tensor errors =
+      at::where(firm & finite & got.isfinite(), (got - truth).abs_().div_(yardstick), 0.0);
+  const auto [any_misplaced, worst, judged] =
+      Read(misplaced.any(), errors.max(), (firm | ~finite).sum());
+  if (any_misplaced != 0) {
     return {true, FindingAt(subject, Kind::kNonFinite, Locate(misplaced, truth, got))};
   }
   if (aspect == Aspect::kFiniteness) return {.counts = true};
-
-  const at::Tensor firm = scale == 0 ? yardstick <= floor : yardstick * limits.fail < scale;
-  const at::Tensor errors =
-      at::where(firm & finite & got.isfinite(), (got - truth).abs_() / yardstick, 0.0);
-  const auto worst = errors.max().item<double>();
-  if (worst <= limits.pass) return {.counts = MostlyTrue(firm | ~finite)};
+  if (worst <= limits.pass) return {.counts = 2 * judged > static_cast<double>(truth.numel())};
 
   Mismatch mismatch = Locate(errors > limits.pass, truth, got, errors);
   mismatch.yardsticks = worst;
-  mismatch.allowed = ElementAt(yardstick, mismatch.index) * limits.pass;
+  mismatch.allowed = ElementAt(yardstick.expand_as(truth), mismatch.index) * limits.pass;
   Finding finding = FindingAt(subject, Kind::kValue, mismatch);
   finding.severity = worst >= limits.fail ? Severity::kFail : Severity::kInconclusive;
-  if (std::abs(mismatch.got - mismatch.expected) < kLargestRounding * scale) {
+  if (std::abs(mismatch.got - mismatch.expected) < kLargestRounding * scale.item<double>()) {
     finding.rounding = RoundingThatFits(subject, worst, asked_for_tf32);
   }
   return {true, finding};
@@ -190,6 +192,7 @@ Limits LimitsFor(at::ScalarType dtype, double reduction_length) {
 }
 
 double EstimateReductionLength(const Probe& probe, const at::Tensor& output) {
+  if (probe.elementwise && probe.call.autograd == Autograd::kOff) return 1;
   int64_t length = 1;
   for (const auto* tensors : {&probe.call.inputs.tensors, &probe.call.cotangents}) {
     for (const at::Tensor& tensor : *tensors) {

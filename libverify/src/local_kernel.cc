@@ -61,12 +61,11 @@ std::vector<at::Tensor> StateAfter(const Call& call, const Arguments& inputs, Mo
 }
 
 int64_t RandomTrace(at::Device device) {
-  const auto next = [](at::Device source) {
-    return at::empty({}, at::device(source).dtype(at::kLong)).random_().item<int64_t>();
-  };
-  const int64_t on_host = next(at::kCPU);
+  const auto on_host = at::empty({}, at::kLong).random_().item<int64_t>();
+  if (device.is_cpu()) return on_host;
   try {
-    return device.is_cpu() ? on_host : on_host ^ next(device);
+    const at::Generator& generator = at::globalContext().defaultGenerator(device);
+    return on_host ^ static_cast<int64_t>(generator.current_seed() + generator.get_offset());
   } catch (const c10::Error&) {
     // A graph capture that failed leaves the generator unusable, though the module may have coped.
     return on_host;
@@ -112,6 +111,7 @@ Reply LocalKernel::Build(const Setup& setup, int64_t /*max_bytes*/) {
     reply.stage = Stage::kBuild;
     reply.weights = ModuleFor(setup).Weights();
     for (Weight& weight : reply.weights) weight.value = PrivateCopy(weight.value, device_);
+    Synchronize(device_);
   });
 }
 
@@ -174,6 +174,7 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
              std::any_of(earlier_outputs_.begin(), earlier_outputs_.end(),
                          [&](const auto& earlier) { return SharesMemory(result, earlier); })});
   }
+  if (call.circumstances.timing == Timing::kOtherStreamsLate) Synchronize(device_);
   reply.random_trace = RandomTrace(device_);
   if (!call.reply_with_state) Remember(std::move(results));
 }
@@ -196,6 +197,7 @@ Reply LocalKernel::Guarded(const std::function<void(Reply&)>& work) {
   try {
     const c10::NoGradGuard no_grad;
     work(reply);
+    return reply;
   } catch (const ModuleError& error) {
     record(error.fault, error.what());
   } catch (const c10::OutOfMemoryError& error) {
@@ -205,6 +207,7 @@ Reply LocalKernel::Guarded(const std::function<void(Reply&)>& work) {
   } catch (const std::exception& error) {
     record(Fault::kRaised, error.what());
   }
+  // Only a wait tells a clean exception from a lost context.
   try {
     Synchronize(device_);
   } catch (const c10::Error& error) {

@@ -94,7 +94,8 @@ Probe Oracle::Draw(const std::string& name) {
           .call = {.setup = setup_,
                    .inputs = FromTask([&] { return task_.Inputs(seed); }),
                    .weights = weights_,
-                   .random_state = DeriveSeed(seed, "random state")}};
+                   .random_state = DeriveSeed(seed, "random state")},
+          .elementwise = elementwise_};
 }
 
 Probe Oracle::InTasksForm(Probe probe) const {
@@ -181,6 +182,8 @@ void Oracle::Survey() {
   }
   const auto floating = std::find_if(tensors.begin(), tensors.end(), IsVariable);
   if (floating != tensors.end()) dtype_ = floating->scalar_type();
+
+  elementwise_ = IsElementwise(*this, own, first);
 
   Probe reseeded = own;
   ++reseeded.call.random_state;

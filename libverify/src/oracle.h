@@ -67,6 +67,7 @@ class Oracle {
   std::optional<std::set<std::string>> constants_;
   at::ScalarType dtype_ = at::kFloat;
   bool random_ = false;
+  bool elementwise_ = false;
   bool use_fp64_ = true;
   bool asks_for_gradients_ = false;
   std::vector<InputForm> input_forms_;

@@ -19,6 +19,8 @@ struct Probe {
   bool optional = false;
   // Elsewhere a result that is flushed to zero is not held against the candidate.
   bool subnormal = false;
+  // The task sums nothing, however long its axes are.
+  bool elementwise = false;
 
   // The same purpose gives the same stream of numbers.
   [[nodiscard]] Randomness Random(std::string_view purpose) const;

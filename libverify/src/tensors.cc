@@ -42,9 +42,11 @@ at::Tensor AsDouble(const at::Tensor& tensor) {
   return (tensor.is_complex() ? at::view_as_real(tensor) : tensor).to(at::kDouble);
 }
 
-double Scale(const at::Tensor& tensor) {
-  if (tensor.numel() == 0) return 0;
-  return AsDouble(tensor).nan_to_num(0, 0, 0).abs_().max().item<double>();
+double Scale(const at::Tensor& tensor) { return ScaleOnDevice(tensor).item<double>(); }
+
+at::Tensor ScaleOnDevice(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return tensor.new_zeros({}, at::kDouble);
+  return AsDouble(tensor).nan_to_num(0, 0, 0).abs_().max();
 }
 
 at::Tensor SameFiniteness(const at::Tensor& left, const at::Tensor& right) {

@@ -30,6 +30,20 @@ TEST(Values, AcceptsItsTwinThatClamps) {
       RunGate("CMP-01", ReluOfPositives(), Unary([](const Tensor& x) { return x.clamp_min(0); }))));
 }
 
+TEST(Values, GivesALongAxisWiderLimitsOnlyIfTheTaskSumsAlongIt) {
+  const auto status_when_100_ulps_off = [](const std::function<Tensor(const Tensor&)>& function) {
+    const Problem problem{Unary(function), Normal({2, 65536})};
+    const Check check = RunGate("CMP-01", problem, Unary([&](const Tensor& x) {
+                                  return function(x) * (1 + 100 * FormatOf(at::kFloat).epsilon);
+                                }));
+    return check.status;
+  };
+  EXPECT_EQ(status_when_100_ulps_off([](const Tensor& x) { return x.relu(); }),
+            Status::kInconclusive);
+  EXPECT_EQ(status_when_100_ulps_off([](const Tensor& x) { return x.cumsum(-1); }), Status::kPass);
+  EXPECT_EQ(status_when_100_ulps_off([](const Tensor& x) { return x - x.mean(); }), Status::kPass);
+}
+
 TEST(Values, RejectsASoftmaxWhoseMaximumStartsAtZero) {
   const Problem softmax{Unary([](const Tensor& x) { return x.softmax(-1); }), Normal({4, 64})};
   const auto starting_at = [](double lowest) {
