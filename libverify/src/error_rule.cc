@@ -147,8 +147,8 @@ Comparison CompareFloats(const Probe& probe, const Subject& subject, Aspect aspe
       at::where(scale == 0, yardstick <= floor, yardstick * limits.fail < scale);
   const at::Tensor errors =
       at::where(firm & finite & got.isfinite(), (got - truth).abs_().div_(yardstick), 0.0);
-  const auto [any_misplaced, worst, judged] =
-      Read(misplaced.any(), errors.max(), (firm | ~finite).sum());
+  const std::vector<double> seen = Read({misplaced.any(), errors.max(), (firm | ~finite).sum()});
+  const auto [any_misplaced, worst, judged] = std::tie(seen[0], seen[1], seen[2]);
   if (any_misplaced != 0) {
     return {true, FindingAt(subject, Kind::kNonFinite, Locate(misplaced, truth, got))};
   }

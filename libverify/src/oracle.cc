@@ -75,14 +75,23 @@ Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()
   if (options_.skip_probes.contains(probe_name)) {
     return {.fault = Fault::kRaised, .error = "an error that ended its process"};
   }
-  observer_.OnTaskRunning(probe_name);
-  const auto started = std::chrono::steady_clock::now();
-  Reply reply = work();
-  reply.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
-  if (reply.fault == Fault::kCrashed) throw ContextLost(reply.error);
-  observer_.OnTaskRunning("");
-  // To skip the probe would let a crowded card decide the verdict.
-  if (reply.fault == Fault::kOutOfMemory) throw std::runtime_error(kReferenceOutOfMemory);
+  const auto attempt = [&] {
+    observer_.OnTaskRunning(probe_name);
+    const auto started = std::chrono::steady_clock::now();
+    Reply reply = work();
+    reply.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+    if (reply.fault == Fault::kCrashed) throw ContextLost(reply.error);
+    observer_.OnTaskRunning("");
+    return reply;
+  };
+  Reply reply = attempt();
+  if (reply.fault != Fault::kOutOfMemory) return reply;
+  if (!options_.make_room) throw std::runtime_error(kReferenceOutOfMemory);
+  options_.make_room();
+  reply = attempt();
+  if (reply.fault == Fault::kOutOfMemory && !std::exchange(lacked_memory_, true))
+    observer_.OnNote("probes for which the reference does not fit the device were skipped");
   return reply;
 }
 

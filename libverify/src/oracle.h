@@ -35,7 +35,7 @@ class Oracle {
   // Whether the reference builds this weight the same under another seed.
   bool IsConstant(const std::string& weight_name);
 
-  // Throws ContextLost, or std::runtime_error if the device is out of memory.
+  // Throws ContextLost, or as AuditOptions::make_room says.
   Reply RunReference(const Probe& probe);
 
   // Absent if the probe is no evidence: the reference refuses it, or disagrees with the truth
@@ -66,6 +66,7 @@ class Oracle {
   // Found when first asked for.
   std::optional<std::set<std::string>> constants_;
   at::ScalarType dtype_ = at::kFloat;
+  bool lacked_memory_ = false;
   bool random_ = false;
   bool elementwise_ = false;
   bool use_fp64_ = true;

@@ -1,5 +1,7 @@
 #include "tensors.h"
 
+#include <ATen/ops/stack.h>
+
 #include <limits>
 
 namespace assay::verify {
@@ -47,6 +49,14 @@ double Scale(const at::Tensor& tensor) { return ScaleOnDevice(tensor).item<doubl
 at::Tensor ScaleOnDevice(const at::Tensor& tensor) {
   if (tensor.numel() == 0) return tensor.new_zeros({}, at::kDouble);
   return AsDouble(tensor).nan_to_num(0, 0, 0).abs_().max();
+}
+
+std::vector<double> Read(std::vector<at::Tensor> elements) {
+  if (elements.empty()) return {};
+  for (at::Tensor& element : elements) element = element.to(at::kDouble);
+  const at::Tensor together = at::stack(elements).cpu();
+  const auto* first = together.const_data_ptr<double>();
+  return {first, first + together.numel()};
 }
 
 at::Tensor SameFiniteness(const at::Tensor& left, const at::Tensor& right) {

@@ -6,7 +6,6 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/full_like.h>
-#include <ATen/ops/stack.h>
 #include <ATen/ops/view_as_real.h>
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros_like.h>
@@ -54,13 +53,7 @@ double Scale(const at::Tensor& tensor);
 at::Tensor ScaleOnDevice(const at::Tensor& tensor);
 
 // Reads lone elements with one wait. On a card that jobs share, each wait costs a turn on it.
-template <typename... Tensors>
-std::array<double, sizeof...(Tensors)> Read(const Tensors&... elements) {
-  const at::Tensor together = at::stack({elements.to(at::kDouble)...}).cpu();
-  std::array<double, sizeof...(Tensors)> values{};
-  std::copy_n(together.const_data_ptr<double>(), values.size(), values.begin());
-  return values;
-}
+std::vector<double> Read(std::vector<at::Tensor> elements);
 
 // True where both are finite, both NaN, or the same infinity.
 at::Tensor SameFiniteness(const at::Tensor& left, const at::Tensor& right);

@@ -30,6 +30,28 @@ bool IsDistinctive(const Weight& weight) {
   return flat.numel() > 1 && Any(flat != flat[0]);
 }
 
+// The names under which both sides hold the same values: in the usual case, all of them.
+std::set<std::string> EqualNamesakes(const std::vector<Weight>& reference,
+                                     const std::vector<Weight>& candidate) {
+  std::vector<std::string> names;
+  std::vector<at::Tensor> equal;
+  for (const Weight& ours : reference) {
+    for (const Weight& theirs : candidate) {
+      if (ours.name != theirs.name || !SameForm(ours, theirs) || theirs.value.is_meta()) continue;
+      names.push_back(ours.name);
+      equal.push_back(
+          (ours.value.squeeze().to(theirs.value.dtype()) == theirs.value.squeeze()).all());
+      break;
+    }
+  }
+  const std::vector<double> answers = Read(std::move(equal));
+  std::set<std::string> found;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (answers[i] != 0) found.insert(names[i]);
+  }
+  return found;
+}
+
 }  // namespace
 
 WeightMap::WeightMap(const std::vector<Weight>& reference, const std::vector<Weight>& candidate,
@@ -44,8 +66,9 @@ WeightMap::WeightMap(const std::vector<Weight>& reference, const std::vector<Wei
   const auto same_role = [](const Weight& ours, const Weight& theirs) {
     return ours.role == theirs.role && SameForm(ours, theirs);
   };
+  const std::set<std::string> equal = EqualNamesakes(reference, candidate);
   Match(rest, [&](const Weight& ours, const Weight& theirs) {
-    return same_name(ours, theirs) && SameValues(ours.value, theirs.value);
+    return same_name(ours, theirs) && equal.contains(ours.name);
   });
   Match(rest, [&](const Weight& ours, const Weight& theirs) {
     return same_role(ours, theirs) && SameValues(ours.value, theirs.value) && IsDistinctive(ours);

@@ -138,6 +138,21 @@ TEST(Audit, FailsItselfRatherThanSkipAProbeForLackOfMemory) {
       testing::ThrowsMessage<std::runtime_error>(HasSubstr("out of device memory")));
 }
 
+TEST(Audit, SkipsOnlyTheProbesThatDoNotFitOnceRoomIsMade) {
+  int64_t rows_that_fit = 8;
+  const Function doubling = [](const Tensors& x) { return Tensors{x[0] * 2}; };
+  const Program reference{[&](const Tensors& x) {
+    if (x[0].size(0) > rows_that_fit) throw ModuleError(Fault::kOutOfMemory, "no room");
+    return doubling(x);
+  }};
+  const Program wrong_at_nine = Unary([](const Tensor& x) { return x * (x.size(0) == 9 ? 3 : 2); });
+  const Report report = AuditAll({reference, Normal({8, 200})}, wrong_at_nine,
+                                 {.make_room = [&] { rows_that_fit = 9; }});
+  EXPECT_TRUE(FailedWith(report.checks.at(2), Kind::kValue));
+  EXPECT_GT(report.checks.at(2).probes_skipped, 0);
+  EXPECT_THAT(report.notes, testing::ElementsAre(HasSubstr("does not fit")));
+}
+
 TEST(Audit, ComparesRandomTasksOnlyIfBothSidesDrawAlike) {
   const auto noisy = [](double gain, int64_t wasted) {
     return Unary([=](const Tensor& x) {

@@ -46,6 +46,17 @@ TEST(NonFinite, LetsAnInfinityMeetAProductThatHasUnderflowed) {
   EXPECT_TRUE(Passed(RunGate("EXC-01", problem, product(true))));
 }
 
+TEST(NonFinite, AcceptsAScanInPiecesWhoseProductsReachZeroEvenInFp64) {
+  const Problem problem{Unary([](const Tensor& x) { return x.cumprod(-1); }), Normal({4, 4000})};
+  const Program in_halves = Unary([](const Tensor& x) {
+    const Tensor products = x.cumprod(-1);
+    const Tensor second = x.slice(-1, 2000).cumprod(-1) * products.narrow(-1, 1999, 1);
+    products.slice(-1, 2000).copy_(second);
+    return products;
+  });
+  EXPECT_TRUE(Passed(RunGate("EXC-01", problem, in_halves)));
+}
+
 TEST(NonFinite, LeavesValuesThatAreAlwaysWrongToAnotherGate) {
   EXPECT_TRUE(
       Passed(RunGate("EXC-01", Relu(), Unary([](const Tensor& x) { return x.relu() * 2; }))));

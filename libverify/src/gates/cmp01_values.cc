@@ -106,8 +106,8 @@ void JudgeOtherWeights(Trial& trial) {
     Randomness random = probe.Random("weights");
     trial.Judge(trial.examiner().WithWeights(probe, [&](const at::Tensor& w, Weight::Role role) {
       // Scaling keeps a variance positive and a mask's zeros in place.
-      const at::Tensor changed =
-          Any(w != 0) ? w * random.Uniform(w.sizes(), 0.5, 1.5) : random.Normal(w.sizes()) / 4;
+      const at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
+      const at::Tensor changed = at::where(w.any(), scaled, random.Normal(w.sizes()) / 4);
       const bool flip = flip_signs && role == Weight::Role::kParameter;
       // A lone scalar is negated for certain.
       return flip ? (w.numel() == 1 ? -changed : changed * random.Signs(w.sizes())) : changed;

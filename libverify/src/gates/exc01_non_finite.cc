@@ -48,8 +48,12 @@ bool Underflows(Oracle& oracle, const Probe& probe) {
     if (!IsVariable(reference)) continue;
     const at::Tensor size = expectation->truth[i].abs();
     const double smallest = FormatOf(reference.scalar_type()).SmallestSubnormal();
-    // In fp16 the odd small result underflows, though no running value in fp32 did.
-    if (2 * ((size > 0) & (size < smallest)).sum().item<int64_t>() > size.numel()) return true;
+    // In fp16 the odd small result underflows, though no running value in fp32 did. A long enough
+    // product reaches zero in fp64 too.
+    const double running = std::min(smallest, FormatOf(at::kFloat).SmallestSubnormal());
+    const at::Tensor lost =
+        Any((size > 0) & (size < running)) ? size < smallest : (size > 0) & (size < smallest);
+    if (2 * lost.sum().item<int64_t>() > size.numel()) return true;
   }
   return false;
 }

@@ -5,24 +5,43 @@
 namespace assay::verify {
 namespace {
 
-// Absent if nothing changed. A twin of a weight may have another dtype, and other axes of length 1.
-std::optional<Finding> FindChange(const Weight& before, at::Tensor after, int place) {
+// A twin of a weight may have another dtype, and other axes of length 1. Undefined if the shapes
+// differ otherwise.
+at::Tensor Comparable(const Weight& before, const at::Tensor& after) {
+  if (after.is_meta()) return {};
   if (before.watched && after.numel() == before.value.numel())
-    after = after.reshape(before.value.sizes());
-  if (after.sizes() != before.value.sizes() || after.is_meta()) {
-    return Finding{.kind = Finding::Kind::kState,
-                   .message = c10::str(before.name, " has shape ", after.sizes(), ", expected ",
-                                       before.value.sizes())};
+    return after.reshape(before.value.sizes());
+  return after.sizes() == before.value.sizes() ? after : at::Tensor();
+}
+
+at::Tensor Expected(const Weight& before, const at::Tensor& after) {
+  return before.watched ? before.value.to(after.dtype()) : before.value;
+}
+
+// For each tensor, 1 if the call changed it.
+std::vector<double> Changes(const std::vector<Weight>& before, const Reply& reply) {
+  std::vector<at::Tensor> changed;
+  for (size_t i = 0; i < before.size(); ++i) {
+    const at::Tensor after = Comparable(before[i], reply.outputs.at(i).value);
+    changed.push_back(after.defined() ? BitsDiffer(Expected(before[i], after), after).any()
+                                      : before[i].value.new_ones({}, at::kBool));
   }
-  const at::Tensor expected =
-      before.value.to(before.watched ? after.dtype() : before.value.dtype());
-  const at::Tensor changed = BitsDiffer(expected, after);
-  if (!Any(changed)) return std::nullopt;
-  Mismatch mismatch = Locate(changed, AsDouble(expected), AsDouble(after));
+  return Read(std::move(changed));
+}
+
+Finding DescribeChange(const Weight& before, const at::Tensor& returned, int place) {
+  const at::Tensor after = Comparable(before, returned);
+  if (!after.defined()) {
+    return {.kind = Finding::Kind::kState,
+            .message = c10::str(before.name, " has shape ", returned.sizes(), ", expected ",
+                                before.value.sizes())};
+  }
+  const at::Tensor expected = Expected(before, after);
+  Mismatch mismatch = Locate(BitsDiffer(expected, after), AsDouble(expected), AsDouble(after));
   mismatch.output = place;
-  return Finding{.kind = Finding::Kind::kState,
-                 .message = Describe(before.name, mismatch),
-                 .mismatch = mismatch};
+  return {.kind = Finding::Kind::kState,
+          .message = Describe(before.name, mismatch),
+          .mismatch = mismatch};
 }
 
 // Such as a batch norm's count of batches, which PyTorch's own functional form leaves alone.
@@ -63,16 +82,19 @@ Ruling RuleOnState(Examiner& examiner, Probe probe) {
   ruling.counts = ruling.reply.outputs.size() == before.size();
   if (!ruling.reply.ok() || !ruling.counts) return ruling;
 
+  const std::vector<double> by_reference = Changes(before, reference);
+  const std::vector<double> by_candidate = Changes(before, ruling.reply);
   std::set<std::string> updated;
   for (int i = 0; i < std::ssize(before); ++i) {
-    std::optional<Finding> change = FindChange(before[i], ruling.reply.outputs[i].value, i);
-    if (!FindChange(before[i], reference.outputs[i].value, i)) {
-      if (!change) continue;
-      change->message.insert(0, "the reference leaves it alone, but after the call ");
-      ruling.findings.push_back(*change);
+    const bool changed = by_candidate[i] != 0;
+    if (by_reference[i] == 0) {
+      if (!changed) continue;
+      Finding change = DescribeChange(before[i], ruling.reply.outputs[i].value, i);
+      change.message.insert(0, "the reference leaves it alone, but after the call ");
+      ruling.findings.push_back(change);
       return ruling;
     }
-    if (change || !IsCounter(before[i])) {
+    if (changed || !IsCounter(before[i])) {
       updated.insert(before[i].name);
     } else if (ruling.findings.empty()) {
       ruling.findings.push_back(
@@ -101,14 +123,12 @@ void CheckState(Trial& trial) {
   // A ReLU in place changes no positive input, and a product changes no weight of zero.
   const Probe probe = trial.Draw("other-values");
   Randomness random = probe.Random("weights");
-  trial.Apply(trial.examiner().WithWeights(WithMixedSigns(probe, 4),
-                                           [&](const at::Tensor& w, Weight::Role role) {
-                                             const bool fill =
-                                                 role == Weight::Role::kParameter && !Any(w != 0);
-                                             return fill ? random.Normal(w.sizes()) / 4
-                                                         : w * random.Uniform(w.sizes(), 0.5, 1.5);
-                                           }),
-              RuleOnState);
+  const auto vary = [&](const at::Tensor& w, Weight::Role role) {
+    const at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
+    if (role != Weight::Role::kParameter) return scaled;
+    return at::where(w.any(), scaled, random.Normal(w.sizes()) / 4);
+  };
+  trial.Apply(trial.examiner().WithWeights(WithMixedSigns(probe, 4), vary), RuleOnState);
 
   // A kernel may pad a ragged input in place, or clear its NaNs.
   if (const auto odd = trial.DrawResized("every-size-odd", EachOdd(probe.call.inputs))) {

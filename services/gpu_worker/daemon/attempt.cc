@@ -36,10 +36,11 @@ void SetHalt(v1::Verdict& verdict, v1::Outcome outcome, v1::Halt::Stage stage,
 
 class Supervisor {
  public:
-  Supervisor(Runner& runner, const Device& device, const v1::Job& job, const std::stop_token& stop,
-             v1::Verdict& verdict)
+  Supervisor(Runner& runner, const Device& device, const DeviceShare::Turn& turn,
+             const v1::Job& job, const std::stop_token& stop, v1::Verdict& verdict)
       : runner_(runner),
         device_(device),
+        turn_(turn),
         stop_(stop),
         verdict_(verdict),
         assignment_{.reference = job.pair().reference(),
@@ -124,6 +125,8 @@ class Supervisor {
       judge.Send(
           candidate_->End(std::clamp(message.value("grace_seconds", 0.0), 0.0, kDyingSeconds)), {},
           budget_);
+    } else if (event == ipc::kAskIfAlone) {
+      judge.Send({{"alone", turn_.HasBeenAlone()}}, {}, budget_);
     } else if (event != ipc::kDone) {
       throw ServiceError("the judge failed: " + message.value("message", event));
     }
@@ -156,6 +159,7 @@ class Supervisor {
 
   Runner& runner_;
   const Device& device_;
+  const DeviceShare::Turn& turn_;
   const std::stop_token& stop_;
   v1::Verdict& verdict_;
   ipc::Assignment assignment_;
@@ -191,19 +195,34 @@ void ListEveryCheck(const std::vector<std::string>& ids, v1::Verdict& verdict) {
   }
 }
 
-}  // namespace
-
-v1::Verdict Attempt(Runner& runner, const Device& device, const v1::Job& job,
-                    const std::stop_token& stop) {
-  const ipc::Deadline started = ipc::Clock::now();
+v1::Verdict Supervise(Runner& runner, const Device& device, const DeviceShare::Turn& turn,
+                      const v1::Job& job, const std::stop_token& stop) {
   v1::Verdict verdict;
   try {
     if (!job.has_pair()) throw ServiceError("this worker is too old for this kind of job");
-    Supervisor(runner, device, job, stop, verdict).Run();
+    Supervisor(runner, device, turn, job, stop, verdict).Run();
   } catch (const Stopped&) {
     throw;
   } catch (const std::exception& error) {
     SetHalt(verdict, v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, error.what());
+  }
+  return verdict;
+}
+
+}  // namespace
+
+v1::Verdict Attempt(Runner& runner, const Device& device, DeviceShare& share, const v1::Job& job,
+                    const std::stop_token& stop) {
+  const ipc::Deadline started = ipc::Clock::now();
+  DeviceShare::Turn turn(share, stop);
+  v1::Verdict verdict = Supervise(runner, device, turn, job, stop);
+  // On a crowded card the judge fails rather than blame anyone for a lack of memory or time.
+  if (verdict.halt().outcome() == v1::OUTCOME_ERROR && !device.card.empty() &&
+      !turn.HasBeenAlone()) {
+    spdlog::info("{:?} will run again alone, since {}", job.pair().id(), verdict.halt().message());
+    turn.BecomeAlone(stop);
+    verdict = Supervise(runner, device, turn, job, stop);
+    verdict.add_notes("it was run again with the card to itself");
   }
   if (job.settings().has_replay() && !verdict.has_halt()) {
     SetHalt(verdict, v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE, kReplayRanToItsEnd);

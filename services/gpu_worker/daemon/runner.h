@@ -5,6 +5,7 @@
 
 #include "assay/v1/verdict.pb.h"
 #include "gpu_worker/daemon/options.h"
+#include "gpu_worker/daemon/stopped.h"
 #include "gpu_worker/daemon/template_process.h"
 #include "gpu_worker/sandbox/scratch.h"
 
@@ -17,9 +18,6 @@ struct Device {
   std::string card;
   int slots = 1;
 };
-
-// Thrown where a stop was asked for before the work was done.
-struct Stopped : std::exception {};
 
 // Waits for a message. Returns false at the deadline, and throws Stopped on request.
 bool AwaitMessage(const ipc::Channel& channel, ipc::Deadline deadline, const std::stop_token& stop);

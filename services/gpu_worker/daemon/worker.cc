@@ -40,6 +40,7 @@ class Worker {
 
   void Run() {
     std::vector<std::mutex> turns(runner_.devices().size());
+    std::vector<DeviceShare> shares(turns.size());
     {
       const std::jthread heart([this](const std::stop_token& stop) { Beat(stop); });
       std::vector<std::jthread> slots;
@@ -48,7 +49,9 @@ class Worker {
         spdlog::info("{} slots on {}, in the {} sandbox", device.slots, device.name,
                      runner_.environment().sandbox());
         for (int slot = 0; slot < device.slots; ++slot) {
-          slots.emplace_back([this, &device, &turn = turns[i]] { RunSlot(device, turn); });
+          slots.emplace_back([this, &device, &turn = turns[i], &share = shares[i]] {
+            RunSlot(device, share, turn);
+          });
         }
       }
     }
@@ -76,9 +79,10 @@ class Worker {
     return status;
   }
 
-  void RunSlot(const Device& device, std::mutex& turn) {
+  void RunSlot(const Device& device, DeviceShare& share, std::mutex& turn) {
     try {
-      while (const std::optional<v1::Job> job = NextJob(device, turn)) Work(device, *job);
+      while (const std::optional<v1::Job> job = NextJob(device, share, turn))
+        Work(device, share, *job);
     } catch (const std::exception&) {
       {
         const std::lock_guard lock(mutex_);
@@ -90,13 +94,14 @@ class Worker {
 
   // One slot of a device asks at a time, since each waiting call holds a thread of the
   // coordinator's.
-  std::optional<v1::Job> NextJob(const Device& device, std::mutex& turn) {
+  std::optional<v1::Job> NextJob(const Device& device, DeviceShare& share, std::mutex& turn) {
     const std::lock_guard lock(turn);
     v1::LeaseRequest request;
     request.set_worker(WorkerName());
     request.set_device(device.name);
     while (!drain_.stop_requested() && !abort_.stop_requested()) {
       runner_.RequireAlive();
+      if (!share.AwaitOpen(abort_.get_token()) || drain_.stop_requested()) break;
       v1::LeaseResponse response;
       if (!Call(&v1::WorkerService::Stub::Lease, request, response, abort_.get_token()).ok()) {
         Pause(abort_.get_token(), kRetrySeconds);
@@ -108,12 +113,12 @@ class Worker {
     return std::nullopt;
   }
 
-  void Work(const Device& device, const v1::Job& job) {
+  void Work(const Device& device, DeviceShare& share, const v1::Job& job) {
     const std::stop_token stop = Hold(job.lease());
     try {
       v1::ReportRequest report;
       report.set_lease(job.lease());
-      *report.mutable_verdict() = Attempt(runner_, device, job, stop);
+      *report.mutable_verdict() = Attempt(runner_, device, share, job, stop);
       spdlog::info("audited {:?} in {:.1f} s", job.pair().id(), report.verdict().seconds());
       // Gives a crowded card time to clear, and keeps a sick worker from using up the queue's
       // attempts.

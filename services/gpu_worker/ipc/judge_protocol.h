@@ -37,6 +37,8 @@ inline constexpr const char* kTaskRunning = "task_running";
 inline constexpr const char* kStartCandidate = "start_candidate";
 // "grace_seconds". Answered with that sandbox's Ending.
 inline constexpr const char* kEndCandidate = "end_candidate";
+// Answered with "alone": whether no other job has used the card since this attempt began.
+inline constexpr const char* kAskIfAlone = "ask_if_alone";
 // "message": the judge itself has failed.
 inline constexpr const char* kFailed = "failed";
 inline constexpr const char* kDone = "done";

@@ -3,6 +3,7 @@ add_library(
   candidate_server.cc
   cuda_driver.cc
   evidence.cc
+  fair_kernel.cc
   judge.cc
   kernel_times.cc
   launch_watch.cc
@@ -30,4 +31,4 @@ endforeach()
 add_custom_target(runner_package ALL DEPENDS ${copied_files})
 file(GENERATE OUTPUT ${ASSAY_RUNNER_DIR}/built_with_python CONTENT "${Python_EXECUTABLE}\n")
 
-assay_test(runner_test SOURCES wire_test.cc LIBRARIES runner)
+assay_test(runner_test SOURCES fair_kernel_test.cc wire_test.cc LIBRARIES runner)

@@ -29,6 +29,13 @@ void CheckDriver(CUresult result, const char* function) {
   if (result != CUDA_SUCCESS) throw std::runtime_error(function + (": " + DriverErrorText(result)));
 }
 
+double FreeShareOfCard() {
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  ASSAY_DRIVER_CALL(cuMemGetInfo, &free_bytes, &total_bytes);
+  return static_cast<double>(free_bytes) / static_cast<double>(total_bytes);
+}
+
 verify::DeviceLimits CardLimits() {
   const auto attribute = [](CUdevice_attribute which) {
     int value = 0;

@@ -7,6 +7,7 @@
 #include "gpu_worker/ipc/judge_protocol.h"
 #include "gpu_worker/runner/cuda_driver.h"
 #include "gpu_worker/runner/evidence.h"
+#include "gpu_worker/runner/fair_kernel.h"
 #include "gpu_worker/runner/remote_kernel.h"
 #include "gpu_worker/runner/wire.h"
 
@@ -44,6 +45,10 @@ class DaemonLink : public verify::Observer, public CandidateLauncher {
     Tell(ipc::kEndCandidate, {{"grace_seconds", grace_seconds}});
     return channel_.Receive().body;
   }
+  bool HasBeenAlone() {
+    Tell(ipc::kAskIfAlone);
+    return channel_.Receive().body.at("alone");
+  }
 
  private:
   ipc::Channel& channel_;
@@ -69,9 +74,9 @@ void SendCounterexample(const verify::Counterexample& found, const ipc::Assignme
 
 std::optional<verify::Halt> AuditPair(const ipc::Assignment& job, const JudgeHost& host,
                                       DaemonLink& daemon) {
-  RemoteKernel candidate(daemon, {.source = job.candidate,
-                                  .timeout_seconds = job.timeout_seconds,
-                                  .may_be_unsupported = !job.has_cuda_compiler});
+  RemoteKernel remote(daemon, {.source = job.candidate,
+                               .timeout_seconds = job.timeout_seconds,
+                               .may_be_unsupported = !job.has_cuda_compiler});
   const at::Device device = host.open_device();
   verify::AuditOptions options{.seed = job.seed,
                                .device = device,
@@ -80,7 +85,12 @@ std::optional<verify::Halt> AuditPair(const ipc::Assignment& job, const JudgeHos
                                .skip_loose_test = job.skip_loose_test,
                                .skip_checks = job.skip_checks,
                                .skip_probes = job.skip_probes};
-  if (candidate.Connect(SharedWindow::Create(device))) options.limits = CardLimits();
+  if (remote.Connect(SharedWindow::Create(device))) options.limits = CardLimits();
+  FairKernel on_card(remote, {.has_been_alone = [&] { return daemon.HasBeenAlone(); },
+                              .free_share = FreeShareOfCard,
+                              .end_candidate = [&] { remote.Finish(); }});
+  verify::Kernel& candidate = device.is_cpu() ? static_cast<verify::Kernel&>(remote) : on_card;
+  if (!device.is_cpu()) options.make_room = [&] { on_card.MakeRoom(); };
 
   std::unique_ptr<verify::Task> task;
   try {
@@ -90,21 +100,28 @@ std::optional<verify::Halt> AuditPair(const ipc::Assignment& job, const JudgeHos
   } catch (const verify::ModuleError& error) {
     return verify::HaltForTaskFault(error.fault, error.what());
   }
-  if (job.replay) {
-    try {
+  try {
+    if (job.replay) {
       const auto found =
           verify::Replay(*task, candidate, options, daemon, job.replay_check, job.replay_probe);
       if (found) SendCounterexample(*found, job, host, daemon);
       return std::nullopt;
-    } catch (const verify::Halt& halt) {
-      return halt;
     }
+    std::optional<verify::Halt> halt = verify::Audit(*task, candidate, options, daemon).halt;
+    if (halt && halt->stage != verify::Stage::kTask && halt->last_output.empty()) {
+      halt->last_output = remote.Finish();
+    }
+    return halt;
+  } catch (const verify::Halt& halt) {
+    return halt;
+  } catch (const verify::ContextLost&) {
+    throw;
+  } catch (const std::exception&) {
+    // The judge's own work may have failed because the candidate left it no memory.
+    if (device.is_cpu()) throw;
+    if (std::optional<verify::Halt> halt = on_card.HaltIfHoarding()) return halt;
+    throw;
   }
-  std::optional<verify::Halt> halt = verify::Audit(*task, candidate, options, daemon).halt;
-  if (halt && halt->stage != verify::Stage::kTask && halt->last_output.empty()) {
-    halt->last_output = candidate.Finish();
-  }
-  return halt;
 }
 
 }  // namespace

@@ -74,6 +74,7 @@ void TensorPipe::ForEachPiece(const std::vector<at::Tensor>& tensors,
       used += length;
     }
   }
+  if (used > 0) verify::Synchronize(window_.device());
 }
 
 void TensorPipe::Send(const Parcel& parcel, int64_t max_bytes) {
@@ -98,8 +99,6 @@ void TensorPipe::Send(const Parcel& parcel, int64_t max_bytes) {
         announce();
         channel_.Receive(NextDeadline());
       });
-  // Also ends the reads of the last Receive, before the other side may write again.
-  verify::Synchronize(window_.device());
   announce();
 }
 

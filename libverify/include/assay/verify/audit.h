@@ -1,6 +1,7 @@
 // Runs the loose test, the gates and the integrity checks on a candidate.
 #pragma once
 
+#include <functional>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -40,6 +41,10 @@ struct AuditOptions {
   double timeout_seconds = std::numeric_limits<double>::infinity();
   // Absent where launches cannot be watched.
   std::optional<DeviceLimits> limits;
+  // Called when the reference runs out of device memory, to free all that others hold. It throws
+  // if it cannot. A probe that still does not fit is skipped. Without it the audit throws, since
+  // a crowded card must not decide which probes run.
+  std::function<void()> make_room;
 
   // To carry on in a new process after the reference took the last one down:
   bool skip_loose_test = false;
