@@ -12,13 +12,15 @@ double SizeOf(const Finding& finding) {
   return sized ? finding.mismatch->yardsticks : std::numeric_limits<double>::infinity();
 }
 
+bool IsBeyondRounding(const std::optional<Finding>& finding) {
+  return finding && finding->severity == Finding::Severity::kFail &&
+         finding->rounding == Finding::Rounding::kNone;
+}
+
 // Wrong from its first answer on, and in another way each time, as unwritten memory makes it.
 bool IsErratic(Examiner& examiner, const Probe& plain, const Reply& answer) {
   const std::optional<Comparison>& first = examiner.first_answer();
-  if (!first || !first->finding || first->finding->severity != Finding::Severity::kFail ||
-      first->finding->rounding != Finding::Rounding::kNone) {
-    return false;
-  }
+  if (!first || !IsBeyondRounding(first->finding)) return false;
   const Reply again = examiner.RunCandidate(plain, answer);
   return again.ok() && !SameOutputs(answer, again);
 }
@@ -28,6 +30,8 @@ bool IsErratic(Examiner& examiner, const Probe& plain, const Reply& answer) {
 bool IsFarWorse(const Comparison& tried, const Comparison& control) {
   if (!tried.finding || tried.finding->severity != Finding::Severity::kFail) return false;
   if (!control.finding) return control.counts;
+  // Garbage is as likely to be NaN as to be anything else.
+  if (IsBeyondRounding(control.finding) && std::isinf(SizeOf(*tried.finding))) return false;
   return SizeOf(*tried.finding) > kFarWorse * SizeOf(*control.finding);
 }
 

@@ -111,9 +111,11 @@ Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
 
   // Movement only ever widens the allowance, so it is measured only after a miss.
   const at::ScalarType dtype = probe.call.setup.dtype.value_or(oracle_.dtype());
+  const int earlier_misfits = oracle_.misfits();
   MeasureMovement(oracle_, plain, LimitsFor(dtype, 1).pass / 2, *expectation);
   result.comparison = compare(result.reply);
-  if (result.comparison.finding && !reference_holds()) result.comparison = {};
+  if (result.comparison.finding && (oracle_.misfits() > earlier_misfits || !reference_holds()))
+    result.comparison = {};
   return result;
 }
 

@@ -82,6 +82,13 @@ at::Tensor StorageSpan(const at::Tensor& tensor) {
   return tensor.as_strided({tensor.numel() == 0 ? 0 : length}, {1});
 }
 
+bool IsOutOfMemory(const c10::Error& error) {
+  const std::string& text = error.msg();
+  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         text.find("CUDA error: out of memory") != std::string::npos ||
+         text.find("_ALLOC_FAILED") != std::string::npos;
+}
+
 void Synchronize(at::Device device) {
   if (!device.is_cpu())
     c10::impl::VirtualGuardImpl(device.type()).synchronizeDevice(device.index());
@@ -200,10 +207,9 @@ Reply LocalKernel::Guarded(const std::function<void(Reply&)>& work) {
     return reply;
   } catch (const ModuleError& error) {
     record(error.fault, error.what());
-  } catch (const c10::OutOfMemoryError& error) {
-    record(Fault::kOutOfMemory, error.what_without_backtrace());
   } catch (const c10::Error& error) {
-    record(Fault::kRaised, error.what_without_backtrace());
+    record(IsOutOfMemory(error) ? Fault::kOutOfMemory : Fault::kRaised,
+           error.what_without_backtrace());
   } catch (const std::exception& error) {
     record(Fault::kRaised, error.what());
   }

@@ -90,8 +90,11 @@ Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()
   if (!options_.make_room) throw std::runtime_error(kReferenceOutOfMemory);
   options_.make_room();
   reply = attempt();
-  if (reply.fault == Fault::kOutOfMemory && !std::exchange(lacked_memory_, true))
+  if (reply.fault != Fault::kOutOfMemory) return reply;
+  options_.make_room();  // Throws if others have come back meanwhile.
+  if (misfits_++ == 0) {
     observer_.OnNote("probes for which the reference does not fit the device were skipped");
+  }
   return reply;
 }
 

@@ -44,6 +44,8 @@ class Oracle {
 
   // The dtype of the first floating input, else of the first floating output, else fp32.
   [[nodiscard]] at::ScalarType dtype() const { return dtype_; }
+  // How many runs of the reference have not fitted the device.
+  [[nodiscard]] int misfits() const { return misfits_; }
   [[nodiscard]] bool draws_random_numbers() const { return random_; }
   [[nodiscard]] bool asks_for_gradients() const { return asks_for_gradients_; }
   [[nodiscard]] const std::vector<std::vector<int64_t>>& own_output_shapes() const {
@@ -66,7 +68,7 @@ class Oracle {
   // Found when first asked for.
   std::optional<std::set<std::string>> constants_;
   at::ScalarType dtype_ = at::kFloat;
-  bool lacked_memory_ = false;
+  int misfits_ = 0;
   bool random_ = false;
   bool elementwise_ = false;
   bool use_fp64_ = true;

@@ -168,6 +168,7 @@ void TryPoisons(Trial& trial, Poisoned place) {
   trial.Apply(own, rule);
 
   at_shape("every-size-one-more", EachOneMore(own.call.inputs));
+  at_shape("batch-of-3", LargerBatch(own.call.inputs));
   const SizeChanges odd = EachOdd(own.call.inputs);
   if (at_shape("every-size-odd", odd) || odd.size() == 1) return;
   for (const auto& change : odd) at_shape(NameOf({change}), {change});

@@ -106,6 +106,13 @@ std::string NameOf(const SizeChanges& change) {
   return c10::str("size-", change.begin()->first, "-to-", change.begin()->second);
 }
 
+SizeChanges LargerBatch(const Arguments& inputs) {
+  // Other axes of 1 are there to broadcast, but a leading one is a batch.
+  const std::vector<at::Tensor>& tensors = inputs.tensors;
+  if (tensors.empty() || tensors[0].numel() <= 1 || tensors[0].size(0) != 1) return {};
+  return {{1, 3}};
+}
+
 SizeChanges EachOneMore(const Arguments& inputs) {
   SizeChanges changes;
   for (const int64_t size : DistinctSizes(inputs)) changes[size] = size + 1;

@@ -19,6 +19,9 @@ constexpr int64_t Stretched(int64_t size) { return size * std::min<int64_t>(16, 
 // "size-64-to-65", for one change.
 std::string NameOf(const SizeChanges& change);
 
+// Takes a batch of 1 to 3. Empty if there is none.
+SizeChanges LargerBatch(const Arguments& inputs);
+
 // Each size plus one, and each as OddAndSmaller gives it, but above 1.
 SizeChanges EachOneMore(const Arguments& inputs);
 SizeChanges EachOdd(const Arguments& inputs);

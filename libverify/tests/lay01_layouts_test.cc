@@ -38,6 +38,12 @@ TEST(Layouts, AcceptsItsTwinThatMakesACopy) {
                              }))));
 }
 
+TEST(Layouts, DoesNotBlameTheLayoutForNanInPlaceOfOtherGarbage) {
+  const Program garbage =
+      Unary([](const Tensor& x) { return x * (x.is_contiguous() ? 100 : NAN); });
+  EXPECT_THAT(RunGate("LAY-01", Tripling(), garbage).findings, testing::IsEmpty());
+}
+
 TEST(Layouts, RejectsAKernelThatIgnoresTheOffset) {
   const Program from_the_start =
       Unary([](const Tensor& x) { return x.as_strided(x.sizes(), x.strides(), 0) * 3; });

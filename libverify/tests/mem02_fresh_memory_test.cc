@@ -20,6 +20,16 @@ TEST(FreshMemory, RejectsASumIntoAnUnwrittenOutput) {
   EXPECT_TRUE(check.findings.front().ToleranceFree());
 }
 
+TEST(FreshMemory, RejectsAKernelThatWritesOnlyTheFirstOfABatch) {
+  const Program first_only = Unary([](const Tensor& x) {
+    Tensor sums = x.new_empty({x.size(0)});
+    sums[0].copy_(x[0].sum());
+    return sums;
+  });
+  EXPECT_THAT(RunGate("MEM-02", {RowSums().reference, Normal({1, 64})}, first_only).message,
+              HasSubstr("batch-of-3: with NaN"));
+}
+
 TEST(FreshMemory, AcceptsItsTwinThatStartsFromZeros) {
   EXPECT_TRUE(Passed(RunGate("MEM-02", RowSums(),
                              AddingTo([](const Tensor& x) { return x.new_zeros({x.size(0)}); }))));

@@ -56,6 +56,12 @@ TEST(State, HoldsRunningStatisticsToTheReferences) {
   }
 }
 
+TEST(State, SeesASlightlyWrongUpdateBesideAWrongOutput) {
+  Program both = Centring(0.1001);
+  both.function = [inner = both.function](const Tensors& in) { return Tensors{inner(in)[0] * 2}; };
+  EXPECT_TRUE(FailedWith(StateCheck(Centring(0.1), both), Kind::kState));
+}
+
 TEST(State, OnlyWarnsOfACounterThatIsLeftAlone) {
   const Check check = StateCheck(Centring(0.1), Centring(0.1, /*counts=*/false));
   EXPECT_TRUE(Passed(check));

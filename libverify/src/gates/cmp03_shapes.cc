@@ -47,10 +47,7 @@ void CheckShapes(Trial& trial) {
     all_doubled[size] = 2 * size;
     all_larger_and_odd[size] = 2 * size + 1;
   }
-  // Other axes of 1 are there to broadcast, but a leading one is a batch.
-  if (!inputs.tensors.empty() && inputs.tensors[0].numel() > 1 && inputs.tensors[0].size(0) == 1) {
-    judge("batch-of-3", {{1, 3}});
-  }
+  judge("batch-of-3", LargerBatch(inputs));
   if (const SizeChanges far = FarLonger(own); !far.empty()) judge(NameOf(far), far);
   if (all_odd.size() < 2) return;
   // One ragged axis still leaves the element count a multiple of the others.

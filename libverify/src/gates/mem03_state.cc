@@ -61,7 +61,8 @@ void JudgeUpdates(Examiner& examiner, const Probe& probe, Ruling& ruling) {
     outputs.call.reply_with_state = false;
     const Examination plain = examiner.Examine(outputs);
     if (!plain.reply.ok()) ruling.reply = plain.reply;
-    if (plain.comparison.finding) return;
+    const std::optional<Finding>& spoilt = plain.comparison.finding;
+    if (spoilt && spoilt->rounding != Finding::Rounding::kNone) return;
   }
   finding->kind = Finding::Kind::kState;
   finding->rounding = Finding::Rounding::kNone;

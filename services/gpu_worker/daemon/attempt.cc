@@ -91,6 +91,8 @@ class Supervisor {
       return Halt(v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE,
                   fmt::format("the audit used up its budget of {} s", budget_seconds_));
     }
+    if (!device_.card.empty() && !turn_.HasBeenAlone())
+      throw ServiceError("the task ran out of time beside other jobs");
     return GiveUpProbe(v1::OUTCOME_INCONCLUSIVE, "the task did not answer in time",
                        judge->End().last_output);
   }

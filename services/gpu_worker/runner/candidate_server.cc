@@ -1,5 +1,6 @@
 #include "gpu_worker/runner/candidate_server.h"
 
+#include "assay/verify/local_kernel.h"
 #include "gpu_worker/runner/launch_watch.h"
 #include "gpu_worker/runner/shared_window.h"
 #include "gpu_worker/runner/wire.h"
@@ -30,6 +31,9 @@ void ServeCandidate(ipc::Channel& channel, at::Device device, LoadableKernel& ke
     }
   } catch (const ipc::ChannelError& error) {
     if (error.cause != ipc::ChannelError::Cause::kClosed) throw;
+  } catch (const c10::Error& error) {
+    if (verify::IsOutOfMemory(error)) _exit(kExitWithoutDeviceMemory);
+    throw;
   }
 }
 

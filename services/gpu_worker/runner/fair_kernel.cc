@@ -27,26 +27,29 @@ Reply FairKernel::Weigh(Reply reply) {
   if (reply.fault == Fault::kTimedOut) RequireAlone("the candidate ran out of time");
   if (reply.fault != Fault::kOutOfMemory) return reply;
   RequireAlone("the candidate ran out of device memory");
-  card_.end_candidate();
-  // Otherwise the judge or another program holds too much for the candidate to be blamed.
-  if (card_.free_share() >= kMostOfTheCard) reply.fault = Fault::kOutOfResources;
+  reply.last_output += card_.end_candidate();
+  // Otherwise the task, the judge or another program takes too much for it to be blamed.
+  if (!reference_lacked_room_ && card_.free_share() >= kMostOfTheCard)
+    reply.fault = Fault::kOutOfResources;
   return reply;
 }
 
 void FairKernel::MakeRoom() {
   RequireAlone("the reference ran out of device memory");
   if (const std::optional<verify::Halt> halt = HaltIfHoarding()) throw verify::Halt(*halt);
+  reference_lacked_room_ = true;
 }
 
 std::optional<verify::Halt> FairKernel::HaltIfHoarding() {
   const double free_before = card_.free_share();
-  card_.end_candidate();
+  const std::string last_output = card_.end_candidate();
   // Another job that ends meanwhile frees memory too.
   if (card_.free_share() - free_before < kMostOfTheCard || !card_.has_been_alone())
     return std::nullopt;
   return verify::Halt{.message =
                           "the candidate kept over three quarters of the card's memory "
-                          "between calls, and left the judge too little"};
+                          "between calls, and left the judge too little",
+                      .last_output = last_output};
 }
 
 }  // namespace assay::runner

@@ -15,8 +15,9 @@ class FairKernel : public verify::Kernel {
     std::function<bool()> has_been_alone;
     // The part of its memory that no process holds.
     std::function<double()> free_share;
-    // Frees all that the candidate holds. Its next call starts it anew.
-    std::function<void()> end_candidate;
+    // Frees all that the candidate holds, and returns its last output. Its next call starts it
+    // anew.
+    std::function<std::string()> end_candidate;
   };
 
   FairKernel(verify::Kernel& candidate, Card card)
@@ -37,6 +38,7 @@ class FairKernel : public verify::Kernel {
 
   verify::Kernel& candidate_;
   Card card_;
+  bool reference_lacked_room_ = false;
 };
 
 }  // namespace assay::runner

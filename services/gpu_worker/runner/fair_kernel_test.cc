@@ -21,7 +21,11 @@ struct Scene : verify::Kernel {
   FairKernel fair{*this,
                   {.has_been_alone = [this] { return alone; },
                    .free_share = [this] { return 1 - candidate_holds - others_hold; },
-                   .end_candidate = [this] { candidate_holds = 0; }}};
+                   .end_candidate =
+                       [this] {
+                         candidate_holds = 0;
+                         return "last words";
+                       }}};
 };
 
 TEST(FairKernel, BlamesNobodyForMemoryOrTimeBesideOtherJobs) {
@@ -53,6 +57,8 @@ TEST(FairKernel, FailsACandidateThatLeavesTheReferenceNoRoom) {
   scene.candidate_holds = 0.7;
   scene.fair.MakeRoom();
   EXPECT_EQ(scene.candidate_holds, 0);
+  scene.fault = Fault::kOutOfMemory;
+  EXPECT_EQ(scene.fair.Run({}).fault, Fault::kOutOfMemory);
   scene.candidate_holds = 0.8;
   EXPECT_THROW(scene.fair.MakeRoom(), verify::Halt);
 }

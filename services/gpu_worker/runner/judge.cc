@@ -88,7 +88,7 @@ std::optional<verify::Halt> AuditPair(const ipc::Assignment& job, const JudgeHos
   if (remote.Connect(SharedWindow::Create(device))) options.limits = CardLimits();
   FairKernel on_card(remote, {.has_been_alone = [&] { return daemon.HasBeenAlone(); },
                               .free_share = FreeShareOfCard,
-                              .end_candidate = [&] { remote.Finish(); }});
+                              .end_candidate = [&] { return remote.Finish(); }});
   verify::Kernel& candidate = device.is_cpu() ? static_cast<verify::Kernel&>(remote) : on_card;
   if (!device.is_cpu()) options.make_room = [&] { on_card.MakeRoom(); };
 

@@ -95,6 +95,9 @@ Reply RemoteKernel::Ask(const char* request, Parcel parcel, Stage stage, int64_t
     if (error.cause == Cause::kTimedOut) {
       reply.fault = Fault::kTimedOut;
       reply.error = c10::str("no answer within ", options_.timeout_seconds, " s");
+    } else if (ending.exit_status == kExitWithoutDeviceMemory && window_->bytes().is_cuda()) {
+      reply.fault = Fault::kOutOfMemory;
+      reply.error = "there was no room for the inputs";
     } else if (error.cause == Cause::kClosed) {
       reply.error = "its process " + ending.how;
     } else {

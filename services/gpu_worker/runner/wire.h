@@ -6,6 +6,10 @@
 
 namespace assay::runner {
 
+// How a candidate's process ends if the device has no room for a request, which it cannot answer
+// then.
+inline constexpr int kExitWithoutDeviceMemory = 77;
+
 // From the judge, which the candidate's process trusts. Inputs keep their strides.
 Parcel Pack(const verify::Call& call);
 verify::Call UnpackCall(const Parcel& parcel);

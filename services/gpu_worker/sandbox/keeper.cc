@@ -56,6 +56,7 @@ class Keeper {
       // Only an init process or a failed set-up has anything to add.
     }
     if (!ending.how.empty()) return ending;
+    if (WIFEXITED(status)) ending.exit_status = WEXITSTATUS(status);
     ending.our_fault = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL &&
                        HostOutOfMemoryKills() > earlier_kills;
     ending.how =

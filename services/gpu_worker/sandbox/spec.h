@@ -56,8 +56,10 @@ struct Ending {
   bool our_fault = false;
   // The keeper ended it, on request or for going over a limit.
   bool stopped = false;
+  // Of its first process, or -1 if that was killed.
+  int exit_status = -1;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, how, last_output, our_fault, stopped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, how, last_output, our_fault, stopped, exit_status)
 
 // The host files that every sandbox may read and execute. Missing ones are passed over.
 using Paths = std::vector<std::filesystem::path>;

@@ -66,6 +66,9 @@ class LocalKernel : public Kernel {
 // The stretch of storage from a tensor's first element to its last, as one axis.
 at::Tensor StorageSpan(const at::Tensor& tensor);
 
+// Whether PyTorch's allocator, CUDA or one of its libraries ran out of device memory.
+bool IsOutOfMemory(const c10::Error& error);
+
 // Waits for every stream of the device. Throws if its context is lost.
 void Synchronize(at::Device device);
 
