@@ -39,9 +39,11 @@ bool RemoteKernel::Greet() {
     channel_.Send(
         {{"window_bytes", window_->bytes().numel()}, {"timeout_seconds", options_.timeout_seconds}},
         {window_->handle()});
-    const bool watching = channel_.Receive(ipc::After(kStartSeconds)).body.at("watching_launches");
+    const ipc::Json watching =
+        channel_.Receive(ipc::After(kStartSeconds)).body["watching_launches"];
+    if (!watching.is_boolean()) throw ipc::ChannelError(Cause::kMalformed, "not a greeting");
     state_ = State::kReady;
-    return watching;
+    return watching.get<bool>();
   } catch (const ipc::ChannelError&) {
     const sandbox::Ending ending = End(kDyingSeconds);
     throw std::runtime_error("the candidate's sandbox " + ending.how +

@@ -31,7 +31,10 @@ at::Tensor Allocate(const Json& description, at::Device device, int64_t& budget)
   });
   if (dtype == kDtypes.end()) Malformed("a tensor has an unsupported dtype");
 
-  const auto shape = description.at("shape").get<std::vector<int64_t>>();
+  std::vector<int64_t> shape;
+  for (const Json& size : description.at("shape").get_ref<const Json::array_t&>()) {
+    shape.push_back(Integer(size));
+  }
   uint64_t bound = 1;  // Counts an empty axis as 1, since strides do too.
   for (const int64_t size : shape) {
     if (size < 0 || c10::mul_overflows(bound, std::max<uint64_t>(size, 1), &bound) ||
@@ -47,6 +50,11 @@ at::Tensor Allocate(const Json& description, at::Device device, int64_t& budget)
 }
 
 }  // namespace
+
+int64_t Integer(const Json& value) {
+  if (!value.is_number_integer()) Malformed("an integer was expected");
+  return value.get<int64_t>();
+}
 
 TensorPipe::TensorPipe(ipc::Channel& channel, at::Tensor window, double patience_seconds)
     : channel_(channel), window_(std::move(window)), patience_seconds_(patience_seconds) {}

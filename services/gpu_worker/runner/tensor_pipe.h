@@ -17,6 +17,9 @@ struct Parcel {
 
 inline constexpr int64_t kAnySize = std::numeric_limits<int64_t>::max();
 
+// Throws ipc::ChannelError for any other value. Json would convert 1e300, which is undefined.
+int64_t Integer(const ipc::Json& value);
+
 // The two ends take turns. Each works out for itself where a tensor lies in the window, so no
 // offset is ever taken from the other. Methods throw ipc::ChannelError.
 class TensorPipe {

@@ -1,5 +1,7 @@
 #include "gpu_worker/runner/wire.h"
 
+#include <set>
+
 #include "assay/verify/local_kernel.h"
 
 namespace assay::runner {
@@ -19,18 +21,25 @@ size_t Put(Parcel& parcel, const at::Tensor& tensor) {
 }
 
 const at::Tensor& Take(const Parcel& parcel, const Json& place) {
-  return parcel.tensors.at(place.get<size_t>());
+  return parcel.tensors.at(Integer(place));
 }
 
-std::string Text(const Json& value) { return value.get<std::string>().substr(0, kMaxText); }
+// Cuts between characters, since JSON and protobuf take only whole ones.
+std::string Shortened(const std::string& text) {
+  size_t length = std::min(text.size(), kMaxText);
+  while (length > 0 && (text[length] & 0xC0) == 0x80) --length;
+  return text.substr(0, length);
+}
+
+std::string Text(const Json& value) { return Shortened(value.get_ref<const std::string&>()); }
 
 // Small enough that a product of two cannot overflow.
-int64_t Count(const Json& value) { return std::clamp<int64_t>(value.get<int64_t>(), 0, INT32_MAX); }
+int64_t Count(const Json& value) { return std::clamp<int64_t>(Integer(value), 0, INT32_MAX); }
 
 template <typename Enum>
 Enum Choice(const Json& value, Enum last) {
-  const auto number = value.get<uint64_t>();
-  if (number > static_cast<uint64_t>(last)) throw std::out_of_range("no such choice");
+  const int64_t number = Integer(value);
+  if (number < 0 || number > static_cast<int64_t>(last)) throw std::out_of_range("no such choice");
   return static_cast<Enum>(number);
 }
 
@@ -122,8 +131,20 @@ std::optional<verify::Activity> UnpackActivity(const Json& packed) {
   return activity;
 }
 
+// A tensor is charged to the budget once, so naming it again would multiply the judge's work.
+void RequireDistinctTensors(const Json& header) {
+  std::set<int64_t> places;
+  for (const char* list : {"outputs", "weights"}) {
+    for (const Json& entry : header.at(list)) {
+      if (!places.insert(Integer(entry.at("value"))).second)
+        throw std::invalid_argument("a tensor is named twice");
+    }
+  }
+}
+
 verify::Reply ReadReply(const Parcel& parcel) {
   const Json& header = parcel.header;
+  RequireDistinctTensors(header);
   // A time-out is for the judge to see, not for the candidate to claim.
   verify::Reply reply{.fault = Choice(header.at("fault"), verify::Fault::kCrashed),
                       .stage = Choice(header.at("stage"), verify::Stage::kCall),
@@ -133,7 +154,7 @@ verify::Reply ReadReply(const Parcel& parcel) {
                       .own_backward = header.at("own_backward"),
                       .tunings = static_cast<int>(Count(header.at("tunings"))),
                       .tuning = Text(header.at("tuning")),
-                      .random_trace = header.at("random_trace"),
+                      .random_trace = Integer(header.at("random_trace")),
                       .stray_store = Text(header.at("stray_store")),
                       .stray_load = Text(header.at("stray_load")),
                       .lazy_type = Text(header.at("lazy_type")),
@@ -209,7 +230,7 @@ Parcel Pack(const verify::Reply& reply) {
   Json weights = PackWeights(parcel, reply.weights);
   parcel.header = {{"fault", reply.fault},
                    {"stage", reply.stage},
-                   {"error", reply.error.substr(0, kMaxText)},
+                   {"error", Shortened(reply.error)},
                    {"outputs", outputs},
                    {"weights", weights},
                    {"launches", launches},

@@ -7,6 +7,7 @@
 #include <future>
 #include <random>
 
+#include "gpu_worker/runner/reply_fuzzer.h"
 #include "gpu_worker/runner/shared_window.h"
 
 namespace assay::runner {
@@ -91,7 +92,8 @@ TEST_F(WireTest, RefusesForgedTensors) {
   for (const Json& forged :
        {tensor("QInt8", {2, 3}), tensor("Float", {-1, 3}), tensor("Float", {251, 1}),
         tensor("Float", "wide"), tensor("Float", {0, int64_t{1} << 62, 4}),
-        tensor("Float", std::vector<int>(100, 1)), Json(7)}) {
+        tensor("Float", std::vector<int>(100, 1)), tensor("Float", {2.5, 3}),
+        tensor("Float", {1e300, 0}), Json(7)}) {
     EXPECT_THROW(ReceiveForged(forged), ipc::ChannelError) << forged;
   }
 }
@@ -108,6 +110,45 @@ TEST_F(WireTest, RefusesAReplyWithAnyFieldMissingOrOutOfRange) {
     Parcel forged = honest;
     forged.header[Json::json_pointer(place)] = 99;
     EXPECT_THROW(UnpackReply(forged), ipc::ChannelError) << place;
+  }
+}
+
+TEST_F(WireTest, RefusesAReplyWithAFloatForAnInteger) {
+  const Parcel honest = Pack(verify::Reply{.outputs = {{at::randn({4})}}, .launches = {{}}});
+  for (const char* place :
+       {"/fault", "/tunings", "/random_trace", "/outputs/0/value", "/launches/0/1"}) {
+    for (const double number : {0.5, 1e300}) {
+      Parcel forged = honest;
+      forged.header[Json::json_pointer(place)] = number;
+      EXPECT_THROW(UnpackReply(forged), ipc::ChannelError) << place;
+    }
+  }
+}
+
+TEST_F(WireTest, RefusesAReplyThatNamesATensorTwice) {
+  const at::Tensor tensor = at::randn({4});
+  const Parcel honest =
+      Pack(verify::Reply{.outputs = {{tensor}, {tensor}}, .weights = {{.value = tensor}}});
+  EXPECT_TRUE(UnpackReply(honest).ok());
+  for (const char* place : {"/outputs/1/value", "/weights/0/value"}) {
+    Parcel forged = honest;
+    forged.header[Json::json_pointer(place)] = 0;
+    EXPECT_THROW(UnpackReply(forged), ipc::ChannelError) << place;
+  }
+}
+
+TEST_F(WireTest, CutsLongTextBetweenCharacters) {
+  const std::string start(1998, 'a');
+  const verify::Reply reply = UnpackReply(Carry(Pack(verify::Reply{
+      .error = start + "\u20ac", .tuning = start + "\u20ac", .lazy_type = start + "\u00e9!"})));
+  EXPECT_EQ(reply.error, start);
+  EXPECT_EQ(reply.tuning, start);
+  EXPECT_EQ(reply.lazy_type, start + "\u00e9");
+}
+
+TEST(RemoteKernel, EndsAProcessWhoseGreetingIsOutOfForm) {
+  for (const char* greeting : {"{}", R"({"watching_launches":1})"}) {
+    EXPECT_TRUE(fuzz::Play(greeting).empty()) << greeting;
   }
 }
 
