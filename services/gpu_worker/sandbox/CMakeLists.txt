@@ -3,9 +3,13 @@ pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 add_library(
   sandbox STATIC
   confine.cc
+  folder.cc
   fork_server.cc
+  host.cc
   keeper.cc
   landlock.cc
+  proc_file.cc
+  process.cc
   root.cc
   sandbox.cc
   scratch.cc
@@ -14,4 +18,5 @@ add_library(
 target_link_libraries(sandbox PUBLIC ipc PRIVATE PkgConfig::seccomp)
 target_precompile_headers(sandbox PRIVATE spec.h)
 
-assay_test(sandbox_test SOURCES sandbox_test.cc LIBRARIES sandbox)
+assay_test(sandbox_test SOURCES sandbox_test.cc scratch_test.cc usage_test.cc
+           LIBRARIES sandbox PkgConfig::seccomp)

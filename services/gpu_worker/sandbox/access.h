@@ -10,6 +10,8 @@ struct Access {
   Paths devices;
   // The first is the scratch folder.
   Paths writable;
+  // Whether /proc shows the sandbox's processes alone.
+  bool own_proc = false;
 };
 
 }  // namespace assay::sandbox

@@ -8,10 +8,13 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
+#include "gpu_worker/sandbox/host.h"
 #include "gpu_worker/sandbox/landlock.h"
+#include "gpu_worker/sandbox/process.h"
 #include "gpu_worker/sandbox/root.h"
 #include "gpu_worker/sandbox/syscall_filter.h"
 
@@ -60,10 +63,26 @@ void SetLimits(const Spec& spec) {
   };
   lower(RLIMIT_CORE, 0);
   lower(RLIMIT_NOFILE, kOpenFiles);
-  // Backstops for what can grow between two looks of the keeper. Outside a user namespace
-  // RLIMIT_NPROC would count the user's other processes.
+  lower(RLIMIT_NICE, 0);
+  lower(RLIMIT_RTPRIO, 0);
+  // Backstops for what can grow between two looks of the keeper.
   lower(RLIMIT_FSIZE, 2 * spec.limits.scratch_bytes);
-  if (spec.level == Level::kNamespaces) lower(RLIMIT_NPROC, 2 * spec.limits.tasks);
+  // Outside a user namespace the user's other tasks count too, so they get room to grow.
+  lower(RLIMIT_NPROC, spec.level == Level::kNamespaces ? 2 * spec.limits.tasks
+                                                       : HostTasks() + 16 * spec.limits.tasks);
+}
+
+// Other jobs' folders lie beside this one.
+void RequireUnreadable(const std::filesystem::path& scratch, const Paths& readable) {
+  const std::filesystem::path place = canonical(scratch);
+  for (const std::filesystem::path& path : readable) {
+    std::error_code missing;
+    const std::filesystem::path open = canonical(path, missing);
+    if (!missing && std::ranges::mismatch(open, place).in1 == open.end()) {
+      throw std::runtime_error("every job may read " + open.string() +
+                               ", so scratch folders cannot be there; set TMPDIR to another place");
+    }
+  }
 }
 
 void DropPrivileges() {
@@ -102,11 +121,16 @@ void EnterNamespaces() {
 
 void Confine(const Spec& spec, const Paths& readable, const Connections& connections) {
   const bool namespaces = spec.level == Level::kNamespaces;
-  Access access{.readable = readable, .devices = Devices(spec.gpu), .writable = {spec.scratch}};
+  Access access{.readable = readable,
+                .devices = Devices(spec.gpu),
+                .writable = {spec.scratch},
+                .own_proc = namespaces};
   access.readable.emplace_back(spec.gpu ? "/sys" : "/sys/devices/system/cpu");
 
   Checked(prctl(PR_SET_PDEATHSIG, SIGKILL), "tying the sandbox to its keeper");
   Checked(setsid(), "setsid");
+  RequireUnreadable(spec.scratch, access.readable);
+  OfferToOutOfMemoryKiller("self");
   KeepOnlyOwnDescriptors(connections);
   if (namespaces) {
     access.writable = EnterNewRoot(access);
@@ -115,8 +139,8 @@ void Confine(const Spec& spec, const Paths& readable, const Connections& connect
   Checked(chdir(access.writable.front().c_str()), "entering the scratch folder");
   SetLimits(spec);
   DropPrivileges();
-  const int landlock = LandlockVersion();
-  if (!namespaces || landlock > 0) RestrictFiles(access, landlock);
+  const int landlock = std::min(LandlockVersion(), spec.newest_landlock);
+  if (!namespaces || landlock >= kOldestLandlock) RestrictFiles(access, landlock);
   FilterSyscalls({.own_namespaces = namespaces, .signals_are_scoped = landlock >= kLandlockScopes});
   connections.news.Close();
 }

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -11,6 +13,7 @@
 #include <cstring>
 
 #include "gpu_worker/sandbox/confine.h"
+#include "gpu_worker/sandbox/host.h"
 #include "gpu_worker/sandbox/usage.h"
 
 namespace assay::sandbox {
@@ -20,7 +23,7 @@ using ipc::Checked;
 using ipc::Descriptor;
 
 constexpr size_t kKeptOutputBytes = 4096;
-constexpr int kWatchIntervalMs = 100;
+constexpr int kHighestPriority = -20;
 
 std::string DescribeStatus(int status) {
   if (WIFEXITED(status)) return "exited with status " + std::to_string(WEXITSTATUS(status));
@@ -28,10 +31,24 @@ std::string DescribeStatus(int status) {
          sigdescr_np(WTERMSIG(status)) + ")";
 }
 
+// From Linux 6.12, a process that asks for short turns gets them sooner. It needs no privilege.
+void AskForShortTurns() {
+  struct {
+    uint32_t size = sizeof *this;
+    uint32_t policy = SCHED_OTHER;
+    uint64_t flags = 0;
+    int32_t nice = getpriority(PRIO_PROCESS, 0);
+    uint32_t priority = 0;
+    uint64_t turn_nanoseconds = 100'000;
+    std::array<uint64_t, 2> deadline_and_period{};
+  } attributes;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 class Keeper {
  public:
   Keeper(const Spec& spec, pid_t child, Descriptor output)
-      : spec_(spec), child_(child), output_(std::move(output)) {}
+      : spec_(spec), child_(child), output_(std::move(output)), meter_(child, spec) {}
 
   Ending Watch(const ipc::Channel& lifeline, ipc::Channel& news) {
     const int64_t earlier_kills = HostOutOfMemoryKills();
@@ -41,12 +58,14 @@ class Keeper {
     kill(child_, SIGKILL);
     kill(-child_, SIGKILL);
     int status = 0;
-    waitpid(child_, &status, 0);
+    rusage used{};
+    wait4(child_, &status, 0, &used);
     while (wait(nullptr) > 0) {
     }
     while (ReadOutput()) {
     }
     ending.last_output = tail_;
+    meter_.EmptyScratchIfCrowded();
     try {
       const ipc::Json last_word = news.Receive(ipc::After(0)).body;
       ending.our_fault = last_word.contains("error");
@@ -57,10 +76,15 @@ class Keeper {
     }
     if (!ending.how.empty()) return ending;
     if (WIFEXITED(status)) ending.exit_status = WEXITSTATUS(status);
-    ending.our_fault = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL &&
-                       HostOutOfMemoryKills() > earlier_kills;
-    ending.how =
-        ending.our_fault ? "was killed when the host ran out of memory" : DescribeStatus(status);
+    ending.how = DescribeStatus(status);
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL &&
+        HostOutOfMemoryKills() > earlier_kills) {
+      // The kernel picks the largest sandbox, which is to blame only if it broke its own limit.
+      ending.stopped = used.ru_maxrss * 1024 > meter_.memory_limit();
+      ending.our_fault = !ending.stopped;
+      ending.how = ending.stopped ? OverLimit(meter_.memory_limit(), "memory")
+                                  : "was killed when the host ran out of memory";
+    }
     return ending;
   }
 
@@ -69,12 +93,11 @@ class Keeper {
   std::string WaitForEnd(const ipc::Channel& lifeline) {
     // Without pidfd_open this is -1, which poll passes over; the child is then noticed a tick late.
     const Descriptor exit_notice(static_cast<int>(syscall(SYS_pidfd_open, child_, 0)));
-    ipc::Deadline next_look = ipc::Clock::now();
     for (;;) {
       std::array<pollfd, 3> watched{{{.fd = lifeline.descriptor(), .events = POLLIN},
                                      {.fd = output_.get(), .events = POLLIN},
                                      {.fd = exit_notice.get(), .events = POLLIN}}};
-      poll(watched.data(), watched.size(), kWatchIntervalMs);
+      poll(watched.data(), watched.size(), Meter::kGlanceInterval.count());
       if (watched[1].revents != 0) ReadOutput();
       if (output_bytes_ > spec_.limits.output_bytes)
         return OverLimit(spec_.limits.output_bytes, "output");
@@ -83,9 +106,7 @@ class Keeper {
       waitid(P_PID, child_, &exited, WEXITED | WNOHANG | WNOWAIT);
       if (exited.si_pid != 0) return "";
       if (watched[0].revents != 0) return "was stopped";
-      if (ipc::Clock::now() < next_look) continue;
-      if (std::string excess = FindExcess(child_, spec_); !excess.empty()) return excess;
-      next_look = ipc::Clock::now() + std::chrono::milliseconds(kWatchIntervalMs);
+      if (std::string excess = meter_.FindExcess(); !excess.empty()) return excess;
     }
   }
 
@@ -103,6 +124,7 @@ class Keeper {
   const Spec& spec_;
   pid_t child_;
   Descriptor output_;
+  Meter meter_;
   int64_t output_bytes_ = 0;
   std::string tail_;
 };
@@ -128,6 +150,9 @@ ipc::Channel KeepSandbox(const Spec& spec, const Paths& readable, Descriptor cha
     Checked(fcntl(output.get(), F_SETFL, O_NONBLOCK), "fcntl");
     auto [news, inner_news] = ipc::Channel::Pair();
     Checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "becoming a subreaper");
+    // Few but root may, and it is root whose fork bombs the kernel's own limit does not bind.
+    const int usual_priority = getpriority(PRIO_PROCESS, 0);
+    setpriority(PRIO_PROCESS, 0, kHighestPriority);
     if (spec.level == Level::kNamespaces) EnterNamespaces();
 
     const pid_t child = Checked(fork(), "fork");
@@ -136,6 +161,7 @@ ipc::Channel KeepSandbox(const Spec& spec, const Paths& readable, Descriptor cha
       news.Close();
       output.Close();
       try {
+        Checked(setpriority(PRIO_PROCESS, 0, usual_priority), "setpriority");
         Confine(spec, readable,
                 {.channel = channel.get(), .output = inner_output, .news = inner_news});
       } catch (const std::exception& error) {
@@ -143,6 +169,7 @@ ipc::Channel KeepSandbox(const Spec& spec, const Paths& readable, Descriptor cha
       }
       return ipc::Channel(std::move(channel));
     }
+    AskForShortTurns();
     channel.Close();
     inner_output.Close();
     inner_news.Close();

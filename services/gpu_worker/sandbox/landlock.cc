@@ -4,6 +4,8 @@
 #include <linux/landlock.h>
 #include <sys/syscall.h>
 
+#include <array>
+
 namespace assay::sandbox {
 namespace {
 
@@ -29,6 +31,13 @@ constexpr uint64_t kWrite = LANDLOCK_ACCESS_FS_WRITE_FILE | kTruncate;
 constexpr uint64_t kRightsOnFiles =
     LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | kWrite | kIoctl;
 
+// What libraries and the CUDA driver read of the host's /proc. The rest has the command lines of
+// other processes. "self" is the first process: its children cannot read their own entries.
+constexpr std::array kProcEntries{"self",    "cpuinfo", "meminfo", "stat",        "loadavg",
+                                  "uptime",  "version", "vmstat",  "zoneinfo",    "swaps",
+                                  "cgroups", "devices", "misc",    "filesystems", "modules",
+                                  "driver",  "bus",     "sys",     "interrupts"};
+
 }  // namespace
 
 int LandlockVersion() {
@@ -37,8 +46,7 @@ int LandlockVersion() {
 }
 
 void RestrictFiles(const Access& access, int version) {
-  if (version < 2) {
-    // Under ABI 1 no file can be renamed into another folder, which Triton's cache does.
+  if (version < kOldestLandlock) {
     throw std::runtime_error("this kernel has no Landlock of ABI 2 or later (Linux 5.19)");
   }
   const RulesetAttributes handled{
@@ -60,11 +68,18 @@ void RestrictFiles(const Access& access, int version) {
   for (const auto& path : access.readable) allow(path, kRead);
   for (const auto& path : access.devices) allow(path, kRead | kWrite | kIoctl);
   for (const auto& path : access.writable) allow(path, handled.files);
-  allow("/proc", kRead);
-  // The CUDA driver names its threads there. A rule binds to an inode, and /proc makes new ones
-  // unless the old are in use, so this descriptor is left open.
-  Checked(open("/proc/self/task", O_PATH | O_CLOEXEC), "opening /proc/self/task");
-  allow("/proc/self/task", kWrite);
+  // A rule binds to an inode, and /proc makes new ones unless the old are in use, so these
+  // descriptors are left open.
+  const auto allow_in_proc = [&](const std::string& name, uint64_t rights) {
+    const std::string path = "/proc/" + name;
+    if (open(path.c_str(), O_PATH | O_CLOEXEC) >= 0) allow(path, rights);
+  };
+  if (access.own_proc) {
+    allow("/proc", kRead);
+  } else {
+    for (const char* name : kProcEntries) allow_in_proc(name, kRead);
+  }
+  allow_in_proc("self/task", kWrite);  // The CUDA driver names its threads there.
 
   Checked(syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "entering Landlock");
 }

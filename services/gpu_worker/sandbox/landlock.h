@@ -5,6 +5,8 @@
 
 namespace assay::sandbox {
 
+// Under ABI 1 no file can be renamed into another folder, which Triton's cache does.
+inline constexpr int kOldestLandlock = 2;
 // From this version on, signals cannot leave the sandbox either.
 inline constexpr int kLandlockScopes = 6;
 

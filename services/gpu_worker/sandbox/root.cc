@@ -14,7 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 using ipc::Checked;
 
-constexpr const char* kScratchInside = "/scratch";
 // For code that ignores TMPDIR. These are memory, so they are small.
 constexpr const char* kTemporaryOptions = "size=256m,nr_inodes=16k";
 

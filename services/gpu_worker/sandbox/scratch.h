@@ -3,6 +3,8 @@
 
 #include <filesystem>
 
+#include "gpu_worker/ipc/descriptor.h"
+
 namespace assay::sandbox {
 
 class Scratch {
@@ -18,6 +20,13 @@ class Scratch {
 
  private:
   std::filesystem::path path_;
+  // Locked, to show that its owner lives.
+  ipc::Descriptor folder_;
 };
+
+// Removes this user's Scratch folders in `parent` whose process has died, and returns how many.
+// Safe beside live ones. Does nothing on a network file system, where it could not tell.
+int RemoveAbandonedScratch(
+    const std::filesystem::path& parent = std::filesystem::temp_directory_path());
 
 }  // namespace assay::sandbox

@@ -1,8 +1,9 @@
-// What a sandbox is to be, and how it ended. docs/architecture.md describes the two levels.
+// What a sandbox is to be, and how it ended. docs/security.md describes the two levels.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -22,29 +23,34 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Level,
 
 // A sandbox that is seen to exceed any of these is killed.
 struct Limits {
-  // Resident anonymous and shared memory of all its processes. Address space is not limited,
-  // since CUDA reserves terabytes of it.
+  // Anonymous and shared memory, page tables, pipes and sockets of all its processes; at most three
+  // quarters of the machine's. Address space is not limited, since CUDA reserves terabytes of it.
   int64_t memory_bytes = int64_t{16} << 30;
   // Processes and threads together.
   int64_t tasks = 512;
   // Standard output and error together.
   int64_t output_bytes = int64_t{64} << 20;
-  // Files in its scratch folder.
+  // Files in its scratch folder, and deleted ones that it still holds.
   int64_t scratch_bytes = int64_t{4} << 30;
+  // Files and folders there.
+  int64_t files = 100'000;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, memory_bytes, tasks, output_bytes, scratch_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, memory_bytes, tasks, output_bytes, scratch_bytes, files)
 
 struct Spec {
   Level level = Level::kNamespaces;
-  // The host folder that it may write in. It may be reused, and is then trusted no further.
+  // The host folder that it may write in. It may be reused, and is then trusted no further. A
+  // sandbox that ends with it over half full leaves it empty.
   std::string scratch;
   // Whether it may open the NVIDIA devices.
   bool gpu = false;
   Limits limits;
   // Handed to the process inside, unread.
   ipc::Json orders = ipc::Json::object();
+  // Uses no more of Landlock than this ABI has, as an older kernel would.
+  int newest_landlock = std::numeric_limits<int>::max();
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spec, level, scratch, gpu, limits, orders)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spec, level, scratch, gpu, limits, orders, newest_landlock)
 
 struct Ending {
   // Such as "was killed by signal 11 (Segmentation fault)" or "went over the limit of 512 tasks".

@@ -1,6 +1,7 @@
 #include "gpu_worker/sandbox/syscall_filter.h"
 
 #include <fcntl.h>
+#include <linux/close_range.h>
 #include <linux/sockios.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -23,6 +24,7 @@ constexpr uint64_t kIntBits = 0xffffffff;
 // Calls added after this one (Linux 5.17) are unknown to the oldest libseccomp that we build with.
 constexpr int kLastKnownCall = 450;
 constexpr int kLastGuardedCall = 511;
+constexpr uint64_t kBtrfsRequests = 0x94;
 
 scmp_arg_cmp Differs(unsigned argument, uint64_t value) {
   return {argument, SCMP_CMP_NE, value, 0};
@@ -91,6 +93,14 @@ void CloseWhatLandlockLeaves(Filter& filter) {
                                   "fchownat", "utime", "utimes", "futimesat", "utimensat"});
   filter.Answer(ENOTSUP, {"setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr",
                           "fremovexattr"});
+  filter.Answer(ENOTSUP, {"getxattr", "lgetxattr", "listxattr", "llistxattr"});
+  // A watch would show the names in any folder, and a lease would stall others who open the file.
+  filter.Answer(ENOSYS, {"inotify_init", "inotify_init1", "fanotify_init"});
+  filter.Answer(EACCES, {"fcntl"}, {HasBits(1, kIntBits, F_SETLEASE)});
+  // The file systems' own requests change the flags of files that are only open for reading, and
+  // reserve space as fallocate does.
+  for (const uint64_t family : {uint64_t{'f'}, uint64_t{'X'}, kBtrfsRequests})
+    filter.Answer(ENOTTY, {"ioctl"}, {HasBits(1, 0xff00, family << 8)});
   // Before ABI 3, a file that cannot be written can still be cut short.
   filter.Answer(EACCES, {"truncate"});
   filter.Answer(EACCES, {"open"}, {HasBits(1, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC)});
@@ -101,9 +111,25 @@ void CloseWhatLandlockLeaves(Filter& filter) {
   filter.Answer(ENOSYS, {"openat2"});
 }
 
-void CloseSharedNamespaces(Filter& filter, bool signals_are_scoped) {
+void CloseWhatTheKeeperCannotMeasure(Filter& filter) {
+  // It measures and kills by process group. ninja asks for new groups, but can do without.
+  filter.Answer(kPretendSuccess, {"setsid", "setpgid"});
+  // Memory that belongs to no process. Without namespaces these also lead to other programs.
   filter.Answer(EPERM, {"shmget", "shmat", "shmctl", "msgget", "msgsnd", "msgrcv", "msgctl",
                         "semget", "semop", "semtimedop", "semctl", "mq_open", "mq_unlink"});
+  filter.Answer(ENOSYS, {"memfd_secret", "vmsplice"});
+  // Pipes and sockets are counted at their usual size.
+  filter.Answer(kPretendSuccess, {"fcntl"}, {HasBits(1, kIntBits, F_SETPIPE_SZ)});
+  filter.Answer(kPretendSuccess, {"setsockopt"},
+                {HasBits(1, kIntBits, SOL_SOCKET), HasBits(2, kIntBits, SO_SNDBUF)});
+  // Fills a disk in an instant. libc falls back to writing.
+  filter.Answer(EOPNOTSUPP, {"fallocate"});
+  // A thread with descriptors of its own.
+  filter.Answer(EPERM, {"clone"}, {HasBits(0, CLONE_THREAD | CLONE_FILES, CLONE_THREAD)});
+  filter.Answer(EPERM, {"close_range"}, {HasBits(2, CLOSE_RANGE_UNSHARE, CLOSE_RANGE_UNSHARE)});
+}
+
+void CloseSharedNamespaces(Filter& filter, bool signals_are_scoped) {
   filter.Answer(EPERM, {"prlimit64", "sched_setscheduler", "sched_setattr", "sched_setparam"},
                 {Differs(0, 0)});
   filter.Answer(kPretendSuccess, {"setpriority", "ioprio_set", "sched_setaffinity"});
@@ -125,8 +151,7 @@ void FilterSyscalls(const Protection& protection) {
   CloseTheNetwork(filter);
   CloseTheKernel(filter);
   CloseWhatLandlockLeaves(filter);
-  // The keeper measures and kills by process group. ninja asks for new groups, but can do without.
-  filter.Answer(kPretendSuccess, {"setsid", "setpgid"});
+  CloseWhatTheKeeperCannotMeasure(filter);
   if (!protection.own_namespaces) CloseSharedNamespaces(filter, protection.signals_are_scoped);
   filter.Load();
 }
