@@ -35,7 +35,8 @@ struct Limits {
   // Files and folders there.
   int64_t files = 100'000;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, memory_bytes, tasks, output_bytes, scratch_bytes, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Limits, memory_bytes, tasks, output_bytes,
+                                                scratch_bytes, files)
 
 struct Spec {
   Level level = Level::kNamespaces;
@@ -50,7 +51,8 @@ struct Spec {
   // Uses no more of Landlock than this ABI has, as an older kernel would.
   int newest_landlock = std::numeric_limits<int>::max();
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spec, level, scratch, gpu, limits, orders, newest_landlock)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spec, level, scratch, gpu, limits, orders,
+                                                newest_landlock)
 
 struct Ending {
   // Such as "was killed by signal 11 (Segmentation fault)" or "went over the limit of 512 tasks".
