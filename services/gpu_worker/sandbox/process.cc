@@ -14,8 +14,6 @@ namespace {
 
 using ipc::Descriptor;
 
-constexpr int64_t kBlockBytes = 512;
-
 bool HasMemory(const std::string& status) { return BytesAfter(status, "VmSize:") > 0; }
 
 bool IsSharedMemory(std::string_view name) {
@@ -33,7 +31,7 @@ void AddDescriptor(const Descriptor& descriptors, const char* number, Holdings& 
   const bool memory = readlinkat(descriptors.get(), number, name.data(), name.size() - 1) > 0 &&
                       IsSharedMemory(name.data());
   (memory ? holdings.shared_memory : holdings.deleted_files).open[facts.st_ino] =
-      facts.st_blocks * kBlockBytes;
+      facts.st_blocks * S_BLKSIZE;
 }
 
 // `line` is "start-end rights offset device inode name".

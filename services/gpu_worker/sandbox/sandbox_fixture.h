@@ -96,7 +96,7 @@ class SandboxFixture : public testing::TestWithParam<Setting> {
   }
 
   // The control: the same user and folder, but no sandbox.
-  bool WorksOutside(const Guest& guest) {
+  bool WorksOutside(const Guest& guest) const {
     return InChild([&] {
       if (!GetParam().as_root) GiveUpRoot();
       return chdir(spec_.scratch.c_str()) == 0 && guest();

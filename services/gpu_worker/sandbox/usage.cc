@@ -20,15 +20,14 @@ namespace {
 using ipc::Clock;
 using ipc::Descriptor;
 
-// Looks are spaced to take a two-hundredth of a core, within these bounds.
-constexpr double kRestForEachSecondOfLooking = 200;
+// Looks are spaced to take a thousandth of a core, within these bounds.
+constexpr double kRestForEachSecondOfLooking = 1000;
 constexpr double kShortestRestSeconds = 0.25;
 constexpr double kLongestRestSeconds = 2;
 // A sandbox at the edge of a limit gets this part of it as room, or any rise would cost a look.
 constexpr int64_t kLeastRoomDivisor = 16;
 
 constexpr int kMostNestedFolders = 64;
-constexpr int64_t kBlockBytes = 512;
 // What the kernel may buffer in each. The syscall filter keeps them from being enlarged.
 constexpr int64_t kPipeBytes = 64 << 10;
 constexpr int64_t kSocketBytes = 256 << 10;
@@ -196,7 +195,7 @@ void Meter::AddFolder(const Descriptor& folder, int depth, Files& files) {
     GlanceAtTasks();
     struct stat facts {};
     if (fstatat(folder.get(), name, &facts, AT_SYMLINK_NOFOLLOW) != 0) return;
-    files.bytes += facts.st_blocks * kBlockBytes;
+    files.bytes += facts.st_blocks * S_BLKSIZE;
     RequireAtMostBytes(limits_.scratch_bytes, files.bytes, "files");
     RequireAtMost(limits_.files, ++files.count, "files and folders");
     if (S_ISDIR(facts.st_mode)) AddFolder(OpenOwnFolder(folder.get(), name), depth + 1, files);
