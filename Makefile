@@ -2,6 +2,8 @@
 # make demo       ... then audit examples/
 # make test       ... then run every test that needs no GPU
 # make lint       check formatting, lints and types
+# make sanitize   run the daemons' tests under ASan and UBSan
+# make fuzz       fuzz the judge's reader of candidate messages for FUZZ_SECONDS (needs clang)
 # make bundle     pack dist/assay-bundle.tar.gz for a GPU host without gRPC
 #
 # PYTHON=/path/to/python uses that Python's PyTorch and Triton instead of installing them in .venv.
@@ -11,12 +13,13 @@ BUILD ?= build
 NAMED_PYTHON = $(shell $(PYTHON) -c 'import sys; print(sys.executable)')
 RUNTIME_PYTHON = $(if $(PYTHON),$(NAMED_PYTHON),$(CURDIR)/.venv/bin/python)
 TOOLS = .venv/bin
+FUZZ_SECONDS ?= 600
 
 # Lets ccache work with precompiled headers, and across checkouts.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 export CCACHE_BASEDIR = $(CURDIR)
 
-.PHONY: all setup configure demo test lint bundle clean
+.PHONY: all setup configure demo test lint sanitize fuzz bundle clean
 .NOTPARALLEL:
 
 all: configure
@@ -40,6 +43,12 @@ test: all
 
 lint: setup
 	scripts/lint.sh $(RUNTIME_PYTHON)
+
+sanitize: all
+	scripts/sanitize.sh $(BUILD)
+
+fuzz: setup
+	PYTHON=$(RUNTIME_PYTHON) BUILD=$(BUILD) scripts/fuzz.sh $(FUZZ_SECONDS)
 
 bundle: all
 	scripts/bundle.sh pack $(BUILD)

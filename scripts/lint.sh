@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 python=$1
 
-find libverify proto services \( -name '*.cc' -o -name '*.h' -o -name '*.proto' \) -print0 |
+find bench libverify proto services \( -name '*.cc' -o -name '*.h' -o -name '*.proto' \) -print0 |
   xargs -0 clang-format --dry-run --Werror
 .venv/bin/ruff format --check
 .venv/bin/ruff check
@@ -17,5 +17,5 @@ find libverify proto services \( -name '*.cc' -o -name '*.h' -o -name '*.proto' 
 cmake -S . -B build/lint -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$python" \
   -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 cmake --build build/lint --target assay_proto_sources
-find build/lint/libverify build/lint/services -name 'unity_*.cxx' -print0 |
+find build/lint/bench build/lint/libverify build/lint/services -name 'unity_*.cxx' -print0 |
   xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/lint --config-file=.clang-tidy --quiet

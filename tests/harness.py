@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import textwrap
 import time
@@ -17,8 +18,8 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 IMPORTS = "import torch\nimport triton\nimport triton.language as tl\n"
 
 
-def assay(*arguments, **options):
-    command = [ASSAY, *map(str, arguments)]
+def assay(*arguments, prefix=(), **options):
+    command = [*prefix, ASSAY, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
 
 
@@ -107,12 +108,12 @@ def wait_for(condition, seconds=120):
 
 
 class Daemon:
-    def __init__(self, log, *arguments):
+    def __init__(self, log, *arguments, prefix=()):
         self.log = log
         with log.open("w") as output:
             # Its scratch folders go beside the log, in case it is killed before it removes them.
             self.process = subprocess.Popen(
-                [ASSAY, *map(str, arguments)],
+                [*prefix, ASSAY, *map(str, arguments)],
                 stdout=output,
                 stderr=output,
                 env=os.environ | {"TMPDIR": str(log.parent)},
@@ -128,3 +129,10 @@ class Daemon:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        try:
+            self.process.wait(30)
+        finally:
+            self.kill()

@@ -1,85 +1,11 @@
 """A coordinator and workers as separate processes."""
 
 import collections
-import contextlib
-import glob
-import re
 import signal
-import sqlite3
-import urllib.request
+import time
 
-import pytest
-
-from harness import (
-    PYTHON_FLAGS,
-    Daemon,
-    assay,
-    candidate,
-    elementwise,
-    read_lines,
-    task,
-    wait_for,
-    write_batch,
-)
-
-SLOW = elementwise("x * 2", "import time; time.sleep(4)")
-RIGHT = elementwise("x * 2")
-
-
-class Service:
-    def __init__(self, folder):
-        self.folder = folder
-        self.database = folder / "assay.db"
-        self.daemons = []
-        self.address = "127.0.0.1:0"
-        self.start_coordinator()
-
-    def start(self, *arguments):
-        self.daemons.append(Daemon(self.folder / f"{len(self.daemons)}.log", *arguments))
-        return self.daemons[-1]
-
-    def start_coordinator(self):
-        self.coordinator = self.start(
-            *("coordinator", "--db", self.database, "--lease", 3),
-            *("--listen", self.address, "--http", "127.0.0.1:0"),
-        )
-        self.address = self.coordinator.says(r"listening on (\S+)")[1]
-
-    def start_worker(self):
-        flags = ("--server", self.address, "--device", "cpu", "--jobs", 1, *PYTHON_FLAGS)
-        return self.start("worker", *flags)
-
-    def submit(self, pairs, *flags):
-        batch = write_batch(self.folder / "batch.jsonl", pairs)
-        run = assay("submit", batch, "--server", self.address, *flags)
-        assert run.returncode == 0, run.stderr
-        return run.stdout.splitlines()[-1]
-
-    def results(self, batch, *flags):
-        path = self.folder / "results.jsonl"
-        run = assay("results", batch, "--server", self.address, "--json", path, *flags)
-        return run.returncode, read_lines(path)
-
-    def query(self, sql):
-        with contextlib.closing(sqlite3.connect(f"file:{self.database}?mode=ro", uri=True)) as db:
-            return db.execute(sql).fetchall()
-
-    def wait_for_a_running_job(self):
-        wait_for(lambda: glob.glob("assay-*/*/*candidate.py", root_dir=self.folder))
-
-    def metrics(self):
-        url = self.coordinator.says(r"metrics on (\S+)")[1]
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        text = without_proxy.open(url).read().decode()
-        return {name: float(value) for name, value in re.findall(r"(?m)^(assay\S+) (\S+)", text)}
-
-
-@pytest.fixture
-def service(tmp_path):
-    running = Service(tmp_path)
-    yield running
-    for daemon in running.daemons:
-        daemon.kill()
+from harness import assay, candidate, elementwise, task, wait_for, write_batch
+from service import RIGHT, SLOW
 
 
 def test_two_workers_leave_each_verdict_in_sqlite_once(service):
@@ -99,7 +25,7 @@ def test_two_workers_leave_each_verdict_in_sqlite_once(service):
     assert sorted(row[:2] for row in rows) == sorted(expected.items())
     assert len({row[2] for row in rows}) == 2
     assert service.query("SELECT count(*) FROM checks") == [(18 * len(pairs),)]
-    assert service.query("PRAGMA user_version") == [(1,)]
+    assert service.query("PRAGMA user_version") == [(2,)]
     metrics = service.metrics()
     for outcome, count in collections.Counter(expected.values()).items():
         assert metrics[f'assay_verdicts_total{{outcome="{outcome}"}}'] == count
@@ -132,6 +58,37 @@ def test_a_job_outlasts_the_coordinator_and_a_worker_drains(service):
     assert status == 1
     assert [(v["id"], v["outcome"], v["attempts"]) for v in verdicts] == [("slow", "pass", 1)]
     assert not list(service.folder.glob("assay-*"))
+
+
+def test_an_interrupted_worker_gives_its_job_back_at_no_cost(service):
+    first = service.start_worker()
+    batch = service.submit({"slow": (task(), SLOW)})
+    service.wait_for_a_running_job()
+    first.process.send_signal(signal.SIGINT)
+    assert first.process.wait(60) == 0
+    assert service.status()["queued"] == 1
+
+    service.start_worker()
+    assert service.results(batch, "--wait")[1][0]["attempts"] == 1
+
+
+def test_a_coordinator_that_stalls_does_not_blame_its_workers(service):
+    service.start_worker()
+    batch = service.submit({"slow": (task(), SLOW)})
+    service.wait_for_a_running_job()
+    service.coordinator.process.send_signal(signal.SIGSTOP)
+    time.sleep(service.lease + 1)
+    service.coordinator.process.send_signal(signal.SIGCONT)
+    assert service.results(batch, "--wait")[1][0]["attempts"] == 1
+
+
+def test_a_killed_workers_folder_is_cleared_by_the_next(service):
+    first = service.start_worker()
+    first.says("1 slots on cpu")
+    first.kill()
+    [left] = service.folder.glob("assay-*")
+    service.start_worker()
+    wait_for(lambda: not left.exists())
 
 
 def test_stored_findings_are_judged_again_under_another_policy(service):

@@ -7,6 +7,7 @@ add_library(
   client.cc
   command_line.cc
   daemon_commands.cc
+  doctor_command.cc
   finding_text.cc
   json_lines.cc
   near_matches.cc
@@ -19,9 +20,11 @@ add_library(
   replay_target.cc
   report_json.cc
   report_tables.cc
+  service_commands.cc
   signals.cc
   source.cc
   statistics.cc
+  status_text.cc
   summary.cc
   terminal.cc
   verdict_file.cc
@@ -31,7 +34,7 @@ target_link_libraries(cli PUBLIC coordinator worker)
 target_precompile_headers(cli PRIVATE <assay/v1/audit_service.pb.h> <nlohmann/json.hpp>
                           <spdlog/spdlog.h>)
 
-add_executable(assay main.cc)
+add_executable(assay flag_groups.cc main.cc)
 target_link_libraries(assay PRIVATE cli CLI11::CLI11)
 set_target_properties(assay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

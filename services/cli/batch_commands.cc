@@ -6,6 +6,7 @@
 #include "cli/batch_files.h"
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/json_lines.h"
 #include "cli/output_file.h"
 #include "cli/policy_file.h"
 #include "cli/private_service.h"
@@ -14,9 +15,23 @@
 #include "cli/verdict_json.h"
 #include "common/bounds.h"
 #include "common/errors.h"
+#include "common/text.h"
 
 namespace assay::cli {
 namespace {
+
+v1::Requirements RequirementsFor(const Flags& flags) {
+  v1::Requirements wanted;
+  if (flags.source.server.empty()) return wanted;
+  if (!IsUtf8(flags.card)) throw InputError("--card is not UTF-8 text");
+  if (flags.worker.device == worker::DeviceChoice::kCpu && !flags.card.empty())
+    throw InputError("a batch cannot need both the CPU and a card");
+  if (flags.worker.device != worker::DeviceChoice::kAuto)
+    wanted.set_device(flags.worker.device == worker::DeviceChoice::kCpu ? "cpu" : "cuda");
+  if (!flags.card.empty()) wanted.set_device(flags.card);
+  wanted.set_memory_bytes(static_cast<int64_t>(flags.card_gib * (1 << 30)));
+  return wanted;
+}
 
 v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
   v1::SubmitBatchRequest::Header header;
@@ -25,15 +40,26 @@ v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
   if (flags.seed) settings.set_seed(*flags.seed);
   settings.set_timeout_seconds(flags.timeout_seconds);
   if (!flags.source.policy.empty()) *settings.mutable_policy() = ReadPolicy(flags.source.policy);
+  settings.set_priority(flags.priority);
+  // Left out if empty, so that a resend matches what an earlier release stored.
+  if (const v1::Requirements wanted = RequirementsFor(flags); wanted.ByteSizeLong() > 0)
+    *settings.mutable_requirements() = wanted;
   RequireWithinBounds(header);
   return header;
 }
 
+void PassOnWarning(const v1::SubmitBatchResponse& receipt) {
+  if (!receipt.warning().empty()) std::cerr << "For now, " << Printable(receipt.warning()) << ".\n";
+}
+
 // Where an audit's verdicts can be read once it is over, if anywhere.
 std::optional<Location> WhereKept(const Flags& flags, const std::string& batch_id) {
-  if (!flags.source.IsFile())
-    return Location{
-        .batch = batch_id, .server = flags.source.server, .database = flags.source.database};
+  if (!flags.source.IsFile()) {
+    Location kept = flags.source;
+    kept.batch = batch_id;
+    kept.policy.clear();
+    return kept;
+  }
   if (flags.json.empty() || flags.json == kStandardOutput) return std::nullopt;
   return Location{.batch = flags.json};
 }
@@ -52,7 +78,8 @@ void Present(const Flags& flags, const Results& results, const std::optional<Loc
 int StatusOf(const Results& results) {
   bool all_passed = std::ssize(results.by_position) == results.total;
   for (const auto& entry : results.by_position) {
-    if (entry.second.outcome() == v1::OUTCOME_ERROR) return kServiceFailed;
+    if (entry.second.outcome() == v1::OUTCOME_ERROR && !entry.second.cancelled())
+      return kServiceFailed;
     all_passed &= entry.second.outcome() == v1::OUTCOME_PASS;
   }
   return all_passed ? kAllPassed : kNotAllPassed;
@@ -80,12 +107,17 @@ int Audit(const Flags& flags, const Signals& signals) {
   const v1::SubmitBatchRequest::Header header = HeaderFor(flags);
   const std::vector<v1::Pair> pairs = ReadPairs(flags.paths);
   RequireWritable("--json", flags.json, flags);
-  const ServiceChoice service{flags.source.server, flags.source.database, flags.worker};
+  const ServiceChoice service{flags.source.endpoint(), flags.source.database, flags.worker};
   int status = kServiceFailed;
-  WithService(service, signals.any(), [&](const std::string& address, const std::stop_token& stop) {
-    const std::string batch_id = Client(address, stop).Submit(header, pairs);
-    if (!service.server.empty()) std::cerr << "Submitted as batch " << batch_id << ".\n";
-    const auto source = Source::Open({.batch = batch_id, .server = address}, {}, stop);
+  WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
+    const v1::SubmitBatchResponse receipt = Client(server, stop).Submit(header, pairs);
+    const std::string& batch_id = receipt.batch_id();
+    if (!flags.source.server.empty()) {
+      std::cerr << "Submitted as batch " << batch_id << ".\n";
+      PassOnWarning(receipt);
+    }
+    const auto source = Source::Open(
+        {.batch = batch_id, .server = server.address, .credentials = server.credentials}, {}, stop);
     status = Collect(*source, /*wait=*/true, flags, WhereKept(flags, batch_id));
   });
   return status;
@@ -94,10 +126,12 @@ int Audit(const Flags& flags, const Signals& signals) {
 int Submit(const Flags& flags, const Signals& signals) {
   const v1::SubmitBatchRequest::Header header = HeaderFor(flags);
   const std::vector<v1::Pair> pairs = ReadPairs(flags.paths);
-  const std::string batch_id = Client(flags.source.server, signals.any()).Submit(header, pairs);
+  const v1::SubmitBatchResponse receipt =
+      Client(flags.source.endpoint(), signals.any()).Submit(header, pairs);
+  PassOnWarning(receipt);
   std::cout << "Submitted " << pairs.size() << (pairs.size() == 1 ? " kernel" : " kernels")
             << " as batch\n"
-            << batch_id << '\n';
+            << receipt.batch_id() << '\n';
   return kAllPassed;
 }
 

@@ -1,8 +1,12 @@
 #include "cli/client.h"
 
 #include <grpcpp/channel.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include "assay/v1/audit_service.grpc.pb.h"
+#include "cli/json_lines.h"
+#include "common/bounds.h"
 #include "common/errors.h"
 #include "common/pause.h"
 #include "common/tokens.h"
@@ -14,25 +18,34 @@ namespace {
 constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr size_t kKeyBytes = 16;
 constexpr double kRetrySeconds = 0.25;
+constexpr double kNoRoomSeconds = 1;
+constexpr int kTriesWithoutRoom = 3;
 // A coordinator that has answered before is worth a longer wait: it may be restarting.
 constexpr int kFirstContactSeconds = 5;
 constexpr int kReconnectSeconds = 300;
 
-void WriteBatch(grpc::ClientWriter<v1::SubmitBatchRequest>& writer,
+std::string UserName() {
+  const passwd* user = getpwuid(geteuid());
+  return user != nullptr && IsUtf8(user->pw_name) ? user->pw_name : std::to_string(geteuid());
+}
+
+// Returns whether the coordinator was reached.
+bool WriteBatch(grpc::ClientWriter<v1::SubmitBatchRequest>& writer,
                 const v1::SubmitBatchRequest::Header& header, const std::vector<v1::Pair>& pairs) {
   v1::SubmitBatchRequest part;
   *part.mutable_header() = header;
-  if (!writer.Write(part)) return;
+  if (!writer.Write(part)) return false;
   for (auto pair = pairs.begin(); pair != pairs.end();) {
     part.Clear();
     for (size_t bytes = 0; bytes < kChunkBytes && pair != pairs.end(); ++pair) {
       *part.mutable_chunk()->add_pairs() = *pair;
       bytes += pair->ByteSizeLong();
     }
-    if (!writer.Write(part)) return;
+    if (!writer.Write(part)) return true;
   }
   part.mutable_end();
   if (writer.Write(part)) writer.WritesDone();
+  return true;
 }
 
 }  // namespace
@@ -46,8 +59,10 @@ class Client::Retries {
   // Repeats the call until it succeeds or is hopeless.
   void Run(const std::function<grpc::Status(grpc::ClientContext&)>& call) {
     auto give_up = InSeconds(kFirstContactSeconds);
+    int refusals = 0;
     for (;;) {
       grpc::ClientContext context;
+      client_.connection_.Sign(context);
       const std::stop_callback cancel(client_.stop_, [&] { context.TryCancel(); });
       const grpc::Status status = call(context);
       if (std::exchange(in_contact_, false)) give_up = InSeconds(kReconnectSeconds);
@@ -56,17 +71,21 @@ class Client::Retries {
           return;
         case grpc::INVALID_ARGUMENT:
         case grpc::ALREADY_EXISTS:
+        case grpc::UNAUTHENTICATED:
+        case grpc::PERMISSION_DENIED:
           throw InputError(status.error_message());
         case grpc::NOT_FOUND:
           throw NotFound(status.error_message());
-        case grpc::UNAVAILABLE:
         case grpc::RESOURCE_EXHAUSTED:
+          if (++refusals < kTriesWithoutRoom && Pause(client_.stop_, kNoRoomSeconds)) continue;
+          throw ServiceError(status.error_message());
+        case grpc::UNAVAILABLE:
         case grpc::CANCELLED:
           if (InSeconds(0) < give_up && Pause(client_.stop_, kRetrySeconds)) continue;
-          throw ServiceError("cannot reach the coordinator at " + client_.server_ + ": " +
-                             status.error_message());
+          throw ServiceError("cannot reach the coordinator at " + client_.connection_.address() +
+                             " (" + client_.connection_.Advice() + "): " + status.error_message());
         default:
-          throw ServiceError("the coordinator at " + client_.server_ +
+          throw ServiceError("the coordinator at " + client_.connection_.address() +
                              " failed: " + status.error_message());
       }
     }
@@ -77,25 +96,33 @@ class Client::Retries {
   bool in_contact_ = false;
 };
 
-Client::Client(std::string server, std::stop_token stop)
-    : server_(std::move(server)), stop_(std::move(stop)), channel_(Dial(server_)) {}
+Client::Client(const Endpoint& server, std::stop_token stop)
+    : connection_(server), stop_(std::move(stop)) {}
 
-std::string Client::Submit(v1::SubmitBatchRequest::Header header,
-                           const std::vector<v1::Pair>& pairs) {
+v1::SubmitBatchResponse Client::Submit(v1::SubmitBatchRequest::Header header,
+                                       const std::vector<v1::Pair>& pairs) {
+  int64_t source_bytes = 0;
+  for (const v1::Pair& pair : pairs)
+    source_bytes += std::ssize(pair.reference()) + std::ssize(pair.candidate());
+  RequireBatchWithinBounds(std::ssize(pairs), source_bytes);
   if (header.key().empty()) header.set_key(RandomToken(kKeyBytes));
-  const auto stub = v1::AuditService::NewStub(channel_);
+  header.set_user(UserName());
+  const auto stub = v1::AuditService::NewStub(connection_.channel());
   v1::SubmitBatchResponse response;
-  Retries(*this).Run([&](grpc::ClientContext& context) {
+  Retries retries(*this);
+  bool reached = false;
+  retries.Run([&](grpc::ClientContext& context) {
     const auto writer = stub->SubmitBatch(&context, &response);
-    WriteBatch(*writer, header, pairs);
+    // It may have the batch then, and only its answer can tell.
+    if (WriteBatch(*writer, header, pairs) && !std::exchange(reached, true)) retries.NoteContact();
     return writer->Finish();
   });
-  return response.batch_id();
+  return response;
 }
 
 void Client::Fetch(const std::string& batch_id, bool wait,
                    const std::function<void(v1::StreamResultsResponse&)>& take) {
-  const auto stub = v1::AuditService::NewStub(channel_);
+  const auto stub = v1::AuditService::NewStub(connection_.channel());
   v1::StreamResultsRequest request;
   request.set_batch_id(batch_id);
   request.set_wait(wait);
@@ -113,7 +140,7 @@ void Client::Fetch(const std::string& batch_id, bool wait,
 
 std::optional<v1::GetKernelResponse> Client::GetKernel(const std::string& batch_id,
                                                        const std::string& id) {
-  const auto stub = v1::AuditService::NewStub(channel_);
+  const auto stub = v1::AuditService::NewStub(connection_.channel());
   v1::GetKernelRequest request;
   request.set_batch_id(batch_id);
   request.set_id(id);
@@ -125,6 +152,37 @@ std::optional<v1::GetKernelResponse> Client::GetKernel(const std::string& batch_
   } catch (const NotFound&) {
     return std::nullopt;
   }
+  return response;
+}
+
+int64_t Client::Cancel(const std::string& batch_id) {
+  if (!IsUtf8(batch_id)) throw InputError("the batch's id is not UTF-8 text");
+  v1::CancelBatchRequest request;
+  request.set_batch_id(batch_id);
+  v1::CancelBatchResponse response;
+  Retries(*this).Run([&](grpc::ClientContext& context) {
+    return v1::AuditService::NewStub(connection_.channel())
+        ->CancelBatch(&context, request, &response);
+  });
+  return response.cancelled();
+}
+
+v1::GetStatusResponse Client::Status() {
+  v1::GetStatusResponse response;
+  Retries(*this).Run([&](grpc::ClientContext& context) {
+    return v1::AuditService::NewStub(connection_.channel())->GetStatus(&context, {}, &response);
+  });
+  return response;
+}
+
+v1::PruneBatchesResponse Client::Prune(double older_than_seconds) {
+  v1::PruneBatchesRequest request;
+  request.set_older_than_seconds(older_than_seconds);
+  v1::PruneBatchesResponse response;
+  Retries(*this).Run([&](grpc::ClientContext& context) {
+    return v1::AuditService::NewStub(connection_.channel())
+        ->PruneBatches(&context, request, &response);
+  });
   return response;
 }
 

@@ -9,10 +9,7 @@
 #include <vector>
 
 #include "assay/v1/audit_service.pb.h"
-
-namespace grpc {
-class Channel;
-}
+#include "common/transport.h"
 
 namespace assay::cli {
 
@@ -20,10 +17,12 @@ namespace assay::cli {
 // fault, and otherwise ServiceError, also on a stop.
 class Client {
  public:
-  Client(std::string server, std::stop_token stop);
+  Client(const Endpoint& server, std::stop_token stop);
 
-  // A header without a key is given one, since the submission may be sent more than once.
-  std::string Submit(v1::SubmitBatchRequest::Header header, const std::vector<v1::Pair>& pairs);
+  // A header without a key is given one, since the submission may be sent more than once. Its
+  // user is this process's.
+  v1::SubmitBatchResponse Submit(v1::SubmitBatchRequest::Header header,
+                                 const std::vector<v1::Pair>& pairs);
 
   // Passes on each verdict once, and each word of progress.
   void Fetch(const std::string& batch_id, bool wait,
@@ -33,12 +32,16 @@ class Client {
   std::optional<v1::GetKernelResponse> GetKernel(const std::string& batch_id,
                                                  const std::string& id);
 
+  // Returns how many kernels it cancelled.
+  int64_t Cancel(const std::string& batch_id);
+  v1::GetStatusResponse Status();
+  v1::PruneBatchesResponse Prune(double older_than_seconds);
+
  private:
   class Retries;
 
-  std::string server_;
+  Connection connection_;
   std::stop_token stop_;
-  std::shared_ptr<grpc::Channel> channel_;
 };
 
 }  // namespace assay::cli

@@ -13,6 +13,8 @@ std::string CommandOn(const char* name, const Location& location, const std::str
                       bool with_pairs) {
   std::string flags;
   if (!location.server.empty()) flags += " --server " + ShellQuoted(location.server);
+  if (!location.tls_ca.empty()) flags += " --tls-ca " + ShellQuoted(location.tls_ca);
+  if (!location.token_file.empty()) flags += " --token-file " + ShellQuoted(location.token_file);
   if (!location.database.empty()) flags += " --db " + ShellQuoted(location.database);
   if (!location.policy.empty()) flags += " --policy " + ShellQuoted(location.policy);
   if (with_pairs) flags += " --pairs PATH";

@@ -16,6 +16,8 @@ enum ExitStatus { kAllPassed = 0, kNotAllPassed = 1, kBadInput = 2, kServiceFail
 
 enum class ReportFormat { kText, kJson, kMarkdown };
 
+inline constexpr double kSecondsADay = 86400;
+
 // Every flag of every subcommand.
 struct Flags {
   // Of pairs.
@@ -28,7 +30,12 @@ struct Flags {
   std::string check;
   std::string probe;
   std::string output;
+  std::string card;
+  std::string roles;
   std::optional<uint64_t> seed;
+  int priority = 0;
+  double card_gib = 0;
+  double days = 0;
   double timeout_seconds = 0;
   bool wait = false;
   ReportFormat format = ReportFormat::kText;
@@ -47,6 +54,16 @@ int WriteReport(const Flags& flags, const Signals& signals);
 
 // replay_command.cc
 int Replay(const Flags& flags, const Signals& signals);
+
+// service_commands.cc
+int Cancel(const Flags& flags, const Signals& signals);
+int ShowStatus(const Flags& flags, const Signals& signals);
+int Prune(const Flags& flags, const Signals& signals);
+int BackUp(const Flags& flags, const Signals& signals);
+int MakeToken(const Flags& flags, const Signals& signals);
+
+// doctor_command.cc
+int Doctor(const Flags& flags, const Signals& signals);
 
 // daemon_commands.cc
 int ServeCoordinator(const Flags& flags, const Signals& signals);

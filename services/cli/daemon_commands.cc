@@ -11,6 +11,7 @@ namespace assay::cli {
 int ServeCoordinator(const Flags& flags, const Signals& signals) {
   coordinator::Options options = flags.coordinator;
   options.database = flags.source.database;
+  options.keep_seconds = flags.days * kSecondsADay;
   const coordinator::Coordinator coordinator(options);
   while (Pause(signals.any(), kMaxTimeoutSeconds)) {
   }
@@ -19,7 +20,7 @@ int ServeCoordinator(const Flags& flags, const Signals& signals) {
 }
 
 int ServeWorker(const Flags& flags, const Signals& signals) {
-  worker::RunWorker(flags.source.server, flags.worker,
+  worker::RunWorker(flags.source.endpoint(), flags.worker,
                     {.drain = signals.any(), .abort = signals.urgent()});
   return kAllPassed;
 }

@@ -3,11 +3,9 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include <CLI/CLI.hpp>
-#include <charconv>
 #include <iostream>
 
-#include "cli/commands.h"
+#include "cli/flag_groups.h"
 #include "common/bounds.h"
 #include "common/errors.h"
 #include "common/text.h"
@@ -15,110 +13,11 @@
 namespace assay::cli {
 namespace {
 
-constexpr int kMostJobs = 256;
+constexpr double kMostDays = 36500;
+constexpr const char* kEveryDevice = "auto takes every visible GPU, or else the CPU";
 constexpr int kKilledBySignal = 128;
 
 using Command = int (*)(const Flags&, const Signals&);
-
-template <typename Value, typename Target>
-CLI::Option* AddChoice(CLI::App& app, const char* name, Target& target,
-                       const std::map<std::string, Value>& choices, const char* help) {
-  std::vector<std::string> names;
-  names.reserve(choices.size());
-  for (const auto& choice : choices) names.push_back(choice.first);
-  return app
-      .add_option_function<std::string>(
-          name, [&target, choices](const std::string& chosen) { target = choices.at(chosen); },
-          help)
-      ->check(CLI::IsMember(names));
-}
-
-CLI::Option* AddServer(CLI::App& app, Flags& flags) {
-  return app.add_option("--server", flags.source.server, "The coordinator's address")
-      ->type_name("HOST:PORT");
-}
-
-void AddJson(CLI::App& app, Flags& flags) {
-  app.add_option("--json", flags.json, "Write one line of JSON a kernel; - is standard output")
-      ->type_name("FILE");
-}
-
-void AddPolicy(CLI::App& app, Flags& flags, const std::string& fallback) {
-  app.add_option("--policy", flags.source.policy, "Which findings bind (default: " + fallback + ")")
-      ->type_name("contract|strict|task|FILE");
-}
-
-void AddTimeout(CLI::App& app, Flags& flags, const std::string& fallback) {
-  app.add_option("--timeout", flags.timeout_seconds,
-                 "Bounds a candidate's loading and each of its calls (default: " + fallback + ")")
-      ->type_name("SECONDS")
-      ->check(CLI::Range(0.1, kMaxTimeoutSeconds).description(""));
-}
-
-void AddBatchFlags(CLI::App& app, Flags& flags) {
-  app.add_option("paths", flags.paths,
-                 "JSON Lines files, or folders with a reference.py beside its candidates")
-      ->required()
-      ->type_name("PATH");
-  AddTimeout(app, flags, "300");
-  // CLI11 would read "-1" and "010" as C does.
-  const auto read_seed = [&flags](const std::string& text) {
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, flags.seed.emplace());
-    if (error != std::errc() || stop != end)
-      throw CLI::ValidationError("--seed", text + " is not a whole number from 0 to 2^64 - 1");
-  };
-  app.add_option_function<std::string>("--seed", read_seed,
-                                       "Repeats an earlier batch's probes (default: random)")
-      ->type_name("N");
-  AddPolicy(app, flags, "contract");
-}
-
-std::vector<CLI::Option*> AddWorkerFlags(
-    CLI::App& app, worker::Options& options,
-    const char* device_help = "auto takes every visible GPU, or else the CPU") {
-  using Level = std::optional<sandbox::Level>;
-  using worker::DeviceChoice;
-  return {
-      AddChoice<DeviceChoice>(app, "--device", options.device,
-                              {{"auto", DeviceChoice::kAuto},
-                               {"cpu", DeviceChoice::kCpu},
-                               {"cuda", DeviceChoice::kCuda}},
-                              device_help),
-      app.add_option("--jobs", options.jobs,
-                     "Kernels audited at once on each device (default: by cores and memory)")
-          ->type_name("N")
-          ->check(CLI::Range(1, kMostJobs).description("")),
-      app.add_option("--python", options.python,
-                     "The Python that has PyTorch and Triton (default: the build's)")
-          ->type_name("PATH"),
-      AddChoice<Level>(app, "--sandbox", options.sandbox,
-                       {{"auto", Level()},
-                        {"namespaces", sandbox::Level::kNamespaces},
-                        {"landlock", sandbox::Level::kLandlock}},
-                       "auto takes the strongest that works here"),
-  };
-}
-
-CLI::Option* AddDatabase(CLI::App& app, Flags& flags, const char* help) {
-  return app.add_option("--db", flags.source.database, help)->type_name("FILE");
-}
-
-void AddSource(CLI::App& app, Flags& flags) {
-  app.add_option("source", flags.source.batch,
-                 "A batch's id with --server or --db, or else a file that --json wrote")
-      ->required()
-      ->type_name("BATCH|FILE");
-  CLI::Option* server = AddServer(app, flags);
-  AddDatabase(app, flags, "Read this SQLite file, where the batch may be `latest`")
-      ->excludes(server);
-  AddPolicy(app, flags, "the batch's");
-}
-
-void AddKernel(CLI::App& app, Flags& flags) {
-  AddSource(app, flags);
-  app.add_option("id", flags.id, "The kernel's id")->required()->type_name("ID");
-}
 
 void AddReplayFlags(CLI::App& app, Flags& flags) {
   AddKernel(app, flags);
@@ -133,30 +32,63 @@ void AddReplayFlags(CLI::App& app, Flags& flags) {
                  "Where to save the script; - is standard output (default: replay_ID.py)")
       ->type_name("FILE");
   AddTimeout(app, flags, "the batch's, or 300 for a file");
-  for (CLI::Option* option :
-       AddWorkerFlags(app, flags.worker, "auto takes the kind that the verdict came from"))
-    option->excludes(server);
+  AddDevice(app, flags, "auto takes the kind that the verdict came from")->excludes(server);
+  for (CLI::Option* option : AddWorkerFlags(app, flags)) option->excludes(server);
   app.footer(
       "Exit status: 0 the fault did not show again, 1 it did, 2 bad usage or input, 3 the service "
       "failed.");
 }
 
-void Declare(CLI::App& app, Flags& flags, Command& chosen) {
-  const auto add = [&](const char* name, Command command, const char* help) -> CLI::App& {
-    return *app.add_subcommand(name, help)->callback([&chosen, command] { chosen = command; });
-  };
+void AddCoordinatorFlags(CLI::App& app, Flags& flags) {
+  coordinator::Options& options = flags.coordinator;
+  AddDatabase(app, flags, "The SQLite file, on a local disk")->required();
+  options.listen = "127.0.0.1:7420";
+  app.add_option("--listen", options.listen, "Where to serve gRPC")
+      ->type_name("HOST:PORT")
+      ->capture_default_str();
+  app.add_option("--http", options.http, "Where to serve /metrics (default: nowhere)")
+      ->type_name("HOST:PORT");
+  app.add_option("--tls-cert", options.tls_certificate, "Serve TLS with this PEM certificate chain")
+      ->type_name("FILE");
+  app.add_option("--tls-key", options.tls_key, "The certificate's PEM key")->type_name("FILE");
+  app.add_option("--tokens", options.tokens, "Admit only these; `assay token` writes the file")
+      ->type_name("FILE");
+  app.add_flag("--allow-unauthenticated", options.allow_unauthenticated,
+               "Serve addresses other than loopback without TLS or without tokens");
+  app.add_option("--lease", options.lease_seconds, "How long a silent worker keeps its jobs")
+      ->type_name("SECONDS")
+      ->check(Between(1, kMaxTimeoutSeconds))
+      ->capture_default_str();
+  app.add_option("--max-queued", options.max_queued, "Refuse batches while so many kernels wait")
+      ->type_name("N")
+      ->check(Between(1, 1e12))
+      ->capture_default_str();
+  app.add_option("--keep-days", flags.days,
+                 "Prune batches this long after they finish (default: never)")
+      ->type_name("DAYS")
+      ->check(Between(1e-6, kMostDays));
+}
 
+// Adds a subcommand.
+using Declarer = std::function<CLI::App&(const char* name, Command command, const char* help)>;
+
+void DeclareUserCommands(const Declarer& add, Flags& flags) {
   CLI::App& audit = add("audit", Audit, "Audit a batch and show its verdicts");
   AddBatchFlags(audit, flags);
   AddJson(audit, flags);
   CLI::Option* server =
       AddServer(audit, flags)->description("Use this coordinator instead of a private one");
   AddDatabase(audit, flags, "Keep the verdicts in this SQLite file")->excludes(server);
-  for (CLI::Option* option : AddWorkerFlags(audit, flags.worker)) option->excludes(server);
+  AddDevice(audit, flags,
+            "auto takes every visible GPU, or else the CPU; with --server, any worker");
+  for (CLI::Option* option : AddWorkerFlags(audit, flags)) option->excludes(server);
+  for (CLI::Option* option : AddQueueFlags(audit, flags)) option->needs(server);
 
   CLI::App& submit = add("submit", Submit, "Queue a batch; the last line of output is its id");
   AddBatchFlags(submit, flags);
   AddServer(submit, flags)->required();
+  AddDevice(submit, flags, "Wait for this kind of device; auto takes any worker");
+  AddQueueFlags(submit, flags);
   submit.add_option("--key", flags.key, "Submitting again with the same key queues nothing");
 
   CLI::App& results = add("results", ShowResults, "Show a batch's verdicts");
@@ -179,27 +111,55 @@ void Declare(CLI::App& app, Flags& flags, Command& chosen) {
       add("replay", Replay, "Run a failing probe again, shrink it, and save it as a script"),
       flags);
 
-  CLI::App& coordinator = add("coordinator", ServeCoordinator, "Keep the queue and the verdicts");
-  AddDatabase(coordinator, flags, "The SQLite file, on a local disk")->required();
-  flags.coordinator.listen = "127.0.0.1:7420";
-  coordinator.add_option("--listen", flags.coordinator.listen, "Where to serve gRPC")
-      ->type_name("HOST:PORT")
-      ->capture_default_str();
-  coordinator
-      .add_option("--http", flags.coordinator.http, "Where to serve /metrics (default: nowhere)")
-      ->type_name("HOST:PORT");
-  coordinator.add_flag("--allow-unauthenticated", flags.coordinator.allow_unauthenticated,
-                       "Serve addresses other than loopback, to anyone who can reach them");
-  coordinator
-      .add_option("--lease", flags.coordinator.lease_seconds,
-                  "How long a silent worker keeps its jobs")
-      ->type_name("SECONDS")
-      ->check(CLI::Range(1.0, kMaxTimeoutSeconds).description(""))
-      ->capture_default_str();
+  CLI::App& cancel = add("cancel", Cancel, "Stop the work on a batch; its verdicts so far stay");
+  cancel.add_option("batch", flags.source.batch, "The batch's id")->required()->type_name("BATCH");
+  AddServer(cancel, flags)->required();
+}
+
+void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
+  AddCoordinatorFlags(add("coordinator", ServeCoordinator, "Keep the queue and the verdicts"),
+                      flags);
 
   CLI::App& worker = add("worker", ServeWorker, "Audit a coordinator's jobs on this machine");
   AddServer(worker, flags)->required();
-  AddWorkerFlags(worker, flags.worker);
+  AddDevice(worker, flags, kEveryDevice);
+  AddWorkerFlags(worker, flags);
+
+  CLI::App& doctor =
+      add("doctor", Doctor, "Run real kernels in the real sandbox, and say what to fix");
+  AddServer(doctor, flags)->description("Also see whether this coordinator accepts a worker");
+  AddDevice(doctor, flags, kEveryDevice);
+  AddWorkerFlags(doctor, flags);
+  doctor.footer("Exit status: 0 this machine can be a worker, 1 it cannot, 2 bad usage.");
+
+  CLI::App& status =
+      add("status", ShowStatus, "List the workers, their devices and the unfinished batches");
+  AddServer(status, flags)->required();
+  AddChoice<ReportFormat>(status, "--format", flags.format,
+                          {{"text", ReportFormat::kText}, {"json", ReportFormat::kJson}},
+                          "How to write it (default: text)");
+
+  CLI::App& token =
+      add("token", MakeToken, "Print a new token, and add its hash to a coordinator's file");
+  token.add_option("name", flags.id, "Whose it is")->required()->type_name("NAME");
+  token.add_option("--roles", flags.roles, "Some of submit, read, work and admin")
+      ->required()
+      ->type_name("ROLE,...");
+  token.add_option("--tokens", flags.coordinator.tokens, "The coordinator's file")
+      ->required()
+      ->type_name("FILE");
+
+  CLI::App& backup = add("backup", BackUp, "Copy a database, also while its coordinator runs");
+  backup.add_option("copy", flags.output, "A new file")->required()->type_name("FILE");
+  AddDatabase(backup, flags, "The SQLite file")->required();
+
+  CLI::App& prune = add("prune", Prune, "Remove old, finished batches for good");
+  prune.add_option("--older-than", flags.days, "How long ago they finished")
+      ->required()
+      ->type_name("DAYS")
+      ->check(Between(0, kMostDays));
+  CLI::Option* server = AddServer(prune, flags);
+  AddDatabase(prune, flags, "A SQLite file that no coordinator has open")->excludes(server);
 }
 
 int Run(int argc, char** argv, const Signals& signals) {
@@ -211,7 +171,11 @@ int Run(int argc, char** argv, const Signals& signals) {
   app.require_subcommand(0, 1);
   Flags flags;
   Command command = nullptr;
-  Declare(app, flags, command);
+  const Declarer add = [&](const char* name, Command chosen, const char* help) -> CLI::App& {
+    return *app.add_subcommand(name, help)->callback([&command, chosen] { command = chosen; });
+  };
+  DeclareUserCommands(add, flags);
+  DeclareOperatorCommands(add, flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -223,6 +187,7 @@ int Run(int argc, char** argv, const Signals& signals) {
   }
   spdlog::set_default_logger(spdlog::stderr_color_mt("assay"));
   spdlog::cfg::load_env_levels();
+  if (!flags.source.server.empty()) ReadCredentials(flags.source);
   return command(flags, signals);
 }
 

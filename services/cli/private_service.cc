@@ -40,9 +40,10 @@ class PrivateService {
   }
 
  private:
-  void Work(const worker::Options& options) {
+  void Work(worker::Options options) {
+    options.is_private = true;
     try {
-      worker::RunWorker(address_, options, {.abort = stop()});
+      worker::RunWorker({address_}, options, {.abort = stop()});
     } catch (...) {
       stop_.request_stop();
       throw;
@@ -64,11 +65,11 @@ class PrivateService {
 
 void WithService(const ServiceChoice& choice, const std::stop_token& interrupt,
                  const UseService& use) {
-  if (!choice.server.empty()) return use(choice.server, interrupt);
+  if (!choice.server.address.empty()) return use(choice.server, interrupt);
   spdlog::set_level(std::max(spdlog::get_level(), spdlog::level::warn));
   PrivateService service(choice, interrupt);
   try {
-    use(service.address(), service.stop());
+    use({service.address()}, service.stop());
   } catch (const ServiceError&) {
     service.Close();
     throw;

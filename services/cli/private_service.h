@@ -5,19 +5,20 @@
 #include <stop_token>
 #include <string>
 
+#include "common/transport.h"
 #include "gpu_worker/daemon/options.h"
 
 namespace assay::cli {
 
 struct ServiceChoice {
-  // If empty, a coordinator and a worker are started for this one use, with the options below.
-  std::string server;
+  // Without an address, a coordinator and a worker are started for this one use, as set below.
+  Endpoint server;
   // If empty, a temporary file.
   std::string database;
   worker::Options worker;
 };
 
-using UseService = std::function<void(const std::string& address, const std::stop_token& stop)>;
+using UseService = std::function<void(const Endpoint& server, const std::stop_token& stop)>;
 
 // If a private worker gives up, `use` is stopped and the worker's reason is thrown.
 void WithService(const ServiceChoice& choice, const std::stop_token& interrupt,

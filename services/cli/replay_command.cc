@@ -41,8 +41,8 @@ std::string ScriptPath(const Flags& flags) {
 
 // A seed gives the same probes only on the same kind of device.
 ServiceChoice ServiceFor(const Flags& flags, const v1::Verdict& stored) {
-  ServiceChoice service{.server = flags.source.server, .worker = flags.worker};
-  if (!service.server.empty() || service.worker.device != worker::DeviceChoice::kAuto ||
+  ServiceChoice service{.server = flags.source.endpoint(), .worker = flags.worker};
+  if (!service.server.address.empty() || service.worker.device != worker::DeviceChoice::kAuto ||
       stored.device().empty())
     return service;
   const bool on_cpu = stored.device() == "cpu";
@@ -62,9 +62,9 @@ v1::Verdict RunReplay(const ServiceChoice& service, const v1::Settings& settings
   *header.mutable_settings() = settings;
   RequireWithinBounds(header);
   v1::Verdict verdict;
-  WithService(service, signals.any(), [&](const std::string& address, const std::stop_token& stop) {
-    Client client(address, stop);
-    client.Fetch(client.Submit(header, {pair}), /*wait=*/true,
+  WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
+    Client client(server, stop);
+    client.Fetch(client.Submit(header, {pair}).batch_id(), /*wait=*/true,
                  [&](v1::StreamResultsResponse& message) {
                    if (message.has_verdict()) verdict = message.verdict();
                  });
@@ -115,6 +115,9 @@ int Replay(const Flags& flags, const Signals& signals) {
   v1::Settings settings = kernel.settings();
   *settings.mutable_replay() = target.replay;
   *settings.mutable_policy() = stored.policy();
+  // Someone is waiting for it, on whatever devices a private service has.
+  settings.set_priority(std::max(settings.priority(), 0));
+  if (flags.source.server.empty()) settings.clear_requirements();
   if (flags.timeout_seconds != 0) settings.set_timeout_seconds(flags.timeout_seconds);
 
   std::ostream& out = path == kStandardOutput ? std::cerr : std::cout;

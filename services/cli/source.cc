@@ -19,7 +19,7 @@ constexpr double kPollSeconds = 0.5;
 class ServerSource : public Source {
  public:
   ServerSource(const Location& location, const std::stop_token& stop)
-      : Source(location), client_(location.server, stop) {
+      : Source(location), client_(location.endpoint(), stop) {
     if (!IsUtf8(location.batch)) throw InputError("the batch's id is not UTF-8 text");
   }
 

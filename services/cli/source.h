@@ -10,6 +10,7 @@
 #include "assay/v1/audit_service.pb.h"
 #include "cli/results.h"
 #include "cli/verdict_file.h"
+#include "common/transport.h"
 
 namespace assay::cli {
 
@@ -21,7 +22,12 @@ struct Location {
   std::string database;
   // If empty, outcomes stay as they were stored.
   std::string policy;
+  // The flags behind the credentials.
+  std::string token_file;
+  std::string tls_ca;
+  Credentials credentials;
 
+  [[nodiscard]] Endpoint endpoint() const { return {server, credentials}; }
   [[nodiscard]] bool IsFile() const { return server.empty() && database.empty(); }
 };
 

@@ -182,9 +182,9 @@ class Incoming {
 
 }  // namespace
 
-std::string AsJsonLine(const v1::Verdict& verdict) {
+std::string AsJsonLine(const Message& message) {
   // Escaping all but ASCII keeps U+2028 and its kin from splitting the line.
-  return AsJson(verdict).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return AsJson(message).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 v1::Verdict FromJson(const nlohmann::json& object) {

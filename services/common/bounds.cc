@@ -5,7 +5,6 @@
 #include "common/errors.h"
 
 namespace assay {
-namespace {
 
 void RequireAtMost(const char* field, const std::string& text, size_t limit) {
   if (text.size() > limit) {
@@ -14,7 +13,14 @@ void RequireAtMost(const char* field, const std::string& text, size_t limit) {
   }
 }
 
-}  // namespace
+void RequireBatchWithinBounds(int64_t pairs, int64_t source_bytes) {
+  if (pairs > kMaxBatchPairs)
+    throw InputError(fmt::format("a batch may have at most {} pairs; split it", kMaxBatchPairs));
+  if (source_bytes > kMaxBatchBytes) {
+    throw InputError(
+        fmt::format("a batch may have at most {} GiB of source; split it", kMaxBatchBytes >> 30));
+  }
+}
 
 void RequireWithinBounds(const v1::Pair& pair) {
   if (pair.id().empty()) throw InputError("\"id\" is empty");
@@ -25,6 +31,20 @@ void RequireWithinBounds(const v1::Pair& pair) {
 
 void RequireWithinBounds(const v1::SubmitBatchRequest::Header& header) {
   RequireAtMost("key", header.key(), kMaxKeyBytes);
+  RequireAtMost("user", header.user(), kMaxNameBytes);
+  const v1::Requirements& requirements = header.settings().requirements();
+  RequireAtMost("requirements.device", requirements.device(), kMaxNameBytes);
+  if (requirements.memory_bytes() < 0) throw InputError("the card's memory cannot be negative");
+  if (requirements.memory_bytes() > 0 && requirements.device() == "cpu")
+    throw InputError("a batch cannot need both the CPU and a card's memory");
+  if (std::abs(int64_t{header.settings().priority()}) > kMaxPriority)
+    throw InputError(
+        fmt::format("the priority must be from {} to {}", -kMaxPriority, kMaxPriority));
+  // A policy is copied into every verdict.
+  const v1::Policy& policy = header.settings().policy();
+  if (policy.waive_size() > kMaxWaivers)
+    throw InputError(fmt::format("a policy may waive at most {} checks", kMaxWaivers));
+  for (const std::string& id : policy.waive()) RequireAtMost("policy.waive", id, kMaxNameBytes);
   const v1::Replay& replay = header.settings().replay();
   RequireAtMost("replay.check", replay.check(), kMaxReplayNameBytes);
   RequireAtMost("replay.probe", replay.probe(), kMaxReplayNameBytes);

@@ -10,10 +10,18 @@ inline constexpr size_t kMaxSourceBytes = size_t{4} << 20;
 inline constexpr size_t kMaxIdBytes = 1024;
 inline constexpr size_t kMaxKeyBytes = 256;
 inline constexpr size_t kMaxReplayNameBytes = 256;
+// Of a user, a worker or a device.
+inline constexpr size_t kMaxNameBytes = 256;
+inline constexpr int kMaxWaivers = 256;
+inline constexpr int64_t kMaxBatchPairs = 1'000'000;
+inline constexpr int64_t kMaxBatchBytes = int64_t{16} << 30;
+inline constexpr int kMaxPriority = 100;
 inline constexpr double kDefaultTimeoutSeconds = 300;
 inline constexpr double kMaxTimeoutSeconds = 86400;
 
-// Both throw InputError.
+// All throw InputError.
+void RequireAtMost(const char* field, const std::string& text, size_t limit);
+void RequireBatchWithinBounds(int64_t pairs, int64_t source_bytes);
 void RequireWithinBounds(const v1::Pair& pair);
 void RequireWithinBounds(const v1::SubmitBatchRequest::Header& header);
 

@@ -165,6 +165,7 @@ std::string AboutOutcome(const v1::Verdict& verdict) {
       return "The task is defective, which is not the kernel's fault.\n" +
              Brief(verdict.halt().message());
     default:
+      if (verdict.cancelled()) return "The kernel was not audited, since its batch was cancelled.";
       return "The service could not audit the kernel, which is not the kernel's fault.";
   }
 }

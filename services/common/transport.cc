@@ -1,6 +1,7 @@
 #include "common/transport.h"
 
 #include <arpa/inet.h>
+#include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/server_builder.h>
@@ -9,6 +10,7 @@
 
 #include "common/bounds.h"
 #include "common/errors.h"
+#include "common/small_files.h"
 
 namespace assay {
 namespace {
@@ -19,7 +21,8 @@ constexpr int kKeepaliveMs = 20'000;
 constexpr int kFirstReconnectMs = 100;
 constexpr int kLongestReconnectMs = 2'000;
 
-// Empty for a Unix socket.
+}  // namespace
+
 std::string HostOf(const std::string& address) {
   if (address.starts_with("unix:")) return "";
   const size_t colon = address.rfind(':');
@@ -34,8 +37,6 @@ std::string HostOf(const std::string& address) {
   throw InputError("the address \"" + address + "\" is not HOST:PORT, such as 127.0.0.1:7420");
 }
 
-}  // namespace
-
 bool IsLocal(const std::string& address) {
   const std::string host = HostOf(address);
   in_addr ipv4{};
@@ -44,17 +45,43 @@ bool IsLocal(const std::string& address) {
   return host.empty() || host == "localhost" || host == "[::1]";
 }
 
-std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
-  HostOf(address);
+Connection::Connection(Endpoint endpoint)
+    : endpoint_(std::move(endpoint)),
+      tls_((!IsLocal(address()) && !endpoint_.credentials.token.empty()) ||
+           !endpoint_.credentials.ca_file.empty()) {
+  const Credentials& credentials = endpoint_.credentials;
+  // gRPC aborts on metadata that is not printable.
+  if (!std::all_of(credentials.token.begin(), credentials.token.end(),
+                   [](unsigned char byte) { return byte > ' ' && byte <= '~'; })) {
+    throw InputError("a token is one word of ASCII, as `assay token` prints it");
+  }
+  grpc::SslCredentialsOptions trust;
+  if (!credentials.ca_file.empty())
+    trust.pem_root_certs = ReadPem(credentials.ca_file, "CERTIFICATE");
+
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   arguments.SetMaxSendMessageSize(kMaxMessageBytes);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstReconnectMs);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kLongestReconnectMs);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  channel_ = grpc::CreateCustomChannel(
+      address(), tls_ ? grpc::SslCredentials(trust) : grpc::InsecureChannelCredentials(),
+      arguments);
+}
+
+void Connection::Sign(grpc::ClientContext& context) const {
+  const std::string& token = endpoint_.credentials.token;
+  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
+}
+
+std::string Connection::Advice() const {
+  return tls_ ? "check that it runs with --tls-cert, that the certificate names " +
+                    HostOf(address()) + ", and that --tls-ca names its authority"
+              : "check that it runs; if it uses TLS, name its authority with --tls-ca";
 }
 
 void ConfigureServer(grpc::ServerBuilder& builder) {
@@ -64,6 +91,8 @@ void ConfigureServer(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kKeepaliveMs / 2);
+  // Or the calls of a client whose network has gone would hold their threads for hours.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 3 * kKeepaliveMs);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
 }
 

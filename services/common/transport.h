@@ -7,17 +7,53 @@
 
 namespace grpc {
 class Channel;
+class ClientContext;
 class ServerBuilder;
 }  // namespace grpc
 
 namespace assay {
 
-// To HOST:PORT or unix:PATH. Throws InputError if the address has neither form.
-std::shared_ptr<grpc::Channel> Dial(const std::string& address);
+// What a client shows and trusts.
+struct Credentials {
+  std::string token;
+  // The PEM file of the authority that signed the coordinator's certificate.
+  std::string ca_file;
+};
+
+struct Endpoint {
+  // HOST:PORT or unix:PATH.
+  std::string address;
+  Credentials credentials;
+};
+
+// Uses TLS if an authority is named, or if a token would otherwise leave this machine in the clear.
+// It then trusts the system's authorities.
+class Connection {
+ public:
+  // Throws InputError if the address has neither form, or the credentials cannot be used.
+  explicit Connection(Endpoint endpoint);
+
+  [[nodiscard]] const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+  [[nodiscard]] const std::string& address() const { return endpoint_.address; }
+
+  // Adds the token, if there is one.
+  void Sign(grpc::ClientContext& context) const;
+
+  // What to check if nothing answers.
+  [[nodiscard]] std::string Advice() const;
+
+ private:
+  Endpoint endpoint_;
+  bool tls_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
 
 void ConfigureServer(grpc::ServerBuilder& builder);
 
-// Whether only this machine can connect there. Throws InputError as Dial does.
+// Of HOST:PORT, or empty for unix:PATH. Throws InputError if the address has neither form.
+std::string HostOf(const std::string& address);
+
+// Whether only this machine can connect there. Throws InputError as HostOf does.
 bool IsLocal(const std::string& address);
 
 inline std::chrono::system_clock::time_point InSeconds(int seconds) {

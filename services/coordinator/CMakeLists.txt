@@ -1,18 +1,35 @@
 find_package(SQLite3 REQUIRED)
 find_package(SQLiteCpp REQUIRED)
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-pull prometheus-cpp-core)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-core)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
+find_package(OpenSSL REQUIRED GLOBAL)
+find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 add_library(
   coordinator STATIC
+  access.cc
   audit_service.cc
   batches.cc
   coordinator.cc
   database.cc
+  fleet.cc
+  http_server.cc
+  job_rows.cc
   metrics.cc
+  needs.cc
+  pruning.cc
   queue.cc
+  schedule.cc
   schema.cc
+  submission.cc
   worker_service.cc)
-target_link_libraries(coordinator PUBLIC common SQLiteCpp SQLite::SQLite3 PkgConfig::prometheus)
+target_link_libraries(
+  coordinator
+  PUBLIC common SQLiteCpp SQLite::SQLite3 PkgConfig::prometheus
+  PRIVATE PkgConfig::httplib OpenSSL::SSL ${GRPC_REFLECTION})
 target_precompile_headers(coordinator PRIVATE rpc.h)
 
-assay_test(coordinator_test SOURCES store_test.cc LIBRARIES coordinator sandbox)
+assay_test(
+  coordinator_test
+  SOURCES access_test.cc queue_model_test.cc scheduling_test.cc store_test.cc
+  LIBRARIES coordinator sandbox)

@@ -7,7 +7,7 @@ namespace assay::coordinator {
 
 class AuditService final : public v1::AuditService::Service {
  public:
-  AuditService(Database& database, Bells& bells) : database_(database), bells_(bells) {}
+  explicit AuditService(Backend backend) : backend_(backend) {}
 
   grpc::Status SubmitBatch(grpc::ServerContext* context,
                            grpc::ServerReader<v1::SubmitBatchRequest>* reader,
@@ -16,10 +16,15 @@ class AuditService final : public v1::AuditService::Service {
                              grpc::ServerWriter<v1::StreamResultsResponse>* writer) override;
   grpc::Status GetKernel(grpc::ServerContext* context, const v1::GetKernelRequest* request,
                          v1::GetKernelResponse* response) override;
+  grpc::Status CancelBatch(grpc::ServerContext* context, const v1::CancelBatchRequest* request,
+                           v1::CancelBatchResponse* response) override;
+  grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
+                         v1::GetStatusResponse* response) override;
+  grpc::Status PruneBatches(grpc::ServerContext* context, const v1::PruneBatchesRequest* request,
+                            v1::PruneBatchesResponse* response) override;
 
  private:
-  Database& database_;
-  Bells& bells_;
+  Backend backend_;
 };
 
 }  // namespace assay::coordinator

@@ -1,4 +1,4 @@
-// Batches going into the database, and their verdicts coming out.
+// Reads batches and their verdicts. The queries hold for every schema version.
 #pragma once
 
 #include <optional>
@@ -9,40 +9,6 @@
 #include "coordinator/database.h"
 
 namespace assay::coordinator {
-
-struct KeyTaken : InputError {
-  using InputError::InputError;
-};
-
-// One batch on its way in. Chunks go to disk as they come, but no job can be leased until Finish,
-// and an abandoned submission leaves no batch. Methods throw InputError on bad contents.
-class Submission {
- public:
-  Submission(Database& database, const v1::SubmitBatchRequest::Header& header, double now);
-  Submission(const Submission&) = delete;
-  Submission& operator=(const Submission&) = delete;
-  ~Submission();
-
-  void Add(const v1::SubmitBatchRequest::Chunk& chunk);
-
-  // Queues the batch, or returns the earlier one that had this key. Throws KeyTaken if that one
-  // had other contents.
-  v1::SubmitBatchResponse Finish();
-
- private:
-  int64_t StoreSource(const std::string& code);
-
-  Database& database_;
-  std::string key_;
-  std::string name_;
-  std::string digest_;
-  int64_t batch_ = 0;
-  int64_t total_ = 0;
-  bool queued_ = false;
-};
-
-// Removes what was arriving when the last coordinator stopped.
-void DiscardUnfinishedSubmissions(Database& database);
 
 struct ResultPage {
   int64_t total = 0;

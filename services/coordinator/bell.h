@@ -1,13 +1,16 @@
 // Wakes the calls that wait for something to change.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <string_view>
 
 namespace assay::coordinator {
 
+// A ring wakes those who wait on its topic, and few others.
 class Bell {
  public:
   // Each waiter holds one of gRPC's threads, so too many could crowd out heartbeats.
@@ -16,38 +19,50 @@ class Bell {
   enum class Wait { kRang, kTimedOut, kTooManyWaiters, kClosed };
 
   // Read before looking for the change, so that a ring in between is not missed.
-  uint64_t rings() {
+  uint64_t rings(std::string_view topic = "") {
     const std::lock_guard lock(mutex_);
-    return rings_;
+    return LineFor(topic).rings;
   }
 
-  void Ring() {
+  void Ring(std::string_view topic = "") {
     const std::lock_guard lock(mutex_);
-    ++rings_;
-    changed_.notify_all();
+    Line& line = LineFor(topic);
+    ++line.rings;
+    line.changed.notify_all();
   }
 
   // Ends every wait, now and later.
   void Close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;
-    changed_.notify_all();
+    for (Line& line : lines_) line.changed.notify_all();
   }
 
-  Wait WaitForMoreThan(uint64_t seen, std::chrono::milliseconds limit) {
+  Wait WaitForMoreThan(uint64_t seen, std::chrono::milliseconds limit,
+                       std::string_view topic = "") {
     std::unique_lock lock(mutex_);
     if (waiters_ == kMaxWaiters) return Wait::kTooManyWaiters;
+    Line& line = LineFor(topic);
     ++waiters_;
-    const bool rang = changed_.wait_for(lock, limit, [&] { return closed_ || rings_ > seen; });
+    const bool rang =
+        line.changed.wait_for(lock, limit, [&] { return closed_ || line.rings > seen; });
     --waiters_;
     if (closed_) return Wait::kClosed;
     return rang ? Wait::kRang : Wait::kTimedOut;
   }
 
  private:
+  struct Line {
+    std::condition_variable changed;
+    uint64_t rings = 0;
+  };
+
+  Line& LineFor(std::string_view topic) {
+    return lines_.at(std::hash<std::string_view>()(topic) % lines_.size());
+  }
+
   std::mutex mutex_;
-  std::condition_variable changed_;
-  uint64_t rings_ = 0;
+  std::array<Line, 256> lines_;
   int waiters_ = 0;
   bool closed_ = false;
 };

@@ -1,32 +1,51 @@
 #include "coordinator/coordinator.h"
 
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
-#include <prometheus/exposer.h>
 
+#include <csignal>
 #include <thread>
 
 #include "common/pause.h"
+#include "common/small_files.h"
 #include "common/transport.h"
 #include "coordinator/audit_service.h"
-#include "coordinator/metrics.h"
+#include "coordinator/http_server.h"
+#include "coordinator/pruning.h"
 #include "coordinator/worker_service.h"
 
 namespace assay::coordinator {
 namespace {
 
 constexpr double kUpkeepSeconds = 1;
+constexpr double kHousekeepingSeconds = 5;
 constexpr int kShutdownSeconds = 2;
 
-const Options& Vetted(const Options& options) {
+void RequireGuarded(const Options& options) {
+  const bool tls = !options.tls_certificate.empty();
+  if (tls == options.tls_key.empty())
+    throw InputError("give both --tls-cert and --tls-key, or neither");
   for (const std::string& address : {options.listen, options.http}) {
-    if (address.empty() || IsLocal(address) || options.allow_unauthenticated) continue;
-    throw InputError(
-        address +
-        " is not a loopback address, and whoever can reach it could run code on the workers "
-        "and read every verdict; pass --allow-unauthenticated if the network is trusted");
+    if (address.empty() || IsLocal(address) || (tls && !options.tokens.empty())) continue;
+    if (options.allow_unauthenticated) {
+      spdlog::warn("{} is served without {}", address, options.tokens.empty() ? "tokens" : "TLS");
+      continue;
+    }
+    throw InputError(address +
+                     " is not a loopback address, and whoever can reach it could run code on the "
+                     "workers and read every verdict; give --tls-cert, --tls-key and --tokens, or "
+                     "--allow-unauthenticated if the network is trusted");
   }
-  return options;
+}
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Options& options) {
+  if (options.tls_certificate.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions tls;
+  tls.pem_key_cert_pairs.push_back(
+      {ReadPem(options.tls_key, "PRIVATE KEY"), ReadPem(options.tls_certificate, "CERTIFICATE")});
+  return grpc::SslServerCredentials(tls);
 }
 
 std::string WithPort(const std::string& address, int port) {
@@ -34,89 +53,131 @@ std::string WithPort(const std::string& address, int port) {
   return address.substr(0, address.rfind(':') + 1) + std::to_string(port);
 }
 
+// Does the work now and then until stopped. A failure is logged once, however often it recurs.
+std::jthread Repeating(double seconds, const char* what,
+                       std::function<void(const std::stop_token&)> work) {
+  return std::jthread([=, work = std::move(work)](const std::stop_token& stop) {
+    std::string last_failure;
+    do {
+      try {
+        work(stop);
+        last_failure.clear();
+      } catch (const std::exception& error) {
+        if (std::exchange(last_failure, error.what()) != error.what())
+          spdlog::error("cannot {}: {}", what, error.what());
+      }
+    } while (Pause(stop, seconds));
+  });
+}
+
 }  // namespace
 
 class Coordinator::Parts : public QueueListener {
  public:
   explicit Parts(const Options& options)
-      : database_(options.database),
-        queue_(database_, SystemTime, *this,
+      : credentials_(CredentialsFor(options)),
+        access_(options.tokens),
+        database_(options.database),
+        fleet_(SystemTime, options.lease_seconds),
+        queue_(database_, fleet_, SystemTime, *this,
                {.lease_seconds = options.lease_seconds,
+                .max_queued = options.max_queued,
                 .resume_earlier_jobs = options.resume_earlier_jobs}) {
-    DiscardUnfinishedSubmissions(database_);
-    metrics_.SetDepth(queue_.Measure());
-    if (!options.http.empty()) ServeMetrics(options.http);
-    ServeCalls(options.listen);
-    upkeep_ = std::jthread([this](const std::stop_token& stop) { KeepUp(stop); });
+    try {
+      RemoveIncompleteBatches(database_);
+    } catch (const NoRoom& error) {
+      spdlog::error("{}", error.what());  // Verdicts can still be read.
+    }
+    UpdateGauges();
+    if (!options.http.empty()) {
+      http_.emplace(options, access_, metrics_);
+      spdlog::info("metrics on {}://{}/metrics", options.tls_certificate.empty() ? "http" : "https",
+                   WithPort(options.http, http_->port()));
+    }
+    ServeCalls(options);
+    upkeep_ = Repeating(kUpkeepSeconds, "keep up the queue",
+                        [this](const std::stop_token&) { KeepUp(); });
+    housekeeping_ = Repeating(kHousekeepingSeconds, "tidy the database",
+                              [this, keep = options.keep_seconds](const std::stop_token& stop) {
+                                queue_.FinishCancelling();
+                                if (keep > 0) PruneBatches(database_, SystemTime() - keep, stop);
+                              });
   }
 
   ~Parts() override {
+    server_->GetHealthCheckService()->Shutdown();
     bells_.job_queued.Close();
     bells_.verdict_stored.Close();
     server_->Shutdown(InSeconds(kShutdownSeconds));
   }
 
-  void OnVerdict(const v1::Verdict& verdict) override {
+  void OnVerdict(const std::string& batch_id, const v1::Verdict& verdict) override {
     metrics_.CountVerdict(verdict);
-    bells_.verdict_stored.Ring();
+    bells_.verdict_stored.Ring(batch_id);
   }
-  void OnRequeued() override {
-    metrics_.CountRetry();
-    bells_.job_queued.Ring();
-  }
+  void OnQueued() override { bells_.job_queued.Ring(); }
+  void OnRetry() override { metrics_.CountRetry(); }
   void OnLeaseLapsed() override { metrics_.CountLapsedLease(); }
 
  private:
-  void ServeMetrics(const std::string& address) {
-    // The HTTP server takes only numeric hosts.
-    const std::string numeric = address.starts_with("localhost:")
-                                    ? "127.0.0.1" + address.substr(address.find(':'))
-                                    : address;
-    try {
-      exposer_.emplace(numeric);
-    } catch (const std::exception&) {
-      throw InputError("cannot serve HTTP on " + address + "; is the port in use?");
-    }
-    exposer_->RegisterCollectable(metrics_.registry());
-    spdlog::info("metrics on http://{}/metrics",
-                 WithPort(address, exposer_->GetListeningPorts().at(0)));
-  }
-
-  void ServeCalls(const std::string& address) {
+  void ServeCalls(const Options& options) {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     ConfigureServer(builder);
     int port = 0;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(options.listen, credentials_, &port);
     builder.RegisterService(&audit_service_).RegisterService(&worker_service_);
     server_ = builder.BuildAndStart();
-    if (!server_) throw InputError("cannot listen on " + address + "; is the port in use?");
-    spdlog::info("listening on {}", WithPort(address, port));
-  }
-
-  void KeepUp(const std::stop_token& stop) {
-    while (Pause(stop, kUpkeepSeconds)) {
-      try {
-        queue_.ExpireLeases();
-        metrics_.SetDepth(queue_.Measure());
-      } catch (const std::exception& error) {
-        spdlog::error("cannot keep up the queue: {}", error.what());
-      }
+    if (!server_) {
+      throw InputError("cannot listen on " + options.listen + "; is the port in use" +
+                       (options.tls_key.empty() ? "?" : ", or the key not the certificate's?"));
     }
+    for (const char* service :
+         {v1::AuditService::service_full_name(), v1::WorkerService::service_full_name()})
+      server_->GetHealthCheckService()->SetServingStatus(service, true);
+    spdlog::info("listening on {}", WithPort(options.listen, port));
   }
 
+  void UpdateGauges() {
+    metrics_.SetDepth(queue_.Measure());
+    metrics_.SetFleet(fleet_.List());
+  }
+
+  void KeepUp() {
+    fleet_.ForgetSilentWorkers();
+    UpdateGauges();
+    // After a stall of this process or its disk, or a jump of the clock, the silence was ours.
+    const double now = SystemTime();
+    if (now - std::exchange(kept_up_at_, now) > kUpkeepSeconds + queue_.options().lease_seconds / 2)
+      queue_.RenewAll();
+    queue_.ExpireLeases();
+  }
+
+  // First, so that a mistake in them is found before the database is made.
+  std::shared_ptr<grpc::ServerCredentials> credentials_;
+  Access access_;
   Database database_;
   Metrics metrics_;
   Bells bells_;
+  Fleet fleet_;
   Queue queue_;
-  AuditService audit_service_{database_, bells_};
-  WorkerService worker_service_{queue_, bells_};
-  std::optional<prometheus::Exposer> exposer_;
+  Backend backend_{access_, database_, fleet_, queue_, bells_};
+  AuditService audit_service_{backend_};
+  WorkerService worker_service_{backend_};
+  std::optional<HttpServer> http_;
   std::unique_ptr<grpc::Server> server_;
+  double kept_up_at_ = SystemTime();
   std::jthread upkeep_;
+  std::jthread housekeeping_;
 };
 
-Coordinator::Coordinator(const Options& options)
-    : parts_(std::make_unique<Parts>(Vetted(options))) {}
+Coordinator::Coordinator(const Options& options) {
+  RequireGuarded(options);
+  // A limit on file size is then a write that fails, like any full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  parts_ = std::make_unique<Parts>(options);
+}
 
 Coordinator::~Coordinator() = default;
 

@@ -13,9 +13,17 @@ struct Options {
   std::string listen;
   // HOST:PORT, or empty for no metrics.
   std::string http;
-  // Anyone who can connect can run code on the workers, so other than local addresses need this.
+  // PEM files, for gRPC and HTTP alike. Both or neither.
+  std::string tls_certificate;
+  std::string tls_key;
+  // See Access.
+  std::filesystem::path tokens;
+  // Serves other than local addresses without TLS or without tokens.
   bool allow_unauthenticated = false;
   double lease_seconds = 60;
+  int64_t max_queued = 2'000'000;
+  // Batches that finished longer ago are pruned. 0 keeps them all.
+  double keep_seconds = 0;
   // A private coordinator leaves other audits' unfinished jobs alone.
   bool resume_earlier_jobs = true;
 };

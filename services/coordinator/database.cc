@@ -1,7 +1,9 @@
 #include "coordinator/database.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <spdlog/fmt/fmt.h>
+#include <sqlite3.h>
 #include <sys/file.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -10,6 +12,7 @@
 #include <array>
 #include <chrono>
 
+#include "common/tokens.h"
 #include "coordinator/schema.h"
 
 namespace assay::coordinator {
@@ -41,6 +44,26 @@ std::string NameForReading(const std::filesystem::path& file) {
   return uri + "?immutable=1";
 }
 
+// SQLite says FULL only for ENOSPC in a write. A quota or a limit on file size is an I/O error.
+std::exception_ptr Explained(const SQLite::Exception& error, const SQLite::Database& connection) {
+  const int code = error.getExtendedErrorCode();
+  if (error.getErrorCode() != SQLITE_FULL && code != SQLITE_IOERR_WRITE &&
+      code != SQLITE_IOERR_SHMSIZE)
+    return std::current_exception();
+  return std::make_exception_ptr(NoRoom(fmt::format(
+      "the disk that holds {} is full or cannot be written ({}); nothing stored is lost, and work "
+      "goes on once there is room",
+      connection.getFilename(), error.what())));
+}
+
+void Flush(const std::filesystem::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const bool flushed = descriptor >= 0 && fsync(descriptor) == 0;
+  const int cause = errno;
+  close(descriptor);
+  if (!flushed) throw std::system_error(cause, std::generic_category());
+}
+
 }  // namespace
 
 double SystemTime() {
@@ -65,8 +88,10 @@ Database::Database(const std::filesystem::path& path)
     connection_.emplace(std::filesystem::absolute(path).string(), SQLite::OPEN_READWRITE,
                         kBusyTimeoutMs);
     Migrate(*connection_);
+    // Savepoints would otherwise spill to the temporary folder, which may be another, full disk.
     connection_->exec(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864");
   } catch (const SQLite::Exception& error) {
     throw InputError("cannot use " + path.string() + ": " + error.what());
   }
@@ -81,18 +106,88 @@ Database::Database(const std::filesystem::path& path, ReadOnly /*tag*/)
   try {
     connection_.emplace(NameForReading(canonical(path)), SQLite::OPEN_READONLY | SQLite::OPEN_URI,
                         kBusyTimeoutMs);
-    RequireCurrentSchema(*connection_);
+    RequireKnownSchema(*connection_);
   } catch (const SQLite::Exception& error) {
     throw InputError(cannot + error.what());
   }
 }
 
 void Database::Write(const std::function<void()>& work) {
+  Change change{.work = work};
+  std::unique_lock lock(waiting_mutex_);
+  waiting_.push_back(&change);
+  change.woken.wait(lock, [&] { return change.done || !committing_; });
+  if (!change.done) {
+    committing_ = true;
+    const std::vector<Change*> changes = std::exchange(waiting_, {});
+    lock.unlock();
+    Commit(changes);
+    lock.lock();
+    committing_ = false;
+    if (!waiting_.empty()) waiting_.front()->woken.notify_one();
+    for (Change* other : changes) {
+      other->done = true;
+      other->woken.notify_one();
+    }
+  }
+  if (change.failure) std::rethrow_exception(change.failure);
+}
+
+void Database::Commit(const std::vector<Change*>& changes) {
   const std::lock_guard lock(mutex_);
-  // A transaction that starts as a read can fail at once on becoming a write.
-  SQLite::Transaction transaction(*connection_, SQLite::TransactionBehavior::IMMEDIATE);
-  work();
-  transaction.commit();
+  std::exception_ptr failure;
+  try {
+    // A transaction that starts as a read can fail at once on becoming a write.
+    Execute("BEGIN IMMEDIATE");
+    for (Change* change : changes) {
+      Execute("SAVEPOINT change");
+      try {
+        change->work();
+      } catch (const SQLite::Exception&) {
+        throw;  // SQLite may have undone the whole transaction.
+      } catch (const std::exception&) {
+        change->failure = std::current_exception();
+        Execute("ROLLBACK TO change");
+      }
+      Execute("RELEASE change");
+    }
+    Execute("COMMIT");
+    return;
+  } catch (const SQLite::Exception& error) {
+    failure = Explained(error, *connection_);
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  connection_->tryExec("ROLLBACK");
+  // Lets the next write start the log again, in room that the disk has already given.
+  connection_->tryExec("PRAGMA wal_checkpoint(PASSIVE)");
+  ++failed_commits_;
+  for (Change* change : changes) change->failure = failure;
+}
+
+void Database::BackUp(const std::filesystem::path& copy) {
+  namespace fs = std::filesystem;
+  const fs::path whole = fs::absolute(copy);
+  if (exists(fs::symlink_status(whole))) throw InputError(copy.string() + " exists already");
+  const fs::path partial = whole.string() + ".partial-" + RandomToken(4);
+  // It holds every seed, so it is no easier to read than the original.
+  const auto mode = fs::status(sqlite3_db_filename(connection_->getHandle(), "main")).permissions();
+  const int made = open(partial.c_str(), O_CREAT | O_EXCL | O_CLOEXEC,
+                        static_cast<mode_t>(mode | fs::perms::owner_write));
+  if (made < 0)
+    throw InputError("cannot write " + copy.string() + ": " +
+                     std::generic_category().message(errno));
+  close(made);
+  try {
+    Read([&] { Execute("VACUUM INTO ?", partial.string()); });
+    Flush(partial);
+    fs::rename(partial, whole);
+    Flush(whole.parent_path());
+  } catch (const std::exception& error) {
+    std::error_code ignored;
+    fs::remove(partial, ignored);
+    throw ServiceError("cannot write " + copy.string() + ": " + error.what());
+  }
 }
 
 }  // namespace assay::coordinator

@@ -3,15 +3,16 @@
 
 #include <SQLiteCpp/Database.h>
 #include <SQLiteCpp/Statement.h>
-#include <SQLiteCpp/Transaction.h>
 #include <google/protobuf/message_lite.h>
 
+#include <condition_variable>
 #include <cstdio>
 #include <filesystem>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <unordered_map>
 
 #include "common/errors.h"
 
@@ -21,14 +22,34 @@ namespace assay::coordinator {
 using Clock = std::function<double()>;
 double SystemTime();
 
+// The disk or the queue has no room now. Nothing was changed.
+struct NoRoom : ServiceError {
+  using ServiceError::ServiceError;
+};
+
+// The results of a query. Only one of the same SQL may be alive at a time.
+class Rows {
+ public:
+  explicit Rows(SQLite::Statement& statement) : statement_(statement) {}
+  Rows(const Rows&) = delete;
+  Rows& operator=(const Rows&) = delete;
+  ~Rows() { statement_.tryReset(); }
+
+  bool Next() { return statement_.executeStep(); }
+  SQLite::Column operator[](int column) const { return statement_.getColumn(column); }
+
+ private:
+  SQLite::Statement& statement_;
+};
+
 class Database {
  public:
   // Creates or migrates the file, and locks out other coordinators. Throws InputError if it is
   // unfit: in use, unwritable, not ours, or on a network file system.
   explicit Database(const std::filesystem::path& path);
 
-  // Reads the file, also beside a running coordinator, and never changes it. Throws InputError if
-  // it is missing, not ours, or of another schema version.
+  // Reads the file, also beside a running coordinator, and never changes it, so it may be of an
+  // earlier schema version. Throws InputError if it is missing, not ours, or of a later one.
   struct ReadOnly {};
   Database(const std::filesystem::path& path, ReadOnly /*tag*/);
 
@@ -38,32 +59,52 @@ class Database {
     const std::lock_guard lock(mutex_);
     return work();
   }
-  // All of the work is on disk when this returns, or none of it is if it throws.
+  // All of the work is on disk when this returns, or none of it is if it throws. Writes that wait
+  // together share one commit, so the work may run on another caller's thread.
   void Write(const std::function<void()>& work);
 
-  // Messages are bound as blobs, and an empty optional as NULL.
+  // `sql` must be a literal. Messages are bound as blobs, and an empty optional as NULL.
   template <typename... Values>
-  SQLite::Statement Query(const char* sql, const Values&... values) {
-    SQLite::Statement statement(*connection_, sql);
+  Rows Query(const char* sql, const Values&... values) {
+    return Rows(Bound(sql, values...));
+  }
+  template <typename... Values>
+  void Execute(const char* sql, const Values&... values) {
+    Query(sql, values...).Next();
+  }
+  [[nodiscard]] int64_t LastRowId() const { return connection_->getLastInsertRowid(); }
+  // Grows when work that had run to its end is undone, because its commit failed.
+  [[nodiscard]] uint64_t failed_commits() const { return failed_commits_; }
+
+  // Writes a compact copy of the file as it is at one moment. The copy appears whole or not at all,
+  // and never replaces a file.
+  void BackUp(const std::filesystem::path& copy);
+
+ private:
+  struct Change {
+    const std::function<void()>& work;
+    std::exception_ptr failure;
+    bool done = false;
+    std::condition_variable woken;
+  };
+
+  void Commit(const std::vector<Change*>& changes);
+
+  template <typename... Values>
+  SQLite::Statement& Bound(const char* sql, const Values&... values) {
+    SQLite::Statement& statement = statements_.try_emplace(sql, *connection_, sql).first->second;
     [[maybe_unused]] int index = 0;
     (Bind(statement, ++index, values), ...);
     return statement;
   }
-  // Returns how many rows changed.
-  template <typename... Values>
-  int Execute(const char* sql, const Values&... values) {
-    return Query(sql, values...).exec();
-  }
-  [[nodiscard]] int64_t LastRowId() const { return connection_->getLastInsertRowid(); }
 
- private:
   template <typename Value>
   static void Bind(SQLite::Statement& statement, int index, const Value& value) {
     if constexpr (std::is_base_of_v<google::protobuf::MessageLite, Value>) {
       const std::string bytes = value.SerializeAsString();
       statement.bind(index, bytes.data(), static_cast<int>(bytes.size()));
     } else if constexpr (requires { value.has_value(); }) {
-      if (value) statement.bind(index, *value);
+      value ? statement.bind(index, *value) : statement.bind(index);
     } else {
       statement.bind(index, value);
     }
@@ -73,6 +114,12 @@ class Database {
   // Closing any descriptor of the file drops SQLite's own locks, so this one is closed last.
   std::unique_ptr<FILE, int (*)(FILE*)> lock_;
   std::optional<SQLite::Database> connection_;
+  std::unordered_map<const char*, SQLite::Statement> statements_;
+  uint64_t failed_commits_ = 0;
+
+  std::mutex waiting_mutex_;
+  std::vector<Change*> waiting_;
+  bool committing_ = false;
 };
 
 template <typename Message>

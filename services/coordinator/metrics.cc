@@ -1,5 +1,7 @@
 #include "coordinator/metrics.h"
 
+#include <prometheus/text_serializer.h>
+
 #include "common/check_titles.h"
 #include "common/policy.h"
 
@@ -22,6 +24,11 @@ Metrics::Metrics()
                 .Name("assay_jobs")
                 .Help("Jobs without a verdict, by state.")
                 .Register(*registry_)),
+      devices_(prometheus::BuildGauge()
+                   .Name("assay_devices")
+                   .Help("Workers' devices, by state.")
+                   .Register(*registry_)),
+      cancellations_(Counters(*registry_, "assay_cancelled_total", "Kernels cancelled.").Add({})),
       retries_(Counters(*registry_, "assay_retries_total",
                         "Jobs queued again after a fault of the service.")
                    .Add({})),
@@ -41,6 +48,7 @@ Metrics::Metrics()
 }
 
 void Metrics::CountVerdict(const v1::Verdict& verdict) {
+  if (verdict.cancelled()) return cancellations_.Increment();
   verdicts_.Add({{"outcome", ShortName(verdict.outcome())}}).Increment();
   if (verdict.seconds() > 0) audit_seconds_.Observe(verdict.seconds());
   for (const v1::Check& check : verdict.checks()) {
@@ -52,6 +60,20 @@ void Metrics::CountVerdict(const v1::Verdict& verdict) {
 void Metrics::SetDepth(const Queue::Depth& depth) {
   jobs_.Add({{"state", "queued"}}).Set(static_cast<double>(depth.queued));
   jobs_.Add({{"state", "leased"}}).Set(static_cast<double>(depth.leased));
+}
+
+void Metrics::SetFleet(const std::vector<v1::WorkerStatus>& workers) {
+  std::map<std::string, int> counts{
+      {"active", 0}, {"draining", 0}, {"silent", 0}, {"out_of_service", 0}};
+  for (const v1::WorkerStatus& worker : workers) {
+    for (const v1::Device& device : worker.devices())
+      ++counts[device.trouble().empty() ? ShortName(worker.state()) : "out_of_service"];
+  }
+  for (const auto& [state, count] : counts) devices_.Add({{"state", state}}).Set(count);
+}
+
+std::string Metrics::AsText() const {
+  return prometheus::TextSerializer().Serialize(registry_->Collect());
 }
 
 }  // namespace assay::coordinator

@@ -22,14 +22,18 @@ class Metrics {
   void CountRetry() { retries_.Increment(); }
   void CountLapsedLease() { lapsed_leases_.Increment(); }
   void SetDepth(const Queue::Depth& depth);
+  void SetFleet(const std::vector<v1::WorkerStatus>& workers);
 
-  [[nodiscard]] const std::shared_ptr<prometheus::Registry>& registry() const { return registry_; }
+  // In Prometheus's text format.
+  [[nodiscard]] std::string AsText() const;
 
  private:
   std::shared_ptr<prometheus::Registry> registry_;
   prometheus::Family<prometheus::Counter>& verdicts_;
   prometheus::Family<prometheus::Counter>& checks_;
   prometheus::Family<prometheus::Gauge>& jobs_;
+  prometheus::Family<prometheus::Gauge>& devices_;
+  prometheus::Counter& cancellations_;
   prometheus::Counter& retries_;
   prometheus::Counter& lapsed_leases_;
   prometheus::Histogram& audit_seconds_;

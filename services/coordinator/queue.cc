@@ -3,149 +3,320 @@
 #include <spdlog/spdlog.h>
 
 #include "common/policy.h"
-#include "common/tokens.h"
 
 namespace assay::coordinator {
 namespace {
 
-constexpr size_t kLeaseBytes = 16;
+// Choosing a job looks at each of them.
+constexpr size_t kMaxUnfinishedBatches = 10'000;
+constexpr int kBatchesListed = 1000;
+// Short writes let leases and reports in between.
+constexpr int kJobsCancelledAWrite = 500;
+
+v1::Verdict ServiceFault(const std::string& message) {
+  v1::Verdict verdict;
+  verdict.mutable_halt()->set_outcome(v1::OUTCOME_ERROR);
+  verdict.mutable_halt()->set_stage(v1::Halt::STAGE_SERVICE);
+  verdict.mutable_halt()->set_message(message);
+  return verdict;
+}
+
+void Decide(const OpenJob& job, const v1::Settings& settings, v1::Verdict& verdict) {
+  verdict.set_id(job.kernel_id);
+  verdict.set_attempts(job.attempts);
+  verdict.set_seed(settings.seed());
+  ApplyPolicy(settings.policy(), verdict);
+}
 
 }  // namespace
 
-Queue::Queue(Database& database, Clock clock, QueueListener& listener, Options options)
-    : database_(database), clock_(std::move(clock)), listener_(listener), options_(options) {
-  database_.Read([&] {
-    SQLite::Statement rows = database_.Query(options_.resume_earlier_jobs
-                                                 ? "SELECT lease FROM jobs WHERE state = 'leased'"
-                                                 : "SELECT max(id) FROM jobs");
-    while (rows.executeStep()) {
-      if (options_.resume_earlier_jobs) {
-        expiry_by_lease_[rows.getColumn(0).getString()] = clock_() + options_.lease_seconds;
-      } else {
-        last_ignored_job_ = rows.getColumn(0).getInt64();
-      }
-    }
+template <typename Work>
+auto Queue::Look(const Work& work) {
+  return database_.Read([&] {
+    ReloadIfStale();
+    return work();
   });
 }
 
-std::optional<v1::Job> Queue::Lease(const std::string& worker) {
-  const std::lock_guard lock(mutex_);
-  std::optional<v1::Job> job;
+void Queue::Change(const std::function<void()>& work) {
   database_.Write([&] {
-    SQLite::Statement next = database_.Query(
-        "SELECT jobs.id, batches.name, settings, kernel_id, task.code, kernel.code FROM jobs "
-        "JOIN batches ON batches.id = batch "
-        "JOIN sources task ON task.id = reference JOIN sources kernel ON kernel.id = candidate "
-        "WHERE state = 'queued' AND jobs.id > ? ORDER BY jobs.id LIMIT 1",
-        last_ignored_job_);
-    if (!next.executeStep()) return;
-    job.emplace().set_lease(RandomToken(kLeaseBytes));
-    job->set_batch_id(next.getColumn(1).getString());
-    *job->mutable_settings() = MessageIn<v1::Settings>(next.getColumn(2));
-    job->mutable_pair()->set_id(next.getColumn(3).getString());
-    job->mutable_pair()->set_reference(next.getColumn(4).getString());
-    job->mutable_pair()->set_candidate(next.getColumn(5).getString());
-    database_.Execute(
-        "UPDATE jobs SET state = 'leased', attempts = attempts + 1, lease = ?, worker = ?, "
-        "leased_at = ? WHERE id = ?",
-        job->lease(), worker, clock_(), next.getColumn(0).getInt64());
+    ReloadIfStale();
+    stale_ = true;
+    work();
+    stale_ = false;
   });
-  if (job) expiry_by_lease_[job->lease()] = clock_() + options_.lease_seconds;
-  return job;
+}
+
+Queue::Queue(Database& database, const Fleet& fleet, Clock clock, QueueListener& listener,
+             Options options)
+    : database_(database),
+      fleet_(fleet),
+      clock_(std::move(clock)),
+      listener_(listener),
+      options_(options) {
+  database_.Read([&] {
+    if (!options_.resume_earlier_jobs) {
+      Rows newest = database_.Query("SELECT max(id) FROM batches");
+      newest.Next();
+      first_batch_ = newest[0].getInt64() + 1;
+    }
+    ReloadIfStale();
+  });
+}
+
+void Queue::ReloadIfStale() {
+  if (!stale_ && failed_commits_ == database_.failed_commits()) return;
+  stale_ = true;
+  schedule_ = {};
+  const std::map<std::string, Held> earlier = std::exchange(held_, {});
+  for (const int64_t batch : UnfinishedBatches(database_, first_batch_)) Load(batch, earlier);
+  failed_commits_ = database_.failed_commits();
+  stale_ = false;
+}
+
+void Queue::Load(int64_t batch, const std::map<std::string, Held>& earlier) {
+  std::optional<Schedule::Batch> found = ReadUnfinishedBatch(database_, batch);
+  if (!found) return;
+  for (const OpenJob& job : LeasedJobs(database_, batch)) {
+    const auto known = earlier.find(job.lease);
+    held_[job.lease] = {
+        job, known != earlier.end() ? known->second.expiry : clock_() + options_.lease_seconds};
+    ++found->running;
+  }
+  schedule_.Add(batch, std::move(*found));
+}
+
+void Queue::RequireRoom(int64_t jobs) {
+  if (jobs > options_.max_queued) {
+    throw InputError(fmt::format("this coordinator queues at most {} pairs; split the batch",
+                                 options_.max_queued));
+  }
+  Look([&] {
+    if (schedule_.queued() + jobs <= options_.max_queued &&
+        schedule_.batches().size() < kMaxUnfinishedBatches)
+      return;
+    throw NoRoom(
+        fmt::format("the queue is full: {} pairs wait in {} batches, and the limits are {} and {}; "
+                    "submit again later",
+                    schedule_.queued(), schedule_.batches().size(), options_.max_queued,
+                    kMaxUnfinishedBatches));
+  });
+}
+
+void Queue::Admit(int64_t batch, const std::function<void()>& complete) {
+  Change([&] {
+    complete();
+    Load(batch, {});
+  });
+  listener_.OnQueued();
+}
+
+// A job on its last attempt that has lost its worker on each of the others may be what kills them.
+bool Queue::IsSuspect(const Needs& needs) const {
+  return needs.lapses + 1 >= options_.max_attempts;
+}
+
+bool Queue::HoldsSuspect(const std::string& worker) const {
+  return std::any_of(held_.begin(), held_.end(), [&](const auto& entry) {
+    return IsSuspect(entry.second.job.needs) && entry.second.job.worker == worker;
+  });
+}
+
+std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device& device) {
+  // Suspects are kept apart, so that the guilty one does not take the others' last attempt.
+  const auto acceptable = [&](const v1::Requirements& requirements, const Needs& needs) {
+    return Meets(device, requirements) &&
+           (Meets(device, needs) || !fleet_.Has(requirements, needs)) &&
+           !(IsSuspect(needs) && HoldsSuspect(worker));
+  };
+  std::optional<v1::Job> leased;
+  Change([&] {
+    const std::optional<Schedule::Choice> choice = schedule_.Choose(acceptable);
+    if (!choice) return;
+    const Schedule::Batch& batch = schedule_.batches().at(choice->batch);
+    leased.emplace().set_batch_id(batch.name);
+    *leased->mutable_settings() = batch.settings;
+    const OpenJob job = LeaseJob(database_, *choice, worker, clock_(), *leased->mutable_pair());
+    leased->set_lease(job.lease);
+    held_[job.lease] = {job, clock_() + options_.lease_seconds};
+    schedule_.Start(*choice);
+  });
+  return leased;
 }
 
 bool Queue::Renew(const std::string& lease) {
-  const std::lock_guard lock(mutex_);
-  const auto held = expiry_by_lease_.find(lease);
-  if (held == expiry_by_lease_.end()) return false;
-  held->second = clock_() + options_.lease_seconds;
-  return true;
-}
-
-bool Queue::Report(const std::string& lease, const v1::Verdict& evidence) {
-  const std::lock_guard lock(mutex_);
-  if (expiry_by_lease_.contains(lease)) {
-    Settle(lease, evidence);
-    return true;
-  }
-  return database_.Read([&] {
-    return database_.Query("SELECT 1 FROM jobs WHERE lease = ? AND state = 'done'", lease)
-        .executeStep();
+  return Look([&] {
+    const auto held = held_.find(lease);
+    if (held != held_.end()) held->second.expiry = clock_() + options_.lease_seconds;
+    return held != held_.end();
   });
 }
 
+void Queue::RenewAll() {
+  Look([&] {
+    for (auto& entry : held_) entry.second.expiry = clock_() + options_.lease_seconds;
+  });
+}
+
+bool Queue::Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device) {
+  evidence.clear_cancelled();
+  std::optional<Settlement> settlement;
+  bool repeated = false;
+  Change([&] {
+    if (auto held = held_.extract(lease)) {
+      settlement = Settle(held.mapped().job, std::move(evidence), device);
+    } else {
+      repeated =
+          database_.Query("SELECT 1 FROM jobs WHERE lease = ? AND state = 'done'", lease).Next();
+    }
+  });
+  if (settlement) Announce(*settlement);
+  return settlement || repeated;
+}
+
+void Queue::Release(const std::string& lease) {
+  Change([&] {
+    auto held = held_.extract(lease);
+    if (!held) return;
+    OpenJob& job = held.mapped().job;
+    --job.attempts;
+    QueueAgain(database_, job);
+    schedule_.Stop(job.batch, job.needs);
+  });
+  listener_.OnQueued();
+}
+
 void Queue::ExpireLeases() {
-  const std::lock_guard lock(mutex_);
-  const double now = clock_();
-  std::vector<std::string> lapsed;
-  for (const auto& [lease, expiry] : expiry_by_lease_) {
-    if (expiry <= now) lapsed.push_back(lease);
-  }
-  for (const std::string& lease : lapsed) {
-    v1::Verdict verdict;
-    verdict.mutable_halt()->set_outcome(v1::OUTCOME_ERROR);
-    verdict.mutable_halt()->set_stage(v1::Halt::STAGE_SERVICE);
-    verdict.mutable_halt()->set_message("the worker stopped answering");
-    Settle(lease, std::move(verdict));
+  std::vector<Settlement> settlements;
+  Change([&] {
+    const double now = clock_();
+    for (auto held = held_.begin(); held != held_.end();) {
+      if (held->second.expiry > now) {
+        ++held;
+        continue;
+      }
+      OpenJob job = held->second.job;
+      held = held_.erase(held);
+      job.lease.clear();
+      const bool every_time = ++job.needs.lapses >= options_.max_attempts;
+      const std::string message =
+          every_time ? fmt::format(
+                           "set aside, since each of the {} workers that took it stopped answering",
+                           job.needs.lapses)
+                     : "the worker stopped answering";
+      settlements.push_back(Settle(std::move(job), ServiceFault(message), {}));
+    }
+  });
+  for (const Settlement& settlement : settlements) {
+    Announce(settlement);
     listener_.OnLeaseLapsed();
   }
 }
 
-void Queue::Settle(const std::string& lease, v1::Verdict verdict) {
-  bool retry = false;
-  database_.Write([&] {
-    SQLite::Statement job = database_.Query(
-        "SELECT jobs.id, batch, kernel_id, attempts, settings FROM jobs "
-        "JOIN batches ON batches.id = batch WHERE lease = ?",
-        lease);
-    if (!job.executeStep()) throw ServiceError("a leased job is not in the database");
-    const int64_t id = job.getColumn(0).getInt64();
-    const auto settings = MessageIn<v1::Settings>(job.getColumn(4));
-    verdict.set_id(job.getColumn(2).getString());
-    verdict.set_attempts(job.getColumn(3).getInt());
-    verdict.set_seed(settings.seed());
-    ApplyPolicy(settings.policy(), verdict);
-
-    retry = verdict.outcome() == v1::OUTCOME_ERROR && verdict.attempts() < options_.max_attempts;
-    if (retry) {
-      database_.Execute("UPDATE jobs SET state = 'queued', lease = NULL WHERE id = ?", id);
-    } else {
-      Store(id, job.getColumn(1).getInt64(), verdict);
+Queue::Settlement Queue::Settle(OpenJob job, v1::Verdict verdict, const v1::Device& device) {
+  const Schedule::Batch& batch = schedule_.batches().at(job.batch);
+  Decide(job, batch.settings, verdict);
+  bool retry = verdict.outcome() == v1::OUTCOME_ERROR;
+  // A replay's verdict is inconclusive whenever it finds nothing.
+  if (!device.name().empty() && !batch.settings.has_replay()) {
+    const std::optional<Needs> greater = Outgrown(device, verdict, job.needs);
+    if (greater && fleet_.Has(batch.settings.requirements(), *greater)) {
+      job.needs = *greater;
+      retry = true;
     }
-  });
-  expiry_by_lease_.erase(lease);
+  }
+  retry &= job.attempts < options_.max_attempts;
+  retry ? QueueAgain(database_, job) : StoreVerdict(database_, job, verdict, clock_());
+  Settlement settlement{batch.name, std::move(verdict), retry};
+  schedule_.Stop(job.batch, retry ? std::optional(job.needs) : std::nullopt);
+  return settlement;
+}
+
+void Queue::Announce(const Settlement& settlement) {
+  const v1::Verdict& verdict = settlement.verdict;
   if (verdict.outcome() == v1::OUTCOME_ERROR) {
     spdlog::warn("attempt {} at {:?} ended in {:?}", verdict.attempts(), verdict.id(),
                  verdict.reason());
   }
-  retry ? listener_.OnRequeued() : listener_.OnVerdict(verdict);
+  if (!settlement.retry) return listener_.OnVerdict(settlement.batch_id, verdict);
+  listener_.OnRetry();
+  listener_.OnQueued();
 }
 
-void Queue::Store(int64_t job, int64_t batch, const v1::Verdict& verdict) {
-  database_.Execute(
-      "INSERT INTO verdicts (job, batch, finished_at, outcome, loose_test, tolerance_free, device, "
-      "verdict) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-      job, batch, clock_(), ShortName(verdict.outcome()),
-      verdict.has_loose_test() ? std::optional<int>(verdict.loose_test()) : std::nullopt,
-      static_cast<int>(verdict.tolerance_free()), verdict.device(), verdict);
-  const int64_t row = database_.LastRowId();
-  for (const v1::Check& check : verdict.checks()) {
-    database_.Execute("INSERT OR IGNORE INTO checks VALUES (?, ?, ?)", row, check.id(),
-                      ShortName(check.status()));
+int64_t Queue::Cancel(int64_t batch) {
+  for (int64_t cancelled = 0;;) {
+    std::string batch_id;
+    std::vector<v1::Verdict> verdicts;
+    Change([&] {
+      Rows row = database_.Query(
+          "SELECT name, settings FROM batches WHERE id = ? AND finished < total", batch);
+      if (!row.Next()) return;
+      batch_id = row[0].getString();
+      const auto settings = MessageIn<v1::Settings>(row[1]);
+      database_.Execute("UPDATE batches SET cancelled_at = coalesce(cancelled_at, ?) WHERE id = ?",
+                        clock_(), batch);
+      schedule_.Remove(batch);
+      std::vector<OpenJob> jobs = LeasedJobs(database_, batch);
+      for (OpenJob& job : QueuedJobs(database_, batch, kJobsCancelledAWrite))
+        jobs.push_back(std::move(job));
+      for (OpenJob& job : jobs) {
+        held_.erase(std::exchange(job.lease, ""));
+        v1::Verdict& verdict = verdicts.emplace_back(ServiceFault("the batch was cancelled"));
+        verdict.set_cancelled(true);
+        Decide(job, settings, verdict);
+        StoreVerdict(database_, job, verdict, clock_());
+      }
+    });
+    if (verdicts.empty()) return cancelled;
+    cancelled += std::ssize(verdicts);
+    for (const v1::Verdict& verdict : verdicts) listener_.OnVerdict(batch_id, verdict);
   }
-  database_.Execute("UPDATE jobs SET state = 'done' WHERE id = ?", job);
-  database_.Execute("UPDATE batches SET finished = finished + 1 WHERE id = ?", batch);
+}
+
+void Queue::FinishCancelling() {
+  std::vector<int64_t> batches;
+  database_.Read([&] {
+    Rows rows =
+        database_.Query("SELECT id FROM batches WHERE finished < total AND cancelled_at NOT NULL");
+    while (rows.Next()) batches.push_back(rows[0].getInt64());
+  });
+  for (const int64_t batch : batches) Cancel(batch);
 }
 
 Queue::Depth Queue::Measure() {
-  const std::lock_guard lock(mutex_);
-  return database_.Read([&] {
-    SQLite::Statement count = database_.Query(
-        "SELECT count(*) FROM jobs WHERE state = 'queued' AND id > ?", last_ignored_job_);
-    count.executeStep();
-    return Depth{count.getColumn(0).getInt64(), static_cast<int64_t>(expiry_by_lease_.size())};
+  return Look([&] { return Depth{schedule_.queued(), std::ssize(held_)}; });
+}
+
+std::string Queue::WarningFor(const v1::Settings& settings) const {
+  if (fleet_.Has(settings.requirements(), {})) return "";
+  return fleet_.Has({}, {}) ? "no worker has a device that meets its requirements"
+                            : "no worker is in service";
+}
+
+v1::GetStatusResponse Queue::Status() {
+  v1::GetStatusResponse status;
+  std::map<std::string, int64_t> running;
+  Look([&] {
+    status.set_queued(schedule_.queued());
+    status.set_running(std::ssize(held_));
+    for (const auto& entry : held_) ++running[entry.second.job.worker];
+    for (const auto& [id, batch] : schedule_.batches()) {
+      if (status.batches_size() == kBatchesListed) break;
+      v1::BatchStatus& listed = *status.add_batches();
+      listed.set_batch_id(batch.name);
+      listed.set_user(batch.user);
+      listed.set_priority(batch.settings.priority());
+      listed.set_total(batch.total);
+      listed.set_queued(QueuedIn(batch));
+      listed.set_running(batch.running);
+      listed.set_warning(WarningFor(batch.settings));
+    }
   });
+  for (v1::WorkerStatus& worker : fleet_.List()) {
+    worker.set_running(running[worker.name()]);
+    *status.add_workers() = std::move(worker);
+  }
+  return status;
 }
 
 }  // namespace assay::coordinator

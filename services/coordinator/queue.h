@@ -2,12 +2,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 
-#include "assay/v1/worker_service.pb.h"
-#include "coordinator/database.h"
+#include "coordinator/fleet.h"
+#include "coordinator/job_rows.h"
 
 namespace assay::coordinator {
 
@@ -16,19 +15,22 @@ class QueueListener {
  public:
   virtual ~QueueListener() = default;
 
-  virtual void OnVerdict(const v1::Verdict& verdict) = 0;
-  virtual void OnRequeued() = 0;
-  virtual void OnLeaseLapsed() = 0;
+  virtual void OnVerdict(const std::string& /*batch_id*/, const v1::Verdict& /*verdict*/) {}
+  virtual void OnQueued() {}
+  // A job was queued again after an attempt that counts.
+  virtual void OnRetry() {}
+  virtual void OnLeaseLapsed() {}
 };
 
 // Thread-safe. Expiry times are kept in memory, so heartbeats cost no write, and a restart gives
-// every lease a full term.
+// every lease a full term. A method that throws has changed nothing.
 class Queue {
  public:
   struct Options {
     double lease_seconds = 60;
     // Only our own faults use up attempts: a candidate's failure is a verdict.
     int max_attempts = 3;
+    int64_t max_queued = 2'000'000;
     // If false, jobs that were already in the database are left as they are.
     bool resume_earlier_jobs = true;
   };
@@ -37,38 +39,79 @@ class Queue {
     int64_t leased = 0;
   };
 
-  Queue(Database& database, Clock clock, QueueListener& listener, Options options);
+  Queue(Database& database, const Fleet& fleet, Clock clock, QueueListener& listener,
+        Options options);
 
-  // The oldest job that is waiting.
-  std::optional<v1::Job> Lease(const std::string& worker);
+  // Throws NoRoom if another batch of so many jobs would overfill the queue.
+  void RequireRoom(int64_t jobs);
+  // Runs `complete` in a write. If that gives the batch its total, its jobs can then be leased.
+  void Admit(int64_t batch, const std::function<void()>& complete);
+
+  // The job that is due next among those that the device can run.
+  std::optional<v1::Job> Lease(const std::string& worker, const v1::Device& device);
 
   // False if the lease is no longer held.
   bool Renew(const std::string& lease);
+  // For when heartbeats could not be heard.
+  void RenewAll();
 
-  // False if the lease is not the job's current one, and the report was dropped.
-  bool Report(const std::string& lease, const v1::Verdict& evidence);
+  // False if the lease is not the job's current one, and the report was dropped. `device` is where
+  // it ran, and has no name if that is unknown.
+  bool Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device = {});
+
+  // Queues the job again, as if it had not been leased. Does nothing if the lease is not held.
+  void Release(const std::string& lease);
 
   // Takes back the jobs whose leases have run out.
   void ExpireLeases();
 
+  // Returns how many jobs it cancelled. If it throws or is cut off, the batch is either untouched
+  // or left for FinishCancelling.
+  int64_t Cancel(int64_t batch);
+  void FinishCancelling();
+
   Depth Measure();
+  v1::GetStatusResponse Status();
+  // Why a batch with these settings may wait for long, or nothing.
+  [[nodiscard]] std::string WarningFor(const v1::Settings& settings) const;
 
   [[nodiscard]] const Options& options() const { return options_; }
 
  private:
-  // Ends a held lease: queues the job again, or stores its verdict.
-  void Settle(const std::string& lease, v1::Verdict verdict);
-  void Store(int64_t job, int64_t batch, const v1::Verdict& verdict);
+  struct Held {
+    OpenJob job;
+    double expiry = 0;
+  };
+  // What a write did to a job, to be told once it is on disk.
+  struct Settlement {
+    std::string batch_id;
+    v1::Verdict verdict;
+    bool retry = false;
+  };
+
+  template <typename Work>
+  auto Look(const Work& work);
+  void Change(const std::function<void()>& work);
+  void ReloadIfStale();
+  void Load(int64_t batch, const std::map<std::string, Held>& earlier);
+
+  [[nodiscard]] bool IsSuspect(const Needs& needs) const;
+  [[nodiscard]] bool HoldsSuspect(const std::string& worker) const;
+  Settlement Settle(OpenJob job, v1::Verdict verdict, const v1::Device& device);
+  void Announce(const Settlement& settlement);
 
   Database& database_;
+  const Fleet& fleet_;
   const Clock clock_;
   QueueListener& listener_;
   const Options options_;
-  int64_t last_ignored_job_ = 0;
+  int64_t first_batch_ = 0;
 
-  // Taken before the database's.
-  std::mutex mutex_;
-  std::map<std::string, double> expiry_by_lease_;
+  // These mirror the database and are under its lock. They are read anew after a write that failed.
+  Schedule schedule_;
+  std::map<std::string, Held> held_;
+  bool stale_ = true;
+  uint64_t failed_commits_ = 0;
 };
 
 }  // namespace assay::coordinator

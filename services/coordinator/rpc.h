@@ -5,14 +5,33 @@
 
 #include "assay/v1/audit_service.grpc.pb.h"
 #include "assay/v1/worker_service.grpc.pb.h"
-#include "coordinator/batches.h"
+#include "coordinator/access.h"
 #include "coordinator/bell.h"
+#include "coordinator/submission.h"
 
 namespace assay::coordinator {
 
 struct Bells {
   Bell job_queued;
+  // Its topics are batches' ids.
   Bell verdict_stored;
+};
+
+// What the handlers work on.
+struct Backend {
+  Access& access;
+  Database& database;
+  Fleet& fleet;
+  Queue& queue;
+  Bells& bells;
+
+  // Throws Unauthenticated.
+  [[nodiscard]] Caller CallerOf(const grpc::ServerContext& context) const {
+    const auto& metadata = context.client_metadata();
+    const auto found = metadata.find("authorization");
+    if (found == metadata.end()) return access.Identify("");
+    return access.Identify({found->second.data(), found->second.size()});
+  }
 };
 
 // Runs a handler, and gives each kind of exception its status.
@@ -20,6 +39,14 @@ template <typename Handler>
 grpc::Status Serve(const Handler& handler) {
   try {
     return handler();
+  } catch (const Unauthenticated& error) {
+    return {grpc::UNAUTHENTICATED, error.what()};
+  } catch (const Forbidden& error) {
+    return {grpc::PERMISSION_DENIED, error.what()};
+  } catch (const NoRoom& error) {
+    return {grpc::RESOURCE_EXHAUSTED, error.what()};
+  } catch (const NotFound& error) {
+    return {grpc::NOT_FOUND, error.what()};
   } catch (const KeyTaken& error) {
     return {grpc::ALREADY_EXISTS, error.what()};
   } catch (const InputError& error) {

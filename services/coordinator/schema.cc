@@ -70,6 +70,24 @@ CREATE TABLE checks (
   status    TEXT NOT NULL,
   PRIMARY KEY (verdict, check_id)
 ) STRICT, WITHOUT ROWID;
+)sql",
+                                 R"sql(
+ALTER TABLE batches ADD COLUMN user TEXT NOT NULL DEFAULT '';
+ALTER TABLE batches ADD COLUMN cancelled_at REAL;
+CREATE INDEX unfinished_batches ON batches (id) WHERE finished < total;
+
+-- See needs.h. Jobs are now queued as they arrive, and count once their batch has a total.
+ALTER TABLE jobs ADD COLUMN needs_compiler INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN needs_memory INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN lapses INTEGER NOT NULL DEFAULT 0;
+DROP INDEX jobs_by_state;
+CREATE INDEX queued_jobs ON jobs (batch, needs_compiler, needs_memory, lapses, id)
+  WHERE state = 'queued';
+CREATE INDEX leased_jobs ON jobs (batch) WHERE state = 'leased';
+
+-- To find the sources that a pruned batch was the last to use.
+CREATE INDEX jobs_by_reference ON jobs (reference);
+CREATE INDEX jobs_by_candidate ON jobs (candidate);
 )sql"};
 
 // 0 for an empty file.
@@ -99,14 +117,8 @@ void Migrate(SQLite::Database& database) {
   transaction.commit();
 }
 
-void RequireCurrentSchema(SQLite::Database& database) {
-  const size_t version = VersionOf(database);
-  if (version == 0) throw InputError(database.getFilename() + " is empty");
-  if (version < kMigrations.size()) {
-    throw InputError(
-        fmt::format("{} has schema version {}; a coordinator brings it up to {} on opening it",
-                    database.getFilename(), version, kMigrations.size()));
-  }
+void RequireKnownSchema(SQLite::Database& database) {
+  if (VersionOf(database) == 0) throw InputError(database.getFilename() + " is empty");
 }
 
 }  // namespace assay::coordinator

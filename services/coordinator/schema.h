@@ -9,7 +9,7 @@ namespace assay::coordinator {
 // having changed nothing, if the file is another program's or a later release's.
 void Migrate(SQLite::Database& database);
 
-// Throws InputError unless the file has this release's tables. Changes nothing.
-void RequireCurrentSchema(SQLite::Database& database);
+// Throws InputError unless the file is ours, and of this schema version or an earlier one.
+void RequireKnownSchema(SQLite::Database& database);
 
 }  // namespace assay::coordinator

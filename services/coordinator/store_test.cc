@@ -1,12 +1,8 @@
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-
 #include <fstream>
-#include <random>
+#include <thread>
 
-#include "coordinator/batches.h"
-#include "coordinator/queue.h"
-#include "gpu_worker/sandbox/scratch.h"
+#include "coordinator/pruning.h"
+#include "coordinator/test_store.h"
 
 namespace assay::coordinator {
 namespace {
@@ -14,78 +10,10 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-v1::Verdict Evidence(v1::Outcome outcome) {
-  v1::Verdict verdict;
-  verdict.add_checks()->set_probes_counted(1);
-  if (outcome != v1::OUTCOME_PASS) verdict.mutable_halt()->set_outcome(outcome);
-  return verdict;
-}
-
-v1::SubmitBatchRequest::Chunk ChunkOf(const std::vector<std::string>& ids) {
-  v1::SubmitBatchRequest::Chunk chunk;
-  for (const std::string& id : ids) {
-    v1::Pair& pair = *chunk.add_pairs();
-    pair.set_id(id);
-    pair.set_reference("task");
-    pair.set_candidate("kernel " + id);
-  }
-  return chunk;
-}
-
-class StoreTest : public testing::Test, public QueueListener {
- protected:
-  StoreTest() { Restart(); }
-
-  void OnVerdict(const v1::Verdict& /*verdict*/) override {}
-  void OnRequeued() override {}
-  void OnLeaseLapsed() override {}
-
-  void Restart(Queue::Options options = {}) {
-    queue_.reset();
-    database_.reset();
-    database_.emplace(path_);
-    queue_.emplace(
-        *database_, [this] { return now_; }, *this, options);
-  }
-
-  std::string Submit(const std::vector<std::string>& ids, const std::string& key = "",
-                     const v1::Settings& settings = {}) {
-    v1::SubmitBatchRequest::Header header;
-    header.set_key(key);
-    *header.mutable_settings() = settings;
-    Submission submission(*database_, header, now_);
-    submission.Add(ChunkOf(ids));
-    return submission.Finish().batch_id();
-  }
-
-  std::string Lease() { return queue_->Lease("worker").value().lease(); }
-
-  void Wait(double seconds) {
-    now_ += seconds;
-    queue_->ExpireLeases();
-  }
-
-  std::vector<v1::Verdict> Verdicts(const std::string& batch) {
-    std::vector<v1::Verdict> verdicts;
-    for (int64_t cursor = 0;;) {
-      const ResultPage page = ReadResults(*database_, batch, cursor).value();
-      if (page.results.empty()) return verdicts;
-      for (const auto& result : page.results) verdicts.push_back(result.verdict());
-      cursor = page.results.back().cursor();
-    }
-  }
-
-  sandbox::Scratch folder_;
-  std::filesystem::path path_ = folder_.path() / "assay.db";
-  double now_ = 0;
-  std::optional<Database> database_;
-  std::optional<Queue> queue_;
-};
-
 TEST_F(StoreTest, HandsOutTextAsItWasSubmittedWithTheDefaultsFilledIn) {
   const std::string id = std::string("'); DROP TABLE jobs; --\0é", 26);
   const std::string batch = Submit({id});
-  const v1::Job job = queue_->Lease("worker").value();
+  const v1::Job job = queue_->Lease("worker", Cpu()).value();
   EXPECT_EQ(job.batch_id(), batch);
   EXPECT_EQ(job.pair().id(), id);
   EXPECT_EQ(job.pair().candidate(), "kernel " + id);
@@ -95,9 +23,9 @@ TEST_F(StoreTest, HandsOutTextAsItWasSubmittedWithTheDefaultsFilledIn) {
 
 TEST_F(StoreTest, QueuesNothingOfAnUnfinishedOrRefusedSubmission) {
   {
-    Submission cut_off(*database_, {}, now_);
+    Submission cut_off(*database_, *queue_, {}, now_);
     cut_off.Add(ChunkOf({"a"}));
-    EXPECT_FALSE(queue_->Lease("worker"));
+    EXPECT_FALSE(queue_->Lease("worker", Cpu()));
   }
   EXPECT_THAT(
       [&] {
@@ -105,7 +33,9 @@ TEST_F(StoreTest, QueuesNothingOfAnUnfinishedOrRefusedSubmission) {
       },
       ThrowsMessage<InputError>(HasSubstr("pairs 1 and 3")));
   EXPECT_THROW(Submit({}), InputError);
-  EXPECT_FALSE(database_->Query("SELECT 1 FROM batches UNION SELECT 1 FROM jobs").executeStep());
+  EXPECT_FALSE(
+      database_->Query("SELECT 1 FROM batches UNION SELECT 1 FROM jobs UNION SELECT 1 FROM sources")
+          .Next());
 }
 
 TEST_F(StoreTest, AResentSubmissionIsNotASecondBatch) {
@@ -122,7 +52,7 @@ TEST_F(StoreTest, ASilentWorkerLosesItsJobAndItsLateReportIsRefused) {
   Wait(59);
   EXPECT_TRUE(queue_->Renew(first));
   Wait(59);
-  EXPECT_FALSE(queue_->Lease("other"));
+  EXPECT_FALSE(queue_->Lease("other", Cpu()));
   Wait(1);
   const std::string second = Lease();
   EXPECT_FALSE(queue_->Renew(first));
@@ -142,7 +72,7 @@ TEST_F(StoreTest, OurOwnFaultIsRetriedAndThenIsAnErrorNeverAFailure) {
   EXPECT_TRUE(Verdicts(batch).empty());
   Wait(60);
   EXPECT_EQ(Verdicts(batch).at(0).outcome(), v1::OUTCOME_ERROR);
-  EXPECT_FALSE(queue_->Lease("worker"));
+  EXPECT_FALSE(queue_->Lease("worker", Cpu()));
 }
 
 TEST_F(StoreTest, ARestartGivesLeasesAFullTerm) {
@@ -158,39 +88,8 @@ TEST_F(StoreTest, APrivateQueueLeavesEarlierJobsAlone) {
   Submit({"earlier"});
   Restart({.resume_earlier_jobs = false});
   Submit({"ours"});
-  EXPECT_EQ(queue_->Lease("worker").value().pair().id(), "ours");
-  EXPECT_FALSE(queue_->Lease("worker"));
-}
-
-TEST_F(StoreTest, EachKernelEndsWithOneVerdictWhateverWorkersDo) {
-  std::vector<std::string> ids(100);
-  std::generate(ids.begin(), ids.end(), [next = 0]() mutable { return std::to_string(next++); });
-  const std::string batch = Submit(ids);
-  std::mt19937 random(11);
-  std::vector<std::string> leases{"never issued"};
-  while (queue_->Measure().queued + queue_->Measure().leased > 0) {
-    const std::string lease =
-        leases.at(leases.size() - 1 - random() % std::min<size_t>(leases.size(), 6));
-    const auto step = random() % 100;
-    if (step < 35) {
-      if (const auto job = queue_->Lease("worker")) leases.push_back(job->lease());
-    } else if (step < 80) {
-      queue_->Report(lease, Evidence(step < 70 ? v1::OUTCOME_PASS : v1::OUTCOME_ERROR));
-    } else if (step < 98) {
-      queue_->Renew(lease);
-      Wait(25);
-    } else {
-      Restart();
-    }
-  }
-  std::vector<std::string> judged;
-  for (const v1::Verdict& verdict : Verdicts(batch)) {
-    judged.push_back(verdict.id());
-    EXPECT_TRUE(verdict.outcome() == v1::OUTCOME_PASS ||
-                (verdict.outcome() == v1::OUTCOME_ERROR && verdict.attempts() == 3));
-  }
-  EXPECT_THAT(judged, testing::UnorderedElementsAreArray(ids));
-  EXPECT_EQ(ReadResults(*database_, batch, 0).value().finished, 100);
+  EXPECT_EQ(queue_->Lease("worker", Cpu()).value().pair().id(), "ours");
+  EXPECT_FALSE(queue_->Lease("worker", Cpu()));
 }
 
 TEST_F(StoreTest, RefusesAFileThatIsInUseOrNotItsOwn) {
@@ -215,7 +114,8 @@ TEST_F(StoreTest, AReplayReachesTheWorkerAndIsNotAmongTheNewestBatches) {
   settings.mutable_replay()->set_check("CMP-03");
   settings.mutable_replay()->set_probe(std::string(256, 'p'));
   Submit({"a"}, "", settings);
-  EXPECT_EQ(queue_->Lease("worker").value().settings().DebugString(), settings.DebugString());
+  EXPECT_EQ(queue_->Lease("worker", Cpu()).value().settings().DebugString(),
+            settings.DebugString());
 
   const std::string older = Submit({"a"});
   const std::string newer = Submit({"a"});
@@ -277,6 +177,91 @@ TEST_F(StoreTest, AReaderRefusesAFileThatItCannotUnderstand) {
   refusal(other, "another program's");
   database_->Execute("PRAGMA user_version = 999");
   refusal(path_, "schema version 999");
+}
+
+TEST_F(StoreTest, AResendNeedsNoRoomInAFullQueue) {
+  Restart({.max_queued = 3});
+  const std::string batch = Submit({"a", "b"}, "key");
+  EXPECT_THAT([&] { Submit({"a", "b"}); }, ThrowsMessage<NoRoom>(HasSubstr("the queue is full")));
+  EXPECT_THAT([&] { Submit(Ids(4)); }, ThrowsMessage<InputError>(HasSubstr("at most 3 pairs")));
+  Submit({"c"});
+  EXPECT_EQ(Submit({"a", "b"}, "key"), batch);
+  Lease();
+  Submit({"d"});
+  EXPECT_EQ(queue_->Measure().queued, 3);
+}
+
+TEST_F(StoreTest, AFullDiskRefusesABatchAndKeepsAVerdictForLater) {
+  const std::string batch = Submit({"a"});
+  const std::string lease = Lease();
+  database_->Execute("PRAGMA max_page_count = 1");
+  EXPECT_THAT([&] { Submit(Ids(2000)); }, ThrowsMessage<NoRoom>(HasSubstr("is full")));
+  v1::Verdict large = Evidence(v1::OUTCOME_PASS);
+  large.add_notes(std::string(100'000, 'x'));
+  EXPECT_THROW(queue_->Report(lease, large), NoRoom);
+  EXPECT_TRUE(queue_->Renew(lease));
+
+  database_->Execute("PRAGMA max_page_count = 1000000");
+  EXPECT_TRUE(queue_->Report(lease, large));
+  EXPECT_EQ(Verdicts(batch).at(0).attempts(), 1);
+  EXPECT_EQ(Count("SELECT count(*) FROM jobs"), 1);
+}
+
+TEST_F(StoreTest, AWriteThatThrowsUndoesNoOtherInItsCommit) {
+  database_->Execute("CREATE TABLE numbers (n)");
+  {
+    std::vector<std::jthread> writers;
+    for (int writer = 0; writer < 8; ++writer) {
+      writers.emplace_back([&] {
+        for (int n = 0; n < 50; ++n) {
+          const auto write = [&] {
+            database_->Write([&] {
+              database_->Execute("INSERT INTO numbers VALUES (?)", n % 2);
+              if (n % 2 == 1) throw InputError("odd");
+            });
+          };
+          if (n % 2 == 0) {
+            write();
+          } else {
+            EXPECT_THROW(write(), InputError);
+          }
+        }
+      });
+    }
+  }
+  EXPECT_EQ(Count("SELECT count(*) FROM numbers"), 200);
+  EXPECT_EQ(Count("SELECT sum(n) FROM numbers"), 0);
+}
+
+TEST_F(StoreTest, PrunesOnlyOldFinishedBatchesAndTheSourcesThatOnlyTheyUse) {
+  const std::string old = Submit(Ids(450), "key");
+  while (const auto job = queue_->Lease("worker", Cpu()))
+    queue_->Report(job->lease(), Evidence(v1::OUTCOME_PASS));
+  const std::string recent = Submit({"0"});
+  const std::string lease = Lease();
+  const std::string unfinished = Submit({"a", "b"});
+  queue_->Report(Lease(), Evidence(v1::OUTCOME_PASS));
+  now_ = 100;
+  queue_->Report(lease, Evidence(v1::OUTCOME_PASS));
+
+  EXPECT_EQ(PruneBatches(*database_, 99).kernels(), 450);
+  EXPECT_FALSE(ReadResults(*database_, old, 0));
+  EXPECT_EQ(ReadKernel(*database_, recent, "0").value().pair().candidate(), "kernel 0");
+  EXPECT_EQ(Verdicts(unfinished).size(), 1);
+  EXPECT_EQ(Count("SELECT count(*) FROM sources"), 4);
+  EXPECT_EQ(Count("SELECT count(*) FROM checks"), 2);
+  EXPECT_NE(Submit({"other"}, "key"), old);
+}
+
+TEST_F(StoreTest, ACancellationThatWasCutOffIsFinishedAndNothingOfItIsLeased) {
+  const std::string batch = Submit(Ids(1200));
+  database_->Execute("UPDATE batches SET cancelled_at = 0");
+  Restart();
+  EXPECT_FALSE(queue_->Lease("worker", Cpu()));
+  queue_->FinishCancelling();
+  EXPECT_THAT(Verdicts(batch),
+              testing::AllOf(testing::SizeIs(1200),
+                             testing::Each(testing::Property(&v1::Verdict::cancelled, true))));
 }
 
 }  // namespace

@@ -1,14 +1,13 @@
 // assay.v1.WorkerService.
 #pragma once
 
-#include "coordinator/queue.h"
 #include "coordinator/rpc.h"
 
 namespace assay::coordinator {
 
 class WorkerService final : public v1::WorkerService::Service {
  public:
-  WorkerService(Queue& queue, Bells& bells) : queue_(queue), bells_(bells) {}
+  explicit WorkerService(Backend backend) : backend_(backend) {}
 
   grpc::Status Lease(grpc::ServerContext* context, const v1::LeaseRequest* request,
                      v1::LeaseResponse* response) override;
@@ -16,10 +15,11 @@ class WorkerService final : public v1::WorkerService::Service {
                          v1::HeartbeatResponse* response) override;
   grpc::Status Report(grpc::ServerContext* context, const v1::ReportRequest* request,
                       v1::ReportResponse* response) override;
+  grpc::Status Release(grpc::ServerContext* context, const v1::ReleaseRequest* request,
+                       v1::ReleaseResponse* response) override;
 
  private:
-  Queue& queue_;
-  Bells& bells_;
+  Backend backend_;
 };
 
 }  // namespace assay::coordinator

@@ -1,5 +1,15 @@
-add_library(worker STATIC attempt.cc device_share.cc installation.cc runner.cc template_process.cc worker.cc)
+add_library(
+  worker STATIC
+  attempt.cc
+  coordinator_link.cc
+  device_health.cc
+  device_share.cc
+  installation.cc
+  runner.cc
+  station.cc
+  template_process.cc
+  worker.cc)
 target_link_libraries(worker PUBLIC common sandbox)
 target_precompile_headers(worker PRIVATE attempt.h <spdlog/spdlog.h>)
 
-assay_test(worker_test SOURCES device_share_test.cc LIBRARIES worker)
+assay_test(worker_test SOURCES device_health_test.cc device_share_test.cc LIBRARIES worker)

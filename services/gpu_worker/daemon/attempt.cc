@@ -79,6 +79,11 @@ class Supervisor {
       }
     } catch (const ipc::ChannelError&) {
       const sandbox::Ending& ending = judge->End(kDyingSeconds);
+      // The task's tensors, or something that it left running, went over a limit between probes.
+      if (task_probe_.empty() && ending.stopped && !ending.our_fault) {
+        return Halt(v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_TASK,
+                    "the task's process " + ending.how, ending.last_output);
+      }
       if (ending.our_fault || task_probe_.empty()) {
         return Halt(v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, "the judge's sandbox " + ending.how,
                     ending.last_output);

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <spdlog/spdlog.h>
 
-#include "common/errors.h"
+#include "common/text.h"
 
 namespace assay::worker {
 namespace {
@@ -12,6 +12,7 @@ using sandbox::Level;
 
 // Importing PyTorch from a cold network disk can take minutes.
 constexpr double kSurveySeconds = 600;
+constexpr double kSelfTestSeconds = 120;
 constexpr double kStopLatencySeconds = 0.1;
 // Two contexts with cuBLAS and cuDNN loaded, the window, and room for tensors in fp64.
 constexpr int64_t kCardBytesASlot = int64_t{5} << 30;
@@ -40,7 +41,9 @@ std::vector<Device> DevicesIn(const ipc::Json& found, const std::vector<std::str
   for (const ipc::Json& card : found) {
     devices.push_back({.name = card.at("name"),
                        .card = cards.at(devices.size()),
-                       .slots = slots(card.at("memory_bytes").get<int64_t>() / kCardBytesASlot)});
+                       .slots = slots(card.at("memory_bytes").get<int64_t>() / kCardBytesASlot),
+                       .memory_bytes = card.at("memory_bytes"),
+                       .trouble = card.at("trouble")});
   }
   return devices;
 }
@@ -58,6 +61,7 @@ bool AwaitMessage(const ipc::Channel& channel, ipc::Deadline deadline,
 
 Runner::Runner(const Options& options, const std::stop_token& stop)
     : installation_(FindInstallation(options.python)), template_(installation_, folder_.path()) {
+  sandbox::RemoveAbandonedScratch();
   const std::vector<std::string> cards =
       options.device == DeviceChoice::kCpu ? std::vector<std::string>() : VisibleCards();
   if (options.device == DeviceChoice::kCuda && cards.empty()) {
@@ -66,11 +70,11 @@ Runner::Runner(const Options& options, const std::stop_token& stop)
   std::string trouble = TryLevels(options, cards, stop);
   if (!trouble.empty() && !cards.empty() && options.device == DeviceChoice::kAuto) {
     spdlog::warn("the GPUs cannot be used, so kernels will be interpreted on the CPU:{}", trouble);
-    trouble = TryLevels(options, {}, stop);
+    why_no_cards_ = std::exchange(trouble, TryLevels(options, {}, stop));
   }
   if (!trouble.empty()) {
-    throw ServiceError("no sandbox works here, and submitted code is never run without one:" +
-                       trouble);
+    throw NoSandbox("no sandbox works here, and submitted code is never run without one:" +
+                    trouble);
   }
   int slots = 0;
   for (const Device& device : devices_) slots += device.slots;
@@ -86,6 +90,7 @@ std::string Runner::TryLevels(const Options& options, const std::vector<std::str
     const std::string trouble = Survey(options, cards, stop);
     if (trouble.empty()) {
       if (!troubles.empty()) spdlog::info("using the {} sandbox:{}", NameOf(level), troubles);
+      passed_over_ = troubles;
       return "";
     }
     troubles += fmt::format("\n  the {} sandbox {}", NameOf(level), trouble);
@@ -93,21 +98,36 @@ std::string Runner::TryLevels(const Options& options, const std::vector<std::str
   return troubles;
 }
 
-std::string Runner::Survey(const Options& options, const std::vector<std::string>& cards,
-                           const std::stop_token& stop) {
+ipc::Json Runner::AskSurveyor(const std::string& cards, double seconds,
+                              const std::stop_token& stop) {
   const sandbox::Scratch scratch(folder());
-  const auto surveyor =
-      Start("survey", {.card = fmt::format("{}", fmt::join(cards, ","))}, scratch);
-  ipc::Json found;
+  const auto surveyor = Start("survey", {.card = cards}, scratch);
   try {
-    if (!AwaitMessage(surveyor->channel(), ipc::After(kSurveySeconds), stop))
-      return "did not answer";
-    found = surveyor->channel().Receive().body;
+    if (!AwaitMessage(surveyor->channel(), ipc::After(seconds), stop))
+      return {{"trouble", "did not answer"}};
+    return surveyor->channel().Receive().body;
   } catch (const ipc::ChannelError&) {
     const sandbox::Ending& ending = surveyor->End(/*grace_seconds=*/10);
     template_.RequireAlive(/*grace_seconds=*/0.2);
-    return ending.how + (ending.last_output.empty() ? "" : ":\n" + ending.last_output);
+    const std::vector<std::string> last = LastLines(ending.last_output, 1);
+    return {{"trouble", ending.how + (last.empty() ? "" : ": " + last.front())}};
   }
+}
+
+std::string Runner::SelfTest(const Device& device, const std::stop_token& stop) {
+  try {
+    const std::string trouble = AskSurveyor(device.card, kSelfTestSeconds, stop).at("trouble");
+    return trouble.empty() ? "" : "its sandbox " + trouble;
+  } catch (const std::system_error& error) {
+    return Printable(error.what());
+  }
+}
+
+std::string Runner::Survey(const Options& options, const std::vector<std::string>& cards,
+                           const std::stop_token& stop) {
+  const ipc::Json found =
+      AskSurveyor(fmt::format("{}", fmt::join(cards, ",")), kSurveySeconds, stop);
+  if (std::string trouble = found.at("trouble"); !trouble.empty()) return trouble;
   devices_ = DevicesIn(found.at("cards"), cards, options.jobs);
   if (devices_.empty()) return "sees no GPU";
   check_ids_ = found.at("checks");

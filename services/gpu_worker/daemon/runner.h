@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include "assay/v1/verdict.pb.h"
+#include "common/errors.h"
 #include "gpu_worker/daemon/options.h"
 #include "gpu_worker/daemon/stopped.h"
 #include "gpu_worker/daemon/template_process.h"
@@ -17,6 +18,13 @@ struct Device {
   // For CUDA_VISIBLE_DEVICES. Empty for the CPU.
   std::string card;
   int slots = 1;
+  int64_t memory_bytes = 0;
+  // Why it failed its self-test at the start, if it did.
+  std::string trouble;
+};
+
+struct NoSandbox : ServiceError {
+  using ServiceError::ServiceError;
 };
 
 // Waits for a message. Returns false at the deadline, and throws Stopped on request.
@@ -25,13 +33,16 @@ bool AwaitMessage(const ipc::Channel& channel, ipc::Deadline deadline, const std
 // Thread-safe once constructed.
 class Runner {
  public:
-  // Tries every device from inside a real sandbox. Throws ServiceError, saying why, if no sandbox
+  // Tries every device from inside a real sandbox. Throws NoSandbox, saying why, if no sandbox
   // can be had: there is no running without one.
   Runner(const Options& options, const std::stop_token& stop);
 
   // `role` is "judge" or "candidate".
   std::unique_ptr<sandbox::Sandbox> Start(const char* role, const Device& device,
                                           const sandbox::Scratch& scratch);
+
+  // Computes known answers on the device, in a real sandbox. Returns what is wrong, or nothing.
+  std::string SelfTest(const Device& device, const std::stop_token& stop);
 
   // Throws ServiceError if no more sandboxes can be started.
   void RequireAlive() const { template_.RequireAlive(); }
@@ -43,8 +54,13 @@ class Runner {
   // The probe name under which the task runs on its own inputs.
   [[nodiscard]] const std::string& own_inputs() const { return own_inputs_; }
   [[nodiscard]] bool has_nvcc() const { return !installation_.cuda_home.empty(); }
+  // Why a stronger sandbox, or the GPUs, could not be used. Each is empty or starts with a newline.
+  [[nodiscard]] const std::string& passed_over() const { return passed_over_; }
+  [[nodiscard]] const std::string& why_no_cards() const { return why_no_cards_; }
 
  private:
+  // What a sandbox finds on these cards, or else only "trouble".
+  ipc::Json AskSurveyor(const std::string& cards, double seconds, const std::stop_token& stop);
   // Each returns why it failed, or nothing.
   std::string TryLevels(const Options& options, const std::vector<std::string>& cards,
                         const std::stop_token& stop);
@@ -60,6 +76,8 @@ class Runner {
   v1::Environment environment_;
   std::vector<std::string> check_ids_;
   std::string own_inputs_;
+  std::string passed_over_;
+  std::string why_no_cards_;
 };
 
 }  // namespace assay::worker

@@ -1,56 +1,63 @@
 #include "gpu_worker/daemon/worker.h"
 
-#include <grpcpp/channel.h>
 #include <spdlog/spdlog.h>
 
 #include <atomic>
 #include <climits>
 #include <cmath>
+#include <deque>
 #include <map>
 #include <thread>
 
-#include "assay/v1/worker_service.grpc.pb.h"
+#include "common/errors.h"
 #include "common/pause.h"
-#include "common/transport.h"
-#include "gpu_worker/daemon/attempt.h"
+#include "common/text.h"
+#include "common/tokens.h"
+#include "gpu_worker/daemon/coordinator_link.h"
+#include "gpu_worker/daemon/station.h"
 
 namespace assay::worker {
 namespace {
 
-constexpr int kCallSeconds = 30;
 constexpr double kRetrySeconds = 1;
 constexpr double kLongestHoldSeconds = 30;
 // A worker that is draining does not wait for ever for a coordinator that is gone.
-constexpr int kReportTriesWhileDraining = 10;
+constexpr int kReportTriesWhileDraining = 60;
 
+// Containers can share both a host's name and a process id.
 std::string WorkerName() {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
-  return fmt::format("{}:{}", host.data(), getpid());
+  return fmt::format("{}:{}:{}", Printable(host.data()), getpid(), RandomToken(2));
 }
 
 class Worker {
  public:
-  Worker(const std::string& server, const Options& options, const Stops& stops)
-      : server_(server),
-        stub_(v1::WorkerService::NewStub(Dial(server))),
+  Worker(const Endpoint& server, const Options& options, const Stops& stops)
+      : link_(server),
+        is_private_(options.is_private),
         drain_(stops.drain),
         runner_(options, stops.abort),
-        on_abort_(stops.abort, [this] { Abort(); }) {}
+        on_abort_(stops.abort, [this] { Abort(); }) {
+    for (const Device& device : runner_.devices())
+      stations_.emplace_back(runner_, device, abort_.get_token());
+  }
 
   void Run() {
-    std::vector<std::mutex> turns(runner_.devices().size());
-    std::vector<DeviceShare> shares(turns.size());
+    std::vector<std::mutex> turns(stations_.size());
     {
-      const std::jthread heart([this](const std::stop_token& stop) { Beat(stop); });
+      const std::jthread heart(
+          [this](const std::stop_token& stop) { Guarded([&] { Beat(stop); }); });
       std::vector<std::jthread> slots;
       for (size_t i = 0; i < turns.size(); ++i) {
         const Device& device = runner_.devices()[i];
         spdlog::info("{} slots on {}, in the {} sandbox", device.slots, device.name,
                      runner_.environment().sandbox());
         for (int slot = 0; slot < device.slots; ++slot) {
-          slots.emplace_back([this, &device, &turn = turns[i], &share = shares[i]] {
-            RunSlot(device, share, turn);
+          slots.emplace_back([this, &station = stations_[i], &turn = turns[i]] {
+            Guarded([&] {
+              while (const std::optional<v1::Job> job = NextJob(station, turn)) Work(station, *job);
+            });
           });
         }
       }
@@ -59,30 +66,12 @@ class Worker {
   }
 
  private:
-  template <typename Request, typename Response>
-  grpc::Status Call(grpc::Status (v1::WorkerService::Stub::*method)(grpc::ClientContext*,
-                                                                    const Request&, Response*),
-                    const Request& request, Response& response, const std::stop_token& stop) {
-    grpc::ClientContext context;
-    context.set_deadline(InSeconds(kCallSeconds));
-    const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
-    grpc::Status status = (*stub_.*method)(&context, request, &response);
-    const bool answered = status.ok() || status.error_code() == grpc::FAILED_PRECONDITION;
-    if (!stop.stop_requested() && in_touch_.exchange(answered) != answered) {
-      if (answered) {
-        spdlog::info("the coordinator at {} answers again", server_);
-      } else {
-        spdlog::warn("the coordinator at {} does not answer, and will be tried again: {}", server_,
-                     status.error_message());
-      }
-    }
-    return status;
-  }
-
-  void RunSlot(const Device& device, DeviceShare& share, std::mutex& turn) {
+  // A thread's failure ends the worker.
+  void Guarded(const std::function<void()>& work) {
     try {
-      while (const std::optional<v1::Job> job = NextJob(device, share, turn))
-        Work(device, share, *job);
+      work();
+    } catch (const Stopped&) {
+      // The worker is ending already.
     } catch (const std::exception&) {
       {
         const std::lock_guard lock(mutex_);
@@ -92,33 +81,54 @@ class Worker {
     }
   }
 
+  // Nobody would put a private service right, and its user would wait for ever.
+  void GiveUpIfPrivate(const grpc::Status& status) const {
+    const bool stuck =
+        status.error_code() == grpc::RESOURCE_EXHAUSTED || status.error_code() == grpc::INTERNAL;
+    if (is_private_ && stuck) throw ServiceError(status.error_message());
+  }
+
   // One slot of a device asks at a time, since each waiting call holds a thread of the
   // coordinator's.
-  std::optional<v1::Job> NextJob(const Device& device, DeviceShare& share, std::mutex& turn) {
+  std::optional<v1::Job> NextJob(Station& station, std::mutex& turn) {
     const std::lock_guard lock(turn);
-    v1::LeaseRequest request;
-    request.set_worker(WorkerName());
-    request.set_device(device.name);
     while (!drain_.stop_requested() && !abort_.stop_requested()) {
-      runner_.RequireAlive();
-      if (!share.AwaitOpen(abort_.get_token()) || drain_.stop_requested()) break;
+      const bool ready = station.IsReady();
+      v1::LeaseRequest request;
+      request.set_worker(name_);
+      *request.mutable_abilities() = station.Describe();
+      request.set_device(request.abilities().name());
       v1::LeaseResponse response;
-      if (!Call(&v1::WorkerService::Stub::Lease, request, response, abort_.get_token()).ok()) {
+      if (!ready) {
+        RequireADeviceIfPrivate();
+        Pause(abort_.get_token(), kRetrySeconds);
+      } else if (const grpc::Status status = link_.Lease(request, response, abort_.get_token());
+                 !status.ok()) {
+        GiveUpIfPrivate(status);
         Pause(abort_.get_token(), kRetrySeconds);
       } else if (response.has_job()) {
         heartbeat_seconds_ = response.heartbeat_seconds();
-        return response.job();
+        if (!drain_.stop_requested() && station.Describe().trouble().empty()) return response.job();
+        link_.Release(response.job().lease());
       }
     }
     return std::nullopt;
   }
 
-  void Work(const Device& device, DeviceShare& share, const v1::Job& job) {
+  void RequireADeviceIfPrivate() const {
+    const auto sick = [](const Station& station) { return !station.Describe().trouble().empty(); };
+    if (is_private_ && std::all_of(stations_.begin(), stations_.end(), sick))
+      throw ServiceError("no device passes its self-test: " +
+                         stations_.front().Describe().trouble());
+  }
+
+  void Work(Station& station, const v1::Job& job) {
     const std::stop_token stop = Hold(job.lease());
     try {
       v1::ReportRequest report;
       report.set_lease(job.lease());
-      *report.mutable_verdict() = Attempt(runner_, device, share, job, stop);
+      *report.mutable_verdict() = station.Audit(job, stop);
+      *report.mutable_abilities() = station.Describe();
       spdlog::info("audited {:?} in {:.1f} s", job.pair().id(), report.verdict().seconds());
       // Gives a crowded card time to clear, and keeps a sick worker from using up the queue's
       // attempts.
@@ -128,19 +138,22 @@ class Worker {
       Deliver(report, stop);
     } catch (const Stopped&) {
       spdlog::info("dropped {:?}", job.pair().id());
+      if (abort_.stop_requested()) link_.Release(job.lease());
     }
     const std::lock_guard lock(mutex_);
     held_.erase(job.lease());
   }
 
   void Deliver(const v1::ReportRequest& report, const std::stop_token& stop) {
-    for (int tries = 1;; ++tries) {
-      v1::ReportResponse response;
-      const grpc::Status status = Call(&v1::WorkerService::Stub::Report, report, response, stop);
-      if (status.ok() || stop.stop_requested()) return;
+    for (int tries_while_draining = 0;;) {
+      const grpc::Status status = link_.Report(report, stop);
+      if (status.ok()) return;
+      if (stop.stop_requested()) throw Stopped();
+      GiveUpIfPrivate(status);
       const bool refused = status.error_code() == grpc::FAILED_PRECONDITION ||
                            status.error_code() == grpc::INVALID_ARGUMENT;
-      if (refused || (drain_.stop_requested() && tries >= kReportTriesWhileDraining)) {
+      if (refused ||
+          (drain_.stop_requested() && ++tries_while_draining == kReportTriesWhileDraining)) {
         return spdlog::warn("a report was not recorded: {}", status.error_message());
       }
       Pause(stop, kRetrySeconds);
@@ -154,25 +167,36 @@ class Worker {
     return source.get_token();
   }
 
+  [[nodiscard]] v1::HeartbeatRequest State() const {
+    v1::HeartbeatRequest state;
+    state.set_worker(name_);
+    state.set_draining(drain_.stop_requested());
+    for (const Station& station : stations_) *state.add_devices() = station.Describe();
+    return state;
+  }
+
+  // Beats when it is due, and at once when the worker's state changes.
   void Beat(const std::stop_token& stop) {
-    constexpr double kTickSeconds = 0.1;  // The interval can change with any lease.
-    for (double waited = 0; Pause(stop, kTickSeconds);) {
+    constexpr double kTickSeconds = 0.1;
+    std::string told;
+    double waited = 0;
+    do {
+      v1::HeartbeatRequest request = State();
+      const std::string state = request.SerializeAsString();
       waited += kTickSeconds;
-      if (waited < heartbeat_seconds_) continue;
+      if (std::exchange(told, state) == state && waited < heartbeat_seconds_) continue;
       waited = 0;
-      v1::HeartbeatRequest request;
       std::unique_lock lock(mutex_);
       for (const auto& held : held_) request.add_leases(held.first);
       lock.unlock();
       v1::HeartbeatResponse response;
-      if (request.leases().empty() ||
-          !Call(&v1::WorkerService::Stub::Heartbeat, request, response, stop).ok())
-        continue;
+      if (!link_.Heartbeat(request, response, stop).ok()) continue;
+      if (response.heartbeat_seconds() > 0) heartbeat_seconds_ = response.heartbeat_seconds();
       lock.lock();
       for (const std::string& lease : response.lapsed()) {
         if (held_.contains(lease)) held_[lease].request_stop();
       }
-    }
+    } while (Pause(stop, kTickSeconds));
   }
 
   void Abort() {
@@ -181,12 +205,13 @@ class Worker {
     for (auto& held : held_) held.second.request_stop();
   }
 
-  const std::string server_;
-  const std::unique_ptr<v1::WorkerService::Stub> stub_;
+  const std::string name_ = WorkerName();
+  CoordinatorLink link_;
+  const bool is_private_;
   const std::stop_token drain_;
   Runner runner_;
   std::stop_source abort_;
-  std::atomic<bool> in_touch_ = true;
+  std::deque<Station> stations_;
   std::atomic<int> failures_in_a_row_ = 0;
   std::atomic<double> heartbeat_seconds_ = 1;
 
@@ -199,7 +224,7 @@ class Worker {
 
 }  // namespace
 
-void RunWorker(const std::string& server, const Options& options, const Stops& stops) {
+void RunWorker(const Endpoint& server, const Options& options, const Stops& stops) {
   try {
     Worker(server, options, stops).Run();
   } catch (const Stopped&) {

@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <string>
 
+#include "common/transport.h"
 #include "gpu_worker/daemon/options.h"
 
 namespace assay::worker {
@@ -11,12 +12,12 @@ namespace assay::worker {
 struct Stops {
   // Take no more jobs, and finish those in hand.
   std::stop_token drain;
-  // Drop the jobs in hand. Their leases lapse, and other workers get them.
+  // Give back the jobs in hand, for other workers to take.
   std::stop_token abort;
 };
 
 // Serves the coordinator at `server` until told to stop, waiting for it whenever it is away.
-// Throws ServiceError if this machine cannot run jobs.
-void RunWorker(const std::string& server, const Options& options, const Stops& stops);
+// Throws ServiceError if this machine cannot run jobs, and InputError if its token is refused.
+void RunWorker(const Endpoint& server, const Options& options, const Stops& stops);
 
 }  // namespace assay::worker

@@ -122,7 +122,7 @@ void Channel::ReadExactly(char* bytes, size_t count, Deadline deadline,
     msghdr header{.msg_iov = &rest,
                   .msg_iovlen = 1,
                   .msg_control = control.bytes.data(),
-                  .msg_controllen = control.bytes.size()};
+                  .msg_controllen = takes_descriptors_ ? control.bytes.size() : 0};
     const ssize_t got = recvmsg(socket_.get(), &header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
     if (ShouldRetry(got)) continue;
     if (got <= 0) throw ChannelError(Cause::kClosed, "the other end is gone");

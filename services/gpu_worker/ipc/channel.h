@@ -51,6 +51,9 @@ class Channel {
   // The body is always an object.
   Message Receive(Deadline deadline = kNever);
 
+  // From now on the kernel drops what the other end attaches, so none of it counts as ours.
+  void RefuseDescriptors() { takes_descriptors_ = false; }
+
   // Whether a message or the end of the stream arrives in time. Consumes nothing.
   [[nodiscard]] bool WaitReadable(Deadline deadline) const;
 
@@ -62,6 +65,7 @@ class Channel {
 
   Descriptor socket_;
   size_t max_bytes_ = kDefaultMaxBytes;
+  bool takes_descriptors_ = true;
 };
 
 }  // namespace assay::ipc

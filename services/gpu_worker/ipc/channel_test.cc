@@ -50,5 +50,14 @@ TEST(Channel, RefusesWhatIsTooLongTooDeepOrNoObject) {
   EXPECT_EQ(Objection(2, "{"), ChannelError::Cause::kTimedOut);
 }
 
+TEST(Channel, CanRefuseDescriptorsAndStillReadTheMessage) {
+  auto [sender, receiver] = Channel::Pair();
+  receiver.RefuseDescriptors();
+  sender.Send({{"n", 1}}, {STDIN_FILENO});
+  const Message message = receiver.Receive();
+  EXPECT_EQ(message.body.at("n"), 1);
+  EXPECT_TRUE(message.descriptors.empty());
+}
+
 }  // namespace
 }  // namespace assay::ipc

@@ -27,7 +27,10 @@ RemoteKernel::RemoteKernel(CandidateLauncher& launcher, Options options)
   Launch();
 }
 
-void RemoteKernel::Launch() { channel_ = ipc::Channel(launcher_.Start(), kMaxReplyBytes); }
+void RemoteKernel::Launch() {
+  channel_ = ipc::Channel(launcher_.Start(), kMaxReplyBytes);
+  channel_.RefuseDescriptors();
+}
 
 bool RemoteKernel::Connect(SharedWindow window) {
   window_ = std::move(window);

@@ -79,18 +79,34 @@ def _work(inmate: _native.Inmate) -> None:
         inmate.send(json.dumps(_survey(on_gpu)))
 
 
+def _self_test(device: str) -> str:
+    """What is wrong with the device, or nothing."""
+    try:
+        # Small whole numbers multiply and add exactly, in any order.
+        square = torch.arange(128 * 128).remainder(7).view(128, 128).float()
+        if not (
+            (square.to(device) @ square.to(device)).cpu() == square.double() @ square.double()
+        ).all():
+            return "a matrix product came out wrong"
+        _native.try_shared_window(device)
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return ""
+
+
 def _survey(on_gpu: bool) -> dict[str, Any]:
     """Tries each device from inside a sandbox, and says what this runner is."""
     cards = []
     if on_gpu:
         torch.cuda.init()
         cards = [torch.cuda.get_device_properties(i) for i in range(torch.cuda.device_count())]
-    for device in [f"cuda:{index}" for index in range(len(cards))] or ["cpu"]:
-        if torch.ones(8, device=device).sum().item() != 8:
-            raise RuntimeError(f"{device} cannot add")
-        _native.try_shared_window(device)
+    troubles = [_self_test(f"cuda:{index}") for index in range(len(cards))] or [_self_test("cpu")]
     return {
-        "cards": [{"name": card.name, "memory_bytes": card.total_memory} for card in cards],
+        "trouble": f"reports: {troubles[0]}" if all(troubles) else "",
+        "cards": [
+            {"name": card.name, "memory_bytes": card.total_memory, "trouble": trouble}
+            for card, trouble in zip(cards, troubles, strict=False)
+        ],
         "torch": torch.__version__,
         "triton": triton.__version__,
         "driver": _driver() if cards else "",

@@ -1,0 +1,67 @@
+// assay cancel, status, prune, backup and token: the commands that look after a service.
+#include <spdlog/fmt/fmt.h>
+
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/output_file.h"
+#include "cli/status_text.h"
+#include "cli/verdict_json.h"
+#include "common/text.h"
+#include "coordinator/access.h"
+#include "coordinator/pruning.h"
+
+namespace assay::cli {
+namespace {
+
+std::string Counted(int64_t count, const char* one, const char* many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+v1::PruneBatchesResponse PruneFile(const std::string& path, double age,
+                                   const std::stop_token& stop) {
+  // Opening it to write would make a file that is missing.
+  { const coordinator::Database exists(path, coordinator::Database::ReadOnly()); }
+  coordinator::Database database(path);
+  return PruneBatches(database, coordinator::SystemTime() - age, stop);
+}
+
+}  // namespace
+
+int Cancel(const Flags& flags, const Signals& signals) {
+  const int64_t cancelled =
+      Client(flags.source.endpoint(), signals.any()).Cancel(flags.source.batch);
+  Print(fmt::format("Cancelled {}.\n", Counted(cancelled, "kernel", "kernels")));
+  return kAllPassed;
+}
+
+int ShowStatus(const Flags& flags, const Signals& signals) {
+  const v1::GetStatusResponse status = Client(flags.source.endpoint(), signals.any()).Status();
+  Print(flags.format == ReportFormat::kJson ? AsJsonLine(status) + '\n' : DescribeStatus(status));
+  return kAllPassed;
+}
+
+int Prune(const Flags& flags, const Signals& signals) {
+  if (flags.source.IsFile())
+    throw InputError("name the service with --server, or its file with --db");
+  const double age = flags.days * kSecondsADay;
+  const v1::PruneBatchesResponse pruned =
+      flags.source.server.empty() ? PruneFile(flags.source.database, age, signals.any())
+                                  : Client(flags.source.endpoint(), signals.any()).Prune(age);
+  Print(fmt::format("Removed {} with {}.\n", Counted(pruned.batches(), "batch", "batches"),
+                    Counted(pruned.kernels(), "kernel", "kernels")));
+  return kAllPassed;
+}
+
+int BackUp(const Flags& flags, const Signals& /*signals*/) {
+  coordinator::Database(flags.source.database, coordinator::Database::ReadOnly())
+      .BackUp(flags.output);
+  Print("Wrote " + Printable(flags.output) + ".\n");
+  return kAllPassed;
+}
+
+int MakeToken(const Flags& flags, const Signals& /*signals*/) {
+  Print(coordinator::AddToken(flags.coordinator.tokens, flags.id, flags.roles) + '\n');
+  return kAllPassed;
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,57 @@
+// Who may do what: the file of tokens and their roles.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace assay::coordinator {
+
+enum class Role { kSubmit, kRead, kWork, kAdmin };
+
+// The token is missing or unknown.
+struct Unauthenticated : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The token does not allow this.
+struct Forbidden : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Caller {
+  // The token's name. Empty where there are no tokens.
+  std::string name;
+  std::set<Role> roles;
+
+  // Throws Forbidden.
+  void Require(Role role) const;
+};
+
+// Thread-safe. It follows changes to the file, and admits nobody while that is damaged.
+class Access {
+ public:
+  // With no file, everyone has every role. Throws InputError if it cannot be used.
+  explicit Access(std::filesystem::path tokens_file);
+
+  // `authorization` is the header's value. Throws Unauthenticated.
+  Caller Identify(std::string_view authorization);
+
+ private:
+  const std::filesystem::path file_;
+  std::mutex mutex_;
+  std::string version_;
+  // By the token's SHA-256.
+  std::map<std::string, Caller> callers_;
+};
+
+// Adds a new token to the file, which it makes if need be, and returns the token. The file keeps
+// only its hash. Throws InputError.
+std::string AddToken(const std::filesystem::path& file, const std::string& name,
+                     const std::string& roles);
+
+}  // namespace assay::coordinator

@@ -1,0 +1,32 @@
+// The coordinator's HTTP side: /metrics for those who may read, and /healthz for anyone.
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "coordinator/access.h"
+#include "coordinator/coordinator.h"
+#include "coordinator/metrics.h"
+
+namespace httplib {
+class Server;
+}
+
+namespace assay::coordinator {
+
+// Serves from construction to destruction.
+class HttpServer {
+ public:
+  // Throws InputError if the address or the certificate cannot be used.
+  HttpServer(const Options& options, Access& access, const Metrics& metrics);
+  ~HttpServer();
+
+  [[nodiscard]] int port() const { return port_; }
+
+ private:
+  std::unique_ptr<httplib::Server> server_;
+  int port_ = 0;
+  std::jthread listener_;
+};
+
+}  // namespace assay::coordinator

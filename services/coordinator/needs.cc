@@ -1,0 +1,64 @@
+#include "coordinator/needs.h"
+
+#include <algorithm>
+
+namespace assay::coordinator {
+namespace {
+
+bool IsCard(const v1::Device& device) { return device.name() != "cpu"; }
+
+bool HasPart(const std::string& text, const std::string& part) {
+  const auto alike = [](unsigned char left, unsigned char right) {
+    return std::tolower(left) == std::tolower(right);
+  };
+  return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
+}
+
+bool CouldNotRun(const v1::Verdict& verdict) {
+  if (verdict.outcome() != v1::OUTCOME_INCONCLUSIVE) return false;
+  const auto has_undecided = [](const v1::Check& check) {
+    return std::any_of(check.findings().begin(), check.findings().end(), [](const auto& finding) {
+      return finding.kind() == v1::Finding::KIND_UNDECIDED;
+    });
+  };
+  return verdict.has_halt() ||
+         std::any_of(verdict.checks().begin(), verdict.checks().end(), has_undecided);
+}
+
+}  // namespace
+
+Needs NeedsOf(std::string_view candidate) {
+  return {.compiler = candidate.find("cpp_extension") != std::string_view::npos};
+}
+
+bool Meets(const v1::Device& device, const v1::Requirements& requirements) {
+  const std::string& wanted = requirements.device();
+  if (device.memory_bytes() < requirements.memory_bytes()) return false;
+  if (wanted.empty()) return true;
+  if (wanted == "cpu") return !IsCard(device);
+  return IsCard(device) && (wanted == "cuda" || HasPart(device.name(), wanted));
+}
+
+bool Meets(const v1::Device& device, const Needs& needs) {
+  if (!IsCard(device)) return !needs.compiler && needs.memory_bytes == 0;
+  return (device.cuda_compiler() || !needs.compiler) &&
+         std::max<int64_t>(device.memory_bytes(), 1) >= needs.memory_bytes;
+}
+
+std::optional<Needs> Outgrown(const v1::Device& device, const v1::Verdict& verdict, Needs needs) {
+  const bool could_not_run = CouldNotRun(verdict);
+  if (could_not_run && !IsCard(device)) {
+    needs.memory_bytes = std::max<int64_t>(needs.memory_bytes, 1);
+  } else if (could_not_run && !device.cuda_compiler()) {
+    needs.compiler = true;
+  } else if ((could_not_run || verdict.outcome() == v1::OUTCOME_ERROR) &&
+             device.memory_bytes() > 0) {
+    // Cards of one model differ a little, and a little more would not help.
+    needs.memory_bytes = device.memory_bytes() + device.memory_bytes() / 4 + 1;
+  } else {
+    return std::nullopt;
+  }
+  return needs;
+}
+
+}  // namespace assay::coordinator

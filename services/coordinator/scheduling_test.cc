@@ -1,0 +1,142 @@
+#include "coordinator/test_store.h"
+
+namespace assay::coordinator {
+namespace {
+
+using testing::ElementsAre;
+
+constexpr const char* kCudaSource = "from torch.utils.cpp_extension import load_inline";
+
+class SchedulingTest : public StoreTest {
+ protected:
+  // Each worker goes by its device's name.
+  std::optional<v1::Job> Ask(const v1::Device& device) {
+    fleet_->NoteLease(device.name(), device);
+    return queue_->Lease(device.name(), device);
+  }
+
+  std::map<std::string, int> BatchesOfNext(int count) {
+    std::map<std::string, int> counts;
+    for (int i = 0; i < count; ++i) ++counts[Ask(Cpu()).value().batch_id()];
+    return counts;
+  }
+};
+
+v1::Settings WithPriority(int priority) {
+  v1::Settings settings;
+  settings.set_priority(priority);
+  return settings;
+}
+
+v1::Settings Requiring(const std::string& device, int64_t gib = 0) {
+  v1::Settings settings;
+  settings.mutable_requirements()->set_device(device);
+  settings.mutable_requirements()->set_memory_bytes(gib << 30);
+  return settings;
+}
+
+TEST_F(SchedulingTest, OneKernelGoesNextThoughTenThousandCameBefore) {
+  Submit(Ids(10'000));
+  for (const int slots_in_use : {0, 15}) {
+    queue_->Report(Lease(), Evidence(v1::OUTCOME_PASS));
+    BatchesOfNext(slots_in_use);
+    const std::string interactive = Submit({"now"});
+    EXPECT_EQ(Ask(Cpu()).value().batch_id(), interactive);
+  }
+}
+
+TEST_F(SchedulingTest, AUserWithManyBatchesGetsNoMoreThanOneWithOne) {
+  const std::string first = Submit(Ids(20), "", {}, "busy");
+  const std::string second = Submit(Ids(20), "", {}, "busy");
+  const std::string other = Submit(Ids(20), "", {}, "other");
+  EXPECT_EQ(BatchesOfNext(16), (std::map<std::string, int>{{first, 4}, {second, 4}, {other, 8}}));
+}
+
+TEST_F(SchedulingTest, PriorityComesBeforeShares) {
+  const std::string low = Submit(Ids(5), "", WithPriority(-1));
+  const std::string usual = Submit(Ids(2));
+  const std::string high = Submit(Ids(3), "", WithPriority(1));
+  EXPECT_THAT(BatchesOfNext(3), ElementsAre(std::pair(high, 3)));
+  EXPECT_THAT(BatchesOfNext(2), ElementsAre(std::pair(usual, 2)));
+  EXPECT_THAT(BatchesOfNext(1), ElementsAre(std::pair(low, 1)));
+  EXPECT_THROW(Submit({"a"}, "", WithPriority(101)), InputError);
+}
+
+TEST_F(SchedulingTest, ABatchWaitsForADeviceThatMeetsItsRequirements) {
+  const v1::Settings settings = Requiring("h100", 80);
+  Submit({"a"}, "", settings);
+  EXPECT_EQ(queue_->WarningFor(settings), "no worker is in service");
+  for (const v1::Device& device : {Cpu(), Card("NVIDIA A100", 80), Card("NVIDIA H100 half", 40)})
+    EXPECT_FALSE(Ask(device)) << device.name();
+  EXPECT_THAT(queue_->Status().batches(0).warning(), testing::HasSubstr("requirements"));
+  EXPECT_TRUE(Ask(Card("NVIDIA H100", 80)));
+  EXPECT_EQ(queue_->WarningFor(settings), "");
+
+  const std::string on_cpu = Submit({"a"}, "", Requiring("cpu"));
+  const std::string on_card = Submit({"a"}, "", Requiring("cuda"));
+  EXPECT_EQ(Ask(Card("any", 8)).value().batch_id(), on_card);
+  EXPECT_EQ(Ask(Cpu()).value().batch_id(), on_cpu);
+}
+
+TEST_F(SchedulingTest, CudaSourceWaitsForACompilerOnlyWhileAWorkerHasOne) {
+  Ask(Card("able", 80));
+  Submit({kCudaSource, "triton"});
+  EXPECT_EQ(Ask(Cpu()).value().pair().id(), "triton");
+  EXPECT_FALSE(Ask(Cpu()));
+  EXPECT_FALSE(Ask(Card("without nvcc", 80, /*compiler=*/false)));
+
+  v1::HeartbeatRequest failing;
+  failing.set_worker("able");
+  *failing.add_devices() = Card("able", 80);
+  failing.mutable_devices(0)->set_trouble("it cannot add");
+  fleet_->NoteHeartbeat(failing);
+  EXPECT_EQ(Ask(Cpu()).value().pair().id(), kCudaSource);
+}
+
+TEST_F(SchedulingTest, AJobThatADeviceCouldNotRunGoesToAnAblerOne) {
+  const v1::Device small = Card("small", 24);
+  const v1::Device large = Card("large", 80);
+  Ask(small);
+  Ask(large);
+  const std::string batch = Submit({"a"});
+  for (const v1::Device& device : {Cpu(), small, large}) {
+    EXPECT_TRUE(Verdicts(batch).empty());
+    queue_->Report(Ask(device).value().lease(), Evidence(v1::OUTCOME_INCONCLUSIVE), device);
+    EXPECT_FALSE(Ask(device));
+  }
+  EXPECT_EQ(Verdicts(batch).at(0).outcome(), v1::OUTCOME_INCONCLUSIVE);
+
+  const std::string failing = Submit({"a"});
+  queue_->Report(Ask(Cpu()).value().lease(), Evidence(v1::OUTCOME_FAIL), Cpu());
+  EXPECT_EQ(Verdicts(failing).size(), 1);
+}
+
+TEST_F(SchedulingTest, AJobThatKillsWorkersIsSetAsideAndItsNeighboursAreJudged) {
+  const std::string batch = Submit({"a", "b", "killer", "c"});
+  for (int worker = 0; queue_->Measure().queued > 0; ++worker) {
+    std::vector<v1::Job> jobs;
+    while (const auto job = queue_->Lease(std::to_string(worker), Cpu())) jobs.push_back(*job);
+    const bool dies = std::any_of(jobs.begin(), jobs.end(),
+                                  [](const v1::Job& job) { return job.pair().id() == "killer"; });
+    for (const v1::Job& job : dies ? std::vector<v1::Job>() : jobs)
+      queue_->Report(job.lease(), Evidence(v1::OUTCOME_PASS));
+    Wait(60);
+  }
+  ASSERT_EQ(Verdicts(batch).size(), 4);
+  for (const v1::Verdict& verdict : Verdicts(batch)) {
+    const bool killer = verdict.id() == "killer";
+    EXPECT_EQ(verdict.outcome(), killer ? v1::OUTCOME_ERROR : v1::OUTCOME_PASS);
+    EXPECT_EQ(verdict.reason().find("set aside") != std::string::npos, killer);
+  }
+}
+
+TEST_F(SchedulingTest, AWorkerIsShownAsSilentAndThenForgotten) {
+  Ask(Cpu());
+  Wait(61);
+  EXPECT_EQ(queue_->Status().workers(0).state(), v1::WorkerStatus::STATE_SILENT);
+  Wait(540);
+  EXPECT_TRUE(queue_->Status().workers().empty());
+}
+
+}  // namespace
+}  // namespace assay::coordinator

@@ -1,0 +1,125 @@
+#include "coordinator/submission.h"
+
+#include <spdlog/spdlog.h>
+
+#include "common/bounds.h"
+#include "common/tokens.h"
+#include "coordinator/pruning.h"
+
+namespace assay::coordinator {
+namespace {
+
+constexpr size_t kBatchNameBytes = 8;
+// Short writes let leases and reports in between.
+constexpr int kPairsAWrite = 500;
+
+}  // namespace
+
+Submission::Submission(Database& database, Queue& queue,
+                       const v1::SubmitBatchRequest::Header& header, double now)
+    : database_(database),
+      queue_(queue),
+      key_(header.key().empty() ? std::nullopt : std::optional(header.key())),
+      name_(RandomToken(kBatchNameBytes)),
+      digest_(Digest(header.settings().SerializeAsString())) {
+  RequireWithinBounds(header);
+  earlier_ = database_.Read([&] { return FindEarlier(); });
+  if (earlier_) return;
+  queue_.RequireRoom(1);
+  v1::Settings settings = header.settings();
+  if (!settings.has_seed()) settings.set_seed(RandomSeed());
+  if (settings.timeout_seconds() == 0) settings.set_timeout_seconds(kDefaultTimeoutSeconds);
+  database_.Write([&] {
+    database_.Execute("INSERT INTO batches (name, created_at, settings, user) VALUES (?, ?, ?, ?)",
+                      name_, now, settings, header.user());
+    batch_ = database_.LastRowId();
+  });
+}
+
+Submission::~Submission() {
+  if (queued_ || batch_ == 0) return;
+  try {
+    RemoveBatch(database_, batch_);
+  } catch (const std::exception& error) {
+    spdlog::warn("an abandoned submission stays until the next start: {}", error.what());
+  }
+}
+
+std::optional<Submission::Earlier> Submission::FindEarlier() const {
+  Rows row = database_.Query("SELECT name, digest FROM batches WHERE client_key = ?", key_);
+  if (!row.Next()) return std::nullopt;
+  return Earlier{row[0].getString(), row[1].getString()};
+}
+
+int64_t Submission::StoreSource(const std::string& code, const std::string& sha256) {
+  if (Rows known = database_.Query("SELECT id FROM sources WHERE sha256 = ?", sha256); known.Next())
+    return known[0].getInt64();
+  database_.Execute("INSERT INTO sources (sha256, code) VALUES (?, ?)", sha256, code);
+  return database_.LastRowId();
+}
+
+void Submission::Store(const v1::Pair& pair, int64_t position,
+                       const std::array<std::string, 2>& digests) {
+  if (Rows same = database_.Query("SELECT position FROM jobs WHERE batch = ? AND kernel_id = ?",
+                                  batch_, pair.id());
+      same.Next()) {
+    throw InputError(fmt::format("pairs {} and {} have the same id, \"{}\"", same[0].getInt64() + 1,
+                                 position + 1, pair.id()));
+  }
+  const int64_t reference = StoreSource(pair.reference(), digests[0]);
+  const int64_t candidate = StoreSource(pair.candidate(), digests[1]);
+  database_.Execute(
+      "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, needs_compiler, state) "
+      "VALUES (?, ?, ?, ?, ?, ?, 'queued')",
+      batch_, position, pair.id(), reference, candidate,
+      static_cast<int>(NeedsOf(pair.candidate()).compiler));
+}
+
+void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
+  const int64_t first_position = total_;
+  std::vector<std::array<std::string, 2>> digests;
+  for (const v1::Pair& pair : chunk.pairs()) {
+    try {
+      RequireWithinBounds(pair);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("pair {}: {}", total_ + 1, error.what()));
+    }
+    source_bytes_ += std::ssize(pair.reference()) + std::ssize(pair.candidate());
+    RequireBatchWithinBounds(++total_, source_bytes_);
+    digests.push_back({Digest(pair.reference()), Digest(pair.candidate())});
+    // Stored digests were made so, and a resend must still match them.
+    for (const std::string& part : {pair.id(), digests.back()[0], digests.back()[1]})
+      digest_ = Digest(digest_ + part);
+  }
+  if (earlier_) return;
+  queue_.RequireRoom(total_);
+  for (int first = 0; first < chunk.pairs_size(); first += kPairsAWrite) {
+    database_.Write([&] {
+      for (int i = first; i < std::min(first + kPairsAWrite, chunk.pairs_size()); ++i)
+        Store(chunk.pairs(i), first_position + i, digests[i]);
+    });
+  }
+}
+
+v1::SubmitBatchResponse Submission::Finish() {
+  if (total_ == 0) throw InputError("the batch has no pairs");
+  if (!earlier_) {
+    queue_.Admit(batch_, [&] {
+      earlier_ = FindEarlier();  // It may have been sent twice at once.
+      if (earlier_) return;
+      database_.Execute("UPDATE batches SET client_key = ?, digest = ?, total = ? WHERE id = ?",
+                        key_, digest_, total_, batch_);
+    });
+    queued_ = !earlier_;
+  }
+  if (earlier_ && earlier_->digest != digest_) {
+    throw KeyTaken("the key was used for batch " + earlier_->name +
+                   ", which has other pairs or settings");
+  }
+  v1::SubmitBatchResponse response;
+  response.set_total(total_);
+  response.set_batch_id(earlier_ ? earlier_->name : name_);
+  return response;
+}
+
+}  // namespace assay::coordinator

@@ -1,0 +1,75 @@
+#include "gpu_worker/daemon/device_health.h"
+
+#include <algorithm>
+
+#include "common/text.h"
+
+namespace assay::worker {
+namespace {
+
+constexpr double kSecondsBetweenTests = 600;
+constexpr double kSecondsBetweenFailingTests = 10;
+constexpr size_t kTroubleWidth = 400;
+
+// A wrong value is left to the regular test, or most verdicts would cost one.
+bool CouldBeTheDevices(const v1::Verdict& verdict) {
+  const v1::Halt::Stage stage = verdict.halt().stage();
+  if (verdict.has_halt() && stage != v1::Halt::STAGE_PARSE && stage != v1::Halt::STAGE_CALL)
+    return true;
+  return std::any_of(verdict.checks().begin(), verdict.checks().end(), [](const v1::Check& check) {
+    return std::any_of(check.findings().begin(), check.findings().end(), [](const auto& finding) {
+      return finding.kind() == v1::Finding::KIND_CRASH ||
+             finding.kind() == v1::Finding::KIND_TIMEOUT;
+    });
+  });
+}
+
+}  // namespace
+
+DeviceHealth::DeviceHealth(SelfTest self_test, Clock clock, const std::string& trouble)
+    : self_test_(std::move(self_test)),
+      clock_(std::move(clock)),
+      tested_at_(clock_()),
+      trouble_(Clipped(trouble, kTroubleWidth)) {}
+
+void DeviceHealth::Test() {
+  const double started = clock_();
+  const std::string found = Clipped(self_test_(), kTroubleWidth);
+  tested_at_ = started;
+  const std::lock_guard lock(mutex_);
+  trouble_ = found;
+}
+
+bool DeviceHealth::IsInService() {
+  const std::lock_guard lock(testing_);
+  if (clock_() - tested_at_ >=
+      (trouble().empty() ? kSecondsBetweenTests : kSecondsBetweenFailingTests))
+    Test();
+  return trouble().empty();
+}
+
+void DeviceHealth::Vouch(v1::Verdict& verdict) {
+  if (trouble().empty() && CouldBeTheDevices(verdict)) {
+    const double asked_at = clock_();
+    const std::lock_guard lock(testing_);
+    if (tested_at_ <= asked_at && trouble().empty()) Test();
+  }
+  const std::string found = trouble();
+  if (found.empty()) return;
+  // What was seen on such a device is no evidence.
+  verdict.clear_checks();
+  verdict.clear_loose_test();
+  verdict.clear_counterexample();
+  v1::Halt& halt = *verdict.mutable_halt();
+  halt.Clear();
+  halt.set_outcome(v1::OUTCOME_ERROR);
+  halt.set_stage(v1::Halt::STAGE_SERVICE);
+  halt.set_message("the device failed its self-test: " + found);
+}
+
+std::string DeviceHealth::trouble() const {
+  const std::lock_guard lock(mutex_);
+  return trouble_;
+}
+
+}  // namespace assay::worker

@@ -1,0 +1,61 @@
+#include "gpu_worker/daemon/station.h"
+
+#include <spdlog/spdlog.h>
+
+namespace assay::worker {
+namespace {
+
+double SteadySeconds() {
+  return std::chrono::duration<double>(ipc::Clock::now().time_since_epoch()).count();
+}
+
+void LogTrouble(const Device& device, const std::string& trouble) {
+  spdlog::error("{} is out of service, since it fails its self-test: {}", device.name, trouble);
+}
+
+}  // namespace
+
+Station::Station(Runner& runner, const Device& device, std::stop_token abort)
+    : runner_(runner),
+      device_(device),
+      abort_(std::move(abort)),
+      health_([this] { return SelfTest(); }, SteadySeconds, device.trouble) {
+  if (!device.trouble.empty()) LogTrouble(device, device.trouble);
+}
+
+std::string Station::SelfTest() {
+  DeviceShare::Turn turn(share_, abort_);
+  std::string trouble = runner_.SelfTest(device_, abort_);
+  if (!trouble.empty() && !turn.HasBeenAlone()) {
+    turn.BecomeAlone(abort_);  // Another job may have held all of the memory.
+    trouble = runner_.SelfTest(device_, abort_);
+  }
+  const bool was_sound = health_.trouble().empty();
+  if (was_sound && !trouble.empty()) LogTrouble(device_, trouble);
+  if (!was_sound && trouble.empty()) spdlog::info("{} is back in service", device_.name);
+  return trouble;
+}
+
+bool Station::IsReady() {
+  runner_.RequireAlive();
+  if (!share_.AwaitOpen(abort_)) throw Stopped();
+  return health_.IsInService();
+}
+
+v1::Verdict Station::Audit(const v1::Job& job, const std::stop_token& stop) {
+  v1::Verdict verdict = Attempt(runner_, device_, share_, job, stop);
+  health_.Vouch(verdict);
+  return verdict;
+}
+
+v1::Device Station::Describe() const {
+  v1::Device described;
+  described.set_name(device_.name);
+  described.set_memory_bytes(device_.memory_bytes);
+  described.set_cuda_compiler(!device_.card.empty() && runner_.has_nvcc());
+  described.set_slots(device_.slots);
+  described.set_trouble(health_.trouble());
+  return described;
+}
+
+}  // namespace assay::worker

@@ -1,0 +1,32 @@
+// One device in a worker's use: its jobs, and its health.
+#pragma once
+
+#include "gpu_worker/daemon/attempt.h"
+#include "gpu_worker/daemon/device_health.h"
+
+namespace assay::worker {
+
+// Thread-safe. Methods that wait throw Stopped on request, also on `abort`.
+class Station {
+ public:
+  Station(Runner& runner, const Device& device, std::stop_token abort);
+
+  // Whether a job could start now. Waits while one has the device alone.
+  bool IsReady();
+
+  // As Attempt, but what a failing device found comes back as an error.
+  v1::Verdict Audit(const v1::Job& job, const std::stop_token& stop);
+
+  [[nodiscard]] v1::Device Describe() const;
+
+ private:
+  std::string SelfTest();
+
+  Runner& runner_;
+  const Device& device_;
+  const std::stop_token abort_;
+  DeviceShare share_;
+  DeviceHealth health_;
+};
+
+}  // namespace assay::worker

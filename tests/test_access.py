@@ -1,0 +1,160 @@
+"""TLS, tokens and roles, and gRPC's standard services, seen by clients that are not ours."""
+
+import os
+import ssl
+import urllib.error
+import urllib.request
+
+import grpc
+import pytest
+from google.protobuf import descriptor_pool
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+from harness import assay, task
+from service import UNPARSABLE
+
+ROLES = ("submit", "read", "work", "admin")
+ALLOWED = {
+    "SubmitBatch": {"submit"},
+    "StreamResults": {"read"},
+    "GetKernel": {"read"},
+    "GetStatus": {"read"},
+    "CancelBatch": {"submit", "admin"},
+    "PruneBatches": {"admin"},
+    "Lease": {"work"},
+    "Heartbeat": {"work"},
+    "Report": {"work"},
+    "Release": {"work"},
+}
+PAIRS = {"a": (task(), UNPARSABLE)}
+
+
+@pytest.fixture
+def guarded(unstarted):
+    flags = unstarted.certify("127.0.0.1")
+    unstarted.holders = {role: unstarted.grant(role, role) for role in ROLES}
+    unstarted.start_coordinator(*flags)
+    return unstarted
+
+
+@pytest.fixture
+def channel(guarded):
+    trust = grpc.ssl_channel_credentials(guarded.certificate.read_bytes())
+    with grpc.secure_channel(guarded.address, trust, [("grpc.enable_http_proxy", 0)]) as opened:
+        yield opened
+
+
+def token_of(service, name):
+    return (service.folder / f"{name}.token").read_text().strip()
+
+
+def code_of(channel, method, token):
+    """Sends one empty message, which is the same on the wire for every kind of call."""
+    call = channel.stream_stream(f"/{method.containing_service.full_name}/{method.name}")
+    responses = call(iter([b""]), metadata=[("authorization", f"Bearer {token}")] if token else [])
+    try:
+        list(responses)
+    except grpc.RpcError as error:
+        return error.code()
+    return grpc.StatusCode.OK
+
+
+def test_every_method_that_reflection_lists_needs_its_role(guarded, channel):
+    database = ProtoReflectionDescriptorDatabase(channel)
+    pool = descriptor_pool.DescriptorPool(database)
+    services = [name for name in database.get_services() if not name.startswith("grpc.")]
+    methods = [method for name in services for method in pool.FindServiceByName(name).methods]
+    assert {method.name for method in methods} == set(ALLOWED)
+
+    for method in methods:
+        for token in (None, "assay_unknown"):
+            assert code_of(channel, method, token) == grpc.StatusCode.UNAUTHENTICATED, method.name
+        codes = {role: code_of(channel, method, token_of(guarded, role)) for role in ROLES}
+        admitted = {r for r, code in codes.items() if code != grpc.StatusCode.PERMISSION_DENIED}
+        assert admitted == ALLOWED[method.name], method.name
+        assert grpc.StatusCode.UNAUTHENTICATED not in codes.values()
+
+
+@pytest.mark.parametrize("name", ["", "assay.v1.AuditService", "assay.v1.WorkerService"])
+def test_health_needs_no_token(channel, name):
+    answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=name))
+    assert answer.status == health_pb2.HealthCheckResponse.SERVING
+
+
+def test_http_has_the_same_tls_and_roles(guarded):
+    site = guarded.coordinator.says(r"metrics on (https://\S+)/metrics")[1]
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}),
+        urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=guarded.certificate)),
+    )
+
+    def status(url, role=None):
+        headers = {"Authorization": f"Bearer {token_of(guarded, role)}"} if role else {}
+        try:
+            return opener.open(urllib.request.Request(url, headers=headers)).status
+        except urllib.error.HTTPError as error:
+            return error.code
+
+    assert [status(f"{site}/metrics", role) for role in (None, *ROLES)] == [401, 403, 200, 403, 403]
+    assert status(f"{site}/healthz") == 200
+    with pytest.raises((ConnectionError, urllib.error.URLError)):
+        status(site.replace("https", "http") + "/metrics", "read")
+
+
+def test_a_batch_goes_through_and_belongs_to_its_token(guarded):
+    guarded.start_worker(*guarded.holders["work"])
+    guarded.credentials = guarded.grant("nightly", "submit,read")
+    assert guarded.results(guarded.submit(PAIRS), "--wait")[1][0]["outcome"] == "fail"
+
+    waiting = guarded.submit(PAIRS, "--device", "cuda")
+    assert guarded.status()["batches"][0]["user"] == "nightly"
+    guarded.credentials = guarded.holders["submit"]
+    refused = guarded.run("cancel", waiting)
+    assert (refused.returncode, "another user's" in refused.stderr) == (2, True)
+    guarded.credentials = guarded.holders["admin"]
+    assert guarded.run("cancel", waiting).returncode == 0
+
+
+def test_a_withdrawn_token_ends_its_stream_and_its_worker(guarded):
+    guarded.credentials = guarded.grant("leaving", "submit,read,work")
+    batch = guarded.submit(PAIRS, "--device", "cuda")
+    worker = guarded.start_worker()
+    reader = guarded.start(
+        "results", batch, "--wait", "--server", guarded.address, *guarded.credentials
+    )
+    worker.says("1 slots on cpu")
+    assert reader.process.poll() is None
+
+    tokens = guarded.folder / "tokens"
+    tokens.write_text(tokens.read_text().replace("leaving", "# leaving"))
+
+    for daemon in (worker, reader):
+        assert daemon.process.wait(60) == 2
+        assert "does not know this token" in daemon.log.read_text()
+
+
+def test_credentials_come_from_the_environment_and_a_stranger_is_not_trusted(guarded):
+    def status(**variables):
+        return assay("status", "--server", guarded.address, env=os.environ | variables)
+
+    authority, token = str(guarded.certificate), token_of(guarded, "read")
+    assert status(ASSAY_TLS_CA=authority, ASSAY_TOKEN=token).returncode == 0
+    assert "needs a token" in status(ASSAY_TLS_CA=authority).stderr
+    assert "one word" in status(ASSAY_TLS_CA=authority, ASSAY_TOKEN="two\nlines").stderr
+
+    guarded.certify("127.0.0.1")  # The file now holds a certificate that the coordinator lacks.
+    run = status(ASSAY_TLS_CA=authority, ASSAY_TOKEN=token)
+    assert (run.returncode, "--tls-ca" in run.stderr) == (3, True)
+
+
+@pytest.mark.parametrize("flag", ["--listen", "--http"])
+def test_another_address_needs_both_tls_and_tokens(unstarted, flag):
+    flags = unstarted.certify("127.0.0.1")
+    unstarted.grant("someone", "read")
+    for partial in ((), flags[:4], flags[4:]):
+        run = assay("coordinator", "--db", unstarted.database, flag, "0.0.0.0:0", *partial)
+        assert (run.returncode, "--allow-unauthenticated" in run.stderr) == (2, True)
+    assert not unstarted.database.exists()
