@@ -118,6 +118,14 @@ def test_a_batch_goes_through_and_belongs_to_its_token(guarded):
     assert guarded.run("cancel", waiting).returncode == 0
 
 
+def test_each_token_has_keys_of_its_own(guarded):
+    batches = []
+    for name in ("first", "second", "first"):
+        guarded.credentials = guarded.grant(name, "submit")
+        batches.append(guarded.submit(PAIRS, "--key", "nightly", "--priority", 1))
+    assert batches[0] == batches[2] != batches[1]
+
+
 def test_a_withdrawn_token_ends_its_stream_and_its_worker(guarded):
     guarded.credentials = guarded.grant("leaving", "submit,read,work")
     batch = guarded.submit(PAIRS, "--device", "cuda")
@@ -129,7 +137,10 @@ def test_a_withdrawn_token_ends_its_stream_and_its_worker(guarded):
     assert reader.process.poll() is None
 
     tokens = guarded.folder / "tokens"
-    tokens.write_text(tokens.read_text().replace("leaving", "# leaving"))
+    whole = tokens.read_text()
+    tokens.write_text("half a line")
+    worker.says("cannot read its tokens")  # It waits that out.
+    tokens.write_text(whole.replace("leaving", "# leaving"))
 
     for daemon in (worker, reader):
         assert daemon.process.wait(60) == 2

@@ -181,20 +181,39 @@ def test_a_device_that_fails_its_self_test_is_shown_and_takes_no_job_until_it_pa
     assert (status, verdict["attempts"], trouble()) == (0, 2, "")
 
 
-@pytest.mark.parametrize(
-    "pairs", [quick_pairs(1, padding=1 << 20), quick_pairs(60)], ids=["batch", "verdicts"]
-)
-def test_a_private_audit_that_fills_its_disk_ends_and_says_why(tmp_path, pairs):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = 'mount -t tmpfs -o size=400k none "$0" && exec "$@"'
-    on_a_small_disk = ("unshare", "--user", "--map-root-user", "--mount", "sh", "-c", mount, disk)
-    if assay("--version", prefix=on_a_small_disk).returncode != 0:
+def on_a_disk_of(size, folder):
+    """A prefix for a command that finds a file system of that size in `folder`."""
+    folder.mkdir()
+    mount = f'mount -t tmpfs -o size={size} none "$0" && exec "$@"'
+    prefix = ("unshare", "--user", "--map-root-user", "--mount", "sh", "-c", mount, folder)
+    if assay("--version", prefix=prefix).returncode != 0:
         pytest.skip("this host does not let a test mount a file system")
-    batch = write_batch(tmp_path / "batch.jsonl", pairs)
-    flags = ("--db", disk / "assay.db", "--device", "cpu", *PYTHON_FLAGS)
-    run = assay("audit", batch, *flags, prefix=on_a_small_disk)
-    assert (run.returncode, "is full" in run.stderr) == (3, True), run.stderr
+    return prefix
+
+
+def test_a_batch_that_would_fill_the_disk_is_refused_and_the_others_go_on(unstarted):
+    service = unstarted
+    service.database = service.folder / "disk/assay.db"
+    service.prefix = on_a_disk_of("24m", service.database.parent)
+    service.start_coordinator()
+    service.prefix = ()
+    earlier = service.submit(quick_pairs(2))
+
+    refused = service.try_submit(quick_pairs(300, padding=100_000))
+
+    assert (refused.returncode, "is full" in refused.stderr) == (3, True)
+    later = service.submit(quick_pairs(2))
+    service.start_worker()
+    for batch in (earlier, later):
+        assert [v["outcome"] for v in service.results(batch, "--wait")[1]] == ["fail"] * 2
+
+
+def test_a_private_audit_whose_verdicts_fill_the_disk_ends_and_says_why(tmp_path):
+    prefix = on_a_disk_of("800k", tmp_path / "disk")
+    batch = write_batch(tmp_path / "batch.jsonl", quick_pairs(60))
+    flags = ("--db", tmp_path / "disk/assay.db", "--device", "cpu", *PYTHON_FLAGS)
+    run = assay("audit", batch, *flags, prefix=prefix)
+    assert (run.returncode, "is full or cannot be written" in run.stderr) == (3, True), run.stderr
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -1,8 +1,12 @@
 """A coordinator and workers as separate processes."""
 
 import collections
+import os
 import signal
 import time
+from pathlib import Path
+
+import pytest
 
 from harness import assay, candidate, elementwise, task, wait_for, write_batch
 from service import RIGHT, SLOW
@@ -58,6 +62,24 @@ def test_a_job_outlasts_the_coordinator_and_a_worker_drains(service):
     assert status == 1
     assert [(v["id"], v["outcome"], v["attempts"]) for v in verdicts] == [("slow", "pass", 1)]
     assert not list(service.folder.glob("assay-*"))
+
+
+def test_a_worker_drains_though_sigterm_reaches_all_of_its_processes(service):
+    def family_of(pid):
+        lists = Path(f"/proc/{pid}/task").glob("*/children")
+        children = [int(word) for path in lists for word in path.read_text().split()]
+        return [pid, *(member for child in children for member in family_of(child))]
+
+    worker = service.start_worker()
+    batch = service.submit({"slow": (task(), SLOW)})
+    service.wait_for_a_running_job()
+    family = family_of(worker.process.pid)
+    if len(family) == 1:
+        pytest.skip("this kernel does not list a process's children")
+    for pid in family:
+        os.kill(pid, signal.SIGTERM)
+    assert worker.process.wait(120) == 0
+    assert [(v["outcome"], v["attempts"]) for v in service.results(batch)[1]] == [("pass", 1)]
 
 
 def test_an_interrupted_worker_gives_its_job_back_at_no_cost(service):

@@ -4,6 +4,8 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <climits>
+
 #include "assay/v1/audit_service.grpc.pb.h"
 #include "cli/json_lines.h"
 #include "common/bounds.h"
@@ -52,7 +54,9 @@ bool WriteBatch(grpc::ClientWriter<v1::SubmitBatchRequest>& writer,
 
 class Client::Retries {
  public:
-  explicit Retries(const Client& client) : client_(client) {}
+  // Even while there is time left, it gives up after so many refusals for lack of room.
+  explicit Retries(const Client& client, int most_refusals = INT_MAX)
+      : client_(client), most_refusals_(most_refusals) {}
 
   void NoteContact() { in_contact_ = true; }
 
@@ -77,13 +81,18 @@ class Client::Retries {
         case grpc::NOT_FOUND:
           throw NotFound(status.error_message());
         case grpc::RESOURCE_EXHAUSTED:
-          if (++refusals < kTriesWithoutRoom && Pause(client_.stop_, kNoRoomSeconds)) continue;
+          if (++refusals < most_refusals_ && InSeconds(0) < give_up &&
+              Pause(client_.stop_, kNoRoomSeconds))
+            continue;
           throw ServiceError(status.error_message());
         case grpc::UNAVAILABLE:
         case grpc::CANCELLED:
           if (InSeconds(0) < give_up && Pause(client_.stop_, kRetrySeconds)) continue;
           throw ServiceError("cannot reach the coordinator at " + client_.connection_.address() +
                              " (" + client_.connection_.Advice() + "): " + status.error_message());
+        case grpc::UNIMPLEMENTED:
+          throw ServiceError("the coordinator at " + client_.connection_.address() +
+                             " is too old for this; upgrade it");
         default:
           throw ServiceError("the coordinator at " + client_.connection_.address() +
                              " failed: " + status.error_message());
@@ -93,6 +102,7 @@ class Client::Retries {
 
  private:
   const Client& client_;
+  const int most_refusals_;
   bool in_contact_ = false;
 };
 
@@ -109,7 +119,15 @@ v1::SubmitBatchResponse Client::Submit(v1::SubmitBatchRequest::Header header,
   header.set_user(UserName());
   const auto stub = v1::AuditService::NewStub(connection_.channel());
   v1::SubmitBatchResponse response;
-  Retries retries(*this);
+  if (header.settings().has_requirements() || header.settings().priority() != 0) {
+    // One that lacks this call would ignore those settings in silence.
+    Retries(*this).Run([&](grpc::ClientContext& context) {
+      v1::GetStatusResponse ignored;
+      const grpc::Status status = stub->GetStatus(&context, {}, &ignored);
+      return status.error_code() == grpc::PERMISSION_DENIED ? grpc::Status::OK : status;
+    });
+  }
+  Retries retries(*this, kTriesWithoutRoom);
   bool reached = false;
   retries.Run([&](grpc::ClientContext& context) {
     const auto writer = stub->SubmitBatch(&context, &response);

@@ -64,6 +64,14 @@ std::map<std::string, Caller> ReadTokens(const std::filesystem::path& file) {
   return callers;
 }
 
+// An empty file is more likely half written than meant to shut everyone out for good.
+std::map<std::string, Caller> ReadSomeTokens(const std::filesystem::path& file) {
+  std::map<std::string, Caller> callers = ReadTokens(file);
+  if (callers.empty())
+    throw InputError(file.string() + " holds no token; add one with `assay token`");
+  return callers;
+}
+
 std::string VersionOf(const std::filesystem::path& file) {
   struct stat facts {};
   stat(file.c_str(), &facts);
@@ -82,9 +90,7 @@ void Caller::Require(Role role) const {
 Access::Access(std::filesystem::path tokens_file) : file_(std::move(tokens_file)) {
   if (file_.empty()) return;
   version_ = VersionOf(file_);
-  callers_ = ReadTokens(file_);
-  if (callers_.empty())
-    throw InputError(file_.string() + " holds no token; add one with `assay token`");
+  callers_ = ReadSomeTokens(file_);
 }
 
 Caller Access::Identify(std::string_view authorization) {
@@ -97,12 +103,14 @@ Caller Access::Identify(std::string_view authorization) {
   // Only hashes are compared, so the time that it takes tells nothing about a token.
   const std::string hash = Digest(authorization.substr(kScheme.size()));
   const std::lock_guard lock(mutex_);
-  if (const std::string version = VersionOf(file_); std::exchange(version_, version) != version) {
-    callers_.clear();
+  if (const std::string version = VersionOf(file_); version != version_) {
     try {
-      callers_ = ReadTokens(file_);
+      callers_ = ReadSomeTokens(file_);
+      version_ = version;
     } catch (const InputError& error) {
-      spdlog::error("no token is accepted until this is put right: {}", error.what());
+      if (!std::exchange(version_, "").empty())
+        spdlog::error("no token is accepted until this is put right: {}", error.what());
+      throw TokensUnavailable("the coordinator cannot read its tokens");
     }
   }
   const auto found = callers_.find(hash);

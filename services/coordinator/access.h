@@ -18,6 +18,11 @@ struct Unauthenticated : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The file of tokens cannot be used just now, so nobody can be told either way.
+struct TokensUnavailable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // The token does not allow this.
 struct Forbidden : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -38,7 +43,7 @@ class Access {
   // With no file, everyone has every role. Throws InputError if it cannot be used.
   explicit Access(std::filesystem::path tokens_file);
 
-  // `authorization` is the header's value. Throws Unauthenticated.
+  // `authorization` is the header's value. Throws Unauthenticated or TokensUnavailable.
   Caller Identify(std::string_view authorization);
 
  private:

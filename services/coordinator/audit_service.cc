@@ -28,7 +28,8 @@ bool WritePage(const v1::StreamResultsRequest& request, ResultPage& page,
 grpc::Status AuditService::SubmitBatch(grpc::ServerContext* context,
                                        grpc::ServerReader<v1::SubmitBatchRequest>* reader,
                                        v1::SubmitBatchResponse* response) {
-  return Serve([&] {
+  ++backend_.live_submissions;
+  grpc::Status status = Serve([&] {
     const Caller caller = backend_.CallerOf(*context);
     caller.Require(Role::kSubmit);
     v1::SubmitBatchRequest part;
@@ -36,7 +37,8 @@ grpc::Status AuditService::SubmitBatch(grpc::ServerContext* context,
       throw InputError("a submission starts with its header");
     v1::SubmitBatchRequest::Header header = part.header();
     if (!caller.name.empty()) header.set_user(caller.name);
-    Submission submission(backend_.database, backend_.queue, header, SystemTime());
+    Submission submission(backend_.database, backend_.queue, header, SystemTime(),
+                          /*user_is_proven=*/!caller.name.empty());
     bool open = false;
     while ((open = reader->Read(&part)) && part.has_chunk()) submission.Add(part.chunk());
     if (!open || !part.has_end())
@@ -47,6 +49,8 @@ grpc::Status AuditService::SubmitBatch(grpc::ServerContext* context,
     spdlog::info("batch {} has {} kernels", response->batch_id(), response->total());
     return grpc::Status::OK;
   });
+  --backend_.live_submissions;
+  return status;
 }
 
 grpc::Status AuditService::StreamResults(grpc::ServerContext* context,

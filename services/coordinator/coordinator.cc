@@ -20,7 +20,7 @@ namespace assay::coordinator {
 namespace {
 
 constexpr double kUpkeepSeconds = 1;
-constexpr double kHousekeepingSeconds = 5;
+constexpr double kHousekeepingSeconds = 30;
 constexpr int kShutdownSeconds = 2;
 
 void RequireGuarded(const Options& options) {
@@ -83,11 +83,6 @@ class Coordinator::Parts : public QueueListener {
                {.lease_seconds = options.lease_seconds,
                 .max_queued = options.max_queued,
                 .resume_earlier_jobs = options.resume_earlier_jobs}) {
-    try {
-      RemoveIncompleteBatches(database_);
-    } catch (const NoRoom& error) {
-      spdlog::error("{}", error.what());  // Verdicts can still be read.
-    }
     UpdateGauges();
     if (!options.http.empty()) {
       http_.emplace(options, access_, metrics_);
@@ -97,11 +92,14 @@ class Coordinator::Parts : public QueueListener {
     ServeCalls(options);
     upkeep_ = Repeating(kUpkeepSeconds, "keep up the queue",
                         [this](const std::stop_token&) { KeepUp(); });
-    housekeeping_ = Repeating(kHousekeepingSeconds, "tidy the database",
-                              [this, keep = options.keep_seconds](const std::stop_token& stop) {
-                                queue_.FinishCancelling();
-                                if (keep > 0) PruneBatches(database_, SystemTime() - keep, stop);
-                              });
+    const double keep = options.keep_seconds;
+    housekeeping_ =
+        Repeating(keep > 0 ? std::clamp(keep, 1.0, kHousekeepingSeconds) : kHousekeepingSeconds,
+                  "tidy the database", [this, keep](const std::stop_token& stop) {
+                    RemoveIncompleteBatches(database_, live_submissions_);
+                    queue_.FinishCancelling();
+                    if (keep > 0) PruneBatches(database_, SystemTime() - keep, stop);
+                  });
   }
 
   ~Parts() override {
@@ -162,7 +160,8 @@ class Coordinator::Parts : public QueueListener {
   Bells bells_;
   Fleet fleet_;
   Queue queue_;
-  Backend backend_{access_, database_, fleet_, queue_, bells_};
+  std::atomic<int> live_submissions_ = 0;
+  Backend backend_{access_, database_, fleet_, queue_, bells_, live_submissions_};
   AuditService audit_service_{backend_};
   WorkerService worker_service_{backend_};
   std::optional<HttpServer> http_;

@@ -20,6 +20,7 @@ namespace {
 
 // For a backup or a query tool that holds the file for a moment.
 constexpr int kBusyTimeoutMs = 10'000;
+constexpr uintmax_t kMostReserve = uintmax_t{256} << 20;
 
 bool OnNetworkFileSystem(int descriptor) {
   constexpr uint32_t kLustre = 0x0BD00BD0;
@@ -163,6 +164,27 @@ void Database::Commit(const std::vector<Change*>& changes) {
   connection_->tryExec("PRAGMA wal_checkpoint(PASSIVE)");
   ++failed_commits_;
   for (Change* change : changes) change->failure = failure;
+}
+
+void Database::RequireSpace(int64_t bytes) {
+  namespace fs = std::filesystem;
+  const std::string& file = connection_->getFilename();
+  std::error_code unknown;
+  const fs::space_info disk = fs::space(file, unknown);
+  if (unknown || disk.capacity == 0) return;
+  const uintmax_t log_bytes = fs::file_size(file + "-wal", unknown);
+  const uintmax_t reusable = Read([&] {
+    Rows row =
+        Query("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size");
+    row.Next();
+    return row[0].getInt64();
+  });
+  // Everything goes to the log first, and from there to the file.
+  const uintmax_t needed =
+      2 * bytes + (unknown ? 0 : log_bytes) + std::min(kMostReserve, disk.capacity / 8);
+  if (disk.available + reusable >= needed) return;
+  throw NoRoom("the disk that holds " + file +
+               " is full, but for a reserve that is kept for verdicts; free some of it, or prune");
 }
 
 void Database::BackUp(const std::filesystem::path& copy) {

@@ -76,6 +76,10 @@ class Database {
   // Grows when work that had run to its end is undone, because its commit failed.
   [[nodiscard]] uint64_t failed_commits() const { return failed_commits_; }
 
+  // Throws NoRoom unless so many bytes can be stored with a reserve to spare. A disk that is quite
+  // full could take no verdicts, nor even the deletions that would free it.
+  void RequireSpace(int64_t bytes);
+
   // Writes a compact copy of the file as it is at one moment. The copy appears whole or not at all,
   // and never replaces a file.
   void BackUp(const std::filesystem::path& copy);

@@ -55,6 +55,9 @@ void Fleet::NoteHeartbeat(const v1::HeartbeatRequest& heartbeat) {
 bool Fleet::Has(const v1::Requirements& requirements, const Needs& needs) const {
   const std::lock_guard lock(mutex_);
   for (const auto& [name, entry] : workers_) {
+    if (entry.status.state() == v1::WorkerStatus::STATE_DRAINING &&
+        clock_() - entry.heard_at > lease_seconds_)
+      continue;
     for (const v1::Device& device : entry.status.devices()) {
       if (device.trouble().empty() && Meets(device, requirements) && Meets(device, needs))
         return true;

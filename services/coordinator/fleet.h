@@ -20,8 +20,8 @@ class Fleet {
   void NoteLease(const std::string& worker, const v1::Device& device);
   void NoteHeartbeat(const v1::HeartbeatRequest& heartbeat);
 
-  // Whether some device in service meets both. A silent worker counts until it is forgotten, since
-  // it may be restarting.
+  // Whether some device in service meets both. Since it may be restarting, a silent worker counts
+  // until it is forgotten, and one that has left in order counts for a lease's term.
   [[nodiscard]] bool Has(const v1::Requirements& requirements, const Needs& needs) const;
 
   // Without their counts of jobs.

@@ -10,6 +10,7 @@ namespace {
 constexpr const char* kText = "text/plain; charset=utf-8";
 constexpr const char* kMetricsFormat = "text/plain; version=0.0.4; charset=utf-8";
 constexpr size_t kMaxBodyBytes = 4096;
+constexpr size_t kThreads = 32;
 
 std::unique_ptr<httplib::Server> NewServer(const Options& options) {
   if (options.tls_certificate.empty()) return std::make_unique<httplib::Server>();
@@ -26,6 +27,9 @@ bool MayRead(Access& access, const httplib::Request& request, httplib::Response&
     response.status = 401;
     response.set_header("WWW-Authenticate", "Bearer");
     response.set_content("send a known token as \"Authorization: Bearer TOKEN\"\n", kText);
+  } catch (const TokensUnavailable& error) {
+    response.status = 503;
+    response.set_content(std::string(error.what()) + '\n', kText);
   } catch (const Forbidden& error) {
     response.status = 403;
     response.set_content(std::string(error.what()) + '\n', kText);
@@ -57,6 +61,7 @@ HttpServer::HttpServer(const Options& options, Access& access, const Metrics& me
     const int yes = 1;
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
   });
+  server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
   server_->set_payload_max_length(kMaxBodyBytes);
   // An idle connection holds a thread, and delays the shutdown.
   server_->set_keep_alive_timeout(1);

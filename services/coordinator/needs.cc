@@ -47,12 +47,13 @@ bool Meets(const v1::Device& device, const Needs& needs) {
 
 std::optional<Needs> Outgrown(const v1::Device& device, const v1::Verdict& verdict, Needs needs) {
   const bool could_not_run = CouldNotRun(verdict);
+  const bool lacked_memory =
+      verdict.outcome() == v1::OUTCOME_ERROR && HasPart(verdict.halt().message(), "memory");
   if (could_not_run && !IsCard(device)) {
     needs.memory_bytes = std::max<int64_t>(needs.memory_bytes, 1);
   } else if (could_not_run && !device.cuda_compiler()) {
     needs.compiler = true;
-  } else if ((could_not_run || verdict.outcome() == v1::OUTCOME_ERROR) &&
-             device.memory_bytes() > 0) {
+  } else if ((could_not_run || lacked_memory) && device.memory_bytes() > 0) {
     // Cards of one model differ a little, and a little more would not help.
     needs.memory_bytes = device.memory_bytes() + device.memory_bytes() / 4 + 1;
   } else {

@@ -28,14 +28,10 @@ bool RemoveSomeJobs(Database& database, int64_t batch) {
   return !jobs.empty();
 }
 
-template <typename... Values>
-std::vector<int64_t> Ids(Database& database, const char* sql, const Values&... values) {
-  return database.Read([&] {
-    std::vector<int64_t> ids;
-    for (Rows rows = database.Query(sql, values...); rows.Next();)
-      ids.push_back(rows[0].getInt64());
-    return ids;
-  });
+std::vector<int64_t> Ids(Rows rows) {
+  std::vector<int64_t> ids;
+  while (rows.Next()) ids.push_back(rows[0].getInt64());
+  return ids;
 }
 
 }  // namespace
@@ -49,19 +45,24 @@ void RemoveBatch(Database& database, int64_t batch) {
   }
 }
 
-void RemoveIncompleteBatches(Database& database) {
-  for (const int64_t batch : Ids(database, "SELECT id FROM batches WHERE total IS NULL"))
-    RemoveBatch(database, batch);
+void RemoveIncompleteBatches(Database& database, const std::atomic<int>& live_submissions) {
+  const std::vector<int64_t> batches = database.Read([&] {
+    if (live_submissions > 0) return std::vector<int64_t>();
+    return Ids(database.Query("SELECT id FROM batches WHERE total IS NULL"));
+  });
+  for (const int64_t batch : batches) RemoveBatch(database, batch);
 }
 
 v1::PruneBatchesResponse PruneBatches(Database& database, double finished_by,
                                       const std::stop_token& stop) {
+  const std::vector<int64_t> batches = database.Read([&] {
+    return Ids(database.Query(
+        "SELECT id FROM batches WHERE created_at <= ?1 AND finished = total AND ?1 >= "
+        "(SELECT finished_at FROM verdicts WHERE batch = batches.id ORDER BY id DESC LIMIT 1)",
+        finished_by));
+  });
   v1::PruneBatchesResponse pruned;
-  for (const int64_t batch :
-       Ids(database,
-           "SELECT id FROM batches WHERE created_at <= ?1 AND finished = total AND ?1 >= "
-           "(SELECT finished_at FROM verdicts WHERE batch = batches.id ORDER BY id DESC LIMIT 1)",
-           finished_by)) {
+  for (const int64_t batch : batches) {
     if (stop.stop_requested()) break;
     int64_t kernels = 0;
     database.Write([&] {

@@ -1,6 +1,7 @@
 // Removes batches, in short writes that let other work in between.
 #pragma once
 
+#include <atomic>
 #include <stop_token>
 
 #include "assay/v1/audit_service.pb.h"
@@ -11,8 +12,9 @@ namespace assay::coordinator {
 // The batch must have no total, so that nothing else sees it. Sources that only it uses go too.
 void RemoveBatch(Database& database, int64_t batch);
 
-// Removes what was arriving, or being removed, when the last coordinator stopped.
-void RemoveIncompleteBatches(Database& database);
+// Removes what a stop or a full disk has left of a submission or a removal. It cannot tell those
+// from a live submission, so it does nothing unless there is none.
+void RemoveIncompleteBatches(Database& database, const std::atomic<int>& live_submissions);
 
 // Removes the finished batches whose last verdict came no later than this.
 v1::PruneBatchesResponse PruneBatches(Database& database, double finished_by,

@@ -91,21 +91,23 @@ void Queue::RequireRoom(int64_t jobs) {
     throw InputError(fmt::format("this coordinator queues at most {} pairs; split the batch",
                                  options_.max_queued));
   }
-  Look([&] {
-    if (schedule_.queued() + jobs <= options_.max_queued &&
-        schedule_.batches().size() < kMaxUnfinishedBatches)
-      return;
-    throw NoRoom(
-        fmt::format("the queue is full: {} pairs wait in {} batches, and the limits are {} and {}; "
-                    "submit again later",
-                    schedule_.queued(), schedule_.batches().size(), options_.max_queued,
-                    kMaxUnfinishedBatches));
-  });
+  Look([&] { ThrowIfFull(jobs); });
 }
 
-void Queue::Admit(int64_t batch, const std::function<void()>& complete) {
+void Queue::ThrowIfFull(int64_t jobs) const {
+  if (schedule_.queued() + jobs <= options_.max_queued &&
+      schedule_.batches().size() < kMaxUnfinishedBatches)
+    return;
+  throw NoRoom(fmt::format(
+      "the queue is full: {} pairs wait in {} batches, and the limits are {} and {}; submit again "
+      "later",
+      schedule_.queued(), schedule_.batches().size(), options_.max_queued, kMaxUnfinishedBatches));
+}
+
+void Queue::Admit(int64_t batch, int64_t jobs, const std::function<bool()>& complete) {
   Change([&] {
-    complete();
+    if (!complete()) return;
+    ThrowIfFull(jobs);
     Load(batch, {});
   });
   listener_.OnQueued();
@@ -222,6 +224,7 @@ Queue::Settlement Queue::Settle(OpenJob job, v1::Verdict verdict, const v1::Devi
     const std::optional<Needs> greater = Outgrown(device, verdict, job.needs);
     if (greater && fleet_.Has(batch.settings.requirements(), *greater)) {
       job.needs = *greater;
+      --job.attempts;  // Needs only grow, so this ends.
       retry = true;
     }
   }

@@ -44,8 +44,9 @@ class Queue {
 
   // Throws NoRoom if another batch of so many jobs would overfill the queue.
   void RequireRoom(int64_t jobs);
-  // Runs `complete` in a write. If that gives the batch its total, its jobs can then be leased.
-  void Admit(int64_t batch, const std::function<void()>& complete);
+  // Runs `complete` in a write. If that gives the batch its total and returns true, its jobs can be
+  // leased. Throws NoRoom if other batches have taken the room meanwhile.
+  void Admit(int64_t batch, int64_t jobs, const std::function<bool()>& complete);
 
   // The job that is due next among those that the device can run.
   std::optional<v1::Job> Lease(const std::string& worker, const v1::Device& device);
@@ -93,6 +94,7 @@ class Queue {
   auto Look(const Work& work);
   void Change(const std::function<void()>& work);
   void ReloadIfStale();
+  void ThrowIfFull(int64_t jobs) const;
   void Load(int64_t batch, const std::map<std::string, Held>& earlier);
 
   [[nodiscard]] bool IsSuspect(const Needs& needs) const;

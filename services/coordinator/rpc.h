@@ -24,6 +24,7 @@ struct Backend {
   Fleet& fleet;
   Queue& queue;
   Bells& bells;
+  std::atomic<int>& live_submissions;
 
   // Throws Unauthenticated.
   [[nodiscard]] Caller CallerOf(const grpc::ServerContext& context) const {
@@ -41,6 +42,8 @@ grpc::Status Serve(const Handler& handler) {
     return handler();
   } catch (const Unauthenticated& error) {
     return {grpc::UNAUTHENTICATED, error.what()};
+  } catch (const TokensUnavailable& error) {
+    return {grpc::UNAVAILABLE, error.what()};
   } catch (const Forbidden& error) {
     return {grpc::PERMISSION_DENIED, error.what()};
   } catch (const NoRoom& error) {

@@ -105,6 +105,15 @@ TEST_F(SchedulingTest, AJobThatADeviceCouldNotRunGoesToAnAblerOne) {
     EXPECT_FALSE(Ask(device));
   }
   EXPECT_EQ(Verdicts(batch).at(0).outcome(), v1::OUTCOME_INCONCLUSIVE);
+  EXPECT_EQ(Verdicts(batch).at(0).attempts(), 1);
+
+  Submit({"a"});
+  v1::Verdict error = Evidence(v1::OUTCOME_ERROR);
+  queue_->Report(Ask(small).value().lease(), error, small);
+  error.mutable_halt()->set_message("the reference ran out of device memory");
+  queue_->Report(Ask(small).value().lease(), error, small);
+  EXPECT_FALSE(Ask(small));
+  EXPECT_TRUE(Ask(large));
 
   const std::string failing = Submit({"a"});
   queue_->Report(Ask(Cpu()).value().lease(), Evidence(v1::OUTCOME_FAIL), Cpu());

@@ -191,6 +191,24 @@ TEST_F(StoreTest, AResendNeedsNoRoomInAFullQueue) {
   EXPECT_EQ(queue_->Measure().queued, 3);
 }
 
+TEST_F(StoreTest, SubmissionsThatArriveTogetherCannotOverfillTheQueue) {
+  Restart({.max_queued = 3});
+  Submission slow(*database_, *queue_, {}, now_);
+  slow.Add(ChunkOf({"a", "b"}));
+  Submit({"c", "d"});
+  EXPECT_THROW(slow.Finish(), NoRoom);
+  EXPECT_EQ(queue_->Measure().queued, 2);
+}
+
+TEST_F(StoreTest, LeftoversAreRemovedButNeverBesideALiveSubmission) {
+  Submission arriving(*database_, *queue_, {}, now_);
+  arriving.Add(ChunkOf({"a"}));
+  RemoveIncompleteBatches(*database_, 1);
+  EXPECT_EQ(Count("SELECT count(*) FROM jobs"), 1);
+  RemoveIncompleteBatches(*database_, 0);
+  EXPECT_EQ(Count("SELECT count(*) FROM jobs"), 0);
+}
+
 TEST_F(StoreTest, AFullDiskRefusesABatchAndKeepsAVerdictForLater) {
   const std::string batch = Submit({"a"});
   const std::string lease = Lease();

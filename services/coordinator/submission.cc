@@ -12,14 +12,18 @@ namespace {
 constexpr size_t kBatchNameBytes = 8;
 // Short writes let leases and reports in between.
 constexpr int kPairsAWrite = 500;
+// What a job takes beside its text, with its entries in the indexes.
+constexpr int64_t kRowBytes = 500;
 
 }  // namespace
 
 Submission::Submission(Database& database, Queue& queue,
-                       const v1::SubmitBatchRequest::Header& header, double now)
+                       const v1::SubmitBatchRequest::Header& header, double now,
+                       bool user_is_proven)
     : database_(database),
       queue_(queue),
       key_(header.key().empty() ? std::nullopt : std::optional(header.key())),
+      stored_key_(key_ && user_is_proven ? header.user() + " " + *key_ : key_),
       name_(RandomToken(kBatchNameBytes)),
       digest_(Digest(header.settings().SerializeAsString())) {
   RequireWithinBounds(header);
@@ -41,12 +45,15 @@ Submission::~Submission() {
   try {
     RemoveBatch(database_, batch_);
   } catch (const std::exception& error) {
-    spdlog::warn("an abandoned submission stays until the next start: {}", error.what());
+    spdlog::warn("an abandoned submission is left to be removed later: {}", error.what());
   }
 }
 
 std::optional<Submission::Earlier> Submission::FindEarlier() const {
-  Rows row = database_.Query("SELECT name, digest FROM batches WHERE client_key = ?", key_);
+  // Batches from before there were users are anyone's.
+  Rows row = database_.Query(
+      "SELECT name, digest FROM batches WHERE client_key = ? OR (client_key = ? AND user = '')",
+      stored_key_, key_);
   if (!row.Next()) return std::nullopt;
   return Earlier{row[0].getString(), row[1].getString()};
 }
@@ -93,6 +100,8 @@ void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
   }
   if (earlier_) return;
   queue_.RequireRoom(total_);
+  database_.RequireSpace(static_cast<int64_t>(chunk.ByteSizeLong()) +
+                         kRowBytes * chunk.pairs_size());
   for (int first = 0; first < chunk.pairs_size(); first += kPairsAWrite) {
     database_.Write([&] {
       for (int i = first; i < std::min(first + kPairsAWrite, chunk.pairs_size()); ++i)
@@ -104,11 +113,12 @@ void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
 v1::SubmitBatchResponse Submission::Finish() {
   if (total_ == 0) throw InputError("the batch has no pairs");
   if (!earlier_) {
-    queue_.Admit(batch_, [&] {
+    queue_.Admit(batch_, total_, [&] {
       earlier_ = FindEarlier();  // It may have been sent twice at once.
-      if (earlier_) return;
+      if (earlier_) return false;
       database_.Execute("UPDATE batches SET client_key = ?, digest = ?, total = ? WHERE id = ?",
-                        key_, digest_, total_, batch_);
+                        stored_key_, digest_, total_, batch_);
+      return true;
     });
     queued_ = !earlier_;
   }

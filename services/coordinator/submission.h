@@ -13,8 +13,9 @@ struct KeyTaken : InputError {
 // submission leaves no batch. Methods throw InputError on bad contents, and NoRoom.
 class Submission {
  public:
+  // A user whom a token proves has keys that are no other user's.
   Submission(Database& database, Queue& queue, const v1::SubmitBatchRequest::Header& header,
-             double now);
+             double now, bool user_is_proven = false);
   Submission(const Submission&) = delete;
   Submission& operator=(const Submission&) = delete;
   ~Submission();
@@ -38,6 +39,7 @@ class Submission {
   Database& database_;
   Queue& queue_;
   std::optional<std::string> key_;
+  std::optional<std::string> stored_key_;
   std::string name_;
   std::string digest_;
   // Once there is one, nothing is stored, so a resend needs no room.

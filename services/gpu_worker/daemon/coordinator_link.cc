@@ -75,4 +75,11 @@ void CoordinatorLink::Release(const std::string& lease) {
   Call(&Stub::Release, request, response, kReleaseSeconds, {});
 }
 
+void CoordinatorLink::TakeLeave(v1::HeartbeatRequest state) {
+  if (!in_touch_) return;
+  state.set_draining(true);
+  v1::HeartbeatResponse response;
+  Call(&Stub::Heartbeat, state, response, kReleaseSeconds, {});
+}
+
 }  // namespace assay::worker

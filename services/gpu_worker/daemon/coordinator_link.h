@@ -22,6 +22,8 @@ class CoordinatorLink {
   grpc::Status Report(const v1::ReportRequest& request, const std::stop_token& stop);
   // Tries once, briefly. If that fails the lease lapses.
   void Release(const std::string& lease);
+  // Likewise, a last heartbeat.
+  void TakeLeave(v1::HeartbeatRequest state);
 
  private:
   using Stub = v1::WorkerService::Stub;

@@ -9,9 +9,9 @@ namespace {
 
 constexpr double kSecondsBetweenTests = 600;
 constexpr double kSecondsBetweenFailingTests = 10;
+constexpr double kSecondsThatATestVouches = 60;
 constexpr size_t kTroubleWidth = 400;
 
-// A wrong value is left to the regular test, or most verdicts would cost one.
 bool CouldBeTheDevices(const v1::Verdict& verdict) {
   const v1::Halt::Stage stage = verdict.halt().stage();
   if (verdict.has_halt() && stage != v1::Halt::STAGE_PARSE && stage != v1::Halt::STAGE_CALL)
@@ -49,10 +49,11 @@ bool DeviceHealth::IsInService() {
 }
 
 void DeviceHealth::Vouch(v1::Verdict& verdict) {
-  if (trouble().empty() && CouldBeTheDevices(verdict)) {
-    const double asked_at = clock_();
+  // Any other verdict makes do with a recent test, or each would cost one.
+  const double recent = clock_() - (CouldBeTheDevices(verdict) ? 0 : kSecondsThatATestVouches);
+  if (trouble().empty() && tested_at_ <= recent) {
     const std::lock_guard lock(testing_);
-    if (tested_at_ <= asked_at && trouble().empty()) Test();
+    if (trouble().empty() && tested_at_ <= recent) Test();
   }
   const std::string found = trouble();
   if (found.empty()) return;

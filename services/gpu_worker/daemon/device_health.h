@@ -1,6 +1,7 @@
 // Takes a device out of service while it fails its self-test.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -23,8 +24,8 @@ class DeviceHealth {
   // Tests the device first if that is due: rarely while it passes, and often while it fails.
   bool IsInService();
 
-  // If a failing device could have caused the verdict, tests the device. If it fails, the verdict
-  // becomes an error.
+  // Tests the device after a crash or the like, or if the last test is not recent. If it fails, the
+  // verdict becomes an error.
   void Vouch(v1::Verdict& verdict);
 
   // From the last test. Never waits for one.
@@ -36,7 +37,7 @@ class DeviceHealth {
   const SelfTest self_test_;
   const Clock clock_;
   std::mutex testing_;
-  double tested_at_;
+  std::atomic<double> tested_at_;
   mutable std::mutex mutex_;
   std::string trouble_;
 };

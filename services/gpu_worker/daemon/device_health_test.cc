@@ -38,13 +38,13 @@ TEST_F(DeviceHealthTest, ACrashOnAFailingDeviceIsOurErrorAndOnASoundOneStands) {
   EXPECT_FALSE(health_.IsInService());
 }
 
-TEST_F(DeviceHealthTest, AWrongValueCostsNoTestButIsDroppedOnceOneFails) {
+TEST_F(DeviceHealthTest, AWrongValueCostsATestOnlyIfTheLastIsAMinuteOld) {
   v1::Verdict wrong = Finding(v1::Finding::KIND_VALUE);
   fault_ = "it cannot add";
+  now_ = 59;
   health_.Vouch(wrong);
   EXPECT_EQ(tests_, 0);
-  now_ = 600;
-  EXPECT_FALSE(health_.IsInService());
+  now_ = 60;
   health_.Vouch(wrong);
   EXPECT_EQ(wrong.halt().outcome(), v1::OUTCOME_ERROR);
 }

@@ -118,7 +118,7 @@ std::string Runner::SelfTest(const Device& device, const std::stop_token& stop) 
   try {
     const std::string trouble = AskSurveyor(device.card, kSelfTestSeconds, stop).at("trouble");
     return trouble.empty() ? "" : "its sandbox " + trouble;
-  } catch (const std::system_error& error) {
+  } catch (const std::runtime_error& error) {
     return Printable(error.what());
   }
 }

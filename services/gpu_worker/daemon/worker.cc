@@ -37,6 +37,7 @@ class Worker {
       : link_(server),
         is_private_(options.is_private),
         drain_(stops.drain),
+        interrupt_(stops.abort),
         runner_(options, stops.abort),
         on_abort_(stops.abort, [this] { Abort(); }) {
     for (const Device& device : runner_.devices())
@@ -63,6 +64,7 @@ class Worker {
       }
     }
     if (failure_) std::rethrow_exception(failure_);
+    link_.TakeLeave(State());
   }
 
  private:
@@ -138,7 +140,8 @@ class Worker {
       Deliver(report, stop);
     } catch (const Stopped&) {
       spdlog::info("dropped {:?}", job.pair().id());
-      if (abort_.stop_requested()) link_.Release(job.lease());
+      // If the worker itself has failed, this job may be why, and must pay with an attempt.
+      if (interrupt_.stop_requested()) link_.Release(job.lease());
     }
     const std::lock_guard lock(mutex_);
     held_.erase(job.lease());
@@ -209,6 +212,7 @@ class Worker {
   CoordinatorLink link_;
   const bool is_private_;
   const std::stop_token drain_;
+  const std::stop_token interrupt_;
   Runner runner_;
   std::stop_source abort_;
   std::deque<Station> stations_;

@@ -41,15 +41,16 @@ struct AuditOptions {
   double timeout_seconds = std::numeric_limits<double>::infinity();
   // Absent where launches cannot be watched.
   std::optional<DeviceLimits> limits;
-  // Called when the reference runs out of device memory, to free all that others hold. It throws
-  // if it cannot. A probe that still does not fit is skipped. Without it the audit throws, since
-  // a crowded card must not decide which probes run.
-  std::function<void()> make_room;
 
   // To carry on in a new process after the reference took the last one down:
   bool skip_loose_test = false;
   std::set<std::string> skip_checks;
   std::set<std::string> skip_probes;
+
+  // Called when the reference runs out of device memory, to free all that others hold. It throws
+  // if it cannot. A probe that still does not fit is skipped. Without it the audit throws, since
+  // a crowded card must not decide which probes run.
+  std::function<void()> make_room;
 };
 
 // Hears of each result as it is reached, so that none is lost with the process.

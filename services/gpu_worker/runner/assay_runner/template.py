@@ -8,6 +8,7 @@ import gc
 import json
 import os
 import re
+import signal
 import sys
 import tempfile
 import traceback
@@ -31,6 +32,8 @@ def main() -> None:
             f"this build is for PyTorch {_native.BUILT_FOR_TORCH}, but {sys.executable} has "
             f"{torch.__version__}; build again with `make PYTHON={sys.executable}`"
         )
+    # Slurm and systemd send it to every process, and it asks the worker only to drain.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     _warm_up()
     inmate = _native.serve_forks(REQUESTS_DESCRIPTOR, readable_paths())
     if inmate is None:
