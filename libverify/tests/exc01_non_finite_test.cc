@@ -49,7 +49,7 @@ TEST(NonFinite, LetsAnInfinityMeetAProductThatHasUnderflowed) {
 TEST(NonFinite, AcceptsAScanInPiecesWhoseProductsReachZeroEvenInFp64) {
   const Problem problem{Unary([](const Tensor& x) { return x.cumprod(-1); }), Normal({4, 4000})};
   const Program in_halves = Unary([](const Tensor& x) {
-    const Tensor products = x.cumprod(-1);
+    Tensor products = x.cumprod(-1);
     const Tensor second = x.slice(-1, 2000).cumprod(-1) * products.narrow(-1, 1999, 1);
     products.slice(-1, 2000).copy_(second);
     return products;

@@ -35,7 +35,7 @@ class Checkup {
  private:
   static void Say(const char* mark, const std::string& what, const std::string& remedy) {
     std::string text;
-    for (const std::string& line : LastLines(what + '\n' + remedy))
+    for (const std::string& line : LastLines(fmt::format("{}\n{}", what, remedy)))
       text += fmt::format("{:8}{}\n", std::exchange(mark, ""), line);
     Print(text);
   }

@@ -90,9 +90,11 @@ Database::Database(const std::filesystem::path& path)
                         kBusyTimeoutMs);
     Migrate(*connection_);
     // Savepoints would otherwise spill to the temporary folder, which may be another, full disk.
+    // Debian's secure_delete would need as much room in the log as a deletion frees.
     connection_->exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864");
+        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;"
+        "PRAGMA secure_delete = FAST");
   } catch (const SQLite::Exception& error) {
     throw InputError("cannot use " + path.string() + ": " + error.what());
   }
@@ -172,17 +174,18 @@ void Database::RequireSpace(int64_t bytes) {
   std::error_code unknown;
   const fs::space_info disk = fs::space(file, unknown);
   if (unknown || disk.capacity == 0) return;
-  const uintmax_t log_bytes = fs::file_size(file + "-wal", unknown);
-  const uintmax_t reusable = Read([&] {
-    Rows row =
-        Query("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size");
+  const uintmax_t file_bytes = fs::file_size(file, unknown);
+  // Pages that are only in the log so far count, and free ones do not.
+  const uintmax_t in_use = Read([&] {
+    Rows row = Query(
+        "SELECT (page_count - freelist_count) * page_size "
+        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size");
     row.Next();
     return row[0].getInt64();
   });
   // Everything goes to the log first, and from there to the file.
-  const uintmax_t needed =
-      2 * bytes + (unknown ? 0 : log_bytes) + std::min(kMostReserve, disk.capacity / 8);
-  if (disk.available + reusable >= needed) return;
+  const uintmax_t needed = in_use + 2 * bytes + std::min(kMostReserve, disk.capacity / 8);
+  if (unknown || disk.available + file_bytes >= needed) return;
   throw NoRoom("the disk that holds " + file +
                " is full, but for a reserve that is kept for verdicts; free some of it, or prune");
 }

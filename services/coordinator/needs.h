@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string_view>
+#include <tuple>
 
 #include "assay/v1/audit_service.pb.h"
 
@@ -18,7 +19,10 @@ struct Needs {
   // How many of its leases have lapsed.
   int lapses = 0;
 
-  auto operator<=>(const Needs&) const = default;
+  bool operator<(const Needs& other) const {
+    return std::tie(compiler, memory_bytes, lapses) <
+           std::tie(other.compiler, other.memory_bytes, other.lapses);
+  }
 };
 
 Needs NeedsOf(std::string_view candidate);

@@ -228,9 +228,9 @@ TEST_F(StoreTest, AFullDiskRefusesABatchAndKeepsAVerdictForLater) {
 TEST_F(StoreTest, AWriteThatThrowsUndoesNoOtherInItsCommit) {
   database_->Execute("CREATE TABLE numbers (n)");
   {
-    std::vector<std::jthread> writers;
-    for (int writer = 0; writer < 8; ++writer) {
-      writers.emplace_back([&] {
+    std::array<std::jthread, 8> writers;
+    for (std::jthread& writer : writers) {
+      writer = std::jthread([&] {
         for (int n = 0; n < 50; ++n) {
           const auto write = [&] {
             database_->Write([&] {

@@ -125,7 +125,7 @@ void CheckState(Trial& trial) {
   const Probe probe = trial.Draw("other-values");
   Randomness random = probe.Random("weights");
   const auto vary = [&](const at::Tensor& w, Weight::Role role) {
-    const at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
+    at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
     if (role != Weight::Role::kParameter) return scaled;
     return at::where(w.any(), scaled, random.Normal(w.sizes()) / 4);
   };

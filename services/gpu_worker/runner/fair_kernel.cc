@@ -40,7 +40,7 @@ void FairKernel::MakeRoom() {
   reference_lacked_room_ = true;
 }
 
-std::optional<verify::Halt> FairKernel::HaltIfHoarding() {
+std::optional<verify::Halt> FairKernel::HaltIfHoarding() const {
   const double free_before = card_.free_share();
   const std::string last_output = card_.end_candidate();
   // Another job that ends meanwhile frees memory too.

@@ -30,7 +30,7 @@ class FairKernel : public verify::Kernel {
   void MakeRoom();
 
   // Ends the candidate, and fails it if it held most of the card between calls.
-  std::optional<verify::Halt> HaltIfHoarding();
+  [[nodiscard]] std::optional<verify::Halt> HaltIfHoarding() const;
 
  private:
   verify::Reply Weigh(verify::Reply reply);
