@@ -52,7 +52,7 @@ def test_a_passing_batch_exits_0_and_lands_in_the_database(tmp_path, batch):
         (["--seed", "-1"], "--seed"),
         (["--jobs", "0"], "--jobs"),
         (["--timeout", "0"], "--timeout"),
-        (["--timeout", "nan"], "time-out"),
+        (["--timeout", "nan"], "--timeout: nan"),
         (["--device", "tpu"], "--device"),
         (["--policy", "lax"], "contract, strict, task"),
         (["--server", "no-port"], "HOST:PORT"),
