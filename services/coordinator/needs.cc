@@ -14,6 +14,12 @@ bool HasPart(const std::string& text, const std::string& part) {
   return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
 }
 
+// In the judge's words, PyTorch's or CUDA's. A larger card does not help a host that is short.
+bool SaysCardWasFull(const std::string& message) {
+  return HasPart(message, "out of device memory") || HasPart(message, "CUDA out of memory") ||
+         HasPart(message, "CUDA error: out of memory");
+}
+
 bool CouldNotRun(const v1::Verdict& verdict) {
   if (verdict.outcome() != v1::OUTCOME_INCONCLUSIVE) return false;
   const auto has_undecided = [](const v1::Check& check) {
@@ -48,7 +54,7 @@ bool Meets(const v1::Device& device, const Needs& needs) {
 std::optional<Needs> Outgrown(const v1::Device& device, const v1::Verdict& verdict, Needs needs) {
   const bool could_not_run = CouldNotRun(verdict);
   const bool lacked_memory =
-      verdict.outcome() == v1::OUTCOME_ERROR && HasPart(verdict.halt().message(), "memory");
+      verdict.outcome() == v1::OUTCOME_ERROR && SaysCardWasFull(verdict.halt().message());
   if (could_not_run && !IsCard(device)) {
     needs.memory_bytes = std::max<int64_t>(needs.memory_bytes, 1);
   } else if (could_not_run && !device.cuda_compiler()) {

@@ -109,6 +109,8 @@ TEST_F(SchedulingTest, AJobThatADeviceCouldNotRunGoesToAnAblerOne) {
 
   Submit({"a"});
   v1::Verdict error = Evidence(v1::OUTCOME_ERROR);
+  error.mutable_halt()->set_message(
+      "the judge's sandbox was killed when the host ran out of memory");
   queue_->Report(Ask(small).value().lease(), error, small);
   error.mutable_halt()->set_message("the reference ran out of device memory");
   queue_->Report(Ask(small).value().lease(), error, small);
