@@ -10,7 +10,7 @@ build=$ordinary/sanitize
 cmake -S . -B "$build" -G Ninja --log-level=WARNING -DASSAY_BUILD_RUNNER=OFF \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DCMAKE_CXX_FLAGS='-g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
-tests=(cli common coordinator ipc worker)
+tests=(cli common coordinator ipc sandbox worker)
 cmake --build "$build" --parallel "$(nproc)" --target assay "${tests[@]/%/_test}"
 ln -sfn "$ordinary/lib" "$build/lib"
 
