@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(KernelAssay VERSION 0.1.0 LANGUAGES C CXX)
+project(KernelAssay VERSION 0.2.0 LANGUAGES C CXX)
 
 # LibTorch carries its own protobuf, so these two halves never share a binary.
 option(ASSAY_BUILD_SERVICE "Build the gRPC side: the assay command and both daemons" ON)
@@ -14,7 +14,6 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
-add_compile_definitions(ASSAY_VERSION="${PROJECT_VERSION}")
 
 # The worker finds this folder relative to the assay binary.
 set(ASSAY_RUNNER_DIR ${PROJECT_BINARY_DIR}/lib/assay/assay_runner)

@@ -35,6 +35,7 @@ target_precompile_headers(cli PRIVATE <assay/v1/audit_service.pb.h> <nlohmann/js
                           <spdlog/spdlog.h>)
 
 add_executable(assay flag_groups.cc main.cc)
+target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(assay PRIVATE cli CLI11::CLI11)
 set_target_properties(assay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -42,3 +43,7 @@ assay_test(
   cli_test
   SOURCES batch_files_test.cc output_test.cc replay_target_test.cc report_test.cc source_test.cc
   LIBRARIES cli)
+
+add_subdirectory(diff)
+add_subdirectory(export)
+add_subdirectory(input)

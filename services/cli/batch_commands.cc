@@ -41,6 +41,10 @@ v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
   settings.set_timeout_seconds(flags.timeout_seconds);
   if (!flags.source.policy.empty()) *settings.mutable_policy() = ReadPolicy(flags.source.policy);
   settings.set_priority(flags.priority);
+  settings.set_time(flags.time);
+  settings.set_fail_fast(flags.fail_fast);
+  settings.set_fresh(flags.fresh);
+  settings.mutable_labels()->insert(flags.labels.begin(), flags.labels.end());
   // Left out if empty, so that a resend matches what an earlier release stored.
   if (const v1::Requirements wanted = RequirementsFor(flags); wanted.ByteSizeLong() > 0)
     *settings.mutable_requirements() = wanted;

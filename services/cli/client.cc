@@ -185,6 +185,15 @@ int64_t Client::Cancel(const std::string& batch_id) {
   return response.cancelled();
 }
 
+v1::ListBatchesResponse Client::ListBatches(const v1::ListBatchesRequest& request) {
+  v1::ListBatchesResponse response;
+  Retries(*this).Run([&](grpc::ClientContext& context) {
+    return v1::AuditService::NewStub(connection_.channel())
+        ->ListBatches(&context, request, &response);
+  });
+  return response;
+}
+
 v1::GetStatusResponse Client::Status() {
   v1::GetStatusResponse response;
   Retries(*this).Run([&](grpc::ClientContext& context) {

@@ -34,6 +34,7 @@ class Client {
 
   // Returns how many kernels it cancelled.
   int64_t Cancel(const std::string& batch_id);
+  v1::ListBatchesResponse ListBatches(const v1::ListBatchesRequest& request);
   v1::GetStatusResponse Status();
   v1::PruneBatchesResponse Prune(double older_than_seconds);
 

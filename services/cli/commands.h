@@ -1,10 +1,14 @@
 // What each subcommand does. Each returns its exit status, or throws InputError or ServiceError.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "cli/diff/options.h"
+#include "cli/export/options.h"
+#include "cli/input/options.h"
 #include "cli/signals.h"
 #include "cli/source.h"
 #include "coordinator/coordinator.h"
@@ -38,6 +42,13 @@ struct Flags {
   double days = 0;
   double timeout_seconds = 0;
   bool wait = false;
+  bool time = false;
+  bool fail_fast = false;
+  bool fresh = false;
+  std::map<std::string, std::string> labels;
+  InputOptions input;
+  ExportOptions exports;
+  DiffOptions diff;
   ReportFormat format = ReportFormat::kText;
   coordinator::Options coordinator;
   worker::Options worker;

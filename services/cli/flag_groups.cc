@@ -4,9 +4,11 @@
 
 #include <charconv>
 
+#include "cli/json_lines.h"
 #include "common/bounds.h"
 #include "common/errors.h"
 #include "common/small_files.h"
+#include "common/text.h"
 
 namespace assay::cli {
 namespace {
@@ -61,6 +63,22 @@ void AddTimeout(CLI::App& app, Flags& flags, const std::string& fallback) {
       ->check(Between(0.1, kMaxTimeoutSeconds));
 }
 
+CLI::Option* AddLabels(CLI::App& app, Flags& flags, const char* help) {
+  const auto read = [&flags](const std::vector<std::string>& labels) {
+    for (const std::string& label : labels) {
+      const size_t sign = label.find('=');
+      if (sign == 0 || sign >= label.size() - 1 || !IsUtf8(label))
+        throw CLI::ValidationError("--label", Printable(label) + " is not NAME=VALUE in UTF-8");
+      const std::string name = label.substr(0, sign);
+      if (!flags.labels.emplace(name, label.substr(sign + 1)).second)
+        throw CLI::ValidationError("--label", Printable(name) + " is given twice");
+    }
+  };
+  return app.add_option_function<std::vector<std::string>>("--label", read, help)
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+}
+
 void AddBatchFlags(CLI::App& app, Flags& flags) {
   app.add_option("paths", flags.paths,
                  "JSON Lines files, or folders with a reference.py beside its candidates")
@@ -78,6 +96,8 @@ void AddBatchFlags(CLI::App& app, Flags& flags) {
                                        "Repeats an earlier batch's probes (default: random)")
       ->type_name("N");
   AddPolicy(app, flags, "contract");
+  AddLabels(app, flags, "Such as system=mine or version=3; repeat it for each label");
+  app.add_flag("--time", flags.time, "Measure the speed-up of each kernel that passes, on a GPU");
 }
 
 CLI::Option* AddDevice(CLI::App& app, Flags& flags, const char* help) {

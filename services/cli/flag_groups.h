@@ -33,6 +33,8 @@ CLI::Option* AddDevice(CLI::App& app, Flags& flags, const char* help);
 
 // The pairs and the settings of a new batch.
 void AddBatchFlags(CLI::App& app, Flags& flags);
+// --label NAME=VALUE, any number of times.
+CLI::Option* AddLabels(CLI::App& app, Flags& flags, const char* help);
 // Where a batch goes in a service's queue, and which workers take it.
 std::vector<CLI::Option*> AddQueueFlags(CLI::App& app, Flags& flags);
 // All but --device.

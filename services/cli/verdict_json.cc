@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "common/errors.h"
@@ -58,13 +59,25 @@ Json ValueOf(const Message& message, const FieldDescriptor* field, int index) {
   }
 }
 
+// Of strings to strings, in the order of their names.
+Json MapAsJson(const Message& message, const FieldDescriptor* field) {
+  std::map<std::string, std::string> entries;
+  for (int i = 0; i < message.GetReflection()->FieldSize(message, field); ++i) {
+    const Json entry = ValueOf(message, field, i);
+    entries[entry.at("key")] = entry.at("value");
+  }
+  return entries;
+}
+
 Json AsJson(const Message& message) {
   const auto& fields = *message.GetReflection();
   Json object = Json::object();
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor* field = message.GetDescriptor()->field(i);
     Json& value = object[field->name()];
-    if (field->is_repeated()) {
+    if (field->is_map()) {
+      value = MapAsJson(message, field);
+    } else if (field->is_repeated()) {
       value = Json::array();
       for (int index = 0; index < fields.FieldSize(message, field); ++index)
         value.push_back(ValueOf(message, field, index));
@@ -100,9 +113,19 @@ class Incoming {
   }
 
   void StoreEach(Message& message, const FieldDescriptor* field) const {
+    if (field->is_map()) return StoreEntries(message, field);
     if (!value_.is_array()) Refuse("a list");
     for (size_t i = 0; i < value_.size(); ++i)
       Incoming(value_[i], fmt::format("{}[{}]", path_, i)).Store(message, field);
+  }
+
+  void StoreEntries(Message& message, const FieldDescriptor* field) const {
+    if (!value_.is_object()) Refuse("an object");
+    for (const auto& [name, value] : value_.items()) {
+      // A table that was saved as JSON has null for a label that only other rows have.
+      if (!value.is_null())
+        Incoming({{"key", name}, {"value", value}}, path_).Store(message, field);
+    }
   }
 
   void Store(Message& message, const FieldDescriptor* field) const {

@@ -9,6 +9,7 @@ add_library(
   station.cc
   template_process.cc
   worker.cc)
+target_compile_definitions(worker PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(worker PUBLIC common sandbox)
 target_precompile_headers(worker PRIVATE attempt.h <spdlog/spdlog.h>)
 

@@ -100,6 +100,7 @@ class Worker {
       request.set_worker(name_);
       *request.mutable_abilities() = station.Describe();
       request.set_device(request.abilities().name());
+      *request.mutable_environment() = runner_.environment();
       v1::LeaseResponse response;
       if (!ready) {
         RequireADeviceIfPrivate();

@@ -1,0 +1,1 @@
+# Its sources belong to the library cli, and its tests to cli_test.
