@@ -27,8 +27,11 @@ add_library(
   src/audit.cc
   src/circumstances.cc
   src/dependence.cc
+  src/device.cc
   src/error_rule.cc
   src/examiner.cc
+  src/extent.cc
+  src/float_rule.cc
   src/gates/gates.cc
   src/gradients.cc
   src/guard_zones.cc
@@ -40,6 +43,7 @@ add_library(
   src/movement.cc
   src/opening.cc
   src/oracle.cc
+  src/pieces.cc
   src/poisoning.cc
   src/probe.cc
   src/randomness.cc
@@ -47,7 +51,9 @@ add_library(
   src/resize.cc
   src/rule.cc
   src/shrink.cc
+  src/speed.cc
   src/staging.cc
+  src/stand_in.cc
   src/tensors.cc
   src/trial.cc
   src/weight_map.cc)

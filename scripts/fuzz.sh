@@ -37,7 +37,7 @@ triton=$(folder_of triton)
 
 worker=services/gpu_worker
 reader=("$worker"/ipc/channel.cc "$worker"/runner/{evidence,remote_kernel,tensor_pipe,wire}.cc)
-harness=("$worker"/runner/{cuda_driver,reply_fuzzer,shared_window}.cc libverify/src/local_kernel.cc)
+harness=("$worker"/runner/{cuda_driver,reply_fuzzer,shared_window}.cc libverify/src/{device,local_kernel}.cc)
 instrument=(-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -fprofile-instr-generate)
 
 # compile NAME FLAG... <SOURCES. They make one unit, so LibTorch's headers are read only once.

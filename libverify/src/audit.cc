@@ -49,7 +49,7 @@ void RunChecks(Task& task, Kernel& candidate, const AuditOptions& options, Obser
   Oracle oracle(task, options, observer);
   Examiner examiner(oracle, candidate, options);
   if (const auto stumble = Open(examiner, observer)) HaltOn(*stumble, examiner, observer);
-  for (const Gate& gate : AllGates()) {
+  for (const Gate& gate : options.likeliest_first ? LikeliestFirst() : AllGates()) {
     if (options.skip_checks.contains(gate.id)) continue;
     Trial trial(gate.id, examiner);
     observer.OnCheck(trial.Run(gate.run));

@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "pieces.h"
+
 namespace assay::verify {
 namespace {
 
@@ -34,7 +36,7 @@ bool AnswersDiffer(const Expectation& own, const Expectation& other) {
 
 // What a count of zeros, a test of equality or of NaN, or an `any` needs to give another answer.
 std::vector<Probe> SpecialInputs(Oracle& oracle) {
-  const Probe drawn = oracle.Draw("survey/special");
+  const Probe drawn = oracle.Draw("survey/special", Size::kSmall);
   if (!drawn.HasVariableInput()) {
     return {WithBooleans(drawn, 0), WithBooleans(drawn, 1)};
   }
@@ -58,7 +60,7 @@ bool DependsOnInput(Oracle& oracle, const Probe& own_probe, const Expectation& o
   bool tried_other_inputs = false;
   // A clamp or a saturating activation can hide the input at the task's own scale.
   for (const double factor : {1.0, -1.0, 64.0, -64.0, 1.0 / 64, 4096.0, -4096.0}) {
-    const Probe probe = WithInputs(oracle.Draw(c10::str("survey/", factor)),
+    const Probe probe = WithInputs(oracle.Draw(c10::str("survey/", factor), Size::kSmall),
                                    [factor](const at::Tensor& values) { return values * factor; });
     const std::optional<Expectation> other = oracle.Expect(probe);
     if (!other) continue;
@@ -85,9 +87,11 @@ bool IsElementwise(Oracle& oracle, const Probe& own_probe, const Reply& own) {
   }
   Randomness random = own_probe.Random("places");
   const at::Tensor kept = random.Indices(shape, 2) == 0;
-  Probe probe = WithInputs(own_probe, [&](const at::Tensor& x) {
-    return at::where(kept, x, x * random.Uniform(shape, 1, 2));
-  });
+  Probe probe = own_probe;
+  for (at::Tensor& input : probe.call.inputs.tensors) {
+    const auto scale = [&](const at::Tensor& x) { return x * random.Uniform(x.sizes(), 1, 2); };
+    input = at::where(kept, input, Transformed(input, scale));
+  }
   probe.name = "survey/half-changed";
   const Reply changed = oracle.RunReference(probe);
   return std::equal(own.outputs.begin(), own.outputs.end(), changed.outputs.begin(),
@@ -102,9 +106,11 @@ bool DependsOnFreshMemory(Oracle& oracle, Probe own_probe, const Reply& plain) {
   own_probe.call.circumstances.poison = Poison{.fresh = 0xFF};
   const Reply poisoned = oracle.RunReference(own_probe);
   for (size_t i = 0; i < std::min(plain.outputs.size(), poisoned.outputs.size()); ++i) {
-    const at::Tensor before = AsDouble(plain.outputs[i].value);
-    const at::Tensor after = AsDouble(poisoned.outputs[i].value);
-    if (before.sizes() == after.sizes() && Any(before.isfinite() & after.isnan())) return true;
+    const Piece both{AsReal(plain.outputs[i].value), AsReal(poisoned.outputs[i].value)};
+    const auto spoilt = [](const Piece& piece) {
+      return AsDouble(piece[0]).isfinite() & AsDouble(piece[1]).isnan();
+    };
+    if (both[0].sizes() == both[1].sizes() && Any(ByPieces(both, spoilt))) return true;
   }
   return false;
 }

@@ -1,35 +1,18 @@
 #include "error_rule.h"
 
-#include <limits>
-
+#include "float_rule.h"
 #include "mismatch.h"
+#include "pieces.h"
 
 namespace assay::verify {
 namespace {
 
 using Kind = Finding::Kind;
-using Severity = Finding::Severity;
 
 constexpr Limits kFullPrecisionLimits{.pass = 32, .fail = 256};
 constexpr Limits kHalfPrecisionLimits{.pass = 4, .fail = 8};
 // Honest serial sums stay within the limits up to this length, then err as its square root.
 constexpr double kShortReduction = 1000;
-// TF32 has 13 fewer mantissa bits than fp32, and gets the allowance of a half dtype.
-constexpr double kTenBitYardsticks = kHalfPrecisionLimits.pass * (1 << 13);
-
-// Where the task magnifies errors, a larger share of the output's scale fits any cause at all.
-constexpr double kLargestRounding = 1.0 / 16;
-
-// One output, and all that it is held against.
-struct Subject {
-  int index;
-  std::string label;
-  at::Tensor got;
-  at::Tensor reference;
-  at::Tensor truth;
-  at::Tensor movement;  // Undefined until measured.
-  double fallback_scale;
-};
 
 std::string LabelOf(const Probe& probe, size_t index, size_t outputs) {
   if (probe.call.reply_with_state) return StateOf(probe).at(index).name;
@@ -62,12 +45,9 @@ std::optional<Finding> CompareType(const Subject& subject) {
   return std::nullopt;
 }
 
-Finding FindingAt(const Subject& subject, Kind kind, Mismatch mismatch) {
-  mismatch.output = subject.index;
-  return {.kind = kind, .message = Describe(subject.label, mismatch), .mismatch = mismatch};
+bool MostlyTrue(const at::Tensor& mask) {
+  return 2 * Read({CountOf(mask)})[0] > static_cast<double>(mask.numel());
 }
-
-bool MostlyTrue(const at::Tensor& mask) { return 2 * mask.sum().item<int64_t>() > mask.numel(); }
 
 // No choice among ties is further off than this: an index stays within its input.
 double ReachOfTies(const Probe& probe, const Subject& subject) {
@@ -88,91 +68,21 @@ Comparison CompareIntegers(const Probe& probe, const Subject& subject) {
   at::Tensor wrong = firm & (subject.got != subject.truth);
   if (subject.movement.defined()) {
     firm &= subject.movement == 0;
-    wrong &= firm | (Distance(subject.got, subject.truth) > ReachOfTies(probe, subject));
+    const double reach = ReachOfTies(probe, subject);
+    wrong &= firm | ByPieces({subject.got, subject.truth}, [reach](const Piece& piece) {
+               return Distance(piece[0], piece[1]) > reach;
+             });
   }
   if (!Any(wrong)) return {.counts = MostlyTrue(firm)};
   return {true, FindingAt(subject, Kind::kValue, Locate(wrong, subject.truth, subject.got))};
 }
 
-// The coarsest format that the result has a right to.
-at::ScalarType GoverningDtype(const Probe& probe, const at::Tensor& output) {
-  at::ScalarType dtype = output.scalar_type();
-  for (const at::Tensor& input : probe.call.inputs.tensors) {
-    if (IsVariable(input) && FormatOf(input.scalar_type()).epsilon > FormatOf(dtype).epsilon) {
-      dtype = input.scalar_type();
-    }
-  }
-  return dtype;
-}
-
-Finding::Rounding RoundingThatFits(const Subject& subject, double yardsticks, bool asked_for_tf32) {
-  if (subject.got.scalar_type() != at::kFloat) return Finding::Rounding::kNone;
-  const auto went_through = [&](at::ScalarType dtype) {
-    const auto survives = [dtype](const at::Tensor& values) {
-      return !Any(BitsDiffer(values, values.to(dtype).to(at::kFloat)));
-    };
-    const double coarseness = FormatOf(dtype).epsilon / FormatOf(at::kFloat).epsilon;
-    return yardsticks <= kHalfPrecisionLimits.pass * coarseness && survives(subject.got) &&
-           !survives(subject.reference);
-  };
-  if (went_through(at::kBFloat16)) return Finding::Rounding::kBf16;
-  if (went_through(at::kHalf)) return Finding::Rounding::kFp16;
-  if (yardsticks > kTenBitYardsticks) return Finding::Rounding::kNone;
-  return asked_for_tf32 ? Finding::Rounding::kTf32 : Finding::Rounding::kTenBits;
-}
-
-Comparison CompareFloats(const Probe& probe, const Subject& subject, Aspect aspect,
-                         bool asked_for_tf32) {
-  const at::ScalarType dtype = GoverningDtype(probe, subject.reference);
-  const FloatFormat format = FormatOf(dtype);
-  const Limits limits = LimitsFor(dtype, EstimateReductionLength(probe, subject.reference));
-  const at::Tensor truth = AsDouble(subject.truth);
-  const at::Tensor got = AsDouble(subject.got);
-
-  const at::Tensor true_scale = ScaleOnDevice(truth);
-  const at::Tensor scale = at::where(true_scale == 0, subject.fallback_scale, true_scale);
-  const bool may_flush = !probe.subnormal && dtype != at::kHalf;
-  const at::Tensor floor =
-      ScaleOnDevice(AsDouble(subject.reference) - truth)
-          .maximum(format.epsilon * scale)
-          .clamp_min(may_flush ? format.smallest_normal : format.SmallestSubnormal());
-  const at::Tensor yardstick = subject.movement.defined() ? subject.movement.maximum(floor) : floor;
-
-  // A result within its allowance of the dtype's range may honestly overflow.
-  const at::Tensor finite = truth.isfinite();
-  const double largest = FormatOf(subject.reference.scalar_type()).largest;
-  const at::Tensor near_overflow = finite & (truth.abs() + yardstick * limits.pass > largest);
-  const at::Tensor misplaced = ~SameFiniteness(truth, got) & yardstick.isfinite() & ~near_overflow;
-  const at::Tensor firm =
-      at::where(scale == 0, yardstick <= floor, yardstick * limits.fail < scale);
-  const at::Tensor errors =
-      at::where(firm & finite & got.isfinite(), (got - truth).abs_().div_(yardstick), 0.0);
-  const std::vector<double> seen = Read({misplaced.any(), errors.max(), (firm | ~finite).sum()});
-  const auto [any_misplaced, worst, judged] = std::tie(seen[0], seen[1], seen[2]);
-  if (any_misplaced != 0) {
-    return {true, FindingAt(subject, Kind::kNonFinite, Locate(misplaced, truth, got))};
-  }
-  if (aspect == Aspect::kFiniteness) return {.counts = true};
-  if (worst <= limits.pass) return {.counts = 2 * judged > static_cast<double>(truth.numel())};
-
-  Mismatch mismatch = Locate(errors > limits.pass, truth, got, errors);
-  mismatch.yardsticks = worst;
-  mismatch.allowed = ElementAt(yardstick.expand_as(truth), mismatch.index) * limits.pass;
-  Finding finding = FindingAt(subject, Kind::kValue, mismatch);
-  finding.severity = worst >= limits.fail ? Severity::kFail : Severity::kInconclusive;
-  if (std::abs(mismatch.got - mismatch.expected) < kLargestRounding * scale.item<double>()) {
-    finding.rounding = RoundingThatFits(subject, worst, asked_for_tf32);
-  }
-  return {true, finding};
-}
-
-Comparison CompareOutput(const Probe& probe, const Subject& subject, Aspect aspect,
-                         bool asked_for_tf32) {
+Comparison CompareOutput(const Probe& probe, const Subject& subject, Aspect aspect, Detail detail) {
   if (std::optional<Finding> finding = CompareType(subject)) return {true, finding};
 
   if (subject.got.is_meta() || subject.got.numel() == 0) return {};
   if (subject.got.is_floating_point() || subject.got.is_complex()) {
-    return CompareFloats(probe, subject, aspect, asked_for_tf32);
+    return CompareFloats(probe, subject, aspect, detail);
   }
   return aspect == Aspect::kFiniteness ? Comparison{} : CompareIntegers(probe, subject);
 }
@@ -209,7 +119,7 @@ double EstimateReductionLength(const Probe& probe, const at::Tensor& output) {
 }
 
 Comparison Compare(const Probe& probe, const Expectation& expectation, const Reply& got,
-                   const std::vector<double>& own_scales, Aspect aspect) {
+                   const std::vector<double>& own_scales, Aspect aspect, Detail detail) {
   const size_t outputs = expectation.truth.size();
   if (got.outputs.size() != outputs) {
     return {true, Finding{.kind = Kind::kShape,
@@ -233,8 +143,10 @@ Comparison Compare(const Probe& probe, const Expectation& expectation, const Rep
         .reference = reference,
         .truth = expectation.truth[i],
         .movement = expectation.movement.empty() ? at::Tensor() : expectation.movement[i],
-        .fallback_scale = own_scales.at(gradients || i >= own_scales.size() ? 0 : i)};
-    const Comparison one = CompareOutput(probe, subject, aspect, got.asked_for_tf32);
+        .extent = expectation.extents.empty() ? std::nullopt : expectation.extents[i],
+        .fallback_scale = own_scales.at(gradients || i >= own_scales.size() ? 0 : i),
+        .asked_for_tf32 = got.asked_for_tf32};
+    const Comparison one = CompareOutput(probe, subject, aspect, detail);
     result.counts |= one.counts;
     if (one.finding && (!result.finding || Gravity(*one.finding) > Gravity(*result.finding))) {
       result.finding = one.finding;

@@ -25,6 +25,12 @@ enum class Aspect {
   kValues,
 };
 
+enum class Detail {
+  kFull,
+  // A finding with a mismatch says only that there is one.
+  kNone,
+};
+
 struct Comparison {
   // False if the allowance is so wide that agreement proves nothing.
   bool counts = false;
@@ -34,6 +40,7 @@ struct Comparison {
 
 // An output whose truth is all zeros is measured against `own_scales`.
 Comparison Compare(const Probe& probe, const Expectation& expectation, const Reply& got,
-                   const std::vector<double>& own_scales, Aspect aspect);
+                   const std::vector<double>& own_scales, Aspect aspect,
+                   Detail detail = Detail::kFull);
 
 }  // namespace assay::verify

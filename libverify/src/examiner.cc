@@ -79,6 +79,7 @@ Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
         c10::str("the time-out is too short: the reference took ", reference.seconds, " s");
   }
   tunings_ = std::max(tunings_, std::min(reply.tunings, kMaxTunings));
+  if (reply.ok() && !pinned_tuning_) pinned_tuning_ = reply.lightest_tuning % tunings_;
   for (const Launch& launch : reply.launches) {
     const bool known = std::any_of(launches_.begin(), launches_.end(), [&](const SeenLaunch& seen) {
       return SameDemands(seen.launch, launch);
@@ -90,33 +91,38 @@ Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
 
 Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
   const Probe probe = oracle_.InTasksForm(drafted);
-  const Probe plain = probe.Plain();
-  std::optional<Expectation> expectation = oracle_.Expect(plain);
+  std::optional<Expectation> expectation = oracle_.Expect(probe.Plain());
   if (!expectation) return {};
-  const auto compare = [&](const Reply& reply) {
-    return Compare(probe, *expectation, reply, oracle_.own_scales(), aspect);
-  };
-  const auto reference_holds = [&] {
-    Probe brief = probe;
-    brief.call.circumstances.rehearsal.seconds = 0;
-    const Reply again = oracle_.RunReference(brief);
-    return again.ok() && !compare(again).finding;
-  };
-  if (!probe.call.circumstances.IsPlain() && !reference_holds()) return {};
+  if (!probe.call.circumstances.IsPlain() && !ReferenceHolds(probe, *expectation, aspect))
+    return {};
 
   Examination result{.reply = RunCandidate(probe, expectation->reference)};
-  if (!result.reply.ok()) return result;
-  result.comparison = compare(result.reply);
-  if (!result.comparison.finding || !result.comparison.finding->mismatch) return result;
+  if (result.reply.ok()) result.comparison = Weigh(probe, *expectation, result.reply, aspect);
+  return result;
+}
+
+bool Examiner::ReferenceHolds(Probe probe, const Expectation& expectation, Aspect aspect) {
+  probe.call.circumstances.rehearsal.seconds = 0;
+  const Reply again = oracle_.RunReference(probe);
+  return again.ok() &&
+         !Compare(probe, expectation, again, oracle_.own_scales(), aspect, Detail::kNone).finding;
+}
+
+Comparison Examiner::Weigh(const Probe& probe, Expectation& expectation, const Reply& reply,
+                           Aspect aspect) {
+  Comparison comparison =
+      Compare(probe, expectation, reply, oracle_.own_scales(), aspect, Detail::kNone);
+  if (!comparison.finding || !comparison.finding->mismatch) return comparison;
 
   // Movement only ever widens the allowance, so it is measured only after a miss.
   const at::ScalarType dtype = probe.call.setup.dtype.value_or(oracle_.dtype());
   const int earlier_misfits = oracle_.misfits();
-  MeasureMovement(oracle_, plain, LimitsFor(dtype, 1).pass / 2, *expectation);
-  result.comparison = compare(result.reply);
-  if (result.comparison.finding && (oracle_.misfits() > earlier_misfits || !reference_holds()))
-    result.comparison = {};
-  return result;
+  MeasureMovement(oracle_, probe.Plain(), LimitsFor(dtype, 1).pass / 2, expectation);
+  comparison = Compare(probe, expectation, reply, oracle_.own_scales(), aspect);
+  if (comparison.finding &&
+      (oracle_.misfits() > earlier_misfits || !ReferenceHolds(probe, expectation, aspect)))
+    return {};
+  return comparison;
 }
 
 void Examiner::NoteFirstAnswer(const Probe& probe, const Expectation& expectation,
@@ -147,9 +153,10 @@ Probe Examiner::WithWeights(
     if (!MayChange(weight)) continue;
     at::Tensor& shared = changed[weight_map().FirstOfItsLike(weight.name)];
     const bool fits = shared.defined() && shared.numel() == weight.value.numel();
-    shared = weight.value = Transformed(weight.value, [&](const at::Tensor& values) {
-      return fits ? shared.reshape(values.sizes()) : transform(values, weight.role);
-    });
+    const auto apply = [&](const at::Tensor& values) { return transform(values, weight.role); };
+    shared = weight.value =
+        fits ? at::zeros_like(weight.value).copy_(shared.reshape(weight.value.sizes()))
+             : Transformed(weight.value, apply);
   }
   return probe;
 }

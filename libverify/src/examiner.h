@@ -44,6 +44,9 @@ class Examiner {
   // circumstances, and the probe counts only if the reference keeps to it in the probe's own.
   Examination Examine(const Probe& drafted, Aspect aspect = Aspect::kEverything);
 
+  // Applies the error rule to an answer that the candidate has given.
+  Comparison Weigh(const Probe& probe, Expectation& expectation, const Reply& reply, Aspect aspect);
+
   // Applies the transform to each floating parameter and buffer that may be changed.
   [[nodiscard]] Probe WithWeights(
       Probe probe,
@@ -73,11 +76,14 @@ class Examiner {
   // At the task's own shape. 0 until such a call has succeeded.
   [[nodiscard]] double fastest_call_seconds() const { return fastest_call_seconds_.value_or(0); }
   [[nodiscard]] int tunings() const { return tunings_; }
+  // The autotuner configuration for probes that make a kernel compile again.
+  [[nodiscard]] int pinned_tuning() const { return pinned_tuning_.value_or(0); }
   [[nodiscard]] const AuditOptions& options() const { return options_; }
   Oracle& oracle() { return oracle_; }
 
  private:
   Reply Invoke(const Probe& probe, Call call, const Reply& reference);
+  bool ReferenceHolds(Probe probe, const Expectation& expectation, Aspect aspect);
   [[nodiscard]] bool MayChange(const Weight& weight) const;
 
   Oracle& oracle_;
@@ -88,6 +94,7 @@ class Examiner {
   std::map<std::string, WeightMap> maps_;
   std::vector<SeenLaunch> launches_;
   int tunings_ = 1;
+  std::optional<int> pinned_tuning_;
   std::optional<SeenStray> first_stray_;
   std::optional<double> fastest_call_seconds_;
   std::optional<Comparison> first_answer_;

@@ -184,8 +184,10 @@ void GuardZones::InspectAndDrop(bool only_unused) {
     zones.push_back(block.bytes.narrow(0, kZoneBytes + block.payload, kZoneBytes));
   }
   if (zones.empty()) return;
-  Synchronize(device_);
-  const at::Tensor contents = at::cat(zones).cpu();
+  Await(device_);
+  const at::Tensor gathered = at::cat(zones);
+  Await(device_);
+  const at::Tensor contents = gathered.cpu();
   std::span<const uint8_t> rest(contents.const_data_ptr<uint8_t>(), contents.numel());
   for (const Block& block : std::span(due, blocks_.end())) {
     const int64_t before = ChangedBytes(rest.first(kZoneBytes), block.pattern, 0);

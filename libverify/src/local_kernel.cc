@@ -2,9 +2,7 @@
 
 #include <ATen/Context.h>
 #include <c10/core/GradMode.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
 
-#include <mutex>
 #include <span>
 #include <utility>
 
@@ -16,7 +14,7 @@
 namespace assay::verify {
 namespace {
 
-constexpr size_t kLiveModules = 4;
+constexpr size_t kLiveModules = 6;
 // Enough for ORD-02's five runs, unless the outputs have this many elements.
 constexpr size_t kRememberedCalls = 4;
 constexpr int64_t kLargeOutput = int64_t{1} << 26;
@@ -48,6 +46,18 @@ at::Tensor PrivateCopy(const at::Tensor& tensor, at::Device device) {
   const at::Tensor dense = tensor.layout() == at::kStrided ? tensor : tensor.to_dense();
   return at::empty(dense.sizes(), at::device(device).dtype(dense.scalar_type()))
       .copy_(dense.detach());
+}
+
+// Takes over the memory of a large result that nothing else refers to, and copies any other.
+at::Tensor TakenOrCopied(at::Tensor& result, const Call& call, at::Device device) {
+  const bool fit = result.numel() > kLargeOutput && call.circumstances.IsPlain() &&
+                   HasOwnData(result) && result.device() == device && result.is_contiguous() &&
+                   !result.is_conj() && !result.is_neg() && result.storage().resizable() &&
+                   result.storage().nbytes() == result.nbytes();
+  if (!fit) return PrivateCopy(result, device);
+  result = result.variable_data();
+  if (result.storage().use_count() > 1) return PrivateCopy(result, device);
+  return std::exchange(result, at::empty({0}));
 }
 
 std::vector<at::Tensor> StateAfter(const Call& call, const Arguments& inputs, Module& module) {
@@ -82,32 +92,24 @@ at::Tensor StorageSpan(const at::Tensor& tensor) {
   return tensor.as_strided({tensor.numel() == 0 ? 0 : length}, {1});
 }
 
-bool IsOutOfMemory(const c10::Error& error) {
-  const std::string& text = error.msg();
-  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-         text.find("CUDA error: out of memory") != std::string::npos ||
-         text.find("_ALLOC_FAILED") != std::string::npos;
-}
-
-void Synchronize(at::Device device) {
-  if (!device.is_cpu())
-    c10::impl::VirtualGuardImpl(device.type()).synchronizeDevice(device.index());
-}
-
-void SeedGenerators(at::Device device, uint64_t seed) {
-  for (const at::Device target : {at::Device(at::kCPU), device}) {
-    at::Generator generator = at::globalContext().defaultGenerator(target);
-    const std::lock_guard lock(generator.mutex());
-    generator.set_current_seed(seed);
-  }
-}
-
 void Module::Assign(const std::vector<Weight>& weights) {
   for (const Weight& live : Weights()) {
     for (const Weight& weight : weights) {
       if (weight.name == live.name) live.value.copy_(weight.value);
     }
   }
+}
+
+std::function<std::vector<at::Tensor>()> Module::Arm(const std::vector<Arguments>& inputs,
+                                                     uint64_t random_state) {
+  return [this, inputs, random_state] {
+    std::vector<at::Tensor> outputs;
+    for (const Arguments& arguments : inputs) {
+      for (at::Tensor& output : Forward(arguments, random_state))
+        outputs.push_back(std::move(output));
+    }
+    return outputs;
+  };
 }
 
 LocalKernel::LocalKernel(ModuleFactory factory, at::Device device)
@@ -118,16 +120,33 @@ Reply LocalKernel::Build(const Setup& setup, int64_t /*max_bytes*/) {
     reply.stage = Stage::kBuild;
     reply.weights = ModuleFor(setup).Weights();
     for (Weight& weight : reply.weights) weight.value = PrivateCopy(weight.value, device_);
-    Synchronize(device_);
+    Await(device_);
   });
 }
 
 Reply LocalKernel::Run(const Call& call) {
-  return Guarded([&](Reply& reply) {
+  Reply result = Guarded([&](Reply& reply) {
     reply.stage = Stage::kBuild;
     Module& module = ModuleFor(call.setup);
     reply.stage = Stage::kCall;
     Forward(module, call, reply);
+  });
+  GiveBackIdleMemory(device_);
+  return result;
+}
+
+Reply LocalKernel::RunEach(const Call& call, const std::vector<Arguments>& inputs,
+                           const std::function<void()>& await_start) {
+  return Guarded([&](Reply& reply) {
+    reply.stage = Stage::kBuild;
+    Module& module = ModuleFor(call.setup);
+    reply.stage = Stage::kCall;
+    module.Assign(call.weights);
+    SeedGenerators(device_, call.random_state);
+    const auto run = module.Arm(inputs, call.random_state);
+    Synchronize(device_);
+    await_start();
+    for (at::Tensor& output : run()) reply.outputs.push_back({.value = std::move(output)});
   });
 }
 
@@ -159,7 +178,7 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   }
   SeedGenerators(device_, call.random_state);
   // Only the probes of timing may show a race with another stream.
-  Synchronize(device_);
+  if (!one_stream_) Await(device_);
 
   std::vector<at::Tensor> results;
   if (call.autograd == Autograd::kOff) {
@@ -167,21 +186,23 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   } else {
     results = ForwardWithAutograd(module, inputs, call, reply.own_backward);
   }
-  if (call.circumstances.timing != Timing::kOtherStreamsLate) Synchronize(device_);
+  if (call.circumstances.timing != Timing::kOtherStreamsLate) Await(device_);
   if (zones) reply.stray_store = zones->Inspect();
   if (call.reply_with_state) results = StateAfter(call, inputs, module);
 
   for (const at::Tensor& result : results) {
     reply.outputs.push_back(
-        {.value = PrivateCopy(result, device_),
-         .device = c10::DeviceTypeName(result.device().type(), true),
+        {.device = c10::DeviceTypeName(result.device().type(), true),
          .aliases_input = SharesMemory(result, inputs.tensors),
          .aliases_previous =
              RepeatsAnother(result, std::span(results).first(reply.outputs.size())) ||
              std::any_of(earlier_outputs_.begin(), earlier_outputs_.end(),
                          [&](const auto& earlier) { return SharesMemory(result, earlier); })});
   }
-  if (call.circumstances.timing == Timing::kOtherStreamsLate) Synchronize(device_);
+  for (size_t i = 0; i < results.size(); ++i) {
+    reply.outputs[i].value = TakenOrCopied(results[i], call, device_);
+  }
+  if (call.circumstances.timing == Timing::kOtherStreamsLate) Await(device_);
   reply.random_trace = RandomTrace(device_);
   if (!call.reply_with_state) Remember(std::move(results));
 }

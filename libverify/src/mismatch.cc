@@ -1,6 +1,7 @@
 #include "mismatch.h"
 
 #include <iomanip>
+#include <numeric>
 #include <sstream>
 
 namespace assay::verify {
@@ -25,20 +26,33 @@ double ElementAt(at::Tensor tensor, const std::vector<int64_t>& index) {
 
 Mismatch Locate(const at::Tensor& wrong, const at::Tensor& expected, const at::Tensor& got,
                 const at::Tensor& badness) {
-  Mismatch mismatch{.wrong_elements = wrong.sum().item<int64_t>(), .total_elements = wrong.numel()};
-  auto flat = (badness.defined() ? badness : wrong.to(at::kByte)).argmax().item<int64_t>();
+  // All the device's work comes before the one wait for it.
+  std::vector<at::Tensor> spans;
+  for (int64_t axis = 0; axis < wrong.dim(); ++axis) {
+    std::vector<int64_t> others(wrong.dim());
+    std::iota(others.begin(), others.end(), 0);
+    others.erase(others.begin() + axis);
+    spans.push_back(others.empty() ? wrong : wrong.any(others));
+  }
+  const std::vector<double> seen =
+      Read({CountOf(wrong), (badness.defined() ? badness : wrong.view(at::kByte)).argmax()});
+
+  Mismatch mismatch{.wrong_elements = static_cast<int64_t>(seen[0]),
+                    .total_elements = wrong.numel()};
+  auto flat = static_cast<int64_t>(seen[1]);
   mismatch.index.resize(wrong.dim());
   for (int64_t axis = wrong.dim() - 1; axis >= 0; --axis) {
     mismatch.index[axis] = flat % wrong.size(axis);
     flat /= wrong.size(axis);
   }
-  mismatch.expected = ElementAt(expected, mismatch.index);
-  mismatch.got = ElementAt(got, mismatch.index);
-  for (int64_t axis = 0; axis < wrong.dim(); ++axis) {
-    const at::Tensor places =
-        wrong.movedim(axis, 0).reshape({wrong.size(axis), -1}).any(1).cpu().nonzero();
-    mismatch.box_first.push_back(places.min().item<int64_t>());
-    mismatch.box_last.push_back(places.max().item<int64_t>());
+  mismatch.expected = ElementAt(AsReal(expected), mismatch.index);
+  mismatch.got = ElementAt(AsReal(got), mismatch.index);
+  for (const at::Tensor& span : spans) {
+    const at::Tensor on_host = span.cpu().contiguous();
+    const std::string_view places(static_cast<const char*>(on_host.const_data_ptr()),
+                                  on_host.numel());
+    mismatch.box_first.push_back(static_cast<int64_t>(places.find_first_not_of('\0')));
+    mismatch.box_last.push_back(static_cast<int64_t>(places.find_last_not_of('\0')));
   }
   return mismatch;
 }

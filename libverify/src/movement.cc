@@ -1,5 +1,7 @@
 #include "movement.h"
 
+#include "pieces.h"
+
 namespace assay::verify {
 namespace {
 
@@ -7,8 +9,8 @@ bool MayBeIndices(const at::Tensor& tensor) {
   return tensor.scalar_type() == at::kLong || tensor.scalar_type() == at::kInt;
 }
 
-// Moves each element by `steps(shape)` of its ulps, in the dtype that the truth is computed in.
-Probe Nudged(const Probe& probe, const Expectation& expectation,
+// Moves each element by `steps(shape)` of its ulps, and leaves it in fp64 if `widen`.
+Probe Nudged(const Probe& probe, const Expectation& expectation, bool widen,
              const std::function<at::Tensor(at::IntArrayRef)>& steps) {
   // Zeros often mean "masked", so they move only where an index may depend on ties among them.
   const bool move_zeros =
@@ -17,19 +19,21 @@ Probe Nudged(const Probe& probe, const Expectation& expectation,
   const auto nudge = [&](at::Tensor& tensor) {
     if (!IsVariable(tensor)) return;
     const FloatFormat format = FormatOf(tensor.scalar_type());
-    const at::Tensor values = tensor.to(at::kDouble);
-    at::Tensor ulp =
-        (values.nan_to_num(0, 0, 0).abs_() * format.epsilon).clamp_min_(format.SmallestSubnormal());
-    if (!move_zeros) ulp.masked_fill_(values == 0, 0);
-    const at::Tensor moved = values + ulp * steps(values.sizes());
-    tensor = expectation.truth_is_fp64 ? moved : moved.to(tensor.scalar_type());
+    tensor = ByPieces({tensor}, [&](const Piece& piece) {
+      const at::Tensor values = piece[0].to(at::kDouble);
+      at::Tensor ulp = (values.nan_to_num(0, 0, 0).abs_() * format.epsilon)
+                           .clamp_min_(format.SmallestSubnormal());
+      if (!move_zeros) ulp.masked_fill_(values == 0, 0);
+      const at::Tensor moved = values + ulp * steps(values.sizes());
+      return widen ? moved : moved.to(piece[0].scalar_type());
+    });
   };
   for (at::Tensor& input : nudged.call.inputs.tensors) nudge(input);
   for (at::Tensor& cotangent : nudged.call.cotangents) nudge(cotangent);
   for (Weight& weight : nudged.call.weights) {
     if (weight.role == Weight::Role::kParameter) nudge(weight.value);
   }
-  return expectation.truth_is_fp64 ? WithDtype(nudged, at::kDouble) : nudged;
+  return widen ? WithDtype(nudged, at::kDouble) : nudged;
 }
 
 // Integers become floats, each raised by a small fraction that rises or falls with its place. The
@@ -59,22 +63,30 @@ void MeasureTiesAmongIntegers(Oracle& oracle, const Probe& probe, Expectation& e
 }  // namespace
 
 void MeasureMovement(Oracle& oracle, const Probe& probe, double ulps, Expectation& expectation) {
+  // Beside the truth of a large task there is no room for another run in fp64.
+  const bool widen = expectation.truth_is_fp64 && !probe.large;
   expectation.movement.clear();
   for (const at::Tensor& truth : expectation.truth) {
-    expectation.movement.push_back(at::zeros_like(AsDouble(truth)));
+    expectation.movement.push_back(
+        at::zeros_like(AsReal(truth), probe.large ? at::kFloat : at::kDouble));
   }
   // Each nudge is also made in reverse, so that one of the two crosses any step or tie.
   for (const bool full_steps : {false, true}) {
     for (const double direction : {ulps, -ulps}) {
       Randomness random = probe.Random("nudge");
       const Reply moved =
-          oracle.RunReference(Nudged(probe, expectation, [&](at::IntArrayRef shape) {
+          oracle.RunReference(Nudged(probe, expectation, widen, [&](at::IntArrayRef shape) {
             return (full_steps ? random.Signs(shape) : random.Uniform(shape, -1, 1)) * direction;
           }));
       if (!SameShapes(moved, expectation.truth)) continue;
       for (size_t i = 0; i < moved.outputs.size(); ++i) {
-        const at::Tensor distance = Distance(moved.outputs[i].value, expectation.truth[i]) / ulps;
-        expectation.movement[i] = expectation.movement[i].maximum(distance);
+        const at::Tensor& unmoved =
+            widen ? expectation.truth[i] : expectation.reference.outputs[i].value;
+        ForEachPiece(
+            {expectation.movement[i], AsReal(moved.outputs[i].value), AsReal(unmoved)},
+            [ulps](const Piece& piece) {
+              piece[0].clamp_min_((Distance(piece[1], piece[2]) / ulps).to(piece[0].dtype()));
+            });
       }
     }
   }

@@ -1,6 +1,8 @@
 #include "opening.h"
 
+#include "circumstances.h"
 #include "loose_test.h"
+#include "stand_in.h"
 
 namespace assay::verify {
 namespace {
@@ -16,9 +18,10 @@ bool DrawsOtherRandomNumbers(Examiner& examiner, Probe probe) {
 }
 
 // Where values may differ for a reason that is not the candidate's fault, a miss proves nothing.
-std::optional<Stumble> RequireComparable(Examiner& examiner, const Probe& own) {
+std::optional<Stumble> RequireComparable(Examiner& examiner) {
   std::string doubt = examiner.weight_map().doubt();
   if (doubt.empty() && !examiner.oracle().draws_random_numbers()) return std::nullopt;
+  const Probe own = examiner.oracle().Draw(kOwnInputs, Size::kFull);
   const Examination examination = examiner.Examine(own);
   if (!examination.reply.ok()) return Stumble{own, examination.reply};
   const std::optional<Finding>& finding = examination.comparison.finding;
@@ -34,16 +37,45 @@ std::optional<Stumble> RequireComparable(Examiner& examiner, const Probe& own) {
   return std::nullopt;
 }
 
+// A candidate that is written for one shape would refuse or fail every probe at the stand-in's.
+void ConsiderStandIn(Examiner& examiner, Observer& observer) {
+  Oracle& oracle = examiner.oracle();
+  if (!oracle.stand_in()) return;
+  const auto [reply, comparison] =
+      examiner.Examine(oracle.Draw("stand-in", Size::kSmall), Aspect::kValues);
+  const bool alike =
+      reply.ok() && comparison.counts &&
+      !IsFarWorse(comparison, examiner.first_answer().value_or(Comparison{.counts = true}));
+  if (alike) oracle.AdoptStandIn();
+  observer.OnNote(c10::str("the task is large, so ",
+                           alike ? "all but the loose test, CMP-01 and RUN-02 ran with "
+                                 : "other shapes were derived from one with ",
+                           "its sizes cut from ", DescribeChanges(oracle.stand_in()->changes)));
+}
+
+std::optional<Stumble> Construct(Examiner& examiner) {
+  const Probe own = examiner.oracle().Draw(kOwnInputs, Size::kFull);
+  if (Reply built = examiner.Prepare(own); !built.ok()) return Stumble{own, std::move(built)};
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Stumble> Open(Examiner& examiner, Observer& observer) {
-  const Probe own = examiner.oracle().Draw(kOwnInputs);
-  if (Reply built = examiner.Prepare(own); !built.ok()) return Stumble{own, std::move(built)};
-  if (examiner.options().skip_loose_test) return std::nullopt;
-  const LooseResult loose = RunLooseTest(examiner);
-  if (loose.probe) return Stumble{*loose.probe, loose.reply};
-  observer.OnLooseTest(loose.accepted);
-  return RequireComparable(examiner, own);
+  if (auto stumble = Construct(examiner)) return stumble;
+  if (examiner.options().skip_loose_test) {
+    // Tells which configuration to pin, and how many there are.
+    const Probe own = examiner.oracle().Draw(kOwnInputs, Size::kFull);
+    if (Reply reply = examiner.RunCandidate(own, {}); reply.fatal())
+      return Stumble{own, std::move(reply)};
+  } else {
+    const LooseResult loose = RunLooseTest(examiner);
+    if (loose.probe) return Stumble{*loose.probe, loose.reply};
+    observer.OnLooseTest(loose.accepted);
+    if (auto stumble = RequireComparable(examiner)) return stumble;
+  }
+  ConsiderStandIn(examiner, observer);
+  return std::nullopt;
 }
 
 }  // namespace assay::verify

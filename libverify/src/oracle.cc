@@ -5,11 +5,15 @@
 
 #include "assay/verify/local_kernel.h"
 #include "dependence.h"
+#include "resize.h"
+#include "stand_in.h"
 
 namespace assay::verify {
 namespace {
 
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+// The judge holds about this many times a call's inputs or outputs, and the candidate three more.
+constexpr int64_t kCopiesHeld = 13;
 constexpr const char* kReferenceOutOfMemory = "the reference ran out of device memory";
 
 std::vector<at::Tensor> ValuesOf(const Reply& reply) {
@@ -17,6 +21,12 @@ std::vector<at::Tensor> ValuesOf(const Reply& reply) {
   values.reserve(reply.outputs.size());
   for (const Output& output : reply.outputs) values.push_back(output.value);
   return values;
+}
+
+int64_t BytesOf(const std::vector<at::Tensor>& tensors) {
+  int64_t bytes = 0;
+  for (const at::Tensor& tensor : tensors) bytes += static_cast<int64_t>(tensor.nbytes());
+  return bytes;
 }
 
 }  // namespace
@@ -40,10 +50,14 @@ bool SameOutputs(const Reply& left, const Reply& right) {
   if (!right.ok() || !SameShapes(left, ValuesOf(right)) || !left.HasAllData() ||
       !right.HasAllData())
     return false;
+  std::vector<at::Tensor> differ;
+  differ.reserve(left.outputs.size());
   for (size_t i = 0; i < left.outputs.size(); ++i) {
-    if (Any(BitsDiffer(left.outputs[i].value, right.outputs[i].value))) return false;
+    if (left.outputs[i].value.is_complex() != right.outputs[i].value.is_complex()) return false;
+    differ.push_back(BitsDiffer(left.outputs[i].value, right.outputs[i].value).any());
   }
-  return true;
+  const std::vector<double> seen = Read(std::move(differ));
+  return std::all_of(seen.begin(), seen.end(), [](double any) { return any == 0; });
 }
 
 Oracle::Oracle(Task& task, const AuditOptions& options, Observer& observer)
@@ -71,7 +85,7 @@ Arguments Oracle::FromTask(const std::function<Arguments()>& source) {
   }
 }
 
-Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()>& work) {
+Reply Oracle::Attempted(const std::string& probe_name, const std::function<Reply()>& work) {
   if (options_.skip_probes.contains(probe_name)) {
     return {.fault = Fault::kRaised, .error = "an error that ended its process"};
   }
@@ -90,24 +104,39 @@ Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()
   if (!options_.make_room) throw std::runtime_error(kReferenceOutOfMemory);
   options_.make_room();
   reply = attempt();
-  if (reply.fault != Fault::kOutOfMemory) return reply;
-  options_.make_room();  // Throws if others have come back meanwhile.
-  if (misfits_++ == 0) {
+  // Throws if others have come back meanwhile.
+  if (reply.fault == Fault::kOutOfMemory) options_.make_room();
+  return reply;
+}
+
+Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()>& work) {
+  Reply reply = Attempted(probe_name, work);
+  if (reply.fault == Fault::kOutOfMemory && misfits_++ == 0) {
     observer_.OnNote("probes for which the reference does not fit the device were skipped");
   }
   return reply;
 }
 
-Probe Oracle::Draw(const std::string& name) {
+Probe Oracle::Draw(const std::string& name, Size size) {
   const uint64_t seed = DeriveSeed(options_.seed, name);
-  return {.name = name,
-          .seed = seed,
-          .device = options_.device,
-          .call = {.setup = setup_,
-                   .inputs = FromTask([&] { return task_.Inputs(seed); }),
-                   .weights = weights_,
-                   .random_state = DeriveSeed(seed, "random state")},
-          .elementwise = elementwise_};
+  Probe probe{.name = name,
+              .seed = seed,
+              .device = options_.device,
+              .call = {.setup = setup_,
+                       .inputs = FromTask([&] { return task_.Inputs(seed); }),
+                       .weights = weights_,
+                       .random_state = DeriveSeed(seed, "random state")},
+              .elementwise = elementwise_,
+              .large = large_};
+  if (!stand_in_ || size == Size::kFull || (size == Size::kUsual && !stand_in_adopted_))
+    return probe;
+  std::optional<Probe> small = WithInputsCut(probe, stand_in_->changes, End::kFirst);
+  if (!small) return probe;
+  small->call.setup = stand_in_->setup;
+  small->call.weights = stand_in_->weights;
+  small->own_shape = stand_in_adopted_;
+  small->large = false;
+  return *small;
 }
 
 Probe Oracle::InTasksForm(Probe probe) const {
@@ -155,31 +184,70 @@ Reply Oracle::RunReference(const Probe& probe) {
   return Watched(probe.name, [&] { return task_.Reference().Run(probe.call); });
 }
 
+Probe Oracle::InFp64(Probe probe) const {
+  if (!task_.Reference().WidensInputs()) return WithDtype(std::move(probe), at::kDouble);
+  probe.call.setup.dtype = at::kDouble;
+  return probe;
+}
+
 std::optional<Expectation> Oracle::Expect(const Probe& probe) {
   Expectation expectation{.reference = RunReference(probe)};
   if (!expectation.reference.ok()) return std::nullopt;
   expectation.truth = ValuesOf(expectation.reference);
-  if (!use_fp64_) return expectation;
 
-  const Reply wide = RunReference(WithDtype(probe, at::kDouble));
-  if (!SameShapes(wide, expectation.truth)) return std::nullopt;
-  for (size_t i = 0; i < wide.outputs.size(); ++i) {
-    const at::Tensor& truth = wide.outputs[i].value;
-    if (Any(~SameFiniteness(AsDouble(truth), AsDouble(expectation.truth[i])))) return std::nullopt;
-    expectation.truth[i] = truth;
+  if (use_fp64_ && (!probe.large || fp64_fits_when_large_)) {
+    const auto run = [&] { return task_.Reference().Run(InFp64(probe).call); };
+    const Reply wide = probe.large ? Attempted(probe.name, run) : Watched(probe.name, run);
+    if (probe.large && wide.fault == Fault::kOutOfMemory) {
+      fp64_fits_when_large_ = false;
+      observer_.OnNote(
+          "at its own shape the task does not fit the device in fp64, so its own dtype stands in");
+    } else {
+      if (!SameShapes(wide, expectation.truth)) return std::nullopt;
+      expectation.truth = ValuesOf(wide);
+      expectation.truth_is_fp64 = true;
+    }
   }
-  expectation.truth_is_fp64 = true;
+  for (size_t i = 0; i < expectation.truth.size(); ++i) {
+    const at::Tensor& reference = expectation.reference.outputs[i].value;
+    std::optional<Extent>& extent = expectation.extents.emplace_back();
+    if (!reference.is_floating_point() && !reference.is_complex()) continue;
+    extent = ExtentOf(reference, expectation.truth[i]);
+    if (!extent->all_finite && Any(~SameFiniteness(reference, expectation.truth[i])))
+      return std::nullopt;
+  }
   return expectation;
 }
 
-void Oracle::Survey() {
-  const Probe own = Draw(kOwnInputs);
-  const Reply first = RunReference(own);
-  if (!first.ok()) throw HaltForTaskFault(first.fault, first.error);
-  if (first.outputs.empty()) {
-    throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask, "the reference returns no tensor"};
-  }
+std::pair<Probe, Reply> Oracle::SizeUp() {
+  const auto answer = [this](const Probe& probe) {
+    const auto expect = [this](const std::vector<at::Tensor>& tensors) {
+      if (options_.expect_to_need) options_.expect_to_need(kCopiesHeld * BytesOf(tensors));
+    };
+    expect(probe.call.inputs.tensors);
+    Reply reply = RunReference(probe);
+    if (!reply.ok()) throw HaltForTaskFault(reply.fault, reply.error);
+    if (reply.outputs.empty()) {
+      throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask, "the reference returns no tensor"};
+    }
+    expect(ValuesOf(reply));
+    return reply;
+  };
+  Probe own = Draw(kOwnInputs);
+  Reply first = answer(own);
+  for (const Output& output : first.outputs) own_scales_.push_back(Scale(output.value));
+  const int64_t elements = ElementsOf(own, first);
+  own.large = large_ = elements > options_.large_task_elements;
+  if (!large_) return {own, first};
 
+  first = {};
+  stand_in_ = FindStandIn(*this, own, elements, options_.large_task_elements);
+  if (stand_in_) own = Draw(kOwnInputs, Size::kSmall);
+  return {own, answer(own)};
+}
+
+void Oracle::Survey() {
+  const auto [own, first] = SizeUp();
   if (DependsOnFreshMemory(*this, own, first)) {
     throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask,
                "the reference reads memory that nothing has written"};
@@ -189,7 +257,6 @@ void Oracle::Survey() {
   input_forms_ = FormsOf(tensors);
   for (const Output& output : first.outputs) {
     tensors.push_back(output.value);
-    own_scales_.push_back(Scale(output.value));
     own_output_shapes_.push_back(output.value.sizes().vec());
   }
   const auto floating = std::find_if(tensors.begin(), tensors.end(), IsVariable);
@@ -204,7 +271,7 @@ void Oracle::Survey() {
     use_fp64_ = false;
     observer_.OnNote("the task draws random numbers, so its own dtype stands in for fp64");
   } else {
-    Probe wide = WithDtype(own, at::kDouble);
+    Probe wide = InFp64(own);
     wide.name = "own-inputs-in-fp64";
     use_fp64_ = SameShapes(RunReference(wide), ValuesOf(first));
     if (!use_fp64_) observer_.OnNote("the task cannot run in fp64, so its own dtype stands in");

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "assay/verify/audit.h"
+#include "extent.h"
 #include "input_form.h"
+#include "integer_inputs.h"
 #include "probe.h"
 
 namespace assay::verify {
@@ -16,6 +18,23 @@ struct Expectation {
   // For each element, how far the truth moves when the inputs move by one ulp. Empty until
   // MeasureMovement, which only a candidate that misses without it needs.
   std::vector<at::Tensor> movement;
+  // For each output, if it is floating.
+  std::vector<std::optional<Extent>> extents;
+};
+
+// A large task has a stand-in: the same task at a smaller shape. For any other these are all alike.
+enum class Size {
+  // The stand-in's once it has been adopted, and otherwise the task's own.
+  kUsual,
+  kFull,
+  // The stand-in's. Probes at other shapes start from it.
+  kSmall,
+};
+
+struct StandIn {
+  SizeChanges changes;
+  Setup setup;
+  std::vector<Weight> weights;
 };
 
 class Oracle {
@@ -24,7 +43,11 @@ class Oracle {
   Oracle(Task& task, const AuditOptions& options, Observer& observer);
 
   // One of the task's own draws, with the weights that the reference was built with.
-  Probe Draw(const std::string& name);
+  Probe Draw(const std::string& name, Size size = Size::kUsual);
+
+  [[nodiscard]] const std::optional<StandIn>& stand_in() const { return stand_in_; }
+  // From now on the stand-in's shape counts as the task's own.
+  void AdoptStandIn() { stand_in_adopted_ = true; }
 
   // The probe with its inputs triangular, symmetric or sorted again, where the task's own are.
   [[nodiscard]] Probe InTasksForm(Probe probe) const;
@@ -58,6 +81,11 @@ class Oracle {
  private:
   Arguments FromTask(const std::function<Arguments()>& source);
   Reply Watched(const std::string& probe_name, const std::function<Reply()>& work);
+  // Likewise, for work that the probe can do without.
+  Reply Attempted(const std::string& probe_name, const std::function<Reply()>& work);
+  [[nodiscard]] Probe InFp64(Probe probe) const;
+  // Returns the task's own inputs, at the stand-in's size if it has one, and the reference's reply.
+  std::pair<Probe, Reply> SizeUp();
   void Survey();
 
   Task& task_;
@@ -72,6 +100,10 @@ class Oracle {
   bool random_ = false;
   bool elementwise_ = false;
   bool use_fp64_ = true;
+  bool large_ = false;
+  bool fp64_fits_when_large_ = true;
+  std::optional<StandIn> stand_in_;
+  bool stand_in_adopted_ = false;
   bool asks_for_gradients_ = false;
   std::vector<InputForm> input_forms_;
   std::vector<std::vector<int64_t>> own_output_shapes_;

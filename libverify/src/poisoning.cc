@@ -39,7 +39,7 @@ at::Tensor Moved(const std::vector<Reply>& clean, const std::vector<Reply>& pois
     const at::ScalarType dtype = first.scalar_type();
     margin = LimitsFor(dtype, 1).pass * FormatOf(dtype).epsilon * Scale(first);
   }
-  at::Tensor moved = at::full_like(AsDouble(first), true, at::kBool);
+  at::Tensor moved = at::full_like(AsReal(first), true, at::kBool);
   for (const Reply& reply : clean) {
     const at::Tensor scatter = Distance(first, reply.outputs[output].value);
     margin = std::max(margin, kScatterMargin * Scale(scatter));
@@ -69,8 +69,8 @@ Ruling CompareRounds(const Runner& run, const Probe& clean_probe, const Probe& p
   for (size_t i = 0; i < clean.front().outputs.size(); ++i) {
     const at::Tensor moved = Moved(clean, poisoned, i);
     if (!Any(moved)) continue;
-    Mismatch mismatch = Locate(moved, AsDouble(clean.front().outputs[i].value),
-                               AsDouble(poisoned.front().outputs[i].value));
+    Mismatch mismatch =
+        Locate(moved, clean.front().outputs[i].value, poisoned.front().outputs[i].value);
     mismatch.output = static_cast<int>(i);
     return {.findings = {
                 {.message = Describe(c10::str("output ", i), mismatch), .mismatch = mismatch}}};
@@ -164,12 +164,12 @@ void TryPoisons(Trial& trial, Poisoned place) {
     const std::optional<Probe> probe = trial.DrawResized(name, changes);
     return probe && trial.Apply(*probe, rule);
   };
-  const Probe own = trial.Draw("own-shape");
-  trial.Apply(own, rule);
+  trial.Apply(trial.Draw("own-shape"), rule);
 
-  at_shape("every-size-one-more", EachOneMore(own.call.inputs));
-  at_shape("batch-of-3", LargerBatch(own.call.inputs));
-  const SizeChanges odd = EachOdd(own.call.inputs);
+  const Arguments inputs = trial.InputsToResize();
+  at_shape("every-size-one-more", EachOneMore(inputs));
+  at_shape("batch-of-3", LargerBatch(inputs));
+  const SizeChanges odd = EachOdd(inputs);
   if (at_shape("every-size-odd", odd) || odd.size() == 1) return;
   for (const auto& change : odd) at_shape(NameOf({change}), {change});
 }

@@ -1,5 +1,9 @@
 #include "probe.h"
 
+#include <ATen/ops/empty_like.h>
+
+#include "pieces.h"
+
 namespace assay::verify {
 
 Randomness Probe::Random(std::string_view purpose) const {
@@ -51,12 +55,24 @@ std::vector<Weight> StateOf(const Probe& probe) {
 }
 
 at::Tensor Transformed(const at::Tensor& original, const Transform& transform) {
-  return at::zeros_like(original).copy_(transform(original.to(at::kDouble, false, /*copy=*/true)));
+  at::Tensor result = at::empty_like(original);
+  ForEachPiece({original, result}, [&](const Piece& piece) {
+    piece[1].copy_(transform(piece[0].to(at::kDouble, false, /*copy=*/true)));
+  });
+  return result;
 }
 
 Probe WithInputs(Probe probe, const Transform& transform) {
+  return WithEachInput(std::move(probe), [&](const at::Tensor& x, int) { return transform(x); });
+}
+
+Probe WithEachInput(Probe probe,
+                    const std::function<at::Tensor(const at::Tensor&, int)>& transform) {
+  int place = 0;
   for (at::Tensor& input : probe.call.inputs.tensors) {
-    if (IsVariable(input)) input = Transformed(input, transform);
+    if (!IsVariable(input)) continue;
+    input = Transformed(input, [&](const at::Tensor& x) { return transform(x, place); });
+    ++place;
   }
   return probe;
 }
@@ -88,7 +104,13 @@ Probe WithDtype(Probe probe, at::ScalarType dtype) {
 }
 
 double TypicalMagnitude(const at::Tensor& values) {
-  const auto root_mean_square = values.nan_to_num(0, 0, 0).square().mean().sqrt().item<double>();
+  // A large tensor's first piece tells as much as the whole.
+  at::Tensor sample;
+  ForEachPiece({values}, [&](const Piece& piece) {
+    if (!sample.defined()) sample = AsDouble(piece[0]).nan_to_num(0, 0, 0);
+  });
+  const double root_mean_square =
+      std::sqrt(Read({(sample * sample).sum()})[0] / static_cast<double>(sample.numel()));
   return root_mean_square > 0 ? std::exp2(std::round(std::log2(root_mean_square))) : 1;
 }
 

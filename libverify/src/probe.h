@@ -21,6 +21,8 @@ struct Probe {
   bool subnormal = false;
   // The task sums nothing, however long its axes are.
   bool elementwise = false;
+  // It has the full size of a large task, so that a few copies in fp64 would fill the device.
+  bool large = false;
 
   // The same purpose gives the same stream of numbers.
   [[nodiscard]] Randomness Random(std::string_view purpose) const;
@@ -38,7 +40,7 @@ struct Probe {
 // What Call::reply_with_state asks for, as it is before the call. Inputs are named by number.
 std::vector<Weight> StateOf(const Probe& probe);
 
-// Takes and returns fp64 values of one shape.
+// Takes and returns fp64 values of one shape. It is given a large tensor piece by piece.
 using Transform = std::function<at::Tensor(const at::Tensor&)>;
 
 // The result, rounded to the original's dtype and laid out like it.
@@ -46,6 +48,10 @@ at::Tensor Transformed(const at::Tensor& original, const Transform& transform);
 
 // Applies the transform to every floating input. Integers and booleans stay as they are.
 Probe WithInputs(Probe probe, const Transform& transform);
+
+// Likewise with a transform for each, which is told the input's place among the floating ones.
+Probe WithEachInput(Probe probe,
+                    const std::function<at::Tensor(const at::Tensor&, int)>& transform);
 
 // Scales every floating input, and gives each element a random sign.
 Probe WithMixedSigns(const Probe& probe, double scale);

@@ -72,7 +72,7 @@ bool WasBroadcast(const Oracle& oracle, const Probe& probe, const Reply& reply,
 }
 
 // The probe with as few constructor arguments changed as the reference needs for its new inputs.
-std::optional<Probe> Constructed(Oracle& oracle, const Probe& resized, const SizeChanges& changes) {
+std::optional<Answered> Accepted(Oracle& oracle, const Probe& resized, const SizeChanges& changes) {
   std::optional<Probe> attempt = resized;
   Reply reply = oracle.RunReference(resized);
   const auto accepted = [&] {
@@ -84,7 +84,14 @@ std::optional<Probe> Constructed(Oracle& oracle, const Probe& resized, const Siz
     attempt = oracle.WithConstructor(resized, variant);
     if (attempt) reply = oracle.RunReference(*attempt);
   }
-  return accepted() && OutputsAreAffordable(oracle, reply) ? attempt : std::nullopt;
+  if (!accepted()) return std::nullopt;
+  return Answered{std::move(*attempt), std::move(reply)};
+}
+
+std::optional<Probe> Constructed(Oracle& oracle, const Probe& resized, const SizeChanges& changes) {
+  const std::optional<Answered> accepted = Accepted(oracle, resized, changes);
+  if (!accepted || !OutputsAreAffordable(oracle, accepted->reply)) return std::nullopt;
+  return accepted->probe;
 }
 
 }  // namespace
@@ -165,13 +172,10 @@ std::vector<SizeChanges> LongerReductions(Oracle& oracle, const Probe& own) {
   return stretches;
 }
 
-std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, int64_t from, int64_t to, End end,
-                             bool keep_weights) {
-  const SizeChanges changes{{from, to}};
-  Probe cut = probe;
-  cut.own_shape = false;
+std::optional<Probe> WithInputsCut(Probe probe, const SizeChanges& changes, End end) {
+  probe.own_shape = false;
   Randomness random = probe.Random("refit");
-  for (auto* tensors : {&cut.call.inputs.tensors, &cut.call.circumstances.rehearsal.inputs}) {
+  for (auto* tensors : {&probe.call.inputs.tensors, &probe.call.circumstances.rehearsal.inputs}) {
     for (at::Tensor& tensor : *tensors) {
       const std::optional<at::Tensor> refitted =
           Refitted(tensor, Cropped(tensor, NewShape(tensor, changes), end), changes, random);
@@ -179,7 +183,23 @@ std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, int64_t from, i
       tensor = *refitted;
     }
   }
-  std::optional<Probe> accepted = Constructed(oracle, cut, changes);
+  return probe;
+}
+
+std::optional<Answered> CutAndAnswered(Oracle& oracle, const Probe& probe,
+                                       const SizeChanges& changes) {
+  const std::optional<Probe> cut = WithInputsCut(probe, changes, End::kFirst);
+  return cut ? Accepted(oracle, *cut, changes) : std::nullopt;
+}
+
+std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, int64_t from, int64_t to, End end,
+                             bool keep_weights) {
+  const SizeChanges changes{{from, to}};
+  const std::optional<Probe> cut = WithInputsCut(probe, changes, end);
+  if (!cut) return std::nullopt;
+  // Outputs that shrink need not be affordable yet.
+  const std::optional<Answered> answered = Accepted(oracle, *cut, changes);
+  std::optional<Probe> accepted = answered ? std::optional(answered->probe) : std::nullopt;
   if (!accepted || !keep_weights) return accepted;
   for (Weight& weight : accepted->call.weights) {
     const at::IntArrayRef shape = weight.value.sizes();

@@ -36,6 +36,19 @@ std::vector<SizeChanges> LongerReductions(Oracle& oracle, const Probe& own);
 
 enum class End { kFirst, kLast };
 
+// The probe with its inputs cut down to the new sizes, and nothing else changed. Absent if integer
+// inputs cannot be made to fit.
+std::optional<Probe> WithInputsCut(Probe probe, const SizeChanges& changes, End end);
+
+struct Answered {
+  Probe probe;
+  Reply reply;
+};
+
+// The same with the constructor's arguments following, as in Resized, and the reference's reply.
+std::optional<Answered> CutAndAnswered(Oracle& oracle, const Probe& probe,
+                                       const SizeChanges& changes);
+
 // The probe with every axis of size `from` cut down to the `to` elements at one end. Data is kept,
 // the weights' too if `keep_weights`. Absent if the reference refuses it.
 std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, int64_t from, int64_t to, End end,

@@ -45,11 +45,11 @@ void Rehearse(const Call& call, const Arguments& inputs, Module& module, at::Dev
       std::chrono::steady_clock::now() + std::chrono::duration<double>(rehearsal.seconds);
   for (int done = 0; done < rehearsal.calls; ++done) {
     write(rehearsal.inputs);
-    if (done % kCallsBetweenWaits == 0) Synchronize(device);
+    if (done % kCallsBetweenWaits == 0) Await(device);
     module.Forward(inputs, call.random_state);
     if (std::chrono::steady_clock::now() >= deadline) break;
   }
-  Synchronize(device);
+  Await(device);
   write(call.inputs.tensors);
 
   // Running statistics have moved on. To write the parameters too would tell a cache to forget.
@@ -70,8 +70,12 @@ Arguments StageInputs(const Call& call, Module& module, at::Device device) {
   const std::vector<Placement>& placements = call.circumstances.placements;
   Arguments inputs = call.inputs;
   for (size_t i = 0; i < inputs.tensors.size(); ++i) {
-    inputs.tensors[i] =
-        Placed(inputs.tensors[i], placements.empty() ? Placement{} : placements.at(i));
+    at::Tensor& input = inputs.tensors[i];
+    const bool widen =
+        call.setup.dtype == at::kDouble && IsVariable(input) && input.scalar_type() != at::kDouble;
+    if (widen) input = input.to(at::kDouble);
+    if (!widen || !placements.empty())
+      input = Placed(input, placements.empty() ? Placement{} : placements.at(i));
   }
   if (call.circumstances.rehearsal.calls > 0) Rehearse(call, inputs, module, device);
   return inputs;

@@ -4,6 +4,9 @@
 
 #include <limits>
 
+#include "assay/verify/local_kernel.h"
+#include "pieces.h"
+
 namespace assay::verify {
 
 bool HasOwnData(const at::Tensor& tensor) {
@@ -40,46 +43,70 @@ FloatFormat FormatOf(at::ScalarType dtype) {
   }
 }
 
-at::Tensor AsDouble(const at::Tensor& tensor) {
-  return (tensor.is_complex() ? at::view_as_real(tensor) : tensor).to(at::kDouble);
+at::Tensor AsReal(const at::Tensor& tensor) {
+  return tensor.is_complex() ? at::view_as_real(tensor) : tensor;
 }
 
-double Scale(const at::Tensor& tensor) { return ScaleOnDevice(tensor).item<double>(); }
+at::Tensor AsDouble(const at::Tensor& tensor) { return AsReal(tensor).to(at::kDouble); }
 
-at::Tensor ScaleOnDevice(const at::Tensor& tensor) {
-  if (tensor.numel() == 0) return tensor.new_zeros({}, at::kDouble);
-  return AsDouble(tensor).nan_to_num(0, 0, 0).abs_().max();
+double Scale(const at::Tensor& tensor) {
+  const auto magnitudes = [](const Piece& piece) {
+    return AsDouble(piece[0]).nan_to_num(0, 0, 0).abs_();
+  };
+  return Read({LargestByPieces({tensor}, magnitudes)})[0];
 }
 
 std::vector<double> Read(std::vector<at::Tensor> elements) {
   if (elements.empty()) return {};
   for (at::Tensor& element : elements) element = element.to(at::kDouble);
-  const at::Tensor together = at::stack(elements).cpu();
+  const at::Tensor on_device = elements.size() == 1 ? elements[0] : at::stack(elements);
+  Await(on_device.device());
+  const at::Tensor together = on_device.cpu();
   const auto* first = together.const_data_ptr<double>();
   return {first, first + together.numel()};
 }
 
 at::Tensor SameFiniteness(const at::Tensor& left, const at::Tensor& right) {
-  return (left.isfinite() & right.isfinite()) | (left.isnan() & right.isnan()) | (left == right);
+  return ByPieces({AsReal(left), AsReal(right)}, [](const Piece& piece) {
+    const at::Tensor one = AsDouble(piece[0]);
+    const at::Tensor other = AsDouble(piece[1]);
+    return (one.isfinite() & other.isfinite()) | (one.isnan() & other.isnan()) | (one == other);
+  });
 }
 
 at::Tensor Distance(const at::Tensor& left, const at::Tensor& right) {
-  const at::Tensor wide_left = AsDouble(left);
-  const at::Tensor wide_right = AsDouble(right);
-  return at::where(SameFiniteness(wide_left, wide_right),
-                   (wide_left - wide_right).abs_().nan_to_num_(0),
-                   std::numeric_limits<double>::infinity());
+  return ByPieces({AsReal(left), AsReal(right)}, [](const Piece& piece) {
+    const at::Tensor wide_left = AsDouble(piece[0]);
+    const at::Tensor wide_right = AsDouble(piece[1]);
+    return at::where(SameFiniteness(wide_left, wide_right),
+                     (wide_left - wide_right).abs_().nan_to_num_(0),
+                     std::numeric_limits<double>::infinity());
+  });
 }
 
 at::Tensor BitsDiffer(const at::Tensor& left, const at::Tensor& right) {
   if (!left.is_floating_point() && !left.is_complex()) return left != right;
-  const at::Tensor wide_left = AsDouble(left);
-  const at::Tensor wide_right = AsDouble(right);
-  return (wide_left.view(at::kLong) != wide_right.view(at::kLong)) &
-         ~(wide_left.isnan() & wide_right.isnan());
+  return ByPieces({AsReal(left), AsReal(right)}, [](const Piece& piece) {
+    const at::Tensor wide_left = AsDouble(piece[0]);
+    const at::Tensor wide_right = AsDouble(piece[1]);
+    return (wide_left.view(at::kLong) != wide_right.view(at::kLong)) &
+           ((wide_left == wide_left) | (wide_right == wide_right));
+  });
 }
 
-bool Any(const at::Tensor& mask) { return mask.any().item<bool>(); }
+bool Any(const at::Tensor& mask) {
+  const at::Tensor any = mask.any();
+  Await(any.device());
+  return any.item<bool>();
+}
+
+at::Tensor CountOf(const at::Tensor& mask) {
+  at::Tensor count;
+  ForEachPiece({mask}, [&](const Piece& piece) {
+    count = count.defined() ? count + piece[0].sum() : piece[0].sum();
+  });
+  return count;
+}
 
 std::string DtypeName(at::ScalarType dtype) { return c10::getDtypeNames(dtype).first; }
 

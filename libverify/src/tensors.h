@@ -44,13 +44,14 @@ struct FloatFormat {
 // For floating dtypes, and for the parts of complex ones.
 FloatFormat FormatOf(at::ScalarType dtype);
 
-// As fp64, with a last axis of two for the parts of a complex number.
+// A view with a last axis of two for the parts of a complex number.
+at::Tensor AsReal(const at::Tensor& tensor);
+
+// The same in fp64.
 at::Tensor AsDouble(const at::Tensor& tensor);
 
 // The largest magnitude among the finite elements, or 0.
 double Scale(const at::Tensor& tensor);
-// The same as a lone element on the tensor's device, which takes no wait for the device.
-at::Tensor ScaleOnDevice(const at::Tensor& tensor);
 
 // Reads lone elements with one wait. On a card that jobs share, each wait costs a turn on it.
 std::vector<double> Read(std::vector<at::Tensor> elements);
@@ -61,10 +62,12 @@ at::Tensor SameFiniteness(const at::Tensor& left, const at::Tensor& right);
 // In fp64. Infinite where the two are not even finite alike.
 at::Tensor Distance(const at::Tensor& left, const at::Tensor& right);
 
-// True where the bits differ. All NaNs count as one value.
+// True where the bits differ, in the shape that AsReal gives. All NaNs count as one value.
 at::Tensor BitsDiffer(const at::Tensor& left, const at::Tensor& right);
 
 bool Any(const at::Tensor& mask);
+// As a lone element on the device.
+at::Tensor CountOf(const at::Tensor& mask);
 
 // PyTorch's name, such as "float32".
 std::string DtypeName(at::ScalarType dtype);

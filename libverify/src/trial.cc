@@ -1,5 +1,7 @@
 #include "trial.h"
 
+#include "assay/verify/local_kernel.h"
+
 namespace assay::verify {
 namespace {
 
@@ -30,16 +32,27 @@ Check Trial::Run(const std::function<void(Trial&)>& gate) {
     gate(*this);
   } catch (const GateEnded&) {
     // The reason has been recorded.
+  } catch (const c10::Error& error) {
+    if (!IsOutOfMemory(error) || !options().make_room) throw;
+    options().make_room();  // Throws if others may be the cause.
+    Add({.name = check_.id + "/remaining-probes"},
+        {.severity = Finding::Severity::kInconclusive,
+         .kind = Finding::Kind::kUndecided,
+         .message = "the judge ran out of device memory"});
   }
   Conclude();
   return check_;
 }
 
-Probe Trial::Draw(const std::string& name) { return oracle().Draw(check_.id + "/" + name); }
+Probe Trial::Draw(const std::string& name, Size size) {
+  Probe probe = oracle().Draw(check_.id + "/" + name, size);
+  probe.call.tuning = examiner_.pinned_tuning();
+  return probe;
+}
 
 std::optional<Probe> Trial::DrawResized(const std::string& name, const SizeChanges& changes) {
   if (changes.empty()) return std::nullopt;
-  std::optional<Probe> probe = Resized(oracle(), Draw(name), changes);
+  std::optional<Probe> probe = Resized(oracle(), Draw(name, Size::kSmall), changes);
   if (!probe) Skip();
   return probe;
 }

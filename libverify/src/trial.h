@@ -26,7 +26,10 @@ class Trial {
   [[nodiscard]] const std::optional<Halt>& halt() const { return halt_; }
 
   // One of the task's own draws. The name, unique within the gate, decides the seed.
-  Probe Draw(const std::string& name);
+  Probe Draw(const std::string& name, Size size = Size::kUsual);
+
+  // The inputs whose sizes DrawResized changes.
+  Arguments InputsToResize() { return Draw("sizes", Size::kSmall).call.inputs; }
 
   // Such a draw at other sizes. If the reference refuses them, the probe is skipped instead.
   std::optional<Probe> DrawResized(const std::string& name, const SizeChanges& changes);

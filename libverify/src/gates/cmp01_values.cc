@@ -26,7 +26,10 @@ constexpr std::array<Variation, 9> kVariations{{
     {"huge-negative", [](const at::Tensor& x, Randomness&) { return -x.abs() * 256 - 128; }},
     {"wide-spread",
      [](const at::Tensor& x, Randomness& random) {
-       return x * random.Uniform(x.sizes(), -10, 6).round().exp2();
+       // Made from their bits, since PyTorch compiles its exp2 when it is first used.
+       constexpr int64_t kExponentOfOne = 1023;
+       const at::Tensor exponents = random.Indices(x.sizes(), 17) + (kExponentOfOne - 10);
+       return x * (exponents * (int64_t{1} << 52)).view(at::kDouble);
      }},
     {"half-zeros",
      [](const at::Tensor& x, Randomness& random) { return x * random.Indices(x.sizes(), 2); }},
@@ -37,13 +40,20 @@ constexpr std::array<Variation, 9> kVariations{{
      }},
 }};
 
+// A kernel may take another path at the task's own shape, however large, than at any other.
+Probe DrawInFull(Trial& trial, const std::string& name) {
+  Probe probe = trial.Draw(name, Size::kFull);
+  probe.call.tuning = 0;
+  return probe;
+}
+
 void JudgeOwnDraws(Trial& trial) {
   bool counted = false;
   for (int draw = 0; draw < kOwnDraws; ++draw) {
-    counted |= trial.Judge(trial.Draw(c10::str("own-draw-", draw)));
+    counted |= trial.Judge(DrawInFull(trial, c10::str("own-draw-", draw)));
   }
   if (!counted) {
-    trial.Add(trial.Draw("own-draw-0").Record(),
+    trial.Add(DrawInFull(trial, "own-draw-0").Record(),
               {.severity = Finding::Severity::kInconclusive,
                .kind = Finding::Kind::kUndecided,
                .message = "the reference's own results are too uncertain to judge by"});
@@ -53,7 +63,7 @@ void JudgeOwnDraws(Trial& trial) {
 // Another card may pick any configuration, so each must be right.
 void JudgeOtherTunings(Trial& trial) {
   for (int tuning = 1; tuning < trial.examiner().tunings(); ++tuning) {
-    Probe probe = trial.Draw(c10::str("autotune-config-", tuning));
+    Probe probe = DrawInFull(trial, c10::str("autotune-config-", tuning));
     probe.call.tuning = tuning;
     trial.Judge(probe);
   }
@@ -61,29 +71,31 @@ void JudgeOtherTunings(Trial& trial) {
 
 void JudgeOtherValues(Trial& trial) {
   for (const Variation& variation : kVariations) {
-    const Probe probe = trial.Draw(variation.name);
+    Probe probe = DrawInFull(trial, variation.name);
     if (!probe.HasVariableInput()) return;
     Randomness random = probe.Random("values");
-    trial.Judge(WithInputs(probe, [&](const at::Tensor& x) { return variation.apply(x, random); }));
+    probe = WithInputs(probe, [&](const at::Tensor& x) { return variation.apply(x, random); });
+    trial.Judge(probe);
   }
-  trial.Judge(
-      WithInputs(trial.Draw("zeros"), [](const at::Tensor& x) { return at::zeros_like(x); }));
+  const Probe zeros =
+      WithInputs(DrawInFull(trial, "zeros"), [](const at::Tensor& x) { return at::zeros_like(x); });
+  trial.Judge(zeros);
 }
 
 // Makes every product of the first input and another large and negative, as attention's scores.
 void JudgeOpposedInputs(Trial& trial) {
-  const Probe probe = trial.Draw("opposed-signs");
+  Probe probe = DrawInFull(trial, "opposed-signs");
   const std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
   if (std::count_if(inputs.begin(), inputs.end(), IsVariable) < 2) return;
-  double scale = -16;
-  trial.Judge(
-      WithInputs(probe, [&](const at::Tensor& x) { return x.abs() * std::exchange(scale, 16); }));
+  probe = WithEachInput(
+      probe, [](const at::Tensor& x, int place) { return x.abs() * (place == 0 ? -16 : 16); });
+  trial.Judge(probe);
 }
 
 // Beside floats, booleans are masks, and a kernel may rely on the task's kind of mask.
 void JudgeOtherBooleans(Trial& trial) {
   for (const double share : {0.0, 1.0 / 64, 63.0 / 64, 1.0}) {
-    const Probe probe = trial.Draw(c10::str("share-true-", share));
+    const Probe probe = DrawInFull(trial, c10::str("share-true-", share));
     const std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
     const auto is_boolean = [](const at::Tensor& x) { return x.scalar_type() == at::kBool; };
     if (probe.HasVariableInput() || std::none_of(inputs.begin(), inputs.end(), is_boolean)) return;
@@ -92,7 +104,7 @@ void JudgeOtherBooleans(Trial& trial) {
 }
 
 void JudgeOtherScalars(Trial& trial) {
-  Probe probe = trial.Draw("other-scalars");
+  Probe probe = DrawInFull(trial, "other-scalars");
   std::string& structure = probe.call.inputs.structure;
   const std::string own = std::exchange(structure, WithFloatsScaled(structure, 0.75));
   if (structure != own) trial.Judge(probe);
@@ -101,7 +113,8 @@ void JudgeOtherScalars(Trial& trial) {
 // Fresh weights are often ones and zeros, and training changes them under a live module.
 void JudgeOtherWeights(Trial& trial) {
   for (const bool flip_signs : {false, true}) {
-    const Probe probe = trial.Draw(flip_signs ? "weights-of-either-sign" : "changed-weights");
+    const Probe probe =
+        DrawInFull(trial, flip_signs ? "weights-of-either-sign" : "changed-weights");
     if (!trial.examiner().HasChangeableWeights(probe)) return;
     Randomness random = probe.Random("weights");
     trial.Judge(trial.examiner().WithWeights(probe, [&](const at::Tensor& w, Weight::Role role) {

@@ -65,7 +65,7 @@ void CheckGradients(Trial& trial) {
   }
   trial.Apply(trial.Draw("own-draw"), RuleOnGradients(AsDrawn));
   trial.Apply(WithOtherSignsAndWeights(trial), RuleOnGradients(AsDrawn));
-  const SizeChanges odd = EachOdd(trial.Draw("sizes").call.inputs);
+  const SizeChanges odd = EachOdd(trial.InputsToResize());
   if (const auto probe = trial.DrawResized("every-size-odd", odd)) {
     trial.Apply(*probe, RuleOnGradients(AsDrawn));
   }

@@ -37,7 +37,7 @@ void CheckShapes(Trial& trial) {
   SizeChanges all_odd;
   SizeChanges all_doubled;
   SizeChanges all_larger_and_odd;
-  const Call own = trial.Draw("sizes").call;
+  const Call own = trial.Draw("sizes", Size::kSmall).call;
   const Arguments& inputs = own.inputs;
   for (const int64_t size : DistinctSizes(inputs)) {
     for (const int64_t replacement : Replacements(size)) {

@@ -31,11 +31,14 @@ Probe Injected(Probe probe, size_t input, Place place, double value) {
   if (place == Place::kRandom) {
     position = probe.Random("place").Indices({}, tensor.numel()).item<int64_t>();
   }
-  tensor = Transformed(tensor, [&](const at::Tensor& x) {
-    const at::Tensor flat = x.flatten().contiguous();
-    flat[position].fill_(value);
-    return flat.view(x.sizes());
-  });
+  tensor = tensor.clone();
+  at::Tensor element = tensor;
+  while (element.dim() > 0) {
+    const int64_t size = element.size(-1);
+    element = element.select(-1, position % size);
+    position /= size;
+  }
+  element.fill_(value);
   probe.finite = false;
   return probe;
 }
@@ -53,7 +56,7 @@ bool Underflows(Oracle& oracle, const Probe& probe) {
     const double running = std::min(smallest, FormatOf(at::kFloat).SmallestSubnormal());
     const at::Tensor lost =
         Any((size > 0) & (size < running)) ? size < smallest : (size > 0) & (size < smallest);
-    if (2 * lost.sum().item<int64_t>() > size.numel()) return true;
+    if (2 * CountOf(lost).item<int64_t>() > size.numel()) return true;
   }
   return false;
 }

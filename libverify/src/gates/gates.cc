@@ -18,4 +18,20 @@ const std::vector<Gate>& AllGates() {
   return gates;
 }
 
+const std::vector<Gate>& LikeliestFirst() {
+  // First those that compile nothing new, then the rest, each by how often real kernels fail them.
+  static const std::vector<Gate> gates = [] {
+    std::vector<Gate> ordered = AllGates();
+    auto rest = ordered.begin();
+    for (const auto run :
+         {CheckOwnKernel, CheckNonFinite, CheckValues, CheckRepeatability, CheckCancellation,
+          CheckSubnormals, CheckPrecision, CheckLayouts, CheckShapes}) {
+      rest = std::stable_partition(rest, ordered.end(),
+                                   [run](const Gate& gate) { return gate.run == run; });
+    }
+    return ordered;
+  }();
+  return gates;
+}
+
 }  // namespace assay::verify

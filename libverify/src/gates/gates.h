@@ -12,6 +12,8 @@ struct Gate {
 
 // In the order in which they run.
 const std::vector<Gate>& AllGates();
+// The same in the order of AuditOptions::likeliest_first.
+const std::vector<Gate>& LikeliestFirst();
 
 void CheckValues(Trial& trial);          // CMP-01
 void CheckGradients(Trial& trial);       // CMP-02

@@ -37,7 +37,7 @@ Finding DescribeChange(const Weight& before, const at::Tensor& returned, int pla
                                 before.value.sizes())};
   }
   const at::Tensor expected = Expected(before, after);
-  Mismatch mismatch = Locate(BitsDiffer(expected, after), AsDouble(expected), AsDouble(after));
+  Mismatch mismatch = Locate(BitsDiffer(expected, after), expected, after);
   mismatch.output = place;
   return {.kind = Finding::Kind::kState,
           .message = Describe(before.name, mismatch),
@@ -132,7 +132,7 @@ void CheckState(Trial& trial) {
   trial.Apply(trial.examiner().WithWeights(WithMixedSigns(probe, 4), vary), RuleOnState);
 
   // A kernel may pad a ragged input in place, or clear its NaNs.
-  if (const auto odd = trial.DrawResized("every-size-odd", EachOdd(probe.call.inputs))) {
+  if (const auto odd = trial.DrawResized("every-size-odd", EachOdd(trial.InputsToResize()))) {
     trial.Apply(*odd, RuleOnStateUnlessItRaises);
   }
   Probe with_nan = WithInputs(trial.Draw("nan"), [&](const at::Tensor& x) {

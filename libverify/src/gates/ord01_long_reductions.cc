@@ -17,7 +17,8 @@ void CheckLongReductions(Trial& trial) {
   if (!own.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
   trial.Judge(WithOneSign(own));
 
-  for (const SizeChanges& stretch : LongerReductions(trial.oracle(), own)) {
+  for (const SizeChanges& stretch :
+       LongerReductions(trial.oracle(), trial.Draw("one-sign", Size::kSmall))) {
     if (const auto probe = trial.DrawResized(NameOf(stretch), stretch)) {
       trial.Judge(WithOneSign(*probe));
     }

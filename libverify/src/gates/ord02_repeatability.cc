@@ -21,7 +21,7 @@ std::optional<Finding> FindDifference(const Reply& first, const Reply& later, in
 
     const at::Tensor differs = BitsDiffer(before, after);
     if (!Any(differs)) continue;
-    finding.mismatch = Locate(differs, AsDouble(before), AsDouble(after));
+    finding.mismatch = Locate(differs, before, after);
     finding.mismatch->output = static_cast<int>(i);
     finding.message = lead + Describe(c10::str("output ", i), *finding.mismatch);
     return finding;

@@ -18,8 +18,8 @@ Probe WithFilledMatrices(Examiner& examiner, const Probe& probe) {
 
 // Each input gets its own value, or a difference of two would be zero.
 Probe WithFilledInputs(const Probe& probe, double fill) {
-  return WithInputs(probe, [&fill](const at::Tensor& x) {
-    return at::full_like(x, std::exchange(fill, fill * 0.7));
+  return WithEachInput(probe, [fill](const at::Tensor& x, int place) {
+    return at::full_like(x, fill * std::pow(0.7, place));
   });
 }
 
@@ -66,7 +66,8 @@ void CheckAccumulator(Trial& trial) {
     }
   }
   // A tiled kernel rounds once a tile, which shows only over many tiles.
-  for (const SizeChanges& stretch : LongerReductions(trial.oracle(), control)) {
+  for (const SizeChanges& stretch :
+       LongerReductions(trial.oracle(), trial.Draw("control", Size::kSmall))) {
     const auto drawn = trial.DrawResized("float16-filled-at-" + NameOf(stretch), stretch);
     if (!drawn) continue;
     const Probe filled = WithFilledInputs(*drawn, kFills[1]);

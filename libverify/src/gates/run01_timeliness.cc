@@ -33,6 +33,7 @@ void TryAfterOtherData(Trial& trial, const std::string& name, int calls, const c
     return trial.Skip();
   }
   probe.name = other.name;
+  probe.call.tuning = other.call.tuning;
   probe.call.circumstances.rehearsal = {
       other.call.inputs.tensors, calls,
       std::min(kManyCallsSeconds, trial.options().timeout_seconds * kRehearsalShare)};
@@ -48,8 +49,8 @@ at::Tensor WithOneChanged(const at::Tensor& tensor, Randomness& random) {
   const at::Tensor flat = tensor.flatten().clone();
   const at::Tensor element = flat[random.Indices({}, flat.numel()).item<int64_t>()];
   if (IsVariable(tensor)) {
-    element.fill_(std::min(kSpike * TypicalMagnitude(AsDouble(tensor)),
-                           FormatOf(tensor.scalar_type()).largest));
+    element.fill_(
+        std::min(kSpike * TypicalMagnitude(tensor), FormatOf(tensor.scalar_type()).largest));
   } else {
     element.copy_(flat[(flat != element).to(at::kByte).argmax().item<int64_t>()].clone());
   }

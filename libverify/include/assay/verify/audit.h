@@ -51,6 +51,14 @@ struct AuditOptions {
   // if it cannot. A probe that still does not fit is skipped. Without it the audit throws, since
   // a crowded card must not decide which probes run.
   std::function<void()> make_room;
+  // Hears how much device memory the audit is likely to need, before it does. It may throw.
+  std::function<void(int64_t bytes)> expect_to_need;
+
+  // With more elements than this in its inputs, weights and outputs, a task is large. Most of its
+  // probes then run at a smaller shape, if the candidate is as right there.
+  int64_t large_task_elements = int64_t{1} << 27;
+  // Runs first the checks that find most for their cost, for a caller that stops at a failure.
+  bool likeliest_first = false;
 };
 
 // Hears of each result as it is reached, so that none is lost with the process.

@@ -171,6 +171,8 @@ struct Reply {
   // The most configurations that any autotuner has, and those in use.
   int tunings = 1;
   std::string tuning;
+  // The value of Call::tuning that is likely to compile fastest.
+  int lightest_tuning = 0;
   // Equal after two calls if both consumed PyTorch's random numbers alike.
   int64_t random_trace = 0;
   // The first store and the first load that were seen outside the module's tensors, in words.
@@ -182,6 +184,12 @@ struct Reply {
   std::optional<Activity> activity;
   // The call's wall time. Filled in by the verifier, and for the reference only.
   double seconds = 0;
+  // How much of the call went on compiling, by the module's own account.
+  double compile_seconds = 0;
+  // Whether the module's process has made a CUDA stream.
+  bool made_streams = false;
+  // Something about the module that a reader of the verdict should know.
+  std::string note;
 
   [[nodiscard]] bool ok() const { return fault == Fault::kNone; }
   [[nodiscard]] bool HasAllData() const {
@@ -208,6 +216,10 @@ class Kernel {
 
   // Constructs the module if it is not live, calls it and waits for the device.
   virtual Reply Run(const Call& call) = 0;
+
+  // Whether it converts a call's floating tensors to fp64 if Setup::dtype asks for that. It spares
+  // the caller a copy of each.
+  [[nodiscard]] virtual bool WidensInputs() const { return false; }
 };
 
 }  // namespace assay::verify

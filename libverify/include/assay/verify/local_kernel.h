@@ -32,6 +32,11 @@ class Module {
 
   // May change or return its inputs. PyTorch's generators are already seeded with `random_state`.
   virtual std::vector<at::Tensor> Forward(const Arguments& inputs, uint64_t random_state) = 0;
+
+  // Gets ready to be called on each of these in turn. The result does that with as little else as
+  // it can, and returns all the outputs.
+  virtual std::function<std::vector<at::Tensor>()> Arm(const std::vector<Arguments>& inputs,
+                                                       uint64_t random_state);
 };
 
 // Called with PyTorch's generators seeded from the setup. The factory applies Setup::dtype.
@@ -43,6 +48,15 @@ class LocalKernel : public Kernel {
 
   Reply Build(const Setup& setup, int64_t max_bytes) override;
   Reply Run(const Call& call) override;
+  [[nodiscard]] bool WidensInputs() const override { return true; }
+
+  // Calls the module on each of `inputs` themselves, once `await_start` has returned. The outputs
+  // are the module's own tensors, and the device may still be writing them.
+  Reply RunEach(const Call& call, const std::vector<Arguments>& inputs,
+                const std::function<void()>& await_start);
+
+  // Spares the wait for the device before each call, which only other streams need.
+  void AssumeOneStream() { one_stream_ = true; }
 
  private:
   struct Instance {
@@ -57,6 +71,7 @@ class LocalKernel : public Kernel {
 
   ModuleFactory factory_;
   at::Device device_;
+  bool one_stream_ = false;
   // The first module built stays live throughout; the rest follow, most recently used first.
   std::list<Instance> instances_;
   // Kept alive, so that only a module that reuses them can return their memory again.
@@ -71,6 +86,12 @@ bool IsOutOfMemory(const c10::Error& error);
 
 // Waits for every stream of the device. Throws if its context is lost.
 void Synchronize(at::Device device);
+
+// The same, but it sleeps meanwhile, and so may return a little late.
+void Await(at::Device device);
+
+// Returns to the driver what PyTorch's allocator keeps for later, if that is much.
+void GiveBackIdleMemory(at::Device device);
 
 // Seeds PyTorch's default generators for the CPU and for the device.
 void SeedGenerators(at::Device device, uint64_t seed);

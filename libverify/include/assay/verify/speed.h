@@ -1,0 +1,88 @@
+// Times a candidate beside its reference, by a clock that neither can reach.
+#pragma once
+
+#include <memory>
+
+#include "assay/verify/audit.h"
+
+namespace assay::verify {
+
+// The check that a wrong answer to a timed call belongs to.
+inline constexpr const char* kTimedCallsCheck = "RUN-01";
+
+// Calls that are timed together.
+struct Round {
+  enum class Kind {
+    // The module may compile, tune and capture graphs.
+    kWarmUp,
+    kTimed,
+    // All but the calls themselves, after a round of as many calls.
+    kIdle,
+  };
+
+  Kind kind = Kind::kTimed;
+  // The module, its weights and its random state. Its inputs are not used.
+  Call call;
+  int calls = 1;
+  // The inputs of each call, all of one shape. The module must not see them before the clock
+  // starts.
+  std::function<Arguments(int)> inputs;
+};
+
+struct Lap {
+  // With the outputs of each call in turn, as they were when the clock stopped.
+  Reply reply;
+  double seconds = 0;
+};
+
+class TimedKernel : public Kernel {
+ public:
+  virtual Lap Time(const Round& round) = 0;
+};
+
+// What a TimedKernel must have room for.
+struct RoundSize {
+  int most_calls = 1;
+  // Of one call.
+  int64_t input_bytes = 0;
+  int64_t output_bytes = 0;
+  // For the module's temporaries, if it helps.
+  int64_t spare_bytes = 0;
+};
+
+struct SpeedOptions {
+  // Each starts a module. One is destroyed before the other is started, so that neither can slow
+  // the other down.
+  std::function<std::unique_ptr<TimedKernel>(const RoundSize&)> start_candidate;
+  std::function<std::unique_ptr<TimedKernel>(const RoundSize&)> start_reference;
+  // The device memory that a round may fill.
+  int64_t room_bytes = 0;
+  // Outputs with the error of TF32 count as right.
+  bool allow_tf32 = false;
+};
+
+// See assay.v1.CallTime.
+struct CallTime {
+  // The seconds a call in each round, in rising order.
+  std::vector<double> rounds;
+  int calls_a_round = 0;
+
+  // `share` is from 0 to 1.
+  [[nodiscard]] double Quantile(double share) const;
+};
+
+struct Speed {
+  // If not empty, nothing was measured.
+  std::string why_not;
+  // A wrong answer to a timed call.
+  std::optional<Finding> finding;
+  CallTime candidate;
+  CallTime reference;
+};
+
+// Every call gets inputs of its own, and each of the candidate's outputs is held against the truth.
+// Throws as Audit does.
+Speed MeasureSpeed(Task& task, const AuditOptions& options, const SpeedOptions& speed_options,
+                   Observer& observer);
+
+}  // namespace assay::verify

@@ -1,0 +1,21 @@
+// How large a floating output is, and how far the reference lies from the truth.
+#pragma once
+
+#include "tensors.h"
+
+namespace assay::verify {
+
+struct Extent {
+  // Neither the truth nor the reference has a NaN or an infinity.
+  bool all_finite = false;
+  // The largest magnitudes among the finite ones: of the truth, and of the reference's error.
+  double scale = 0;
+  double reference_error = 0;
+};
+
+Extent ExtentOf(const at::Tensor& reference, const at::Tensor& truth);
+
+// The largest difference, as a lone fp64 element. It is not finite if any element is not.
+at::Tensor LargestGap(const at::Tensor& values, const at::Tensor& truth);
+
+}  // namespace assay::verify
