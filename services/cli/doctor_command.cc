@@ -82,7 +82,7 @@ void TryKernel(Checkup& checkup, worker::Station& station, const std::string& na
 
 void TryDevice(Checkup& checkup, worker::Runner& runner, const worker::Device& device,
                const std::stop_token& stop) {
-  worker::Station station(runner, device, stop);
+  worker::Station station(runner, device, /*spares=*/0, stop);
   const v1::Device abilities = station.Describe();
   if (!abilities.trouble().empty()) {
     return checkup.Bad(

@@ -6,7 +6,9 @@ add_library(
   device_share.cc
   installation.cc
   runner.cc
+  sandbox_supply.cc
   station.cc
+  supervisor.cc
   template_process.cc
   worker.cc)
 target_compile_definitions(worker PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")

@@ -2,14 +2,19 @@
 #pragma once
 
 #include "assay/v1/worker_service.pb.h"
-#include "gpu_worker/daemon/device_share.h"
-#include "gpu_worker/daemon/runner.h"
+#include "gpu_worker/daemon/sandbox_supply.h"
 
 namespace assay::worker {
 
+struct Workplace {
+  Runner& runner;
+  const Device& device;
+  DeviceShare& share;
+  SandboxSupply& supply;
+};
+
 // Returns the evidence, with every check listed. A fault of ours comes back as a halt with
 // OUTCOME_ERROR. Throws only Stopped. No process of the job is left either way.
-v1::Verdict Attempt(Runner& runner, const Device& device, DeviceShare& share, const v1::Job& job,
-                    const std::stop_token& stop);
+v1::Verdict Attempt(const Workplace& place, const v1::Job& job, const std::stop_token& stop);
 
 }  // namespace assay::worker

@@ -61,6 +61,7 @@ void DeviceHealth::Vouch(v1::Verdict& verdict) {
   verdict.clear_checks();
   verdict.clear_loose_test();
   verdict.clear_counterexample();
+  verdict.clear_timing();
   v1::Halt& halt = *verdict.mutable_halt();
   halt.Clear();
   halt.set_outcome(v1::OUTCOME_ERROR);

@@ -1,5 +1,7 @@
 #include "gpu_worker/daemon/device_share.h"
 
+#include <utility>
+
 #include "gpu_worker/daemon/stopped.h"
 
 namespace assay::worker {
@@ -7,6 +9,11 @@ namespace assay::worker {
 bool DeviceShare::AwaitOpen(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   return changed_.wait(lock, stop, [this] { return claims_ == 0; });
+}
+
+bool DeviceShare::IsQuiet() const {
+  const std::lock_guard lock(mutex_);
+  return claims_ == 0 && inside_ <= 1;
 }
 
 DeviceShare::Turn::Turn(DeviceShare& share, const std::stop_token& stop) : share_(share) {
@@ -35,7 +42,7 @@ bool DeviceShare::Turn::HasBeenAlone() const {
 
 void DeviceShare::Turn::BecomeAlone(const std::stop_token& stop) {
   std::unique_lock lock(share_.mutex_);
-  claims_all_ = true;
+  if (std::exchange(claims_all_, true)) return;
   ++share_.claims_;
   // It leaves first, or two that both want the device alone would wait for each other.
   inside_ = false;

@@ -23,7 +23,8 @@ class DeviceShare {
     // Whether no other job has used the device during this turn.
     [[nodiscard]] bool HasBeenAlone() const;
 
-    // Starts the turn anew once the others have left, and keeps them out. At most once a turn.
+    // Starts the turn anew once the others have left, and keeps them out. Once they are out,
+    // it does nothing.
     void BecomeAlone(const std::stop_token& stop);
 
    private:
@@ -39,8 +40,11 @@ class DeviceShare {
   // Waits until a new turn would not have to. Returns false if a stop was asked for instead.
   bool AwaitOpen(const std::stop_token& stop);
 
+  // Whether at most one job uses the device, and none wants it alone.
+  [[nodiscard]] bool IsQuiet() const;
+
  private:
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   int inside_ = 0;
   // Turns that have the device alone, or wait for that.

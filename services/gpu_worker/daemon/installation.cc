@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include "common/errors.h"
+#include "common/tokens.h"
 
 namespace assay::worker {
 namespace {
@@ -103,11 +105,43 @@ Installation FindInstallation(const std::string& python) {
       {"PATH=" + path, "LANG=C.UTF-8", "USER=sandbox",
        // OpenBLAS would start threads in the template, which must have none.
        "OPENBLAS_NUM_THREADS=1",
+       // Compilers and the loader of CUDA kernels would fault the same pages in again and again.
+       "MALLOC_TRIM_THRESHOLD_=134217728", "MALLOC_MMAP_THRESHOLD_=33554432",
        // Compilers run side by side for one extension.
        "MAX_JOBS=2",
        // A pool of compilers for each candidate would break the limit on processes.
        "TORCHINDUCTOR_COMPILE_THREADS=1"});
   return found;
+}
+
+std::string BuildDigest(const Installation& installation) {
+  constexpr size_t kDigits = 16;
+  std::set<fs::path> files{"/proc/self/exe"};
+  for (const auto& entry :
+       fs::recursive_directory_iterator(installation.packages / "assay_runner")) {
+    if (entry.path().extension() == ".py" || entry.path().extension() == ".so")
+      files.insert(entry.path());
+  }
+  std::string digests;
+  for (const fs::path& file : files) {
+    std::ostringstream bytes;
+    bytes << std::ifstream(file, std::ios::binary).rdbuf();
+    digests += Digest(bytes.view());
+  }
+  return Digest(digests).substr(0, kDigits);
+}
+
+std::string CudaRelease(const Installation& installation) {
+  if (installation.cuda_home.empty()) return "";
+  constexpr std::string_view kDefinition = "#define CUDA_VERSION ";
+  std::ifstream header(installation.cuda_home / "include/cuda.h");
+  for (std::string line; std::getline(header, line);) {
+    int version = 0;
+    if (line.starts_with(kDefinition) &&
+        std::istringstream(line.substr(kDefinition.size())) >> version)
+      return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+  }
+  return "unknown";
 }
 
 std::vector<std::string> VisibleCards() {

@@ -15,9 +15,9 @@ constexpr double kSurveySeconds = 600;
 constexpr double kSelfTestSeconds = 120;
 constexpr double kStopLatencySeconds = 0.1;
 // Two contexts with cuBLAS and cuDNN loaded, the window, and room for tensors in fp64.
-constexpr int64_t kCardBytesASlot = int64_t{5} << 30;
+constexpr int64_t kCardBytesASlot = int64_t{3} << 30;
 constexpr int64_t kHostBytesASlot = int64_t{4} << 30;
-constexpr int kMostDefaultSlots = 16;
+constexpr int kMostDefaultSlots = 24;
 
 int UsableCores() {
   cpu_set_t cores;
@@ -30,8 +30,10 @@ std::vector<Device> DevicesIn(const ipc::Json& found, const std::vector<std::str
                               int jobs) {
   const auto slots = [&](int64_t room) {
     const int64_t host_room = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / kHostBytesASlot;
+    // A job that waits for its turn on a card leaves its core to another.
+    const int64_t jobs_for_cores = cards.empty() ? UsableCores() : UsableCores() * 3 / 2;
     const int64_t share =
-        std::min<int64_t>(UsableCores(), host_room) / std::max<int64_t>(1, std::ssize(found));
+        std::min(jobs_for_cores, host_room) / std::max<int64_t>(1, std::ssize(found));
     return jobs > 0
                ? jobs
                : static_cast<int>(std::clamp<int64_t>(std::min(share, room), 1, kMostDefaultSlots));
@@ -62,6 +64,7 @@ bool AwaitMessage(const ipc::Channel& channel, ipc::Deadline deadline,
 Runner::Runner(const Options& options, const std::stop_token& stop)
     : installation_(FindInstallation(options.python)), template_(installation_, folder_.path()) {
   sandbox::RemoveAbandonedScratch();
+  environment_.set_build(BuildDigest(installation_));
   const std::vector<std::string> cards =
       options.device == DeviceChoice::kCpu ? std::vector<std::string>() : VisibleCards();
   if (options.device == DeviceChoice::kCuda && cards.empty()) {
@@ -101,7 +104,7 @@ std::string Runner::TryLevels(const Options& options, const std::vector<std::str
 ipc::Json Runner::AskSurveyor(const std::string& cards, double seconds,
                               const std::stop_token& stop) {
   const sandbox::Scratch scratch(folder());
-  const auto surveyor = Start("survey", {.card = cards}, scratch);
+  const auto surveyor = Start({.card = cards}, scratch, {.role = "survey"});
   try {
     if (!AwaitMessage(surveyor->channel(), ipc::After(seconds), stop))
       return {{"trouble", "did not answer"}};
@@ -138,19 +141,24 @@ std::string Runner::Survey(const Options& options, const std::vector<std::string
   environment_.set_driver(found.at("driver").get<std::string>());
   environment_.set_cublas_tf32(found.at("cublas_tf32"));
   environment_.set_cudnn_tf32(found.at("cudnn_tf32"));
+  environment_.set_nvcc(cards.empty() ? "" : CudaRelease(installation_));
   environment_.set_sandbox(NameOf(level_));
   return "";
 }
 
-std::unique_ptr<sandbox::Sandbox> Runner::Start(const char* role, const Device& device,
-                                                const sandbox::Scratch& scratch) {
+std::unique_ptr<sandbox::Sandbox> Runner::Start(const Device& device,
+                                                const sandbox::Scratch& scratch,
+                                                const Orders& orders) {
   template_.RequireAlive();
-  return std::make_unique<sandbox::Sandbox>(
-      template_.forks(),
-      sandbox::Spec{.level = level_,
-                    .scratch = scratch.path(),
-                    .gpu = !device.card.empty(),
-                    .orders = {{"role", role}, {"cards", device.card}, {"threads", threads_}}});
+  return std::make_unique<sandbox::Sandbox>(template_.forks(),
+                                            sandbox::Spec{.level = level_,
+                                                          .scratch = scratch.path(),
+                                                          .gpu = !device.card.empty(),
+                                                          .orders = {{"role", orders.role},
+                                                                     {"mode", orders.mode},
+                                                                     {"spare", orders.spare},
+                                                                     {"cards", device.card},
+                                                                     {"threads", threads_}}});
 }
 
 }  // namespace assay::worker

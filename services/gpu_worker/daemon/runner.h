@@ -8,6 +8,7 @@
 #include "gpu_worker/daemon/options.h"
 #include "gpu_worker/daemon/stopped.h"
 #include "gpu_worker/daemon/template_process.h"
+#include "gpu_worker/ipc/judge_protocol.h"
 #include "gpu_worker/sandbox/scratch.h"
 
 namespace assay::worker {
@@ -21,6 +22,15 @@ struct Device {
   int64_t memory_bytes = 0;
   // Why it failed its self-test at the start, if it did.
   std::string trouble;
+};
+
+// What a sandbox is for.
+struct Orders {
+  // "judge", "candidate" or "survey".
+  const char* role;
+  ipc::CandidateMode mode = ipc::CandidateMode::kOneStream;
+  // No job waits for it, so it may warm up.
+  bool spare = false;
 };
 
 struct NoSandbox : ServiceError {
@@ -37,9 +47,8 @@ class Runner {
   // can be had: there is no running without one.
   Runner(const Options& options, const std::stop_token& stop);
 
-  // `role` is "judge" or "candidate".
-  std::unique_ptr<sandbox::Sandbox> Start(const char* role, const Device& device,
-                                          const sandbox::Scratch& scratch);
+  std::unique_ptr<sandbox::Sandbox> Start(const Device& device, const sandbox::Scratch& scratch,
+                                          const Orders& orders);
 
   // Computes known answers on the device, in a real sandbox. Returns what is wrong, or nothing.
   std::string SelfTest(const Device& device, const std::stop_token& stop);

@@ -15,12 +15,13 @@ void LogTrouble(const Device& device, const std::string& trouble) {
 
 }  // namespace
 
-Station::Station(Runner& runner, const Device& device, std::stop_token abort)
+Station::Station(Runner& runner, const Device& device, size_t spares, std::stop_token abort)
     : runner_(runner),
       device_(device),
       abort_(std::move(abort)),
+      supply_(runner, device, share_, spares),
       health_([this] { return SelfTest(); }, SteadySeconds, device.trouble) {
-  if (!device.trouble.empty()) LogTrouble(device, device.trouble);
+  device.trouble.empty() ? supply_.Refill() : LogTrouble(device, device.trouble);
 }
 
 std::string Station::SelfTest() {
@@ -28,6 +29,7 @@ std::string Station::SelfTest() {
   std::string trouble = runner_.SelfTest(device_, abort_);
   if (!trouble.empty() && !turn.HasBeenAlone()) {
     turn.BecomeAlone(abort_);  // Another job may have held all of the memory.
+    supply_.DropSpares();
     trouble = runner_.SelfTest(device_, abort_);
   }
   const bool was_sound = health_.trouble().empty();
@@ -43,8 +45,9 @@ bool Station::IsReady() {
 }
 
 v1::Verdict Station::Audit(const v1::Job& job, const std::stop_token& stop) {
-  v1::Verdict verdict = Attempt(runner_, device_, share_, job, stop);
+  v1::Verdict verdict = Attempt({runner_, device_, share_, supply_}, job, stop);
   health_.Vouch(verdict);
+  if (health_.trouble().empty()) supply_.Refill();
   return verdict;
 }
 

@@ -9,7 +9,8 @@ namespace assay::worker {
 // Thread-safe. Methods that wait throw Stopped on request, also on `abort`.
 class Station {
  public:
-  Station(Runner& runner, const Device& device, std::stop_token abort);
+  // It keeps so many pairs of sandboxes ready while it is idle.
+  Station(Runner& runner, const Device& device, size_t spares, std::stop_token abort);
 
   // Whether a job could start now. Waits while one has the device alone.
   bool IsReady();
@@ -26,6 +27,7 @@ class Station {
   const Device& device_;
   const std::stop_token abort_;
   DeviceShare share_;
+  SandboxSupply supply_;
   DeviceHealth health_;
 };
 

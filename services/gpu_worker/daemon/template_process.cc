@@ -16,7 +16,9 @@ namespace {
 // As in assay_runner/template.py.
 constexpr int kRequestsDescriptor = 3;
 constexpr const char* kStart =
-    "import sys; sys.path.append(sys.argv.pop()); from assay_runner.template import main; main()";
+    "import sys; sys.path.append(sys.argv.pop()); "
+    "from assay_runner.driver_helper import DriverHelper; helper = DriverHelper(sys.argv.pop()); "
+    "from assay_runner.template import main; main(helper)";
 
 std::vector<char*> Pointers(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -65,7 +67,7 @@ TemplateProcess::TemplateProcess(const Installation& installation,
   watch_ = ipc::Channel(
       ipc::Descriptor(ipc::Checked(fcntl(ours.descriptor(), F_DUPFD_CLOEXEC, 0), "dup")));
   process_ = Spawn({installation.python, "-I", "-u", "-X", "utf8", "-X", "faulthandler", "-c",
-                    kStart, installation.packages},
+                    kStart, folder, installation.packages},
                    installation.environment, theirs.descriptor(), log_);
   forks_.emplace(std::move(ours));
 }

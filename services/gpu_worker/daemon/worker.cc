@@ -41,7 +41,7 @@ class Worker {
         runner_(options, stops.abort),
         on_abort_(stops.abort, [this] { Abort(); }) {
     for (const Device& device : runner_.devices())
-      stations_.emplace_back(runner_, device, abort_.get_token());
+      stations_.emplace_back(runner_, device, SparesFor(device), abort_.get_token());
   }
 
   void Run() {
@@ -68,6 +68,13 @@ class Worker {
   }
 
  private:
+  // Two, so that one is warm while the other's successor starts. On a CPU there is nothing to wait
+  // for.
+  [[nodiscard]] size_t SparesFor(const Device& device) const {
+    constexpr int kSlotsASpare = 4;
+    return is_private_ || device.card.empty() ? 0 : std::min(2, device.slots / kSlotsASpare);
+  }
+
   // A thread's failure ends the worker.
   void Guarded(const std::function<void()>& work) {
     try {

@@ -2,12 +2,16 @@ add_library(
   runner STATIC
   candidate_server.cc
   cuda_driver.cc
+  daemon_link.cc
   evidence.cc
   fair_kernel.cc
   judge.cc
   kernel_times.cc
   launch_watch.cc
   remote_kernel.cc
+  remote_timer.cc
+  round_server.cc
+  shared_pool.cc
   shared_window.cc
   tensor_pipe.cc
   wire.cc)

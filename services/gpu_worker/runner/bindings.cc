@@ -4,7 +4,9 @@
 #include <torch/headeronly/version.h>
 
 #include "gpu_worker/runner/judge.h"
+#include "gpu_worker/runner/launch_watch.h"
 #include "gpu_worker/runner/python_module.h"
+#include "gpu_worker/runner/shared_pool.h"
 #include "gpu_worker/runner/shared_window.h"
 #include "gpu_worker/sandbox/fork_server.h"
 
@@ -24,19 +26,28 @@ std::optional<Inmate> ServeForks(int descriptor, const std::vector<std::string>&
                              {readable.begin(), readable.end()});
 }
 
-void Judge(Inmate& inmate, py::handle host) {
-  std::optional<at::Device> device;
-  RunJudge(
-      inmate.channel,
-      {.open_device = [&] { return device.emplace(OpenDevice(host)); },
-       .load_task =
-           [&](const std::string& source) { return LoadPythonTask(host, source, device.value()); },
-       .write_script =
-           [&](const Parcel& described) { return WritePythonScript(host, described); }});
+void WarmUp(py::handle host) {
+  const py::gil_scoped_acquire gil;
+  host.attr("warm_up")();
 }
 
-void Serve(Inmate& inmate, py::handle host) {
+void Judge(Inmate& inmate, py::handle host) {
+  std::optional<at::Device> device;
+  RunJudge(inmate.channel,
+           {.open_device = [&] { return device.emplace(OpenDevice(host)); },
+            .warm_up = [&] { WarmUp(host); },
+            .load_task =
+                [&](const Program& reference, const Program& candidate) {
+                  return LoadPythonTask(host, reference, candidate, device.value());
+                },
+            .write_script =
+                [&](const Parcel& described) { return WritePythonScript(host, described); }});
+}
+
+void Serve(Inmate& inmate, py::handle host, bool watch_launches) {
   const at::Device device = OpenDevice(host);
+  if (watch_launches && device.is_cuda()) WatchLaunches();
+  WarmUp(host);
   ServeCandidate(inmate.channel, device, *MakePythonCandidate(host, device));
 }
 
@@ -66,11 +77,16 @@ PYBIND11_MODULE(_native, module) {
       .def("orders", [](const Inmate& inmate) { return inmate.orders.dump(); })
       .def("send", [](Inmate& inmate,
                       const std::string& json) { inmate.channel.Send(ipc::Json::parse(json)); })
+      .def("has_message",
+           [](const Inmate& inmate) { return inmate.channel.WaitReadable(ipc::After(0)); })
       .def("judge", Judge, py::call_guard<py::gil_scoped_release>())
       .def("serve", Serve, py::call_guard<py::gil_scoped_release>());
 
   module.attr("BUILT_FOR_TORCH") = TORCH_VERSION;
   module.attr("OWN_INPUTS") = verify::kOwnInputs;
+  module.attr("SHARED_POOL_FUNCTIONS") =
+      py::make_tuple(reinterpret_cast<uintptr_t>(&TakeFromSharedPool),
+                     reinterpret_cast<uintptr_t>(&ReturnToSharedPool));
   module.def("serve_forks", ServeForks);
   module.def("check_ids", verify::CheckIds);
   module.def("try_shared_window",

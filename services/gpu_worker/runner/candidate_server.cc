@@ -2,32 +2,57 @@
 
 #include "assay/verify/local_kernel.h"
 #include "gpu_worker/runner/launch_watch.h"
+#include "gpu_worker/runner/round_server.h"
 #include "gpu_worker/runner/shared_window.h"
 #include "gpu_worker/runner/wire.h"
 
 namespace assay::runner {
+namespace {
+
+class Server {
+ public:
+  Server(ipc::Channel& channel, const SharedWindow& window, LoadableKernel& kernel,
+         double timeout_seconds)
+      : pipe_(channel, window.pipe_bytes(), 0),
+        kernel_(kernel),
+        rounds_(window.bytes(), kernel),
+        timeout_seconds_(timeout_seconds) {}
+
+  void AnswerOne() {
+    const Parcel parcel = pipe_.Receive();
+    const std::string request = parcel.header.at("request");
+    if (request == "load")
+      return pipe_.Send(Pack(kernel_.Load(parcel.header.at("program"), timeout_seconds_)));
+    verify::Call call = UnpackCall(parcel);
+    if (parcel.header.at("same_weights")) call.weights = weights_;
+    if (!call.weights.empty()) weights_ = call.weights;
+    if (request == "round") return rounds_.Answer(parcel.header, call, pipe_);
+    const verify::Reply reply =
+        request == "build" ? kernel_.Build(call.setup, call.max_output_bytes) : kernel_.Run(call);
+    pipe_.Send(Pack(reply), call.max_output_bytes);
+  }
+
+ private:
+  TensorPipe pipe_;
+  LoadableKernel& kernel_;
+  RoundServer rounds_;
+  const double timeout_seconds_;
+  // The last that were sent.
+  std::vector<verify::Weight> weights_;
+};
+
+}  // namespace
 
 void ServeCandidate(ipc::Channel& channel, at::Device device, LoadableKernel& kernel) {
   try {
-    const bool watching = device.is_cuda() && WatchLaunches();
     ipc::Message greeting = channel.Receive();
     const SharedWindow window = SharedWindow::Open(device, std::move(greeting.descriptors.at(0)),
                                                    greeting.body.at("window_bytes"));
-    channel.Send({{"watching_launches", watching}});
-
-    TensorPipe pipe(channel, window.bytes(), 0);
+    channel.Send({{"watching_launches", IsWatchingLaunches()}});
+    Server server(channel, window, kernel, greeting.body.at("timeout_seconds"));
     for (;;) {
-      const Parcel parcel = pipe.Receive();
-      const std::string request = parcel.header.at("request");
-      if (request == "load") {
-        pipe.Send(
-            Pack(kernel.Load(parcel.header.at("source"), greeting.body.at("timeout_seconds"))));
-        continue;
-      }
-      const verify::Call call = UnpackCall(parcel);
-      const verify::Reply reply =
-          request == "build" ? kernel.Build(call.setup, call.max_output_bytes) : kernel.Run(call);
-      pipe.Send(Pack(reply), call.max_output_bytes);
+      server.AnswerOne();
+      verify::GiveBackIdleMemory(device);
     }
   } catch (const ipc::ChannelError& error) {
     if (error.cause != ipc::ChannelError::Cause::kClosed) throw;

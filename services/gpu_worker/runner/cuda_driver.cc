@@ -29,6 +29,12 @@ void CheckDriver(CUresult result, const char* function) {
   if (result != CUDA_SUCCESS) throw std::runtime_error(function + (": " + DriverErrorText(result)));
 }
 
+int64_t CardBytes() {
+  size_t bytes = 0;
+  ASSAY_DRIVER_CALL(cuDeviceTotalMem, &bytes, 0);
+  return static_cast<int64_t>(bytes);
+}
+
 double FreeShareOfCard() {
   size_t free_bytes = 0;
   size_t total_bytes = 0;

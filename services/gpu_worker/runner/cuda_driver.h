@@ -30,6 +30,8 @@ void CheckDriver(CUresult result, const char* function);
 // Of the one card that this process sees.
 verify::DeviceLimits CardLimits();
 
+int64_t CardBytes();
+
 // The part of that card's memory, from 0 to 1, that no process holds.
 double FreeShareOfCard();
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 
 namespace assay::runner {
 namespace {
@@ -74,7 +75,29 @@ Json AsJson(const verify::Launch& launch) {
       {"refusal", launch.refusal}};
 }
 
+Json AsJson(const verify::CallTime& time) {
+  const auto rounds = static_cast<double>(time.rounds.size());
+  const double mean = std::reduce(time.rounds.begin(), time.rounds.end()) / rounds;
+  double squares = 0;
+  for (const double seconds : time.rounds) squares += (seconds - mean) * (seconds - mean);
+  return {{"median", time.Quantile(0.5)},
+          {"mean", mean},
+          {"deviation", std::sqrt(squares / (rounds - 1))},
+          {"least", time.rounds.front()},
+          {"most", time.rounds.back()},
+          {"rounds", time.rounds.size()},
+          {"calls_a_round", time.calls_a_round}};
+}
+
 }  // namespace
+
+Json AsEvidence(const verify::Speed& speed) {
+  return {{"speedup", speed.reference.Quantile(0.5) / speed.candidate.Quantile(0.5)},
+          {"speedup_low", speed.reference.Quantile(0.25) / speed.candidate.Quantile(0.75)},
+          {"speedup_high", speed.reference.Quantile(0.75) / speed.candidate.Quantile(0.25)},
+          {"candidate", AsJson(speed.candidate)},
+          {"reference", AsJson(speed.reference)}};
+}
 
 Json AsEvidence(const verify::Finding& finding) {
   Json json{{"severity", NameIn(kSeverities, finding.severity)},

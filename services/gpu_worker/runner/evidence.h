@@ -2,7 +2,7 @@
 // this side cannot link protobuf.
 #pragma once
 
-#include "assay/verify/report.h"
+#include "assay/verify/speed.h"
 #include "gpu_worker/ipc/channel.h"
 
 namespace assay::runner {
@@ -10,5 +10,7 @@ namespace assay::runner {
 ipc::Json AsEvidence(const verify::Finding& finding);
 ipc::Json AsEvidence(const verify::Check& check);
 ipc::Json AsEvidence(const verify::Halt& halt);
+// An assay.v1.Timing, for a speed that was measured.
+ipc::Json AsEvidence(const verify::Speed& speed);
 
 }  // namespace assay::runner

@@ -4,11 +4,11 @@
 
 #include "assay/verify/local_kernel.h"
 #include "assay/verify/replay.h"
-#include "gpu_worker/ipc/judge_protocol.h"
 #include "gpu_worker/runner/cuda_driver.h"
+#include "gpu_worker/runner/daemon_link.h"
 #include "gpu_worker/runner/evidence.h"
 #include "gpu_worker/runner/fair_kernel.h"
-#include "gpu_worker/runner/remote_kernel.h"
+#include "gpu_worker/runner/remote_timer.h"
 #include "gpu_worker/runner/wire.h"
 
 namespace assay::runner {
@@ -16,122 +16,159 @@ namespace {
 
 using ipc::Json;
 
-class DaemonLink : public verify::Observer, public CandidateLauncher {
+// Timed rounds leave the rest of the card to the truth, and to the module's own needs.
+constexpr double kShareForRounds = 0.4;
+
+class Judge {
  public:
-  explicit DaemonLink(ipc::Channel& channel) : channel_(channel) {}
+  Judge(const JudgeHost& host, DaemonLink& daemon, ipc::Assignment job, at::Device device)
+      : host_(host),
+        daemon_(daemon),
+        job_(std::move(job)),
+        options_{.seed = job_.seed,
+                 .device = device,
+                 .emulated = device.is_cpu(),
+                 .timeout_seconds = job_.timeout_seconds,
+                 .skip_loose_test = job_.skip_loose_test,
+                 .skip_checks = job_.skip_checks,
+                 .skip_probes = job_.skip_probes,
+                 .likeliest_first = job_.likeliest_first} {}
 
-  void Tell(const char* event, Json details = Json::object()) {
-    details["event"] = event;
-    channel_.Send(details);
-  }
-  void AddEvidence(const char* field, const Json& value) {
-    Tell(ipc::kEvidence, {{"verdict", {{field, value}}}});
-  }
-
-  void OnTaskRunning(const std::string& probe) override {
-    Tell(ipc::kTaskRunning, {{"probe", probe}});
-  }
-  void OnLooseTest(bool accepted) override { AddEvidence("loose_test", accepted); }
-  void OnCheck(const verify::Check& check) override {
-    AddEvidence("checks", Json::array({AsEvidence(check)}));
-  }
-  void OnNote(const std::string& note) override { AddEvidence("notes", Json::array({note})); }
-
-  ipc::Descriptor Start() override {
-    Tell(ipc::kStartCandidate);
-    return std::move(channel_.Receive().descriptors.at(0));
-  }
-  sandbox::Ending End(double grace_seconds) override {
-    Tell(ipc::kEndCandidate, {{"grace_seconds", grace_seconds}});
-    return channel_.Receive().body;
-  }
-  bool HasBeenAlone() {
-    Tell(ipc::kAskIfAlone);
-    return channel_.Receive().body.at("alone");
+  void Work(SharedWindow window) {
+    try {
+      job_.mode == ipc::CandidateMode::kTimed ? Time() : AuditOrReplay(std::move(window));
+    } catch (const verify::Halt& halt) {
+      daemon_.AddEvidence("halt", AsEvidence(halt));
+    }
   }
 
  private:
-  ipc::Channel& channel_;
-};
-
-void SendCounterexample(const verify::Counterexample& found, const ipc::Assignment& job,
-                        const JudgeHost& host, DaemonLink& daemon) {
-  const Json finding = AsEvidence(found.finding);
-  Parcel described = Pack(found.call);
-  Json& header = described.header;
-  header["finding"] = finding;
-  header["candidate"] = job.candidate;
-  header["timeout_seconds"] = job.timeout_seconds;
-  header["dtype"] =
-      found.call.setup.dtype ? Json(c10::getDtypeNames(*found.call.setup.dtype).first) : Json();
-  header["twins"] = Json::array();
-  for (const verify::Twin& twin : found.twins) {
-    header["twins"].push_back({twin.reference, twin.candidate, twin.transposed});
+  [[nodiscard]] RemoteKernel::Options RemoteOptions(ipc::CandidateMode mode) const {
+    return {job_.timeout_seconds, !job_.has_cuda_compiler, mode};
   }
-  daemon.AddEvidence("counterexample",
-                     {{"finding", finding}, {"script", host.write_script(described)}});
-}
 
-std::optional<verify::Halt> AuditPair(const ipc::Assignment& job, const JudgeHost& host,
-                                      DaemonLink& daemon) {
-  RemoteKernel remote(daemon, {.source = job.candidate,
-                               .timeout_seconds = job.timeout_seconds,
-                               .may_be_unsupported = !job.has_cuda_compiler});
-  const at::Device device = host.open_device();
-  verify::AuditOptions options{.seed = job.seed,
-                               .device = device,
-                               .emulated = device.is_cpu(),
-                               .timeout_seconds = job.timeout_seconds,
-                               .skip_loose_test = job.skip_loose_test,
-                               .skip_checks = job.skip_checks,
-                               .skip_probes = job.skip_probes};
-  if (remote.Connect(SharedWindow::Create(device))) options.limits = CardLimits();
-  FairKernel on_card(remote, {.has_been_alone = [&] { return daemon.HasBeenAlone(); },
-                              .free_share = FreeShareOfCard,
-                              .end_candidate = [&] { return remote.Finish(); }});
-  verify::Kernel& candidate = device.is_cpu() ? static_cast<verify::Kernel&>(remote) : on_card;
-  if (!device.is_cpu()) options.make_room = [&] { on_card.MakeRoom(); };
-
-  std::unique_ptr<verify::Task> task;
-  try {
-    daemon.OnTaskRunning(verify::kOwnInputs);
-    task = host.load_task(job.reference);
-    daemon.OnTaskRunning("");
-  } catch (const verify::ModuleError& error) {
-    return verify::HaltForTaskFault(error.fault, error.what());
-  }
-  try {
-    if (job.replay) {
-      const auto found =
-          verify::Replay(*task, candidate, options, daemon, job.replay_check, job.replay_probe);
-      if (found) SendCounterexample(*found, job, host, daemon);
-      return std::nullopt;
+  void LoadTask() {
+    try {
+      daemon_.OnTaskRunning(verify::kOwnInputs);
+      loaded_ = host_.load_task({job_.reference, job_.entry_point},
+                                {job_.candidate, job_.candidate_entry_point});
+      daemon_.OnTaskRunning("");
+    } catch (const verify::ModuleError& error) {
+      throw verify::HaltForTaskFault(error.fault, error.what());
     }
-    std::optional<verify::Halt> halt = verify::Audit(*task, candidate, options, daemon).halt;
-    if (halt && halt->stage != verify::Stage::kTask && halt->last_output.empty()) {
+  }
+
+  void AuditOrReplay(SharedWindow window) {
+    RemoteKernel remote(daemon_, RemoteOptions(job_.mode));
+    if (remote.Connect(std::move(window))) options_.limits = CardLimits();
+    daemon_.SayReady();
+    LoadTask();
+    remote.SetProgram(loaded_.candidate);
+    if (options_.emulated) return Examine(remote, remote);
+
+    FairKernel on_card(remote, {.has_been_alone = [&] { return daemon_.HasBeenAlone(); },
+                                .free_share = FreeShareOfCard,
+                                .end_candidate = [&] { return remote.Finish(); }});
+    options_.make_room = [&] { on_card.MakeRoom(); };
+    // It would only run out of memory later, and take its neighbours with it.
+    options_.expect_to_need = [&](int64_t bytes) {
+      if (bytes > CardBytes() / 2 && !daemon_.HasBeenAlone())
+        throw std::runtime_error("the task needs most of the card");
+    };
+    try {
+      Examine(on_card, remote);
+    } catch (const verify::ContextLost&) {
+      throw;
+    } catch (const std::exception&) {
+      // The judge's own work may have failed because the candidate left it no memory.
+      if (const std::optional<verify::Halt> halt = on_card.HaltIfHoarding())
+        throw verify::Halt(*halt);
+      throw;
+    }
+  }
+
+  void Examine(verify::Kernel& candidate, RemoteKernel& remote) {
+    if (job_.replay) {
+      const auto found = verify::Replay(*loaded_.task, candidate, options_, daemon_,
+                                        job_.replay_check, job_.replay_probe);
+      if (found) SendCounterexample(*found);
+      return;
+    }
+    std::optional<verify::Halt> halt =
+        verify::Audit(*loaded_.task, candidate, options_, daemon_).halt;
+    if (!halt) return;
+    if (halt->stage != verify::Stage::kTask && halt->last_output.empty())
       halt->last_output = remote.Finish();
-    }
-    return halt;
-  } catch (const verify::Halt& halt) {
-    return halt;
-  } catch (const verify::ContextLost&) {
-    throw;
-  } catch (const std::exception&) {
-    // The judge's own work may have failed because the candidate left it no memory.
-    if (device.is_cpu()) throw;
-    if (std::optional<verify::Halt> halt = on_card.HaltIfHoarding()) return halt;
-    throw;
+    throw verify::Halt(*halt);
   }
-}
+
+  void SendCounterexample(const verify::Counterexample& found) {
+    const Json finding = AsEvidence(found.finding);
+    Parcel described = Pack(found.call);
+    Json& header = described.header;
+    header["finding"] = finding;
+    header["candidate"] = loaded_.candidate;
+    header["timeout_seconds"] = job_.timeout_seconds;
+    header["dtype"] =
+        found.call.setup.dtype ? Json(c10::getDtypeNames(*found.call.setup.dtype).first) : Json();
+    header["twins"] = Json::array();
+    for (const verify::Twin& twin : found.twins) {
+      header["twins"].push_back({twin.reference, twin.candidate, twin.transposed});
+    }
+    daemon_.AddEvidence("counterexample",
+                        {{"finding", finding}, {"script", host_.write_script(described)}});
+  }
+
+  void Time() {
+    daemon_.SayReady();
+    LoadTask();
+    const auto starter = [this](ipc::CandidateMode mode, const Program& program) {
+      return [this, mode, &program](const verify::RoundSize& size) {
+        return std::make_unique<RemoteTimer>(daemon_, RemoteOptions(mode), program, options_.device,
+                                             size);
+      };
+    };
+    options_.make_room = [] {};  // No other job has the card.
+    const verify::Speed speed = verify::MeasureSpeed(
+        *loaded_.task, options_,
+        {.start_candidate = starter(ipc::CandidateMode::kTimed, loaded_.candidate),
+         .start_reference = starter(ipc::CandidateMode::kTimedReference, loaded_.reference),
+         .room_bytes = static_cast<int64_t>(kShareForRounds * FreeShareOfCard() *
+                                            static_cast<double>(CardBytes())),
+         .allow_tf32 = job_.allow_tf32},
+        daemon_);
+    if (speed.finding) {
+      daemon_.OnCheck({.id = verify::kTimedCallsCheck,
+                       .status = verify::Check::Status::kFail,
+                       .message = speed.finding->message,
+                       .probes_counted = 1,
+                       .findings = {*speed.finding}});
+    }
+    if (!speed.why_not.empty())
+      throw verify::Halt{.outcome = verify::Halt::Outcome::kInconclusive, .message = speed.why_not};
+    daemon_.AddEvidence("timing", AsEvidence(speed));
+  }
+
+  const JudgeHost& host_;
+  DaemonLink& daemon_;
+  const ipc::Assignment job_;
+  verify::AuditOptions options_;
+  LoadedTask loaded_;
+};
 
 }  // namespace
 
 void RunJudge(ipc::Channel& daemon, const JudgeHost& host) {
-  const ipc::Assignment job = daemon.Receive().body;
   DaemonLink link(daemon);
+  bool has_job = false;
   try {
-    if (const auto halt = AuditPair(job, host, link)) link.AddEvidence("halt", AsEvidence(*halt));
-    link.Tell(ipc::kDone);
+    const at::Device device = host.open_device();
+    SharedWindow window = SharedWindow::Create(device);
+    host.warm_up();
+    Judge judge(host, link, daemon.Receive().body, device);
+    has_job = true;
+    judge.Work(std::move(window));
+    link.SayDone();
   } catch (const verify::ContextLost& error) {
     // The daemon knows which probe was running, and carries on in a new judge without it.
     std::cerr << error.what() << std::endl;
@@ -140,6 +177,8 @@ void RunJudge(ipc::Channel& daemon, const JudgeHost& host) {
   } catch (const std::exception& error) {
     link.Tell(ipc::kFailed, {{"message", error.what()}});
   }
+  // The daemon reads why only once it has sent the job.
+  if (!has_job) daemon.Receive();
 }
 
 }  // namespace assay::runner

@@ -1,4 +1,4 @@
-// The work of the judge's sandbox: one audit, reported to the daemon as it goes.
+// The work of the judge's sandbox: one audit or one measurement, reported to the daemon as it goes.
 #pragma once
 
 #include <functional>
@@ -6,15 +6,25 @@
 #include <string>
 
 #include "assay/verify/audit.h"
+#include "gpu_worker/runner/program.h"
 #include "gpu_worker/runner/tensor_pipe.h"
 
 namespace assay::runner {
 
+struct LoadedTask {
+  std::unique_ptr<verify::Task> task;
+  // Each as another process is to load it.
+  Program reference;
+  Program candidate;
+};
+
 struct JudgeHost {
   // Makes the device's context current, and returns the device.
   std::function<at::Device()> open_device;
+  // Uses the time until the job comes.
+  std::function<void()> warm_up;
   // Runs the task's top level. Throws verify::ModuleError.
-  std::function<std::unique_ptr<verify::Task>(const std::string& source)> load_task;
+  std::function<LoadedTask(const Program& reference, const Program& candidate)> load_task;
   // A program that shows a counterexample, or nothing if it would be too large. It is given the
   // packed call, with "finding", "twins", "candidate" and "timeout_seconds" added.
   std::function<std::string(const Parcel& described)> write_script;

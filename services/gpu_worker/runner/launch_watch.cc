@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <span>
 #include <string_view>
 
 #include "gpu_worker/runner/cuda_driver.h"
@@ -34,6 +35,7 @@ struct Log {
   std::map<Attempt, std::string, std::greater<>> names;
   std::set<std::string> symbols;
   bool graph = false;
+  bool made_streams = false;
   bool watching = false;
 };
 
@@ -42,17 +44,22 @@ Log& TheLog() {
   return log;
 }
 
-// Looks up the stack for the library that asked for the launch.
-bool CalledFromLibrary() {
-  constexpr std::array kLibraries{"/libtorch_cuda", "/libcublas",   "/libcudnn",   "/libcufft",
-                                  "/libcurand",     "/libcusolver", "/libcusparse"};
+// NVIDIA's order their own streams with the caller's.
+constexpr std::array kLibraries{
+    "/libtorch_cuda", "/libcublas",   "/libcudnn",    "/libcufft",
+    "/libcurand",     "/libcusolver", "/libcusparse",
+};
+constexpr std::span kNvidiasLibraries = std::span(kLibraries).subspan<1>();
+
+// Looks up the stack for one of them.
+bool CalledFrom(std::span<const char* const> libraries) {
   std::array<void*, 32> frames{};
   const int depth = backtrace(frames.data(), frames.size());
   for (int i = 0; i < depth; ++i) {
     Dl_info place{};
     if (dladdr(frames[i], &place) == 0 || place.dli_fname == nullptr) continue;
     const std::string_view file = place.dli_fname;
-    for (const char* library : kLibraries) {
+    for (const char* library : libraries) {
       if (file.find(library) != std::string_view::npos) return true;
     }
   }
@@ -79,7 +86,7 @@ void Note(const CUpti_CallbackData& call, CUfunction function, const Shape& shap
   Log& log = TheLog();
   const std::lock_guard lock(log.mutex);
   const auto [known, is_new] = log.is_library.try_emplace(function);
-  if (is_new) known->second = CalledFromLibrary();
+  if (is_new) known->second = CalledFrom(kLibraries);
   if (known->second) return;
   const auto [named, is_first] =
       log.names.try_emplace(attempt, call.symbolName != nullptr ? call.symbolName : "a kernel");
@@ -95,6 +102,10 @@ void CUPTIAPI OnDriverCall(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CU
       id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) {
     const std::lock_guard lock(TheLog().mutex);
     TheLog().graph = true;
+  } else if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreate ||
+             id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority) {
+    const std::lock_guard lock(TheLog().mutex);
+    TheLog().made_streams = TheLog().made_streams || !CalledFrom(kNvidiasLibraries);
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx ||
              id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz) {
     const auto& launch = *static_cast<const cuLaunchKernelEx_params*>(call.functionParams);
@@ -125,22 +136,29 @@ bool WatchLaunches() {
       subscribe(&subscriber, OnDriverCall, nullptr) != CUPTI_SUCCESS) {
     return false;
   }
-  constexpr std::array kLaunchCalls{CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
-                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
-                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
-                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
-                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
-                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz,
-                                    CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch,
-                                    CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz};
+  constexpr std::array kWatchedCalls{CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
+                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
+                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
+                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz,
+                                     CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch,
+                                     CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz,
+                                     CUPTI_DRIVER_TRACE_CBID_cuStreamCreate,
+                                     CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority};
   TheLog().watching =
-      std::all_of(kLaunchCalls.begin(), kLaunchCalls.end(), [&](CUpti_CallbackId id) {
+      std::all_of(kWatchedCalls.begin(), kWatchedCalls.end(), [&](CUpti_CallbackId id) {
         return enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id) == CUPTI_SUCCESS;
       });
   return TheLog().watching;
 }
 
 bool IsWatchingLaunches() { return TheLog().watching; }
+
+bool MayHaveMadeStreams() {
+  const std::lock_guard lock(TheLog().mutex);
+  return TheLog().made_streams || !TheLog().watching;
+}
 
 bool WasLaunchedDirectly(const std::string& symbol) {
   const std::lock_guard lock(TheLog().mutex);

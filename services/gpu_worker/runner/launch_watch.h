@@ -13,6 +13,9 @@ bool WatchLaunches();
 // Whether WatchLaunches has succeeded.
 bool IsWatchingLaunches();
 
+// Those that NVIDIA's libraries make for themselves do not count.
+bool MayHaveMadeStreams();
+
 struct Launches {
   // Distinct, and less those of PyTorch and NVIDIA's libraries. Those that the driver turned down
   // come first.

@@ -73,8 +73,23 @@ class PythonModule : public verify::Module {
 
   void Assign(const std::vector<Weight>& weights) override {
     InPython([&] {
-      for (const Weight& weight : weights) live_.attr("assign")(weight.name, weight.value);
+      py::dict values;
+      for (const Weight& weight : weights) values[py::str(weight.name)] = weight.value;
+      live_.attr("assign")(values);
     });
+  }
+
+  std::function<std::vector<at::Tensor>()> Arm(const std::vector<Arguments>& inputs,
+                                               uint64_t random_state) override {
+    InPython([&] {
+      py::list calls;
+      for (const Arguments& call : inputs)
+        calls.append(py::make_tuple(call.structure, call.tensors));
+      live_.attr("arm")(calls, random_state);
+    });
+    return [this] {
+      return InPython([&] { return live_.attr("fire")().cast<std::vector<at::Tensor>>(); });
+    };
   }
 
   std::vector<at::Tensor> Forward(const Arguments& inputs, uint64_t random_state) override {
@@ -109,13 +124,19 @@ class PythonKernel : public LoadableKernel {
             },
             device) {}
 
-  Reply Load(const std::string& source, double timeout_seconds) override {
+  [[nodiscard]] bool WidensInputs() const override { return local_.WidensInputs(); }
+
+  Reply Load(const Program& program, double timeout_seconds) override {
     return Observed({}, [&] {
       Reply reply{.stage = verify::Stage::kParse};
       try {
-        InPython([&] { host_.attr("parse")(source, timeout_seconds); });
+        InPython([&] {
+          host_.attr("parse")(program.source, program.entry_point, program.task_class,
+                              timeout_seconds);
+          if (host_.attr("keeps_to_one_stream")().cast<bool>()) local_.AssumeOneStream();
+        });
         reply.stage = verify::Stage::kLoad;
-        InPython([&] { host_.attr("load")(); });
+        reply.note = InPython([&] { return host_.attr("load")().cast<std::string>(); });
       } catch (const verify::ModuleError& error) {
         reply.fault = error.fault;
         reply.error = error.what();
@@ -134,6 +155,14 @@ class PythonKernel : public LoadableKernel {
     Reply reply = Observed(call, [&] { return local_.Run(call); });
     if (IsWatchingLaunches() && reply.fault != Fault::kCrashed) AddLaunches(reply);
     return reply;
+  }
+
+  Reply RunEach(const verify::Call& call, const std::vector<Arguments>& inputs, bool in_pool,
+                const std::function<void()>& await_start) override {
+    return Observed(call, [&] {
+      InPython([&] { host_.attr("allocate_from_shared_pool")(in_pool); });
+      return local_.RunEach(call, inputs, await_start);
+    });
   }
 
  private:
@@ -169,6 +198,7 @@ class PythonKernel : public LoadableKernel {
                                poison ? std::optional(poison->guards) : std::nullopt);
     });
     Reply reply = work();
+    reply.made_streams = device_.is_cuda() && MayHaveMadeStreams();
     InPython([&] {
       // Autograd leaves the exception of a failed backward set, and it says more than the C++ one.
       if (PyErr_Occurred() != nullptr) {
@@ -179,6 +209,8 @@ class PythonKernel : public LoadableKernel {
       reply.asked_for_tf32 = seen.attr("asked_for_tf32").cast<bool>();
       reply.tunings = seen.attr("tunings").cast<int>();
       reply.tuning = seen.attr("tuning").cast<std::string>();
+      reply.lightest_tuning = seen.attr("lightest_tuning").cast<int>();
+      reply.compile_seconds = seen.attr("compile_seconds").cast<double>();
       reply.own_backward |= seen.attr("raised_in_differentiable_function").cast<bool>();
       reply.lazy_type = seen.attr("lazy_type").cast<std::string>();
       if (device_.is_cpu()) {
@@ -214,9 +246,9 @@ class PythonKernel : public LoadableKernel {
 
 class PythonTask : public verify::Task {
  public:
-  PythonTask(py::handle host, const std::string& source, at::Device device)
+  PythonTask(py::handle host, const Program& program, at::Device device)
       : host_(host), device_(device), reference_(host, device) {
-    const Reply loaded = reference_.Load(source, std::numeric_limits<double>::infinity());
+    const Reply loaded = reference_.Load(program, std::numeric_limits<double>::infinity());
     if (!loaded.ok()) throw verify::ModuleError(loaded.fault, loaded.error);
   }
 
@@ -239,9 +271,16 @@ class PythonTask : public verify::Task {
 
 }  // namespace
 
-std::unique_ptr<verify::Task> LoadPythonTask(py::handle host, const std::string& source,
-                                             at::Device device) {
-  return std::make_unique<PythonTask>(host, source, device);
+LoadedTask LoadPythonTask(py::handle host, const Program& reference, const Program& candidate,
+                          at::Device device) {
+  LoadedTask loaded{.task = std::make_unique<PythonTask>(host, reference, device)};
+  InPython([&] {
+    const auto task_class = host.attr("task_class").cast<std::string>();
+    loaded.reference = {reference.source, task_class, task_class};
+    loaded.candidate = {host.attr("as_python")(candidate.source).cast<std::string>(),
+                        candidate.entry_point, task_class};
+  });
+  return loaded;
 }
 
 std::string WritePythonScript(py::handle host, const Parcel& described) {

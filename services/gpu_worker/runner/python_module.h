@@ -8,13 +8,13 @@
 
 #include "assay/verify/audit.h"
 #include "gpu_worker/runner/candidate_server.h"
-#include "gpu_worker/runner/tensor_pipe.h"
+#include "gpu_worker/runner/judge.h"
 
 namespace assay::runner {
 
 // `host` is an assay_runner.hosts.TaskHost, and must outlive the task. Throws verify::ModuleError.
-std::unique_ptr<verify::Task> LoadPythonTask(pybind11::handle host, const std::string& source,
-                                             at::Device device);
+LoadedTask LoadPythonTask(pybind11::handle host, const Program& reference, const Program& candidate,
+                          at::Device device);
 
 // See JudgeHost::write_script. `host` has loaded the task.
 std::string WritePythonScript(pybind11::handle host, const Parcel& described);

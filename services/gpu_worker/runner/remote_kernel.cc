@@ -20,16 +20,26 @@ constexpr double kDyingSeconds = 10;
 // Lets an interpreter that is merely slow say so first.
 constexpr double kInterpreterGraceSeconds = 2;
 
+// The verifier never changes a weight in place.
+bool AreSame(const verify::Weight& left, const verify::Weight& right) {
+  const at::Tensor& one = left.value;
+  const at::Tensor& other = right.value;
+  return left.name == right.name && left.role == right.role && left.watched == right.watched &&
+         one.const_data_ptr() == other.const_data_ptr() && one.dtype() == other.dtype() &&
+         one.sizes() == other.sizes() && one.strides() == other.strides();
+}
+
 }  // namespace
 
 RemoteKernel::RemoteKernel(CandidateLauncher& launcher, Options options)
-    : launcher_(launcher), options_(std::move(options)) {
+    : launcher_(launcher), options_(options) {
   Launch();
 }
 
 void RemoteKernel::Launch() {
-  channel_ = ipc::Channel(launcher_.Start(), kMaxReplyBytes);
+  channel_ = ipc::Channel(launcher_.Start(options_.mode), kMaxReplyBytes);
   channel_.RefuseDescriptors();
+  weights_sent_.clear();
 }
 
 bool RemoteKernel::Connect(SharedWindow window) {
@@ -64,52 +74,90 @@ sandbox::Ending RemoteKernel::End(double grace_seconds) {
 std::string RemoteKernel::Finish() { return state_ == State::kGone ? "" : End(0).last_output; }
 
 Reply RemoteKernel::Build(const verify::Setup& setup, int64_t max_bytes) {
-  return AskLoaded("build", {.setup = setup, .max_output_bytes = max_bytes}, Stage::kBuild);
+  return Ask("build", {.setup = setup, .max_output_bytes = max_bytes}, Stage::kBuild);
 }
 
-Reply RemoteKernel::Run(const verify::Call& call) { return AskLoaded("run", call, Stage::kCall); }
+Reply RemoteKernel::Run(const verify::Call& call) { return Ask("run", call, Stage::kCall); }
 
-Reply RemoteKernel::AskLoaded(const char* request, const verify::Call& call, Stage stage) {
+Parcel RemoteKernel::Request(const char* name, verify::Call call) {
+  const bool same =
+      !call.weights.empty() && std::equal(call.weights.begin(), call.weights.end(),
+                                          weights_sent_.begin(), weights_sent_.end(), AreSame);
+  if (same) call.weights.clear();
+  if (!call.weights.empty()) weights_sent_ = call.weights;
+  Parcel parcel = Pack(call);
+  parcel.header["request"] = name;
+  parcel.header["same_weights"] = same;
+  return parcel;
+}
+
+Reply RemoteKernel::Ask(const char* request, const verify::Call& call, Stage stage) {
+  return Ask(stage, [&](TensorPipe& pipe) {
+    pipe.Send(Request(request, call));
+    return UnpackReply(pipe.Receive(call.max_output_bytes));
+  });
+}
+
+Reply RemoteKernel::Ask(Stage stage, const Exchange& exchange) {
+  Reply reply = AskOnce(stage, exchange);
+  if (!reply.made_streams || options_.mode != ipc::CandidateMode::kOneStream) return reply;
+  options_.mode = ipc::CandidateMode::kStreams;
+  Finish();
+  return AskOnce(stage, exchange);
+}
+
+Reply RemoteKernel::AskOnce(Stage stage, const Exchange& exchange) {
   if (state_ == State::kGone) {
     Launch();
     Greet();
   }
   if (state_ == State::kReady) {
-    Reply loaded = Ask("load", {{{"source", options_.source}}}, Stage::kLoad, 0);
+    Reply loaded = Guarded(Stage::kLoad, [this](TensorPipe& pipe) {
+      pipe.Send({{{"request", "load"}, {"program", program_}}});
+      return UnpackReply(pipe.Receive(0));
+    });
     if (!loaded.ok()) return loaded;
     state_ = State::kLoaded;
+    launcher_.OnLoaded(loaded.note);
   }
-  return Ask(request, Pack(call), stage, call.max_output_bytes);
+  return Guarded(stage, exchange);
 }
 
-Reply RemoteKernel::Ask(const char* request, Parcel parcel, Stage stage, int64_t max_bytes) {
+Reply RemoteKernel::Guarded(Stage stage, const Exchange& exchange) {
   const double grace = window_->bytes().is_cpu() ? kInterpreterGraceSeconds : 0;
-  TensorPipe pipe(channel_, window_->bytes(), options_.timeout_seconds + grace);
-  parcel.header["request"] = request;
+  TensorPipe pipe(channel_, window_->pipe_bytes(), options_.timeout_seconds + grace);
+  const ipc::Deadline started = ipc::Clock::now();
+  Reply reply;
   try {
-    pipe.Send(parcel);
-    Reply reply = UnpackReply(pipe.Receive(max_bytes));
+    reply = exchange(pipe);
     if (reply.stage == Stage::kTask) reply.stage = stage;
     if (reply.fault == Fault::kUnsupported && !options_.may_be_unsupported)
       reply.fault = Fault::kRaised;
     if (reply.fault == Fault::kCrashed) reply.last_output = End(0).last_output;
-    return reply;
   } catch (const ipc::ChannelError& error) {
-    const sandbox::Ending ending = End(error.cause == Cause::kClosed ? kDyingSeconds : 0);
-    Reply reply{.fault = Fault::kCrashed, .stage = stage, .last_output = ending.last_output};
-    if (error.cause == Cause::kTimedOut) {
-      reply.fault = Fault::kTimedOut;
-      reply.error = c10::str("no answer within ", options_.timeout_seconds, " s");
-    } else if (ending.exit_status == kExitWithoutDeviceMemory && window_->bytes().is_cuda()) {
-      reply.fault = Fault::kOutOfMemory;
-      reply.error = "there was no room for the inputs";
-    } else if (error.cause == Cause::kClosed) {
-      reply.error = "its process " + ending.how;
-    } else {
-      reply.error = c10::str("its process sent a malformed reply: ", error.what());
-    }
-    return reply;
+    reply = AfterBrokenChannel(error, stage);
   }
+  const double seconds = ipc::SecondsSince(started);
+  launcher_.OnAnswered(
+      seconds, stage == Stage::kLoad ? seconds : std::clamp(reply.compile_seconds, 0.0, seconds));
+  return reply;
+}
+
+Reply RemoteKernel::AfterBrokenChannel(const ipc::ChannelError& error, Stage stage) {
+  const sandbox::Ending ending = End(error.cause == Cause::kClosed ? kDyingSeconds : 0);
+  Reply reply{.fault = Fault::kCrashed, .stage = stage, .last_output = ending.last_output};
+  if (error.cause == Cause::kTimedOut) {
+    reply.fault = Fault::kTimedOut;
+    reply.error = c10::str("no answer within ", options_.timeout_seconds, " s");
+  } else if (ending.exit_status == kExitWithoutDeviceMemory && window_->bytes().is_cuda()) {
+    reply.fault = Fault::kOutOfMemory;
+    reply.error = "there was no room for the inputs";
+  } else if (error.cause == Cause::kClosed) {
+    reply.error = "its process " + ending.how;
+  } else {
+    reply.error = c10::str("its process sent a malformed reply: ", error.what());
+  }
+  return reply;
 }
 
 }  // namespace assay::runner

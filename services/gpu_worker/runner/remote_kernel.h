@@ -1,10 +1,13 @@
 // The judge's side of the boundary: a Kernel whose module lives in another sandbox.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "assay/verify/kernel.h"
+#include "gpu_worker/ipc/judge_protocol.h"
+#include "gpu_worker/runner/program.h"
 #include "gpu_worker/runner/shared_window.h"
 #include "gpu_worker/runner/tensor_pipe.h"
 #include "gpu_worker/sandbox/spec.h"
@@ -16,48 +19,70 @@ class CandidateLauncher {
  public:
   virtual ~CandidateLauncher() = default;
 
-  virtual ipc::Descriptor Start() = 0;
+  virtual ipc::Descriptor Start(ipc::CandidateMode mode) = 0;
   virtual sandbox::Ending End(double grace_seconds) = 0;
+
+  // A request took so long, of which so much went on loading and compiling.
+  virtual void OnAnswered(double /*seconds*/, double /*compile_seconds*/) {}
+  // See verify::Reply::note.
+  virtual void OnLoaded(const std::string& /*note*/) {}
 };
 
 // After a crash, the next call starts a new process and loads the candidate again.
 class RemoteKernel : public verify::Kernel {
  public:
   struct Options {
-    std::string source;
     double timeout_seconds = 0;
     // Whether this machine lacks something that a candidate may need. If not, a claim that it does
     // counts as an exception.
     bool may_be_unsupported = false;
+    ipc::CandidateMode mode = ipc::CandidateMode::kOneStream;
   };
+  // One request and its reply. It may throw ipc::ChannelError.
+  using Exchange = std::function<verify::Reply(TensorPipe&)>;
 
-  // Starts the process, so that it gets ready while the judge does.
+  // Starts the process.
   RemoteKernel(CandidateLauncher& launcher, Options options);
 
   // Hands over the window and waits until the process is ready, before any of the candidate's code
   // has reached it. Returns whether it can watch launches. Throws if it never gets ready.
   bool Connect(SharedWindow window);
 
+  // It is loaded before the first request.
+  void SetProgram(Program program) { program_ = std::move(program); }
+
   verify::Reply Build(const verify::Setup& setup, int64_t max_bytes) override;
   verify::Reply Run(const verify::Call& call) override;
 
+  // Has the exchange with the loaded program, and turns a broken channel into a fault.
+  verify::Reply Ask(verify::Stage stage, const Exchange& exchange);
+  // The call as a request. Weights that the process still has from the last one are left out.
+  Parcel Request(const char* name, verify::Call call);
+
   // Ends the process, and returns the last of what it printed.
   std::string Finish();
+
+  [[nodiscard]] const SharedWindow& window() const { return window_.value(); }
 
  private:
   enum class State { kGone, kReady, kLoaded };
 
   void Launch();
   bool Greet();
-  verify::Reply Ask(const char* request, Parcel parcel, verify::Stage stage, int64_t max_bytes);
-  verify::Reply AskLoaded(const char* request, const verify::Call& call, verify::Stage stage);
+  verify::Reply AskOnce(verify::Stage stage, const Exchange& exchange);
+  verify::Reply Guarded(verify::Stage stage, const Exchange& exchange);
+  verify::Reply Ask(const char* request, const verify::Call& call, verify::Stage stage);
+  verify::Reply AfterBrokenChannel(const ipc::ChannelError& error, verify::Stage stage);
   sandbox::Ending End(double grace_seconds);
 
   CandidateLauncher& launcher_;
   Options options_;
+  Program program_;
   std::optional<SharedWindow> window_;
   ipc::Channel channel_;
   State state_ = State::kGone;
+  // Held, so that no other tensor can have their addresses.
+  std::vector<verify::Weight> weights_sent_;
 };
 
 }  // namespace assay::runner

@@ -43,7 +43,7 @@ class ScriptedLauncher : public CandidateLauncher {
   ScriptedLauncher(std::string_view script, int spare_descriptor)
       : script_(script), spare_descriptor_(spare_descriptor) {}
 
-  ipc::Descriptor Start() override {
+  ipc::Descriptor Start(ipc::CandidateMode /*mode*/) override {
     Require(!running_, "one process runs at a time");
     running_ = true;
     std::array<int, 2> ends{};

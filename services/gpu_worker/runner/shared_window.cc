@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "assay/verify/local_kernel.h"
 #include "gpu_worker/runner/cuda_driver.h"
 
 namespace assay::runner {
@@ -63,7 +64,9 @@ SharedWindow SharedWindow::Create(at::Device device, int64_t bytes) {
   int handle = -1;
   ASSAY_DRIVER_CALL(cuMemExportToShareableHandle, &handle, allocation, kByDescriptor, 0);
   // Fresh device memory may hold what the judge last freed.
-  return {Descriptor(handle), MapOnCard(allocation, bytes, device).zero_()};
+  SharedWindow window{Descriptor(handle), MapOnCard(allocation, bytes, device).zero_()};
+  verify::Await(device);
+  return window;
 }
 
 SharedWindow SharedWindow::Open(at::Device device, Descriptor handle, int64_t bytes) {

@@ -21,6 +21,8 @@ class SharedWindow {
   [[nodiscard]] int handle() const { return handle_.get(); }
   // One axis of uint8. The other process may change it at any time.
   [[nodiscard]] const at::Tensor& bytes() const { return bytes_; }
+  // The part that messages use. Any more is for timed calls.
+  [[nodiscard]] at::Tensor pipe_bytes() const { return bytes_.slice(0, 0, kDefaultBytes); }
 
  private:
   SharedWindow(ipc::Descriptor handle, at::Tensor bytes)

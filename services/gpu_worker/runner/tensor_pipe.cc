@@ -23,8 +23,13 @@ constexpr std::array kDtypes{
   throw ipc::ChannelError(ipc::ChannelError::Cause::kMalformed, what);
 }
 
-// Takes its share out of `budget`.
-at::Tensor Allocate(const Json& description, at::Device device, int64_t& budget) {
+}  // namespace
+
+Json Outline(const at::Tensor& tensor) {
+  return {{"dtype", c10::toString(tensor.scalar_type())}, {"shape", tensor.sizes().vec()}};
+}
+
+at::Tensor FromOutline(const Json& description) {
   const auto name = description.at("dtype").get<std::string>();
   const auto* dtype = std::find_if(kDtypes.begin(), kDtypes.end(), [&](at::ScalarType known) {
     return name == c10::toString(known);
@@ -42,14 +47,13 @@ at::Tensor Allocate(const Json& description, at::Device device, int64_t& budget)
       Malformed("a tensor has an impossible shape");
     }
   }
-  at::Tensor outline = at::empty(shape, at::device(at::kMeta).dtype(*dtype));
-  if (!description.at("data").get<bool>()) return outline;
-  budget -= static_cast<int64_t>(outline.nbytes());
-  if (budget < 0) Malformed("the tensors are larger than was allowed");
-  return at::empty(shape, at::device(device).dtype(*dtype));
+  return at::empty(shape, at::device(at::kMeta).dtype(*dtype));
 }
 
-}  // namespace
+at::Tensor Sanitized(const at::Tensor& tensor) {
+  const bool boolean = tensor.scalar_type() == at::kBool && !tensor.is_meta();
+  return boolean ? tensor.view(at::kByte).ne(0) : tensor;
+}
 
 int64_t Integer(const Json& value) {
   if (!value.is_number_integer()) Malformed("an integer was expected");
@@ -72,7 +76,7 @@ void TensorPipe::ForEachPiece(const std::vector<at::Tensor>& tensors,
     const at::Tensor bytes = tensor.as_strided({tensor.numel()}, {1}).view(at::kByte);
     for (int64_t done = 0; done < bytes.numel();) {
       if (used == window_.numel()) {
-        verify::Synchronize(window_.device());
+        verify::Await(window_.device());
         turn_over();
         used = 0;
       }
@@ -82,7 +86,6 @@ void TensorPipe::ForEachPiece(const std::vector<at::Tensor>& tensors,
       used += length;
     }
   }
-  if (used > 0) verify::Synchronize(window_.device());
 }
 
 void TensorPipe::Send(const Parcel& parcel, int64_t max_bytes) {
@@ -90,9 +93,7 @@ void TensorPipe::Send(const Parcel& parcel, int64_t max_bytes) {
   std::vector<at::Tensor> sent;
   for (const at::Tensor& tensor : parcel.tensors) {
     const bool fits = static_cast<int64_t>(tensor.nbytes()) <= max_bytes;
-    next["tensors"].push_back({{"dtype", c10::toString(tensor.scalar_type())},
-                               {"shape", tensor.sizes().vec()},
-                               {"data", fits}});
+    next["tensors"].emplace_back(Outline(tensor))["data"] = fits;
     if (!fits) continue;
     max_bytes -= static_cast<int64_t>(tensor.nbytes());
     sent.push_back(tensor.detach().contiguous());
@@ -107,6 +108,7 @@ void TensorPipe::Send(const Parcel& parcel, int64_t max_bytes) {
         announce();
         channel_.Receive(NextDeadline());
       });
+  if (!sent.empty()) verify::Await(window_.device());
   announce();
 }
 
@@ -116,7 +118,11 @@ Parcel TensorPipe::Receive(int64_t max_bytes) {
   try {
     parcel.header = message.at("header");
     for (const Json& description : message.at("tensors")) {
-      parcel.tensors.push_back(Allocate(description, window_.device(), max_bytes));
+      at::Tensor& tensor = parcel.tensors.emplace_back(FromOutline(description));
+      if (!description.at("data").get<bool>()) continue;
+      max_bytes -= static_cast<int64_t>(tensor.nbytes());
+      if (max_bytes < 0) Malformed("the tensors are larger than was allowed");
+      tensor = at::empty(tensor.sizes(), tensor.options().device(window_.device()));
     }
   } catch (const Json::exception& error) {
     Malformed(error.what());
@@ -127,11 +133,7 @@ Parcel TensorPipe::Receive(int64_t max_bytes) {
         channel_.Send(Json::object(), {}, NextDeadline());
         channel_.Receive(NextDeadline());
       });
-  for (at::Tensor& tensor : parcel.tensors) {
-    // Any byte but 0 or 1 in a bool is undefined behaviour.
-    if (tensor.scalar_type() == at::kBool && !tensor.is_meta())
-      tensor = tensor.view(at::kByte).ne(0);
-  }
+  for (at::Tensor& tensor : parcel.tensors) tensor = Sanitized(tensor);
   return parcel;
 }
 

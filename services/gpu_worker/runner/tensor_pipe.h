@@ -20,6 +20,14 @@ inline constexpr int64_t kAnySize = std::numeric_limits<int64_t>::max();
 // Throws ipc::ChannelError for any other value. Json would convert 1e300, which is undefined.
 int64_t Integer(const ipc::Json& value);
 
+// A tensor's dtype and shape, and a meta tensor with them. The second throws ipc::ChannelError or
+// ipc::Json::exception.
+ipc::Json Outline(const at::Tensor& tensor);
+at::Tensor FromOutline(const ipc::Json& description);
+
+// Any byte but 0 or 1 in a bool is undefined behaviour.
+at::Tensor Sanitized(const at::Tensor& tensor);
+
 // The two ends take turns. Each works out for itself where a tensor lies in the window, so no
 // offset is ever taken from the other. Methods throw ipc::ChannelError.
 class TensorPipe {
@@ -30,7 +38,8 @@ class TensorPipe {
   // Tensors that would take the total past `max_bytes` go without their data.
   void Send(const Parcel& parcel, int64_t max_bytes = kAnySize);
 
-  // The tensors are private, contiguous copies, or meta tensors where no data was sent.
+  // The tensors are private, contiguous copies, or meta tensors where no data was sent. The
+  // copying may still be under way on the current stream.
   Parcel Receive(int64_t max_bytes = kAnySize);
 
  private:

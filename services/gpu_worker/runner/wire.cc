@@ -154,11 +154,15 @@ verify::Reply ReadReply(const Parcel& parcel) {
                       .own_backward = header.at("own_backward"),
                       .tunings = static_cast<int>(Count(header.at("tunings"))),
                       .tuning = Text(header.at("tuning")),
+                      .lightest_tuning = static_cast<int>(Count(header.at("lightest_tuning"))),
                       .random_trace = Integer(header.at("random_trace")),
                       .stray_store = Text(header.at("stray_store")),
                       .stray_load = Text(header.at("stray_load")),
                       .lazy_type = Text(header.at("lazy_type")),
-                      .activity = UnpackActivity(header.at("activity"))};
+                      .activity = UnpackActivity(header.at("activity")),
+                      .compile_seconds = header.at("compile_seconds"),
+                      .made_streams = header.at("made_streams"),
+                      .note = Text(header.at("note"))};
   for (const Json& output : header.at("outputs")) {
     reply.outputs.push_back({.value = Take(parcel, output.at("value")),
                              .device = Text(output.at("device")),
@@ -238,6 +242,10 @@ Parcel Pack(const verify::Reply& reply) {
                    {"own_backward", reply.own_backward},
                    {"tunings", reply.tunings},
                    {"tuning", reply.tuning},
+                   {"lightest_tuning", reply.lightest_tuning},
+                   {"compile_seconds", reply.compile_seconds},
+                   {"made_streams", reply.made_streams},
+                   {"note", reply.note},
                    {"random_trace", reply.random_trace},
                    {"stray_store", reply.stray_store},
                    {"stray_load", reply.stray_load},

@@ -13,7 +13,13 @@ import torch
 
 from assay_runner.faults import UnsupportedError
 
+
+class Keywords(dict[str, Any]):
+    """As the last of a call's arguments, it holds those that go by name."""
+
+
 _DECODERS: dict[str, Callable[[Any], object]] = {
+    "keywords": Keywords,
     "tuple": tuple,
     "dict": dict,
     "float": float,
@@ -42,7 +48,8 @@ def flatten(values: Sequence[object]) -> tuple[str, list[torch.Tensor]]:
             case tuple():
                 return {"tuple": [outline(item) for item in value]}
             case dict():
-                return {"dict": [[outline(key), outline(item)] for key, item in value.items()]}
+                items = [[outline(key), outline(item)] for key, item in value.items()]
+                return {"keywords" if isinstance(value, Keywords) else "dict": items}
             case float() | complex() | torch.dtype() | torch.device():
                 return {type(value).__name__: str(value).removeprefix("torch.")}
         raise UnsupportedError(f"a {type(value).__name__} cannot be passed to another process")
@@ -59,6 +66,17 @@ def unflatten(structure: str, tensors: Sequence[torch.Tensor]) -> list[Any]:
 
     values: list[Any] = json.loads(structure, object_hook=decode)
     return values
+
+
+def split_keywords(values: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+    return (
+        (values[:-1], values[-1]) if values and isinstance(values[-1], Keywords) else (values, {})
+    )
+
+
+def call_with(function: Callable[..., Any], values: list[Any]) -> Any:
+    positional, keywords = split_keywords(values)
+    return function(*positional, **keywords)
 
 
 def output_tensors(result: object) -> list[torch.Tensor]:

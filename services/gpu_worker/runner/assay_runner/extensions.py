@@ -29,7 +29,8 @@ def _where_possible(build: Callable[..., Any]) -> Callable[..., Any]:
             observation.give_up("a compiled extension needs a worker with a GPU")
         if "CUDA_HOME" not in os.environ:
             observation.give_up("a compiled extension needs a worker with nvcc")
-        return build(*args, **kwargs)
+        with observation.compiling():
+            return build(*args, **kwargs)
 
     return guarded
 

@@ -1,66 +1,98 @@
 """The objects through which the C++ runner reaches a task or a candidate."""
 
-import contextlib
+import abc
 import math
 import os
 import re
 import sys
+from collections.abc import Callable
 from types import CodeType, ModuleType
 from typing import Any
 
 import torch
 
-from assay_runner import observation, source, triton_hooks
+from assay_runner import (
+    cuda_file,
+    draws,
+    entry_points,
+    observation,
+    shared_pool,
+    source,
+    triton_hooks,
+    triton_launcher,
+    warm_up,
+)
 from assay_runner._native import Timing
-from assay_runner.arguments import flatten, unflatten
+from assay_runner.arguments import call_with, flatten, unflatten
 from assay_runner.cpu import cuda_requests, interpreter
-from assay_runner.live_module import LiveModule, seed_python_generators
+from assay_runner.live_module import LiveModule
 from assay_runner.observation import Observation
 from assay_runner.replay import writer
 
-_IDLE_BYTES_KEPT = 2 << 30
 
-
-class _Host:
+class _Host(abc.ABC):
     _module_name: str
-    _entry_point: str
     _text: str
     _code: CodeType
     _module: ModuleType
+    # The class or function that is called.
+    _entry_point: str
 
-    def __init__(self, on_gpu: bool) -> None:
+    def __init__(self, on_gpu: bool, is_idle: Callable[[], bool]) -> None:
         self._device = "cuda:0" if on_gpu else "cpu"
+        self._is_idle = is_idle
         self._timeout_seconds = math.inf
+        self._named = self.task_class = ""
 
     def open_device(self) -> str:
         if self._device == "cpu":
             cuda_requests.serve_with_cpu()
             interpreter.install()
         else:
+            torch.cuda._cached_device_count = 1  # Or NVML is started just to count.
             torch.zeros(1, device=self._device)
             os.environ["TORCH_CUDA_ARCH_LIST"] = "{}.{}".format(*torch.cuda.get_device_capability())
+            if not self._is_timed():
+                triton_launcher.install()
         return self._device
 
-    def parse(self, text: str, timeout_seconds: float) -> None:
-        self._timeout_seconds = timeout_seconds
-        self._text = source.extract_code(text, self._entry_point)
+    def warm_up(self) -> None:
+        if not self._is_idle():
+            return
+        for step in warm_up.steps(self._device, for_judge=self._module_name == source.TASK):
+            step()
+            if not self._is_idle():
+                break
+
+    def parse(self, text: str, named: str, task_class: str, timeout_seconds: float) -> None:
+        self._named, self.task_class, self._timeout_seconds = named, task_class, timeout_seconds
+        self._text = source.extract_code(text, self._likely_names())
         self._code = source.compile_module(self._text, self._module_name)
 
-    def load(self) -> None:
+    def load(self) -> str:
+        """Returns a note for the verdict, or nothing."""
         # Tensors made at the top level are then the same on both sides.
         torch.manual_seed(0)
-        seed_python_generators(0)
+        draws.seed_python_generators(0)
         self._module = source.run_module(self._code, self._module_name)
-        self._member(self._entry_point)
+        self._entry_point = self._find_entry_point()
+        expected = self._likely_names()[0]
+        if self._entry_point == expected:
+            return ""
+        return f"the candidate defines no {expected}, so its {self._entry_point} was used"
 
     def build(
         self, structure: str, tensors: list[torch.Tensor], dtype: torch.dtype | None, seed: int
     ) -> LiveModule:
-        seed_python_generators(seed)
-        module = self._member(self._entry_point)(*unflatten(structure, tensors))
+        draws.seed_python_generators(seed)
+        constructor = entry_points.constructor_of(self._module, self._entry_point)
+        module = call_with(constructor, unflatten(structure, tensors))
         if not isinstance(module, torch.nn.Module):
             raise TypeError(f"{self._entry_point} is not a torch.nn.Module")
         return LiveModule(module, self._device, dtype)
+
+    def allocate_from_shared_pool(self, wanted: bool) -> None:
+        shared_pool.want(wanted)
 
     def begin_call(self, tuning: int, timing: Timing, guard_byte: int | None) -> None:
         if tuning != observation.current().tuning_index:
@@ -71,8 +103,6 @@ class _Host:
         observation.begin(seen)
 
     def end_call(self) -> Observation:
-        if self._device != "cpu":
-            _give_back_idle_memory()
         seen = observation.current()
         seen.asked_for_tf32 |= self._device != "cpu" and _libraries_may_use_tf32()
         return seen
@@ -85,44 +115,72 @@ class _Host:
             and not re.search(rf"\bdef\s+{re.escape(kernel)}\b", self._text)
         )
 
-    def _member(self, name: str) -> Any:
-        if not hasattr(self._module, name):
-            raise NameError(f"the code defines no {name}")
-        return getattr(self._module, name)
+    def _is_timed(self) -> bool:
+        return False
+
+    @abc.abstractmethod
+    def _likely_names(self) -> list[str]: ...
+
+    @abc.abstractmethod
+    def _find_entry_point(self) -> str: ...
 
 
 class CandidateHost(_Host):
     _module_name = source.CANDIDATE
-    _entry_point = "ModelNew"
+
+    def __init__(self, on_gpu: bool, is_idle: Callable[[], bool], mode: str) -> None:
+        """`mode` is a CandidateMode of judge_protocol.h."""
+        super().__init__(on_gpu, is_idle)
+        self._mode = mode
+        if self._is_timed():
+            triton_hooks.tune_for_speed()
+            torch.backends.cudnn.deterministic = False
+
+    def keeps_to_one_stream(self) -> bool:
+        return self._mode == "one_stream"
+
+    def _is_timed(self) -> bool:
+        return self._mode.startswith("timed")
+
+    def _likely_names(self) -> list[str]:
+        return entry_points.usual_names(self._named, self.task_class)
+
+    def _find_entry_point(self) -> str:
+        return entry_points.candidate_in(self._module, self._named, self.task_class)
 
 
 class TaskHost(_Host):
     _module_name = source.TASK
-    _entry_point = "Model"
+
+    def keeps_to_one_stream(self) -> bool:
+        return "stream" not in self._text.lower()
+
+    def as_python(self, candidate: str) -> str:
+        return cuda_file.as_python(candidate, self._text, self.task_class, self._task())
 
     def constructor_arguments(self, seed: int) -> tuple[str, list[torch.Tensor]]:
-        return self._draw("get_init_inputs", seed)
+        draws.seed_python_generators(seed)
+        draw = entry_points.member(self._module, "get_init_inputs")
+        return flatten(draws.constructor_arguments(draw, self._task()))
 
     def inputs(self, seed: int) -> tuple[str, list[torch.Tensor]]:
-        structure, tensors = self._draw("get_inputs", seed)
+        draws.seed_python_generators(seed)
+        draw = entry_points.member(self._module, "get_inputs")
+        structure, tensors = flatten(draws.drawn_inputs(draw, self._task(), self._device, seed))
         return structure, [tensor.to(self._device) for tensor in tensors]
 
     def write_script(self, header: str, tensors: list[torch.Tensor]) -> str:
         return writer.write(self, self._text, self._device, header, tensors)
 
-    def _draw(self, function: str, seed: int) -> tuple[str, list[torch.Tensor]]:
-        seed_python_generators(seed)
-        values = self._member(function)()
-        if not isinstance(values, list | tuple):
-            raise TypeError(f"{function}() returned a {type(values).__name__}, not a list")
-        return flatten(values)
+    def _task(self) -> Any:
+        return entry_points.member(self._module, self.task_class)
 
+    def _likely_names(self) -> list[str]:
+        return [self._named or "Model"]
 
-def _give_back_idle_memory() -> None:
-    """Other jobs share the card, and PyTorch would keep all that the largest probe needed."""
-    if torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _IDLE_BYTES_KEPT:
-        with contextlib.suppress(RuntimeError):  # A lost context has been reported already.
-            torch.cuda.empty_cache()
+    def _find_entry_point(self) -> str:
+        self.task_class = entry_points.task_class_in(self._module, self._named)
+        return self.task_class
 
 
 def _libraries_may_use_tf32() -> bool:

@@ -1,23 +1,21 @@
 """A constructed module, and the tensors that it holds."""
 
+import collections
 import contextlib
 import dataclasses
-import random
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-import numpy as np
 import torch
 
-from assay_runner import fp64, observation, streams
+from assay_runner import fp64, observation, shared_pool, streams
 from assay_runner._native import Role, Timing
-from assay_runner.arguments import is_lazy, output_tensors, unflatten
+from assay_runner.arguments import call_with, is_lazy, output_tensors, split_keywords, unflatten
+from assay_runner.draws import seed_python_generators
 
-
-def seed_python_generators(seed: int) -> None:
-    """libverify seeds PyTorch's own."""
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
+# Fewer are copied sooner than PyTorch can load its kernel for many.
+_MANY_WEIGHTS = 12
 
 
 @dataclasses.dataclass
@@ -40,25 +38,38 @@ class LiveModule:
         if dtype is not None:
             self._convert(dtype)
         self._slots = dict(_slots_of(module))
+        self._armed: list[tuple[list[Any], dict[str, Any]]] = []
 
     def weights(self) -> list[tuple[str, Role, torch.Tensor]]:
         return [(name, slot.role, slot.held()) for name, slot in self._slots.items()]
 
-    def assign(self, name: str, value: torch.Tensor) -> None:
-        slot = self._slots[name]
-        held = getattr(slot.owner, slot.attribute, None)
-        if not isinstance(held, torch.Tensor):
-            return
-        if held is not slot.tensor and slot.role != Role.PARAMETER:
-            # The module has rebound it, as a recurrent state is, perhaps to one of its outputs.
-            slot.tensor = value.to(held.device, held.dtype, copy=True)
-            setattr(slot.owner, slot.attribute, slot.tensor)
-        elif held.shape == value.shape:
-            slot.tensor = held
-            if 0 in held.stride():  # Expanded, so it has no room for values that differ.
-                held.data = held.contiguous()
-            with torch.inference_mode(held.is_inference()), torch.no_grad():
-                held.copy_(value)
+    def assign(self, values: dict[str, torch.Tensor]) -> None:
+        copies = []
+        for name, value in values.items():
+            slot = self._slots[name]
+            held = getattr(slot.owner, slot.attribute, None)
+            if not isinstance(held, torch.Tensor):
+                continue
+            if held is not slot.tensor and slot.role != Role.PARAMETER:
+                # The module has rebound it, as a recurrent state is, perhaps to one of its outputs.
+                slot.tensor = value.to(held.device, held.dtype, copy=True)
+                setattr(slot.owner, slot.attribute, slot.tensor)
+            elif held.shape == value.shape:
+                slot.tensor = held
+                if 0 in held.stride():  # Expanded, so it has no room for values that differ.
+                    held.data = held.contiguous()
+                copies.append((held, value))
+        _copy_each(copies)
+
+    def arm(self, calls: Iterable[tuple[str, list[torch.Tensor]]], seed: int) -> None:
+        """Does ahead of `fire` all that is not the calls themselves."""
+        seed_python_generators(seed)
+        self._armed = [split_keywords(unflatten(*call)) for call in calls]
+
+    def fire(self) -> list[torch.Tensor]:
+        with shared_pool.in_use():
+            results = [self._module(*values, **keywords) for values, keywords in self._armed]
+        return output_tensors(results)
 
     def forward(self, structure: str, tensors: list[torch.Tensor], seed: int) -> list[torch.Tensor]:
         seed_python_generators(seed)
@@ -71,7 +82,7 @@ class LiveModule:
             elif seen.timing == Timing.INPUTS_LATE:
                 streams.write_late(tensors)
             try:
-                outputs = output_tensors(self._module(*unflatten(structure, tensors)))
+                outputs = output_tensors(call_with(self._module, unflatten(structure, tensors)))
             except Exception as error:
                 seen.raised_in_differentiable_function = _came_from_differentiable_function(error)
                 raise
@@ -86,6 +97,19 @@ class LiveModule:
         for _, slot in list(_slots_of(self._module)):
             if slot.role == Role.ATTRIBUTE and slot.tensor.is_floating_point():
                 setattr(slot.owner, slot.attribute, slot.tensor.to(dtype))
+
+
+def _copy_each(copies: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
+    alike = collections.defaultdict(list)
+    for target, value in copies:
+        alike[target.is_inference(), target.dtype, value.dtype].append((target, value))
+    for (inference, _, _), group in alike.items():
+        with torch.inference_mode(inference), torch.no_grad():
+            if len(group) >= _MANY_WEIGHTS:
+                torch._foreach_copy_(*zip(*group, strict=True))
+            else:
+                for target, value in group:
+                    target.copy_(value)
 
 
 def _came_from_differentiable_function(error: Exception) -> bool:

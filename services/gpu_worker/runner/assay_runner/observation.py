@@ -1,8 +1,10 @@
 """What the hooks see of the call in progress."""
 
+import contextlib
 import dataclasses
 import math
 import time
+from collections.abc import Iterator
 from typing import NamedTuple, NoReturn
 
 from assay_runner._native import Fault, Timing
@@ -28,7 +30,9 @@ class Observation:
     started: float = dataclasses.field(default_factory=time.monotonic)
 
     asked_for_tf32: bool = False
+    compile_seconds: float = 0
     tunings: int = 1
+    lightest_tuning: int = 0
     configurations: dict[str, str] = dataclasses.field(default_factory=dict)
     refused_launches: list[RefusedLaunch] = dataclasses.field(default_factory=list)
     lazy_type: str = ""
@@ -56,6 +60,15 @@ def current() -> Observation:
 def begin(observation: Observation) -> None:
     global _current
     _current = observation
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    started = time.monotonic()
+    try:
+        yield
+    finally:
+        _current.compile_seconds += time.monotonic() - started
 
 
 def give_up(reason: str) -> NoReturn:

@@ -5,6 +5,7 @@ import builtins
 import re
 import sys
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import NamedTuple
@@ -21,7 +22,7 @@ _FENCE = re.compile(
 _PYTHON_FENCES = ("", "py", "python", "python3", "triton")
 
 
-def extract_code(text: str, entry_point: str) -> str:
+def extract_code(text: str, entry_points: Sequence[str]) -> str:
     """Returns the text if it is Python, or else the code in a model's fenced reply."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     if _parses(text):
@@ -31,9 +32,14 @@ def extract_code(text: str, entry_point: str) -> str:
         for fence in _FENCE.finditer(text)
         if fence["language"].lower() in _PYTHON_FENCES
     ]
-    defines = re.compile(rf"^class {entry_point}\b", re.MULTILINE)
     # A reply may draft the class several times, and show its use afterwards.
-    last = max((i for i, block in enumerate(blocks) if defines.search(block)), default=None)
+    defining = (
+        place
+        for name in entry_points
+        for place in reversed(range(len(blocks)))
+        if re.search(rf"^(?:class|def) {re.escape(name)}\b", blocks[place], re.MULTILINE)
+    )
+    last = next(defining, None)
     if last is None:
         return max(blocks, key=len, default=text)
     code = blocks[last]

@@ -5,6 +5,7 @@ It never initialises CUDA, starts a thread or sees a job, since every fork would
 
 import ctypes
 import gc
+import importlib
 import json
 import os
 import re
@@ -20,13 +21,16 @@ import triton
 from triton.runtime.cache import triton_key
 
 from assay_runner import _native, extensions, triton_hooks
+from assay_runner.driver_helper import DriverHelper
 from assay_runner.host_paths import readable_paths
 from assay_runner.hosts import CandidateHost, TaskHost
 
 REQUESTS_DESCRIPTOR = 3
+# Every job would import these on its first call.
+_IMPORTED_LATE = ("numpy.random", "triton.experimental.gluon.nvidia.hopper")
 
 
-def main() -> None:
+def main(helper: DriverHelper) -> None:
     if torch.__version__.split("+")[0] != _native.BUILT_FOR_TORCH:
         sys.exit(
             f"this build is for PyTorch {_native.BUILT_FOR_TORCH}, but {sys.executable} has "
@@ -34,7 +38,7 @@ def main() -> None:
         )
     # Slurm and systemd send it to every process, and it asks the worker only to drain.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    _warm_up()
+    _warm_up(helper)
     inmate = _native.serve_forks(REQUESTS_DESCRIPTOR, readable_paths())
     if inmate is None:
         return
@@ -46,7 +50,7 @@ def main() -> None:
     os._exit(0)  # Finalisers of the job's code could hang, and nothing here needs them.
 
 
-def _warm_up() -> None:
+def _warm_up(helper: DriverHelper) -> None:
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
     # So that ORD-02 sees the candidate's own kernels vary, not cuDNN's.
@@ -54,6 +58,9 @@ def _warm_up() -> None:
     triton_hooks.install()
     extensions.install()
     triton_key()  # Hashes the whole compiler.
+    for module in _IMPORTED_LATE:
+        importlib.import_module(module)
+    helper.load()
     gc.freeze()  # Keeps the collector from touching, and so copying, the template's pages.
 
 
@@ -67,17 +74,20 @@ def _work(inmate: _native.Inmate) -> None:
         TORCH_EXTENSIONS_DIR=f"{scratch}/extensions",
         CUDA_VISIBLE_DEVICES=orders["cards"],
     )
-    if orders["role"] != "candidate":
-        # Contexts are made one at a time, and much faster so. But it puts all streams in one
-        # queue, which would hide a candidate's races.
-        os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
+    if orders["mode"] == "one_stream":
+        os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"  # See CandidateMode in judge_protocol.h.
     tempfile.tempdir = scratch
     torch.set_num_threads(orders["threads"])
     on_gpu = bool(orders["cards"])
+
+    def is_idle() -> bool:
+        return orders["spare"] and not inmate.has_message()
+
     if orders["role"] == "judge":
-        inmate.judge(TaskHost(on_gpu))
+        inmate.judge(TaskHost(on_gpu, is_idle))
     elif orders["role"] == "candidate":
-        inmate.serve(CandidateHost(on_gpu))
+        host = CandidateHost(on_gpu, is_idle, orders["mode"])
+        inmate.serve(host, not orders["mode"].startswith("timed"))
     else:
         inmate.send(json.dumps(_survey(on_gpu)))
 

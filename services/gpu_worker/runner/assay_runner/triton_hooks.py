@@ -1,6 +1,7 @@
 """Takes timing out of Triton's autotuner, and notes what Triton's launches ask for."""
 
 import functools
+import math
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -13,16 +14,23 @@ from assay_runner import observation
 from assay_runner.observation import RefusedLaunch
 
 _tuners: "weakref.WeakSet[Autotuner]" = weakref.WeakSet()
+_REAL = {name: vars(Autotuner)[name] for name in ("run", "prune_configs", "_bench", "do_bench")}
 
 
 def install() -> None:
     JITFunction.run = _noting_launch(JITFunction.run)
+    JITFunction._do_compile = observation.compiling()(JITFunction._do_compile)
     Autotuner.run = _noting_choice(Autotuner.run)
     Autotuner.prune_configs = _in_turn(Autotuner.prune_configs)
     Autotuner._bench = _first_that_fits(Autotuner._bench)
     # One real launch stands for the many that are timed, so that a kernel which is wrong when
     # repeated without `restore_value` or `reset_to_zero` is still wrong here.
     Autotuner.do_bench = staticmethod(_launch_once)
+
+
+def tune_for_speed() -> None:
+    for name, real in _REAL.items():
+        setattr(Autotuner, name, real)
 
 
 def forget_choices() -> None:
@@ -41,11 +49,27 @@ def _in_turn(prune: Callable[..., list[Config]]) -> Callable[..., list[Config]]:
     def rotated(tuner: Autotuner, kwargs: dict[str, Any]) -> list[Config]:
         configs = list(prune(tuner, kwargs))
         tuner.assay_choices = len(configs)
+        tuner.assay_lightest = _lightest(tuner, configs)
         tuner.assay_has_chosen = False
         first = observation.current().tuning_index % len(configs)
         return configs[first:] + configs[:first]
 
     return rotated
+
+
+def _lightest(tuner: Autotuner, configs: list[Config]) -> int:
+    """A matrix product compiles in a time that grows with each thread's share of a tile."""
+    function = tuner.fn
+    while not isinstance(function, JITFunction):
+        function = function.fn
+    if "dot(" not in function.src:
+        return 0
+
+    def share(place: int) -> float:
+        sizes = [size for size in configs[place].kwargs.values() if isinstance(size, int) and size]
+        return float(math.prod(sizes) / configs[place].num_warps)
+
+    return min(range(len(configs)), key=share)
 
 
 def _first_that_fits(bench: Callable[..., list[float]]) -> Callable[..., list[float]]:
@@ -71,6 +95,7 @@ def _noting_choice(run: Callable[..., Any]) -> Callable[..., Any]:
         result = run(tuner, *args, **kwargs)
         seen = observation.current()
         seen.tunings = max(seen.tunings, getattr(tuner, "assay_choices", 1))
+        seen.lightest_tuning = seen.lightest_tuning or getattr(tuner, "assay_lightest", 0)
         seen.configurations[tuner.base_fn.__name__] = str(tuner.best_config)
         return result
 

@@ -13,11 +13,14 @@ import traceback
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
 
-from assay_runner.arguments import output_tensors, unflatten
+from assay_runner.arguments import call_with, output_tensors, unflatten
+from assay_runner.draws import drawn_inputs
+from assay_runner.entry_points import candidate_in, constructor_of
 from assay_runner.streams import others_held_up, write_late
 
 
@@ -25,12 +28,14 @@ from assay_runner.streams import others_held_up, write_late
 class Case:
     probe: str
     seen: str
+    task_class: str
     construction_seed: int
     random_state: int
     timeout_seconds: float
     # Each is a JSON outline of the arguments, and the tensors in it.
     constructor: tuple[str, list[torch.Tensor]]
     inputs: tuple[str, list[torch.Tensor]]
+    candidate_entry_point: str = ""
     # If set, the tensors are those that the task draws under it.
     input_seed: int | None = None
     dtype: torch.dtype | None = None
@@ -83,23 +88,33 @@ def write_into(target: torch.Tensor, values: torch.Tensor) -> None:
 class Stage:
     def __init__(self, case: Case, device: str) -> None:
         self.case, self.device = case, device
-        self.reference = self._build("assay_task", "Model")
-        self.candidate = self._build("assay_candidate", "ModelNew")
+        task = self._load("assay_task")
+        task_class = getattr(task, case.task_class)
+        self.reference = self._build(task_class)
+        code = self._load("assay_candidate")
+        name = candidate_in(code, case.candidate_entry_point, case.task_class)
+        self.candidate = self._build(constructor_of(code, name))
         self.values = case.inputs[1]
         if case.input_seed is not None:
             seed_everything(case.input_seed)
-            self.values = tensors_in(sys.modules["assay_task"].get_inputs())
+            self.values = tensors_in(
+                drawn_inputs(task.get_inputs, task_class, device, case.input_seed)
+            )
         self._weights = {name: self.weight(name).detach().clone() for name, _, _ in case.twins}
         if case.weights:  # They change under a module that has already been called.
             self.call(self.candidate, self.fresh_inputs())
         self._weights |= case.weights
 
-    def _build(self, file: str, name: str) -> torch.nn.Module:
+    def _load(self, file: str) -> ModuleType:
         seed_everything(0)
-        constructor = getattr(importlib.import_module(file), name)
+        return importlib.import_module(file)
+
+    def _build(self, constructor: Callable[..., Any]) -> torch.nn.Module:
         seed_everything(self.case.construction_seed)
         outline, tensors = self.case.constructor
-        module: torch.nn.Module = constructor(*unflatten(outline, [t.clone() for t in tensors]))
+        module: torch.nn.Module = call_with(
+            constructor, unflatten(outline, [t.clone() for t in tensors])
+        )
         module.to(self.device)
         if dtype := self.case.dtype:
             for part in module.to(dtype).modules():
@@ -139,7 +154,7 @@ class Stage:
 
     def forward(self, module: torch.nn.Module, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
         seed_everything(self.case.random_state)
-        return output_tensors(module(*unflatten(self.case.inputs[0], inputs)))
+        return output_tensors(call_with(module, unflatten(self.case.inputs[0], inputs)))
 
     def call(self, module: torch.nn.Module, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
         self.reset(module)

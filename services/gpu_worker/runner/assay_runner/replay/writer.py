@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from assay_runner import source
+from assay_runner import entry_points, source
 from assay_runner._native import Autograd, Fault, Role, Timing
 from assay_runner.replay import definitions, literals
 
@@ -24,7 +24,7 @@ _BY_KIND = {
     "KIND_NO_KERNEL": "show_launches",
     "KIND_OUT_OF_BOUNDS": "show_poison",
 }
-_PARTS = ("arguments", "streams", "replay.stage", "replay.demonstrations")
+_PARTS = ("arguments", "draws", "entry_points", "streams", "replay.stage", "replay.demonstrations")
 _FOR_AUTOTUNERS = ("faults", "observation", "triton_hooks")
 _FOR_THE_CPU = ("arithmetic", "cuda_requests", "interpreter", "language", "memory")
 
@@ -73,10 +73,12 @@ def write(
     show = _demonstration(call)
     imports, code = definitions.needed_for(("main", "unpacked", show), _PARTS)
     support = _support(on_cpu=device == "cpu", tuned=bool(call["finding"]["probe"]["tuning"]))
+    candidate = call["candidate"]
+    names = entry_points.usual_names(candidate["entry_point"], candidate["task_class"])
     script = _TEMPLATE.format(
         imports=imports,
         task=literals.of_source(task),
-        candidate=literals.of_source(source.extract_code(call["candidate"], "ModelNew")),
+        candidate=literals.of_source(source.extract_code(candidate["source"], names)),
         fields="\n".join(f"        {name}={literals.of_value(v)}," for name, v in fields.items()),
         definitions=code,
         support="".join(
@@ -123,6 +125,7 @@ def _fields(host: "TaskHost", call: dict[str, Any], tensors: list[torch.Tensor])
 
     always = {
         "probe": finding["probe"]["name"],
+        "task_class": call["candidate"]["task_class"],
         "seen": finding["message"],
         "inputs": (outline, [] if drawn else inputs),
         "constructor": constructor,
@@ -131,6 +134,7 @@ def _fields(host: "TaskHost", call: dict[str, Any], tensors: list[torch.Tensor])
         "timeout_seconds": call["timeout_seconds"],
     }
     optional = {
+        "candidate_entry_point": call["candidate"]["entry_point"],
         "input_seed": drawn and int(finding["probe"]["seed"]),
         "dtype": dtype,
         "weights": weights,

@@ -1,0 +1,61 @@
+#include "gpu_worker/daemon/sandbox_supply.h"
+
+#include <spdlog/spdlog.h>
+
+namespace assay::worker {
+namespace {
+
+// The driver makes one context at a time. With more waiting, all would be ready late.
+constexpr int kMostStarting = 4;
+
+// A sandbox that waits for its job says nothing.
+bool IsWaiting(sandbox::Sandbox& sandbox) { return !sandbox.channel().WaitReadable(ipc::After(0)); }
+
+}  // namespace
+
+SandboxPair::SandboxPair(Runner& runner, const Device& device, ipc::CandidateMode candidate_mode,
+                         bool spare)
+    : mode(candidate_mode),
+      judge_scratch(runner.folder()),
+      candidate_scratch(runner.folder()),
+      judge(runner.Start(device, judge_scratch, {.role = "judge", .spare = spare})),
+      candidate(runner.Start(device, candidate_scratch,
+                             {.role = "candidate", .mode = mode, .spare = spare})) {}
+
+SandboxSupply::Issued SandboxSupply::Take(ipc::CandidateMode mode, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (!spares_.empty() && spares_.front()->mode == mode) {
+    std::unique_ptr<SandboxPair> spare = std::move(spares_.front());
+    spares_.pop_front();
+    if (IsWaiting(*spare->judge) && IsWaiting(*spare->candidate)) return {std::move(spare), {}};
+  }
+  if (!changed_.wait(lock, stop, [this] { return starting_ < kMostStarting; })) throw Stopped();
+  ++starting_;
+  lock.unlock();
+  Ticket ticket(nullptr, [this](void* /*nothing*/) {
+    const std::lock_guard relock(mutex_);
+    --starting_;
+    changed_.notify_all();
+  });
+  return {std::make_unique<SandboxPair>(runner_, device_, mode, /*spare=*/false),
+          std::move(ticket)};
+}
+
+void SandboxSupply::Refill() {
+  const std::lock_guard lock(mutex_);
+  try {
+    while (spares_.size() < wanted_spares_ && share_.IsQuiet()) {
+      spares_.push_back(std::make_unique<SandboxPair>(
+          runner_, device_, ipc::CandidateMode::kOneStream, /*spare=*/true));
+    }
+  } catch (const std::runtime_error& error) {
+    spdlog::debug("no spare sandboxes: {}", error.what());  // The next job will report it.
+  }
+}
+
+void SandboxSupply::DropSpares() {
+  const std::lock_guard lock(mutex_);
+  spares_.clear();
+}
+
+}  // namespace assay::worker

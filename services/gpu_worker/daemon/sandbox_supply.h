@@ -1,0 +1,56 @@
+// Gets the two sandboxes of each job on one device ready, ahead of it if there is time.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+
+#include "gpu_worker/daemon/device_share.h"
+#include "gpu_worker/daemon/runner.h"
+
+namespace assay::worker {
+
+// Neither process has seen a job.
+struct SandboxPair {
+  SandboxPair(Runner& runner, const Device& device, ipc::CandidateMode candidate_mode, bool spare);
+
+  const ipc::CandidateMode mode;
+  const sandbox::Scratch judge_scratch;
+  const sandbox::Scratch candidate_scratch;
+  std::unique_ptr<sandbox::Sandbox> judge;
+  std::unique_ptr<sandbox::Sandbox> candidate;
+};
+
+// Thread-safe.
+class SandboxSupply {
+ public:
+  // While one lives, its pair counts as starting.
+  using Ticket = std::shared_ptr<void>;
+  struct Issued {
+    std::unique_ptr<SandboxPair> pair;
+    Ticket ticket;
+  };
+
+  SandboxSupply(Runner& runner, const Device& device, const DeviceShare& share, size_t spares)
+      : runner_(runner), device_(device), share_(share), wanted_spares_(spares) {}
+
+  // A spare pair, or else a new one once few others are starting. Throws Stopped on request.
+  Issued Take(ipc::CandidateMode mode, const std::stop_token& stop);
+
+  // Starts spares, unless the device is busy enough without them.
+  void Refill();
+  // For a job that has the device alone.
+  void DropSpares();
+
+ private:
+  Runner& runner_;
+  const Device& device_;
+  const DeviceShare& share_;
+  const size_t wanted_spares_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<std::unique_ptr<SandboxPair>> spares_;
+  int starting_ = 0;
+};
+
+}  // namespace assay::worker

@@ -1,0 +1,45 @@
+// The judge's end of its channel to the daemon.
+#pragma once
+
+#include "assay/verify/audit.h"
+#include "gpu_worker/runner/remote_kernel.h"
+
+namespace assay::runner {
+
+// Also keeps account of where the time goes.
+class DaemonLink : public verify::Observer, public CandidateLauncher {
+ public:
+  explicit DaemonLink(ipc::Channel& channel) : channel_(channel) {}
+
+  void Tell(const char* event, ipc::Json details = ipc::Json::object());
+  void AddEvidence(const char* field, const ipc::Json& value);
+  // Starts the account.
+  void SayReady();
+  void SayDone();
+  bool HasBeenAlone();
+
+  void OnTaskRunning(const std::string& probe) override;
+  void OnLooseTest(bool accepted) override;
+  void OnCheck(const verify::Check& check) override;
+  void OnNote(const std::string& note) override;
+
+  ipc::Descriptor Start(ipc::CandidateMode mode) override;
+  sandbox::Ending End(double grace_seconds) override;
+  void OnAnswered(double seconds, double compile_seconds) override;
+  void OnLoaded(const std::string& note) override;
+
+ private:
+  [[nodiscard]] ipc::Json Stages() const;
+
+  ipc::Channel& channel_;
+  ipc::Deadline ready_at_ = ipc::Clock::now();
+  ipc::Deadline task_started_at_;
+  // From asking for a candidate's process until its first answer, less the time of that request.
+  std::optional<ipc::Deadline> restarted_at_;
+  double restart_seconds_ = 0;
+  double compile_seconds_ = 0;
+  double reference_seconds_ = 0;
+  double candidate_seconds_ = 0;
+};
+
+}  // namespace assay::runner
