@@ -21,6 +21,7 @@ ALLOWED = {
     "SubmitBatch": {"submit"},
     "StreamResults": {"read"},
     "GetKernel": {"read"},
+    "ListBatches": {"read"},
     "GetStatus": {"read"},
     "CancelBatch": {"submit", "admin"},
     "PruneBatches": {"admin"},

@@ -31,8 +31,16 @@ void AddFinding(v1::Check& check, int number) {
   check.set_status(v1::Check::STATUS_FAIL);
 }
 
+// With a build, each lease looks for a stored verdict and each verdict is kept for reuse.
+v1::Environment SimulatedEnvironment() {
+  v1::Environment environment;
+  environment.set_build("simulated");
+  return environment;
+}
+
 v1::Verdict VerdictWith(int findings) {
   v1::Verdict verdict;
+  *verdict.mutable_environment() = SimulatedEnvironment();
   verdict.set_device("simulated");
   verdict.set_loose_test(true);
   for (const KnownCheck& known : kKnownChecks) {
@@ -57,6 +65,7 @@ void Simulate(const std::stop_token& stop, const std::string& address, int numbe
   v1::LeaseRequest ask;
   ask.set_worker(fmt::format("simulated-{}", number));
   ask.mutable_abilities()->set_name("simulated");
+  *ask.mutable_environment() = SimulatedEnvironment();
   v1::HeartbeatRequest heartbeat;
   heartbeat.set_worker(ask.worker());
   *heartbeat.add_devices() = ask.abilities();

@@ -147,6 +147,8 @@ v1::GetKernelResponse Source::Kernel(const std::string& id) {
   if (!IsUtf8(id)) throw InputError("the id is not UTF-8 text");
   if (std::optional<v1::GetKernelResponse> kernel = Find(id)) {
     if (!kernel->has_verdict()) return std::move(*kernel);
+    if (!kernel->verdict().reused_from().empty())
+      kernel->mutable_settings()->set_seed(kernel->verdict().seed());
     // Earlier releases stored neither policy nor feedback with a verdict.
     if (!location_.IsFile() && !kernel->verdict().has_policy())
       ApplyPolicy(kernel->settings().policy(), *kernel->mutable_verdict());

@@ -5,6 +5,23 @@
 #include "common/errors.h"
 
 namespace assay {
+namespace {
+
+constexpr size_t kMaxLabels = 32;
+
+void RequireLabelsWithinBounds(const google::protobuf::Map<std::string, std::string>& labels) {
+  if (labels.size() > kMaxLabels)
+    throw InputError(fmt::format("a batch may have at most {} labels", kMaxLabels));
+  for (const auto& [name, value] : labels) {
+    RequireAtMost("a label's name", name, kMaxNameBytes);
+    if (name.empty() || name.find('=') != std::string::npos)
+      throw InputError(fmt::format("a label's name cannot be empty or hold \"=\": {:?}", name));
+    if (value.empty()) throw InputError(fmt::format("the label {:?} has no value", name));
+    RequireAtMost(("labels." + name).c_str(), value, kMaxNameBytes);
+  }
+}
+
+}  // namespace
 
 void RequireAtMost(const char* field, const std::string& text, size_t limit) {
   if (text.size() > limit) {
@@ -27,11 +44,15 @@ void RequireWithinBounds(const v1::Pair& pair) {
   RequireAtMost("id", pair.id(), kMaxIdBytes);
   RequireAtMost("reference", pair.reference(), kMaxSourceBytes);
   RequireAtMost("candidate", pair.candidate(), kMaxSourceBytes);
+  RequireAtMost("entry_point", pair.entry_point(), kMaxNameBytes);
+  RequireAtMost("candidate_entry_point", pair.candidate_entry_point(), kMaxNameBytes);
+  RequireAtMost("task", pair.task(), kMaxIdBytes);
 }
 
 void RequireWithinBounds(const v1::SubmitBatchRequest::Header& header) {
   RequireAtMost("key", header.key(), kMaxKeyBytes);
   RequireAtMost("user", header.user(), kMaxNameBytes);
+  RequireLabelsWithinBounds(header.settings().labels());
   const v1::Requirements& requirements = header.settings().requirements();
   RequireAtMost("requirements.device", requirements.device(), kMaxNameBytes);
   if (requirements.memory_bytes() < 0) throw InputError("the card's memory cannot be negative");

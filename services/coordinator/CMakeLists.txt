@@ -19,6 +19,7 @@ add_library(
   needs.cc
   pruning.cc
   queue.cc
+  reuse.cc
   schedule.cc
   schema.cc
   submission.cc
@@ -31,5 +32,6 @@ target_precompile_headers(coordinator PRIVATE rpc.h)
 
 assay_test(
   coordinator_test
-  SOURCES access_test.cc queue_model_test.cc scheduling_test.cc store_test.cc
+  SOURCES access_test.cc batches_test.cc queue_model_test.cc reuse_test.cc
+          scheduling_test.cc store_test.cc
   LIBRARIES coordinator sandbox)

@@ -92,6 +92,16 @@ grpc::Status AuditService::GetKernel(grpc::ServerContext* context,
   });
 }
 
+grpc::Status AuditService::ListBatches(grpc::ServerContext* context,
+                                       const v1::ListBatchesRequest* request,
+                                       v1::ListBatchesResponse* response) {
+  return Serve([&] {
+    backend_.CallerOf(*context).Require(Role::kRead);
+    *response = coordinator::ListBatches(backend_.database, *request);
+    return grpc::Status::OK;
+  });
+}
+
 grpc::Status AuditService::CancelBatch(grpc::ServerContext* context,
                                        const v1::CancelBatchRequest* request,
                                        v1::CancelBatchResponse* response) {

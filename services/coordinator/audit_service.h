@@ -16,6 +16,8 @@ class AuditService final : public v1::AuditService::Service {
                              grpc::ServerWriter<v1::StreamResultsResponse>* writer) override;
   grpc::Status GetKernel(grpc::ServerContext* context, const v1::GetKernelRequest* request,
                          v1::GetKernelResponse* response) override;
+  grpc::Status ListBatches(grpc::ServerContext* context, const v1::ListBatchesRequest* request,
+                           v1::ListBatchesResponse* response) override;
   grpc::Status CancelBatch(grpc::ServerContext* context, const v1::CancelBatchRequest* request,
                            v1::CancelBatchResponse* response) override;
   grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,

@@ -1,10 +1,77 @@
 #include "coordinator/batches.h"
 
+#include <algorithm>
+#include <limits>
+
 namespace assay::coordinator {
 namespace {
 
 constexpr int kResultsAPage = 64;
 constexpr int64_t kBytesAPage = int64_t{1} << 20;
+constexpr int kBatchesListed = 100;
+constexpr int kMostBatchesListed = 1000;
+// Short reads let leases and reports in between.
+constexpr int kBatchesARead = 200;
+
+// A coordinator may migrate the file while another process reads it.
+int SchemaVersion(Database& database) {
+  Rows row = database.Query("PRAGMA user_version");
+  row.Next();
+  return row[0].getInt();
+}
+
+void ReadNames(Database& database, int64_t job, v1::Pair& pair) {
+  if (SchemaVersion(database) < 3) return;
+  Rows row =
+      database.Query("SELECT entry_point, candidate_entry_point, task FROM jobs WHERE id = ?", job);
+  if (!row.Next()) return;
+  pair.set_entry_point(row[0].getString());
+  pair.set_candidate_entry_point(row[1].getString());
+  pair.set_task(row[2].getString());
+}
+
+int64_t RowOf(Database& database, const std::string& batch_id) {
+  return database.Read([&] {
+    Rows row =
+        database.Query("SELECT id FROM batches WHERE name = ? AND total IS NOT NULL", batch_id);
+    if (!row.Next()) throw NotFound("there is no such batch");
+    return row[0].getInt64();
+  });
+}
+
+// The next few below the row `before`, which moves past them.
+std::vector<v1::Batch> OlderBatches(Database& database, int64_t& before) {
+  return database.Read([&] {
+    const char* sql =
+        SchemaVersion(database) < 2
+            ? "SELECT id, name, created_at, settings, total, finished, '', 0 "
+              "FROM batches WHERE id < ? AND total IS NOT NULL ORDER BY id DESC LIMIT ?"
+            : "SELECT id, name, created_at, settings, total, finished, user, cancelled_at NOT NULL "
+              "FROM batches WHERE id < ? AND total IS NOT NULL ORDER BY id DESC LIMIT ?";
+    std::vector<v1::Batch> batches;
+    for (Rows rows = database.Query(sql, before, kBatchesARead); rows.Next();) {
+      before = rows[0].getInt64();
+      v1::Batch& batch = batches.emplace_back();
+      batch.set_batch_id(rows[1].getString());
+      batch.set_created_at(rows[2].getDouble());
+      *batch.mutable_settings() = MessageIn<v1::Settings>(rows[3]);
+      batch.set_total(rows[4].getInt64());
+      batch.set_finished(rows[5].getInt64());
+      batch.set_user(rows[6].getString());
+      batch.set_cancelled(rows[7].getInt() != 0);
+    }
+    return batches;
+  });
+}
+
+bool IsAskedFor(const v1::Settings& settings, const v1::ListBatchesRequest& request) {
+  const auto has = [&](const auto& label) {
+    const auto found = settings.labels().find(label.first);
+    return found != settings.labels().end() && found->second == label.second;
+  };
+  return !settings.has_replay() &&
+         std::all_of(request.labels().begin(), request.labels().end(), has);
+}
 
 }  // namespace
 
@@ -33,9 +100,9 @@ std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::s
                                                 const std::string& id) {
   return database.Read([&]() -> std::optional<v1::GetKernelResponse> {
     Rows row = database.Query(
-        "SELECT task.code, kernel.code, settings, verdict FROM jobs "
+        "SELECT model.code, kernel.code, settings, verdict, jobs.id FROM jobs "
         "JOIN batches ON batches.id = jobs.batch "
-        "JOIN sources task ON task.id = reference JOIN sources kernel ON kernel.id = candidate "
+        "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
         "LEFT JOIN verdicts ON job = jobs.id "
         "WHERE name = ? AND total IS NOT NULL AND kernel_id = ?",
         batch_id, id);
@@ -44,22 +111,40 @@ std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::s
     kernel.mutable_pair()->set_id(id);
     kernel.mutable_pair()->set_reference(row[0].getString());
     kernel.mutable_pair()->set_candidate(row[1].getString());
+    ReadNames(database, row[4].getInt64(), *kernel.mutable_pair());
     *kernel.mutable_settings() = MessageIn<v1::Settings>(row[2]);
     if (!row[3].isNull()) *kernel.mutable_verdict() = MessageIn<v1::Verdict>(row[3]);
     return kernel;
   });
 }
 
-std::vector<std::string> NewestBatches(Database& database, size_t most) {
-  return database.Read([&] {
-    std::vector<std::string> names;
-    Rows rows = database.Query(
-        "SELECT name, settings FROM batches WHERE total IS NOT NULL ORDER BY id DESC");
-    while (names.size() < most && rows.Next()) {
-      if (!MessageIn<v1::Settings>(rows[1]).has_replay()) names.push_back(rows[0].getString());
+v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesRequest& request) {
+  if (request.limit() < 0) throw InputError("the limit cannot be negative");
+  const int most =
+      request.limit() == 0 ? kBatchesListed : std::min(request.limit(), kMostBatchesListed);
+  int64_t before = request.before_batch_id().empty() ? std::numeric_limits<int64_t>::max()
+                                                     : RowOf(database, request.before_batch_id());
+  v1::ListBatchesResponse page;
+  for (int64_t bytes = 0;;) {
+    std::vector<v1::Batch> batches = OlderBatches(database, before);
+    if (batches.empty()) return page;
+    for (v1::Batch& batch : batches) {
+      if (!IsAskedFor(batch.settings(), request)) continue;
+      bytes += static_cast<int64_t>(batch.ByteSizeLong());
+      *page.add_batches() = std::move(batch);
+      if (page.batches_size() == most || bytes >= kBytesAPage) return page;
     }
-    return names;
-  });
+  }
+}
+
+std::vector<std::string> NewestBatches(Database& database, size_t most) {
+  v1::ListBatchesRequest request;
+  request.set_limit(static_cast<int>(most));
+  const v1::ListBatchesResponse page = ListBatches(database, request);
+  std::vector<std::string> names;
+  names.reserve(page.batches_size());
+  for (const v1::Batch& batch : page.batches()) names.push_back(batch.batch_id());
+  return names;
 }
 
 }  // namespace assay::coordinator

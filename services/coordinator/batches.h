@@ -1,4 +1,4 @@
-// Reads batches and their verdicts. The queries hold for every schema version.
+// Reads batches and their verdicts. It all holds for every schema version.
 #pragma once
 
 #include <optional>
@@ -24,6 +24,10 @@ std::optional<ResultPage> ReadResults(Database& database, const std::string& bat
 // Nothing if there is no such batch, or no such id in it.
 std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::string& batch_id,
                                                 const std::string& id);
+
+// As AuditService describes it. A page also ends where it would outgrow a message, so only an empty
+// one is surely the last. Throws InputError.
+v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesRequest& request);
 
 // The ids of the newest batches that are not replays, newest first.
 std::vector<std::string> NewestBatches(Database& database, size_t most);

@@ -67,32 +67,61 @@ std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most) {
   return jobs;
 }
 
-OpenJob LeaseJob(Database& database, const Schedule::Choice& choice, const std::string& worker,
-                 double now, v1::Pair& pair) {
-  OpenJob job{.batch = choice.batch, .needs = choice.needs, .worker = worker};
+OpenJob NextJob(Database& database, const Schedule::Choice& choice) {
+  const Needs& needs = choice.needs;
+  Rows next = database.Query(
+      "SELECT id, kernel_id, attempts FROM jobs INDEXED BY queued_jobs "
+      "WHERE batch = ? AND state = 'queued' AND needs_compiler = ? AND needs_memory = ? "
+      "AND lapses = ? ORDER BY id LIMIT 1",
+      choice.batch, static_cast<int>(needs.compiler), needs.memory_bytes, needs.lapses);
+  if (!next.Next()) throw ServiceError("a queued job is not in the database");
+  return {next[0].getInt64(), choice.batch, next[1].getString(), needs, next[2].getInt()};
+}
+
+JobFacts FactsOf(Database& database, const OpenJob& job) {
+  Rows row = database.Query(
+      "SELECT task, entry_point, candidate_entry_point, model.sha256, kernel.sha256, candidate, "
+      "seed_drawn, created_at, leased_at FROM jobs JOIN batches ON batches.id = batch "
+      "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
+      "WHERE jobs.id = ?",
+      job.id);
+  if (!row.Next()) throw ServiceError("an open job is not in the database");
+  return {.task = row[0].getString(),
+          .entry_point = row[1].getString(),
+          .candidate_entry_point = row[2].getString(),
+          .reference_sha256 = row[3].getString(),
+          .candidate_sha256 = row[4].getString(),
+          .candidate_row = row[5].getInt64(),
+          .seed_drawn = row[6].getInt() != 0,
+          .submitted_at = row[7].getDouble(),
+          .leased_at = row[8].isNull() ? std::nullopt : std::optional(row[8].getDouble())};
+}
+
+v1::Pair LeaseJob(Database& database, OpenJob& job, const std::string& worker, double now) {
+  v1::Pair pair;
   {
-    Rows next = database.Query(
-        "SELECT jobs.id, kernel_id, attempts, task.code, kernel.code FROM jobs INDEXED BY "
-        "queued_jobs "
-        "JOIN sources task ON task.id = reference JOIN sources kernel ON kernel.id = candidate "
-        "WHERE batch = ? AND state = 'queued' AND needs_compiler = ? AND needs_memory = ? "
-        "AND lapses = ? ORDER BY jobs.id LIMIT 1",
-        job.batch, static_cast<int>(job.needs.compiler), job.needs.memory_bytes, job.needs.lapses);
-    if (!next.Next()) throw ServiceError("a queued job is not in the database");
-    job.id = next[0].getInt64();
-    job.kernel_id = next[1].getString();
-    job.attempts = next[2].getInt() + 1;
+    Rows row = database.Query(
+        "SELECT model.code, kernel.code, entry_point, candidate_entry_point, task FROM jobs "
+        "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
+        "WHERE jobs.id = ?",
+        job.id);
+    if (!row.Next()) throw ServiceError("a queued job's text is not in the database");
     pair.set_id(job.kernel_id);
-    pair.set_reference(next[3].getString());
-    pair.set_candidate(next[4].getString());
+    pair.set_reference(row[0].getString());
+    pair.set_candidate(row[1].getString());
+    pair.set_entry_point(row[2].getString());
+    pair.set_candidate_entry_point(row[3].getString());
+    pair.set_task(row[4].getString());
   }
+  ++job.attempts;
+  job.worker = worker;
   // The prefix keeps new leases together in their index, whatever its size.
   job.lease = fmt::format("{:012x}{}", job.id, RandomToken(kLeaseBytes));
   database.Execute(
       "UPDATE jobs SET state = 'leased', attempts = ?, lease = ?, worker = ?, leased_at = ? "
       "WHERE id = ?",
       job.attempts, job.lease, worker, now, job.id);
-  return job;
+  return pair;
 }
 
 void QueueAgain(Database& database, const OpenJob& job) {
@@ -103,14 +132,15 @@ void QueueAgain(Database& database, const OpenJob& job) {
       job.id);
 }
 
-void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now) {
+void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now,
+                  const std::optional<std::string>& reuse_key) {
   database.Execute(
       "INSERT INTO verdicts "
-      "(job, batch, finished_at, outcome, loose_test, tolerance_free, device, verdict) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+      "(job, batch, finished_at, outcome, loose_test, tolerance_free, device, verdict, reuse_key) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
       job.id, job.batch, now, ShortName(verdict.outcome()),
       verdict.has_loose_test() ? std::optional<int>(verdict.loose_test()) : std::nullopt,
-      static_cast<int>(verdict.tolerance_free()), verdict.device(), verdict);
+      static_cast<int>(verdict.tolerance_free()), verdict.device(), verdict, reuse_key);
   const int64_t row = database.LastRowId();
   for (const v1::Check& check : verdict.checks()) {
     database.Execute("INSERT OR IGNORE INTO checks VALUES (?, ?, ?)", row, check.id(),

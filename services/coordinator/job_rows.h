@@ -19,6 +19,21 @@ struct OpenJob {
   std::string worker;
 };
 
+// What is stored about a job, short of its texts. It is read when needed, and never kept.
+struct JobFacts {
+  std::string task;
+  std::string entry_point;
+  std::string candidate_entry_point;
+  std::string reference_sha256;
+  std::string candidate_sha256;
+  int64_t candidate_row = 0;
+  // Whether the coordinator drew the batch's seed, so that its submitter could not know it.
+  bool seed_drawn = false;
+  double submitted_at = 0;
+  // Absent if no worker has taken it.
+  std::optional<double> leased_at;
+};
+
 // Those that are not cancelled, from this row on.
 std::vector<int64_t> UnfinishedBatches(Database& database, int64_t first);
 // Without the count of its running jobs. Nothing if it is finished, cancelled or gone.
@@ -27,14 +42,19 @@ std::optional<Schedule::Batch> ReadUnfinishedBatch(Database& database, int64_t b
 std::vector<OpenJob> LeasedJobs(Database& database, int64_t batch);
 std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most);
 
-// Leases the oldest job of the chosen kind, and fills in its pair.
-OpenJob LeaseJob(Database& database, const Schedule::Choice& choice, const std::string& worker,
-                 double now, v1::Pair& pair);
+// The oldest queued job of the chosen kind.
+OpenJob NextJob(Database& database, const Schedule::Choice& choice);
+
+JobFacts FactsOf(Database& database, const OpenJob& job);
+
+// Gives the job a lease and counts the attempt. Returns its pair.
+v1::Pair LeaseJob(Database& database, OpenJob& job, const std::string& worker, double now);
 
 // Stores its needs and attempts too.
 void QueueAgain(Database& database, const OpenJob& job);
 
 // The job keeps its lease, if it has one, so that a repeated report is recognised.
-void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now);
+void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now,
+                  const std::optional<std::string>& reuse_key = std::nullopt);
 
 }  // namespace assay::coordinator

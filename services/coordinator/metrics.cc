@@ -29,6 +29,8 @@ Metrics::Metrics()
                    .Help("Workers' devices, by state.")
                    .Register(*registry_)),
       cancellations_(Counters(*registry_, "assay_cancelled_total", "Kernels cancelled.").Add({})),
+      reuses_(Counters(*registry_, "assay_reused_total", "Kernels answered by a stored verdict.")
+                  .Add({})),
       retries_(Counters(*registry_, "assay_retries_total",
                         "Jobs queued again after a fault of the service.")
                    .Add({})),
@@ -50,6 +52,7 @@ Metrics::Metrics()
 void Metrics::CountVerdict(const v1::Verdict& verdict) {
   if (verdict.cancelled()) return cancellations_.Increment();
   verdicts_.Add({{"outcome", ShortName(verdict.outcome())}}).Increment();
+  if (!verdict.reused_from().empty()) reuses_.Increment();
   if (verdict.seconds() > 0) audit_seconds_.Observe(verdict.seconds());
   for (const v1::Check& check : verdict.checks()) {
     const std::string id = TitleOf(check.id()).empty() ? "other" : check.id();

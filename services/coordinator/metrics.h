@@ -34,6 +34,7 @@ class Metrics {
   prometheus::Family<prometheus::Gauge>& jobs_;
   prometheus::Family<prometheus::Gauge>& devices_;
   prometheus::Counter& cancellations_;
+  prometheus::Counter& reuses_;
   prometheus::Counter& retries_;
   prometheus::Counter& lapsed_leases_;
   prometheus::Histogram& audit_seconds_;

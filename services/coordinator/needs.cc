@@ -33,8 +33,10 @@ bool CouldNotRun(const v1::Verdict& verdict) {
 
 }  // namespace
 
-Needs NeedsOf(std::string_view candidate) {
-  return {.compiler = candidate.find("cpp_extension") != std::string_view::npos};
+Needs NeedsOf(std::string_view candidate, bool timed) {
+  const auto has = [&](const char* word) { return candidate.find(word) != std::string_view::npos; };
+  return {.compiler = has("cpp_extension") || has("PYBIND11_MODULE"),
+          .memory_bytes = timed ? 1 : 0};
 }
 
 bool Meets(const v1::Device& device, const v1::Requirements& requirements) {

@@ -25,7 +25,7 @@ struct Needs {
   }
 };
 
-Needs NeedsOf(std::string_view candidate);
+Needs NeedsOf(std::string_view candidate, bool timed);
 
 bool Meets(const v1::Device& device, const v1::Requirements& requirements);
 bool Meets(const v1::Device& device, const Needs& needs);

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "common/policy.h"
+#include "coordinator/reuse.h"
 
 namespace assay::coordinator {
 namespace {
@@ -12,6 +13,8 @@ constexpr size_t kMaxUnfinishedBatches = 10'000;
 constexpr int kBatchesListed = 1000;
 // Short writes let leases and reports in between.
 constexpr int kJobsCancelledAWrite = 500;
+constexpr size_t kVerdictsReusedAWrite = 50;
+constexpr size_t kBytesReusedAWrite = size_t{1} << 20;
 
 v1::Verdict ServiceFault(const std::string& message) {
   v1::Verdict verdict;
@@ -21,10 +24,18 @@ v1::Verdict ServiceFault(const std::string& message) {
   return verdict;
 }
 
-void Decide(const OpenJob& job, const v1::Settings& settings, v1::Verdict& verdict) {
+// Sets every field that is the coordinator's, whatever it held.
+void Decide(const OpenJob& job, const JobFacts& facts, const v1::Settings& settings,
+            v1::Verdict& verdict) {
   verdict.set_id(job.kernel_id);
   verdict.set_attempts(job.attempts);
-  verdict.set_seed(settings.seed());
+  if (verdict.reused_from().empty()) verdict.set_seed(settings.seed());
+  verdict.set_task(facts.task);
+  verdict.set_reference_sha256(facts.reference_sha256);
+  verdict.set_candidate_sha256(facts.candidate_sha256);
+  *verdict.mutable_labels() = settings.labels();
+  if (facts.leased_at)
+    verdict.mutable_stages()->set_queue(std::max(*facts.leased_at - facts.submitted_at, 0.0));
   ApplyPolicy(settings.policy(), verdict);
 }
 
@@ -124,7 +135,8 @@ bool Queue::HoldsSuspect(const std::string& worker) const {
   });
 }
 
-std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device& device) {
+std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device& device,
+                                    const v1::Environment& environment) {
   // Suspects are kept apart, so that the guilty one does not take the others' last attempt.
   const auto acceptable = [&](const v1::Requirements& requirements, const Needs& needs) {
     return Meets(device, requirements) &&
@@ -132,18 +144,52 @@ std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device&
            !(IsSuspect(needs) && HoldsSuspect(worker));
   };
   std::optional<v1::Job> leased;
+  std::vector<Settlement> reused;
+  bool cut_short = false;
   Change([&] {
-    const std::optional<Schedule::Choice> choice = schedule_.Choose(acceptable);
-    if (!choice) return;
-    const Schedule::Batch& batch = schedule_.batches().at(choice->batch);
-    leased.emplace().set_batch_id(batch.name);
-    *leased->mutable_settings() = batch.settings;
-    const OpenJob job = LeaseJob(database_, *choice, worker, clock_(), *leased->mutable_pair());
-    leased->set_lease(job.lease);
-    held_[job.lease] = {job, clock_() + options_.lease_seconds};
-    schedule_.Start(*choice);
+    for (size_t bytes = 0; reused.size() < kVerdictsReusedAWrite && bytes < kBytesReusedAWrite;) {
+      const std::optional<Schedule::Choice> choice = schedule_.Choose(acceptable);
+      if (!choice) return;
+      OpenJob job = NextJob(database_, *choice);
+      schedule_.Start(*choice);
+      std::optional<Settlement> answered = Reuse(job, device, environment);
+      if (!answered) {
+        leased = HandOut(std::move(job), worker);
+        return;
+      }
+      bytes += reused.emplace_back(std::move(*answered)).verdict.ByteSizeLong();
+    }
+    cut_short = true;
   });
+  for (const Settlement& settlement : reused) Announce(settlement);
+  if (cut_short) listener_.OnQueued();
   return leased;
+}
+
+v1::Job Queue::HandOut(OpenJob job, const std::string& worker) {
+  const Schedule::Batch& batch = schedule_.batches().at(job.batch);
+  v1::Job leased;
+  leased.set_batch_id(batch.name);
+  *leased.mutable_settings() = batch.settings;
+  *leased.mutable_pair() = LeaseJob(database_, job, worker, clock_());
+  leased.set_lease(job.lease);
+  held_[leased.lease()] = {std::move(job), clock_() + options_.lease_seconds};
+  return leased;
+}
+
+std::optional<Queue::Settlement> Queue::Reuse(const OpenJob& job, const v1::Device& device,
+                                              const v1::Environment& environment) {
+  const Schedule::Batch& batch = schedule_.batches().at(job.batch);
+  JobFacts facts = FactsOf(database_, job);
+  std::optional<v1::Verdict> verdict =
+      FindReusable(database_, facts, batch.settings, device.name(), environment);
+  if (!verdict) return std::nullopt;
+  facts.leased_at = clock_();
+  Decide(job, facts, batch.settings, *verdict);
+  StoreVerdict(database_, job, *verdict, clock_());
+  Settlement settlement{batch.name, std::move(*verdict)};
+  schedule_.Stop(job.batch, std::nullopt);
+  return settlement;
 }
 
 bool Queue::Renew(const std::string& lease) {
@@ -162,6 +208,7 @@ void Queue::RenewAll() {
 
 bool Queue::Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device) {
   evidence.clear_cancelled();
+  evidence.clear_reused_from();
   std::optional<Settlement> settlement;
   bool repeated = false;
   Change([&] {
@@ -217,7 +264,8 @@ void Queue::ExpireLeases() {
 
 Queue::Settlement Queue::Settle(OpenJob job, v1::Verdict verdict, const v1::Device& device) {
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
-  Decide(job, batch.settings, verdict);
+  const JobFacts facts = FactsOf(database_, job);
+  Decide(job, facts, batch.settings, verdict);
   bool retry = verdict.outcome() == v1::OUTCOME_ERROR;
   // A replay's verdict is inconclusive whenever it finds nothing.
   if (!device.name().empty() && !batch.settings.has_replay()) {
@@ -229,7 +277,11 @@ Queue::Settlement Queue::Settle(OpenJob job, v1::Verdict verdict, const v1::Devi
     }
   }
   retry &= job.attempts < options_.max_attempts;
-  retry ? QueueAgain(database_, job) : StoreVerdict(database_, job, verdict, clock_());
+  if (retry) {
+    QueueAgain(database_, job);
+  } else {
+    StoreVerdict(database_, job, verdict, clock_(), ReuseKeyOf(verdict, facts, batch.settings));
+  }
   Settlement settlement{batch.name, std::move(verdict), retry};
   schedule_.Stop(job.batch, retry ? std::optional(job.needs) : std::nullopt);
   return settlement;
@@ -266,7 +318,7 @@ int64_t Queue::Cancel(int64_t batch) {
         held_.erase(std::exchange(job.lease, ""));
         v1::Verdict& verdict = verdicts.emplace_back(ServiceFault("the batch was cancelled"));
         verdict.set_cancelled(true);
-        Decide(job, settings, verdict);
+        Decide(job, FactsOf(database_, job), settings, verdict);
         StoreVerdict(database_, job, verdict, clock_());
       }
     });

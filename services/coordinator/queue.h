@@ -48,8 +48,11 @@ class Queue {
   // leased. Throws NoRoom if other batches have taken the room meanwhile.
   void Admit(int64_t batch, int64_t jobs, const std::function<bool()>& complete);
 
-  // The job that is due next among those that the device can run.
-  std::optional<v1::Job> Lease(const std::string& worker, const v1::Device& device);
+  // The job that is due next among those that the device can run. On the way it answers
+  // those that have a stored verdict from such a device and environment. After a write's worth of
+  // them it returns nothing and calls OnQueued, and should be asked again.
+  std::optional<v1::Job> Lease(const std::string& worker, const v1::Device& device,
+                               const v1::Environment& environment = {});
 
   // False if the lease is no longer held.
   bool Renew(const std::string& lease);
@@ -99,6 +102,9 @@ class Queue {
 
   [[nodiscard]] bool IsSuspect(const Needs& needs) const;
   [[nodiscard]] bool HoldsSuspect(const std::string& worker) const;
+  v1::Job HandOut(OpenJob job, const std::string& worker);
+  std::optional<Settlement> Reuse(const OpenJob& job, const v1::Device& device,
+                                  const v1::Environment& environment);
   Settlement Settle(OpenJob job, v1::Verdict verdict, const v1::Device& device);
   void Announce(const Settlement& settlement);
 

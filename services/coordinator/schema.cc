@@ -88,6 +88,16 @@ CREATE INDEX leased_jobs ON jobs (batch) WHERE state = 'leased';
 -- To find the sources that a pruned batch was the last to use.
 CREATE INDEX jobs_by_reference ON jobs (reference);
 CREATE INDEX jobs_by_candidate ON jobs (candidate);
+)sql",
+                                 R"sql(
+ALTER TABLE jobs ADD COLUMN entry_point TEXT NOT NULL DEFAULT '';
+ALTER TABLE jobs ADD COLUMN candidate_entry_point TEXT NOT NULL DEFAULT '';
+ALTER TABLE jobs ADD COLUMN task TEXT NOT NULL DEFAULT '';
+
+-- See reuse.h. A verdict has a key only if it may answer for the same pair in another job.
+ALTER TABLE batches ADD COLUMN seed_drawn INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE verdicts ADD COLUMN reuse_key TEXT;
+CREATE INDEX reusable_verdicts ON verdicts (reuse_key) WHERE reuse_key IS NOT NULL;
 )sql"};
 
 // 0 for an empty file.

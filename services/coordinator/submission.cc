@@ -1,5 +1,7 @@
 #include "coordinator/submission.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <spdlog/spdlog.h>
 
 #include "common/bounds.h"
@@ -15,6 +17,27 @@ constexpr int kPairsAWrite = 500;
 // What a job takes beside its text, with its entries in the indexes.
 constexpr int64_t kRowBytes = 500;
 
+// A map's entries would otherwise be written in an order that varies.
+std::string DigestOf(const v1::Settings& settings) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    settings.SerializeToCodedStream(&coded);
+  }
+  return Digest(bytes);
+}
+
+// Empty if the pair has none, as before there were any. No id starts so, since ids are UTF-8.
+std::string NamesIn(const v1::Pair& pair) {
+  v1::Pair names;
+  names.set_entry_point(pair.entry_point());
+  names.set_candidate_entry_point(pair.candidate_entry_point());
+  names.set_task(pair.task());
+  return names.ByteSizeLong() == 0 ? "" : "\xff" + names.SerializeAsString();
+}
+
 }  // namespace
 
 Submission::Submission(Database& database, Queue& queue,
@@ -25,7 +48,8 @@ Submission::Submission(Database& database, Queue& queue,
       key_(header.key().empty() ? std::nullopt : std::optional(header.key())),
       stored_key_(key_ && user_is_proven ? header.user() + " " + *key_ : key_),
       name_(RandomToken(kBatchNameBytes)),
-      digest_(Digest(header.settings().SerializeAsString())) {
+      digest_(DigestOf(header.settings())),
+      timed_(header.settings().time()) {
   RequireWithinBounds(header);
   earlier_ = database_.Read([&] { return FindEarlier(); });
   if (earlier_) return;
@@ -34,8 +58,10 @@ Submission::Submission(Database& database, Queue& queue,
   if (!settings.has_seed()) settings.set_seed(RandomSeed());
   if (settings.timeout_seconds() == 0) settings.set_timeout_seconds(kDefaultTimeoutSeconds);
   database_.Write([&] {
-    database_.Execute("INSERT INTO batches (name, created_at, settings, user) VALUES (?, ?, ?, ?)",
-                      name_, now, settings, header.user());
+    database_.Execute(
+        "INSERT INTO batches (name, created_at, settings, user, seed_drawn) "
+        "VALUES (?, ?, ?, ?, ?)",
+        name_, now, settings, header.user(), static_cast<int>(!header.settings().has_seed()));
     batch_ = database_.LastRowId();
   });
 }
@@ -75,11 +101,14 @@ void Submission::Store(const v1::Pair& pair, int64_t position,
   }
   const int64_t reference = StoreSource(pair.reference(), digests[0]);
   const int64_t candidate = StoreSource(pair.candidate(), digests[1]);
+  const Needs needs = NeedsOf(pair.candidate(), timed_);
   database_.Execute(
-      "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, needs_compiler, state) "
-      "VALUES (?, ?, ?, ?, ?, ?, 'queued')",
-      batch_, position, pair.id(), reference, candidate,
-      static_cast<int>(NeedsOf(pair.candidate()).compiler));
+      "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, entry_point, "
+      "candidate_entry_point, task, needs_compiler, needs_memory, state) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
+      batch_, position, pair.id(), reference, candidate, pair.entry_point(),
+      pair.candidate_entry_point(), pair.task(), static_cast<int>(needs.compiler),
+      needs.memory_bytes);
 }
 
 void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
@@ -97,6 +126,7 @@ void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
     // Stored digests were made so, and a resend must still match them.
     for (const std::string& part : {pair.id(), digests.back()[0], digests.back()[1]})
       digest_ = Digest(digest_ + part);
+    if (const std::string names = NamesIn(pair); !names.empty()) digest_ = Digest(digest_ + names);
   }
   if (earlier_) return;
   queue_.RequireRoom(total_);

@@ -42,6 +42,7 @@ class Submission {
   std::optional<std::string> stored_key_;
   std::string name_;
   std::string digest_;
+  bool timed_;
   // Once there is one, nothing is stored, so a resend needs no room.
   std::optional<Earlier> earlier_;
   int64_t batch_ = 0;

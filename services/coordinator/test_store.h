@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <google/protobuf/text_format.h>
 #include <gtest/gtest.h>
 
 #include "coordinator/batches.h"
@@ -9,6 +10,13 @@
 #include "gpu_worker/sandbox/scratch.h"
 
 namespace assay::coordinator {
+
+template <typename Message>
+Message Parsed(const std::string& text) {
+  Message message;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
+  return message;
+}
 
 inline v1::Verdict Evidence(v1::Outcome outcome) {
   v1::Verdict verdict;
@@ -67,6 +75,18 @@ class StoreTest : public testing::Test, public QueueListener {
     *header.mutable_settings() = settings;
     Submission submission(*database_, *queue_, header, now_);
     submission.Add(ChunkOf(ids));
+    return submission.Finish().batch_id();
+  }
+
+  std::string SubmitPair(const v1::Pair& pair, const v1::Settings& settings = {},
+                         const std::string& key = "") {
+    v1::SubmitBatchRequest::Header header;
+    header.set_key(key);
+    *header.mutable_settings() = settings;
+    v1::SubmitBatchRequest::Chunk chunk;
+    *chunk.add_pairs() = pair;
+    Submission submission(*database_, *queue_, header, now_);
+    submission.Add(chunk);
     return submission.Finish().batch_id();
   }
 

@@ -10,6 +10,8 @@ constexpr std::chrono::seconds kLeasePatience(2);
 // A lease outlives this many heartbeats that go missing.
 constexpr int kHeartbeatsALease = 6;
 constexpr size_t kMaxVerdictBytes = kMaxMessageBytes / 4 * 3;
+// It is hashed for each job, inside a write.
+constexpr size_t kMaxEnvironmentBytes = 4096;
 
 double HeartbeatSeconds(const Queue& queue) {
   return queue.options().lease_seconds / kHeartbeatsALease;
@@ -30,13 +32,17 @@ grpc::Status WorkerService::Lease(grpc::ServerContext* context, const v1::LeaseR
   return Serve([&] {
     backend_.CallerOf(*context).Require(Role::kWork);
     const v1::Device device = AbilitiesIn(*request);
+    if (request->environment().ByteSizeLong() > kMaxEnvironmentBytes)
+      throw InputError(
+          fmt::format("an environment may have at most {} bytes", kMaxEnvironmentBytes));
     backend_.fleet.NoteLease(request->worker(), device);
     response->set_heartbeat_seconds(HeartbeatSeconds(backend_.queue));
     // Jobs that this device cannot run ring the bell too, and must not keep the call going.
     const auto deadline = std::chrono::steady_clock::now() + kLeasePatience;
     while (!context->IsCancelled() && std::chrono::steady_clock::now() < deadline) {
       const uint64_t rings = backend_.bells.job_queued.rings();
-      if (std::optional<v1::Job> job = backend_.queue.Lease(request->worker(), device)) {
+      if (std::optional<v1::Job> job =
+              backend_.queue.Lease(request->worker(), device, request->environment())) {
         spdlog::debug("{:?} goes to {:?} on {:?}", job->pair().id(), request->worker(),
                       device.name());
         if (context->IsCancelled()) backend_.queue.Release(job->lease());

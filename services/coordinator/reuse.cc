@@ -1,0 +1,87 @@
+#include "coordinator/reuse.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include "common/policy.h"
+#include "common/tokens.h"
+
+namespace assay::coordinator {
+namespace {
+
+bool IsPassOrFail(v1::Outcome outcome) {
+  return outcome == v1::OUTCOME_PASS || outcome == v1::OUTCOME_FAIL;
+}
+
+// The load on a worker or its limits may have caused it.
+bool MayBeCircumstance(const v1::Finding& finding) {
+  return finding.kind() == v1::Finding::KIND_TIMEOUT || finding.kind() == v1::Finding::KIND_CRASH ||
+         finding.kind() == v1::Finding::KIND_UNDECIDED;
+}
+
+bool RanToAProperEnd(const v1::Verdict& verdict, bool fail_fast) {
+  bool has_failure = false;
+  for (const v1::Check& check : verdict.checks()) {
+    for (const v1::Finding& finding : check.findings()) {
+      if (MayBeCircumstance(finding)) return false;
+      has_failure |= finding.severity() == v1::Finding::SEVERITY_FAIL;
+    }
+  }
+  if (!verdict.has_halt()) return true;
+  const v1::Halt& halt = verdict.halt();
+  if (halt.outcome() != v1::OUTCOME_FAIL) return fail_fast;
+  // A halt while loading or building does not say whether time or memory ran out.
+  return halt.stage() == v1::Halt::STAGE_PARSE ||
+         (halt.stage() == v1::Halt::STAGE_CALL && has_failure);
+}
+
+// Nothing for a job that neither gives nor takes stored verdicts. A submitter who chose the seed
+// knew the probes, and could have fitted the candidate to them. Timed calls are further probes.
+std::optional<std::string> KeyFor(const JobFacts& facts, const v1::Settings& settings,
+                                  const std::string& device, const v1::Environment& environment) {
+  if (!facts.seed_drawn || settings.time() || settings.has_replay() || environment.build().empty())
+    return std::nullopt;
+  v1::Settings bearing;
+  bearing.set_timeout_seconds(settings.timeout_seconds());
+  bearing.set_fail_fast(settings.fail_fast());
+  if (settings.fail_fast()) *bearing.mutable_policy() = settings.policy();
+  std::string parts;
+  for (const std::string& part : {facts.reference_sha256, facts.candidate_sha256, facts.entry_point,
+                                  facts.candidate_entry_point, device,
+                                  environment.SerializeAsString(), bearing.SerializeAsString()})
+    parts += fmt::format("{}:{}", part.size(), part);
+  // The prefix keeps new keys together in their index, whatever its size.
+  return fmt::format("{:012x}{}", facts.candidate_row, Digest(parts));
+}
+
+}  // namespace
+
+std::optional<std::string> ReuseKeyOf(const v1::Verdict& verdict, const JobFacts& facts,
+                                      const v1::Settings& settings) {
+  if (!IsPassOrFail(verdict.outcome()) || !RanToAProperEnd(verdict, settings.fail_fast()))
+    return std::nullopt;
+  return KeyFor(facts, settings, verdict.device(), verdict.environment());
+}
+
+std::optional<v1::Verdict> FindReusable(Database& database, const JobFacts& facts,
+                                        const v1::Settings& settings, const std::string& device,
+                                        const v1::Environment& environment) {
+  if (settings.fresh()) return std::nullopt;
+  const std::optional<std::string> key = KeyFor(facts, settings, device, environment);
+  if (!key) return std::nullopt;
+  // A batch that is being pruned has no total.
+  Rows row = database.Query(
+      "SELECT name, verdict FROM verdicts INDEXED BY reusable_verdicts "
+      "JOIN batches ON batches.id = batch WHERE reuse_key = ? AND total IS NOT NULL "
+      "ORDER BY verdicts.id DESC LIMIT 1",
+      *key);
+  if (!row.Next()) return std::nullopt;
+  auto verdict = MessageIn<v1::Verdict>(row[1]);
+  if (!IsPassOrFail(DecideUnder(settings.policy(), verdict).outcome)) return std::nullopt;
+  verdict.set_reused_from(row[0].getString());
+  verdict.clear_timing();
+  verdict.clear_stages();
+  verdict.clear_seconds();
+  return verdict;
+}
+
+}  // namespace assay::coordinator
