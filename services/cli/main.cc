@@ -5,6 +5,7 @@
 
 #include <iostream>
 
+#include "cli/diff/commands.h"
 #include "cli/flag_groups.h"
 #include "common/bounds.h"
 #include "common/errors.h"
@@ -18,6 +19,61 @@ constexpr const char* kEveryDevice = "auto takes every visible GPU, or else the 
 constexpr int kKilledBySignal = 128;
 
 using Command = int (*)(const Flags&, const Signals&);
+
+void AddTextOrJson(CLI::App& app, Flags& flags) {
+  AddChoice<ReportFormat>(app, "--format", flags.format,
+                          {{"text", ReportFormat::kText}, {"json", ReportFormat::kJson}},
+                          "How to write it (default: text)");
+}
+
+void AddAnyFormat(CLI::App& app, Flags& flags) {
+  AddChoice<ReportFormat>(app, "--format", flags.format,
+                          {{"text", ReportFormat::kText},
+                           {"json", ReportFormat::kJson},
+                           {"markdown", ReportFormat::kMarkdown}},
+                          "How to write it (default: text)");
+}
+
+void AddDiffFlags(CLI::App& app, Flags& flags) {
+  DiffOptions& options = flags.diff;
+  app.add_option("sources", options.sources,
+                 "OLD and NEW: files that --json wrote, or batches with --server or --db. One "
+                 "batch is compared with the last before it that has the same label `system`")
+      ->type_name("BATCH|FILE");
+  CLI::Option* server = AddServer(app, flags);
+  AddDatabase(app, flags, "Read this SQLite file, where a batch may be `latest`")->excludes(server);
+  AddLabels(app, flags, "Take the newest batches with these labels for those that are not named");
+  app.add_flag("--wait", flags.wait, "Wait for a batch that is not finished");
+  app.add_option("--policy", flags.source.policy, "Decide both sides again (default: as stored)")
+      ->type_name("contract|strict|task|FILE");
+  CLI::Option* rates = app.add_flag("--rates", options.rates,
+                                    "Compare rates of failure, for kernels that are sampled anew");
+  app.add_option("--alpha", options.alpha, "The chance of a false alarm that --rates allows")
+      ->type_name("P")
+      ->check(Between(1e-9, 0.5))
+      ->capture_default_str()
+      ->needs(rates);
+  app.add_option("--slower", options.slower_percent, "List kernels that take this much longer")
+      ->type_name("PERCENT")
+      ->check(Between(0, 1e6))
+      ->capture_default_str()
+      ->excludes(rates);
+  AddAnyFormat(app, flags);
+  app.footer(
+      "Exit status: 0 nothing regressed, 1 something did, 2 bad usage or input, 3 the service "
+      "failed.");
+}
+
+void AddListingFlags(CLI::App& app, Flags& flags) {
+  CLI::Option* server = AddServer(app, flags);
+  AddDatabase(app, flags, "Read this SQLite file")->excludes(server);
+  AddLabels(app, flags, "Only those with this label; repeat it for each label");
+  app.add_option("--limit", flags.diff.batches_listed, "At most so many")
+      ->type_name("N")
+      ->check(Between(1, 1e9))
+      ->capture_default_str();
+  AddTextOrJson(app, flags);
+}
 
 void AddReplayFlags(CLI::App& app, Flags& flags) {
   AddKernel(app, flags);
@@ -100,16 +156,16 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
 
   CLI::App& report = add("report", WriteReport, "Give a batch's rates, with confidence intervals");
   AddSource(report, flags);
-  AddChoice<ReportFormat>(report, "--format", flags.format,
-                          {{"text", ReportFormat::kText},
-                           {"json", ReportFormat::kJson},
-                           {"markdown", ReportFormat::kMarkdown}},
-                          "How to write it (default: text)");
+  AddAnyFormat(report, flags);
   report.footer("Exit status: 0 a report was written, 2 bad usage or input, 3 the service failed.");
 
   AddReplayFlags(
       add("replay", Replay, "Run a failing probe again, shrink it, and save it as a script"),
       flags);
+
+  AddDiffFlags(add("diff", Diff, "Say what got worse between two audits"), flags);
+  AddListingFlags(add("batches", ShowBatches, "List batches with their labels, newest first"),
+                  flags);
 
   CLI::App& cancel = add("cancel", Cancel, "Stop the work on a batch; its verdicts so far stay");
   cancel.add_option("batch", flags.source.batch, "The batch's id")->required()->type_name("BATCH");
@@ -135,9 +191,7 @@ void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
   CLI::App& status =
       add("status", ShowStatus, "List the workers, their devices and the unfinished batches");
   AddServer(status, flags)->required();
-  AddChoice<ReportFormat>(status, "--format", flags.format,
-                          {{"text", ReportFormat::kText}, {"json", ReportFormat::kJson}},
-                          "How to write it (default: text)");
+  AddTextOrJson(status, flags);
 
   CLI::App& token =
       add("token", MakeToken, "Print a new token, and add its hash to a coordinator's file");

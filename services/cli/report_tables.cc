@@ -1,9 +1,8 @@
 #include <spdlog/fmt/fmt.h>
 
-#include <algorithm>
-
 #include "cli/finding_text.h"
 #include "cli/report.h"
+#include "cli/tables.h"
 #include "common/check_titles.h"
 #include "common/policy.h"
 #include "common/text.h"
@@ -11,16 +10,8 @@
 namespace assay::cli {
 namespace {
 
-using Row = std::vector<std::string>;
 // Makes users' text safe in one format.
 using Quote = std::string (*)(const std::string&);
-
-struct Table {
-  std::string title;
-  std::string note;
-  // The first is the header. The first column is of names, and the others are of figures.
-  std::vector<Row> rows;
-};
 
 std::string Cell(int64_t count) { return std::to_string(count); }
 
@@ -137,39 +128,20 @@ std::string QuoteForMarkdown(const std::string& text) {
   return quoted;
 }
 
-std::string InColumns(const std::vector<Row>& rows) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    text += fmt::format("  {:<{}}", row[0], widths[0]);
-    for (size_t i = 1; i < row.size(); ++i) text += fmt::format("  {:>{}}", row[i], widths[i]);
-    text += '\n';
-  }
-  return text;
-}
-
 }  // namespace
 
 std::string ReportAsText(const Statistics& statistics) {
   std::string text = Preamble(statistics, QuoteForText);
   for (const Table& table : TablesOf(statistics, QuoteForText))
     text += fmt::format("\n{}\n{}\n{}\n\n{}", table.title, std::string(table.title.size(), '-'),
-                        table.note, InColumns(table.rows));
+                        table.note, InColumns(table));
   return text;
 }
 
 std::string ReportAsMarkdown(const Statistics& statistics) {
   std::string text = "# Kernel Assay report\n\n" + Preamble(statistics, QuoteForMarkdown);
-  for (Table& table : TablesOf(statistics, QuoteForMarkdown)) {
-    text += fmt::format("\n## {}\n\n{}\n\n", table.title, table.note);
-    Row rule(table.rows.front().size(), "--:");
-    rule.front() = "---";
-    table.rows.insert(table.rows.begin() + 1, rule);
-    for (const Row& row : table.rows) text += fmt::format("| {} |\n", fmt::join(row, " | "));
-  }
+  for (const Table& table : TablesOf(statistics, QuoteForMarkdown))
+    text += fmt::format("\n## {}\n\n{}\n\n{}", table.title, table.note, InMarkdown(table));
   return text;
 }
 

@@ -25,7 +25,9 @@ class Scrambler {
   void Fill(Message& message) {
     for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
       const FieldDescriptor* field = message.GetDescriptor()->field(i);
-      for (auto count = random_() % 3; count > 0; --count) Set(message, field);
+      // Reflection would let a map have one key twice.
+      for (auto count = random_() % (field->is_map() ? 2 : 3); count > 0; --count)
+        Set(message, field);
     }
   }
 

@@ -1,1 +1,16 @@
-# Its sources belong to the library cli, and its tests to cli_test.
+target_sources(
+  cli
+  PRIVATE ../tables.cc
+          batch_list.cc
+          commands.cc
+          comparison.cc
+          comparison_json.cc
+          comparison_tables.cc
+          exact_tests.cc
+          rates.cc
+          side.cc
+          warnings.cc)
+
+if(TARGET cli_test)
+  target_sources(cli_test PRIVATE rates_test.cc)
+endif()
