@@ -163,8 +163,8 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
       add("replay", Replay, "Run a failing probe again, shrink it, and save it as a script"),
       flags);
 
-  AddDiffFlags(add("diff", Diff, "Say what got worse between two audits"), flags);
-  AddListingFlags(add("batches", ShowBatches, "List batches with their labels, newest first"),
+  AddDiffFlags(add("diff", diff::Diff, "Say what got worse between two audits"), flags);
+  AddListingFlags(add("batches", diff::ShowBatches, "List batches with their labels, newest first"),
                   flags);
 
   CLI::App& cancel = add("cancel", Cancel, "Stop the work on a batch; its verdicts so far stay");

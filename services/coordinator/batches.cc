@@ -8,8 +8,8 @@ namespace {
 
 constexpr int kResultsAPage = 64;
 constexpr int64_t kBytesAPage = int64_t{1} << 20;
-constexpr int kBatchesListed = 100;
-constexpr int kMostBatchesListed = 1000;
+constexpr int kUsualLimit = 100;
+constexpr int kHighestLimit = 1000;
 // Short reads let leases and reports in between.
 constexpr int kBatchesARead = 200;
 
@@ -120,8 +120,7 @@ std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::s
 
 v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesRequest& request) {
   if (request.limit() < 0) throw InputError("the limit cannot be negative");
-  const int most =
-      request.limit() == 0 ? kBatchesListed : std::min(request.limit(), kMostBatchesListed);
+  const int most = request.limit() == 0 ? kUsualLimit : std::min(request.limit(), kHighestLimit);
   int64_t before = request.before_batch_id().empty() ? std::numeric_limits<int64_t>::max()
                                                      : RowOf(database, request.before_batch_id());
   v1::ListBatchesResponse page;

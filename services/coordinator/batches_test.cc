@@ -24,7 +24,7 @@ class BatchesTest : public StoreTest {
 };
 
 TEST_F(BatchesTest, NamesReachTheWorkerAndItsClaimsAboutThemAreIgnored) {
-  const v1::Pair pair = Parsed<v1::Pair>(
+  const auto pair = Parsed<v1::Pair>(
       "id: 'a' reference: 'r' candidate: 'c' entry_point: 'Net' candidate_entry_point: 'run' "
       "task: 'relu'");
   now_ = 100;

@@ -7,7 +7,7 @@
 
 #include "cli/source.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 
 using Labels = std::map<std::string, std::string>;
 
@@ -21,4 +21,4 @@ std::string DescribeLabels(const Labels& labels);
 
 std::string DescribeBatches(const std::vector<v1::Batch>& batches);
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

@@ -8,7 +8,7 @@
 #include "cli/verdict_json.h"
 #include "common/errors.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 namespace {
 
 Location At(const Flags& flags, const std::string& batch) {
@@ -136,4 +136,4 @@ int ShowBatches(const Flags& flags, const Signals& signals) {
   return kAllPassed;
 }
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

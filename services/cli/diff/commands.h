@@ -3,9 +3,9 @@
 
 #include "cli/commands.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 
 int Diff(const Flags& flags, const Signals& signals);
 int ShowBatches(const Flags& flags, const Signals& signals);
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

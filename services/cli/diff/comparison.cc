@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-namespace assay::cli {
+namespace assay::cli::diff {
 namespace {
 
 bool IsDecided(v1::Outcome outcome) {
@@ -100,4 +100,4 @@ Comparison Compare(const Side* before, const Side& after, const DiffOptions& opt
   return comparison;
 }
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

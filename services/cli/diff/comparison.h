@@ -5,7 +5,7 @@
 #include "cli/diff/rates.h"
 #include "cli/diff/warnings.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 
 // One id's verdicts. Either is null if that side lacks the id.
 struct Change {
@@ -53,4 +53,4 @@ std::string ComparisonAsText(const Comparison& comparison);
 std::string ComparisonAsMarkdown(const Comparison& comparison);
 std::string ComparisonAsJson(const Comparison& comparison);
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

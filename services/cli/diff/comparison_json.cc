@@ -4,7 +4,7 @@
 #include "cli/verdict_json.h"
 #include "common/policy.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -78,4 +78,4 @@ std::string ComparisonAsJson(const Comparison& comparison) {
   return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

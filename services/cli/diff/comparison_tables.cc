@@ -8,7 +8,7 @@
 #include "common/policy.h"
 #include "common/text.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 namespace {
 
 constexpr size_t kRowsShown = 20;
@@ -186,4 +186,4 @@ std::string ComparisonAsMarkdown(const Comparison& comparison) {
   }
 }
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-namespace assay::cli {
+namespace assay::cli::diff {
 namespace {
 
 // Dropping such tails keeps a million kernels quick. No p is given below what they could add up to.
@@ -95,4 +95,4 @@ std::vector<double> CorrectedForMany(const std::vector<ExactTest>& tests) {
   return corrected;
 }
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

@@ -5,7 +5,7 @@
 
 #include "cli/statistics.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 
 // One group of like kernels, on both nights.
 struct Stratum {
@@ -27,4 +27,4 @@ ExactTest TestForRise(const std::vector<Stratum>& strata);
 // Bonferroni's sum, with each test adding only what its few possible counts can reach.
 std::vector<double> CorrectedForMany(const std::vector<ExactTest>& tests);
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

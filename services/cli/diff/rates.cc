@@ -7,7 +7,7 @@
 
 #include "cli/diff/exact_tests.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 namespace {
 
 // Of the allowance for false alarms. The overall rate has most, as it sees the smallest changes.
@@ -172,4 +172,4 @@ Rates CompareRates(const Side& before, const Side& after, double alpha,
   return rates;
 }
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

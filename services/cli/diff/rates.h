@@ -4,7 +4,7 @@
 #include "cli/diff/side.h"
 #include "cli/statistics.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 
 // Failures among judged kernels.
 struct Rate {
@@ -34,4 +34,4 @@ struct Rates {
 Rates CompareRates(const Side& before, const Side& after, double alpha,
                    std::vector<std::string>& warnings);
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

@@ -7,7 +7,7 @@
 
 #include "cli/diff/exact_tests.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 namespace {
 
 constexpr double kAlpha = 0.05;
@@ -144,4 +144,4 @@ TEST(Rates, ANewKindOfFaultIsNamedThoughNoMoreKernelsFail) {
 }
 
 }  // namespace
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

@@ -5,7 +5,7 @@
 #include "cli/statistics.h"
 #include "common/policy.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 namespace {
 
 // Under fail_fast a failure ends the audit with an inconclusive halt. Otherwise few do.
@@ -82,4 +82,4 @@ std::map<v1::Outcome, int64_t> CountOutcomes(const Side& side) {
   return counts;
 }
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

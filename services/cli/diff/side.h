@@ -8,7 +8,7 @@
 
 #include "assay/v1/verdict.pb.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 
 struct Side {
   // A file's path, or "batch" and its id.
@@ -38,4 +38,4 @@ bool DiffersInText(const std::string& one_sha256, const std::string& other_sha25
 // Every outcome has an entry.
 std::map<v1::Outcome, int64_t> CountOutcomes(const Side& side);
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

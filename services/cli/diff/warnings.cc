@@ -7,7 +7,7 @@
 
 #include "cli/policy_file.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 namespace {
 
 using Aspect = std::string (*)(const v1::Verdict&);
@@ -71,4 +71,4 @@ std::vector<std::string> WarningsAbout(const Side& side, const char* name) {
   return warnings;
 }
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff

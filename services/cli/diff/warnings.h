@@ -3,7 +3,7 @@
 
 #include "cli/diff/side.h"
 
-namespace assay::cli {
+namespace assay::cli::diff {
 
 // Such as that the card differs.
 struct Difference {
@@ -18,4 +18,4 @@ std::vector<Difference> DifferencesInSetUp(const Side& before, const Side& after
 // Sentences, with none of the user's text, on kernels that the service did not judge.
 std::vector<std::string> WarningsAbout(const Side& side, const char* name);
 
-}  // namespace assay::cli
+}  // namespace assay::cli::diff
