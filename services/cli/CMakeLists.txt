@@ -3,13 +3,13 @@ find_package(CLI11 REQUIRED)
 add_library(
   cli STATIC
   batch_commands.cc
-  batch_files.cc
   client.cc
   command_line.cc
   daemon_commands.cc
   doctor_command.cc
   finding_text.cc
   json_lines.cc
+  kernelbench_names.cc
   near_matches.cc
   output_file.cc
   policy_file.cc
@@ -41,7 +41,7 @@ set_target_properties(assay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY
 
 assay_test(
   cli_test
-  SOURCES batch_files_test.cc output_test.cc replay_target_test.cc report_test.cc source_test.cc
+  SOURCES output_test.cc replay_target_test.cc report_test.cc source_test.cc
   LIBRARIES cli)
 
 add_subdirectory(diff)

@@ -3,16 +3,16 @@
 
 #include <iostream>
 
-#include "cli/batch_files.h"
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/export/outputs.h"
+#include "cli/input/read_pairs.h"
 #include "cli/json_lines.h"
 #include "cli/output_file.h"
 #include "cli/policy_file.h"
 #include "cli/private_service.h"
 #include "cli/progress_bar.h"
 #include "cli/summary.h"
-#include "cli/verdict_json.h"
 #include "common/bounds.h"
 #include "common/errors.h"
 #include "common/text.h"
@@ -52,6 +52,17 @@ v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
   return header;
 }
 
+PairSpool PairsFor(const Flags& flags, const Signals& signals) {
+  InputBatch batch = ReadPairs(flags.paths, flags.input, flags.worker.python, signals.any());
+  for (const std::string& note : batch.notes) std::cerr << "assay: " << Printable(note) << '\n';
+  return std::move(batch.pairs);
+}
+
+int PrintPairs(const PairSpool& pairs) {
+  pairs.ForEach([](const v1::Pair& pair) { Print(AsPlainLine(pair)); });
+  return kAllPassed;
+}
+
 void PassOnWarning(const v1::SubmitBatchResponse& receipt) {
   if (!receipt.warning().empty()) std::cerr << "For now, " << Printable(receipt.warning()) << ".\n";
 }
@@ -69,14 +80,11 @@ std::optional<Location> WhereKept(const Flags& flags, const std::string& batch_i
 }
 
 void Present(const Flags& flags, const Results& results, const std::optional<Location>& kept) {
-  const bool piped = flags.json == kStandardOutput;
+  const bool piped = TakesStandardOutput(flags);
   (piped ? std::cerr : std::cout) << Summarize(results, kept,
                                                StyleFor(piped ? STDERR_FILENO : STDOUT_FILENO))
                                   << std::flush;
-  if (flags.json.empty()) return;
-  std::string lines;
-  for (const auto& entry : results.by_position) lines += AsJsonLine(entry.second) + '\n';
-  WriteOutput(flags.json, lines);
+  WriteOutputs(flags, results);
 }
 
 int StatusOf(const Results& results) {
@@ -109,8 +117,9 @@ int Collect(Source& source, bool wait, const Flags& flags, const std::optional<L
 
 int Audit(const Flags& flags, const Signals& signals) {
   const v1::SubmitBatchRequest::Header header = HeaderFor(flags);
-  const std::vector<v1::Pair> pairs = ReadPairs(flags.paths);
-  RequireWritable("--json", flags.json, flags);
+  const PairSpool pairs = PairsFor(flags, signals);
+  if (flags.input.print_pairs) return PrintPairs(pairs);
+  RequireWritableOutputs(flags);
   const ServiceChoice service{flags.source.endpoint(), flags.source.database, flags.worker};
   int status = kServiceFailed;
   WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
@@ -129,7 +138,8 @@ int Audit(const Flags& flags, const Signals& signals) {
 
 int Submit(const Flags& flags, const Signals& signals) {
   const v1::SubmitBatchRequest::Header header = HeaderFor(flags);
-  const std::vector<v1::Pair> pairs = ReadPairs(flags.paths);
+  const PairSpool pairs = PairsFor(flags, signals);
+  if (flags.input.print_pairs) return PrintPairs(pairs);
   const v1::SubmitBatchResponse receipt =
       Client(flags.source.endpoint(), signals.any()).Submit(header, pairs);
   PassOnWarning(receipt);
@@ -140,9 +150,9 @@ int Submit(const Flags& flags, const Signals& signals) {
 }
 
 int ShowResults(const Flags& flags, const Signals& signals) {
-  RequireWritable("--json", flags.json, flags);
+  RequireWritableOutputs(flags);
   // Written out again, a trimmed line would look whole.
-  const auto source = Source::Open(flags.source, {.evidence = !flags.json.empty()}, signals.any());
+  const auto source = Source::Open(flags.source, {.evidence = HasOutputs(flags)}, signals.any());
   return Collect(*source, flags.wait, flags, source->location());
 }
 

@@ -8,7 +8,6 @@
 
 #include "assay/v1/audit_service.grpc.pb.h"
 #include "cli/json_lines.h"
-#include "common/bounds.h"
 #include "common/errors.h"
 #include "common/pause.h"
 #include "common/tokens.h"
@@ -17,7 +16,6 @@
 namespace assay::cli {
 namespace {
 
-constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr size_t kKeyBytes = 16;
 constexpr double kRetrySeconds = 0.25;
 constexpr double kNoRoomSeconds = 1;
@@ -33,18 +31,15 @@ std::string UserName() {
 
 // Returns whether the coordinator was reached.
 bool WriteBatch(grpc::ClientWriter<v1::SubmitBatchRequest>& writer,
-                const v1::SubmitBatchRequest::Header& header, const std::vector<v1::Pair>& pairs) {
+                const v1::SubmitBatchRequest::Header& header, const PairSpool& pairs) {
   v1::SubmitBatchRequest part;
   *part.mutable_header() = header;
   if (!writer.Write(part)) return false;
-  for (auto pair = pairs.begin(); pair != pairs.end();) {
-    part.Clear();
-    for (size_t bytes = 0; bytes < kChunkBytes && pair != pairs.end(); ++pair) {
-      *part.mutable_chunk()->add_pairs() = *pair;
-      bytes += pair->ByteSizeLong();
-    }
-    if (!writer.Write(part)) return true;
-  }
+  const bool all_written = pairs.ForEachChunk([&](const PairSpool::Chunk& chunk) {
+    *part.mutable_chunk() = chunk;
+    return writer.Write(part);
+  });
+  if (!all_written) return true;
   part.mutable_end();
   if (writer.Write(part)) writer.WritesDone();
   return true;
@@ -110,21 +105,31 @@ Client::Client(const Endpoint& server, std::stop_token stop)
     : connection_(server), stop_(std::move(stop)) {}
 
 v1::SubmitBatchResponse Client::Submit(v1::SubmitBatchRequest::Header header,
-                                       const std::vector<v1::Pair>& pairs) {
-  int64_t source_bytes = 0;
-  for (const v1::Pair& pair : pairs)
-    source_bytes += std::ssize(pair.reference()) + std::ssize(pair.candidate());
-  RequireBatchWithinBounds(std::ssize(pairs), source_bytes);
+                                       const PairSpool& pairs) {
   if (header.key().empty()) header.set_key(RandomToken(kKeyBytes));
   header.set_user(UserName());
   const auto stub = v1::AuditService::NewStub(connection_.channel());
   v1::SubmitBatchResponse response;
-  if (header.settings().has_requirements() || header.settings().priority() != 0) {
-    // One that lacks this call would ignore those settings in silence.
+  // A coordinator that lacks a call would ignore in silence the fields that came with it.
+  const auto require = [&](const std::function<grpc::Status(grpc::ClientContext&)>& call) {
     Retries(*this).Run([&](grpc::ClientContext& context) {
-      v1::GetStatusResponse ignored;
-      const grpc::Status status = stub->GetStatus(&context, {}, &ignored);
+      const grpc::Status status = call(context);
       return status.error_code() == grpc::PERMISSION_DENIED ? grpc::Status::OK : status;
+    });
+  };
+  const v1::Settings& settings = header.settings();
+  if (pairs.names_entry_points() || !settings.labels().empty() || settings.time() ||
+      settings.fail_fast() || settings.fresh()) {
+    require([&](grpc::ClientContext& context) {
+      v1::ListBatchesRequest request;
+      request.set_limit(1);
+      v1::ListBatchesResponse ignored;
+      return stub->ListBatches(&context, request, &ignored);
+    });
+  } else if (settings.has_requirements() || settings.priority() != 0) {
+    require([&](grpc::ClientContext& context) {
+      v1::GetStatusResponse ignored;
+      return stub->GetStatus(&context, {}, &ignored);
     });
   }
   Retries retries(*this, kTriesWithoutRoom);

@@ -6,9 +6,9 @@
 #include <optional>
 #include <stop_token>
 #include <string>
-#include <vector>
 
 #include "assay/v1/audit_service.pb.h"
+#include "cli/input/pair_spool.h"
 #include "common/transport.h"
 
 namespace assay::cli {
@@ -21,8 +21,7 @@ class Client {
 
   // A header without a key is given one, since the submission may be sent more than once. Its
   // user is this process's.
-  v1::SubmitBatchResponse Submit(v1::SubmitBatchRequest::Header header,
-                                 const std::vector<v1::Pair>& pairs);
+  v1::SubmitBatchResponse Submit(v1::SubmitBatchRequest::Header header, const PairSpool& pairs);
 
   // Passes on each verdict once, and each word of progress.
   void Fetch(const std::string& batch_id, bool wait,

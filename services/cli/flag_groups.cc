@@ -54,6 +54,12 @@ CLI::Option* AddServer(CLI::App& app, Flags& flags) {
 void AddJson(CLI::App& app, Flags& flags) {
   app.add_option("--json", flags.json, "Write one line of JSON a kernel; - is standard output")
       ->type_name("FILE");
+  app.add_option("--csv", flags.exports.csv, "Write one row a kernel, for a spreadsheet")
+      ->type_name("FILE");
+  app.add_option("--junit", flags.exports.junit, "Write JUnit XML")->type_name("FILE");
+  app.add_option("--eval-results", flags.exports.eval_results,
+                 "Write KernelBench's eval_results.json")
+      ->type_name("FILE");
 }
 
 void AddTimeout(CLI::App& app, Flags& flags, const std::string& fallback) {
@@ -79,11 +85,49 @@ CLI::Option* AddLabels(CLI::App& app, Flags& flags, const char* help) {
       ->allow_extra_args(false);
 }
 
+void AddInputFlags(CLI::App& app, Flags& flags) {
+  InputOptions& input = flags.input;
+  const std::string roles = fmt::to_string(fmt::join(kColumnRoles, ", "));
+  const auto read_columns = [&input, roles](const std::vector<std::string>& columns) {
+    for (const std::string& column : columns) {
+      const size_t sign = column.find('=');
+      const std::string role = column.substr(0, sign);
+      if (sign == std::string::npos || std::ranges::count(kColumnRoles, role) == 0) {
+        throw CLI::ValidationError("--column",
+                                   Printable(column) + " is not ROLE=NAME; the roles are " + roles);
+      }
+      if (!input.columns.emplace(role, column.substr(sign + 1)).second)
+        throw CLI::ValidationError("--column", role + " is given twice");
+    }
+  };
+  app.add_option_function<std::vector<std::string>>("--column", read_columns,
+                                                    "Names the column for one of: " + roles)
+      ->type_name("ROLE=NAME")
+      ->allow_extra_args(false);
+  app.add_option("--problems", input.problems, "The problems of a KernelBench run")
+      ->type_name("FOLDER");
+  const auto is_name = [](const std::string& name) {
+    const bool fits = name.size() <= kMaxNameBytes && IsUtf8(name);
+    return fits ? "" : fmt::format("a name is UTF-8 text of at most {} bytes", kMaxNameBytes);
+  };
+  app.add_option("--entry-point", input.entry_point, "The reference's class (default: Model)")
+      ->type_name("NAME")
+      ->check(is_name);
+  app.add_option("--candidate-entry-point", input.candidate_entry_point,
+                 "The candidate's class or function (default: that name with New added)")
+      ->type_name("NAME")
+      ->check(is_name);
+}
+
 void AddBatchFlags(CLI::App& app, Flags& flags) {
   app.add_option("paths", flags.paths,
-                 "JSON Lines files, or folders with a reference.py beside its candidates")
+                 "A reference and its candidates, folders, or JSON, CSV or Parquet; - is "
+                 "standard input")
       ->required()
       ->type_name("PATH");
+  AddInputFlags(app, flags);
+  app.add_flag("--print-pairs", flags.input.print_pairs,
+               "Only print the pairs that were read, as JSON Lines");
   AddTimeout(app, flags, "300");
   // CLI11 would read "-1" and "010" as C does.
   const auto read_seed = [&flags](const std::string& text) {

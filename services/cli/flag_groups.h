@@ -27,10 +27,14 @@ CLI::Validator Between(double least, double most);
 // With the credentials for it.
 CLI::Option* AddServer(CLI::App& app, Flags& flags);
 CLI::Option* AddDatabase(CLI::App& app, Flags& flags, const char* help);
+// --json, and the other formats for verdicts.
 void AddJson(CLI::App& app, Flags& flags);
+
 void AddTimeout(CLI::App& app, Flags& flags, const std::string& fallback);
 CLI::Option* AddDevice(CLI::App& app, Flags& flags, const char* help);
 
+// How to read pairs from files.
+void AddInputFlags(CLI::App& app, Flags& flags);
 // The pairs and the settings of a new batch.
 void AddBatchFlags(CLI::App& app, Flags& flags);
 // --label NAME=VALUE, any number of times.

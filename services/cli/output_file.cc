@@ -5,7 +5,8 @@
 
 #include <cstdio>
 
-#include "cli/batch_files.h"
+#include "cli/input/input_file.h"
+#include "cli/input/source_paths.h"
 #include "common/errors.h"
 
 namespace assay::cli {
@@ -13,6 +14,8 @@ namespace {
 
 std::vector<std::string> InputsOf(const Flags& flags) {
   std::vector<std::string> inputs = flags.paths;
+  std::ranges::replace(inputs, kStandardInput, "/dev/stdin");
+  inputs.push_back(flags.input.problems);
   const Location& source = flags.source;
   inputs.push_back(source.policy);
   if (source.IsFile()) inputs.push_back(source.batch);

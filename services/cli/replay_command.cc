@@ -3,10 +3,10 @@
 
 #include <iostream>
 
-#include "cli/batch_files.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/finding_text.h"
+#include "cli/input/read_pairs.h"
 #include "cli/output_file.h"
 #include "cli/private_service.h"
 #include "cli/replay_target.h"
@@ -20,14 +20,18 @@
 namespace assay::cli {
 namespace {
 
-v1::Pair PairAmong(const std::vector<std::string>& paths, const std::string& id) {
-  if (paths.empty())
+v1::Pair PairAmongPaths(const Flags& flags, const Signals& signals) {
+  if (flags.paths.empty())
     throw InputError(
         "a file of verdicts holds no source; name the batch that was audited with --pairs");
-  for (v1::Pair& pair : ReadPairs(paths)) {
-    if (pair.id() == id) return std::move(pair);
-  }
-  throw InputError(fmt::format("there is no pair {:?} in {}", id, fmt::join(paths, ", ")));
+  std::optional<v1::Pair> found;
+  ReadPairs(flags.paths, flags.input, flags.worker.python, signals.any())
+      .pairs.ForEach([&](const v1::Pair& pair) {
+        if (pair.id() == flags.id) found = pair;
+      });
+  if (found) return *found;
+  throw InputError(
+      fmt::format("there is no pair {:?} in {}", flags.id, fmt::join(flags.paths, ", ")));
 }
 
 std::string ScriptPath(const Flags& flags) {
@@ -61,10 +65,12 @@ v1::Verdict RunReplay(const ServiceChoice& service, const v1::Settings& settings
   v1::SubmitBatchRequest::Header header;
   *header.mutable_settings() = settings;
   RequireWithinBounds(header);
+  PairSpool pairs;
+  pairs.Add(pair);
   v1::Verdict verdict;
   WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
     Client client(server, stop);
-    client.Fetch(client.Submit(header, {pair}).batch_id(), /*wait=*/true,
+    client.Fetch(client.Submit(header, pairs).batch_id(), /*wait=*/true,
                  [&](v1::StreamResultsResponse& message) {
                    if (message.has_verdict()) verdict = message.verdict();
                  });
@@ -108,13 +114,15 @@ int Replay(const Flags& flags, const Signals& signals) {
   if (!kernel.has_verdict()) throw InputError(fmt::format("{:?} has no verdict yet", flags.id));
   const v1::Verdict& stored = kernel.verdict();
   const ReplayTarget target = ChooseReplay(stored, flags.check, flags.probe);
-  const v1::Pair pair = kernel.has_pair() ? kernel.pair() : PairAmong(flags.paths, flags.id);
+  const v1::Pair pair = kernel.has_pair() ? kernel.pair() : PairAmongPaths(flags, signals);
   const std::string path = ScriptPath(flags);
   const ServiceChoice service = ServiceFor(flags, stored);
 
   v1::Settings settings = kernel.settings();
   *settings.mutable_replay() = target.replay;
   *settings.mutable_policy() = stored.policy();
+  settings.clear_time();
+  settings.clear_fail_fast();
   // Someone is waiting for it, on whatever devices a private service has.
   settings.set_priority(std::max(settings.priority(), 0));
   if (flags.source.server.empty()) settings.clear_requirements();

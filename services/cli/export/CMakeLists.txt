@@ -1,1 +1,4 @@
-# Its sources belong to the library cli, and its tests to cli_test.
+find_package(pugixml REQUIRED GLOBAL)
+
+target_link_libraries(cli PRIVATE pugixml::pugixml)
+target_sources(cli PRIVATE csv.cc eval_results.cc junit.cc outputs.cc)

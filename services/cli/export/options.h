@@ -1,8 +1,15 @@
 // Where verdicts are written in other formats than JSON.
 #pragma once
 
+#include <string>
+
 namespace assay::cli {
 
-struct ExportOptions {};
+// Each is a path, or empty.
+struct ExportOptions {
+  std::string csv;
+  std::string junit;
+  std::string eval_results;
+};
 
 }  // namespace assay::cli

@@ -1,4 +1,4 @@
-#include "cli/batch_files.h"
+#include "cli/input/read_pairs.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -17,6 +17,12 @@ namespace {
 using testing::HasSubstr;
 
 constexpr const char* kGoodLine = R"({"id": "a", "reference": "r", "candidate": "c"})";
+
+std::vector<v1::Pair> PairsAt(const std::vector<std::string>& paths) {
+  std::vector<v1::Pair> pairs;
+  ReadPairs(paths).pairs.ForEach([&](const v1::Pair& pair) { pairs.push_back(pair); });
+  return pairs;
+}
 
 class FilesTest : public testing::Test {
  protected:
@@ -59,7 +65,7 @@ TEST_F(FilesTest, ReadsAnyTextBackHoweverTheFileWasSaved) {
               "}";
       file += std::array{"\n", "\r\n", "\n \n"}[random() % 3];
     }
-    const std::vector<v1::Pair> pairs = ReadPairs({Write("batch.jsonl", file)});
+    const std::vector<v1::Pair> pairs = PairsAt({Write("batch.jsonl", file)});
     ASSERT_EQ(pairs.size(), codes.size());
     for (size_t i = 0; i < codes.size(); ++i) {
       EXPECT_EQ(pairs[i].id(), std::to_string(i));
@@ -75,9 +81,9 @@ TEST_F(FilesTest, NamesFileLineAndCause) {
   EXPECT_THAT(ComplaintAbout(first + R"({"id": "b", "reference": null})"),
               HasSubstr(":3: the field \"reference\" must be a string, not null"));
   EXPECT_THAT(ComplaintAbout(first + R"({"id": "b", "refer)"),
-              HasSubstr(":3: not valid JSON at column 19 (invalid string: missing closing quote)"));
-  EXPECT_THAT(ComplaintAbout("[" + std::string(kGoodLine) + "]"),
-              HasSubstr(":1: found a JSON array"));
+              HasSubstr(":3: the file is cut off in this record: not valid JSON at column 19 " "(invalid string: missing closing quote)"));
+  EXPECT_THAT(ComplaintAbout("[[" + std::string(kGoodLine) + "]]"),
+              HasSubstr("each record must be one JSON object"));
   EXPECT_THAT(ComplaintAbout(first + kGoodLine),
               testing::ContainsRegex(":3: the id \"a\" was already used at .*:1"));
   EXPECT_THAT(ComplaintAbout("\xFF\xFE{"), HasSubstr("UTF-16"));
@@ -89,6 +95,22 @@ TEST_F(FilesTest, NamesFileLineAndCause) {
               HasSubstr("absent: No such file"));
 }
 
+TEST_F(FilesTest, GivesABatchOfManyChunksBackWholeEachTime) {
+  std::string file;
+  const auto code = [](int i) { return std::string(100'000, static_cast<char>('a' + i % 26)); };
+  for (int i = 0; i < 50; ++i)
+    file += nlohmann::json{{"id", i}, {"reference", "r"}, {"candidate", code(i)}}.dump() + "\n";
+  const PairSpool pairs = ReadPairs({Write("batch.jsonl", file)}).pairs;
+  for (int pass = 0; pass < 2; ++pass) {
+    int count = 0;
+    pairs.ForEach([&](const v1::Pair& pair) {
+      EXPECT_EQ(pair.id(), std::to_string(count));
+      EXPECT_TRUE(pair.candidate() == code(count++));
+    });
+    EXPECT_EQ(count, 50);
+  }
+}
+
 TEST_F(FilesTest, PairsEachReferenceWithTheFilesBesideIt) {
   Write("relu/reference.py", "task");
   Write("relu/b.py", "second");
@@ -96,7 +118,7 @@ TEST_F(FilesTest, PairsEachReferenceWithTheFilesBesideIt) {
   Write("relu/__init__.py", "");
   Write("tools/script.py", "");
   for (const auto& root : {folder_.path(), folder_.path() / "relu/"}) {
-    const std::vector<v1::Pair> pairs = ReadPairs({root});
+    const std::vector<v1::Pair> pairs = PairsAt({root});
     ASSERT_EQ(pairs.size(), 2);
     EXPECT_EQ(pairs[0].id(), "relu/a");
     EXPECT_EQ(pairs[0].reference(), "task");

@@ -1,0 +1,138 @@
+#include "cli/export/csv.h"
+
+#include <csv.h>
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/check_titles.h"
+#include "common/policy.h"
+#include "common/text.h"
+
+namespace assay::cli {
+namespace {
+
+// Runs of ASCII letters and "_", in lower case.
+std::vector<std::string> WordsIn(std::string_view text) {
+  std::vector<std::string> words(1);
+  for (const unsigned char letter : text) {
+    if (std::isalpha(letter) != 0 || letter == '_') {
+      words.back() += static_cast<char>(std::tolower(letter));
+    } else {
+      words.emplace_back();
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
+
+bool IsMonth(const std::string& word) {
+  constexpr std::array<std::string_view, 12> kMonths{
+      "january", "february", "march",     "april",   "may",      "june",
+      "july",    "august",   "september", "october", "november", "december"};
+  return word.size() >= 3 &&
+         std::ranges::any_of(kMonths, [&](auto month) { return month.starts_with(word); });
+}
+
+bool WouldNotStayText(std::string_view text) {
+  constexpr std::array<std::string_view, 11> kSigns{"=", "+",  "-",  "@",  "#", "'",
+                                                    " ", "＝", "＋", "－", "＠"};
+  if (std::ranges::any_of(kSigns, [&](auto sign) { return text.starts_with(sign); })) return true;
+  const std::vector<std::string> words = WordsIn(text);
+  if (text.find_first_of("0123456789") == std::string_view::npos)
+    return words.size() == 1 && (words[0] == "true" || words[0] == "false");
+  // Such as 1e5, 3 pm and 2025-01-02T03:04Z.
+  const std::set<std::string> inside_numbers{"e", "a", "am", "p", "pm", "t", "z"};
+  const bool starts_with_word = std::isalpha(static_cast<unsigned char>(text[0])) != 0;
+  if (starts_with_word && !IsMonth(words[0])) return false;
+  return std::ranges::all_of(words, [&](const std::string& word) {
+    return IsMonth(word) || inside_numbers.contains(word);
+  });
+}
+
+std::string TextCell(const std::string& raw) {
+  if (raw.empty()) return "";
+  std::string text = Printable(raw);
+  if (WouldNotStayText(text)) text.insert(0, "'");
+  std::string cell(2 * text.size() + 2, '\0');
+  cell.resize(csv_write(cell.data(), cell.size(), text.data(), text.size()));
+  return cell;
+}
+
+std::string StatusCell(const v1::Verdict& verdict, const std::string& id) {
+  const auto check = std::ranges::find(verdict.checks(), id, &v1::Check::id);
+  return check == verdict.checks().end() ? "" : ShortName(check->status());
+}
+
+// The same for every batch, but for the checks of a later release and the labels at the end.
+struct CsvColumns {
+  explicit CsvColumns(const Results& results) {
+    for (const KnownCheck& known : kKnownChecks) checks.emplace_back(known.id);
+    for (const auto& [position, verdict] : results.by_position) {
+      for (const v1::Check& check : verdict.checks()) {
+        if (std::ranges::count(checks, check.id()) == 0) checks.push_back(check.id());
+      }
+      for (const auto& label : verdict.labels()) labels.insert(label.first);
+    }
+  }
+
+  std::vector<std::string> checks;
+  std::set<std::string> labels;
+};
+
+using NamedCells = std::vector<std::pair<std::string, std::string>>;
+
+NamedCells CellsOf(const v1::Verdict& verdict, const CsvColumns& columns) {
+  const v1::Timing& timing = verdict.timing();
+  const auto timed = [&](double value) {
+    return verdict.has_timing() ? fmt::format("{:.6g}", value) : "";
+  };
+  std::vector<std::string> failed;
+  for (const v1::Check& check : verdict.checks()) {
+    if (check.status() == v1::Check::STATUS_FAIL) failed.push_back(check.id());
+  }
+  NamedCells cells{
+      {"id", TextCell(verdict.id())},
+      {"task", TextCell(verdict.task())},
+      {"outcome", ShortName(verdict.outcome())},
+      {"loose_test", verdict.has_loose_test() ? fmt::to_string(verdict.loose_test()) : ""},
+      {"tolerance_free", fmt::to_string(verdict.tolerance_free())},
+      {"failed_checks", TextCell(fmt::to_string(fmt::join(failed, " ")))},
+      {"reason", TextCell(verdict.reason())},
+      {"speedup", timed(timing.speedup())},
+      {"speedup_low", timed(timing.speedup_low())},
+      {"speedup_high", timed(timing.speedup_high())},
+      {"candidate_seconds", timed(timing.candidate().median())},
+      {"reference_seconds", timed(timing.reference().median())},
+      {"device", TextCell(verdict.device())},
+      {"seed", TextCell(std::to_string(verdict.seed()))},
+      {"audit_seconds", fmt::format("{:.3f}", verdict.seconds())},
+  };
+  for (const std::string& id : columns.checks)
+    cells.emplace_back(TextCell(id), StatusCell(verdict, id));
+  for (const std::string& name : columns.labels) {
+    cells.emplace_back(TextCell("label:" + name),
+                       verdict.labels().contains(name) ? TextCell(verdict.labels().at(name)) : "");
+  }
+  return cells;
+}
+
+}  // namespace
+
+std::string AsCsv(const Results& results) {
+  const CsvColumns columns(results);
+  std::string text;
+  const auto add_row = [&](const NamedCells& cells, bool names) {
+    for (const auto& [name, cell] : cells) text += (names ? name : cell) + ',';
+    text.back() = '\n';
+  };
+  add_row(CellsOf({}, columns), /*names=*/true);
+  for (const auto& entry : results.by_position)
+    add_row(CellsOf(entry.second, columns), /*names=*/false);
+  // Without the mark Excel misreads all but ASCII, and with it some programs misread the header.
+  const bool is_ascii = std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+  return is_ascii ? text : "\xEF\xBB\xBF" + text;
+}
+
+}  // namespace assay::cli

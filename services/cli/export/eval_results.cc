@@ -1,0 +1,111 @@
+#include "cli/export/eval_results.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/kernelbench_names.h"
+#include "common/policy.h"
+
+namespace assay::cli {
+namespace {
+
+using nlohmann::ordered_json;
+
+// KernelBench's number for it, or else its name.
+using ProblemKey = std::pair<std::optional<int>, std::string>;
+
+struct Sample {
+  std::optional<int> number;
+  const v1::Verdict* verdict = nullptr;
+};
+
+KernelBenchNumbers NumbersOfVerdict(const v1::Verdict& verdict) {
+  const KernelBenchNumbers in_id = NumbersIn(verdict.id());
+  if (in_id.problem) return in_id;
+  const KernelBenchNumbers in_task = NumbersIn(verdict.task());
+  return in_task.problem ? in_task : KernelBenchNumbers{.problem = LeadingProblem(verdict.task())};
+}
+
+// KernelBench means that the module could be loaded.
+bool WasCompiled(const v1::Verdict& verdict) {
+  if (verdict.outcome() == v1::OUTCOME_ERROR) return false;
+  return !verdict.has_halt() || verdict.halt().stage() == v1::Halt::STAGE_BUILD ||
+         verdict.halt().stage() == v1::Halt::STAGE_CALL ||
+         std::ranges::any_of(verdict.checks(),
+                             [](const v1::Check& check) { return check.probes_counted() > 0; });
+}
+
+ordered_json EntryFor(const v1::Verdict& verdict, int sample) {
+  constexpr double kMilliseconds = 1000;
+  const bool correct = verdict.outcome() == v1::OUTCOME_PASS;
+  ordered_json entry{{"sample_id", sample},
+                     {"compiled", WasCompiled(verdict)},
+                     {"correctness", correct},
+                     {"metadata",
+                      {{"hardware", verdict.device()},
+                       {"assay_id", verdict.id()},
+                       {"assay_outcome", ShortName(verdict.outcome())},
+                       {"assay_reason", verdict.reason()}}},
+                     {"runtime", -1.0},
+                     {"runtime_stats", ordered_json::object()}};
+  if (!correct || !verdict.has_timing()) return entry;
+  const v1::CallTime& time = verdict.timing().candidate();
+  entry["runtime"] = time.mean() * kMilliseconds;
+  entry["runtime_stats"] = {
+      {"mean", time.mean() * kMilliseconds}, {"std", time.deviation() * kMilliseconds},
+      {"min", time.least() * kMilliseconds}, {"max", time.most() * kMilliseconds},
+      {"num_trials", time.rounds()},         {"hardware", verdict.device()}};
+  return entry;
+}
+
+// A sample without a number, or with one that is taken, gets the lowest that is free.
+ordered_json EntriesFor(const std::vector<Sample>& samples) {
+  std::map<int, const v1::Verdict*> by_number;
+  std::vector<const v1::Verdict*> unnumbered;
+  for (const Sample& sample : samples) {
+    if (!sample.number || !by_number.emplace(*sample.number, sample.verdict).second)
+      unnumbered.push_back(sample.verdict);
+  }
+  int next = 0;
+  for (const v1::Verdict* verdict : unnumbered) {
+    while (!by_number.emplace(next, verdict).second) ++next;
+  }
+  ordered_json entries;
+  for (const auto& [number, verdict] : by_number) entries.push_back(EntryFor(*verdict, number));
+  return entries;
+}
+
+}  // namespace
+
+EvalResults AsEvalResults(const Results& results) {
+  std::map<std::optional<int>, std::map<ProblemKey, std::vector<Sample>>> levels;
+  std::map<std::string, int64_t> caveats;
+  for (const auto& [position, verdict] : results.by_position) {
+    const KernelBenchNumbers numbers = NumbersOfVerdict(verdict);
+    const std::string& name = verdict.task().empty() ? verdict.id() : verdict.task();
+    const std::optional<int> problem = numbers.problem ? numbers.problem : LeadingProblem(name);
+    levels[numbers.level][{problem, problem ? std::to_string(*problem) : name}].push_back(
+        {numbers.sample, &verdict});
+    if (!problem) ++caveats["name no KernelBench problem, and are listed by task or id"];
+    if (verdict.outcome() == v1::OUTCOME_PASS) {
+      if (!verdict.has_timing()) ++caveats["pass without a time, so speed-ups from it are void"];
+    } else if (verdict.outcome() != v1::OUTCOME_FAIL) {
+      ++caveats["neither pass nor fail, and count as not correct"];
+    }
+  }
+  if (levels.empty()) levels[std::nullopt];
+  EvalResults files;
+  for (const auto& [level, problems] : levels) {
+    ordered_json file = ordered_json::object();
+    // Keys are unique already, and the library's own insertion would search for each.
+    for (const auto& [key, samples] : problems)
+      file.get_ref<ordered_json::object_t&>().emplace_back(key.second, EntriesFor(samples));
+    files.by_level[level] = file.dump(4, ' ', /*ensure_ascii=*/true) + '\n';
+  }
+  for (const auto& [caveat, count] : caveats)
+    files.notes.push_back(fmt::format("{} of {} kernels {}", count, results.total, caveat));
+  return files;
+}
+
+}  // namespace assay::cli

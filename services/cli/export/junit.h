@@ -1,0 +1,11 @@
+// Verdicts as JUnit XML.
+#pragma once
+
+#include "cli/results.h"
+
+namespace assay::cli {
+
+// A test case a kernel, and one more that is an error if some have no verdict yet.
+std::string AsJunit(const Results& results);
+
+}  // namespace assay::cli

@@ -1,0 +1,18 @@
+// Every file of verdicts that a command's flags ask for.
+#pragma once
+
+#include "cli/commands.h"
+#include "cli/results.h"
+
+namespace assay::cli {
+
+// Throws InputError if one cannot be written, or two are the same. It changes nothing.
+void RequireWritableOutputs(const Flags& flags);
+
+bool HasOutputs(const Flags& flags);
+bool TakesStandardOutput(const Flags& flags);
+
+// Writes all that it can, and then throws ServiceError if there was one that it could not.
+void WriteOutputs(const Flags& flags, const Results& results);
+
+}  // namespace assay::cli

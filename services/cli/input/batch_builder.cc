@@ -1,0 +1,46 @@
+#include "cli/input/batch_builder.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include "cli/input/input_file.h"
+#include "common/bounds.h"
+#include "common/errors.h"
+
+namespace assay::cli {
+namespace {
+
+constexpr int64_t kMostLeftOutNamed = 50;
+
+}  // namespace
+
+BatchBuilder::BatchBuilder(InputOptions options, std::stop_token stop)
+    : options_(std::move(options)), stop_(std::move(stop)) {}
+
+void BatchBuilder::Add(v1::Pair pair, const std::string& place) {
+  ThrowIfStopped(stop_);
+  if (!options_.entry_point.empty()) pair.set_entry_point(options_.entry_point);
+  if (!options_.candidate_entry_point.empty())
+    pair.set_candidate_entry_point(options_.candidate_entry_point);
+  // Left unsaid, the usual names suit a coordinator of any release.
+  if (pair.entry_point() == "Model") pair.clear_entry_point();
+  if (pair.entry_point().empty() && pair.candidate_entry_point() == "ModelNew")
+    pair.clear_candidate_entry_point();
+  RequireWithinBounds(pair);
+  const auto [first, is_new] = places_.emplace(pair.id(), place);
+  if (!is_new)
+    throw InputError(fmt::format("the id {:?} was already used at {}", pair.id(), first->second));
+  batch_.pairs.Add(std::move(pair));
+  RequireBatchWithinBounds(batch_.pairs.size(), batch_.pairs.source_bytes());
+}
+
+void BatchBuilder::LeaveOut(const std::string& place, const std::string& why) {
+  if (++left_out_ <= kMostLeftOutNamed) Note(fmt::format("{}: left out, since {}", place, why));
+}
+
+InputBatch BatchBuilder::Finish() && {
+  if (left_out_ > kMostLeftOutNamed)
+    Note(fmt::format("{} more were left out", left_out_ - kMostLeftOutNamed));
+  return std::move(batch_);
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,47 @@
+// Gathers the pairs of all of a batch's paths.
+#pragma once
+
+#include <map>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "cli/input/options.h"
+#include "cli/input/pair_spool.h"
+
+namespace assay::cli {
+
+struct InputBatch {
+  PairSpool pairs;
+  // For the user: what was left out or assumed.
+  std::vector<std::string> notes;
+};
+
+class BatchBuilder {
+ public:
+  BatchBuilder(InputOptions options, std::stop_token stop);
+
+  // Throws InputError, without the place, if the pair is out of bounds or its id is taken.
+  void Add(v1::Pair pair, const std::string& place);
+  void LeaveOut(const std::string& place, const std::string& why);
+  void Note(std::string note) { batch_.notes.push_back(std::move(note)); }
+  // How often the name was counted before.
+  int64_t Count(const std::string& name) { return counts_[name]++; }
+
+  [[nodiscard]] const InputOptions& options() const { return options_; }
+  [[nodiscard]] const std::stop_token& stop() const { return stop_; }
+  [[nodiscard]] int64_t size() const { return batch_.pairs.size(); }
+  [[nodiscard]] int64_t left_out() const { return left_out_; }
+
+  InputBatch Finish() &&;
+
+ private:
+  InputOptions options_;
+  std::stop_token stop_;
+  InputBatch batch_;
+  std::map<std::string, std::string> places_;
+  std::map<std::string, int64_t> counts_;
+  int64_t left_out_ = 0;
+};
+
+}  // namespace assay::cli

@@ -1,0 +1,130 @@
+#include "cli/input/source_paths.h"
+
+#include <set>
+
+#include "cli/input/folder_pairs.h"
+#include "cli/input/kernelbench_run.h"
+#include "common/errors.h"
+
+namespace assay::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The first task among them. Candidates often look like tasks too, so order settles it.
+fs::path ReferenceAmong(const std::vector<fs::path>& files) {
+  for (const fs::path& file : files) {
+    if (file.filename() == kReferenceFile) return file;
+  }
+  for (const fs::path& file : files) {
+    if (!IsRunKernel(file) && SourceFile::Survey(file).is_task) return file;
+  }
+  const bool may_be_first =
+      !files.empty() && files[0].extension() == ".py" && !IsRunKernel(files[0]);
+  return may_be_first ? files[0] : "";
+}
+
+std::vector<fs::path> Matching(std::vector<fs::path> files, bool (*matches)(const fs::path&)) {
+  std::erase_if(files, std::not_fn(matches));
+  return files;
+}
+
+void NoteUnpaired(const std::vector<fs::path>& files, const std::vector<FilePair>& pairs,
+                  BatchBuilder& batch) {
+  std::set<fs::path> paired;
+  for (const FilePair& pair : pairs) paired.insert({pair.reference, pair.candidate});
+  for (const fs::path& file : files) {
+    if (!paired.contains(file) && access(file.c_str(), R_OK) == 0 &&
+        SourceFile::Survey(file).has_kernel)
+      batch.LeaveOut(file, "it was matched with no reference");
+  }
+}
+
+}  // namespace
+
+SourcePaths::SourcePaths(const std::vector<fs::path>& paths, const std::string& problems) {
+  for (const fs::path& path : paths) {
+    const bool is_folder = fs::is_directory(path);
+    if (!is_folder) files_.push_back(path);
+    for (const fs::path& file : is_folder ? SourcesIn(path) : std::vector{path}) {
+      has_run_ |= IsRunKernel(file);
+      if (is_folder && IsProblem(file)) problems_.push_back(file);
+    }
+  }
+  if (!problems.empty()) {
+    problems_ = Matching(SourcesIn(problems), IsProblem);
+    if (problems_.empty())
+      throw InputError(problems + ": it has no such file as level1/19_ReLU.py");
+  }
+  reference_ = ReferenceAmong(files_);
+}
+
+void SourcePaths::Add(const fs::path& path, BatchBuilder& batch) const {
+  fs::is_directory(path) ? AddFolder(path, batch) : AddFile(path, batch);
+}
+
+FilePair SourcePaths::WithReference(std::string id, const fs::path& file) const {
+  if (reference_.empty()) throw InputError(file.string() + ": name its reference, a .py file, too");
+  return {std::move(id), TaskNameOf(reference_), reference_, file};
+}
+
+void SourcePaths::AddFile(const fs::path& file, BatchBuilder& batch) const {
+  if (file == reference_) return;
+  if (reference_.empty() && IsRunKernel(file))
+    return AddFilePair(PairsOfRun(file.parent_path(), {file}, problems_).front(), batch);
+  const auto is_namesake = [&](const fs::path& other) {
+    return other != reference_ && other.stem() == file.stem();
+  };
+  const bool stem_will_do = std::ranges::count_if(files_, is_namesake) == 1;
+  AddFilePair(WithReference(stem_will_do ? file.stem() : file.lexically_normal(), file), batch);
+}
+
+std::vector<FilePair> SourcePaths::PairsIn(const fs::path& root,
+                                           const std::vector<SourceFile>& sources) const {
+  std::vector<FilePair> pairs = PairsByContent(root, sources);
+  if (!pairs.empty() || reference_.empty()) return pairs;
+  for (const SourceFile& file : sources) {
+    if (!file.is_task && !fs::equivalent(file.path, reference_))
+      pairs.push_back(WithReference(IdInFolder(root, file.path), file.path));
+  }
+  return pairs;
+}
+
+void SourcePaths::AddFolder(const fs::path& root, BatchBuilder& batch) const {
+  const std::vector<fs::path> files = SourcesIn(root);
+  std::vector<FilePair> pairs = PairsBesideReferences(root);
+  if (pairs.empty()) {
+    if (const std::vector<fs::path> kernels = Matching(files, IsRunKernel); !kernels.empty()) {
+      pairs = PairsOfRun(root, kernels, problems_);
+    } else {
+      std::vector<SourceFile> sources;
+      std::ranges::transform(files, std::back_inserter(sources), SourceFile::Survey);
+      pairs = PairsIn(root, sources);
+    }
+  }
+  if (pairs.empty() && has_run_ && std::ranges::any_of(files, IsProblem)) return;
+  if (pairs.empty()) {
+    const auto is_cuda = [](const fs::path& file) { return file.extension() == ".cu"; };
+    throw InputError(root.string() +
+                     (std::ranges::any_of(files, is_cuda)
+                          ? ": its .cu files need a reference whose forward takes `fn`"
+                          : ": it has no candidate with a reference, such as a reference.py"));
+  }
+  for (const FilePair& pair : pairs) AddFilePair(pair, batch);
+  NoteUnpaired(files, pairs, batch);
+}
+
+bool IsSourceUnder(const std::string& folder, const std::string& file) {
+  std::error_code absent;
+  const fs::path path = fs::canonical(file, absent);
+  if (absent || !HasSourceExtension(path)) return false;
+  for (fs::path above = path; above.has_relative_path();) {
+    above = above.parent_path();
+    if (!fs::equivalent(above, folder, absent)) continue;
+    return fs::exists(path.parent_path() / kReferenceFile, absent) ||
+           PairsBesideReferences(folder).empty();
+  }
+  return false;
+}
+
+}  // namespace assay::cli

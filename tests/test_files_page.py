@@ -1,0 +1,88 @@
+"""The commands of docs/files.md, as written, and what `submit` makes of the same files."""
+
+import gzip
+import json
+import os
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import ASSAY, ROOT, assay, elementwise, task, write_batch
+from tables import as_csv, as_lines, as_parquet
+
+
+def test_the_commands_of_the_page(tmp_path):
+    reference, kernel = task(), elementwise("x * 2")
+    reply = f"Here it is.\n```python\n{kernel}```\n"
+    files = {
+        "runs/mine/level_1_problem_19_sample_0_kernel.py": kernel.encode(),
+        "KernelBench/level1/19_Double.py": reference.encode(),
+        "kernels.parquet": as_parquet(
+            [{"task_id": "k", "reference_code": reference, "kernel_code": kernel}]
+        ),
+        "log.csv.gz": gzip.compress(as_csv([{"name": "n", "prompt": reference, "reply": reply}])),
+    }
+    for name, data in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(data)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    environment = os.environ | {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}"}
+
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/files.md").read_text(), re.DOTALL)
+    for command in "".join(blocks).splitlines():
+        options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True}
+        run = subprocess.run(["bash", "-o", "pipefail", "-c", command], **options)
+        assert run.returncode == 0, command + run.stdout + run.stderr
+        assert re.search(r"Kernel Assay accepts +1\b", run.stdout + run.stderr), command
+
+    assert json.loads((tmp_path / "runs/mine/eval_results.json").read_text())["19"][0]["compiled"]
+    assert '"k",,pass' in (tmp_path / "verdicts.csv").read_text()
+    assert '<testcase name="k"' in (tmp_path / "verdicts.xml").read_text()
+
+
+def test_standard_input_is_queued_whole_or_not_at_all(service):
+    rows = [{"id": i, "reference": "r", "candidate": f"{i}" * 50_000} for i in range(50)]
+    text = as_lines(rows).decode()
+    command = ("submit", "-", "--server", service.address, "--key", "k")
+    assert assay(*command, input=text[:-9]).returncode == 2
+    assert service.status()["batches"] == []
+    first, again = (assay(*command, input=text).stdout for _ in range(2))
+    assert first == again
+    assert first.startswith("Submitted 50 kernels")
+
+
+@pytest.fixture
+def old_coordinator():
+    """Takes any batch, and knows no call that came with 0.2."""
+    grpc = pytest.importorskip("grpc")
+    calls = {
+        "SubmitBatch": grpc.stream_unary_rpc_method_handler(lambda parts, _: list(parts) and b"")
+    }
+    server = grpc.server(ThreadPoolExecutor(1))
+    service = grpc.method_handlers_generic_handler("assay.v1.AuditService", calls)
+    server.add_generic_rpc_handlers([service])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    yield f"127.0.0.1:{port}"
+    server.stop(None)
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_refused"),
+    [
+        ("", False),
+        ("--entry-point Model --candidate-entry-point ModelNew --column task=id", False),
+        ("--entry-point Net", True),
+        ("--candidate-entry-point run", True),
+        ("--label a=b", True),
+        ("--time", True),
+    ],
+)
+def test_an_old_coordinator_is_sent_nothing_that_it_would_ignore(
+    tmp_path, old_coordinator, flags, is_refused
+):
+    batch = write_batch(tmp_path / "batch.jsonl", {"a": ("r", "c")})
+    run = assay("submit", batch, "--server", old_coordinator, *flags.split())
+    assert (run.returncode, "too old" in run.stderr) == (3 if is_refused else 0, is_refused)

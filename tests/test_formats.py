@@ -1,0 +1,319 @@
+"""Tables of pairs: each layout in each format, as people and their tools save them."""
+
+import csv
+import gzip
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import ASSAY, wait_for
+from tables import FORMATS, as_array, as_csv, as_lines, as_parquet, complaint, pairs_in, print_pairs
+
+REF = 'class Net:\n    """é, "quoted"; \\"""\n\n\tpass\n'
+ONE, TWO = "class NetNew:\n    x = {1: [2]}\n", "def kernel():\n    return 'NaN'\n"
+PLAIN = [
+    {"id": "007", "reference": REF, "candidate": ONE},
+    {"id": "b", "reference": REF, "candidate": TWO},
+]
+
+
+def chat(*turns):
+    asked = {"role": "user", "content": "```python\nclass ModelNew: ...\n```"}
+    return [m for turn in turns for m in (asked, {"role": "assistant", "content": turn})]
+
+
+def table(columns, *rows):
+    return [dict(zip(columns.split(), row, strict=True)) for row in rows]
+
+
+def dr_kernel(*rounds):
+    rows = ((i, REF, "Model", chat("x", "y", "z"), best) for i, best in enumerate(rounds))
+    return table("uuid original_python_code entry_point messages best_round", *rows)
+
+
+def expect(first, second, **shared):
+    return [
+        {"id": id_, "reference": REF, "candidate": code, **shared}
+        for id_, code in ((first, ONE), (second, TWO))
+    ]
+
+
+LAYOUTS = {
+    "plain": (PLAIN, PLAIN),
+    "plain without ids": (
+        table("task sample reference candidate", ("t", 3, REF, ONE), ("t", 0, REF, TWO)),
+        expect("t/3", "t/0", task="t"),
+    ),
+    "KernelGYM": (
+        table(
+            "task_id reference_code kernel_code entry_point",
+            ("a", REF, ONE, "Net"),
+            ("b", REF, TWO, "Net"),
+        ),
+        expect("a", "b", entry_point="Net"),
+    ),
+    "Dr. Kernel": (
+        table(
+            "uuid original_python_code entry_point messages best_round final_speedup",
+            (11, REF, "Model", chat(ONE, "worse"), 1, 1.5),
+            (12, REF, "Model", chat("worse", TWO), 2, float("nan")),
+        ),
+        expect("11", "12"),
+    ),
+    "KernelBook": (
+        table("entry_point python_code triton_code", ("Net", REF, ONE), ("Net", REF, TWO)),
+        expect("Net/0", "Net/1", entry_point="Net"),
+    ),
+    "CUDA-L1": (
+        table(
+            "level_id task_id ref_code custom_code",
+            *((2, 7, REF, code) for code in (ONE, None, "None", TWO)),
+        ),
+        expect(*(f"level_2_problem_7_sample_{n}" for n in (0, 3)), task="level_2_problem_7"),
+    ),
+    "Sakana": (
+        table(
+            "Op_Name Level_ID Task_ID Kernel_Name CUDA_Code PyTorch_Code_Functional Correct",
+            ("19_ReLU", 1, 19, "tiled", ONE, REF, True),
+            ("19_ReLU", 1, 19, "tiled", TWO, REF, False),
+        ),
+        expect("19_ReLU/tiled", "19_ReLU/tiled/1", task="level_1_problem_19"),
+    ),
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(data, name="data"):
+        (tmp_path / name).write_bytes(data)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_in_each_format(save, layout, form):
+    rows, pairs = LAYOUTS[layout]
+    assert pairs_in(save(FORMATS[form](rows))) == pairs
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("path", ["-", "/dev/stdin"])
+def test_a_pipe(form, path):
+    command = [ASSAY, "audit", path, "--print-pairs"]
+    run = subprocess.run(command, input=FORMATS[form](PLAIN), capture_output=True, check=True)
+    assert [json.loads(line) for line in run.stdout.splitlines()] == PLAIN
+
+
+def test_a_silent_pipe_can_be_interrupted():
+    with subprocess.Popen([ASSAY, "audit", "-"], stdin=subprocess.PIPE) as process:
+        wait_for(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+
+
+RESAVINGS = {
+    "BOM": lambda data: b"\xef\xbb\xbf" + data,
+    "CRLF": lambda data: data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"),
+    "CR": lambda data: data.replace(b"\r\n", b"\n").replace(b"\n", b"\r"),
+    "blank lines": lambda data: b"\n \n" + data + b"\n\n \n",
+    "no last newline": bytes.rstrip,
+    "letter case": lambda data: data.replace(b"id", b"ID").replace(b"reference", b"Reference "),
+    "two gzip members": lambda data: gzip.compress(data[:50]) + gzip.compress(data[50:]),
+}
+
+
+@pytest.mark.parametrize("form", ["lines", "array", "csv", "tsv"])
+@pytest.mark.parametrize("resaving", RESAVINGS)
+def test_a_resaving_changes_nothing(save, form, resaving):
+    data = RESAVINGS[resaving](FORMATS[form](PLAIN)).replace(b"candIDate", b"Candidate")
+    assert pairs_in(save(data)) == PLAIN
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"sep=;\r\n" + as_csv(PLAIN, delimiter=";"),
+        b"Kernels, May\n,,\n" + as_csv(PLAIN, quoting=csv.QUOTE_ALL) + b",,\n",
+        as_csv(PLAIN[:1]) + b"\xef\xbb\xbf" + as_csv(PLAIN[1:]),
+        as_csv([{"": i} | row for i, row in enumerate(PLAIN)], delimiter="\t"),
+        json.dumps({"name": "run", "data": PLAIN}).encode(),
+        b"".join(as_array(row) for row in PLAIN),
+    ],
+    ids=["semicolons", "title", "joined", "index", "wrapped", "indented objects"],
+)
+def test_other_ways_to_save_a_table(save, data):
+    assert pairs_in(save(data)) == PLAIN
+
+
+def test_any_text_comes_back_from_any_format(save):
+    pieces = ['"', "\\", "\n", ",", ";", "\t", "{", "}", "[", "NaN", "é", "😀", " ", "'"]
+    draw = random.Random(3)
+
+    def code():
+        return "".join(["x", *draw.choices(pieces, k=draw.choice([0, 5, 20_000])), "x"])
+
+    rows = [{"id": str(i), "reference": code(), "candidate": code()} for i in range(60)]
+    for form in FORMATS.values():
+        assert pairs_in(save(form(rows))) == rows
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_file_that_is_cut_off_is_refused_or_has_only_whole_pairs(save, form):
+    data = FORMATS[form](PLAIN)
+    for length in random.Random(1).sample(range(1, len(data)), 4 if "parquet" in form else 40):
+        run = print_pairs(path := save(data[:length]))
+        if run.returncode == 0:
+            assert form in ("lines", "csv", "tsv")
+            assert [json.loads(line) for line in run.stdout.splitlines()] in (PLAIN[:1], PLAIN)
+        else:
+            assert (run.returncode, run.stdout) == (2, "")
+            assert str(path) in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (as_lines(PLAIN)[:-9], "data:2: the file is cut off in this record"),
+        (as_array(PLAIN)[:-2], 'data:11: the file is cut off before the "]"'),
+        (as_array(PLAIN).replace(b'"b",', b'"b"'), "data:7: not valid JSON at line 9"),
+        (b'{"id": 1,\n' + as_lines(PLAIN), "data:1: not valid JSON at line 2"),
+        (as_csv(PLAIN)[:-9], "data:9: the file is cut off inside a quoted cell"),
+        (b"id,reference,candidate,x\na,r,c", "data:2: the file is cut off"),
+        (b"id,reference,candidate\n\na,r,f(1, 2)\n", "data:3: the header has 3 columns"),
+        (b'id,reference,candidate\na,r,x = "\n', "data:2: a quote is out of place"),
+        (b"id,reference,candidate\na,r\n", 'data:2: the field "candidate" is missing'),
+        (b"id,reference,candidate,candidate\na,r,c,d\n", 'two columns are named "candidate"'),
+        (b"id,reference,candidate\na,r,\xe9\n", "data:2: not UTF-8"),
+        (b"name;prompt;reply\na;r;c\n", 'data:1: no layout fits (the columns are "name", "prompt"'),
+        (as_csv(PLAIN).decode().encode("utf-16"), "UTF-16"),
+        (gzip.compress(as_lines(PLAIN))[:-4], "the gzip data is cut off"),
+        (b"PAR1 and no more", "the Parquet file is cut off"),
+        (b"PK\x03\x04", "save it as CSV"),
+        (as_lines([LAYOUTS["KernelGYM"][0][0] | LAYOUTS["CUDA-L1"][0][0]]), "the pair may be"),
+        (as_lines(LAYOUTS["CUDA-L1"][0][1:3]), "no row of it has code"),
+        (as_lines(dr_kernel(3, 4)), 'data:2: "best_round" is 4, but the assistant has only 3'),
+        (as_csv([dr_kernel(1)[0] | {"messages": str(chat("x"))}]), "a JSON list of messages"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_table_is_refused_with_its_place_and_cause(save, data, cause):
+    assert cause in complaint(save(data))
+
+
+def test_a_repeated_id_names_both_places(save):
+    first, second = save(as_csv(PLAIN), "a.csv"), save(as_parquet(PLAIN[::-1]), "b.parquet")
+    assert f'{second} (row 1): the id "b" was already used at {first}:9' in complaint(first, second)
+    numbered = save(as_lines(LAYOUTS["KernelBook"][0]))
+    assert "named twice" in complaint(numbered, numbered)
+
+
+def test_rows_without_code_are_named(save):
+    path = save(as_lines(LAYOUTS["CUDA-L1"][0]))
+    assert print_pairs(path).stderr.splitlines() == [
+        f'assay: {path}:{n + 1}: left out, since "level_2_problem_7_sample_{n}" has no code in '
+        '"custom_code"'
+        for n in (1, 2)
+    ]
+
+
+def test_cuda_l1_grouped_by_level(save):
+    row = {"task_id": 4, "ref_code": REF, "custom_code": ONE}
+    pairs = pairs_in(save(as_array({"1": [row], "3": [row]})))
+    assert [pair["task"] for pair in pairs] == ["level_1_problem_4", "level_3_problem_4"]
+
+
+@pytest.mark.parametrize(
+    ("rounds", "flags", "turns"),
+    [
+        ((1, 2), [], "xy"),
+        ((1, 2, 0), [], "yzx"),
+        ((1, 0, None, 3), [], "xzzz"),
+        ((1, 2), ["--column", "round="], "zz"),
+    ],
+)
+def test_the_best_round_is_taken(save, rounds, flags, turns):
+    pairs = pairs_in(save(as_lines(dr_kernel(*rounds))), *flags)
+    assert "".join(pair["candidate"] for pair in pairs) == turns
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"task": {"level": 1}, "entry_point": 5, "candidate_entry_point": [], "sample": None},
+        {"task": "Write a kernel.\nBe quick.", "entry_point": "forward"},
+        {"task": "x" * 2000, "ID": "other", "Reference": None, "CANDIDATE": 1},
+        {"ref_code": "r", "custom_code": "c", "messages": 3, "history": PLAIN},
+    ],
+)
+def test_other_columns_of_a_plain_file_change_nothing(save, extra):
+    assert pairs_in(save(as_lines([extra | row for row in PLAIN]), "odd.py")) == PLAIN
+
+
+def test_printed_pairs_read_back_the_same(save):
+    rows = [PLAIN[1] | {"task": "t", "entry_point": "Net", "candidate_entry_point": "kernel"}]
+    assert pairs_in(save(as_lines(rows))) == rows
+    flags = ("--entry-point", "A", "--candidate-entry-point", "B")
+    named = {"entry_point": "A", "candidate_entry_point": "B"}
+    assert pairs_in(save(as_lines(rows)), *flags) == [rows[0] | named]
+
+
+def test_columns_that_the_user_names(save):
+    rows = table("op truth reply", ("t", {"code": REF}, ONE), ("t", {"code": REF}, chat("x", TWO)))
+    path = save(as_lines(rows))
+    code = ("--column", "reference=truth.code", "--column", "candidate=Reply")
+    assert pairs_in(path, *code) == expect("row/0", "row/1")
+    assert pairs_in(path, *code, "--column", "task=op") == expect("t/0", "t/1", task="t")
+    assert 'no column "name" for the id' in complaint(path, *code, "--column", "id=name")
+    assert "the roles are id, reference" in complaint(path, "--column", "kernel=reply")
+
+
+def test_one_named_column_keeps_the_rest_of_a_layout(save):
+    rows = [LAYOUTS["CUDA-L1"][0][0] | {"cudnn_code": TWO}]
+    (pair,) = pairs_in(save(as_lines(rows)), "--column", "candidate=cudnn_code")
+    assert (pair["id"], pair["candidate"]) == ("level_2_problem_7_sample_0", TWO)
+
+
+def test_parquet_may_hold_bytes_and_times(save):
+    import pyarrow
+
+    stamp = pyarrow.scalar(1, pyarrow.timestamp("ns"))
+    rows = [row | {"reference": REF.encode(), "image": b"\xff", "at": stamp} for row in PLAIN]
+    assert pairs_in(save(as_parquet(rows))) == PLAIN
+
+
+def test_parquet_without_a_build_takes_the_python_on_the_path(tmp_path, save):
+    (tmp_path / "bin").mkdir()
+    command = [shutil.copy(ASSAY, tmp_path / "bin"), "audit", save(as_parquet(PLAIN))]
+    save(b"raise SystemExit('a generated file was imported')", "json.py")
+
+    def run(path):
+        options = {"cwd": tmp_path, "env": {"PATH": str(path)}, "capture_output": True}
+        return subprocess.run([*command, "--print-pairs"], text=True, **options)
+
+    assert len(run(Path(sys.executable).parent).stdout.splitlines()) == 2
+    without = run(tmp_path)
+    assert without.returncode == 2
+    assert "pip install pyarrow" in without.stderr
+
+
+@pytest.mark.parametrize("form", ["lines", "array", "csv"])
+def test_memory_does_not_grow_with_the_file(save, form):
+    def peak_megabytes(count):
+        rows = [{"id": i, "reference": "r", "candidate": "x" * 100_000} for i in range(count)]
+        command = [ASSAY, "audit", save(FORMATS[form](rows)), "--print-pairs"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            process.stdout.read(1)  # It has read everything, and waits to print the rest.
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            process.kill()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1000
+
+    assert peak_megabytes(640) - peak_megabytes(40) < 15
