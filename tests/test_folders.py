@@ -88,6 +88,8 @@ def test_a_kernel_that_is_left_over_is_named(tree):
     ("files", "paths", "cause"),
     [
         ("T:a.py", "a.py", "name a reference and then its candidates"),
+        ("T:a.py T:d/reference.py C:d/k.py", "a.py d", "a.py: name a reference and then its"),
+        ("T:a.py C:b.py T:c.py C:d.py", "a.py b.py c.py d.py", "a.py and c.py both look like"),
         ("T:a.py", "a.py absent.py", "absent.py: No such file"),
         ("U:a.cu U:b.cu", "a.cu b.cu", "a.cu: name its reference"),
         ("T:d/a.py T:d/b.py C:d/k.py", "d", "d/k.py: its reference may be d/a.py or d/b.py"),

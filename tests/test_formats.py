@@ -197,6 +197,8 @@ def test_a_file_that_is_cut_off_is_refused_or_has_only_whole_pairs(save, form):
         (as_csv(PLAIN).decode().encode("utf-16"), "UTF-16"),
         (gzip.compress(as_lines(PLAIN))[:-4], "the gzip data is cut off"),
         (b"PAR1 and no more", "the Parquet file is cut off"),
+        (b"```json\n" + as_array(PLAIN) + b"\n```", "Markdown fence"),
+        (b"// May\n" + as_lines(PLAIN), "starts with a comment"),
         (b"PK\x03\x04", "save it as CSV"),
         (as_lines([LAYOUTS["KernelGYM"][0][0] | LAYOUTS["CUDA-L1"][0][0]]), "the pair may be"),
         (as_lines(LAYOUTS["CUDA-L1"][0][1:3]), "no row of it has code"),

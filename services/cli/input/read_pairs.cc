@@ -30,7 +30,7 @@ InputBatch ReadPairs(const std::vector<std::string>& paths, const InputOptions& 
                      const std::string& python, const std::stop_token& stop) try {
   std::vector<fs::path> sources;
   std::ranges::copy_if(paths, std::back_inserter(sources), IsFolderOrSource);
-  const SourcePaths source_paths(sources, options.problems);
+  SourcePaths source_paths(sources, options.problems);
   BatchBuilder batch(options, stop);
   std::set<fs::path> seen;
   for (const std::string& path : paths) {
@@ -43,8 +43,7 @@ InputBatch ReadPairs(const std::vector<std::string>& paths, const InputOptions& 
     if (!seen.insert(fs::absolute(path).lexically_normal()).second)
       throw InputError(path + ": it is named twice");
   }
-  if (batch.size() == 0)
-    throw InputError(paths.front() + ": name a reference and then its candidates, not one alone");
+  source_paths.RequireReferenceUsed();
   return std::move(batch).Finish();
 } catch (const fs::filesystem_error& error) {
   throw InputError(error.path1().empty() ? error.what()

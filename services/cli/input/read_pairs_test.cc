@@ -81,7 +81,8 @@ TEST_F(FilesTest, NamesFileLineAndCause) {
   EXPECT_THAT(ComplaintAbout(first + R"({"id": "b", "reference": null})"),
               HasSubstr(":3: the field \"reference\" must be a string, not null"));
   EXPECT_THAT(ComplaintAbout(first + R"({"id": "b", "refer)"),
-              HasSubstr(":3: the file is cut off in this record: not valid JSON at column 19 " "(invalid string: missing closing quote)"));
+              HasSubstr(":3: the file is cut off in this record: not valid JSON at column 19 "
+                        "(invalid string: missing closing quote)"));
   EXPECT_THAT(ComplaintAbout("[[" + std::string(kGoodLine) + "]]"),
               HasSubstr("each record must be one JSON object"));
   EXPECT_THAT(ComplaintAbout(first + kGoodLine),

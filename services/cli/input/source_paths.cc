@@ -1,5 +1,7 @@
 #include "cli/input/source_paths.h"
 
+#include <spdlog/fmt/fmt.h>
+
 #include <set>
 
 #include "cli/input/folder_pairs.h"
@@ -11,14 +13,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The first task among them. Candidates often look like tasks too, so order settles it.
+// A candidate may look like a task too. Of two files the first is then the reference, but more
+// could be several pairs.
 fs::path ReferenceAmong(const std::vector<fs::path>& files) {
-  for (const fs::path& file : files) {
-    if (file.filename() == kReferenceFile) return file;
+  std::vector<fs::path> tasks;
+  std::ranges::copy_if(files, std::back_inserter(tasks), [](const fs::path& file) {
+    return file.filename() == kReferenceFile ||
+           (!IsRunKernel(file) && SourceFile::Survey(file).is_task);
+  });
+  const auto is_named = [](const fs::path& file) { return file.filename() == kReferenceFile; };
+  if (std::ranges::count_if(tasks, is_named) == 1) return *std::ranges::find_if(tasks, is_named);
+  if (tasks.size() > 1 && files.size() > 2) {
+    throw InputError(fmt::format("{} and {} both look like references; name one, or their folder",
+                                 tasks[0].string(), tasks[1].string()));
   }
-  for (const fs::path& file : files) {
-    if (!IsRunKernel(file) && SourceFile::Survey(file).is_task) return file;
-  }
+  if (!tasks.empty()) return tasks.front();
   const bool may_be_first =
       !files.empty() && files[0].extension() == ".py" && !IsRunKernel(files[0]);
   return may_be_first ? files[0] : "";
@@ -59,16 +68,22 @@ SourcePaths::SourcePaths(const std::vector<fs::path>& paths, const std::string& 
   reference_ = ReferenceAmong(files_);
 }
 
-void SourcePaths::Add(const fs::path& path, BatchBuilder& batch) const {
+void SourcePaths::RequireReferenceUsed() const {
+  if (reference_.empty() || is_reference_used_) return;
+  throw InputError(reference_.string() + ": name a reference and then its candidates");
+}
+
+void SourcePaths::Add(const fs::path& path, BatchBuilder& batch) {
   fs::is_directory(path) ? AddFolder(path, batch) : AddFile(path, batch);
 }
 
-FilePair SourcePaths::WithReference(std::string id, const fs::path& file) const {
+FilePair SourcePaths::WithReference(std::string id, const fs::path& file) {
   if (reference_.empty()) throw InputError(file.string() + ": name its reference, a .py file, too");
+  is_reference_used_ = true;
   return {std::move(id), TaskNameOf(reference_), reference_, file};
 }
 
-void SourcePaths::AddFile(const fs::path& file, BatchBuilder& batch) const {
+void SourcePaths::AddFile(const fs::path& file, BatchBuilder& batch) {
   if (file == reference_) return;
   if (reference_.empty() && IsRunKernel(file))
     return AddFilePair(PairsOfRun(file.parent_path(), {file}, problems_).front(), batch);
@@ -80,7 +95,7 @@ void SourcePaths::AddFile(const fs::path& file, BatchBuilder& batch) const {
 }
 
 std::vector<FilePair> SourcePaths::PairsIn(const fs::path& root,
-                                           const std::vector<SourceFile>& sources) const {
+                                           const std::vector<SourceFile>& sources) {
   std::vector<FilePair> pairs = PairsByContent(root, sources);
   if (!pairs.empty() || reference_.empty()) return pairs;
   for (const SourceFile& file : sources) {
@@ -90,7 +105,7 @@ std::vector<FilePair> SourcePaths::PairsIn(const fs::path& root,
   return pairs;
 }
 
-void SourcePaths::AddFolder(const fs::path& root, BatchBuilder& batch) const {
+void SourcePaths::AddFolder(const fs::path& root, BatchBuilder& batch) {
   const std::vector<fs::path> files = SourcesIn(root);
   std::vector<FilePair> pairs = PairsBesideReferences(root);
   if (pairs.empty()) {

@@ -12,19 +12,22 @@ class SourcePaths {
   SourcePaths(const std::vector<std::filesystem::path>& paths, const std::string& problems);
 
   // Adds the candidates of one of the paths. A reference or a folder of problems has none.
-  void Add(const std::filesystem::path& path, BatchBuilder& batch) const;
+  void Add(const std::filesystem::path& path, BatchBuilder& batch);
+  // After all were added.
+  void RequireReferenceUsed() const;
 
  private:
-  void AddFile(const std::filesystem::path& file, BatchBuilder& batch) const;
-  void AddFolder(const std::filesystem::path& root, BatchBuilder& batch) const;
+  void AddFile(const std::filesystem::path& file, BatchBuilder& batch);
+  void AddFolder(const std::filesystem::path& root, BatchBuilder& batch);
   [[nodiscard]] std::vector<FilePair> PairsIn(const std::filesystem::path& root,
-                                              const std::vector<SourceFile>& sources) const;
-  [[nodiscard]] FilePair WithReference(std::string id, const std::filesystem::path& file) const;
+                                              const std::vector<SourceFile>& sources);
+  [[nodiscard]] FilePair WithReference(std::string id, const std::filesystem::path& file);
 
   // The files that were named one by one, and the task among them.
   std::vector<std::filesystem::path> files_;
   std::filesystem::path reference_;
   std::vector<std::filesystem::path> problems_;
+  bool is_reference_used_ = false;
   bool has_run_ = false;
 };
 

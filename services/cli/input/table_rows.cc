@@ -22,6 +22,8 @@ constexpr auto kOtherFormats = std::to_array<OtherFormat>({
     {"\x28\xB5\x2F\xFD", "the file is packed with zstd; unpack it, or pipe it to the path -"},
     {"\xFD\x37zXZ", "the file is packed with xz; unpack it, or pipe it to the path -"},
     {"BZh9", "the file is packed with bzip2; unpack it, or pipe it to the path -"},
+    {"```", "the file starts with a Markdown fence; remove it"},
+    {"//", "the file starts with a comment, which neither JSON nor CSV has; remove it"},
     {"SQLite format 3", "the file is a database; to read its verdicts, use `assay results --db`"},
     {"version https://git-lfs", "the file is a Git LFS pointer; run `git lfs pull`"},
 });
