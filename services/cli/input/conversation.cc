@@ -34,7 +34,7 @@ std::vector<std::string> TurnsAmong(const json& messages, const std::string& col
   std::vector<std::string> turns;
   for (const json& item : messages) {
     if (!item.is_object()) throw complaint();
-    const Row message = Row::Of(item, "");
+    const InputRow message = InputRow::Of(item, "");
     if (!message.Has("role") || !message.Has("content")) throw complaint();
     if (Folded(message.TextAt("role")) != "assistant") continue;
     std::optional<std::string> text = TextOfContent(message.At("content"));
@@ -46,7 +46,8 @@ std::vector<std::string> TurnsAmong(const json& messages, const std::string& col
 
 }  // namespace
 
-std::optional<std::vector<std::string>> AssistantTurns(const Row& row, const std::string& column) {
+std::optional<std::vector<std::string>> AssistantTurns(const InputRow& row,
+                                                       const std::string& column) {
   const json& value = row.At(column);
   if (value.is_array()) return TurnsAmong(value, column);
   if (!value.is_string()) return std::nullopt;
@@ -56,7 +57,7 @@ std::optional<std::vector<std::string>> AssistantTurns(const Row& row, const std
   return TurnsAmong(json::parse(text, nullptr, /*allow_exceptions=*/false), column);
 }
 
-std::optional<int64_t> RoundIn(const Row& row, const std::string& column) {
+std::optional<int64_t> RoundIn(const InputRow& row, const std::string& column) {
   if (!row.Has(column) || IsNothing(row.At(column))) return std::nullopt;
   const std::string text = row.NameAt(column);
   int64_t round = 0;

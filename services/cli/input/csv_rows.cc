@@ -55,8 +55,8 @@ struct Header {
   bool is_known = false;
 };
 
-Row RowOf(const Cells& names, Cells cells, std::string place) {
-  Row row{.place = std::move(place)};
+InputRow RowOf(const Cells& names, Cells cells, std::string place) {
+  InputRow row{.place = std::move(place)};
   for (size_t i = 0; i < std::min(names.size(), cells.size()); ++i)
     row.cells.emplace_back(names[i], std::move(cells[i]));
   return row;

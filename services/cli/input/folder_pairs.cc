@@ -10,7 +10,7 @@ namespace assay::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Tasks = std::vector<const SourceFile*>;
+using TaskFiles = std::vector<const SourceFile*>;
 
 // A task's folder is part of the name even when it is the one that was named.
 fs::path NameInFolder(const fs::path& root, const fs::path& file) {
@@ -29,8 +29,8 @@ bool HasWords(const std::string& text, const std::string& words) {
 }
 
 // Those with the longest name that is in `path`, so that leaky_relu_2 is not relu's.
-Tasks NamedIn(const Tasks& tasks, const std::string& path) {
-  Tasks named;
+TaskFiles NamedIn(const TaskFiles& tasks, const std::string& path) {
+  TaskFiles named;
   size_t longest = 1;
   for (const SourceFile* task : tasks) {
     std::string name = BareName(task->path);
@@ -58,11 +58,11 @@ class TaskIndex {
     }
   }
 
-  [[nodiscard]] Tasks For(const SourceFile& candidate) const {
+  [[nodiscard]] TaskFiles For(const SourceFile& candidate) const {
     for (fs::path folder = FolderOf(candidate);; folder = folder.parent_path()) {
       if (const auto here = by_folder_.find(folder); here != by_folder_.end()) {
-        Tasks tasks = Suited(here->second, candidate);
-        if (Tasks named = NamedIn(tasks, PathOf(candidate)); !named.empty()) return named;
+        TaskFiles tasks = Suited(here->second, candidate);
+        if (TaskFiles named = NamedIn(tasks, PathOf(candidate)); !named.empty()) return named;
         if (tasks.size() > 1 && !candidate.has_kernel) return {};
         if (!tasks.empty()) return tasks;
       }
@@ -72,7 +72,7 @@ class TaskIndex {
   }
 
  private:
-  static Tasks Suited(Tasks tasks, const SourceFile& candidate) {
+  static TaskFiles Suited(TaskFiles tasks, const SourceFile& candidate) {
     if (candidate.is_cuda())
       std::erase_if(tasks, [](const SourceFile* task) { return !task->is_functional; });
     return tasks;
@@ -85,8 +85,8 @@ class TaskIndex {
   }
 
   fs::path root_;
-  std::map<fs::path, Tasks> by_folder_;
-  Tasks all_;
+  std::map<fs::path, TaskFiles> by_folder_;
+  TaskFiles all_;
 };
 
 std::string TaskInFolder(const fs::path& root, const fs::path& reference) {
@@ -125,7 +125,7 @@ std::vector<FilePair> PairsByContent(const fs::path& root, const std::vector<Sou
   std::vector<FilePair> pairs;
   for (const SourceFile& file : sources) {
     if (file.is_task || IsBackwardPass(file)) continue;
-    const Tasks tasks = index.For(file);
+    const TaskFiles tasks = index.For(file);
     if (tasks.empty()) continue;
     if (tasks.size() > 1) {
       throw InputError(fmt::format(

@@ -37,7 +37,7 @@ class ObjectScanner {
   bool escaped_ = false;
 };
 
-Row ReadObject(ByteReader& bytes) {
+InputRow ReadObject(ByteReader& bytes) {
   const int64_t line = bytes.line();
   ObjectScanner scanner;
   std::string text;
@@ -50,7 +50,7 @@ Row ReadObject(ByteReader& bytes) {
   }
   const bool cut_off = !scanner.is_closed() && bytes.Peek().empty();
   try {
-    return Row::Of(ParseObject(std::move(text), kPairObjects, line), bytes.PlaceOf(line));
+    return InputRow::Of(ParseObject(std::move(text), kPairObjects, line), bytes.PlaceOf(line));
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}{}", bytes.PlaceOf(line),
                                  cut_off ? "the file is cut off in this record: " : "",
@@ -59,17 +59,17 @@ Row ReadObject(ByteReader& bytes) {
 }
 
 // CUDA-L1 also publishes {"1": [row, ...], "2": ...}, in which the keys are levels.
-std::vector<Row> RowsInside(const Row& outer, const IsKnownRow& is_known) {
+std::vector<InputRow> RowsInside(const InputRow& outer, const IsKnownRow& is_known) {
   const auto is_object = [](const nlohmann::json& value) { return value.is_object(); };
-  std::vector<Row> rows;
+  std::vector<InputRow> rows;
   for (const auto& [key, list] : outer.cells) {
     if (!list.is_array() || list.empty() || !std::all_of(list.begin(), list.end(), is_object) ||
-        !is_known(Row::Of(list.front(), "")))
+        !is_known(InputRow::Of(list.front(), "")))
       continue;
     const bool is_level = key.find_first_not_of("0123456789") == std::string::npos;
     for (size_t i = 0; i < list.size(); ++i) {
-      Row& row =
-          rows.emplace_back(Row::Of(list[i], fmt::format("{} ({:?}[{}])", outer.place, key, i)));
+      InputRow& row = rows.emplace_back(
+          InputRow::Of(list[i], fmt::format("{} ({:?}[{}])", outer.place, key, i)));
       if (is_level && !row.Has("level_id")) row.cells.emplace_back("level_id", key);
     }
   }
@@ -97,10 +97,10 @@ void ReadJsonRows(ByteReader& bytes, const IsKnownRow& is_known, const TakeRow& 
     } else if (next[0] == '{') {
       ++count;
       const bool shares_line = std::exchange(last_line, bytes.line()) == bytes.line();
-      Row row = ReadObject(bytes);
+      InputRow row = ReadObject(bytes);
       if (shares_line) row.place += fmt::format(" (record {})", count);
-      const std::vector<Row> inside =
-          is_known(row) ? std::vector<Row>() : RowsInside(row, is_known);
+      const std::vector<InputRow> inside =
+          is_known(row) ? std::vector<InputRow>() : RowsInside(row, is_known);
       if (!(inside.empty() ? take(row) : std::ranges::all_of(inside, std::cref(take)))) return;
     } else {
       throw InputError(

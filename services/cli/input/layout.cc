@@ -70,8 +70,8 @@ Layout WithNamedColumns(Layout layout, const InputOptions& options) {
   return layout;
 }
 
-// Never throws, unlike Row::Has: a repeated name is refused later, where its place is known.
-bool MentionsColumn(const Row& row, const std::string& column) {
+// Never throws, unlike InputRow::Has: a repeated name is refused later, where its place is known.
+bool MentionsColumn(const InputRow& row, const std::string& column) {
   try {
     return row.Has(column);
   } catch (const InputError&) {
@@ -79,7 +79,7 @@ bool MentionsColumn(const Row& row, const std::string& column) {
   }
 }
 
-std::vector<Layout> FittingLayouts(const Row& row, const InputOptions& options) {
+std::vector<Layout> FittingLayouts(const InputRow& row, const InputOptions& options) {
   const auto fits = [&](const Layout& layout) {
     return MentionsColumn(row, layout.reference) && MentionsColumn(row, layout.candidate);
   };
@@ -96,7 +96,7 @@ std::vector<Layout> FittingLayouts(const Row& row, const InputOptions& options) 
   return fitting;
 }
 
-std::string ListColumns(const Row& row) {
+std::string ListColumns(const InputRow& row) {
   constexpr size_t kLongestName = 40;
   constexpr size_t kLongestList = 600;
   std::vector<std::string> names;
@@ -106,7 +106,7 @@ std::string ListColumns(const Row& row) {
   return Clipped(fmt::format("the columns are {:?}", fmt::join(names, ", ")), kLongestList);
 }
 
-std::string WhyNoLayout(const Row& row, const InputOptions& options) {
+std::string WhyNoLayout(const InputRow& row, const InputOptions& options) {
   std::vector<Layout> layouts = PublishedLayouts();
   layouts.insert(layouts.begin(), PlainLayout());
   std::string cause = "no layout fits";
@@ -122,11 +122,11 @@ std::string WhyNoLayout(const Row& row, const InputOptions& options) {
 
 }  // namespace
 
-bool HasKnownColumns(const Row& row, const InputOptions& options) {
+bool HasKnownColumns(const InputRow& row, const InputOptions& options) {
   return !FittingLayouts(row, options).empty();
 }
 
-Layout ChooseLayout(const Row& row, const InputOptions& options) {
+Layout ChooseLayout(const InputRow& row, const InputOptions& options) {
   for (const auto& [role, column] : options.columns) {
     if (!column.empty() && !row.Has(column)) {
       throw InputError(

@@ -25,10 +25,10 @@ struct Layout {
   bool is_plain = false;
 };
 
-bool HasKnownColumns(const Row& row, const InputOptions& options);
+bool HasKnownColumns(const InputRow& row, const InputOptions& options);
 
 // From a table's first row. Of the columns that make ids, it keeps those that the row has. Throws
 // InputError if no layout fits, or several do.
-Layout ChooseLayout(const Row& row, const InputOptions& options);
+Layout ChooseLayout(const InputRow& row, const InputOptions& options);
 
 }  // namespace assay::cli

@@ -98,7 +98,8 @@ void ReadParquetRows(InputFile& file, const std::string& python, const TakeRow& 
     int64_t count = 0;
     for (std::string line; rows.ReadLine(line) && line.ends_with('\n'); line.clear()) {
       std::string place = fmt::format("{} (row {})", file.name(), ++count);
-      if (!take(Row::Of(ParseObject(line, {.hint = "pyarrow wrote it"}), std::move(place)))) return;
+      if (!take(InputRow::Of(ParseObject(line, {.hint = "pyarrow wrote it"}), std::move(place))))
+        return;
     }
     const int status = converter.Wait();
     if (status == 0) return;

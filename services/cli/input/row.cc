@@ -28,14 +28,14 @@ bool IsNothing(const json& value) {
   return word == "None" || word == "null" || word == "NULL" || word == "nan" || word == "NaN";
 }
 
-Row Row::Of(json object, std::string place) {
-  Row row{.place = std::move(place)};
+InputRow InputRow::Of(json object, std::string place) {
+  InputRow row{.place = std::move(place)};
   for (auto& [name, value] : object.get_ref<json::object_t&>())
     row.cells.emplace_back(name, std::move(value));
   return row;
 }
 
-const json* Row::Find(const std::string& column) const {
+const json* InputRow::Find(const std::string& column) const {
   if (column.empty()) return nullptr;
   const std::string folded = Folded(column);
   for (const bool exactly : {true, false}) {
@@ -55,13 +55,13 @@ const json* Row::Find(const std::string& column) const {
   return inner == outer->end() ? nullptr : &*inner;
 }
 
-const json& Row::At(const std::string& column) const {
+const json& InputRow::At(const std::string& column) const {
   const json* value = Find(column);
   if (value == nullptr) throw InputError(fmt::format("the field {:?} is missing", column));
   return *value;
 }
 
-const std::string& Row::TextAt(const std::string& column) const {
+const std::string& InputRow::TextAt(const std::string& column) const {
   const json& value = At(column);
   if (value.is_string()) return value.get_ref<const std::string&>();
   throw InputError(
@@ -69,7 +69,7 @@ const std::string& Row::TextAt(const std::string& column) const {
                   value.is_null() ? "null" : "a JSON " + std::string(value.type_name())));
 }
 
-std::string Row::NameAt(const std::string& column) const {
+std::string InputRow::NameAt(const std::string& column) const {
   constexpr double kExactBelow = 0x1p53;
   const json& value = At(column);
   if (value.is_number_integer()) return value.dump();

@@ -9,8 +9,8 @@
 namespace assay::cli {
 
 // Methods throw InputError with the cause, but not the place.
-struct Row {
-  static Row Of(nlohmann::json object, std::string place);
+struct InputRow {
+  static InputRow Of(nlohmann::json object, std::string place);
 
   // Null if there is none. Failing an exact match, letter case, spaces, "_" and "-" do not count,
   // and "a.b" is the field b of the column a.
@@ -27,9 +27,9 @@ struct Row {
 };
 
 // Returns whether to go on.
-using TakeRow = std::function<bool(const Row&)>;
+using TakeRow = std::function<bool(const InputRow&)>;
 // Whether a row has the columns of some layout.
-using IsKnownRow = std::function<bool(const Row&)>;
+using IsKnownRow = std::function<bool(const InputRow&)>;
 
 // Null, blank, or what Python's None and NaN become as text.
 bool IsNothing(const nlohmann::json& value);

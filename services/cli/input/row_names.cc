@@ -11,7 +11,7 @@ namespace assay::cli {
 namespace {
 
 // Without the ".0" that pandas adds in CSV to a column of integers that has a gap.
-std::string PartOfId(const Row& row, const std::string& column) {
+std::string PartOfId(const InputRow& row, const std::string& column) {
   std::string name = row.NameAt(column);
   if (name.empty()) throw InputError(fmt::format("the field {:?} is empty", column));
   if (name.ends_with(".0") && name.find_first_not_of("0123456789") == name.size() - 2)
@@ -19,12 +19,12 @@ std::string PartOfId(const Row& row, const std::string& column) {
   return name;
 }
 
-std::string OptionalName(const Row& row, const std::string& column) {
+std::string OptionalName(const InputRow& row, const std::string& column) {
   return !row.Has(column) || IsNothing(row.At(column)) ? "" : row.NameAt(column);
 }
 
 // A plain file may use this name for anything, so what is not a name is passed over.
-std::string PlainName(const Row& row, const std::string& column) {
+std::string PlainName(const InputRow& row, const std::string& column) {
   try {
     const std::string name = OptionalName(row, column);
     return name.size() <= kMaxIdBytes && name.find('\n') == std::string::npos ? name : "";
@@ -33,7 +33,7 @@ std::string PlainName(const Row& row, const std::string& column) {
   }
 }
 
-std::string MadeId(const Row& row, const Layout& layout, BatchBuilder& batch,
+std::string MadeId(const InputRow& row, const Layout& layout, BatchBuilder& batch,
                    const v1::Pair& pair) {
   std::string task = pair.task().empty() ? pair.entry_point() : pair.task();
   if (!layout.sample.empty()) {
@@ -52,7 +52,7 @@ std::string MadeId(const Row& row, const Layout& layout, BatchBuilder& batch,
 
 }  // namespace
 
-void NamePair(const Row& row, const Layout& layout, BatchBuilder& batch, v1::Pair& pair) {
+void NamePair(const InputRow& row, const Layout& layout, BatchBuilder& batch, v1::Pair& pair) {
   const auto is_guessed = [&](const char* role) {
     return layout.is_plain && !batch.options().columns.contains(role);
   };

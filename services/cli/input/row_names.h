@@ -7,6 +7,6 @@
 namespace assay::cli {
 
 // `pair` has its code already. Throws InputError with the cause.
-void NamePair(const Row& row, const Layout& layout, BatchBuilder& batch, v1::Pair& pair);
+void NamePair(const InputRow& row, const Layout& layout, BatchBuilder& batch, v1::Pair& pair);
 
 }  // namespace assay::cli

@@ -19,7 +19,7 @@ class TableReader {
   void AddAll() {
     const int64_t pairs_before = batch_.size();
     const int64_t left_out_before = batch_.left_out();
-    ReadRows(file_, batch_.options(), python_, [this](const Row& row) {
+    ReadRows(file_, batch_.options(), python_, [this](const InputRow& row) {
       AddRow(row);
       return true;
     });
@@ -29,7 +29,7 @@ class TableReader {
   }
 
  private:
-  void AddRow(const Row& row) {
+  void AddRow(const InputRow& row) {
     if (!layout_) layout_ = ChooseLayout(row, batch_.options());
     v1::Pair pair;
     const bool has_reference = layout_->is_plain || !IsNothing(row.At(layout_->reference));
@@ -44,7 +44,7 @@ class TableReader {
                                 has_reference ? layout_->candidate : layout_->reference));
   }
 
-  std::optional<std::string> CandidateIn(const Row& row) {
+  std::optional<std::string> CandidateIn(const InputRow& row) {
     const std::string& column = layout_->candidate;
     if (layout_->is_plain) return row.TextAt(column);
     if (IsNothing(row.At(column))) return std::nullopt;
@@ -67,7 +67,7 @@ class TableReader {
     bool has_zero = false;
     bool has_last = false;
     try {
-      ReadRows(file_, batch_.options(), python_, [&](const Row& row) {
+      ReadRows(file_, batch_.options(), python_, [&](const InputRow& row) {
         const std::optional<int64_t> round = RoundIn(row, layout_->round);
         const auto turns = AssistantTurns(row, layout_->candidate);
         if (!round || !turns || turns->empty()) return true;

@@ -32,8 +32,8 @@ constexpr auto kOtherFormats = std::to_array<OtherFormat>({
 
 void ReadRows(InputFile& file, const InputOptions& options, const std::string& python,
               const TakeRow& take) {
-  const IsKnownRow is_known = [&](const Row& row) { return HasKnownColumns(row, options); };
-  const TakeRow take_in_place = [&](const Row& row) {
+  const IsKnownRow is_known = [&](const InputRow& row) { return HasKnownColumns(row, options); };
+  const TakeRow take_in_place = [&](const InputRow& row) {
     try {
       return take(row);
     } catch (const InputError& error) {
