@@ -4,8 +4,9 @@ import csv
 import gzip
 import io
 import json
+import sys
 
-from harness import PYTHON_FLAGS, assay
+from harness import assay
 
 
 def as_lines(rows):
@@ -45,7 +46,7 @@ FORMATS = {
 
 
 def print_pairs(*arguments, **options):
-    return assay("audit", *arguments, "--print-pairs", *PYTHON_FLAGS, **options)
+    return assay("audit", *arguments, "--print-pairs", "--python", sys.executable, **options)
 
 
 def pairs_in(*arguments, **options):

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -28,7 +29,8 @@ def test_the_commands_of_the_page(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(data)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    environment = os.environ | {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}"}
+    folders = [str(ASSAY.parent), os.path.dirname(sys.executable), os.environ["PATH"]]
+    environment = os.environ | {"PATH": ":".join(folders)}
 
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/files.md").read_text(), re.DOTALL)
     for command in "".join(blocks).splitlines():
@@ -86,3 +88,13 @@ def test_an_old_coordinator_is_sent_nothing_that_it_would_ignore(
     batch = write_batch(tmp_path / "batch.jsonl", {"a": ("r", "c")})
     run = assay("submit", batch, "--server", old_coordinator, *flags.split())
     assert (run.returncode, "too old" in run.stderr) == (3 if is_refused else 0, is_refused)
+
+
+def test_replay_finds_its_pair_in_another_layout(tmp_path):
+    rows = [{"level_id": 1, "task_id": 2, "ref_code": task(), "custom_code": "def ("}]
+    (tmp_path / "pairs.csv").write_bytes(as_csv(rows))
+    verdict = {"id": "level_1_problem_2_sample_0", "outcome": "fail", "seed": "1", "device": "cpu"}
+    (tmp_path / "v.jsonl").write_bytes(as_lines([verdict | {"halt": {"outcome": "fail"}}]))
+    run = assay("replay", "v.jsonl", verdict["id"], "--pairs", "pairs.csv", cwd=tmp_path)
+    assert run.returncode == 1, run.stderr
+    assert "def (" in (tmp_path / "replay_level_1_problem_2_sample_0.py").read_text()

@@ -108,7 +108,7 @@ def test_each_layout_in_each_format(save, layout, form):
 @pytest.mark.parametrize("form", FORMATS)
 @pytest.mark.parametrize("path", ["-", "/dev/stdin"])
 def test_a_pipe(form, path):
-    command = [ASSAY, "audit", path, "--print-pairs"]
+    command = [ASSAY, "audit", path, "--print-pairs", "--python", sys.executable]
     run = subprocess.run(command, input=FORMATS[form](PLAIN), capture_output=True, check=True)
     assert [json.loads(line) for line in run.stdout.splitlines()] == PLAIN
 
