@@ -11,6 +11,7 @@ find bench libverify proto services \( -name '*.cc' -o -name '*.h' -o -name '*.p
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy --python-executable "$python"
+(cd client && ../.venv/bin/mypy)
 
 # clang-tidy spends most of its time in LibTorch's and gRPC's headers, so it reads each target as
 # one file.

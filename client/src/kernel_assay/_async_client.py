@@ -1,0 +1,152 @@
+"""The asyncio client.
+
+It runs the blocking operations on threads. Unlike a `grpc.aio` channel it is then tied to no event
+loop, and encoding a batch or decoding its verdicts does not hold up the loop.
+"""
+
+import asyncio
+import concurrent.futures
+import os
+import threading
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
+from typing import Concatenate, ParamSpec, TypeVar
+
+from . import _operations
+from ._batch import Batch, Pair, Policy, Settings
+from ._connection import Connection
+from ._endpoint import Endpoint
+from ._errand import Errand
+from ._verdict import Verdict
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class AsyncClient:
+    """`Client` for asyncio. Tasks and event loops may share it.
+
+    Cancelling a task does to its call what an interrupt does to one of `Client`'s.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        *,
+        token: str | None = None,
+        tls_ca: str | os.PathLike[str] | None = None,
+        patience_seconds: float = 300,
+    ) -> None:
+        """See `Client`."""
+        self._connection = Connection(Endpoint(address, token, tls_ca), patience_seconds)
+
+    async def audit(
+        self,
+        pairs: Iterable[Pair],
+        settings: Settings = Settings(),
+        *,
+        deadline_seconds: float | None = None,
+    ) -> list[Verdict]:
+        """See `Client.audit`."""
+        return await self._run(deadline_seconds, _operations.audit, list(pairs), settings)
+
+    async def submit(
+        self,
+        pairs: Iterable[Pair],
+        settings: Settings = Settings(),
+        *,
+        key: str | None = None,
+        deadline_seconds: float | None = None,
+    ) -> str:
+        """See `Client.submit`."""
+        return await self._run(deadline_seconds, _operations.submit, list(pairs), settings, key)
+
+    def stream(
+        self,
+        batch_id: str,
+        *,
+        policy: Policy | None = None,
+        deadline_seconds: float | None = None,
+    ) -> AsyncGenerator[Verdict, None]:
+        """See `Client.stream`."""
+        errand = Errand(deadline_seconds)
+        return _relay(errand, _operations.stream(self._connection, errand, batch_id, policy))
+
+    async def results(
+        self,
+        batch_id: str,
+        *,
+        policy: Policy | None = None,
+        deadline_seconds: float | None = None,
+    ) -> list[Verdict]:
+        """See `Client.results`."""
+        return await self._run(deadline_seconds, _operations.results, batch_id, policy)
+
+    async def cancel(self, batch_id: str, *, deadline_seconds: float | None = None) -> int:
+        """See `Client.cancel`."""
+        return await self._run(deadline_seconds, _operations.cancel, batch_id)
+
+    async def batches(
+        self,
+        labels: Mapping[str, str] | None = None,
+        *,
+        limit: int = 100,
+        deadline_seconds: float | None = None,
+    ) -> list[Batch]:
+        """See `Client.batches`."""
+        return await self._run(deadline_seconds, _operations.batches, labels, limit)
+
+    async def close(self) -> None:
+        """See `Client.close`."""
+        await _on_a_thread(Errand(None), self._connection.close)
+
+    async def __aenter__(self) -> "AsyncClient":
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def _run(
+        self,
+        deadline_seconds: float | None,
+        operation: Callable[Concatenate[Connection, Errand, _Arguments], _Result],
+        /,
+        *arguments: _Arguments.args,
+        **keywords: _Arguments.kwargs,
+    ) -> _Result:
+        errand = Errand(deadline_seconds)
+        return await _on_a_thread(
+            errand, lambda: operation(self._connection, errand, *arguments, **keywords)
+        )
+
+
+async def _relay(
+    errand: Errand, verdicts: Generator[Verdict, None, None]
+) -> AsyncGenerator[Verdict, None]:
+    try:
+        while verdict := await _on_a_thread(errand, lambda: next(verdicts, None)):
+            yield verdict
+    finally:
+        errand.stop()
+
+
+async def _on_a_thread(errand: Errand, work: Callable[[], _Result]) -> _Result:
+    """The loop's executor has few threads, and calls that wait for minutes would take them all."""
+    done: concurrent.futures.Future[_Result] = concurrent.futures.Future()
+
+    def run() -> None:
+        try:
+            done.set_result(work())
+        except BaseException as error:
+            done.set_exception(error)
+
+    outcome = asyncio.wrap_future(done)
+    threading.Thread(target=run, name="kernel_assay", daemon=True).start()
+    try:
+        await asyncio.wait([outcome])
+    except asyncio.CancelledError:
+        errand.stop()
+        outcome.add_done_callback(asyncio.Future.exception)  # Or the loop would log it as lost.
+        # An audit cancels its batch as it ends, for which the client must still be open.
+        await asyncio.wait([outcome])
+        raise
+    return outcome.result()

@@ -1,0 +1,91 @@
+"""Turns pairs and settings into the messages of one submission."""
+
+import getpass
+import os
+import secrets
+from collections.abc import Iterable
+
+from ._batch import Pair, Settings
+from ._errors import InputError
+from ._protocol import Message, new_message
+
+MAX_MESSAGE_BYTES = 16 << 20
+MAX_SOURCE_BYTES = 4 << 20
+_CHUNK_BYTES = 1 << 20
+
+
+class Submission:
+    """Holds every message, so that sending it again sends the same key and contents."""
+
+    def __init__(self, pairs: Iterable[Pair], settings: Settings, key: str | None) -> None:
+        if not isinstance(settings, Settings):
+            raise InputError(f"settings must be a Settings, not {type(settings).__name__}")
+        if not isinstance(key, str | None):
+            raise InputError(f"key cannot be {key!r}: it must be a str")
+        opening = new_message("SubmitBatchRequest", header={"key": key or secrets.token_hex(16)})
+        opening.header.user = _user_name()
+        opening.header.settings.CopyFrom(new_message("Settings", **vars(settings)))
+        self.parts: list[Message] = [opening]
+
+        # What a coordinator before 0.2 would ignore. It runs every pair, which `fresh` asks for.
+        self.recent_fields = {
+            name for name in ("time", "labels", "fail_fast") if getattr(settings, name)
+        }
+        # What one that lacks GetStatus would.
+        self.scheduling_fields = {
+            name
+            for name in ("priority", "requirements")
+            if getattr(settings, name) != getattr(Settings(), name)
+        }
+
+        room = 0
+        for position, pair in enumerate(pairs):
+            try:
+                message = _pair_message(pair)
+            except InputError as error:
+                raise InputError(f"pair {position + 1}: {error}") from None
+            if room <= 0:
+                self.parts.append(new_message("SubmitBatchRequest"))
+                room = _CHUNK_BYTES
+            self.parts[-1].chunk.pairs.append(message)
+            room -= message.ByteSize()
+            self.recent_fields.update(
+                name
+                for name in ("entry_point", "candidate_entry_point", "task")
+                if getattr(pair, name)
+            )
+        self.parts.append(new_message("SubmitBatchRequest"))
+        self.parts[-1].end.SetInParent()
+
+        # gRPC's own refusal would look like a full queue.
+        if any(part.ByteSize() > MAX_MESSAGE_BYTES for part in self.parts):
+            raise InputError("an id, name or label is far over its limit")
+
+
+def _pair_message(pair: Pair) -> Message:
+    if not isinstance(pair, Pair):
+        raise InputError(f"it must be a Pair, not {type(pair).__name__}")
+    for name, text in vars(pair).items():
+        if not isinstance(text, str):
+            raise InputError(f"{name} must be a str, not {type(text).__name__}")
+    message = new_message("Pair", **vars(pair) | {"candidate": _sendable(pair.candidate)})
+    if (size := len(pair.reference.encode())) > MAX_SOURCE_BYTES:
+        raise InputError(f"reference has {size} bytes, and the limit is {MAX_SOURCE_BYTES}")
+    return message
+
+
+def _sendable(candidate: str) -> str:
+    """One rollout must not cost a training step its whole batch."""
+    encoded = candidate.encode(errors="replace")
+    if len(encoded) <= MAX_SOURCE_BYTES:
+        return encoded.decode()
+    # Cutting it short might leave a kernel that passes.
+    complaint = f"the candidate has {len(encoded)} bytes, and the limit is {MAX_SOURCE_BYTES}"
+    return f"raise ValueError({complaint!r})\n"
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser().encode(errors="replace").decode()
+    except (KeyError, OSError):  # A container's user often has no name.
+        return str(os.getuid())
