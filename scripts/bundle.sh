@@ -35,8 +35,8 @@ pack() {
   cp -r "$build/lib" bench examples tests docs LICENSE README.md pyproject.toml scripts/bundle.sh \
     "$bundle"
   rm "$runner/built_with_python"
-  # pytest imports every test file, and this one needs gRPC packages that the host may lack.
-  rm "$bundle/tests/test_access.py"
+  # pytest imports every test file, and these need gRPC packages that the host may lack.
+  rm -r "$bundle/tests/test_access.py" "$bundle/tests/client"
 
   carry_libraries "$bundle/lib/assay/libraries" ../lib/assay/libraries "$bundle/bin/assay" .
   # PyTorch's own libraries are the host's, and are loaded before the extension.

@@ -1,0 +1,50 @@
+"""Real audits, and the code of docs/training.md."""
+
+import re
+import subprocess
+import sys
+
+from harness import ROOT, task
+from kernel_assay import Client, Kind, Outcome, Pair, Stage
+from service import RIGHT
+
+PAGE_CODE = "\n".join(
+    re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/training.md").read_text())
+)
+
+
+def test_odd_rollouts_get_the_verdicts_that_they_deserve(service):
+    service.start_worker().says("slots on cpu")
+    rollouts = [RIGHT + "# \ud83d", RIGHT + "\ud83d", RIGHT + "#" * (4 << 20), RIGHT + "\0", ""]
+    with Client(service.address) as client:
+        right, *wrong = client.audit(Pair(str(i), task(), text) for i, text in enumerate(rollouts))
+    assert (right.outcome, right.loose_test, right.timing) == (Outcome.PASS, True, None)
+    assert [verdict.outcome for verdict in wrong] == [Outcome.FAIL] * 4
+    assert wrong[0].halt.stage is Stage.PARSE
+    assert "and the limit is 4194304" in wrong[1].reason
+
+
+def test_the_page_runs_as_written(service, monkeypatch, capsys):
+    service.start_worker().says("slots on cpu")
+    monkeypatch.chdir(ROOT)
+    names = {}
+    exec(PAGE_CODE.replace("127.0.0.1:7420", service.address), names)
+
+    sound, drops_nan = names["verdicts"]
+    assert (sound.outcome, drops_nan.outcome) == (Outcome.PASS, Outcome.FAIL)
+    assert Kind.NON_FINITE in {found.kind for check in drops_nan.checks for found in check.findings}
+    assert names["rewards"][0] >= 1
+    assert names["rewards"][1] == 0
+    assert f"{names['batch']} 2 of 2" in capsys.readouterr().out
+
+
+def test_the_page_is_well_typed(tmp_path):
+    (tmp_path / "page.py").write_text(PAGE_CODE)
+    check = subprocess.run(
+        [sys.executable, "-m", "mypy", "--strict", "page.py"],
+        cwd=tmp_path,
+        env={"MYPYPATH": f"{ROOT / 'client/src'}:{ROOT / 'client/examples'}"},
+        capture_output=True,
+        text=True,
+    )
+    assert check.returncode == 0, check.stdout
