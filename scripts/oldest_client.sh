@@ -20,5 +20,5 @@ esac
 "$python" -m venv "$folder"
 "$folder/bin/pip" install --quiet --only-binary grpcio,protobuf ./client \
   "grpcio==$grpcio" "protobuf==$(floor protobuf)" "$(grep ^pytest== scripts/requirements-dev.txt)"
-"$folder/bin/pytest" tests/client -o pythonpath=client/examples \
+"$folder/bin/pytest" tests/client -o pythonpath=client/examples -W ignore::DeprecationWarning \
   --ignore tests/client/test_client_audits.py --ignore tests/client/test_client_package.py

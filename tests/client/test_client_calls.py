@@ -149,6 +149,12 @@ def test_no_candidate_makes_a_submission_fail(service, worker, connect):
             exec(text)
 
 
+def test_a_subclass_of_pair_may_hold_more(service, worker, connect):
+    rollout = dataclasses.make_dataclass("Rollout", ["tokens"], bases=(Pair,), frozen=True)
+    connect(service.address).submit([rollout("a", "task", "right", [1, 2])])
+    assert worker.judge(1)[0].pair.candidate == "right"
+
+
 def test_bad_input_is_named_and_queues_nothing(service, connect):
     client = connect(service.address)
     good = Pair("a", "task", "right")

@@ -1,5 +1,6 @@
 """Turns pairs and settings into the messages of one submission."""
 
+import dataclasses
 import getpass
 import os
 import secrets
@@ -65,10 +66,11 @@ class Submission:
 def _pair_message(pair: Pair) -> Message:
     if not isinstance(pair, Pair):
         raise InputError(f"it must be a Pair, not {type(pair).__name__}")
-    for name, text in vars(pair).items():
+    texts = {field.name: getattr(pair, field.name) for field in dataclasses.fields(Pair)}
+    for name, text in texts.items():
         if not isinstance(text, str):
             raise InputError(f"{name} must be a str, not {type(text).__name__}")
-    message = new_message("Pair", **vars(pair) | {"candidate": _sendable(pair.candidate)})
+    message = new_message("Pair", **texts | {"candidate": _sendable(pair.candidate)})
     if (size := len(pair.reference.encode())) > MAX_SOURCE_BYTES:
         raise InputError(f"reference has {size} bytes, and the limit is {MAX_SOURCE_BYTES}")
     return message
