@@ -1,4 +1,5 @@
 import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,6 +16,16 @@ compile_protocol(ROOT / "client/src/kernel_assay/protocol.binpb", "audit_service
 def _no_credentials(monkeypatch):
     for name in {"ASSAY_TOKEN", "ASSAY_TLS_CA"} & set(os.environ):
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _no_endless_wait():
+    """The client waits for verdicts for ever, so a fault would otherwise hang the suite."""
+    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("waited in vain"))
+    signal.alarm(600)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, before)
 
 
 @pytest.fixture
