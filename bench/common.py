@@ -107,7 +107,7 @@ def sample(pairs: list[Pair], count: int | None, seed: int) -> list[Pair]:
 
 def code_of(pair: Pair) -> str:
     """The code that the runner would run, since a candidate may be a model's whole reply."""
-    return _code_extractor()(pair.candidate, "ModelNew")
+    return _code_extractor()(pair.candidate, ["ModelNew"])
 
 
 def write_lines(path: Path, records: Iterable[Json]) -> None:
@@ -146,8 +146,8 @@ class Auditor:
 
     _FIELDS = ("outcome", "device", "loose_test", "reason", "checks", "halt")
 
-    def __init__(self, options: argparse.Namespace) -> None:
-        self._options = options
+    def __init__(self, options: argparse.Namespace, *flags: str) -> None:
+        self._options, self._flags = options, flags
         self._verdicts: dict[str, Json] = {}
 
     def __call__(self, pairs: Sequence[Pair]) -> dict[str, Json]:
@@ -156,9 +156,10 @@ class Auditor:
         with tempfile.TemporaryDirectory() as folder:
             batch, results = Path(folder, "batch.jsonl"), Path(folder, "results.jsonl")
             write_lines(batch, (pair._asdict() for pair in pairs))
-            command = [self._command(), "audit", str(batch), "--json", str(results)]
+            command = [assay_command(self._options.assay), "audit", str(batch)]
+            command += ["--json", str(results), *self._flags]
             for name in _PASSED_THROUGH:
-                if (value := getattr(self._options, name)) is not None:
+                if (value := getattr(self._options, name, None)) is not None:
                     command += [f"--{name}", str(value)]
             status = subprocess.run(command, stdout=subprocess.DEVNULL).returncode
             if status == InputError.status:
@@ -173,13 +174,13 @@ class Auditor:
             write_lines(self._options.save_results, self._verdicts.values())
         return verdicts
 
-    def _command(self) -> str:
-        given: Path | None = self._options.assay
-        places = [given] if given else [ROOT / "build/bin/assay", ROOT / "bin/assay"]
-        for place in places:
-            if place.is_file():
-                return str(place.absolute())
-        raise InputError(f"there is no {places[0]}; run `make`, or name the command with --assay")
+
+def assay_command(given: Path | None) -> str:
+    places = [given] if given else [ROOT / "build/bin/assay", ROOT / "bin/assay"]
+    for place in places:
+        if place.is_file():
+            return str(place.absolute())
+    raise InputError(f"there is no {places[0]}; run `make`, or name the command with --assay")
 
 
 def keep_passing(pairs: Sequence[Pair], verdicts: dict[str, Json]) -> tuple[set[str], list[Json]]:
@@ -267,9 +268,9 @@ def _pairs_in_folder(root: Path) -> Iterator[Pair]:
 
 
 @functools.cache
-def _code_extractor() -> Callable[[str, str], str]:
+def _code_extractor() -> Callable[[str, list[str]], str]:
     runner = ROOT / "services/gpu_worker/runner"
     folder = runner if runner.is_dir() else ROOT / "lib/assay"
     source = runpy.run_path(str(folder / "assay_runner/source.py"))
-    extract: Callable[[str, str], str] = source["extract_code"]
+    extract: Callable[[str, list[str]], str] = source["extract_code"]
     return extract

@@ -36,7 +36,7 @@ pack() {
     "$bundle"
   rm "$runner/built_with_python"
   # pytest imports every test file, and these need gRPC packages that the host may lack.
-  rm -r "$bundle/tests/test_access.py" "$bundle/tests/client"
+  rm -r "$bundle"/tests/{client,test_access.py,test_reuse.py}
 
   carry_libraries "$bundle/lib/assay/libraries" ../lib/assay/libraries "$bundle/bin/assay" .
   # PyTorch's own libraries are the host's, and are loaded before the extension.

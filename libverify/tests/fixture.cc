@@ -26,22 +26,6 @@ class ProgramModule : public Module {
   std::vector<Weight> weights_;
 };
 
-class ProblemTask : public Task {
- public:
-  explicit ProblemTask(const Problem& problem) : problem_(problem), reference_(problem.reference) {}
-
-  Arguments ConstructorArguments(uint64_t /*seed*/) override { return {{}, problem_.constructor}; }
-  Arguments Inputs(uint64_t seed) override {
-    SeedGenerators(at::kCPU, seed);
-    return {problem_.inputs()};
-  }
-  Kernel& Reference() override { return reference_; }
-
- private:
-  const Problem& problem_;
-  TestKernel reference_;
-};
-
 }  // namespace
 
 Program Unary(const std::function<Tensor(const Tensor&)>& function) {

@@ -48,6 +48,22 @@ class TestKernel : public LocalKernel {
   std::function<void(const Call&, Reply&)> edit_;
 };
 
+class ProblemTask : public Task {
+ public:
+  explicit ProblemTask(const Problem& problem) : problem_(problem), reference_(problem.reference) {}
+
+  Arguments ConstructorArguments(uint64_t /*seed*/) override { return {{}, problem_.constructor}; }
+  Arguments Inputs(uint64_t seed) override {
+    SeedGenerators(at::kCPU, seed);
+    return {problem_.inputs()};
+  }
+  Kernel& Reference() override { return reference_; }
+
+ private:
+  const Problem& problem_;
+  TestKernel reference_;
+};
+
 Report AuditAll(const Problem& problem, Kernel& candidate, const AuditOptions& options = {});
 Report AuditAll(const Problem& problem, const Program& candidate, const AuditOptions& options = {});
 

@@ -26,7 +26,9 @@ add_library(
   statistics.cc
   status_text.cc
   summary.cc
+  tables.cc
   terminal.cc
+  timing_text.cc
   verdict_file.cc
   verdict_json.cc
   verdict_text.cc)

@@ -81,6 +81,7 @@ void AddReplayFlags(CLI::App& app, Flags& flags) {
   app.add_option("--pairs", flags.paths, "For a file of verdicts: the batch that was audited")
       ->type_name("PATH")
       ->excludes(server, app.get_option("--db"));
+  AddInputFlags(app, flags);
   app.add_option("--check", flags.check, "Replay this check's finding (default: the deciding one)")
       ->type_name("ID");
   app.add_option("--probe", flags.probe, "Replay this probe's finding")->type_name("NAME");

@@ -123,6 +123,7 @@ int Replay(const Flags& flags, const Signals& signals) {
   *settings.mutable_policy() = stored.policy();
   settings.clear_time();
   settings.clear_fail_fast();
+  settings.clear_labels();
   // Someone is waiting for it, on whatever devices a private service has.
   settings.set_priority(std::max(settings.priority(), 0));
   if (flags.source.server.empty()) settings.clear_requirements();

@@ -2,10 +2,12 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <numeric>
 #include <set>
 
 #include "cli/command_line.h"
 #include "cli/finding_text.h"
+#include "cli/timing_text.h"
 #include "common/check_titles.h"
 #include "common/policy.h"
 #include "common/text.h"
@@ -66,7 +68,7 @@ class Writer {
     std::set<uint64_t> seeds;
     for (const v1::Verdict* verdict : verdicts_) {
       if (!verdict->device().empty()) devices.insert(DescribeDevice(verdict->device()));
-      seeds.insert(verdict->seed());
+      if (verdict->reused_from().empty()) seeds.insert(verdict->seed());
     }
     std::string heading =
         fmt::format("{} {}", results_.total, results_.total == 1 ? "kernel" : "kernels");
@@ -102,6 +104,25 @@ class Writer {
         Where([](const v1::Verdict& verdict) { return verdict.tolerance_free(); }).size();
     Line("\n  {}{}", fmt::join(counts, ", "),
          beyond > 0 ? fmt::format("; {} would fail at any tolerance", beyond) : "");
+    const size_t reused =
+        Where([](const v1::Verdict& verdict) { return !verdict.reused_from().empty(); }).size();
+    if (reused > 0) Line("  {} came from stored verdicts; --fresh runs them again", reused);
+    Speedups();
+  }
+
+  void Speedups() {
+    std::vector<double> speedups;
+    bool asked = false;
+    for (const v1::Verdict* verdict : With(v1::OUTCOME_PASS)) {
+      asked |= verdict->stages().timing() > 0;
+      if (verdict->has_timing()) speedups.push_back(verdict->timing().speedup());
+    }
+    if (speedups.empty() && asked) Line("  None could be timed; each verdict's notes say why");
+    if (speedups.empty()) return;
+    std::sort(speedups.begin(), speedups.end());
+    Line("  {} timed, and {} faster than the reference; the median speed-up is {:.2f}x",
+         speedups.size(), speedups.end() - std::upper_bound(speedups.begin(), speedups.end(), 1.0),
+         std::midpoint(speedups[(speedups.size() - 1) / 2], speedups[speedups.size() / 2]));
   }
 
   void Checks() {
@@ -135,7 +156,8 @@ class Writer {
     Line("\n{}", style_.Bold(all ? "Kernels" : "Kernels that did not pass"));
     for (const v1::Verdict* verdict : listed) {
       const std::vector<std::string> failed = FailedChecks(*verdict);
-      std::string why = verdict->reason();
+      std::string why =
+          verdict->has_timing() ? DescribeTiming(verdict->timing()) : verdict->reason();
       if (verdict->outcome() == v1::OUTCOME_FAIL && !failed.empty() && !verdict->has_halt()) {
         why = fmt::format("{}", fmt::join(failed, " "));
       }

@@ -6,6 +6,7 @@
 #include "cli/finding_text.h"
 #include "cli/policy_file.h"
 #include "cli/replay_target.h"
+#include "cli/timing_text.h"
 #include "common/check_titles.h"
 #include "common/policy.h"
 #include "common/text.h"
@@ -23,10 +24,15 @@ std::string FactsOf(const v1::Verdict& verdict) {
   if (verdict.has_policy()) lines.Add("policy", DescribePolicy(verdict.policy()));
   lines.Add("device", DescribeDevice(verdict.device()));
   lines.Add("environment", DescribeEnvironment(verdict.environment()));
-  if (verdict.attempts() > 0) {  // Else the line was trimmed, and a seed of 0 means nothing.
+  if (verdict.has_timing()) lines.Add("speed-up", DescribeTiming(verdict.timing()));
+  if (!verdict.reused_from().empty()) {
+    lines.Add("reused from", fmt::format("batch {}, with the seed {}",
+                                         Printable(verdict.reused_from()), verdict.seed()));
+  } else if (verdict.attempts() > 0) {  // Else the line was trimmed, and a seed of 0 means nothing.
     lines.Add("batch seed", std::to_string(verdict.seed()));
     lines.Add("time",
               fmt::format("{:.1f} s, on attempt {}", verdict.seconds(), verdict.attempts()));
+    lines.Add("stages", DescribeStages(verdict.stages()));
   }
   for (const std::string& note : verdict.notes()) lines.Add("note", Printable(note));
   return lines.text();

@@ -90,6 +90,7 @@ void ApplyPolicy(const v1::Policy& policy, v1::Verdict& verdict) {
   verdict.set_tolerance_free(decision.tolerance_free);
   verdict.set_reason(decision.reason);
   *verdict.mutable_policy() = policy;
+  if (decision.outcome != v1::OUTCOME_PASS) verdict.clear_timing();
   verdict.set_feedback(Feedback(verdict));
 }
 

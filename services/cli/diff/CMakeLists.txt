@@ -1,7 +1,6 @@
 target_sources(
   cli
-  PRIVATE ../tables.cc
-          batch_list.cc
+  PRIVATE batch_list.cc
           commands.cc
           comparison.cc
           comparison_json.cc

@@ -10,7 +10,7 @@ from unittest import mock
 
 import torch
 
-from assay_runner import observation
+from assay_runner import lean_build, observation
 
 
 def install() -> None:
@@ -20,6 +20,8 @@ def install() -> None:
     for name in ("load", "load_inline"):
         setattr(builders, name, _where_possible(getattr(builders, name)))
     setattr(builders, "load_inline", _once_for_each_source(builders.load_inline))  # noqa: B010
+    inner = "_write_ninja_file_and_build_library"
+    setattr(builders, inner, lean_build.first(getattr(builders, inner)))
 
 
 def _where_possible(build: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,0 +1,117 @@
+#include "assay/verify/speed.h"
+
+#include "fixture.h"
+
+namespace assay::verify {
+namespace {
+
+constexpr double kOverhead = 1e-3;
+
+// Makes the calls, but takes its time from a model.
+class ModelledKernel : public TimedKernel {
+ public:
+  ModelledKernel(const Program& program, double seconds_a_call, int& alive)
+      : kernel_(program), seconds_a_call_(seconds_a_call), alive_(alive) {
+    EXPECT_EQ(++alive_, 1) << "one contender could slow the other down";
+  }
+  ~ModelledKernel() override { --alive_; }
+
+  Reply Build(const Setup& setup, int64_t max_bytes) override {
+    return kernel_.Build(setup, max_bytes);
+  }
+  Reply Run(const Call& call) override { return kernel_.Run(call); }
+  Lap Time(const Round& round) override {
+    const double copying = kOverhead * (1 + round.calls / 8.0);
+    if (round.kind == Round::Kind::kIdle) return {.seconds = copying};
+    std::vector<Arguments> inputs(round.calls);
+    for (int call = 0; call < round.calls; ++call) inputs[call] = round.inputs(call);
+    return {kernel_.RunEach(round.call, inputs, [] {}), copying + round.calls * seconds_a_call_};
+  }
+
+ private:
+  TestKernel kernel_;
+  double seconds_a_call_;
+  int& alive_;
+};
+
+Speed Measure(const Problem& problem, const Program& candidate, double candidate_seconds = 2e-4,
+              int64_t room_bytes = 1 << 20) {
+  int alive = 0;
+  const auto starter = [&](const Program& program, double seconds) {
+    return [&, seconds](const RoundSize&) {
+      return std::make_unique<ModelledKernel>(program, seconds, alive);
+    };
+  };
+  ProblemTask task(problem);
+  Observer silent;
+  return MeasureSpeed(
+      task, {},
+      {starter(candidate, candidate_seconds), starter(problem.reference, 3e-3), room_bytes},
+      silent);
+}
+
+const Program kTwice = Unary([](const Tensor& x) { return x * 2; });
+const Problem kDoubling{kTwice, Normal({4, 16})};
+
+// Right until it has been called so often, and then it gives its last answer again.
+Program ReplayingAfter(int calls) {
+  return Unary(
+      [left = std::make_shared<int>(calls), last = std::make_shared<Tensor>()](const Tensor& x) {
+        if ((*left)-- > 0) *last = x * 2;
+        return last->clone();
+      });
+}
+
+TEST(Speed, TakesTheCostOfTimingOffEachSide) {
+  const Speed speed = Measure(kDoubling, kTwice);
+  ASSERT_EQ(speed.why_not, "");
+  EXPECT_NEAR(speed.candidate.Quantile(0.5), 2e-4, 1e-12);
+  EXPECT_NEAR(speed.reference.Quantile(0.5), 3e-3, 1e-12);
+  EXPECT_GT(speed.candidate.calls_a_round, speed.reference.calls_a_round);
+}
+
+TEST(Speed, TimesNoMoreCallsTogetherThanThereIsRoomFor) {
+  EXPECT_EQ(Measure(kDoubling, kTwice, 1e-3, /*room_bytes=*/5000).candidate.calls_a_round, 3);
+}
+
+TEST(Speed, GivesNoNumberForWhatItCannotResolve) {
+  EXPECT_THAT(Measure(kDoubling, kTwice, 1e-6).why_not, HasSubstr("the candidate is too quick"));
+}
+
+TEST(Speed, ChecksEveryCall) {
+  for (const int calls : {1, 2, 17, 100, 251}) {
+    const Speed speed = Measure(kDoubling, ReplayingAfter(calls));
+    ASSERT_TRUE(speed.finding) << calls;
+    EXPECT_EQ(speed.finding->probe.name, c10::str("RUN-01/timed-call-", calls));
+    EXPECT_TRUE(speed.candidate.rounds.empty());
+  }
+}
+
+TEST(Speed, VariesInputsThatTheTaskAlwaysDrawsAlike) {
+  const Problem fixed{kTwice, [x = at::randn({4, 16})] { return Tensors{x.clone()}; }};
+  EXPECT_EQ(Measure(fixed, kTwice).why_not, "");
+  EXPECT_TRUE(Measure(fixed, ReplayingAfter(1)).finding);
+}
+
+TEST(Speed, TimesOneCallAtATimeIfEachDependsOnTheLast) {
+  const Program running_sum{
+      [](const Tensors& in) { return Tensors{in[1].add_(in[0]).clone()}; },
+      [](const verify::Setup&) {
+        return std::vector<Weight>{{"sum", Weight::Role::kBuffer, at::randn({4, 16})}};
+      }};
+  const Program dropout = Unary([](const Tensor& x) { return x * at::rand(x.sizes()); });
+  for (const Program& program : {running_sum, dropout}) {
+    const Speed speed = Measure({program, Normal({4, 16})}, program, 1e-3);
+    EXPECT_EQ(speed.why_not, "");
+    EXPECT_EQ(speed.candidate.calls_a_round, 1);
+  }
+}
+
+TEST(Speed, AnExceptionGivesNeitherANumberNorAFinding) {
+  const Speed speed = Measure(kDoubling, Unary([](const Tensor& x) { return x.view({7}); }));
+  EXPECT_THAT(speed.why_not, HasSubstr("the candidate raised"));
+  EXPECT_FALSE(speed.finding);
+}
+
+}  // namespace
+}  // namespace assay::verify
