@@ -117,7 +117,9 @@ Comparison Examiner::Weigh(const Probe& probe, Expectation& expectation, const R
   // Movement only ever widens the allowance, so it is measured only after a miss.
   const at::ScalarType dtype = probe.call.setup.dtype.value_or(oracle_.dtype());
   const int earlier_misfits = oracle_.misfits();
-  MeasureMovement(oracle_, probe.Plain(), LimitsFor(dtype, 1).pass / 2, expectation);
+  oracle_.WaitingOnce(probe, [&] {
+    MeasureMovement(oracle_, probe.Plain(), LimitsFor(dtype, 1).pass / 2, expectation);
+  });
   comparison = Compare(probe, expectation, reply, oracle_.own_scales(), aspect);
   if (comparison.finding &&
       (oracle_.misfits() > earlier_misfits || !ReferenceHolds(probe, expectation, aspect)))

@@ -186,7 +186,8 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   } else {
     results = ForwardWithAutograd(module, inputs, call, reply.own_backward);
   }
-  if (call.circumstances.timing != Timing::kOtherStreamsLate) Await(device_);
+  const bool early = call.may_return_early && one_stream_ && call.circumstances.IsPlain();
+  if (!early && call.circumstances.timing != Timing::kOtherStreamsLate) Await(device_);
   if (zones) reply.stray_store = zones->Inspect();
   if (call.reply_with_state) results = StateAfter(call, inputs, module);
 

@@ -1,5 +1,7 @@
 #include "oracle.h"
 
+#include <c10/util/ScopeExit.h>
+
 #include <chrono>
 #include <limits>
 
@@ -14,6 +16,8 @@ namespace {
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 // The judge holds about this many times a call's inputs or outputs, and the candidate three more.
 constexpr int64_t kCopiesHeld = 13;
+// Beside a slower call a wait costs little, and the call's own time is worth knowing.
+constexpr double kQuickCallSeconds = 0.02;
 constexpr const char* kReferenceOutOfMemory = "the reference ran out of device memory";
 
 std::vector<at::Tensor> ValuesOf(const Reply& reply) {
@@ -90,13 +94,13 @@ Reply Oracle::Attempted(const std::string& probe_name, const std::function<Reply
     return {.fault = Fault::kRaised, .error = "an error that ended its process"};
   }
   const auto attempt = [&] {
-    observer_.OnTaskRunning(probe_name);
+    if (!waiting_once_) observer_.OnTaskRunning(probe_name);
     const auto started = std::chrono::steady_clock::now();
     Reply reply = work();
     reply.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
     if (reply.fault == Fault::kCrashed) throw ContextLost(reply.error);
-    observer_.OnTaskRunning("");
+    if (!waiting_once_) observer_.OnTaskRunning("");
     return reply;
   };
   Reply reply = attempt();
@@ -180,8 +184,36 @@ bool Oracle::IsConstant(const std::string& weight_name) {
   return constants_->contains(weight_name);
 }
 
+Reply Oracle::RunUnwatched(Call call) {
+  call.may_return_early = waiting_once_;
+  return task_.Reference().Run(call);
+}
+
 Reply Oracle::RunReference(const Probe& probe) {
-  return Watched(probe.name, [&] { return task_.Reference().Run(probe.call); });
+  Reply reply = Watched(probe.name, [&] { return RunUnwatched(probe.call); });
+  if (reply.ok() && probe.own_shape && !waiting_once_)
+    fastest_call_seconds_ = std::min(fastest_call_seconds_, reply.seconds);
+  return reply;
+}
+
+void Oracle::WaitingOnce(const Probe& probe, const std::function<void()>& work) {
+  if (probe.large || fastest_call_seconds_ > kQuickCallSeconds) return work();
+  observer_.OnTaskRunning(probe.name);
+  waiting_once_ = true;
+  const auto reset = c10::make_scope_exit([this] { waiting_once_ = false; });
+  try {
+    work();
+    Await(options_.device);
+  } catch (const c10::Error&) {
+    try {
+      Synchronize(options_.device);
+    } catch (const c10::Error& lost) {
+      throw ContextLost(lost.what_without_backtrace());
+    }
+    observer_.OnTaskRunning("");
+    throw;
+  }
+  observer_.OnTaskRunning("");
 }
 
 Probe Oracle::InFp64(Probe probe) const {
@@ -191,12 +223,18 @@ Probe Oracle::InFp64(Probe probe) const {
 }
 
 std::optional<Expectation> Oracle::Expect(const Probe& probe) {
+  std::optional<Expectation> expectation;
+  WaitingOnce(probe, [&] { expectation = ExpectNow(probe); });
+  return expectation;
+}
+
+std::optional<Expectation> Oracle::ExpectNow(const Probe& probe) {
   Expectation expectation{.reference = RunReference(probe)};
   if (!expectation.reference.ok()) return std::nullopt;
   expectation.truth = ValuesOf(expectation.reference);
 
   if (use_fp64_ && (!probe.large || fp64_fits_when_large_)) {
-    const auto run = [&] { return task_.Reference().Run(InFp64(probe).call); };
+    const auto run = [&] { return RunUnwatched(InFp64(probe).call); };
     const Reply wide = probe.large ? Attempted(probe.name, run) : Watched(probe.name, run);
     if (probe.large && wide.fault == Fault::kOutOfMemory) {
       fp64_fits_when_large_ = false;

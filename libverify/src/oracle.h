@@ -61,6 +61,10 @@ class Oracle {
   // Throws ContextLost, or as AuditOptions::make_room says.
   Reply RunReference(const Probe& probe);
 
+  // Does work that runs the reference on this probe, and waits for the device only at its end. On a
+  // card that jobs share, each wait costs a turn on it.
+  void WaitingOnce(const Probe& probe, const std::function<void()>& work);
+
   // Absent if the probe is no evidence: the reference refuses it, or disagrees with the truth
   // about what is finite.
   std::optional<Expectation> Expect(const Probe& probe);
@@ -84,6 +88,8 @@ class Oracle {
   // Likewise, for work that the probe can do without.
   Reply Attempted(const std::string& probe_name, const std::function<Reply()>& work);
   [[nodiscard]] Probe InFp64(Probe probe) const;
+  Reply RunUnwatched(Call call);
+  std::optional<Expectation> ExpectNow(const Probe& probe);
   // Returns the task's own inputs, at the stand-in's size if it has one, and the reference's reply.
   std::pair<Probe, Reply> SizeUp();
   void Survey();
@@ -97,6 +103,9 @@ class Oracle {
   std::optional<std::set<std::string>> constants_;
   at::ScalarType dtype_ = at::kFloat;
   int misfits_ = 0;
+  // Of the calls that were waited for.
+  double fastest_call_seconds_ = std::numeric_limits<double>::infinity();
+  bool waiting_once_ = false;
   bool random_ = false;
   bool elementwise_ = false;
   bool use_fp64_ = true;

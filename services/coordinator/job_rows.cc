@@ -72,7 +72,7 @@ OpenJob NextJob(Database& database, const Schedule::Choice& choice) {
   Rows next = database.Query(
       "SELECT id, kernel_id, attempts FROM jobs INDEXED BY queued_jobs "
       "WHERE batch = ? AND state = 'queued' AND needs_compiler = ? AND needs_memory = ? "
-      "AND lapses = ? ORDER BY id LIMIT 1",
+      "AND lapses = ? ORDER BY effort DESC, id LIMIT 1",
       choice.batch, static_cast<int>(needs.compiler), needs.memory_bytes, needs.lapses);
   if (!next.Next()) throw ServiceError("a queued job is not in the database");
   return {next[0].getInt64(), choice.batch, next[1].getString(), needs, next[2].getInt()};

@@ -42,7 +42,7 @@ std::optional<Schedule::Batch> ReadUnfinishedBatch(Database& database, int64_t b
 std::vector<OpenJob> LeasedJobs(Database& database, int64_t batch);
 std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most);
 
-// The oldest queued job of the chosen kind.
+// The queued job of the chosen kind with the most effort, and the oldest among equals.
 OpenJob NextJob(Database& database, const Schedule::Choice& choice);
 
 JobFacts FactsOf(Database& database, const OpenJob& job);

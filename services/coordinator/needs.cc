@@ -14,6 +14,13 @@ bool HasPart(const std::string& text, const std::string& part) {
   return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
 }
 
+size_t Occurrences(std::string_view text, std::string_view word) {
+  size_t count = 0;
+  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1))
+    ++count;
+  return count;
+}
+
 // In the judge's words, PyTorch's or CUDA's. A larger card does not help a host that is short.
 bool SaysCardWasFull(const std::string& message) {
   return HasPart(message, "out of device memory") || HasPart(message, "CUDA out of memory") ||
@@ -37,6 +44,24 @@ Needs NeedsOf(std::string_view candidate, bool timed) {
   const auto has = [&](const char* word) { return candidate.find(word) != std::string_view::npos; };
   return {.compiler = has("cpp_extension") || has("PYBIND11_MODULE"),
           .memory_bytes = timed ? 1 : 0};
+}
+
+int EffortOf(const v1::Pair& pair) {
+  // In small compilations. A matrix product takes three, and a long task has many layers.
+  constexpr size_t kUsualCompilations = 3;
+  constexpr size_t kMatrixFactor = 3;
+  constexpr size_t kBytesALayer = 200;
+  constexpr size_t kRecurrentLayer = 20;
+  // Small differences leave the batch's order alone.
+  constexpr size_t kStep = 5;
+  constexpr size_t kMost = 20;
+  const std::string& task = pair.reference();
+  const size_t compilations = (kUsualCompilations + Occurrences(pair.candidate(), "Config(")) *
+                              (Occurrences(pair.candidate(), ".dot(") > 0 ? kMatrixFactor : 1);
+  const size_t recurrent =
+      Occurrences(task, "nn.LSTM") + Occurrences(task, "nn.GRU") + Occurrences(task, "nn.RNN");
+  return static_cast<int>(std::min(
+      kMost, (compilations + task.size() / kBytesALayer + recurrent * kRecurrentLayer) / kStep));
 }
 
 bool Meets(const v1::Device& device, const v1::Requirements& requirements) {

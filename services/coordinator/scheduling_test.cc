@@ -35,6 +35,13 @@ v1::Settings Requiring(const std::string& device, int64_t gib = 0) {
   return settings;
 }
 
+TEST_F(SchedulingTest, ABatchsLongJobsGoFirstAndTheRestInOrder) {
+  Submit({"a", "tl.dot(", "b", "Config( Config( tl.dot(", "c"});
+  std::vector<std::string> order;
+  while (const auto job = Ask(Cpu())) order.push_back(job->pair().id());
+  EXPECT_THAT(order, ElementsAre("Config( Config( tl.dot(", "tl.dot(", "a", "b", "c"));
+}
+
 TEST_F(SchedulingTest, OneKernelGoesNextThoughTenThousandCameBefore) {
   Submit(Ids(10'000));
   for (const int slots_in_use : {0, 15}) {

@@ -94,6 +94,12 @@ ALTER TABLE jobs ADD COLUMN entry_point TEXT NOT NULL DEFAULT '';
 ALTER TABLE jobs ADD COLUMN candidate_entry_point TEXT NOT NULL DEFAULT '';
 ALTER TABLE jobs ADD COLUMN task TEXT NOT NULL DEFAULT '';
 
+-- See needs.h.
+ALTER TABLE jobs ADD COLUMN effort INTEGER NOT NULL DEFAULT 0;
+DROP INDEX queued_jobs;
+CREATE INDEX queued_jobs ON jobs (batch, needs_compiler, needs_memory, lapses, effort DESC, id)
+  WHERE state = 'queued';
+
 -- See reuse.h. A verdict has a key only if it may answer for the same pair in another job.
 ALTER TABLE batches ADD COLUMN seed_drawn INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE verdicts ADD COLUMN reuse_key TEXT;

@@ -104,11 +104,11 @@ void Submission::Store(const v1::Pair& pair, int64_t position,
   const Needs needs = NeedsOf(pair.candidate(), timed_);
   database_.Execute(
       "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, entry_point, "
-      "candidate_entry_point, task, needs_compiler, needs_memory, state) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
+      "candidate_entry_point, task, needs_compiler, needs_memory, effort, state) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
       batch_, position, pair.id(), reference, candidate, pair.entry_point(),
       pair.candidate_entry_point(), pair.task(), static_cast<int>(needs.compiler),
-      needs.memory_bytes);
+      needs.memory_bytes, EffortOf(pair));
 }
 
 void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {

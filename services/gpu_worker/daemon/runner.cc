@@ -17,7 +17,7 @@ constexpr double kStopLatencySeconds = 0.1;
 // Two contexts with cuBLAS and cuDNN loaded, the window, and room for tensors in fp64.
 constexpr int64_t kCardBytesASlot = int64_t{3} << 30;
 constexpr int64_t kHostBytesASlot = int64_t{4} << 30;
-constexpr int kMostDefaultSlots = 24;
+constexpr int kMostDefaultSlots = 28;
 
 int UsableCores() {
   cpu_set_t cores;
@@ -31,7 +31,7 @@ std::vector<Device> DevicesIn(const ipc::Json& found, const std::vector<std::str
   const auto slots = [&](int64_t room) {
     const int64_t host_room = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / kHostBytesASlot;
     // A job that waits for its turn on a card leaves its core to another.
-    const int64_t jobs_for_cores = cards.empty() ? UsableCores() : UsableCores() * 3 / 2;
+    const int64_t jobs_for_cores = cards.empty() ? UsableCores() : UsableCores() * 7 / 4;
     const int64_t share =
         std::min(jobs_for_cores, host_room) / std::max<int64_t>(1, std::ssize(found));
     return jobs > 0

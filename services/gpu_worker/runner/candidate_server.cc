@@ -13,7 +13,8 @@ class Server {
  public:
   Server(ipc::Channel& channel, const SharedWindow& window, LoadableKernel& kernel,
          double timeout_seconds)
-      : pipe_(channel, window.pipe_bytes(), 0),
+      : device_(window.bytes().device()),
+        pipe_(channel, window.pipe_bytes(), 0),
         kernel_(kernel),
         rounds_(window.bytes(), kernel),
         timeout_seconds_(timeout_seconds) {}
@@ -27,12 +28,30 @@ class Server {
     if (parcel.header.at("same_weights")) call.weights = weights_;
     if (!call.weights.empty()) weights_ = call.weights;
     if (request == "round") return rounds_.Answer(parcel.header, call, pipe_);
+    call.may_return_early = true;
     const verify::Reply reply =
         request == "build" ? kernel_.Build(call.setup, call.max_output_bytes) : kernel_.Run(call);
-    pipe_.Send(Pack(reply), call.max_output_bytes);
+    SendOnceDone(reply, call.max_output_bytes);
   }
 
  private:
+  // The pipe waits for the device before it says anything of tensors.
+  void SendOnceDone(const verify::Reply& reply, int64_t max_bytes) {
+    try {
+      const bool sends_data =
+          !reply.outputs.empty() && std::cmp_less_equal(reply.outputs[0].value.nbytes(), max_bytes);
+      if (reply.ok() && !sends_data) verify::Await(device_);
+      pipe_.Send(Pack(reply), max_bytes);
+    } catch (const c10::Error& error) {
+      if (verify::IsOutOfMemory(error)) throw;
+      pipe_.Send(Pack(verify::Reply{.fault = verify::Fault::kCrashed,
+                                    .error = error.what_without_backtrace(),
+                                    .tuning = reply.tuning,
+                                    .made_streams = reply.made_streams}));
+    }
+  }
+
+  const at::Device device_;
   TensorPipe pipe_;
   LoadableKernel& kernel_;
   RoundServer rounds_;

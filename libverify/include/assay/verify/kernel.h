@@ -117,6 +117,9 @@ struct Call {
   bool reply_with_state = false;
   // Fill in Activity::own_time_share if that can be done.
   bool time_kernels = false;
+  // The kernel need not wait for the device's current stream. The caller does, and takes an error
+  // there for a crash.
+  bool may_return_early = false;
 };
 
 enum class Fault {

@@ -31,30 +31,31 @@ _DECODERS: dict[str, Callable[[Any], object]] = {
 
 def flatten(values: Sequence[object]) -> tuple[str, list[torch.Tensor]]:
     tensors: list[torch.Tensor] = []
+    return json.dumps(_outline(list(values), tensors)), tensors
 
-    def outline(value: object) -> object:
-        if isinstance(value, np.generic):
-            value = value.item()
-        match value:
-            case None | bool() | int() | str():
-                return value
-            case float() if math.isfinite(value):
-                return value
-            case torch.Tensor():
-                tensors.append(value)
-                return {"tensor": str(len(tensors) - 1)}
-            case list():
-                return [outline(item) for item in value]
-            case tuple():
-                return {"tuple": [outline(item) for item in value]}
-            case dict():
-                items = [[outline(key), outline(item)] for key, item in value.items()]
-                return {"keywords" if isinstance(value, Keywords) else "dict": items}
-            case float() | complex() | torch.dtype() | torch.device():
-                return {type(value).__name__: str(value).removeprefix("torch.")}
-        raise UnsupportedError(f"a {type(value).__name__} cannot be passed to another process")
 
-    return json.dumps(outline(list(values))), tensors
+# Not a closure, whose cycle would keep the tensors until the collector ran.
+def _outline(value: object, tensors: list[torch.Tensor]) -> object:
+    if isinstance(value, np.generic):
+        value = value.item()
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float() if math.isfinite(value):
+            return value
+        case torch.Tensor():
+            tensors.append(value)
+            return {"tensor": str(len(tensors) - 1)}
+        case list():
+            return [_outline(item, tensors) for item in value]
+        case tuple():
+            return {"tuple": _outline(list(value), tensors)}
+        case dict():
+            items = _outline([list(item) for item in value.items()], tensors)
+            return {"keywords" if isinstance(value, Keywords) else "dict": items}
+        case float() | complex() | torch.dtype() | torch.device():
+            return {type(value).__name__: str(value).removeprefix("torch.")}
+    raise UnsupportedError(f"a {type(value).__name__} cannot be passed to another process")
 
 
 def unflatten(structure: str, tensors: Sequence[torch.Tensor]) -> list[Any]:

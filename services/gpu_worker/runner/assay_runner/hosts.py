@@ -54,6 +54,7 @@ class _Host(abc.ABC):
             os.environ["TORCH_CUDA_ARCH_LIST"] = "{}.{}".format(*torch.cuda.get_device_capability())
             if not self._is_timed():
                 triton_launcher.install()
+                triton_hooks.compile_side_by_side()
         return self._device
 
     def warm_up(self) -> None:

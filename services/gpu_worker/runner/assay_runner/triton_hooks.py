@@ -1,17 +1,25 @@
 """Takes timing out of Triton's autotuner, and notes what Triton's launches ask for."""
 
+import contextlib
 import functools
 import math
 import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from triton import AsyncCompileMode
+from triton.compiler import compiler
 from triton.runtime.autotuner import Autotuner, Config
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
 from assay_runner import observation
 from assay_runner.observation import RefusedLaunch
+
+_COMPILERS = 4
+# They share one call's time-out.
+_MOST_COMPILED_AHEAD = 12
 
 _tuners: "weakref.WeakSet[Autotuner]" = weakref.WeakSet()
 _REAL = {name: vars(Autotuner)[name] for name in ("run", "prune_configs", "_bench", "do_bench")}
@@ -33,6 +41,38 @@ def tune_for_speed() -> None:
         setattr(Autotuner, name, real)
 
 
+def compile_side_by_side() -> None:
+    """Every configuration will be checked, and those of a matrix product take seconds each."""
+    run = Autotuner.run
+
+    def compile_then_run(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
+        if tuner not in _tuners and _multiplies_matrices(tuner):
+            # The call that needs a configuration meets its error again.
+            with observation.compiling(), contextlib.suppress(Exception):
+                _compile_all(tuner, args, kwargs)
+        return run(tuner, *args, **kwargs)
+
+    Autotuner.run = compile_then_run
+
+
+def _compile_all(tuner: Autotuner, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+    configs = _REAL["prune_configs"](tuner, kwargs)[:_MOST_COMPILED_AHEAD]
+    with ThreadPoolExecutor(_COMPILERS) as pool, AsyncCompileMode(pool, ignore_errors=True):
+        futures = [
+            tuner.fn.run(*args, **kwargs | config.all_kwargs() | {"warmup": True})
+            for config in configs
+        ]
+    for config, future in zip(configs, futures, strict=True):
+        if future.kernel is None or future.kernel.metadata.shared > compiler.max_shared_mem(0):
+            _misfits_of(tuner).append(config)
+
+
+def _misfits_of(tuner: Autotuner) -> list[Config]:
+    misfits: list[Config] = vars(tuner).setdefault("assay_misfits", [])
+    return misfits
+
+
 def forget_choices() -> None:
     for tuner in _tuners:
         tuner.cache.clear()
@@ -52,24 +92,31 @@ def _in_turn(prune: Callable[..., list[Config]]) -> Callable[..., list[Config]]:
         tuner.assay_lightest = _lightest(tuner, configs)
         tuner.assay_has_chosen = False
         first = observation.current().tuning_index % len(configs)
-        return configs[first:] + configs[:first]
+        # One that did not fit at the task's own shape would be compiled in vain at each other.
+        others = configs[first + 1 :] + configs[:first]
+        return [configs[first], *sorted(others, key=_misfits_of(tuner).__contains__)]
 
     return rotated
 
 
-def _lightest(tuner: Autotuner, configs: list[Config]) -> int:
-    """A matrix product compiles in a time that grows with each thread's share of a tile."""
+def _multiplies_matrices(tuner: Autotuner) -> bool:
     function = tuner.fn
     while not isinstance(function, JITFunction):
         function = function.fn
-    if "dot(" not in function.src:
+    return "dot(" in function.src
+
+
+def _lightest(tuner: Autotuner, configs: list[Config]) -> int:
+    """A matrix product compiles in a time that grows with each thread's share of a tile."""
+    if not _multiplies_matrices(tuner):
         return 0
 
-    def share(place: int) -> float:
-        sizes = [size for size in configs[place].kwargs.values() if isinstance(size, int) and size]
-        return float(math.prod(sizes) / configs[place].num_warps)
+    def weight(place: int) -> tuple[bool, float]:
+        config = configs[place]
+        sizes = [size for size in config.kwargs.values() if isinstance(size, int) and size]
+        return config in _misfits_of(tuner), math.prod(sizes) / config.num_warps
 
-    return min(range(len(configs)), key=share)
+    return min(range(len(configs)), key=weight)
 
 
 def _first_that_fits(bench: Callable[..., list[float]]) -> Callable[..., list[float]]:
@@ -112,7 +159,7 @@ def _noting_launch(run: Callable[..., Any]) -> Callable[..., Any]:
             # Triton turns it down before the driver, where launches are watched, sees it.
             seen.refused_launches.append(_refusal(function.__name__, error))
             raise
-        if kernel is not None:
+        if kernel is not None and not kwargs.get("warmup"):
             seen.asked_for_tf32 |= _uses_tf32(kernel)
         return kernel
 

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from triton.backends.nvidia import driver as nvidia
 from triton.backends.nvidia.driver import CudaLauncher
+from triton.compiler import compiler
 from triton.runtime.driver import driver
 
 from assay_runner import observation
@@ -35,6 +36,9 @@ _MOST_BLOCKS = 2**31 - 1
 
 
 def install() -> None:
+    # Triton's query also asks for the clock rates, which takes the driver 20 ms.
+    shared_bytes = torch.cuda.get_device_properties().shared_memory_per_block_optin
+    compiler.max_shared_mem = lambda _device: shared_bytes
     nvidia.CudaLauncher = Launcher
     if driver._active is not None:
         driver.active.launcher_cls = Launcher
