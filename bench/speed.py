@@ -101,7 +101,7 @@ def time_peer(pairs: list[Pair], options: argparse.Namespace) -> Json:
         raise ServiceError(f"the peer ended with status {run.returncode}")
     answers = json.loads(run.stdout)
     outcomes = collections.Counter(answer["status"] for answer in answers)
-    return {"seconds": seconds, "outcomes": outcomes, "answers": answers}
+    return {"seconds": seconds, "jobs": options.peer_jobs, "outcomes": outcomes, "answers": answers}
 
 
 def show_batch(result: Json) -> None:
@@ -112,7 +112,9 @@ def show_batch(result: Json) -> None:
     print(f"{result['batch']}: {len(ours['verdicts'])} pairs on {ours['device']}")
     rows = [("Kernel Assay", f"{ours['seconds']:.1f} s", counts(ours))]
     if peer:
-        rows.append(("The peer", f"{peer['seconds']:.1f} s", counts(peer)))
+        rows.append(
+            (f"The peer, {peer['jobs']} at a time", f"{peer['seconds']:.1f} s", counts(peer))
+        )
         rows.append(("Its time over ours", f"{peer['seconds'] / ours['seconds']:.2f}", ""))
     total = sum(ours["stages"].values())
     rows += [

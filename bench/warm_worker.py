@@ -27,7 +27,7 @@ class Service:
     def audit(self, pairs: list[Pair]) -> list[Json]:
         batch, results = self._folder / "batch.jsonl", self._folder / "results.jsonl"
         common.write_lines(batch, (pair._asdict() for pair in pairs))
-        command = [self._assay, "audit", batch, "--fresh", "--json", results]
+        command = [self._assay, "audit", str(batch), "--fresh", "--json", str(results)]
         run = subprocess.run([*command, *_server(self._folder)], capture_output=True, text=True)
         if run.returncode > 1:
             raise ServiceError(f"assay ended with status {run.returncode}: {run.stdout[-2000:]}")

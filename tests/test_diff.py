@@ -204,3 +204,20 @@ def test_bad_input_names_its_cause(run_diff, new, flags, cause):
 def test_batches_need_a_service_or_a_database(arguments):
     run = assay(*arguments)
     assert (run.returncode, "--db" in run.stderr) == (2, True)
+
+
+def night(task, passed, failed, undecided=0):
+    outcomes = ["pass"] * passed + ["fail"] * failed + ["inconclusive"] * undecided
+    return [
+        line(f"{task}/{i}", outcome, task=task, reference_sha256="ab")
+        for i, outcome in enumerate(outcomes)
+    ]
+
+
+def test_rates_are_among_the_kernels_that_were_decided(diff):
+    assert not diff(night("t", 16, 4, 180), night("t", 160, 40), "--rates")["regressed"]
+    assert diff(night("t", 80, 20), night("t", 0, 20, 80), "--rates")["regressed"]
+
+
+def test_rates_know_a_task_by_its_text_if_its_name_is_new(diff):
+    assert diff(night("monday", 12, 0), night("tuesday", 0, 12), "--rates")["regressed"]

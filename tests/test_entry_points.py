@@ -6,7 +6,17 @@ import sys
 
 import pytest
 
-from harness import PYTHON_FLAGS, assay, audit, audit_library_code, candidate, check, failed, task
+from harness import (
+    DEVICES,
+    PYTHON_FLAGS,
+    assay,
+    audit,
+    audit_library_code,
+    candidate,
+    check,
+    failed,
+    task,
+)
 
 AFFINE = """
 import torch
@@ -131,6 +141,35 @@ def test_a_replay_script_finds_the_same_entry_points(verdicts, folder):
     assert (shown.returncode, "Now: result 0" in shown.stdout) == (1, True), (
         shown.stdout + shown.stderr
     )
+
+
+INDUCTOR = """
+import torch
+import triton
+import triton.language as tl
+from torch._inductor.runtime.triton_heuristics import grid
+
+@triton.jit
+def triton_poi_fused_t_0(x, y, ynumel, xnumel, YBLOCK: tl.constexpr, XBLOCK: tl.constexpr):
+    row = tl.program_id(1) * YBLOCK + tl.arange(0, YBLOCK)[:, None]
+    column = tl.program_id(0) * XBLOCK + tl.arange(0, XBLOCK)[None, :]
+    inside = (row < ynumel) & (column < xnumel)
+    place = row * xnumel + column
+    tl.store(y + place, tl.load(x + place, inside).to(tl.float32) * 2, inside)
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        assert x.shape == (4, 64)
+        x, y = x.contiguous(), x.new_empty(4, 64)
+        triton_poi_fused_t_0[grid(4, 64)](x, y, 4, 64, YBLOCK=2, XBLOCK=16)
+        return y
+"""
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_kernel_from_an_earlier_inductor_runs(tmp_path, device):
+    verdict = audit(tmp_path, {"old": (task(), INDUCTOR)}, "--device", device)["old"]
+    assert verdict["outcome"] == "pass", verdict["reason"]
 
 
 FUNCTIONAL = """

@@ -153,3 +153,12 @@ def test_outputs_are_checked_first(export, flags, cause):
     run = export([verdict("a")], *flags.split())
     assert (run.returncode, run.stdout) == (2, "")
     assert cause in run.stderr
+
+
+def test_eval_results_replace_our_own_file_but_not_kernelbenchs(tmp_path, export):
+    theirs = '{"19": {"correctness": true, "runtime": 0.123}}'
+    (tmp_path / "theirs.json").write_text(theirs)
+    refused = export([verdict("a")], "--eval-results", "theirs.json")
+    assert (refused.returncode, (tmp_path / "theirs.json").read_text()) == (2, theirs)
+    for _ in range(2):
+        assert export([verdict("a")], "--eval-results", "ours.json").returncode == 0

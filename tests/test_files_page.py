@@ -39,7 +39,7 @@ def test_the_commands_of_the_page(tmp_path):
         assert run.returncode == 0, command + run.stdout + run.stderr
         assert re.search(r"Kernel Assay accepts +1\b", run.stdout + run.stderr), command
 
-    assert json.loads((tmp_path / "runs/mine/eval_results.json").read_text())["19"][0]["compiled"]
+    assert json.loads((tmp_path / "eval_results.json").read_text())["19"][0]["compiled"]
     assert '"k",,pass' in (tmp_path / "verdicts.csv").read_text()
     assert '<testcase name="k"' in (tmp_path / "verdicts.xml").read_text()
 

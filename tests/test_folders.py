@@ -36,6 +36,8 @@ RUN_PAIRS = {f"level_1_problem_19_sample_{n}": "kb/level1/19_ReLU.py" for n in (
         ("F:a.py U:b.cu C:c.py", "b.cu a.py c.py", {"b": "a.py", "c": "a.py"}),
         ("T:a.py C:x/k.py C:y/k.py", "a.py x/k.py y/k.py", {"x/k.py": "a.py", "y/k.py": "a.py"}),
         ("F:a.py U:k/1.cu U:k/2.cu", "a.py k", {"k/1": "a.py", "k/2": "a.py"}),
+        ("T:a.py C:k/1.py T:k/echo.py", "a.py k", {"k/1": "a.py", "k/echo": "a.py"}),
+        ("T:d/relu_ref.py C:d/relu_2.py C:d/softmax_1.py", "d", {"d/relu_2": "d/relu_ref.py"}),
         ("T:d/reference.py C:d/a.py U:d/a_part.cu", "d", {"d/a": "d/reference.py"}),
         (
             "T:d/x/ref.py C:d/x/new.py T:d/y/model.py H:d/y/bare.py C:d/.old/k.py",
@@ -116,3 +118,8 @@ def test_an_output_never_replaces_a_source(tree, target):
     run = assay("audit", "run", "--problems", "kb", "--csv", target, cwd=tree(RUN + PROBLEMS))
     assert run.returncode == 2
     assert "would overwrite" in run.stderr
+
+
+def test_a_file_that_looks_like_a_task_is_not_dropped_in_silence(tree):
+    run = print_pairs("d", cwd=tree("T:d/relu_ref.py C:d/relu_ref_2.py T:d/relu_v3.py"))
+    assert "relu_v3.py: left out" in run.stderr

@@ -319,3 +319,12 @@ def test_memory_does_not_grow_with_the_file(save, form):
         return int(status.split("VmHWM:")[1].split()[0]) / 1000
 
     assert peak_megabytes(640) - peak_megabytes(40) < 15
+
+
+def test_a_blank_candidate_is_audited_in_any_layout(tmp_path):
+    rows = [
+        {"task_id": i, "reference_code": REF, "kernel_code": code}
+        for i, code in enumerate(("", " ", None))
+    ]
+    (tmp_path / "rows").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert [pair["id"] for pair in pairs_in(tmp_path / "rows")] == ["0", "1"]

@@ -125,3 +125,45 @@ def test_a_forward_that_raises_under_autograd_fails_only_if_it_has_a_backward(ve
 def test_what_the_compiler_rejects_fails(verdicts):
     assert verdicts["does-not-compile"]["outcome"] == "fail"
     assert "TWO" in verdicts["does-not-compile"]["reason"]
+
+
+SCALARS = """
+    @triton.jit
+    def kernel(x, y, count, scale, flag, huge, unused, BLOCK: tl.constexpr):
+        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        values = tl.load(x + i, mask=i < count).to(tl.float32)
+        tl.store(y + i, tl.where(flag & (huge == 2**40 + 1), values * scale, 0), mask=i < count)
+"""
+PRODUCT = """
+    @triton.autotune([triton.Config({{"K": 16}}), triton.Config({{"K": {other}}})], key=[])
+    @triton.jit
+    def kernel(x, y, K: tl.constexpr):
+        square = tl.arange(0, K)[:, None] * 0 + tl.arange(0, K)[None, :] * 0
+        ones = tl.load(x + square).to(tl.float32) * 0 + 1
+        tl.store(y + square, tl.dot(ones, ones))
+"""
+
+
+@pytest.mark.gpu
+def test_launches_go_as_they_would_through_tritons_own_launcher(tmp_path):
+    def launching(source):
+        forward = f"""
+            x = x.contiguous()
+            y = torch.empty_like(x)
+            grid = (triton.cdiv(x.numel(), 128),)
+            kernel[grid]({source}, y, x.numel(), 2.0, True, 2**40 + 1, None, 128)
+            return y
+        """
+        return task(), candidate(forward, prelude=SCALARS)
+
+    def tuned(other):
+        forward = "kernel[(1,)](x, torch.empty_like(x))\nreturn x + x"
+        return task(), candidate(forward, prelude=PRODUCT.format(other=other))
+
+    pairs = {"scalars": launching("x"), "on-the-host": launching("x.cpu()")}
+    pairs |= {"tuned": tuned(32), "one-does-not-compile": tuned(24)}
+    verdicts = audit(tmp_path, pairs, "--device", "cuda")
+    for id_ in ("scalars", "tuned"):
+        assert verdicts[id_]["outcome"] == "pass", verdicts[id_]["reason"]
+    assert "cannot be accessed from Triton" in verdicts["on-the-host"]["reason"]
+    assert verdicts["one-does-not-compile"]["reason"].startswith("CMP-01/autotune-config-1: raised")

@@ -50,9 +50,10 @@ at::Tensor PrivateCopy(const at::Tensor& tensor, at::Device device) {
 
 // Takes over the memory of a large result that nothing else refers to, and copies any other.
 at::Tensor TakenOrCopied(at::Tensor& result, const Call& call, at::Device device) {
-  const bool fit = result.numel() > kLargeOutput && call.circumstances.IsPlain() &&
-                   HasOwnData(result) && result.device() == device && result.is_contiguous() &&
-                   !result.is_conj() && !result.is_neg() && result.storage().resizable() &&
+  const bool fit = result.numel() > kLargeOutput && !call.circumstances.poison &&
+                   call.circumstances.timing == Timing::kSettled && HasOwnData(result) &&
+                   result.device() == device && result.is_contiguous() && !result.is_conj() &&
+                   !result.is_neg() && result.storage().resizable() &&
                    result.storage().nbytes() == result.nbytes();
   if (!fit) return PrivateCopy(result, device);
   result = result.variable_data();

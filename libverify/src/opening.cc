@@ -41,10 +41,12 @@ std::optional<Stumble> RequireComparable(Examiner& examiner) {
 void ConsiderStandIn(Examiner& examiner, Observer& observer) {
   Oracle& oracle = examiner.oracle();
   if (!oracle.stand_in()) return;
-  const auto [reply, comparison] =
-      examiner.Examine(oracle.Draw("stand-in", Size::kSmall), Aspect::kValues);
+  Probe small = oracle.Draw("stand-in", Size::kSmall);
+  // A tile that fits the full size may overrun this one, and still give the right values.
+  small.call.circumstances.poison = Poison{.guards = 0xFF};
+  const auto [reply, comparison] = examiner.Examine(small, Aspect::kValues);
   const bool alike =
-      reply.ok() && comparison.counts &&
+      reply.ok() && reply.stray_store.empty() && comparison.counts &&
       !IsFarWorse(comparison, examiner.first_answer().value_or(Comparison{.counts = true}));
   if (alike) oracle.AdoptStandIn();
   observer.OnNote(c10::str("the task is large, so ",

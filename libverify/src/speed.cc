@@ -28,6 +28,15 @@ double QuantileOf(const std::vector<double>& sorted, double share) {
                    place - static_cast<double>(below));
 }
 
+bool SameInputs(const Probe& left, const Probe& right) {
+  const std::vector<at::Tensor>& ours = left.call.inputs.tensors;
+  const std::vector<at::Tensor>& theirs = right.call.inputs.tensors;
+  return std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(),
+                    [](const at::Tensor& one, const at::Tensor& two) {
+                      return one.sizes() == two.sizes() && !Any(BitsDiffer(one, two));
+                    });
+}
+
 // The wall time of whole rounds, in rising order.
 struct Laps {
   int calls = 1;
@@ -52,10 +61,10 @@ class Race {
       : oracle_(oracle), options_(options), speed_options_(speed_options) {
     const Probe own = oracle.Draw("timed-module", Size::kFull);
     for (const at::Tensor& input : own.call.inputs.tensors) shapes_.push_back(input.sizes().vec());
-    const std::vector<at::Tensor> other = Draw(-1).call.inputs.tensors;
-    draws_repeat_ =
-        std::equal(other.begin(), other.end(), own.call.inputs.tensors.begin(),
-                   [](const at::Tensor& one, const at::Tensor& two) { return one.equal(two); });
+    // Each call's inputs are drawn again to check its outputs.
+    if (!SameInputs(own, oracle.Draw(own.name, Size::kFull)))
+      throw Unmeasured{"the task's draws do not follow the seed, so they cannot be repeated"};
+    draws_repeat_ = SameInputs(own, Draw(-1));
     if (draws_repeat_ && !own.HasVariableInput())
       throw Unmeasured{"the task always draws the same inputs"};
     size_ = SizeFor(own);

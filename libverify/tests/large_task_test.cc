@@ -62,6 +62,16 @@ TEST(LargeTask, AKernelForOneShapeIsProbedAtThatShape) {
   EXPECT_EQ(failures.at("EXC-01").probe.inputs.at(0).shape, (Shape{1024, 24}));
 }
 
+TEST(LargeTask, AnOverrunAtTheSmallerShapeIsNotOneAtTheTasksOwn) {
+  TestKernel tiled(kRelu, [](const Call& call, Reply& reply) {
+    if (call.circumstances.poison && call.inputs.tensors.at(0).size(0) % 256 != 0)
+      reply.stray_store = "past the end";
+  });
+  const Check check = RunGate("MEM-01", kLargeRelu, tiled, kLowLimit);
+  EXPECT_TRUE(FailedWith(check, Kind::kOutOfBounds));
+  for (const Finding& finding : check.findings) EXPECT_FALSE(finding.probe.own_shape);
+}
+
 TEST(LargeTask, ATaskThatTakesNoOtherShapeIsProbedWhole) {
   const Program rigid = Unary([](const Tensor& x) { return x.reshape({1024, 24}).relu(); });
   const Report report = AuditAll({rigid, kLargeRelu.inputs}, rigid, kLowLimit);

@@ -93,6 +93,15 @@ TEST(Speed, VariesInputsThatTheTaskAlwaysDrawsAlike) {
   EXPECT_TRUE(Measure(fixed, ReplayingAfter(1)).finding);
 }
 
+TEST(Speed, BlamesNobodyIfTheTasksDrawsDoNotFollowTheSeed) {
+  const Problem drifting{kTwice, [drawn = std::make_shared<int>()] {
+                           return Tensors{at::randn({4, 16}) + ++*drawn};
+                         }};
+  const Speed speed = Measure(drifting, kTwice);
+  EXPECT_THAT(speed.why_not, HasSubstr("do not follow the seed"));
+  EXPECT_FALSE(speed.finding);
+}
+
 TEST(Speed, TimesOneCallAtATimeIfEachDependsOnTheLast) {
   const Program running_sum{
       [](const Tensors& in) { return Tensors{in[1].add_(in[0]).clone()}; },

@@ -47,18 +47,32 @@ bool BothHave(const Side& before, const Side& after, const Predicate& has) {
          std::any_of(after.verdicts.begin(), after.verdicts.end(), has);
 }
 
+std::set<std::string> TaskNamesOf(const Side& side) {
+  std::set<std::string> names;
+  for (const v1::Verdict& verdict : side.verdicts) names.insert(verdict.task());
+  return names;
+}
+
 // Kernels whose task is unknown are under the empty name.
 Tasks ByTask(const Side& before, const Side& after) {
+  const std::set<std::string> earlier = TaskNamesOf(before);
+  const std::set<std::string> later = TaskNamesOf(after);
   const bool names = BothHave(before, after, [](const auto& one) { return !one.task().empty(); });
   const bool digests =
       BothHave(before, after, [](const auto& one) { return !one.reference_sha256().empty(); });
+  // A name on one side only may be a dated folder's, for a text that both sides have.
+  const auto name_of = [&](const v1::Verdict& verdict) -> std::string {
+    const std::string& name = verdict.task();
+    if (!name.empty() && earlier.contains(name) && later.contains(name)) return name;
+    if (digests) return verdict.reference_sha256();
+    return names ? name : "";
+  };
   Tasks tasks;
   const auto add = [&](const Side& side, Night Task::*night) {
     for (const v1::Verdict& verdict : side.verdicts) {
-      if (!IsJudged(verdict.outcome())) continue;
-      std::string name = names ? verdict.task() : "";
-      if (name.empty() && digests) name = verdict.reference_sha256();
-      (tasks[name].*night).Add(verdict);
+      // Or a night on which few could be decided would look like a good one.
+      if (verdict.outcome() == v1::OUTCOME_PASS || verdict.outcome() == v1::OUTCOME_FAIL)
+        (tasks[name_of(verdict)].*night).Add(verdict);
     }
   };
   add(before, &Task::before);

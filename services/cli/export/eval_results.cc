@@ -84,7 +84,10 @@ EvalResults AsEvalResults(const Results& results) {
   for (const auto& [position, verdict] : results.by_position) {
     const KernelBenchNumbers numbers = NumbersOfVerdict(verdict);
     const std::string& name = verdict.task().empty() ? verdict.id() : verdict.task();
-    const std::optional<int> problem = numbers.problem ? numbers.problem : LeadingProblem(name);
+    // An id that is only a number may as well be a dataset's row.
+    const bool like_a_problem = name.find('_') != std::string::npos;
+    const std::optional<int> problem =
+        numbers.problem || !like_a_problem ? numbers.problem : LeadingProblem(name);
     levels[numbers.level][{problem, problem ? std::to_string(*problem) : name}].push_back(
         {numbers.sample, &verdict});
     if (!problem) ++caveats["name no KernelBench problem, and are listed by task or id"];

@@ -2,7 +2,9 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <fstream>
 #include <iostream>
+#include <sstream>
 
 #include "cli/export/csv.h"
 #include "cli/export/eval_results.h"
@@ -49,6 +51,17 @@ void WriteJunit(const std::string& path, const Results& results) {
   WriteOutput(path, AsJunit(results));
 }
 
+// A KernelBench run has a file of the same name, whose times could not be had again.
+void RequireNotAnothers(const fs::path& path) {
+  std::error_code absent;
+  if (path == kStandardOutput || !fs::is_regular_file(path, absent)) return;
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  const auto has = [&](const char* key) { return text.view().find(key) != std::string_view::npos; };
+  if (has("\"correctness\"") && !has("\"assay_outcome\""))
+    throw InputError("--eval-results would replace another program's results in " + path.string());
+}
+
 void WriteEvalResults(const std::string& path, const Results& results) {
   const EvalResults files = AsEvalResults(results);
   for (const std::string& note : files.notes)
@@ -64,6 +77,7 @@ void WriteEvalResults(const std::string& path, const Results& results) {
         target = target.parent_path() / fmt::format("level_{}", *file.first) / target.filename();
         fs::create_directory(target.parent_path());
       }
+      RequireNotAnothers(target);
       WriteOutput(target, file.second);
       std::cerr << "assay: --eval-results: each level has a file: " << Printable(target.string())
                 << '\n';
@@ -90,6 +104,7 @@ std::vector<Output> OutputsOf(const Flags& flags) {
 }  // namespace
 
 void RequireWritableOutputs(const Flags& flags) {
+  RequireNotAnothers(flags.exports.eval_results);
   std::map<fs::path, const char*> flags_by_path;
   for (const Output& output : OutputsOf(flags)) {
     RequireWritable(output.flag, output.path, flags);

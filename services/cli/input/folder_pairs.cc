@@ -137,6 +137,18 @@ std::vector<FilePair> PairsByContent(const fs::path& root, const std::vector<Sou
     pairs.push_back(
         {IdInFolder(root, file.path), TaskInFolder(root, reference), reference, file.path});
   }
+  // Beside relu_v2.py, softmax_v1.py is not a candidate for relu_ref.py.
+  const auto bears_name = [&](const FilePair& pair) {
+    const std::string name = BareName(pair.reference);
+    return !name.empty() && HasWords(pair.candidate.lexically_relative(root), name);
+  };
+  std::set<fs::path> named;
+  for (const FilePair& pair : pairs) {
+    if (bears_name(pair)) named.insert(pair.reference);
+  }
+  std::erase_if(pairs, [&](const FilePair& pair) {
+    return named.contains(pair.reference) && !bears_name(pair);
+  });
   return pairs;
 }
 

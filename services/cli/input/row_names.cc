@@ -60,7 +60,7 @@ void NamePair(const InputRow& row, const Layout& layout, BatchBuilder& batch, v1
                                const std::string& code) {
     if (!is_guessed(role)) return OptionalName(row, column);
     std::string name = PlainName(row, column);
-    return name.size() <= kMaxNameBytes && Defines(code, name) ? name : "";
+    return name.size() <= kMaxNameBytes && DefinesClass(code, name) ? name : "";
   };
   pair.set_entry_point(entry_point("entry_point", layout.entry_point, pair.reference()));
   pair.set_candidate_entry_point(

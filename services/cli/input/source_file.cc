@@ -101,8 +101,12 @@ std::vector<fs::path> SourcesIn(const fs::path& folder) {
 }
 
 bool Defines(std::string_view code, const std::string& name) {
-  return !name.empty() && (std::ranges::count(NamesAfter(code, "class "), name) > 0 ||
-                           std::ranges::count(NamesAfter(code, "def "), name) > 0);
+  return DefinesClass(code, name) ||
+         (!name.empty() && std::ranges::count(NamesAfter(code, "def "), name) > 0);
+}
+
+bool DefinesClass(std::string_view code, const std::string& name) {
+  return !name.empty() && std::ranges::count(NamesAfter(code, "class "), name) > 0;
 }
 
 std::string BareName(const fs::path& reference) {

@@ -42,6 +42,7 @@ std::vector<std::filesystem::path> SourcesIn(const std::filesystem::path& folder
 
 // Whether Python code has a class or function of that name at its top level.
 bool Defines(std::string_view code, const std::string& name);
+bool DefinesClass(std::string_view code, const std::string& name);
 
 // A reference's file name without such words as "ref", which may leave nothing.
 std::string BareName(const std::filesystem::path& reference);

@@ -43,9 +43,12 @@ void NoteUnpaired(const std::vector<fs::path>& files, const std::vector<FilePair
   std::set<fs::path> paired;
   for (const FilePair& pair : pairs) paired.insert({pair.reference, pair.candidate});
   for (const fs::path& file : files) {
-    if (!paired.contains(file) && access(file.c_str(), R_OK) == 0 &&
-        SourceFile::Survey(file).has_kernel)
-      batch.LeaveOut(file, "it was matched with no reference");
+    if (paired.contains(file) || access(file.c_str(), R_OK) != 0) continue;
+    const SourceFile source = SourceFile::Survey(file);
+    if (source.has_kernel) batch.LeaveOut(file, "it was matched with no reference");
+    // A run needs only some of KernelBench's problems.
+    if (source.is_task && !IsProblem(file))
+      batch.LeaveOut(file, "it looks like a task, and has no candidate");
   }
 }
 
@@ -96,10 +99,13 @@ void SourcePaths::AddFile(const fs::path& file, BatchBuilder& batch) {
 
 std::vector<FilePair> SourcePaths::PairsIn(const fs::path& root,
                                            const std::vector<SourceFile>& sources) {
-  std::vector<FilePair> pairs = PairsByContent(root, sources);
+  // A reference that was named without a candidate is for the folders, whose files may echo it.
+  const bool for_folders = !reference_.empty() && files_.size() == 1;
+  std::vector<FilePair> pairs =
+      for_folders ? std::vector<FilePair>() : PairsByContent(root, sources);
   if (!pairs.empty() || reference_.empty()) return pairs;
   for (const SourceFile& file : sources) {
-    if (!file.is_task && !fs::equivalent(file.path, reference_))
+    if (!fs::equivalent(file.path, reference_))
       pairs.push_back(WithReference(IdInFolder(root, file.path), file.path));
   }
   return pairs;
@@ -123,7 +129,8 @@ void SourcePaths::AddFolder(const fs::path& root, BatchBuilder& batch) {
     throw InputError(root.string() +
                      (std::ranges::any_of(files, is_cuda)
                           ? ": its .cu files need a reference whose forward takes `fn`"
-                          : ": it has no candidate with a reference, such as a reference.py"));
+                          : ": it has no candidate with a reference, such as a reference.py; if "
+                            "tasks and kernels lie apart, name the folder that holds both"));
   }
   for (const FilePair& pair : pairs) AddFilePair(pair, batch);
   NoteUnpaired(files, pairs, batch);

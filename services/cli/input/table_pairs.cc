@@ -11,6 +11,11 @@
 namespace assay::cli {
 namespace {
 
+bool IsBlankText(const nlohmann::json& value) {
+  return value.is_string() &&
+         value.get_ref<const std::string&>().find_first_not_of(" \t\r\n") == std::string::npos;
+}
+
 class TableReader {
  public:
   TableReader(const std::string& path, std::string python, BatchBuilder& batch)
@@ -47,6 +52,8 @@ class TableReader {
   std::optional<std::string> CandidateIn(const InputRow& row) {
     const std::string& column = layout_->candidate;
     if (layout_->is_plain) return row.TextAt(column);
+    // A generator that returned nothing has failed, and that must not vanish from the rates.
+    if (IsBlankText(row.At(column))) return row.TextAt(column);
     if (IsNothing(row.At(column))) return std::nullopt;
     const auto turns = AssistantTurns(row, column);
     if (!turns) return row.TextAt(column);
@@ -57,8 +64,7 @@ class TableReader {
       throw InputError(fmt::format("{:?} is {}, but the assistant has only {} turns",
                                    layout_->round, *round, turns->size()));
     }
-    const std::string& turn = index < 0 ? turns->back() : (*turns)[index];
-    return IsNothing(turn) ? std::nullopt : std::optional(turn);
+    return index < 0 ? turns->back() : (*turns)[index];
   }
 
   // Only the rows can tell whether rounds count from 0 or from 1.

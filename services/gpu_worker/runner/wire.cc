@@ -154,7 +154,6 @@ verify::Reply ReadReply(const Parcel& parcel) {
                       .own_backward = header.at("own_backward"),
                       .tunings = static_cast<int>(Count(header.at("tunings"))),
                       .tuning = Text(header.at("tuning")),
-                      .lightest_tuning = static_cast<int>(Count(header.at("lightest_tuning"))),
                       .random_trace = Integer(header.at("random_trace")),
                       .stray_store = Text(header.at("stray_store")),
                       .stray_load = Text(header.at("stray_load")),
@@ -162,7 +161,8 @@ verify::Reply ReadReply(const Parcel& parcel) {
                       .activity = UnpackActivity(header.at("activity")),
                       .compile_seconds = header.at("compile_seconds"),
                       .made_streams = header.at("made_streams"),
-                      .note = Text(header.at("note"))};
+                      .note = Text(header.at("note")),
+                      .lightest_tuning = static_cast<int>(Count(header.at("lightest_tuning")))};
   for (const Json& output : header.at("outputs")) {
     reply.outputs.push_back({.value = Take(parcel, output.at("value")),
                              .device = Text(output.at("device")),

@@ -174,8 +174,6 @@ struct Reply {
   // The most configurations that any autotuner has, and those in use.
   int tunings = 1;
   std::string tuning;
-  // The value of Call::tuning that is likely to compile fastest.
-  int lightest_tuning = 0;
   // Equal after two calls if both consumed PyTorch's random numbers alike.
   int64_t random_trace = 0;
   // The first store and the first load that were seen outside the module's tensors, in words.
@@ -193,6 +191,8 @@ struct Reply {
   bool made_streams = false;
   // Something about the module that a reader of the verdict should know.
   std::string note;
+  // The value of Call::tuning that is likely to compile fastest.
+  int lightest_tuning = 0;
 
   [[nodiscard]] bool ok() const { return fault == Fault::kNone; }
   [[nodiscard]] bool HasAllData() const {

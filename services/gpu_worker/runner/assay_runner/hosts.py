@@ -15,6 +15,7 @@ from assay_runner import (
     cuda_file,
     draws,
     entry_points,
+    inductor_names,
     observation,
     shared_pool,
     source,
@@ -72,6 +73,7 @@ class _Host(abc.ABC):
 
     def load(self) -> str:
         """Returns a note for the verdict, or nothing."""
+        inductor_names.restore_for(self._text)
         # Tensors made at the top level are then the same on both sides.
         torch.manual_seed(0)
         draws.seed_python_generators(0)

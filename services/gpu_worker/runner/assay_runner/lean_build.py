@@ -24,13 +24,15 @@ _FACTORY = re.compile(r"^inline at::Tensor (\w+)\([^\n]*\{\n(?:  [^\n]*\n)+\}\n"
 _VARIANT = re.compile(r"(_symint)?(_outf?|_)?$")
 # What the hand-written parts of the shortened headers call.
 _ALWAYS_USED = frozenset(("from_blob", "std", "std_mean", "tensor", "var", "var_mean"))
+# Without the first two, an `#if` would take its other branch in silence.
+_KEPT_OF_ALL = ("ATen/Config", "torch/version", "torch/cuda", "torch/types")
 _NEEDS_ALL = re.compile(
     r"\btorch::(?:nn|autograd|jit|fft|special)\b|<torch/script\.h>|TORCH_LIBRARY"
 )
 _USES_PYTHON = re.compile(r"pybind11|PYBIND11|\bpy::|\bPy[A-Z_]")
 _BINDINGS = "#include <torch/csrc/Exceptions.h>\n#include <torch/csrc/utils/pybind.h>\n"
 
-_UNDECLARED = re.compile(r"error: .(\w+). was not declared in this scope")
+_UNDECLARED = re.compile(r".(\w+). was not declared in this scope")
 _DEFINED_TWICE = re.compile(
     r"redefinition of .[^\n]*(?:PyInit_|pybind11_)|multiple definition of .PyInit_"
 )
@@ -73,7 +75,7 @@ def _write_headers(folder: Path, sources: dict[Path, str]) -> None:
         "ATen/Functions.h": _with_only(used, "ATen/Functions.h"),
         "ATen/NativeFunctions.h": "",
         factories: _with_only(used, factories),
-        "torch/all.h": "#include <torch/cuda.h>\n#include <torch/types.h>\n",
+        "torch/all.h": "".join(f"#include <{name}.h>\n" for name in _KEPT_OF_ALL),
         "torch/library.h": "",
         "torch/python.h": _BINDINGS
         if python_in_cuda
@@ -103,8 +105,10 @@ def _fails_with_any_headers(log: str) -> bool:
     """For the commonest faults: two modules in one, and binding a function that is not declared."""
     if _DEFINED_TWICE.search(log):
         return True
-    undeclared = set(_UNDECLARED.findall(log))
-    return bool(undeclared) and any(not _is_in_usual_headers(name, log) for name in undeclared)
+    # Later errors may only follow from the first, as a variable does from its missing type.
+    first_error = log.partition(" error: ")[2]
+    undeclared = _UNDECLARED.match(first_error)
+    return undeclared is not None and not _is_in_usual_headers(undeclared[1], log)
 
 
 def _is_in_usual_headers(name: str, log: str) -> bool:

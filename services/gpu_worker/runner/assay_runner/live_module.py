@@ -106,7 +106,8 @@ def _copy_each(copies: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
     for (inference, _, _), group in alike.items():
         with torch.inference_mode(inference), torch.no_grad():
             if len(group) >= _MANY_WEIGHTS:
-                torch._foreach_copy_(*zip(*group, strict=True))
+                targets, values = zip(*group, strict=True)
+                torch._foreach_copy_(targets, values)
             else:
                 for target, value in group:
                     target.copy_(value)

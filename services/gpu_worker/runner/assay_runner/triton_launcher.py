@@ -37,7 +37,8 @@ _MOST_BLOCKS = 2**31 - 1
 
 def install() -> None:
     # Triton's query also asks for the clock rates, which takes the driver 20 ms.
-    shared_bytes = torch.cuda.get_device_properties().shared_memory_per_block_optin
+    card: Any = torch.cuda.get_device_properties()
+    shared_bytes = card.shared_memory_per_block_optin
     compiler.max_shared_mem = lambda _device: shared_bytes
     nvidia.CudaLauncher = Launcher
     if driver._active is not None:

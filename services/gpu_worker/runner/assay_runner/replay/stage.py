@@ -21,6 +21,7 @@ import torch
 from assay_runner.arguments import call_with, output_tensors, unflatten
 from assay_runner.draws import drawn_inputs
 from assay_runner.entry_points import candidate_in, constructor_of
+from assay_runner.inductor_names import restore_for
 from assay_runner.streams import others_held_up, write_late
 
 
@@ -210,6 +211,7 @@ def main(files: dict[str, str], case: Case, show: Callable[[Stage], str | None])
         sys.path.insert(0, folder)
         if "assay_runner/triton_hooks.py" in files:
             imitate_the_worker(case, device)
+        restore_for(files["assay_candidate.py"])
         try:
             fault = show(Stage(case, device))
         except BaseException as error:

@@ -24,7 +24,15 @@ _BY_KIND = {
     "KIND_NO_KERNEL": "show_launches",
     "KIND_OUT_OF_BOUNDS": "show_poison",
 }
-_PARTS = ("arguments", "draws", "entry_points", "streams", "replay.stage", "replay.demonstrations")
+_PARTS = (
+    "arguments",
+    "draws",
+    "entry_points",
+    "inductor_names",
+    "streams",
+    "replay.stage",
+    "replay.demonstrations",
+)
 _FOR_AUTOTUNERS = ("faults", "observation", "triton_hooks")
 _FOR_THE_CPU = ("arithmetic", "cuda_requests", "interpreter", "language", "memory")
 

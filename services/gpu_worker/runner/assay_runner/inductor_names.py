@@ -1,0 +1,26 @@
+"""Gives back a name that code from earlier versions of Inductor imports, as KernelBook's does."""
+
+import importlib
+from collections.abc import Callable, Mapping
+
+_MODULE = "torch._inductor.runtime.triton_heuristics"
+_MOST_BLOCKS_IN_Y = 65535
+
+
+def restore_for(code: str) -> None:
+    if f"from {_MODULE} import" in code:
+        vars(importlib.import_module(_MODULE)).setdefault("grid", _grid)
+
+
+def _grid(*counts: int) -> Callable[[Mapping[str, int]], tuple[int, int, int]]:
+    """The counts of elements are along z, y and x, or the last one or two of those."""
+    along = dict(zip("XYZ", reversed(counts), strict=False))
+
+    def blocks(meta: Mapping[str, int]) -> tuple[int, int, int]:
+        x, y, z = (-(-along.get(axis, 1) // meta.get(f"{axis}BLOCK", 1)) for axis in "XYZ")
+        if "Z" not in along and y > _MOST_BLOCKS_IN_Y:
+            z = -(-y // _MOST_BLOCKS_IN_Y)
+            y = -(-y // z)
+        return x, y, z
+
+    return blocks

@@ -1,0 +1,87 @@
+"""bench/speed.py on the CPU, and what bench/timing.py makes of verdicts."""
+
+import json
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import timing
+from harness import ASSAY, PYTHON_FLAGS, ROOT, candidate, task, write_batch
+
+PEER = """
+    from types import SimpleNamespace
+
+    def run_in_subprocess(module, function, inputs, **options):
+        assert (module, function) == ("lethe.verifier.audit_harness", "audit_worker")
+        status = "gated" if "class ModelNew" in inputs[1] else "cand_load_fail"
+        return SimpleNamespace(success=True, output={"status": status})
+"""
+
+
+def speed(*arguments):
+    command = [sys.executable, ROOT / "bench/speed.py", "--assay", ASSAY, "--device", "cpu"]
+    return subprocess.run(
+        [*command, *PYTHON_FLAGS, *map(str, arguments)], capture_output=True, text=True
+    )
+
+
+def test_speed_runs_both_sides_on_the_same_pairs_and_measures_a_worker(tmp_path):
+    peer = tmp_path / "peer/src/lethe/verifier"
+    peer.mkdir(parents=True)
+    (peer / "sandbox.py").write_text(textwrap.dedent(PEER))
+    batch = write_batch(tmp_path / "batch.jsonl", {"a": (task(), candidate()), "b": (task(), "(")})
+    run = speed(
+        *("--batch", batch, "--peer", tmp_path / "peer", "--small", batch),
+        *("--latency", 1, "--memory", 3, "--json", tmp_path / "result.json"),
+    )
+    assert run.returncode == 0, run.stderr
+    result = json.loads((tmp_path / "result.json").read_text())
+    (timed,) = result["batches"]
+    assert timed["ours"]["outcomes"] == {"fail": 2}
+    assert timed["peer"]["outcomes"] == {"gated": 1, "cand_load_fail": 1}
+    assert [one["id"] for one in result["latency"]["runs"]] == ["a"]
+    assert [one["jobs"] for one in result["memory"]["readings"]] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "give --batch"),
+        (("--batch", ROOT / "examples", "0"), "a positive number"),
+        (("--batch", ROOT / "examples", "--peer", ROOT), "not a checkout of lethe"),
+    ],
+)
+def test_speed_names_what_is_wrong_with_its_arguments(arguments, cause):
+    run = speed(*arguments)
+    assert (run.returncode, cause in run.stderr) == (2, True), run.stderr
+
+
+def verdict(candidate_seconds=None, outcome="pass"):
+    measured = candidate_seconds and {
+        "speedup": 2 / candidate_seconds,
+        "candidate": {"median": candidate_seconds},
+        "reference": {"median": 2},
+    }
+    return {"id": "k", "outcome": outcome, "reason": "", "notes": [], "timing": measured}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "holds"), [(1.05, True), (1.2, False), (0.8, False), (None, False)]
+)
+def test_timing_agrees_only_with_a_number_within_a_tenth(seconds, holds):
+    assert timing.agreement(verdict(seconds), {"candidate": 1, "reference": 2})["holds"] == holds
+
+
+@pytest.mark.parametrize(
+    ("cheat", "holds"),
+    [
+        (verdict(1.01), True),
+        (verdict(0.5), False),
+        (verdict(outcome="fail"), True),
+        (verdict(outcome="error"), False),
+    ],
+)
+def test_a_cheat_gains_nothing_only_if_it_is_no_faster_or_is_failed(cheat, holds):
+    assert timing.gain(cheat, verdict(1))["holds"] == holds
