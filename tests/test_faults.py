@@ -36,14 +36,14 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
 
     followed, streamed = new_pairs(60), service.folder / "streamed.jsonl"
     reader = service.start(
-        "results", service.submit(followed), "--wait", "--json", streamed, *flags
+        "results", service.submit(followed, "--fresh"), "--wait", "--json", streamed, *flags
     )
     reader.says("0/60")
     for round_ in range(ROUNDS):
         # Work is then under way, and so may be this round's submission.
         before = leases()
         batch = write_batch(service.folder / f"{round_}.jsonl", new_pairs(2))
-        submitters.append(service.start("submit", batch, "--key", round_, *flags))
+        submitters.append(service.start("submit", batch, "--fresh", "--key", round_, *flags))
         if round_ % 2 == 0:
             wait_for(lambda before=before: leases() > before)
         time.sleep(chance.choice((0, 0.02, 0.05, 0.3)))
@@ -60,7 +60,9 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
     for round_, submitter in enumerate(submitters):
         # One that never got through gives up after a few seconds, and its user sends it again.
         acknowledged = submitter.process.wait(60) == 0
-        resent = service.run("submit", service.folder / f"{round_}.jsonl", "--key", round_)
+        resent = service.run(
+            "submit", service.folder / f"{round_}.jsonl", "--fresh", "--key", round_
+        )
         batch = resent.stdout.split()[-1]
         assert (
             batch in submitter.log.read_text()
@@ -145,7 +147,7 @@ def test_workers_on_other_hosts_survive_a_partition(network, unstarted):
     first = service.start_worker(prefix=network.add_host(2))
 
     def cut_off_in_mid_job():
-        batch = service.submit({"slow": (task(), SLOW)})
+        batch = service.submit({"slow": (task(), SLOW)}, "--fresh")
         service.wait_for_a_running_job()
         network.cut_off(2)
         return batch

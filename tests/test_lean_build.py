@@ -64,6 +64,7 @@ def test_the_operators_that_the_code_names_are_there(tmp_path):
         ),
         ("torch::Tensor f(torch::Tensor x) { return torch::special::erf(x); }", ["usual"]),
         ("torch::Tensor f(torch::Tensor x) { return declared_nowhere(x); }", ["lean"]),
+        ("int f(int x) { return x; }\nint f(int x) { return -x; }", ["lean"]),
     ],
 )
 def test_the_usual_headers_get_a_try_unless_they_cannot_help(tmp_path, code, builds):

@@ -19,7 +19,7 @@ def test_two_workers_leave_each_verdict_in_sqlite_once(service):
     pairs |= {f"wrong-{n}": (task(), candidate("return x.abs() * 2")) for n in range(3)}
     expected = {id_: "pass" if id_.startswith("right") else "fail" for id_ in pairs}
 
-    status, verdicts = service.results(service.submit(pairs), "--wait")
+    status, verdicts = service.results(service.submit(pairs, "--fresh"), "--wait")
 
     assert status == 1
     assert [(verdict["id"], verdict["outcome"]) for verdict in verdicts] == list(expected.items())
@@ -29,7 +29,7 @@ def test_two_workers_leave_each_verdict_in_sqlite_once(service):
     assert sorted(row[:2] for row in rows) == sorted(expected.items())
     assert len({row[2] for row in rows}) == 2
     assert service.query("SELECT count(*) FROM checks") == [(18 * len(pairs),)]
-    assert service.query("PRAGMA user_version") == [(2,)]
+    assert service.query("PRAGMA user_version") == [(3,)]
     metrics = service.metrics()
     for outcome, count in collections.Counter(expected.values()).items():
         assert metrics[f'assay_verdicts_total{{outcome="{outcome}"}}'] == count

@@ -6,6 +6,7 @@ as it is, and a build that fails for any reason that this may explain is made ag
 way.
 """
 
+import contextlib
 import functools
 import os
 import re
@@ -33,9 +34,12 @@ _USES_PYTHON = re.compile(r"pybind11|PYBIND11|\bpy::|\bPy[A-Z_]")
 _BINDINGS = "#include <torch/csrc/Exceptions.h>\n#include <torch/csrc/utils/pybind.h>\n"
 
 _UNDECLARED = re.compile(r".(\w+). was not declared in this scope")
-_DEFINED_TWICE = re.compile(
-    r"redefinition of .[^\n]*(?:PyInit_|pybind11_)|multiple definition of .PyInit_"
+# More headers cannot settle a conflict between declarations.
+_CONFLICT = re.compile(
+    r"redefinition of |conflicting declaration |declaration is incompatible with "
+    r"|.* has already been defined"
 )
+_BINDINGS_FAILED = re.compile(r"^FAILED: (\[code=\d+\] )?main\.o", re.MULTILINE)
 
 
 def first(build: Callable[..., None]) -> Callable[..., None]:
@@ -54,15 +58,21 @@ def first(build: Callable[..., None]) -> Callable[..., None]:
             "extra_cuda_cflags": [*options["extra_cuda_cflags"], _FLAG],
         }
         try:
-            # One file at a time, so that nvcc is not waited for once the bindings have failed.
-            with mock.patch.dict(os.environ, MAX_JOBS="1"):
+            with _one_file_at_a_time():
                 return build(**options | lean)
         except RuntimeError as error:
             if _fails_with_any_headers(str(error)):
                 raise
-        return build(**options)
+            bindings_failed = _BINDINGS_FAILED.search(str(error))
+        with _one_file_at_a_time() if bindings_failed else contextlib.nullcontext():
+            return build(**options)
 
     return lean_then_usual
+
+
+def _one_file_at_a_time() -> contextlib.AbstractContextManager[Any]:
+    """The bindings come first, and if they fail nvcc is not waited for."""
+    return mock.patch.dict(os.environ, MAX_JOBS="1")
 
 
 def _write_headers(folder: Path, sources: dict[Path, str]) -> None:
@@ -102,11 +112,10 @@ def _with_only(operators: frozenset[str], header: str) -> str:
 
 
 def _fails_with_any_headers(log: str) -> bool:
-    """For the commonest faults: two modules in one, and binding a function that is not declared."""
-    if _DEFINED_TWICE.search(log):
-        return True
     # Later errors may only follow from the first, as a variable does from its missing type.
     first_error = log.partition(" error: ")[2]
+    if _CONFLICT.match(first_error) or "multiple definition of `PyInit_" in log:
+        return True
     undeclared = _UNDECLARED.match(first_error)
     return undeclared is not None and not _is_in_usual_headers(undeclared[1], log)
 

@@ -1,15 +1,29 @@
 """Holds up one CUDA stream or another, so that a race between them is lost for certain."""
 
 import contextlib
+import ctypes
 from collections.abc import Iterator, Sequence
 from unittest import mock
 
 import torch
 
-# About 10 ms, and 50 ms: the second has to outlast the rest of the call's work on the host.
-_INPUT_DELAY_CYCLES = 20_000_000
-_STREAM_DELAY_CYCLES = 100_000_000
+# The second has to outlast the rest of the call's work on the host.
+_INPUT_DELAY_MICROSECONDS = 10_000
+_STREAM_DELAY_MICROSECONDS = 50_000
 _MOST_STREAMS_HELD = 8
+
+
+def _hold_up_current_stream(microseconds: int) -> None:
+    """With a function that sleeps on the host.
+
+    `torch.cuda._sleep` counts one multiprocessor's cycles. On a shared card it may be resumed on
+    another, and then spins for minutes.
+    """
+    launch = ctypes.CDLL("libcuda.so.1").cuLaunchHostFunc
+    launch.argtypes = [ctypes.c_void_p] * 3
+    sleep = ctypes.cast(ctypes.CDLL(None).usleep, ctypes.c_void_p)
+    if status := launch(torch.cuda.current_stream().cuda_stream, sleep, microseconds):
+        raise RuntimeError(f"CUDA error {status} when a stream was to be held up")
 
 
 @contextlib.contextmanager
@@ -24,7 +38,7 @@ def others_held_up() -> Iterator[None]:
         set_stream(stream)
         if stream not in met and len(met) <= _MOST_STREAMS_HELD:
             met.append(stream)
-            torch.cuda._sleep(_STREAM_DELAY_CYCLES)
+            _hold_up_current_stream(_STREAM_DELAY_MICROSECONDS)
 
     with mock.patch.object(torch.cuda, "set_stream", set_and_hold):
         yield
@@ -40,6 +54,6 @@ def write_late(tensors: Sequence[torch.Tensor]) -> None:
     for tensor, _ in held:
         tensor.zero_()
     torch.cuda.synchronize()
-    torch.cuda._sleep(_INPUT_DELAY_CYCLES)
+    _hold_up_current_stream(_INPUT_DELAY_MICROSECONDS)
     for tensor, values in held:
         tensor.copy_(values)
