@@ -74,7 +74,7 @@ LAYOUTS = {
     "CUDA-L1": (
         table(
             "level_id task_id ref_code custom_code",
-            *((2, 7, REF, code) for code in (ONE, None, "None", TWO)),
+            *((2, 7, REF, code) for code in (ONE, "null", "None", TWO)),
         ),
         expect(*(f"level_2_problem_7_sample_{n}" for n in (0, 3)), task="level_2_problem_7"),
     ),
@@ -218,8 +218,18 @@ def test_a_repeated_id_names_both_places(save):
     assert "named twice" in complaint(numbered, numbered)
 
 
+def with_a_null_candidate():
+    rows = LAYOUTS["CUDA-L1"][0]
+    return [rows[0], rows[1] | {"custom_code": None}, *rows[2:]]
+
+
+def test_a_null_that_csv_made_blank_is_explained(save):
+    said = print_pairs(save(as_csv(with_a_null_candidate()))).stderr
+    assert said.count('"custom_code" is blank; such rows fail') == 1
+
+
 def test_rows_without_code_are_named(save):
-    path = save(as_lines(LAYOUTS["CUDA-L1"][0]))
+    path = save(as_lines(with_a_null_candidate()))
     assert print_pairs(path).stderr.splitlines() == [
         f'assay: {path}:{n + 1}: left out, since "level_2_problem_7_sample_{n}" has no code in '
         '"custom_code"'

@@ -6,7 +6,7 @@ namespace assay::verify {
 namespace {
 
 constexpr int kWarmUps = 3;
-constexpr int kRounds = 7;
+constexpr int kTimedRounds = 7;
 constexpr int kIdleRounds = 15;
 constexpr int kMostCalls = 64;
 constexpr double kRoundSeconds = 0.05;
@@ -28,7 +28,7 @@ double QuantileOf(const std::vector<double>& sorted, double share) {
                    place - static_cast<double>(below));
 }
 
-bool SameInputs(const Probe& left, const Probe& right) {
+bool SameBitsDrawn(const Probe& left, const Probe& right) {
   const std::vector<at::Tensor>& ours = left.call.inputs.tensors;
   const std::vector<at::Tensor>& theirs = right.call.inputs.tensors;
   return std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(),
@@ -62,9 +62,9 @@ class Race {
     const Probe own = oracle.Draw("timed-module", Size::kFull);
     for (const at::Tensor& input : own.call.inputs.tensors) shapes_.push_back(input.sizes().vec());
     // Each call's inputs are drawn again to check its outputs.
-    if (!SameInputs(own, oracle.Draw(own.name, Size::kFull)))
+    if (!SameBitsDrawn(own, oracle.Draw(own.name, Size::kFull)))
       throw Unmeasured{"the task's draws do not follow the seed, so they cannot be repeated"};
-    draws_repeat_ = SameInputs(own, Draw(-1));
+    draws_repeat_ = SameBitsDrawn(own, Draw(-1));
     if (draws_repeat_ && !own.HasVariableInput())
       throw Unmeasured{"the task always draws the same inputs"};
     size_ = SizeFor(own);
@@ -152,11 +152,17 @@ class Race {
   }
 
   [[nodiscard]] Laps TimeRounds(const TakeLap& lap) const {
-    const double one_call = Repeat(lap, Round::Kind::kWarmUp, 1, kWarmUps).seconds.front();
+    const auto calls_to_fill_a_round = [&](double one_call) {
+      return static_cast<int>(std::clamp<double>(kRoundSeconds / one_call, 1, size_.most_calls));
+    };
+    const int fewer =
+        calls_to_fill_a_round(Repeat(lap, Round::Kind::kWarmUp, 1, kWarmUps).seconds.front());
+    // A lone call's time is mostly the round's own cost. Too few calls would each bear a large
+    // share of the first launch's delay, which an idle round does not have.
     const int calls =
-        static_cast<int>(std::clamp<double>(kRoundSeconds / one_call, 1, size_.most_calls));
-    lap(Round::Kind::kTimed, calls);  // Allocates what the later rounds reuse.
-    return Repeat(lap, Round::Kind::kTimed, calls, kRounds);
+        std::max(fewer, calls_to_fill_a_round(lap(Round::Kind::kTimed, fewer) / fewer));
+    if (calls > fewer) lap(Round::Kind::kTimed, calls);  // Allocates what the later rounds reuse.
+    return Repeat(lap, Round::Kind::kTimed, calls, kTimedRounds);
   }
 
   Laps TimeCandidate() {

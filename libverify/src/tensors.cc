@@ -90,7 +90,7 @@ at::Tensor BitsDiffer(const at::Tensor& left, const at::Tensor& right) {
     const at::Tensor wide_left = AsDouble(piece[0]);
     const at::Tensor wide_right = AsDouble(piece[1]);
     return (wide_left.view(at::kLong) != wide_right.view(at::kLong)) &
-           ((wide_left == wide_left) | (wide_right == wide_right));
+           (wide_left.eq(wide_left) | wide_right.eq(wide_right));
   });
 }
 

@@ -70,6 +70,10 @@ TEST(Speed, TakesTheCostOfTimingOffEachSide) {
   EXPECT_GT(speed.candidate.calls_a_round, speed.reference.calls_a_round);
 }
 
+TEST(Speed, TheCostOfARoundDoesNotKeepItShort) {
+  EXPECT_EQ(Measure(kDoubling, kTwice, 1e-4).candidate.calls_a_round, 64);
+}
+
 TEST(Speed, TimesNoMoreCallsTogetherThanThereIsRoomFor) {
   EXPECT_EQ(Measure(kDoubling, kTwice, 1e-3, /*room_bytes=*/5000).candidate.calls_a_round, 3);
 }

@@ -7,11 +7,10 @@
 #include <nlohmann/json.hpp>
 
 #include "common/errors.h"
+#include "common/text.h"
 
 namespace assay::cli {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 void ReplaceNonFiniteNumbers(std::string& line, bool spell) {
   const auto replace = [&](size_t at, std::string_view word, const char* name) {

@@ -6,12 +6,12 @@
 #include <system_error>
 
 #include "common/errors.h"
+#include "common/text.h"
 
 namespace assay {
 
 std::string ReadSmallFile(const std::string& path) {
   constexpr size_t kMostBytes = size_t{4} << 20;
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
   std::string text;
   std::array<char, 4096> piece{};

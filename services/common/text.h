@@ -7,6 +7,8 @@
 
 namespace assay {
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 // With its control characters spelt out, so that it cannot steer a terminal.
 std::string Printable(std::string_view text, bool keep_newlines = false);
 

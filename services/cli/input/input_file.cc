@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "common/errors.h"
+#include "common/text.h"
 
 namespace assay::cli {
 namespace {
@@ -58,7 +59,6 @@ void ByteReader::Skip(size_t count) {
 }
 
 void ByteReader::SkipSpace() {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   for (;;) {
     const std::string_view next = Peek(kByteOrderMark.size());
     const size_t count = next.starts_with(kByteOrderMark)

@@ -56,15 +56,16 @@ void NamePair(const InputRow& row, const Layout& layout, BatchBuilder& batch, v1
   const auto is_guessed = [&](const char* role) {
     return layout.is_plain && !batch.options().columns.contains(role);
   };
-  const auto entry_point = [&](const char* role, const std::string& column,
-                               const std::string& code) {
+  const auto entry_point = [&](const char* role, const std::string& column, const std::string& code,
+                               const auto& defines) {
     if (!is_guessed(role)) return OptionalName(row, column);
     std::string name = PlainName(row, column);
-    return name.size() <= kMaxNameBytes && DefinesClass(code, name) ? name : "";
+    return name.size() <= kMaxNameBytes && defines(code, name) ? name : "";
   };
-  pair.set_entry_point(entry_point("entry_point", layout.entry_point, pair.reference()));
-  pair.set_candidate_entry_point(
-      entry_point("candidate_entry_point", layout.candidate_entry_point, pair.candidate()));
+  pair.set_entry_point(
+      entry_point("entry_point", layout.entry_point, pair.reference(), DefinesClass));
+  pair.set_candidate_entry_point(entry_point("candidate_entry_point", layout.candidate_entry_point,
+                                             pair.candidate(), Defines));
   if (layout.level.empty()) {
     pair.set_task(is_guessed("task") ? PlainName(row, layout.task)
                                      : OptionalName(row, layout.task));

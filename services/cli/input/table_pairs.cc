@@ -2,6 +2,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <utility>
+
 #include "cli/input/conversation.h"
 #include "cli/input/layout.h"
 #include "cli/input/row_names.h"
@@ -53,7 +55,10 @@ class TableReader {
     const std::string& column = layout_->candidate;
     if (layout_->is_plain) return row.TextAt(column);
     // A generator that returned nothing has failed, and that must not vanish from the rates.
-    if (IsBlankText(row.At(column))) return row.TextAt(column);
+    if (IsBlankText(row.At(column))) {
+      NoteFirstBlank(row, column);
+      return row.TextAt(column);
+    }
     if (IsNothing(row.At(column))) return std::nullopt;
     const auto turns = AssistantTurns(row, column);
     if (!turns) return row.TextAt(column);
@@ -65,6 +70,13 @@ class TableReader {
                                    layout_->round, *round, turns->size()));
     }
     return index < 0 ? turns->back() : (*turns)[index];
+  }
+
+  // CSV has no null, so saving as CSV makes a blank of a row that was left out before.
+  void NoteFirstBlank(const InputRow& row, const std::string& column) {
+    if (std::exchange(noted_blank_, true)) return;
+    batch_.Note(fmt::format("{}: {:?} is blank; such rows fail, and those with None are left out",
+                            row.place, column));
   }
 
   // Only the rows can tell whether rounds count from 0 or from 1.
@@ -97,6 +109,7 @@ class TableReader {
   BatchBuilder& batch_;
   std::optional<Layout> layout_;
   std::optional<int> first_round_;
+  bool noted_blank_ = false;
 };
 
 }  // namespace

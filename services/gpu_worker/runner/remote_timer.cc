@@ -18,10 +18,6 @@ constexpr int64_t kPage = int64_t{2} << 20;
 // PyTorch takes memory for small tensors in blocks of up to this.
 constexpr int64_t kBlock = int64_t{20} << 20;
 
-[[noreturn]] void Malformed(const std::string& what) {
-  throw ipc::ChannelError(ipc::ChannelError::Cause::kMalformed, what);
-}
-
 // An output as it lay in the window.
 struct Copied {
   at::Tensor bytes;
@@ -32,9 +28,8 @@ struct Copied {
   [[nodiscard]] at::Tensor AsTensor() const {
     std::vector<int64_t> strides(order.size());
     int64_t step = 1;
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-      strides[*axis] = std::exchange(step, step * outline.size(*axis));
-    }
+    for (size_t place = order.size(); place-- > 0;)
+      strides[order[place]] = std::exchange(step, step * outline.size(order[place]));
     return Sanitized(
         bytes.view(outline.scalar_type()).as_strided(outline.sizes(), strides).contiguous());
   }

@@ -28,8 +28,7 @@ void* TakeFromSharedPool(size_t bytes, int /*device*/, void* /*stream*/) {
 }
 
 void ReturnToSharedPool(void* memory, size_t /*bytes*/, int /*device*/, void* /*stream*/) {
-  const bool shared =
-      std::greater_equal<void*>()(memory, pool.begin) && std::less<void*>()(memory, pool.end);
+  const bool shared = std::greater_equal<>()(memory, pool.begin) && std::less<>()(memory, pool.end);
   if (!shared) ASSAY_DRIVER(cuMemFree)(reinterpret_cast<CUdeviceptr>(memory));
 }
 

@@ -19,10 +19,6 @@ constexpr std::array kDtypes{
     at::kComplexFloat, at::kComplexDouble, at::kFloat8_e4m3fn, at::kFloat8_e5m2, at::kUInt16,
     at::kUInt32,       at::kUInt64};
 
-[[noreturn]] void Malformed(const std::string& what) {
-  throw ipc::ChannelError(ipc::ChannelError::Cause::kMalformed, what);
-}
-
 }  // namespace
 
 Json Outline(const at::Tensor& tensor) {

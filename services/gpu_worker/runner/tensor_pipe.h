@@ -10,6 +10,10 @@
 
 namespace assay::runner {
 
+[[noreturn]] inline void Malformed(const std::string& what) {
+  throw ipc::ChannelError(ipc::ChannelError::Cause::kMalformed, what);
+}
+
 struct Parcel {
   ipc::Json header;
   std::vector<at::Tensor> tensors;
