@@ -50,6 +50,7 @@ if(ASSAY_BUILD_RUNNER)
   include(cmake/PyTorch.cmake)
   add_subdirectory(libverify)
   add_subdirectory(services/gpu_worker/runner)
+  add_subdirectory(kernels/gdn)
 endif()
 
 if(ASSAY_BUILD_SERVICE)

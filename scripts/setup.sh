@@ -9,7 +9,8 @@ cd "$(dirname "$0")/.."
 packages=(
   ca-certificates ccache clang-format clang-tidy cmake g++ iproute2 make ninja-build openssl patchelf
   pkg-config python3-dev python3-venv
-  libcli11-dev libcpp-httplib-dev libcsv-dev libgmock-dev libgrpc++-dev libgtest-dev libprotobuf-dev
+  libboost-context-dev libcli11-dev libcpp-httplib-dev libcsv-dev libgmock-dev libgrpc++-dev
+  libgtest-dev libprotobuf-dev
   libpugixml-dev libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libsqlitecpp-dev libssl-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )

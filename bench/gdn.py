@@ -1,0 +1,174 @@
+"""Times the GDN kernels beside flash-linear-attention (fla), by device time."""
+
+import argparse
+import collections
+import concurrent.futures
+import dataclasses
+import importlib
+import itertools
+import math
+import multiprocessing
+import os
+import re
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+
+import common
+from common import InputError, Json
+
+sys.path.insert(0, os.environ.get("ASSAY_GDN_PATH", str(common.ROOT / "build/lib/gdn")))
+sys.path.insert(1, str(common.ROOT / "lib/gdn"))  # In a bundle.
+
+import assay_gdn
+from assay_gdn_check import cases, oracle
+
+Shape = tuple[int, int, int]
+
+SHAPES = ((4, 4096, 16), (1, 32768, 16), (2, 2048, 8))
+# At the first two shapes.
+LEAST_BACKWARD_GAIN = {"gdn": 1.5, "kda": 2.5, "gdn2": 2.5}
+MOST_MEMORY = 1.25
+_FLA_MODULES = {"linear": "linear_attn", "ssd": "simple_gla", "gdn": "gated_delta_rule"}
+
+
+def fla_for(member: str, time_refused: bool) -> ModuleType:
+    try:
+        module = importlib.import_module(f"fla.ops.{_FLA_MODULES.get(member, member)}")
+    except ImportError as error:
+        raise InputError(f"{error}: install fla-core, or give --alone") from None
+    if time_refused:
+        vars(importlib.import_module("fla.ops.common.chunk_o"))["TRITON_ABOVE_3_7_1"] = True
+    return module
+
+
+def draw(member: str, shape: Shape, normalize: bool) -> cases.Case:
+    batch, tokens, heads = shape
+    sizes: dict[str, Any] = {"batch": batch, "tokens": tokens, "heads": heads}
+    return cases.draw(member, states=False, normalize=normalize, device="cuda", **sizes)
+
+
+def device_time(run: Callable[[], object], repeats: int) -> dict[str, float]:
+    """The mean milliseconds of each kernel, with nothing for the gaps between them."""
+    torch.cuda.synchronize()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(repeats):
+            run()
+        torch.cuda.synchronize()
+    times: dict[str, float] = collections.defaultdict(float)
+    for event in profile.events() or ():
+        if event.device_type == torch.autograd.DeviceType.CUDA:
+            ours = re.search(r"Enter<assay::gdn::(?:Scan<assay::gdn::)?(\w+)", event.name)
+            times[ours[1] if ours else event.name[:60]] += event.device_time / 1e3 / repeats
+    if not times:
+        raise common.ServiceError("the profiler saw no kernel")
+    return times
+
+
+def measure(case: cases.Case, package: ModuleType, repeats: int) -> Json:
+    leaves = {name: x.detach().requires_grad_() for name, x in case.inputs.items()}
+    case = dataclasses.replace(case, inputs=leaves)
+
+    def backward(o: torch.Tensor, again: bool = False) -> None:
+        torch.autograd.grad(o, list(leaves.values()), case.d_o, retain_graph=again)
+
+    for _ in range(3):
+        backward(case.call(package)[0])
+    torch.cuda.reset_peak_memory_stats()
+    backward(case.call(package)[0])
+    peak = torch.cuda.max_memory_allocated()
+    o = case.call(package)[0]
+    kernels = {
+        "forward": device_time(lambda: case.call(package), repeats),
+        "backward": device_time(lambda: backward(o, again=True), repeats),
+    }
+    totals = {name: sum(times.values()) for name, times in kernels.items()}
+    return totals | {"peak_bytes": peak, "kernels": kernels}
+
+
+def misses(member: str, shape: Shape, ours: Json, fla: Json) -> list[str]:
+    found = []
+    least = LEAST_BACKWARD_GAIN.get(member, 0) if shape in SHAPES[:2] else 0
+    if fla["backward"] < least * ours["backward"]:
+        found.append(f"the backward is under {least}x")
+    if ours["forward"] + ours["backward"] >= fla["forward"] + fla["backward"]:
+        found.append("both passes together are no faster")
+    if ours["peak_bytes"] > MOST_MEMORY * fla["peak_bytes"]:
+        found.append(f"memory is over {MOST_MEMORY}x")
+    return found
+
+
+def worst_error(member: str, package: ModuleType, normalize: bool) -> float:
+    case = draw(member, (1, 512, SHAPES[0][2]), normalize)
+    results = case.results(lambda case: case.call(package))
+    return max(oracle.errors(results, oracle.truth(case)).values())
+
+
+def compile_fla(member: str, shape: Shape, options: argparse.Namespace) -> None:
+    package = fla_for(member, options.time_refused)
+    draw(member, shape, options.normalize).results(lambda case: case.call(package))
+    torch.cuda.synchronize()
+
+
+def row_of(result: Json) -> list[str]:
+    ours, fla = result["ours"], result.get("fla", collections.defaultdict(lambda: math.nan))
+    times = [f"{ours[name]:.3f} / {fla[name]:.3f}" for name in ("forward", "backward")]
+    return [
+        f"{result['member']} {result['shape']}",
+        *times,
+        f"{fla['backward'] / ours['backward']:.2f}x",
+        f"{ours['peak_bytes'] / 2**20:.0f} / {fla['peak_bytes'] / 2**20:.0f}",
+        " / ".join(f"{error:.1e}" for error in result["errors"]),
+        "; ".join(result["misses"]),
+    ]
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--members", nargs="+", choices=cases.MEMBERS, default=list(cases.MEMBERS))
+    add("--shape", nargs=3, type=common.positive, action="append", metavar=("B", "T", "H"))
+    add("--normalize", action="store_true", help="have the delta members normalise q and k")
+    add("--repeats", type=common.positive, default=20, metavar="N")
+    add("--alone", action="store_true", help="leave fla out")
+    add("--time-refused", action="store_true", help="time what fla refuses as possibly wrong")
+    add("--json", type=common.writable, metavar="FILE", help="write each kernel's time too")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    if not torch.cuda.is_available():
+        raise InputError("there is no CUDA device")
+    runs = list(itertools.product(options.members, map(tuple, options.shape or SHAPES)))
+    if not options.alone:
+        # One process would take many minutes to fill Triton's cache.
+        with concurrent.futures.ProcessPoolExecutor(
+            min(len(runs), os.cpu_count() or 1), multiprocessing.get_context("spawn")
+        ) as pool:
+            list(pool.map(compile_fla, *zip(*runs, strict=True), itertools.repeat(options)))
+
+    results = []
+    for member, shape in runs:
+        sides = {"ours": assay_gdn}
+        if not options.alone:
+            sides["fla"] = fla_for(member, options.time_refused)
+        result: Json = {"member": member, "shape": shape, "misses": [], "errors": []}
+        for name, package in sides.items():
+            result["errors"].append(worst_error(member, package, options.normalize))
+            result[name] = measure(draw(member, shape, options.normalize), package, options.repeats)
+        if not options.alone:
+            result["misses"] = misses(member, shape, result["ours"], result["fla"])
+        results.append(result)
+        common.write_json(options.json, {"card": torch.cuda.get_device_name(), "runs": results})
+    print(f"{torch.cuda.get_device_name()}, bf16, K = V = 128; ours / fla's")
+    header = ["", "Forward, ms", "Backward, ms", "Gain", "Peak, MiB", "Worst error", "Misses"]
+    common.print_table([header, *map(row_of, results)])
+    return int(any(result["misses"] for result in results))
+
+
+if __name__ == "__main__":
+    common.run(main)

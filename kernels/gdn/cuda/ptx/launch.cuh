@@ -1,0 +1,39 @@
+// Starts kernels. Failures throw std::runtime_error.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "problem.h"
+#include "ptx/base.cuh"
+
+namespace assay::gdn::ptx {
+
+inline void Check(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Or the next launch would be blamed.
+  throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
+}
+
+inline void UseDevice(int device) { Check(cudaSetDevice(device)); }
+
+template <typename Kernel>
+__global__ __launch_bounds__(Kernel::kThreads, Kernel::kBlocksPerSm) void Enter(
+    const __grid_constant__ Problem problem) {
+  // A swizzle repeats every 1,024 bytes of the address.
+  extern __shared__ __align__(1024) unsigned char memory[];
+  Kernel::Run(problem, *reinterpret_cast<typename Kernel::Shared*>(memory));
+}
+
+template <typename Kernel>
+void Launch(const Problem& problem, int blocks) {
+  constexpr int kBytes = sizeof(typename Kernel::Shared);
+  Check(cudaFuncSetAttribute(Enter<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes));
+  Enter<Kernel>
+      <<<blocks, Kernel::kThreads, kBytes, static_cast<cudaStream_t>(problem.stream)>>>(problem);
+  Check(cudaGetLastError());
+}
+
+}  // namespace assay::gdn::ptx

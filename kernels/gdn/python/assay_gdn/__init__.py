@@ -1,0 +1,250 @@
+"""Training kernels for the gated linear recurrence, with flash-linear-attention's arguments.
+
+For each token:  S <- Diag(exp g) S,  S <- S + k (w v - S' (b k))',  o = S' (scale q).
+
+`q` and `k` are [B, T, H, K] and `v` is [B, T, HV, V], in bf16 or fp16. States are [N, HV, K, V] in
+fp32. Each function returns `o`, and the final state if it was asked for.
+"""
+
+from typing import Any
+
+from torch import Tensor
+
+from assay_gdn._options import Result as _Result
+from assay_gdn._options import log_decay as _log_decay
+from assay_gdn._options import require_axes as _require_axes
+from assay_gdn._options import run as _run
+from assay_gdn._options import strength as _strength
+
+__all__ = [
+    "chunk_gated_delta_rule",
+    "chunk_gdn2",
+    "chunk_gla",
+    "chunk_kda",
+    "chunk_linear_attn",
+    "chunk_simple_gla",
+]
+
+
+def chunk_gated_delta_rule(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    g: Tensor | None,
+    beta: Tensor,
+    scale: float | None = None,
+    initial_state: Tensor | None = None,
+    output_final_state: bool = False,
+    use_qk_l2norm_in_kernel: bool = False,
+    use_beta_sigmoid_in_kernel: bool = False,
+    allow_neg_eigval: bool = False,
+    state_v_first: bool = False,
+    cu_seqlens: Tensor | None = None,
+    cu_seqlens_cpu: Tensor | None = None,
+    cp_context: None = None,
+    **kwargs: Any,
+) -> _Result:
+    """Gated DeltaNet: `g` and b = w = `beta` are [B, T, HV]."""
+    activate = kwargs.pop("use_gate_in_kernel", False)
+    if g is not None:
+        _require_axes("g", g, "B, T, HV")
+        g = _log_decay(g, activate, kwargs)
+    return _run(
+        q,
+        k,
+        v,
+        g,
+        _strength(beta, use_beta_sigmoid_in_kernel, allow_neg_eigval),
+        scale=scale,
+        initial_state=initial_state,
+        output_final_state=output_final_state,
+        cu_seqlens=cu_seqlens,
+        normalize=use_qk_l2norm_in_kernel,
+        state_v_first=state_v_first,
+        cp_context=cp_context,
+        **kwargs,
+    )
+
+
+def chunk_kda(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    g: Tensor,
+    beta: Tensor,
+    scale: float | None = None,
+    initial_state: Tensor | None = None,
+    output_final_state: bool = False,
+    use_qk_l2norm_in_kernel: bool = False,
+    use_gate_in_kernel: bool = False,
+    use_beta_sigmoid_in_kernel: bool = False,
+    allow_neg_eigval: bool = False,
+    safe_gate: bool = False,
+    lower_bound: float | None = None,
+    disable_recompute: bool = False,
+    return_intermediate_states: bool = False,
+    state_v_first: bool = False,
+    cu_seqlens: Tensor | None = None,
+    cu_seqlens_cpu: Tensor | None = None,
+    cp_context: None = None,
+    **kwargs: Any,
+) -> _Result:
+    """Kimi Delta Attention: `g` is [B, T, HV, K], and b = w = `beta` is [B, T, HV]."""
+    _require_axes("g", g, "B, T, HV, K")
+    g = _log_decay(g, use_gate_in_kernel, kwargs, lower_bound)
+    return _run(
+        q,
+        k,
+        v,
+        g,
+        _strength(beta, use_beta_sigmoid_in_kernel, allow_neg_eigval),
+        scale=scale,
+        initial_state=initial_state,
+        output_final_state=output_final_state,
+        cu_seqlens=cu_seqlens,
+        normalize=use_qk_l2norm_in_kernel,
+        state_v_first=state_v_first,
+        cp_context=cp_context,
+        return_intermediate_states=return_intermediate_states,
+        **kwargs,
+    )
+
+
+def chunk_gdn2(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    g: Tensor,
+    b: Tensor,
+    w: Tensor,
+    scale: float | None = None,
+    initial_state: Tensor | None = None,
+    output_final_state: bool = False,
+    use_qk_l2norm_in_kernel: bool = False,
+    use_gate_in_kernel: bool = False,
+    cu_seqlens: Tensor | None = None,
+    cu_seqlens_cpu: Tensor | None = None,
+    safe_gate: bool = False,
+    lower_bound: float | None = None,
+    disable_recompute: bool = False,
+    return_intermediate_states: bool = False,
+    state_v_first: bool = False,
+    **kwargs: Any,
+) -> _Result:
+    """Gated DeltaNet 2: `g` and `b` are [B, T, HV, K], and `w` is shaped as `v`.
+
+    `b` and `w` are rounded to the dtype of `q`.
+    """
+    _require_axes("g", g, "B, T, HV, K")
+    g = _log_decay(g, use_gate_in_kernel, kwargs, lower_bound)
+    return _run(
+        q,
+        k,
+        v,
+        g,
+        b,
+        w,
+        scale=scale,
+        initial_state=initial_state,
+        output_final_state=output_final_state,
+        cu_seqlens=cu_seqlens,
+        normalize=use_qk_l2norm_in_kernel,
+        state_v_first=state_v_first,
+        return_intermediate_states=return_intermediate_states,
+        **kwargs,
+    )
+
+
+def chunk_gla(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    g: Tensor,
+    scale: float | None = None,
+    initial_state: Tensor | None = None,
+    output_final_state: bool = False,
+    state_v_first: bool = False,
+    cu_seqlens: Tensor | None = None,
+    cu_seqlens_cpu: Tensor | None = None,
+) -> _Result:
+    """Gated linear attention: `g` is [B, T, HV, K], b = 0 and w = 1."""
+    _require_axes("g", g, "B, T, HV, K")
+    return _run(
+        q,
+        k,
+        v,
+        g,
+        scale=scale,
+        initial_state=initial_state,
+        output_final_state=output_final_state,
+        cu_seqlens=cu_seqlens,
+        state_v_first=state_v_first,
+    )
+
+
+def chunk_simple_gla(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    g: Tensor | None = None,
+    g_gamma: Tensor | None = None,
+    scale: float | None = None,
+    initial_state: Tensor | None = None,
+    output_final_state: bool = False,
+    state_v_first: bool = False,
+    cu_seqlens: Tensor | None = None,
+    cu_seqlens_cpu: Tensor | None = None,
+    **kwargs: Any,
+) -> _Result:
+    """SSD, as in Mamba-2: `g` is [B, T, HV], or `g_gamma` is [HV] for all tokens."""
+    if g_gamma is not None:
+        if g is not None:
+            raise ValueError("give g or g_gamma, not both")
+        _require_axes("g_gamma", g_gamma, "HV")
+        g = g_gamma.float().expand(*v.shape[:2], -1)
+    if g is not None:
+        _require_axes("g", g, "B, T, HV")
+    return _run(
+        q,
+        k,
+        v,
+        g,
+        scale=scale,
+        initial_state=initial_state,
+        output_final_state=output_final_state,
+        cu_seqlens=cu_seqlens,
+        state_v_first=state_v_first,
+        **kwargs,
+    )
+
+
+def chunk_linear_attn(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    scale: float | None = None,
+    initial_state: Tensor | tuple[Tensor | None, Tensor | None] | None = None,
+    output_final_state: bool = False,
+    normalize: bool = True,
+    cu_seqlens: Tensor | None = None,
+) -> tuple[Tensor, Tensor | tuple[Tensor | None, Tensor] | None]:
+    """Linear attention: g = 0, b = 0 and w = 1.
+
+    With `normalize`, `o` is divided by the scaled product of `q` with the sum of the keys so far. A
+    state is then a pair: the usual one, and that sum as [N, 1, HV, K].
+    """
+    if isinstance(initial_state, tuple) and not normalize:
+        raise ValueError("initial_state is a pair only with normalize")
+    state, key_sum = initial_state if isinstance(initial_state, tuple) else (initial_state, None)
+    options: dict[str, Any] = {"scale": scale, "cu_seqlens": cu_seqlens}
+    o, state = _run(q, k, v, initial_state=state, output_final_state=output_final_state, **options)
+    if not normalize:
+        return o, state
+
+    # The sum of the keys is the state for values of 1, of which the kernels take no fewer than 8.
+    ones = v.new_ones((*v.shape[:3], 8))
+    if key_sum is not None:
+        key_sum = key_sum[:, 0, :, :, None].expand(-1, -1, -1, 8)
+    divisors, sums = _run(q, k, ones, initial_state=key_sum, output_final_state=True, **options)
+    assert sums is not None
+    return (o / (divisors[..., :1].float() + 1e-10)).to(o.dtype), (state, sums[:, None, :, :, 0])

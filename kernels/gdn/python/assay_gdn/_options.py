@@ -1,0 +1,86 @@
+"""What the six functions do around the kernels."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from assay_gdn import _operators
+
+Result = tuple[Tensor, Tensor | None]
+
+# They tune fla's kernels, and change no result.
+_WITHOUT_EFFECT = frozenset({"chunk_size", "cu_seqlens_cpu", "disable_recompute", "safe_gate"})
+_UNSUPPORTED = frozenset({"cp_context", "head_first", "return_intermediate_states"})
+
+
+def run(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    g: Tensor | None = None,
+    b: Tensor | None = None,
+    w: Tensor | None = None,
+    *,
+    scale: float | None,
+    initial_state: Tensor | None,
+    output_final_state: bool,
+    cu_seqlens: Tensor | None,
+    normalize: bool = False,
+    state_v_first: bool = False,
+    **others: Any,
+) -> Result:
+    state_v_first = others.pop("transpose_state_layout", state_v_first)
+    for name, value in others.items():
+        if name in _UNSUPPORTED and value:
+            raise NotImplementedError(f"assay_gdn does not support {name}")
+        if name not in _UNSUPPORTED and name not in _WITHOUT_EFFECT:
+            raise TypeError(f"assay_gdn does not know the argument {name!r}")
+
+    if initial_state is not None:
+        initial_state = (initial_state.mT if state_v_first else initial_state).float()
+    if b is not None and w is not None:
+        b, w = b.to(q.dtype), w.to(q.dtype)
+    tensors = q, k, v, _readable(g, q.dtype), _readable(b, q.dtype), w, initial_state
+    trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
+    if scale is None:
+        scale = max(q.shape[-1], 1) ** -0.5
+    o, state, *_ = _operators.forward(
+        *tensors, cu_seqlens, float(scale), bool(normalize), bool(output_final_state), trains
+    )
+    if not output_final_state:
+        return o, None
+    return o, state.mT.contiguous() if state_v_first else state
+
+
+def _readable(gate: Tensor | None, dtype: torch.dtype) -> Tensor | None:
+    return gate if gate is None or gate.dtype == dtype else gate.float()
+
+
+def require_axes(name: str, gate: Tensor, axes: str) -> None:
+    """The kernels tell members apart by the number of a gate's axes."""
+    if gate.ndim != len(axes.split(",")):
+        raise ValueError(f"{name} must be [{axes}], not {list(gate.shape)}")
+
+
+def log_decay(
+    g: Tensor, activate: bool, options: dict[str, Any], lower_bound: float | None = None
+) -> Tensor:
+    """Takes `A_log` and `dt_bias` out of the options."""
+    a_log, bias = options.pop("A_log", None), options.pop("dt_bias", None)
+    if not activate:
+        return g
+    if a_log is None:
+        raise ValueError("use_gate_in_kernel needs A_log")
+    raw = g.float() if bias is None else g.float() + bias.reshape(g.shape[2:])
+    rate: Tensor = a_log.float().exp().reshape(-1, *[1] * (g.ndim - 3))
+    if lower_bound is None:
+        return -rate * functional.softplus(raw)
+    return lower_bound * torch.sigmoid(rate * raw)
+
+
+def strength(beta: Tensor, activate: bool, up_to_two: bool) -> Tensor:
+    if up_to_two and not activate:
+        raise ValueError("allow_neg_eigval needs use_beta_sigmoid_in_kernel")
+    return torch.sigmoid(beta.float()) * (2 if up_to_two else 1) if activate else beta

@@ -1,0 +1,218 @@
+// The gradients of 32 key channels of a chunk, under one decay a channel. Channels are independent
+// here, and a group has no registers for more.
+#pragma once
+
+#include "backward/key_gradients.cuh"
+#include "chunk/levels.cuh"
+
+namespace assay::gdn {
+
+inline constexpr int kSlice = 32;
+
+template <typename Kind>
+struct SliceShared {
+  using Block = GradientBlock<Kind>;
+  static constexpr int kMatrices = Kind::kDelta ? 2 : 1;
+  enum { kDQuery, kDKey, kDErase = Kind::kDelta ? 2 : 1 };
+
+  // In the place of the stages.
+  struct Sums {
+    // dP and dA, strictly lower.
+    Tile matrices[kMatrices];
+    // Each thread's own part of dQg, dKd and dEg.
+    Pair parked[Kind::kOperands][Fragment<>::kPairs][Block::kThreads];
+  };
+
+  union {
+    typename Block::Stage stages[ValueLoop<Kind>::kStages];
+    Sums sums;
+  };
+  typename Block::Kept kept;
+  // db replaces it.
+  Tile b[Kind::kDelta ? Block::kGroups : 1];
+  // A level's queries or erasers in its later rows, and keys in the rest.
+  TileOf<kSlice> operands[Block::kGroups][kMatrices];
+  // dG replaces G.
+  DecayTable<Kind::kKeyWidth> table;
+  float d_diagonal[kChunk];
+  // In parts, by warp and by group.
+  float until_end[kGroupWarps][Kind::kKeyWidth];
+  float d_erase[Block::kGroups][kChunk];
+};
+
+template <typename Kind>
+class ChannelSlice {
+ public:
+  using Element = typename Kind::Element;
+  using Block = GradientBlock<Kind>;
+  using Shared = SliceShared<Kind>;
+
+  GDN_DEVICE ChannelSlice(const Block& block, Shared& shared, int slice)
+      : block_(block),
+        shared_(shared),
+        tokens_(shared.kept.tokens),
+        column_(slice * kSlice),
+        channel_(block.group * kChunk + column_),
+        q_(Read(shared.kept.q)),
+        k_(Read(shared.kept.k)) {
+    if (channel_gates()) b_ = Read(shared.b);
+    StartFromState(slice * Fragment<kSlice>::kPairs);
+  }
+
+  GDN_DEVICE void AddLevel(Level level) {
+    const Fragment<kSlice> decay = Compute<kSlice>([&](int pair) {
+      const int row = RowOf(pair);
+      return level.Decay(row, LogDecay(row, pair), LogDecay(level.AnchorOf(row), pair));
+    });
+    const auto is_later = [&](int pair) { return level.IsLater(RowOf(pair)); };
+    const Packed queries = Round<Element, kSlice>(
+        [&](int pair) { return (is_later(pair) ? Query(pair) : Key(pair)) * decay[pair]; });
+    const Packed erasers = Round<Element, kSlice>(
+        [&](int pair) { return (is_later(pair) ? Eraser(pair) : Key(pair)) * decay[pair]; });
+
+    auto& tiles = shared_.operands[block_.group];
+    SyncGroup();
+    WriteTile(tiles[0], queries);
+    if constexpr (Kind::kDelta) WriteTile(tiles[1], erasers);
+    ptx::FenceAsyncProxy();
+    Operand<Element, 2 * kSlice> d_p(block_.cores);
+    Operand<Element, 2 * kSlice + kOperandColumns> d_a(block_.cores);
+    d_p.Write(Symmetric(shared_.sums.matrices[0], level));
+    if constexpr (Kind::kDelta) d_a.Write(Symmetric(shared_.sums.matrices[1], level));
+    SyncGroup();
+
+    Accumulator<kSlice, 0> by_p(block_.cores);
+    Accumulator<kSlice, kSlice> by_a(block_.cores);
+    block_.cores.Start([&](auto mma) {
+      mma(by_p, d_p, SumDownColumns(tiles[0]), false);
+      if constexpr (Kind::kDelta) mma(by_a, d_a, SumDownColumns(tiles[1]), false);
+    });
+    block_.cores.Wait();
+
+    const Fragment<kSlice> from_p = by_p.Read();
+    const Fragment<kSlice> from_a = Kind::kDelta ? by_a.Read() : Fragment<kSlice>{};
+    ForEachPair<kSlice>([&](int pair) {
+      // With the operands as they were rounded, so that a pair's two shares of dG cancel.
+      Pair share = queries[pair] * from_p[pair];
+      if (Kind::kDelta) share += erasers[pair] * from_a[pair];
+      d_log_decay_[pair] += share * (is_later(pair) ? 1.0F : -1.0F);
+      const Pair as_later = is_later(pair) ? decay[pair] : Pair{};
+      const Pair as_earlier = is_later(pair) ? Pair{} : decay[pair];
+      d_query_[pair] += from_p[pair] * as_later;
+      if (Kind::kDelta) d_erase_[pair] += from_a[pair] * as_later;
+      d_key_[pair] += (Kind::kDelta ? from_p[pair] + from_a[pair] : from_p[pair]) * as_earlier;
+    });
+  }
+
+  // Puts each gradient in its input's place. Adds this thread's part of dbeta to `d_beta`.
+  GDN_DEVICE void Finish(float (&d_beta)[2]) {
+    const float unscale = 1 / block_.loss_scale;
+    Write(shared_.kept.q, [&](int pair) { return d_query_[pair] * (QueryFactor(pair) * unscale); });
+    Write(shared_.kept.k, [&](int pair) {
+      const Pair sum = Kind::kDelta ? d_key_[pair] + d_erase_[pair] * Gate(pair) : d_key_[pair];
+      return sum * (KeyFactor(pair) * unscale);
+    });
+    if (channel_gates()) {
+      Write(shared_.b, [&](int pair) { return d_erase_[pair] * Key(pair) * unscale; });
+    } else if (Kind::kDelta) {
+      ForEachPair<kSlice>([&](int pair) { d_beta[pair % 2] += Sum(d_erase_[pair] * Key(pair)); });
+    }
+    ForEachPair<kSlice>([&](int pair) { LogDecay(RowOf(pair), pair) = d_log_decay_[pair]; });
+  }
+
+ private:
+  using Packed = Rounded<Element, kSlice>;
+
+  GDN_DEVICE bool channel_gates() const { return Kind::kDelta && block_.problem.channel_gates; }
+
+  GDN_DEVICE Packed Read(const Tile* tiles) const {
+    return ReadTile<Element, false, kSlice>(tiles[block_.group], column_);
+  }
+
+  template <typename Function>
+  GDN_DEVICE void Write(Tile* tiles, const Function& pair_at) const {
+    WriteTile(tiles[block_.group], Round<Element, kSlice>(pair_at), column_);
+  }
+
+  GDN_DEVICE Pair& LogDecay(int row, int pair) const {
+    return shared_.table.PairAt(row, channel_ + ColumnOf(pair));
+  }
+
+  GDN_DEVICE float QueryFactor(int pair) const {
+    return block_.problem.scale * tokens_.query.factor[RowOf(pair)];
+  }
+  GDN_DEVICE float KeyFactor(int pair) const { return tokens_.key.factor[RowOf(pair)]; }
+  GDN_DEVICE Pair Query(int pair) const { return q_[pair] * QueryFactor(pair); }
+  GDN_DEVICE Pair Key(int pair) const { return k_[pair] * KeyFactor(pair); }
+  GDN_DEVICE Pair Eraser(int pair) const { return Key(pair) * Gate(pair); }
+
+  GDN_DEVICE Pair Gate(int pair) const {
+    if (!Kind::kDelta) return {};
+    return channel_gates() ? b_[pair] : Both(tokens_.beta[RowOf(pair)]);
+  }
+
+  GDN_DEVICE void StartFromState(int first_pair) {
+    Pair until_end[Fragment<kSlice>::kPairs / 2] = {};
+    ForEachPair<kSlice>([&](int pair) {
+      const int row = RowOf(pair);
+      const auto parked = [&](int which) {
+        return shared_.sums.parked[which][first_pair + pair][ptx::Thread()];
+      };
+      const Pair own = LogDecay(row, pair);
+      const Pair since_start = Exp2(own);
+      const Pair d_query = parked(Shared::kDQuery) * since_start * block_.loss_scale;
+      const Pair d_key = parked(Shared::kDKey) * Exp2(LogDecay(kChunk - 1, pair) - own);
+      const Pair share = DecaysUntilEnd(block_.chunk, row) ? d_key * Key(pair) : Pair{};
+      until_end[pair / 2] += share;
+      d_log_decay_[pair] = d_query * Query(pair) - share;
+      if constexpr (Kind::kDelta) {
+        d_erase_[pair] = parked(Shared::kDErase) * since_start * -1.0F;
+        d_log_decay_[pair] += d_erase_[pair] * Eraser(pair);
+      }
+      // P's diagonal has no decay, and so no share of dG.
+      d_query_[pair] = d_query + Key(pair) * shared_.d_diagonal[row];
+      d_key_[pair] = d_key + Query(pair) * shared_.d_diagonal[row];
+    });
+    Unrolled<Fragment<kSlice>::kPairs / 2>([&](int columns) {
+      const Pair sum = SumOfColumns(until_end[columns]);
+      if (LeadsColumns())
+        PairAt(shared_.until_end[WarpInGroup()], channel_ + ColumnOf(2 * columns)) = sum;
+    });
+  }
+
+  // The level's entries of a strictly lower matrix, and their mirror images. One product with it
+  // serves the later tokens and the earlier ones.
+  static GDN_DEVICE Rounded<Element> Symmetric(const Tile& lower, Level level) {
+    Rounded<Element> result{};
+    const int own = ptx::Warp() % kGroupWarps;
+    Unrolled<kSteps>([&](int step) {
+      if (level.half < kStep ? step != own : !level.Joins(step * kStep, own * kStep)) return;
+      const Words below = ptx::LoadMatrices<false>(MatrixRowOf<false>(lower, step * kStep));
+      const Words above = ptx::LoadMatrices<true>(MatrixRowOf<true>(lower, step * kStep));
+      Unrolled<4>([&](int word) {
+        const int pair = 4 * step + word;
+        const uint32_t mask = (level.Joins(RowOf(pair), ColumnOf(pair)) ? 0xffffU : 0) |
+                              (level.Joins(RowOf(pair), ColumnOf(pair) + 1) ? 0xffff0000U : 0);
+        result.Word(pair) = (below.at[word] | above.at[word]) & mask;
+      });
+    });
+    return result;
+  }
+
+  const Block& block_;
+  Shared& shared_;
+  const Tokens<Kind>& tokens_;
+  // The slice's first, in the group's tile and in the head.
+  int column_;
+  int channel_;
+  Packed q_;
+  Packed k_;
+  Packed b_{};
+  // Of the scaled and normalised query, the normalised key, the eraser and G.
+  Fragment<kSlice> d_query_;
+  Fragment<kSlice> d_key_;
+  Fragment<kSlice> d_erase_{};
+  Fragment<kSlice> d_log_decay_;
+};
+
+}  // namespace assay::gdn

@@ -1,0 +1,111 @@
+// dR = T' (Kd dS + P' dO) and dS <- d dS + Qg' dO - Eg' dR from the last chunk to the first, all
+// transposed. It leaves dR in `d_v`: as the result without the delta rule, and with it, still under
+// the loss scale, for the chunks' gradients to finish.
+#pragma once
+
+#include "backward/loss_scale.cuh"
+#include "chunk/scan.cuh"
+
+namespace assay::gdn {
+
+template <typename Variant>
+class ReversePass {
+ public:
+  using Kind = Variant;
+  using Element = typename Kind::Element;
+  static constexpr bool kReverse = true;
+
+  struct Stage {
+    GDN_DEVICE void Fetch(const Problem& problem, const Chunk& chunk, int first_value) {
+      operands.Fetch(problem, chunk);
+      FetchRows<kGroupThreads>(d_o_then_d_r, chunk.ValueRows(problem.d_o), first_value);
+    }
+
+    GDN_DEVICE void Store(const Problem& problem, const Chunk& chunk, int first_value) {
+      StoreRows<kGroupThreads>(chunk.ValueRows(problem.d_v), first_value, d_o_then_d_r);
+    }
+
+    ScanOperands<Kind> operands;
+    Tile d_o_then_d_r;
+  };
+
+  GDN_DEVICE ReversePass(ScanCores<Kind>& cores, const Problem& problem, const ScanPlace& place)
+      : cores_(cores),
+        problem_(problem),
+        loss_scale_(LossScale<Kind>(problem, place.sequence_head)),
+        d_state_(cores, problem, place, problem.d_final_state, loss_scale_) {}
+
+  GDN_DEVICE void Step(const Chunk& chunk, Stage& stage, const Factors& factors) {
+    ScanOperands<Kind>& operands = stage.operands;
+    Work work(cores_);
+    d_state_.EnterChunk(chunk, factors, problem_.d_states);
+    cores_.Start([&](auto mma) {
+      d_state_.ForEachTile([&](int tile, auto& part) {
+        mma(work, part.rounded, SumAlongRows(operands.key(tile)), tile > 0);
+      });
+    });
+
+    FromOutput from_output(cores_);
+    First first(cores_);
+    Second second(cores_);
+    const auto d_o = ReadTile<Element, true>(stage.d_o_then_d_r);
+    first.Write(d_o);
+    second.Write(Round<Element>(
+        [&](int pair) { return Weighted<Kind>(d_o[pair] * loss_scale_, factors.query, pair); }));
+    cores_.Start([&](auto mma) {
+      mma(from_output, first, SumDownColumns(operands.scores()), false);
+      d_state_.ForEachTile([&](int tile, auto& part) {
+        mma(part.sum, second, SumDownColumns(operands.query(tile)), true);
+      });
+    });
+    cores_.Wait();
+
+    const Fragment<> by_state = work.Read();
+    const Fragment<> by_output = from_output.Read();
+    const float unscale = Kind::kDelta ? 1 : 1 / loss_scale_;
+    const Rounded<Element> d_u = Round<Element>([&](int pair) {
+      return (Weighted<Kind>(by_state[pair], factors.key, pair) + by_output[pair] * loss_scale_) *
+             unscale;
+    });
+    if constexpr (Kind::kDelta) {
+      Erase(d_u, stage, factors);
+    } else {
+      WriteTile<true>(stage.d_o_then_d_r, d_u);
+    }
+  }
+
+  GDN_DEVICE void Finish() { d_state_.Store(problem_.d_initial_state, 1 / loss_scale_); }
+
+ private:
+  using FromOutput = Accumulator<kChunk, kFirstFreeColumn>;
+  using Work = Accumulator<kChunk, kFirstFreeColumn + kChunk>;
+  using First = Operand<Element, kFirstFreeColumn + 2 * kChunk>;
+  using Second = Operand<Element, kFirstFreeColumn + 2 * kChunk + kOperandColumns>;
+
+  GDN_DEVICE void Erase(const Rounded<Element>& d_u, Stage& stage, const Factors& factors) {
+    ScanOperands<Kind>& operands = stage.operands;
+    Work work(cores_);
+    First left(cores_);
+    left.Write(d_u);
+    cores_.Start([&](auto mma) { mma(work, left, SumAlongRows(operands.inverse()), false); });
+    cores_.Wait();
+
+    const Fragment<> d_r = work.Read();
+    left.Write(Round<Element>(
+        [&](int pair) { return Weighted<Kind>(d_r[pair] * -1.0F, factors.erase, pair); }));
+    cores_.Start([&](auto mma) {
+      d_state_.ForEachTile([&](int tile, auto& part) {
+        mma(part.sum, left, SumDownColumns(operands.eraser(tile)), true);
+      });
+    });
+    WriteTile<true>(stage.d_o_then_d_r, Round<Element>([&](int pair) { return d_r[pair]; }));
+    cores_.Wait();
+  }
+
+  ScanCores<Kind>& cores_;
+  const Problem& problem_;
+  float loss_scale_;
+  CarriedState<Kind> d_state_;
+};
+
+}  // namespace assay::gdn

@@ -1,0 +1,28 @@
+// What is fixed when a kernel is compiled.
+#pragma once
+
+#include "problem.h"
+#include "types.h"
+
+namespace assay::gdn {
+
+template <typename ElementType, int kTiles, bool kHasChannelDecay, bool kHasDeltaRule>
+struct Variant {
+  using Element = ElementType;
+  static constexpr int kKeyTiles = kTiles;
+  static constexpr int kKeyWidth = kTiles * kChunk;
+  static constexpr bool kChannelDecay = kHasChannelDecay;
+  static constexpr bool kDelta = kHasDeltaRule;
+  static constexpr bool kScalesLoss = std::is_same_v<Element, Half>;
+  // In Problem::operands.
+  static constexpr int kOperands = kDelta ? 3 : 2;
+};
+
+enum DecayedOperand { kDecayedQuery, kDecayedKey, kDecayedErase };
+
+// A member of shared memory that only some variants have.
+struct Absent {};
+template <bool kPresent, typename Member>
+using OnlyIf = std::conditional_t<kPresent, Member, Absent>;
+
+}  // namespace assay::gdn

@@ -1,0 +1,111 @@
+// U = T (w v - Eg S), O = Qg S + P U and S <- d S + Kd' U for each chunk in turn, all transposed.
+#pragma once
+
+#include "chunk/scan.cuh"
+
+namespace assay::gdn {
+
+template <typename Variant>
+class ForwardPass {
+ public:
+  using Kind = Variant;
+  using Element = typename Kind::Element;
+  static constexpr bool kReverse = false;
+
+  struct Stage {
+    GDN_DEVICE void Fetch(const Problem& problem, const Chunk& chunk, int first_value) {
+      operands.Fetch(problem, chunk);
+      FetchRows<kGroupThreads>(v_then_o(), chunk.ValueRows(problem.v), first_value);
+      if (Kind::kChannelDecay && Kind::kDelta && problem.channel_gates) {
+        const auto w = chunk.ValueRows(static_cast<const Bits*>(problem.w.data));
+        FetchRows<kGroupThreads>(w_then_u(), w, first_value);
+      }
+    }
+
+    GDN_DEVICE void Store(const Problem& problem, const Chunk& chunk, int first_value) {
+      StoreRows<kGroupThreads>(chunk.ValueRows(problem.o), first_value, v_then_o());
+      if (Kind::kDelta && problem.u != nullptr)
+        StoreRows<kGroupThreads>(chunk.ValueRows(problem.u), first_value, w_then_u());
+    }
+
+    GDN_DEVICE Tile& v_then_o() { return values[0]; }
+    GDN_DEVICE Tile& w_then_u() { return values[Kind::kDelta ? 1 : 0]; }
+
+    ScanOperands<Kind> operands;
+    Tile values[Kind::kDelta ? 2 : 1];
+  };
+
+  GDN_DEVICE ForwardPass(ScanCores<Kind>& cores, const Problem& problem, const ScanPlace& place)
+      : cores_(cores), problem_(problem), state_(cores, problem, place, problem.initial_state, 1) {}
+
+  GDN_DEVICE void Step(const Chunk& chunk, Stage& stage, const Factors& factors) {
+    ScanOperands<Kind>& operands = stage.operands;
+    Output output(cores_);
+    Work work(cores_);
+    state_.EnterChunk(chunk, factors, problem_.states);
+    cores_.Start([&](auto mma) {
+      state_.ForEachTile([&](int tile, auto& part) {
+        if (Kind::kDelta) mma(work, part.rounded, SumAlongRows(operands.eraser(tile)), tile > 0);
+        mma(output, part.rounded, SumAlongRows(operands.query(tile)), tile > 0);
+      });
+    });
+    const Fragment<> written = Written(stage, factors);
+    cores_.Wait();
+
+    First first(cores_);
+    if constexpr (Kind::kDelta) {
+      const Fragment<> erased = work.Read();
+      first.Write(Round<Element>([&](int pair) {
+        return written[pair] - Weighted<Kind>(erased[pair], factors.erase, pair);
+      }));
+      cores_.Start([&](auto mma) { mma(work, first, SumDownColumns(operands.inverse()), false); });
+    }
+    if constexpr (!Kind::kChannelDecay) {
+      const Fragment<> read = output.Read();
+      output.Write(
+          Compute([&](int pair) { return Weighted<Kind>(read[pair], factors.query, pair); }));
+    }
+    if constexpr (Kind::kDelta) cores_.Wait();
+
+    const Fragment<> u = Kind::kDelta ? work.Read() : written;
+    const Rounded<Element> rounded_u = Round<Element>([&](int pair) { return u[pair]; });
+    Second second(cores_);
+    first.Write(rounded_u);
+    second.Write(
+        Round<Element>([&](int pair) { return Weighted<Kind>(u[pair], factors.key, pair); }));
+    cores_.Start([&](auto mma) {
+      mma(output, first, SumAlongRows(operands.scores()), true);
+      state_.ForEachTile([&](int tile, auto& part) {
+        mma(part.sum, second, SumDownColumns(operands.key(tile)), true);
+      });
+    });
+    if (Kind::kDelta) WriteTile<true>(stage.w_then_u(), rounded_u);
+    cores_.Wait();
+    const Fragment<> o = output.Read();
+    WriteTile<true>(stage.v_then_o(), Round<Element>([&](int pair) { return o[pair]; }));
+  }
+
+  GDN_DEVICE void Finish() { state_.Store(problem_.final_state, 1); }
+
+ private:
+  using Output = Accumulator<kChunk, kFirstFreeColumn>;
+  using Work = Accumulator<kChunk, kFirstFreeColumn + kChunk>;
+  using First = Operand<Element, kFirstFreeColumn + 2 * kChunk>;
+  using Second = Operand<Element, kFirstFreeColumn + 2 * kChunk + kOperandColumns>;
+
+  GDN_DEVICE Fragment<> Written(Stage& stage, const Factors& factors) const {
+    const auto v = ReadTile<Element, true>(stage.v_then_o());
+    if (!Kind::kDelta) return Compute([&](int pair) { return v[pair]; });
+    if (Kind::kChannelDecay && problem_.channel_gates) {
+      const auto w = ReadTile<Element, true>(stage.w_then_u());
+      return Compute([&](int pair) { return v[pair] * w[pair]; });
+    }
+    return Compute([&](int pair) { return v[pair] * PairAt(factors.write, ColumnOf(pair)); });
+  }
+
+  ScanCores<Kind>& cores_;
+  const Problem& problem_;
+  CarriedState<Kind> state_;
+};
+
+}  // namespace assay::gdn

@@ -1,0 +1,206 @@
+// For each chunk under one decay a channel: Qg, Kd and Eg, which the backward makes again rather
+// than keep, and with kForward also P, T and the factors.
+#pragma once
+
+#include "chunk/levels.cuh"
+#include "chunk/tokens.cuh"
+#include "forward/triangle.cuh"
+#include "tile/cores.cuh"
+
+namespace assay::gdn {
+
+template <typename Kind, bool kForward>
+class PrepareChannelDecay {
+ public:
+  using Element = typename Kind::Element;
+  // One group multiplies for P, and the other for A.
+  static constexpr int kThreads = 2 * kGroupThreads;
+  static constexpr int kBlocksPerSm = 2;
+
+  struct Shared {
+    // At first q and k. At each level, queries or erasers in the later rows and keys in the rest.
+    Tile queries[Kind::kKeyTiles];
+    Tile erasers[Kind::kKeyTiles];
+    DecayTable<Kind::kKeyWidth> table;
+    OnlyIf<kForward, Triangle[Kind::kDelta ? 2 : 1]> products;
+    Tokens<Kind> tokens;
+    CoresShared cores;
+  };
+
+  static GDN_DEVICE void Run(const Problem& problem, Shared& shared) {
+    const Chunk chunk = Chunk::OfBlock(problem);
+    if (chunk.length() == 0) return;
+    PrepareChannelDecay block(problem, chunk, shared);
+    block.StoreOperands();
+    if constexpr (kForward) {
+      block.StoreFactors();
+      block.MultiplyDiagonal();
+      block.MultiplyLevels();
+      block.StoreProducts();
+    }
+  }
+
+ private:
+  using Own = Pieces<kThreads>;
+  static constexpr int kPieces = Kind::kKeyTiles * Own::kEach;
+
+  static GDN_DEVICE int TileOfPiece(int piece) { return piece / Own::kEach; }
+  static GDN_DEVICE int Row(int piece) { return Own::Row(piece % Own::kEach); }
+  static GDN_DEVICE int Channel(int piece) { return TileOfPiece(piece) * kChunk + Own::Column(); }
+  static GDN_DEVICE Words* Place(Tile* tiles, int piece) {
+    return tiles[TileOfPiece(piece)].At(Row(piece), Own::Column());
+  }
+
+  GDN_DEVICE PrepareChannelDecay(const Problem& problem, const Chunk& chunk, Shared& shared)
+      : problem_(problem), chunk_(chunk), shared_(shared) {
+    FetchRows<kThreads>(shared.queries, chunk.KeyRows(problem.q));
+    FetchRows<kThreads>(shared.erasers, chunk.KeyRows(problem.k));
+    ptx::CommitCopies();
+    shared.table.template Fill<Element>(problem, chunk);
+    shared.tokens.ReadGates(problem, chunk);
+    if (Kind::kDelta && problem.channel_gates) {
+      const auto b = chunk.RowsOf(static_cast<const Bits*>(problem.b.data), problem.key_dim);
+      Unrolled<kPieces>([&](int piece) { b_[piece] = b.Read(Row(piece), Channel(piece)); });
+    }
+    FinishFetching();
+    ptx::SyncBlock();
+    shared.tokens.MeasureRows(problem, shared.queries, shared.erasers);
+    Unrolled<kPieces>([&](int piece) {
+      q_[piece] = *Place(shared.queries, piece);
+      k_[piece] = *Place(shared.erasers, piece);
+    });
+    ptx::SyncBlock();
+  }
+
+  GDN_DEVICE float QueryFactor(int piece) const {
+    return problem_.scale * shared_.tokens.query.factor[Row(piece)];
+  }
+  GDN_DEVICE float KeyFactor(int piece) const { return shared_.tokens.key.factor[Row(piece)]; }
+
+  GDN_DEVICE Pair Query(int piece, int word) const {
+    return ptx::Unpack<Element>(q_[piece].at[word]) * QueryFactor(piece);
+  }
+  GDN_DEVICE Pair Key(int piece, int word) const {
+    return ptx::Unpack<Element>(k_[piece].at[word]) * KeyFactor(piece);
+  }
+  GDN_DEVICE Pair Eraser(int piece, int word) const {
+    return Key(piece, word) * (problem_.channel_gates ? ptx::Unpack<Element>(b_[piece].at[word])
+                                                      : Both(shared_.tokens.beta[Row(piece)]));
+  }
+  GDN_DEVICE Pair LogDecay(int row, int piece, int word) const {
+    return shared_.table.PairAt(row, Channel(piece) + 2 * word);
+  }
+
+  GDN_DEVICE void StoreOperands() const {
+    Unrolled<kPieces>([&](int piece) {
+      const int row = Row(piece);
+      Words query;
+      Words key;
+      Words erase;
+      Unrolled<4>([&](int word) {
+        const Pair own = LogDecay(row, piece, word);
+        const Pair since_start = Exp2(own);
+        const Pair until_end = Exp2(LogDecay(kChunk - 1, piece, word) - own);
+        query.at[word] = ptx::Pack<Element>(Query(piece, word) * since_start);
+        key.at[word] = ptx::Pack<Element>(Key(piece, word) * until_end);
+        if (Kind::kDelta) erase.at[word] = ptx::Pack<Element>(Eraser(piece, word) * since_start);
+      });
+      chunk_.OperandRows<Kind>(kDecayedQuery).Write(row, Channel(piece), query);
+      chunk_.OperandRows<Kind>(kDecayedKey).Write(row, Channel(piece), key);
+      if (Kind::kDelta) chunk_.OperandRows<Kind>(kDecayedErase).Write(row, Channel(piece), erase);
+    });
+  }
+
+  GDN_DEVICE void StoreFactors() const {
+    Factors& factors = problem_.factors[chunk_.index()];
+    const int own = ptx::Thread();
+    if (own < Kind::kKeyWidth) factors.decay[own] = ptx::Exp2(shared_.table.At(kChunk - 1, own));
+    if (own < kChunk && Kind::kDelta && !problem_.channel_gates)
+      factors.write[own] = shared_.tokens.beta[own];
+  }
+
+  GDN_DEVICE void MultiplyDiagonal() const {
+    Unrolled<Own::kEach>([&](int first) {
+      float sum = 0;
+      Unrolled<Kind::kKeyTiles>([&](int tile) {
+        sum += Dot<Element>(q_[first + tile * Own::kEach], k_[first + tile * Own::kEach]);
+      });
+      sum = Own::SumOfRow(sum) * QueryFactor(first) * KeyFactor(first);
+      if (Own::LeadsRow()) shared_.products[0].At(Row(first), Row(first)) = sum;
+    });
+  }
+
+  GDN_DEVICE void WriteOperandsOf(Level level) const {
+    Unrolled<kPieces>([&](int piece) {
+      const int row = Row(piece);
+      const bool is_later = level.IsLater(row);
+      Words queries;
+      Words erasers;
+      Unrolled<4>([&](int word) {
+        const Pair decay = level.Decay(row, LogDecay(row, piece, word),
+                                       LogDecay(level.AnchorOf(row), piece, word));
+        queries.at[word] =
+            ptx::Pack<Element>((is_later ? Query(piece, word) : Key(piece, word)) * decay);
+        // Only the later rows of the product are kept.
+        if (Kind::kDelta) erasers.at[word] = ptx::Pack<Element>(Eraser(piece, word) * decay);
+      });
+      ptx::StoreShared(Place(shared_.queries, piece), queries);
+      if (Kind::kDelta) ptx::StoreShared(Place(shared_.erasers, piece), erasers);
+    });
+    ptx::FenceAsyncProxy();
+  }
+
+  GDN_DEVICE void MultiplyLevels() const {
+    Cores<Element, 2, kChunk> cores(shared_.cores);
+    const int group = Group();
+    const Tile* later = group == 0 ? shared_.queries : shared_.erasers;
+    GDN_ROLLED
+    for (Level level{kChunk / 2}; level.half > 0; level.half /= 2) {
+      WriteOperandsOf(level);
+      ptx::SyncBlock();
+      if (Kind::kDelta || group == 0) {
+        Accumulator<kChunk, 0> sum(cores);
+        cores.Start([&](auto mma) {
+          Unrolled<Kind::kKeyTiles>([&](int tile) {
+            mma(sum, SumAlongRows(later[tile]), SumAlongRows(shared_.queries[tile]), tile > 0);
+          });
+        });
+        cores.Wait();
+        Keep(level, sum.Read(), shared_.products[group]);
+      }
+      ptx::SyncBlock();
+    }
+  }
+
+  static GDN_DEVICE void Keep(Level level, const Fragment<>& products, Triangle& triangle) {
+    ForEachPair([&](int pair) {
+      const int row = RowOf(pair);
+      const int column = ColumnOf(pair);
+      if (!level.IsLater(row)) return;
+      if (level.Joins(row, column)) triangle.At(row, column) = products[pair].x;
+      if (level.Joins(row, column + 1)) triangle.At(row, column + 1) = products[pair].y;
+    });
+  }
+
+  GDN_DEVICE void StoreProducts() const {
+    if (Group() == 1) {
+      Triangle& p = shared_.products[0];
+      StorePacked(chunk_.PackedTile(problem_.scores), Round<Element>([&](int pair) {
+                    const int row = RowOf(pair);
+                    const int column = ColumnOf(pair);
+                    return UpToDiagonal(pair, {p.At(row, column), p.At(row, column + 1)});
+                  }));
+    } else if constexpr (Kind::kDelta) {
+      shared_.products[1].template StoreInverse<Element>(chunk_.PackedTile(problem_.inverses));
+    }
+  }
+
+  const Problem& problem_;
+  const Chunk& chunk_;
+  Shared& shared_;
+  Words q_[kPieces];
+  Words k_[kPieces];
+  Words b_[kPieces] = {};
+};
+
+}  // namespace assay::gdn

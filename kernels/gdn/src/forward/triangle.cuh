@@ -1,0 +1,38 @@
+// A chunk's strictly lower triangular products in fp32, and the inverse of I + A.
+#pragma once
+
+#include "tile/transfer.cuh"
+
+namespace assay::gdn {
+
+struct alignas(16) Triangle {
+  GDN_DEVICE float& At(int row, int column) { return columns[column][row]; }
+
+  // Substitution, with a column of T for each of the first 64 threads. It stores T's transpose.
+  template <typename Element>
+  GDN_DEVICE void StoreInverse(Bits* packed) const {
+    const int own = ptx::Thread();
+    if (own >= kChunk) return;
+    float solved[kChunk];
+    Unrolled<kChunk>([&](int row) { solved[row] = row == own ? 1 : 0; });
+    GDN_UNROLL
+    for (int column = 0; column < kChunk; ++column) {
+      GDN_UNROLL
+      for (int row = 0; row < kChunk; ++row) {
+        if (row > column) solved[row] -= columns[column][row] * solved[column];
+      }
+    }
+    Unrolled<kChunk / kPiece>([&](int piece) {
+      const float* values = solved + piece * kPiece;
+      *reinterpret_cast<Words*>(packed + PackedIndex(own, piece * kPiece)) =
+          RoundPiece<Element>([&](int word) {
+            return Pair{values[2 * word], values[2 * word + 1]};
+          });
+    });
+  }
+
+  // The padding lets a fragment be written without bank conflicts.
+  float columns[kChunk][kChunk + 4];
+};
+
+}  // namespace assay::gdn

@@ -1,0 +1,87 @@
+// The launches of each pass.
+#pragma once
+
+#include <limits>
+#include <stdexcept>
+
+#include "backward/channel_decay_gradients.cuh"
+#include "backward/head_decay_gradients.cuh"
+#include "backward/reverse_scan.cuh"
+#include "backward/sum_groups.cuh"
+#include "chunk/outside.cuh"
+#include "forward/forward_scan.cuh"
+#include "forward/prepare_channel_decay.cuh"
+#include "forward/prepare_head_decay.cuh"
+#include "passes.h"
+#include "ptx/launch.cuh"
+
+namespace assay::gdn {
+namespace {
+
+template <typename Kernel>
+void Launch(const Problem& problem, int64_t blocks) {
+  static_assert(sizeof(typename Kernel::Shared) <= kMostSharedBytes);
+  if (blocks > std::numeric_limits<int>::max())
+    throw std::runtime_error("there are over 2^31 chunks or sequences times heads");
+  if (blocks > 0) ptx::Launch<Kernel>(problem, static_cast<int>(blocks));
+}
+
+int64_t Chunks(const Problem& problem) { return problem.slots * problem.value_heads; }
+int64_t States(const Problem& problem) { return problem.sequences * problem.value_heads; }
+int64_t Scans(const Problem& problem) { return States(problem) * TilesFor(problem.value_dim); }
+
+template <typename Kind>
+void Forward(const Problem& problem) {
+  if constexpr (Kind::kChannelDecay) {
+    Launch<PrepareChannelDecay<Kind, true>>(problem, Chunks(problem));
+  } else {
+    Launch<PrepareHeadDecay<Kind>>(problem, Chunks(problem));
+  }
+  Launch<Scan<ForwardPass<Kind>>>(problem, Scans(problem));
+  if (problem.offsets.data != nullptr)
+    Launch<ClearOutside<false>>(problem, ClearOutside<false>::BlocksFor(problem));
+}
+
+template <typename Kind>
+void Backward(const Problem& problem) {
+  using Element = typename Kind::Element;
+  if constexpr (Kind::kScalesLoss) {
+    Launch<FindPeaks<Element>>(problem, Chunks(problem));
+    Launch<ChooseLossScales>(problem, States(problem));
+  }
+  if constexpr (Kind::kChannelDecay)
+    Launch<PrepareChannelDecay<Kind, false>>(problem, Chunks(problem));
+  Launch<Scan<ReversePass<Kind>>>(problem, Scans(problem));
+  if constexpr (Kind::kChannelDecay) {
+    Launch<ChannelDecayGradients<Kind>>(problem, Chunks(problem));
+  } else {
+    Launch<HeadDecayGradients<Kind>>(problem, Chunks(problem));
+  }
+  if (problem.key_heads != problem.value_heads) {
+    using Sum = SumGroups<Element>;
+    Launch<Sum>(problem, (Sum::PiecesOf(problem) + Sum::kThreads - 1) / Sum::kThreads);
+  }
+  if (problem.offsets.data != nullptr)
+    Launch<ClearOutside<true>>(problem, ClearOutside<true>::BlocksFor(problem));
+}
+
+template <typename Function>
+void WithFlag(bool flag, const Function& use) {
+  flag ? use(std::true_type()) : use(std::false_type());
+}
+
+}  // namespace
+
+template <typename Element, bool kChannelDecay>
+void LaunchPass(const Problem& problem, bool is_backward) {
+  ptx::UseDevice(problem.device);
+  WithFlag(problem.key_dim > kChunk, [&](auto is_wide) {
+    WithFlag(problem.b.data != nullptr, [&](auto delta) {
+      using Kind =
+          Variant<Element, decltype(is_wide)::value ? 2 : 1, kChannelDecay, decltype(delta)::value>;
+      is_backward ? Backward<Kind>(problem) : Forward<Kind>(problem);
+    });
+  });
+}
+
+}  // namespace assay::gdn

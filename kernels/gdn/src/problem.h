@@ -1,0 +1,97 @@
+// One call of the library. python/assay_gdn/_library.py mirrors these structures, and checks the
+// shapes before it fills them in. Every tensor is contiguous and aligned to 16 bytes.
+#pragma once
+
+#include <cstdint>
+
+namespace assay::gdn {
+
+// Also the side of every tile.
+inline constexpr int kChunk = 64;
+inline constexpr int kMostKeyTiles = 2;
+
+// Floats or the inputs' dtype; for offsets, 64 or 32 bits. Null if the call has none.
+struct Array {
+  void* data;
+  bool is_wide;
+};
+
+// What turns the scans' tiles of queries, erasers, keys and values into the recurrence's.
+struct alignas(16) Factors {
+  float query[kChunk];
+  float erase[kChunk];
+  float key[kChunk];
+  float write[kChunk];
+  // Of the state over the whole chunk. If it is one for the head, only the first is set.
+  float decay[kChunk * kMostKeyTiles];
+};
+
+// A slot is a chunk of one sequence: see chunk/place.cuh. Tiles that only the kernels read are
+// "packed": see tile/transfer.cuh.
+struct Problem {
+  // Over the whole batch.
+  int64_t tokens;
+  int64_t sequences;
+  int64_t slots;
+  int32_t key_heads;
+  int32_t value_heads;
+  int32_t key_dim;
+  int32_t value_dim;
+  float scale;
+  bool is_half;
+  bool channel_decay;
+  // If so, `b` and `w` have the inputs' dtype. If not, both are beta.
+  bool channel_gates;
+  bool normalize;
+
+  // Without them the sequences are equally long.
+  Array offsets;
+  const uint16_t* q;
+  const uint16_t* k;
+  const uint16_t* v;
+  Array g;
+  // Null without the delta rule.
+  Array b;
+  Array w;
+  // States are [sequences, value_heads, key_dim, value_dim], and may be null.
+  const float* initial_state;
+  uint16_t* o;
+  float* final_state;
+
+  // The forward writes these for the backward, by slot and value head.
+  Factors* factors;
+  // P, and T transposed.
+  uint16_t* scores;
+  uint16_t* inverses;
+  // Each chunk's first state, transposed. It and `u` are null if no backward will follow.
+  uint16_t* states;
+  // Shaped as `v`, and only under the delta rule.
+  uint16_t* u;
+
+  // Scratch under channel decay: Qg, Kd and, under the delta rule, Eg.
+  uint16_t* operands;
+
+  const uint16_t* d_o;
+  const float* d_final_state;
+  uint16_t* d_q;
+  uint16_t* d_k;
+  uint16_t* d_v;
+  Array d_g;
+  Array d_b;
+  Array d_w;
+  float* d_initial_state;
+
+  // Scratch. The gradient of each chunk's last state.
+  uint16_t* d_states;
+  // For each value head. They are `d_q` and `d_k` themselves unless heads are grouped.
+  uint16_t* d_q_parts;
+  uint16_t* d_k_parts;
+  // In fp16 only, by slot and by sequence: see backward/loss_scale.cuh.
+  float* peaks;
+  float* loss_scales;
+
+  void* stream;
+  int32_t device;
+};
+
+}  // namespace assay::gdn

@@ -1,0 +1,101 @@
+"""Inputs that have broken implementations of this family."""
+
+import math
+
+import pytest
+import torch
+
+from assay_gdn_check.cases import DELTA_MEMBERS, MEMBERS
+from machines import DTYPES, assert_close, assert_identical, ours
+
+DECAYING = [member for member in MEMBERS if member != "linear"]
+# Keys that nearly coincide make I + A ill-conditioned, which magnifies the rounding of its inverse.
+ALIKE_KEYS_LIMIT = {torch.bfloat16: 4e-2, torch.float16: 5e-3}
+
+pytestmark = pytest.mark.parametrize("dtype", DTYPES)
+
+
+@pytest.mark.parametrize("member", DELTA_MEMBERS)
+def test_one_key_repeated_with_beta_near_1_and_no_decay(machine, member, dtype):
+    case = machine.draw(member, tokens=256, dtype=dtype)
+    case.inputs["k"][:] = case.inputs["k"][:, :1].clone()
+    case.inputs["g"].zero_()
+    for name in {"beta", "b", "w"} & set(case.inputs):
+        case.inputs[name].fill_(0.99)
+    assert_close(case, ALIKE_KEYS_LIMIT[dtype])
+
+
+@pytest.mark.parametrize("member", DELTA_MEMBERS)
+def test_correlated_keys_in_a_long_sequence(any_machine, member, dtype):
+    case = any_machine.draw(member, tokens=8192, keys=64, values=32, dtype=dtype)
+    case.inputs["k"] = case.inputs["k"][:, :1] + case.inputs["k"] / 10
+    case.inputs["g"] /= 100
+    assert_close(case, ALIKE_KEYS_LIMIT[dtype])
+
+
+@pytest.mark.parametrize("member", DELTA_MEMBERS)
+def test_beta_up_to_2(machine, member, dtype):
+    case = machine.draw(member, keys=96, values=192, dtype=dtype)
+    case.inputs["b" if member == "gdn2" else "beta"] *= 2
+    assert_close(case)
+
+
+@pytest.mark.parametrize("member", DECAYING)
+def test_g_down_to_minus_20(machine, member, dtype):
+    case = machine.draw(member, dtype=dtype)
+    g = case.inputs["g"]
+    g.copy_(-20 * torch.rand(g.shape, generator=torch.Generator().manual_seed(1)))
+    g[:, 70:110] = -20
+    # Or the initial state's whole gradient would be too small for fp16.
+    g[:, 0] = -1
+    assert_close(case)
+
+
+@pytest.mark.parametrize("member", DECAYING)
+def test_g_of_minus_infinity_forgets(machine, member, dtype):
+    case = machine.draw(member, dtype=dtype)
+    case.inputs["g"][:, 20::44] = -math.inf
+    assert_close(case)
+
+
+@pytest.mark.parametrize("member", MEMBERS)
+def test_a_very_large_gradient(machine, member, dtype):
+    case = machine.draw(member, dtype=dtype)
+    case.d_o *= 8000 if dtype == torch.float16 else 1e20
+    assert_close(case)
+
+
+@pytest.mark.parametrize("member", DELTA_MEMBERS)
+def test_queries_and_keys_of_zeros_under_normalisation(machine, member, dtype):
+    case = machine.draw(member, dtype=dtype)
+    case.inputs["q"][:, 5:40] = 0
+    case.inputs["k"][:, 20:70] = 0
+    assert_close(case)
+
+
+@pytest.mark.parametrize("member", MEMBERS)
+def test_an_empty_sequence_and_tokens_in_none(machine, member, dtype):
+    case = machine.draw(member, tokens=200, group=2, offsets=[3, 70, 70, 150], dtype=dtype)
+    results = assert_close(case)
+    for name in set(results) - {"final_state", "dinitial_state"}:
+        assert not results[name][:, :3].any(), name
+        assert not results[name][:, 150:].any(), name
+    assert torch.equal(results["final_state"][1], case.inputs["initial_state"][1])
+
+
+@pytest.mark.parametrize("member", MEMBERS)
+def test_nan_stays_in_its_own_sequence(machine, member, dtype):
+    case = machine.draw(member, tokens=150, keys=64, values=64, offsets=[0, 70, 150], dtype=dtype)
+    clean = ours(case)
+    for name, tensor in (case.inputs | {"d_o": case.d_o}).items():
+        tensor[(1,) if name == "initial_state" else (0, slice(70, None))] = math.nan
+
+    def first_sequence(results):
+        return {name: x[0] if "state" in name else x[0, :70] for name, x in results.items()}
+
+    assert_identical(first_sequence(clean), first_sequence(ours(case)))
+
+
+@pytest.mark.parametrize("member", MEMBERS)
+def test_1900_tokens(any_machine, member, dtype):
+    assert_close(any_machine.draw(member, tokens=1900, keys=64, values=64, dtype=dtype))
