@@ -51,6 +51,7 @@ fuzz: setup
 	PYTHON=$(RUNTIME_PYTHON) BUILD=$(BUILD) scripts/fuzz.sh $(FUZZ_SECONDS)
 
 bundle: all
+	cmake --build $(BUILD) --parallel $(shell nproc) --target gdn_for_bundle
 	scripts/bundle.sh pack $(BUILD)
 
 clean:

@@ -2,8 +2,9 @@
 
 import argparse
 import collections
-import concurrent.futures
+import contextlib
 import dataclasses
+import functools
 import importlib
 import itertools
 import math
@@ -20,8 +21,8 @@ import torch
 import common
 from common import InputError, Json
 
-sys.path.insert(0, os.environ.get("ASSAY_GDN_PATH", str(common.ROOT / "build/lib/gdn")))
-sys.path.insert(1, str(common.ROOT / "lib/gdn"))  # In a bundle.
+sys.path.insert(0, str(common.ROOT / "build/lib/assay"))
+sys.path.insert(1, str(common.ROOT / "lib/assay"))  # In a bundle.
 
 import assay_gdn
 from assay_gdn_check import cases, oracle
@@ -40,8 +41,12 @@ def fla_for(member: str, time_refused: bool) -> ModuleType:
         module = importlib.import_module(f"fla.ops.{_FLA_MODULES.get(member, member)}")
     except ImportError as error:
         raise InputError(f"{error}: install fla-core, or give --alone") from None
+    facts = vars(importlib.import_module("fla.ops.common.chunk_o"))
     if time_refused:
-        vars(importlib.import_module("fla.ops.common.chunk_o"))["TRITON_ABOVE_3_7_1"] = True
+        facts["TRITON_ABOVE_3_7_1"] = True
+    refuses = facts.get("IS_NVIDIA_HOPPER") and facts.get("TRITON_ABOVE_3_4_0")
+    if member in ("ssd", "gdn") and refuses and not facts.get("TRITON_ABOVE_3_7_1", True):
+        raise InputError(f"with this Triton fla refuses {member}'s backward; see --time-refused")
     return module
 
 
@@ -107,10 +112,27 @@ def worst_error(member: str, package: ModuleType, normalize: bool) -> float:
     return max(oracle.errors(results, oracle.truth(case)).values())
 
 
-def compile_fla(member: str, shape: Shape, options: argparse.Namespace) -> None:
-    package = fla_for(member, options.time_refused)
-    draw(member, shape, options.normalize).results(lambda case: case.call(package))
-    torch.cuda.synchronize()
+def compile_share_of_fla(
+    share: int, shares: int, runs: list[tuple[str, Shape]], options: argparse.Namespace
+) -> None:
+    """Fills Triton's cache of kernels. It times nothing, since the card is crowded meanwhile."""
+    os.environ["FLA_CACHE_RESULTS"] = "0"
+
+    def own_configurations(tuner: Any, _arguments: object) -> list[Any]:
+        configurations: list[Any] = tuner.configs[share::shares] or tuner.configs[:1]
+        return configurations
+
+    def launch_once(launch: Callable[[], None], **_options: object) -> list[float]:
+        launch()
+        return [0, 0, 0]
+
+    kind: Any = importlib.import_module("triton.runtime.autotuner").Autotuner
+    kind.prune_configs, kind.do_bench = own_configurations, staticmethod(launch_once)
+    for member, (batch, _, heads) in runs[share % len(runs) :] + runs[: share % len(runs)]:
+        run = functools.partial(cases.Case.call, package=fla_for(member, options.time_refused))
+        # A share may hold only configurations that fla would have ruled out.
+        with contextlib.suppress(Exception):
+            draw(member, (batch, 256, heads), options.normalize).results(run)
 
 
 def row_of(result: Json) -> list[str]:
@@ -145,11 +167,13 @@ def main() -> int:
         raise InputError("there is no CUDA device")
     runs = list(itertools.product(options.members, map(tuple, options.shape or SHAPES)))
     if not options.alone:
-        # One process would take many minutes to fill Triton's cache.
-        with concurrent.futures.ProcessPoolExecutor(
-            min(len(runs), os.cpu_count() or 1), multiprocessing.get_context("spawn")
-        ) as pool:
-            list(pool.map(compile_fla, *zip(*runs, strict=True), itertools.repeat(options)))
+        for member in options.members:
+            fla_for(member, options.time_refused)
+        # One process would take many minutes.
+        cores = len(os.sched_getaffinity(0))
+        work = functools.partial(compile_share_of_fla, shares=cores, runs=runs, options=options)
+        with multiprocessing.get_context("spawn").Pool(cores) as pool:
+            pool.map(work, range(cores), chunksize=1)
 
     results = []
     for member, shape in runs:

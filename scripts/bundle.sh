@@ -34,7 +34,10 @@ pack() {
   cp "$build/bin/assay" "$bundle/bin"
   cp -r "$build/lib" bench examples tests docs LICENSE README.md pyproject.toml scripts/bundle.sh \
     "$bundle"
+  cp -r kernels/gdn/examples "$bundle/gdn_examples"
   rm "$runner/built_with_python"
+  # The models for a CPU need Boost, and a GPU host has no use for them.
+  rm -f "$bundle"/lib/assay/assay_gdn_check/libassay_gdn_cpu_*.so
   # pytest imports every test file, and these need gRPC packages that the host may lack.
   rm -r "$bundle"/tests/{client,test_access.py,test_reuse.py}
 

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 python=$1
 
-find bench libverify proto services \( -name '*.cc' -o -name '*.h' -o -name '*.proto' \) -print0 |
+find bench kernels libverify proto services -regex '.*\.\(cc\|h\|cuh\|proto\)' -print0 |
   xargs -0 clang-format --dry-run --Werror
 .venv/bin/ruff format --check
 .venv/bin/ruff check

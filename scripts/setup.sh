@@ -61,8 +61,15 @@ install_requirements() {
   cp "$1" "$stamp"
 }
 
+# Only for its headers, which a test holds our tensor-core layouts against.
+install_cutlass() {
+  [[ -d .venv/cutlass ]] ||
+    .venv/bin/pip install --quiet --no-deps --target .venv/cutlass nvidia-cutlass==4.2.0.0
+}
+
 install_packages
 install_requirements scripts/requirements-dev.txt
+install_cutlass
 if (($# == 0)); then
   install_requirements scripts/requirements-runner.txt
 elif ! "$1" -I -c 'import numpy, setuptools, torch, triton'; then

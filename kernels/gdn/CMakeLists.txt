@@ -35,7 +35,8 @@ if(CMAKE_CUDA_COMPILER OR PROJECT_IS_TOP_LEVEL)
   set(GDN_SM90 -gencode=arch=compute_90a,code=sm_90a)
   gdn_library(assay_gdn cu)
   target_include_directories(assay_gdn PRIVATE cuda)
-  target_compile_options(assay_gdn PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${GDN_SM90}>)
+  target_compile_options(assay_gdn PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${GDN_SM90}
+                                           -gencode=arch=compute_100a,code=sm_100a>)
   # The static CUDA runtime must not stand in for PyTorch's.
   target_link_options(assay_gdn PRIVATE -Wl,--exclude-libs,ALL)
 else()
@@ -47,8 +48,8 @@ if(PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-# A folder for PYTHONPATH, with the libraries that tests load beside the package.
-set(GDN_OUTPUT_DIR ${CMAKE_BINARY_DIR}/lib/gdn)
+# Beside the runner, where sandboxes find them.
+cmake_path(GET ASSAY_RUNNER_DIR PARENT_PATH GDN_OUTPUT_DIR)
 file(GLOB package_files RELATIVE ${GDN_DIR}/python CONFIGURE_DEPENDS python/*/*.py)
 foreach(file ${package_files})
   configure_file(python/${file} ${GDN_OUTPUT_DIR}/${file} COPYONLY)
@@ -56,7 +57,7 @@ endforeach()
 if(TARGET assay_gdn)
   set_target_properties(assay_gdn PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${GDN_OUTPUT_DIR}/assay_gdn)
 endif()
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${GDN_OUTPUT_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${GDN_OUTPUT_DIR}/assay_gdn_check)
 
 add_subdirectory(reference)
 if(ASSAY_BUILD_TESTS)

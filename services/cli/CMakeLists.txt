@@ -8,6 +8,8 @@ add_library(
   daemon_commands.cc
   doctor_command.cc
   finding_text.cc
+  gdn_command.cc
+  gdn_text.cc
   json_lines.cc
   kernelbench_names.cc
   near_matches.cc

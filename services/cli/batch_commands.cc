@@ -87,16 +87,6 @@ void Present(const Flags& flags, const Results& results, const std::optional<Loc
   WriteOutputs(flags, results);
 }
 
-int StatusOf(const Results& results) {
-  bool all_passed = std::ssize(results.by_position) == results.total;
-  for (const auto& entry : results.by_position) {
-    if (entry.second.outcome() == v1::OUTCOME_ERROR && !entry.second.cancelled())
-      return kServiceFailed;
-    all_passed &= entry.second.outcome() == v1::OUTCOME_PASS;
-  }
-  return all_passed ? kAllPassed : kNotAllPassed;
-}
-
 int Collect(Source& source, bool wait, const Flags& flags, const std::optional<Location>& kept) {
   Results results;
   try {
@@ -114,6 +104,16 @@ int Collect(Source& source, bool wait, const Flags& flags, const std::optional<L
 }
 
 }  // namespace
+
+int StatusOf(const Results& results) {
+  bool all_passed = std::ssize(results.by_position) == results.total;
+  for (const auto& entry : results.by_position) {
+    if (entry.second.outcome() == v1::OUTCOME_ERROR && !entry.second.cancelled())
+      return kServiceFailed;
+    all_passed &= entry.second.outcome() == v1::OUTCOME_PASS;
+  }
+  return all_passed ? kAllPassed : kNotAllPassed;
+}
 
 int Audit(const Flags& flags, const Signals& signals) {
   const v1::SubmitBatchRequest::Header header = HeaderFor(flags);

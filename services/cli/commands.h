@@ -46,6 +46,7 @@ struct Flags {
   bool fail_fast = false;
   bool fresh = false;
   std::map<std::string, std::string> labels;
+  std::vector<std::string> gdn_members;
   InputOptions input;
   ExportOptions exports;
   DiffOptions diff;
@@ -55,6 +56,7 @@ struct Flags {
 };
 
 // batch_commands.cc
+int StatusOf(const Results& results);
 int Audit(const Flags& flags, const Signals& signals);
 int Submit(const Flags& flags, const Signals& signals);
 int ShowResults(const Flags& flags, const Signals& signals);
@@ -75,6 +77,9 @@ int MakeToken(const Flags& flags, const Signals& signals);
 
 // doctor_command.cc
 int Doctor(const Flags& flags, const Signals& signals);
+
+// gdn_command.cc
+int CheckGdn(const Flags& flags, const Signals& signals);
 
 // daemon_commands.cc
 int ServeCoordinator(const Flags& flags, const Signals& signals);

@@ -119,16 +119,7 @@ void AddInputFlags(CLI::App& app, Flags& flags) {
       ->check(is_name);
 }
 
-void AddBatchFlags(CLI::App& app, Flags& flags) {
-  app.add_option("paths", flags.paths,
-                 "A reference and its candidates, folders, or JSON, CSV or Parquet; - is "
-                 "standard input")
-      ->required()
-      ->type_name("PATH");
-  AddInputFlags(app, flags);
-  app.add_flag("--print-pairs", flags.input.print_pairs,
-               "Only print the pairs that were read, as JSON Lines");
-  AddTimeout(app, flags, "300");
+void AddSeed(CLI::App& app, Flags& flags) {
   // CLI11 would read "-1" and "010" as C does.
   const auto read_seed = [&flags](const std::string& text) {
     const char* end = text.data() + text.size();
@@ -139,6 +130,19 @@ void AddBatchFlags(CLI::App& app, Flags& flags) {
   app.add_option_function<std::string>("--seed", read_seed,
                                        "Repeats an earlier batch's probes (default: random)")
       ->type_name("N");
+}
+
+void AddBatchFlags(CLI::App& app, Flags& flags) {
+  app.add_option("paths", flags.paths,
+                 "A reference and its candidates, folders, or JSON, CSV or Parquet; - is "
+                 "standard input")
+      ->required()
+      ->type_name("PATH");
+  AddInputFlags(app, flags);
+  app.add_flag("--print-pairs", flags.input.print_pairs,
+               "Only print the pairs that were read, as JSON Lines");
+  AddTimeout(app, flags, "300");
+  AddSeed(app, flags);
   AddPolicy(app, flags, "contract");
   AddLabels(app, flags, "Such as system=mine or version=3; repeat it for each label");
   app.add_flag("--time", flags.time, "Measure the speed-up of each kernel that passes, on a GPU");
@@ -193,14 +197,20 @@ void AddKernel(CLI::App& app, Flags& flags) {
   app.add_option("id", flags.id, "The kernel's id")->required()->type_name("ID");
 }
 
+CLI::Option* AddCard(CLI::App& app, Flags& flags) {
+  return app
+      .add_option("--card", flags.card,
+                  "Wait for a card with this in its name, or for hopper or blackwell")
+      ->type_name("NAME");
+}
+
 std::vector<CLI::Option*> AddQueueFlags(CLI::App& app, Flags& flags) {
   return {
       app.add_option("--priority", flags.priority,
                      "From -100 to 100; higher goes first (default: 0)")
           ->type_name("N")
           ->check(Between(-kMaxPriority, kMaxPriority)),
-      app.add_option("--card", flags.card, "Wait for a card with this in its name")
-          ->type_name("NAME"),
+      AddCard(app, flags),
       app.add_option("--card-memory", flags.card_gib, "Wait for a card with at least this much")
           ->type_name("GIB")
           ->check(Between(0, kMostCardGib)),

@@ -33,6 +33,9 @@ void AddJson(CLI::App& app, Flags& flags);
 void AddTimeout(CLI::App& app, Flags& flags, const std::string& fallback);
 CLI::Option* AddDevice(CLI::App& app, Flags& flags, const char* help);
 
+void AddSeed(CLI::App& app, Flags& flags);
+CLI::Option* AddCard(CLI::App& app, Flags& flags);
+
 // How to read pairs from files.
 void AddInputFlags(CLI::App& app, Flags& flags);
 // The pairs and the settings of a new batch.

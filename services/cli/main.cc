@@ -9,6 +9,7 @@
 #include "cli/flag_groups.h"
 #include "common/bounds.h"
 #include "common/errors.h"
+#include "common/gdn_check.h"
 #include "common/text.h"
 
 namespace assay::cli {
@@ -96,6 +97,19 @@ void AddReplayFlags(CLI::App& app, Flags& flags) {
       "failed.");
 }
 
+void AddGdnCheckFlags(CLI::App& app, Flags& flags) {
+  app.add_option("members", flags.gdn_members, "Only these (default: all)")
+      ->type_name("MEMBER")
+      ->check(CLI::IsMember(std::vector<std::string>(kGdnMembers.begin(), kGdnMembers.end())));
+  AddSeed(app, flags);
+  AddJson(app, flags);
+  CLI::Option* server = AddServer(app, flags)->description("Have one of its workers run it");
+  AddCard(app, flags)->needs(server);
+  AddDatabase(app, flags, "Keep the verdicts in this SQLite file")->excludes(server);
+  AddDevice(app, flags, "auto takes a GPU; cpu runs Blackwell's back end on a model");
+  for (CLI::Option* option : AddWorkerFlags(app, flags)) option->excludes(server);
+}
+
 void AddCoordinatorFlags(CLI::App& app, Flags& flags) {
   coordinator::Options& options = flags.coordinator;
   AddDatabase(app, flags, "The SQLite file, on a local disk")->required();
@@ -181,6 +195,17 @@ void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
   AddServer(worker, flags)->required();
   AddDevice(worker, flags, kEveryDevice);
   AddWorkerFlags(worker, flags);
+  worker
+      .add_option_function<double>(
+          "--gdn-check-every", [&flags](double hours) { flags.worker.gdn_check_hours = hours; },
+          "Run gdn-check at the start and then this often; 0 is never (default: 24 on Blackwell, "
+          "and otherwise 0)")
+      ->type_name("HOURS")
+      ->check(Between(0, kMostDays * 24));
+
+  AddGdnCheckFlags(
+      add("gdn-check", CheckGdn, "Hold our GDN kernels against the oracle, and then audit them"),
+      flags);
 
   CLI::App& doctor =
       add("doctor", Doctor, "Run real kernels in the real sandbox, and say what to fix");

@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "cli/gdn_text.h"
 #include "common/policy.h"
 #include "common/text.h"
 
@@ -27,6 +28,7 @@ std::string DescribeStatus(const v1::GetStatusResponse& status) {
       text += "    " + DescribeAbilities(device);
       text += device.trouble().empty() ? "\n"
                                        : "; OUT OF SERVICE: " + Printable(device.trouble()) + '\n';
+      text += DescribeGdnResults(device);
     }
   }
   text += status.batches().empty() ? "\nNo unfinished batches\n" : "\nUnfinished batches\n";

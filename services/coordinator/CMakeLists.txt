@@ -13,6 +13,7 @@ add_library(
   coordinator.cc
   database.cc
   fleet.cc
+  gdn_results.cc
   http_server.cc
   job_rows.cc
   metrics.cc
@@ -32,6 +33,6 @@ target_precompile_headers(coordinator PRIVATE rpc.h)
 
 assay_test(
   coordinator_test
-  SOURCES access_test.cc batches_test.cc queue_model_test.cc reuse_test.cc
-          scheduling_test.cc store_test.cc
+  SOURCES access_test.cc batches_test.cc gdn_results_test.cc queue_model_test.cc
+          reuse_test.cc scheduling_test.cc store_test.cc
   LIBRARIES coordinator sandbox)

@@ -12,6 +12,7 @@
 #include "common/small_files.h"
 #include "common/transport.h"
 #include "coordinator/audit_service.h"
+#include "coordinator/gdn_results.h"
 #include "coordinator/http_server.h"
 #include "coordinator/pruning.h"
 #include "coordinator/worker_service.h"
@@ -150,6 +151,7 @@ class Coordinator::Parts : public QueueListener {
     if (now - std::exchange(kept_up_at_, now) > kUpkeepSeconds + queue_.options().lease_seconds / 2)
       queue_.RenewAll();
     queue_.ExpireLeases();
+    gdn_results_.Store(fleet_.List());
   }
 
   // First, so that a mistake in them is found before the database is made.
@@ -160,6 +162,7 @@ class Coordinator::Parts : public QueueListener {
   Bells bells_;
   Fleet fleet_;
   Queue queue_;
+  GdnResults gdn_results_{database_};
   std::atomic<int> live_submissions_ = 0;
   Backend backend_{access_, database_, fleet_, queue_, bells_, live_submissions_};
   AuditService audit_service_{backend_};

@@ -2,7 +2,10 @@
 
 #include <prometheus/text_serializer.h>
 
+#include <cmath>
+
 #include "common/check_titles.h"
+#include "common/gdn_check.h"
 #include "common/policy.h"
 
 namespace assay::coordinator {
@@ -28,6 +31,14 @@ Metrics::Metrics()
                    .Name("assay_devices")
                    .Help("Workers' devices, by state.")
                    .Register(*registry_)),
+      gdn_devices_(prometheus::BuildGauge()
+                       .Name("assay_gdn_devices")
+                       .Help("Devices by the outcome of their last check of a GDN member.")
+                       .Register(*registry_)),
+      gdn_errors_(prometheus::BuildGauge()
+                      .Name("assay_gdn_oracle_error")
+                      .Help("The largest relative RMS error in those checks, or NaN without one.")
+                      .Register(*registry_)),
       cancellations_(Counters(*registry_, "assay_cancelled_total", "Kernels cancelled.").Add({})),
       reuses_(Counters(*registry_, "assay_reused_total", "Kernels answered by a stored verdict.")
                   .Add({})),
@@ -73,6 +84,44 @@ void Metrics::SetFleet(const std::vector<v1::WorkerStatus>& workers) {
       ++counts[device.trouble().empty() ? ShortName(worker.state()) : "out_of_service"];
   }
   for (const auto& [state, count] : counts) devices_.Add({{"state", state}}).Set(count);
+  SetGdnResults(workers);
+}
+
+void Metrics::SetGdnResults(const std::vector<v1::WorkerStatus>& workers) {
+  std::map<prometheus::Labels, std::vector<const v1::GdnResult*>> groups;
+  for (const v1::WorkerStatus& worker : workers) {
+    for (const v1::Device& device : worker.devices()) {
+      for (const v1::GdnResult& result : device.gdn_results())
+        groups[{{"back_end", result.back_end()}, {"member", result.member()}}].push_back(&result);
+    }
+  }
+  for (const std::string_view back_end : kGdnBackEnds) {
+    for (const std::string_view member : kGdnMembers) {
+      const prometheus::Labels labels{{"back_end", std::string(back_end)},
+                                      {"member", std::string(member)}};
+      if (groups.contains(labels)) gdn_series_.insert(labels);
+    }
+  }
+  for (const prometheus::Labels& labels : gdn_series_) {
+    const auto with = [&](const char* name, const std::string& value) {
+      prometheus::Labels more = labels;
+      more[name] = value;
+      return more;
+    };
+    std::map<int, int> counts;
+    double fp16 = std::nan("");
+    double bf16 = std::nan("");
+    for (const v1::GdnResult* result : groups[labels]) {
+      ++counts[result->outcome()];
+      if (result->has_fp16_error()) fp16 = std::fmax(fp16, result->fp16_error());
+      if (result->has_bf16_error()) bf16 = std::fmax(bf16, result->bf16_error());
+    }
+    gdn_errors_.Add(with("dtype", "fp16")).Set(fp16);
+    gdn_errors_.Add(with("dtype", "bf16")).Set(bf16);
+    for (int outcome = v1::OUTCOME_PASS; outcome <= v1::Outcome_MAX; ++outcome)
+      gdn_devices_.Add(with("outcome", ShortName(static_cast<v1::Outcome>(outcome))))
+          .Set(counts[outcome]);
+  }
 }
 
 std::string Metrics::AsText() const {

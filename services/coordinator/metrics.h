@@ -8,6 +8,7 @@
 #include <prometheus/registry.h>
 
 #include <memory>
+#include <set>
 
 #include "coordinator/queue.h"
 
@@ -28,16 +29,22 @@ class Metrics {
   [[nodiscard]] std::string AsText() const;
 
  private:
+  void SetGdnResults(const std::vector<v1::WorkerStatus>& workers);
+
   std::shared_ptr<prometheus::Registry> registry_;
   prometheus::Family<prometheus::Counter>& verdicts_;
   prometheus::Family<prometheus::Counter>& checks_;
   prometheus::Family<prometheus::Gauge>& jobs_;
   prometheus::Family<prometheus::Gauge>& devices_;
+  prometheus::Family<prometheus::Gauge>& gdn_devices_;
+  prometheus::Family<prometheus::Gauge>& gdn_errors_;
   prometheus::Counter& cancellations_;
   prometheus::Counter& reuses_;
   prometheus::Counter& retries_;
   prometheus::Counter& lapsed_leases_;
   prometheus::Histogram& audit_seconds_;
+  // The back ends and members that have ever had a result. Only SetFleet's one thread uses it.
+  std::set<prometheus::Labels> gdn_series_;
 };
 
 }  // namespace assay::coordinator

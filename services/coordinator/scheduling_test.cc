@@ -1,3 +1,4 @@
+#include "common/gdn_check.h"
 #include "coordinator/test_store.h"
 
 namespace assay::coordinator {
@@ -40,6 +41,24 @@ TEST_F(SchedulingTest, ABatchsLongJobsGoFirstAndTheRestInOrder) {
   std::vector<std::string> order;
   while (const auto job = Ask(Cpu())) order.push_back(job->pair().id());
   EXPECT_THAT(order, ElementsAre("Config( Config( tl.dot(", "tl.dot(", "a", "b", "c"));
+}
+
+TEST_F(SchedulingTest, AGdnCheckForBlackwellWaitsForOneWithTheKernelsAndSaysSo) {
+  const auto card = [](const char* name, const char* architecture, const char* back_end) {
+    v1::Device device;
+    device.set_name(name);
+    device.set_architecture(architecture);
+    device.set_gdn_back_end(back_end);
+    return device;
+  };
+  v1::Settings settings = GdnSettings(false);
+  settings.mutable_requirements()->set_device("Blackwell");
+  const std::string batch = Submit({"gdn"}, "", settings);
+  EXPECT_FALSE(Ask(card("NVIDIA H200", "hopper", "sm_90a")));
+  EXPECT_FALSE(Ask(card("NVIDIA B200, built without nvcc", "blackwell", "")));
+  EXPECT_EQ(queue_->WarningFor(settings), "no worker has a device that meets its requirements");
+  EXPECT_EQ(Ask(card("NVIDIA B200", "blackwell", "sm_100a")).value().batch_id(), batch);
+  EXPECT_EQ(queue_->WarningFor(settings), "");
 }
 
 TEST_F(SchedulingTest, OneKernelGoesNextThoughTenThousandCameBefore) {

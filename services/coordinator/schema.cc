@@ -104,6 +104,22 @@ CREATE INDEX queued_jobs ON jobs (batch, needs_compiler, needs_memory, lapses, e
 ALTER TABLE batches ADD COLUMN seed_drawn INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE verdicts ADD COLUMN reuse_key TEXT;
 CREATE INDEX reusable_verdicts ON verdicts (reuse_key) WHERE reuse_key IS NOT NULL;
+)sql",
+                                 R"sql(
+-- Every check of the GDN kernels that a worker has told of. See assay.v1.GdnResult.
+CREATE TABLE gdn_results (
+  worker        TEXT NOT NULL,
+  device_index  INTEGER NOT NULL,
+  member        TEXT NOT NULL,
+  finished_at   REAL NOT NULL,
+  device        TEXT NOT NULL,
+  back_end      TEXT NOT NULL,
+  outcome       TEXT NOT NULL,
+  fp16_error    REAL,
+  bf16_error    REAL,
+  reason        TEXT NOT NULL,
+  PRIMARY KEY (worker, device_index, member, finished_at)
+) STRICT, WITHOUT ROWID;
 )sql"};
 
 // 0 for an empty file.

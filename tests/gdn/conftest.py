@@ -3,25 +3,36 @@
 import sys
 
 import pytest
+import torch
 
 from harness import ASSAY
 
-BUILT = ASSAY.parent.parent / "lib/gdn"
+BUILT = ASSAY.parent.parent / "lib/assay"
 sys.path.insert(0, str(BUILT))
 
 from machines import Machine  # noqa: E402
 
-ON_CPU = ["cpu_sm90"]
+ON_CPU = ["cpu_sm90", "cpu_sm100"]
+CARD = pytest.param("card", marks=pytest.mark.gpu)
+# Blackwell's back end on a Hopper card. `make bundle` builds its library.
+HOPPER_SM100 = pytest.param("hopper_sm100", marks=pytest.mark.gpu)
 
 
 def using(name, monkeypatch):
+    if name.startswith("hopper") and torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("the card is not Hopper")
     machine = Machine(name, BUILT)
     machine.take_over(monkeypatch)
     return machine
 
 
-@pytest.fixture(params=[*ON_CPU, pytest.param("card", marks=pytest.mark.gpu)])
+@pytest.fixture(params=[*ON_CPU, CARD, HOPPER_SM100])
 def machine(request, monkeypatch):
+    return using(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["cpu_sm100", HOPPER_SM100])
+def tcgen05_model(request, monkeypatch):
     return using(request.param, monkeypatch)
 
 
@@ -30,7 +41,7 @@ def model(request, monkeypatch):
     return using(request.param, monkeypatch)
 
 
-@pytest.fixture(params=["cpu_sm90", pytest.param("card", marks=pytest.mark.gpu)])
+@pytest.fixture(params=["cpu_sm90", CARD])
 def any_machine(request, monkeypatch):
     """For what lies outside the back ends."""
     return using(request.param, monkeypatch)

@@ -39,17 +39,23 @@ def assert_identical(one, other):
 class Machine:
     def __init__(self, name, built):
         self.device = "cpu" if name.startswith("cpu") else "cuda"
+        self.name = name
         self.library = None
         if name != "card":
-            self.library = _library.Library(built / f"libassay_gdn_{name}.so")
+            self.library = _library.Library(built / f"assay_gdn_check/libassay_gdn_{name}.so")
             self.schedule(0)
 
     def take_over(self, monkeypatch):
         if self.library:
             monkeypatch.setattr(_library, "library_for", lambda device: self.library)
 
-    def schedule(self, bits):
-        self.library.handle.AssayGdnSetSchedule(bits)
+    def schedule(self, bits, mistake=0):
+        """Bit 0 runs the last warp first, and bit 1 makes products late."""
+        if self.device == "cpu":
+            self.library.handle.AssayGdnSetSchedule(bits)
+        if self.name.endswith("sm100"):
+            self.library.handle.AssayGdnSetModel(bits >> 1, mistake)
 
     def draw(self, member, **options):
-        return cases.draw(member, device=self.device, **options)
+        """On the CPU, so that every machine gets the same numbers."""
+        return cases.draw(member, **options).to(self.device)

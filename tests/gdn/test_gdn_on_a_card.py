@@ -108,6 +108,7 @@ def test_compute_sanitizer_finds_nothing(tool):
         env=os.environ | environment,
         capture_output=True,
         text=True,
+        timeout=600,
     )
     assert run.returncode == 0, run.stdout[-4000:] + run.stderr[-4000:]
     assert "SUMMARY: 0 " in run.stdout

@@ -15,7 +15,6 @@ at::Tensor RunChunk(const Sequences& in, at::Tensor& state) {
   const int64_t tokens = in.k.size(2);
   const at::Tensor log_decay = in.g.cumsum(2);
   const at::Tensor last = log_decay.narrow(2, tokens - 1, 1);
-  const at::Tensor eraser = in.b.mul(in.k);
 
   const at::Tensor is_future = in.k.new_ones({tokens, tokens}, at::kBool).triu(1).unsqueeze(-1);
   // [later, earlier, channel]. Masked before exp, which would overflow above the diagonal.
@@ -27,9 +26,12 @@ at::Tensor RunChunk(const Sequences& in, at::Tensor& state) {
   const auto with_keys = [&](const at::Tensor& x) { return keys_seen.mul(x.unsqueeze(3)).sum(-1); };
   const auto from_state = [&](const at::Tensor& x) { return x.mul(log_decay.exp()).matmul(state); };
 
-  const at::Tensor u = at::linalg_solve_triangular(
-      with_keys(eraser).tril(-1), in.w.mul(in.v).sub(from_state(eraser)),
-      /*upper=*/false, /*left=*/true, /*unitriangular=*/true);
+  at::Tensor u = in.w.mul(in.v);
+  if (in.b.defined()) {
+    const at::Tensor eraser = in.b.mul(in.k);
+    u = at::linalg_solve_triangular(with_keys(eraser).tril(-1), u.sub(from_state(eraser)),
+                                    /*upper=*/false, /*left=*/true, /*unitriangular=*/true);
+  }
   at::Tensor o = from_state(in.q).add(with_keys(in.q).matmul(u));
   state = state.mul(last.exp().mT()).add(in.k.mul(last.sub(log_decay).exp()).mT().matmul(u));
   return o;
@@ -42,7 +44,9 @@ Outputs Chunked(const Recurrence& recurrence) {
   return OverSequences(recurrence, dtype, [](const Sequences& in, at::Tensor state) {
     std::vector<at::Tensor> outputs;
     for (int64_t start = 0; start < in.k.size(2); start += kChunkTokens) {
-      const auto own = [&](const at::Tensor& x) { return x.slice(2, start, start + kChunkTokens); };
+      const auto own = [&](const at::Tensor& x) {
+        return x.defined() ? x.slice(2, start, start + kChunkTokens) : x;
+      };
       outputs.push_back(
           RunChunk({own(in.q), own(in.k), own(in.v), own(in.g), own(in.b), own(in.w)}, state));
     }

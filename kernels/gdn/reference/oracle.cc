@@ -12,12 +12,15 @@ Outputs Oracle(const Recurrence& recurrence) {
     const std::vector<at::Tensor> query = rows(in.q);
     const std::vector<at::Tensor> key = columns(in.k);
     const std::vector<at::Tensor> decay = columns(in.g.exp());
-    const std::vector<at::Tensor> eraser = rows(in.b.mul(in.k));
+    const std::vector<at::Tensor> eraser =
+        in.b.defined() ? rows(in.b.mul(in.k)) : std::vector<at::Tensor>();
     const std::vector<at::Tensor> written = rows(in.w.mul(in.v));
     std::vector<at::Tensor> outputs;
     for (size_t token = 0; token < query.size(); ++token) {
       state = state.mul(decay[token]);
-      state = state.add(key[token].mul(written[token].sub(eraser[token].matmul(state))));
+      at::Tensor update = written[token];
+      if (!eraser.empty()) update = update.sub(eraser[token].matmul(state));
+      state = state.add(key[token].mul(update));
       outputs.push_back(query[token].matmul(state).squeeze(-2));
     }
     return Outputs{at::stack(outputs, 2), state};

@@ -22,7 +22,7 @@ Sequences Spread(const Recurrence& given, at::ScalarType dtype) {
           k,
           v,
           gate(given.g, k, 0),
-          gate(given.b, k, 0),
+          given.b.defined() ? gate(given.b, k, 0) : at::Tensor(),
           gate(given.w, v, 1)};
 }
 
@@ -47,6 +47,7 @@ Outputs OverSequences(const Recurrence& recurrence, at::ScalarType dtype,
   std::vector<at::Tensor> finals;
   for (int64_t index = 0; index < runs; ++index) {
     const auto own = [&](const at::Tensor& x) {
+      if (!x.defined()) return x;
       return x.narrow(2, offsets[index], offsets[index + 1] - offsets[index]);
     };
     Outputs result{own(all.v), states.narrow(0, index * batch, batch)};

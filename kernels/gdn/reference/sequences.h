@@ -7,7 +7,8 @@
 
 namespace assay::gdn {
 
-// All [B, HV, T, channels], with T > 0. `q` is scaled.
+// All [B, HV, T, channels], with T > 0. `q` is scaled. `b` is undefined without the delta rule,
+// since zeros would spread a NaN.
 struct Sequences {
   at::Tensor q;
   at::Tensor k;

@@ -15,6 +15,13 @@
 #include "passes.h"
 #include "ptx/launch.cuh"
 
+#ifdef GDN_MODEL_TCGEN05
+#include "modelled_launch.cuh"
+namespace launcher = assay::gdn::model;
+#else
+namespace launcher = assay::gdn::ptx;
+#endif
+
 namespace assay::gdn {
 namespace {
 
@@ -23,7 +30,7 @@ void Launch(const Problem& problem, int64_t blocks) {
   static_assert(sizeof(typename Kernel::Shared) <= kMostSharedBytes);
   if (blocks > std::numeric_limits<int>::max())
     throw std::runtime_error("there are over 2^31 chunks or sequences times heads");
-  if (blocks > 0) ptx::Launch<Kernel>(problem, static_cast<int>(blocks));
+  if (blocks > 0) launcher::Launch<Kernel>(problem, static_cast<int>(blocks));
 }
 
 int64_t Chunks(const Problem& problem) { return problem.slots * problem.value_heads; }

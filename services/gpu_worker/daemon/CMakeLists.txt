@@ -4,6 +4,7 @@ add_library(
   coordinator_link.cc
   device_health.cc
   device_share.cc
+  gdn_watch.cc
   installation.cc
   runner.cc
   sandbox_supply.cc
@@ -15,4 +16,5 @@ target_compile_definitions(worker PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(worker PUBLIC common sandbox)
 target_precompile_headers(worker PRIVATE attempt.h <spdlog/spdlog.h>)
 
-assay_test(worker_test SOURCES device_health_test.cc device_share_test.cc LIBRARIES worker)
+assay_test(worker_test SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc
+           LIBRARIES worker)

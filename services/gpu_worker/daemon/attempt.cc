@@ -72,7 +72,11 @@ class Attempter {
       SetHalt(verdict, v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE, kReplayRanToItsEnd);
     }
     ListEveryCheck(place_.runner.check_ids(), verdict);
-    if (!OnCard()) verdict.add_notes("no GPU was used: Triton kernels ran in Triton's interpreter");
+    if (!OnCard()) {
+      verdict.add_notes(settings_.gdn_check()
+                            ? "no GPU was used: Blackwell's back end ran on a model"
+                            : "no GPU was used: Triton kernels ran in Triton's interpreter");
+    }
     if (settings_.time() && !settings_.has_replay()) {
       const ipc::Deadline started = ipc::Clock::now();
       if (const std::string why_not = Time(verdict); !why_not.empty())
@@ -102,6 +106,7 @@ class Attempter {
             .mode = mode,
             .allow_tf32 = settings_.policy().allow_tf32(),
             .likeliest_first = settings_.fail_fast(),
+            .gdn_check = settings_.gdn_check(),
             .replay = settings_.has_replay(),
             .replay_check = settings_.replay().check(),
             .replay_probe = settings_.replay().probe()};
@@ -111,6 +116,10 @@ class Attempter {
     SandboxSupply::Issued issued;
     try {
       if (!job_.has_pair()) throw ServiceError("this worker is too old for this kind of job");
+      if (settings_.gdn_check() && place_.device.gdn_back_end.empty()) {
+        throw ServiceError("this build has no GDN kernels for " + place_.device.name +
+                           "; they need nvcc to be built, and sm_90 or sm_100 to run");
+      }
       issued = place_.supply.Take(LikelyMode(job_.pair().candidate()), stop_);
     } catch (const std::runtime_error& error) {
       v1::Verdict verdict;

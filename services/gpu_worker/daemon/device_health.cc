@@ -62,6 +62,7 @@ void DeviceHealth::Vouch(v1::Verdict& verdict) {
   verdict.clear_loose_test();
   verdict.clear_counterexample();
   verdict.clear_timing();
+  verdict.clear_gdn();
   v1::Halt& halt = *verdict.mutable_halt();
   halt.Clear();
   halt.set_outcome(v1::OUTCOME_ERROR);

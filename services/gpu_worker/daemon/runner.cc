@@ -45,7 +45,9 @@ std::vector<Device> DevicesIn(const ipc::Json& found, const std::vector<std::str
                        .card = cards.at(devices.size()),
                        .slots = slots(card.at("memory_bytes").get<int64_t>() / kCardBytesASlot),
                        .memory_bytes = card.at("memory_bytes"),
-                       .trouble = card.at("trouble")});
+                       .trouble = card.at("trouble"),
+                       .architecture = card.at("architecture"),
+                       .gdn_back_end = card.at("gdn_back_end")});
   }
   return devices;
 }
@@ -133,6 +135,7 @@ std::string Runner::Survey(const Options& options, const std::vector<std::string
   if (std::string trouble = found.at("trouble"); !trouble.empty()) return trouble;
   devices_ = DevicesIn(found.at("cards"), cards, options.jobs);
   if (devices_.empty()) return "sees no GPU";
+  if (cards.empty()) devices_.front().gdn_back_end = found.at("cpu_gdn_back_end");
   check_ids_ = found.at("checks");
   own_inputs_ = found.at("own_inputs");
   environment_.set_verifier(ASSAY_VERSION);

@@ -22,6 +22,9 @@ struct Device {
   int64_t memory_bytes = 0;
   // Why it failed its self-test at the start, if it did.
   std::string trouble;
+  // See assay.v1.Device.
+  std::string architecture;
+  std::string gdn_back_end;
 };
 
 // What a sandbox is for.

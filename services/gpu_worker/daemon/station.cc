@@ -20,7 +20,8 @@ Station::Station(Runner& runner, const Device& device, size_t spares, std::stop_
       device_(device),
       abort_(std::move(abort)),
       supply_(runner, device, share_, spares),
-      health_([this] { return SelfTest(); }, SteadySeconds, device.trouble) {
+      health_([this] { return SelfTest(); }, SteadySeconds, device.trouble),
+      gdn_(device.gdn_back_end) {
   device.trouble.empty() ? supply_.Refill() : LogTrouble(device, device.trouble);
 }
 
@@ -47,6 +48,8 @@ bool Station::IsReady() {
 v1::Verdict Station::Audit(const v1::Job& job, const std::stop_token& stop) {
   v1::Verdict verdict = Attempt({runner_, device_, share_, supply_}, job, stop);
   health_.Vouch(verdict);
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  gdn_.Note(job, verdict, std::chrono::duration<double>(now).count());
   if (health_.trouble().empty()) supply_.Refill();
   return verdict;
 }
@@ -58,6 +61,8 @@ v1::Device Station::Describe() const {
   described.set_cuda_compiler(!device_.card.empty() && runner_.has_nvcc());
   described.set_slots(device_.slots);
   described.set_trouble(health_.trouble());
+  described.set_architecture(device_.architecture);
+  gdn_.AddTo(described);
   return described;
 }
 

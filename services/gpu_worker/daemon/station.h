@@ -3,6 +3,7 @@
 
 #include "gpu_worker/daemon/attempt.h"
 #include "gpu_worker/daemon/device_health.h"
+#include "gpu_worker/daemon/gdn_watch.h"
 
 namespace assay::worker {
 
@@ -29,6 +30,7 @@ class Station {
   DeviceShare share_;
   SandboxSupply supply_;
   DeviceHealth health_;
+  GdnWatch gdn_;
 };
 
 }  // namespace assay::worker

@@ -167,6 +167,7 @@ class Supervisor {
     if (part.has_halt()) *verdict_.mutable_halt() = part.halt();
     if (part.has_counterexample()) *verdict_.mutable_counterexample() = part.counterexample();
     if (part.has_timing()) *verdict_.mutable_timing() = part.timing();
+    if (part.has_gdn()) *verdict_.mutable_gdn() = part.gdn();
     if (part.has_stages()) MergeStages(part.stages());
     verdict_.mutable_checks()->MergeFrom(part.checks());
     for (const std::string& note : part.notes()) {

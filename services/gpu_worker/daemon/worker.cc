@@ -10,7 +10,9 @@
 #include <thread>
 
 #include "common/errors.h"
+#include "common/gdn_check.h"
 #include "common/pause.h"
+#include "common/policy.h"
 #include "common/text.h"
 #include "common/tokens.h"
 #include "gpu_worker/daemon/coordinator_link.h"
@@ -35,7 +37,7 @@ class Worker {
  public:
   Worker(const Endpoint& server, const Options& options, const Stops& stops)
       : link_(server),
-        is_private_(options.is_private),
+        options_(options),
         drain_(stops.drain),
         interrupt_(stops.abort),
         runner_(options, stops.abort),
@@ -49,6 +51,8 @@ class Worker {
     {
       const std::jthread heart(
           [this](const std::stop_token& stop) { Guarded([&] { Beat(stop); }); });
+      // They are stopped once the slots have drained.
+      const std::vector<std::jthread> checkers = StartGdnCheckers();
       std::vector<std::jthread> slots;
       for (size_t i = 0; i < turns.size(); ++i) {
         const Device& device = runner_.devices()[i];
@@ -72,7 +76,36 @@ class Worker {
   // for.
   [[nodiscard]] size_t SparesFor(const Device& device) const {
     constexpr int kSlotsASpare = 4;
-    return is_private_ || device.card.empty() ? 0 : std::min(2, device.slots / kSlotsASpare);
+    return options_.is_private || device.card.empty() ? 0
+                                                      : std::min(2, device.slots / kSlotsASpare);
+  }
+
+  std::vector<std::jthread> StartGdnCheckers() {
+    std::vector<std::jthread> checkers;
+    for (Station& station : stations_) {
+      const double seconds = SecondsBetweenGdnChecks(options_, station.Describe().gdn_back_end());
+      if (seconds == 0) continue;
+      checkers.emplace_back([this, &station, seconds](const std::stop_token& stop) {
+        Guarded([&] {
+          do CheckGdn(station, stop);
+          while (Pause(stop, seconds));
+        });
+      });
+    }
+    return checkers;
+  }
+
+  static void CheckGdn(Station& station, const std::stop_token& stop) {
+    for (const std::string_view member : kGdnMembers) {
+      while (!station.IsReady()) {
+        if (!Pause(stop, kRetrySeconds)) throw Stopped();
+      }
+      const v1::Job job = OwnGdnJob(member, station.Describe().name() == "cpu");
+      const v1::GdnResult result = station.Audit(job, stop).gdn();
+      spdlog::log(result.outcome() == v1::OUTCOME_PASS ? spdlog::level::info : spdlog::level::err,
+                  "the GDN check of {} on {} with seed {}: {} {}", member, result.back_end(),
+                  job.settings().seed(), ShortName(result.outcome()), Printable(result.reason()));
+    }
   }
 
   // A thread's failure ends the worker.
@@ -94,7 +127,7 @@ class Worker {
   void GiveUpIfPrivate(const grpc::Status& status) const {
     const bool stuck =
         status.error_code() == grpc::RESOURCE_EXHAUSTED || status.error_code() == grpc::INTERNAL;
-    if (is_private_ && stuck) throw ServiceError(status.error_message());
+    if (options_.is_private && stuck) throw ServiceError(status.error_message());
   }
 
   // One slot of a device asks at a time, since each waiting call holds a thread of the
@@ -127,7 +160,7 @@ class Worker {
 
   void RequireADeviceIfPrivate() const {
     const auto sick = [](const Station& station) { return !station.Describe().trouble().empty(); };
-    if (is_private_ && std::all_of(stations_.begin(), stations_.end(), sick))
+    if (options_.is_private && std::all_of(stations_.begin(), stations_.end(), sick))
       throw ServiceError("no device passes its self-test: " +
                          stations_.front().Describe().trouble());
   }
@@ -218,7 +251,7 @@ class Worker {
 
   const std::string name_ = WorkerName();
   CoordinatorLink link_;
-  const bool is_private_;
+  const Options options_;
   const std::stop_token drain_;
   const std::stop_token interrupt_;
   Runner runner_;

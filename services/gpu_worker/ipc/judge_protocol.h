@@ -43,6 +43,7 @@ struct Assignment {
   CandidateMode mode = CandidateMode::kOneStream;
   bool allow_tf32 = false;
   bool likeliest_first = false;
+  bool gdn_check = false;
   // See assay.v1.Replay.
   bool replay = false;
   std::string replay_check;
@@ -54,8 +55,9 @@ struct Assignment {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, reference, candidate, entry_point,
                                    candidate_entry_point, seed, timeout_seconds, has_cuda_compiler,
-                                   mode, allow_tf32, likeliest_first, replay, replay_check,
-                                   replay_probe, skip_loose_test, skip_checks, skip_probes)
+                                   mode, allow_tf32, likeliest_first, gdn_check, replay,
+                                   replay_check, replay_probe, skip_loose_test, skip_checks,
+                                   skip_probes)
 
 // "verdict": part of an assay.v1.Verdict, to be merged with what came before. Its stages are this
 // judge's totals so far.

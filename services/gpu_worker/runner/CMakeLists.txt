@@ -5,6 +5,7 @@ add_library(
   daemon_link.cc
   evidence.cc
   fair_kernel.cc
+  gdn_errors.cc
   judge.cc
   kernel_times.cc
   launch_watch.cc

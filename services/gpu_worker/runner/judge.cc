@@ -8,6 +8,7 @@
 #include "gpu_worker/runner/daemon_link.h"
 #include "gpu_worker/runner/evidence.h"
 #include "gpu_worker/runner/fair_kernel.h"
+#include "gpu_worker/runner/gdn_errors.h"
 #include "gpu_worker/runner/remote_timer.h"
 #include "gpu_worker/runner/wire.h"
 
@@ -94,12 +95,25 @@ class Judge {
       if (found) SendCounterexample(*found);
       return;
     }
+    if (job_.gdn_check) HoldAgainstOracle(candidate);
     std::optional<verify::Halt> halt =
         verify::Audit(*loaded_.task, candidate, options_, daemon_).halt;
     if (!halt) return;
     if (halt->stage != verify::Stage::kTask && halt->last_output.empty())
       halt->last_output = remote.Finish();
     throw verify::Halt(*halt);
+  }
+
+  void HoldAgainstOracle(verify::Kernel& candidate) {
+    const GdnError half = MeasureGdnError(*loaded_.task, candidate, at::kHalf, job_.seed, daemon_);
+    const GdnError bfloat =
+        MeasureGdnError(*loaded_.task, candidate, at::kBFloat16, job_.seed, daemon_);
+    const auto number = [](double x) { return std::isinf(x) ? Json("Infinity") : Json(x); };
+    daemon_.AddEvidence(
+        "gdn", {{"fp16_error", number(half.largest)}, {"bf16_error", number(bfloat.largest)}});
+    for (const GdnError& error : {half, bfloat}) {
+      if (!error.complaint.empty()) throw verify::Halt{.message = error.complaint};
+    }
   }
 
   void SendCounterexample(const verify::Counterexample& found) {

@@ -117,6 +117,11 @@ GDN_DEVICE Pair Unpack(uint32_t word) {
   }
 }
 
+// The compiler must take the register as changed here. So it cannot move its reads and writes past
+// the instructions around, nor hoist what is made of it out of a loop.
+GDN_DEVICE void Pin(float& value) { asm volatile("" : "+f"(value)); }
+GDN_DEVICE void Pin(uint32_t& value) { asm volatile("" : "+r"(value)); }
+
 GDN_DEVICE float Exp2(float x) {
   float power;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));

@@ -66,8 +66,4 @@ GDN_DEVICE void WgmmaFence() {
 GDN_DEVICE void WgmmaCommit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 GDN_DEVICE void WgmmaWait() { asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory"); }
 
-// Keeps the compiler from moving a register's reads and writes past the three above.
-GDN_DEVICE void Pin(float& value) { asm volatile("" : "+f"(value)); }
-GDN_DEVICE void Pin(uint32_t& value) { asm volatile("" : "+r"(value)); }
-
 }  // namespace assay::gdn::ptx

@@ -10,7 +10,8 @@ import torch
 CHUNK = 64
 MOST_KEY_CHANNELS = 128
 FACTORS = 4 * CHUNK + MOST_KEY_CHANNELS
-BACK_ENDS = {(9, 0): "sm_90a"}
+PATH = Path(__file__).with_name("libassay_gdn.so")
+BACK_ENDS = {(9, 0): "sm_90a", (10, 0): "sm_100a"}
 
 
 class _Array(ctypes.Structure):
@@ -88,4 +89,4 @@ def back_end(device: torch.device) -> str:
 @functools.cache
 def library_for(device: torch.device) -> Library:
     back_end(device)
-    return Library(Path(__file__).with_name("libassay_gdn.so"))
+    return Library(PATH)

@@ -39,6 +39,14 @@ class Case:
     cu_seqlens: Tensor | None
     normalize: bool
 
+    def to(self, device: str) -> "Case":
+        def moved(x: Tensor | None) -> Tensor | None:
+            return None if x is None else x.to(device)
+
+        inputs = {name: x.to(device) for name, x in self.inputs.items()}
+        others = self.d_o.to(device), moved(self.d_final_state), moved(self.cu_seqlens)
+        return Case(self.member, inputs, *others, self.normalize)
+
     def call(self, package: ModuleType) -> tuple[Tensor, Tensor | None]:
         """`package` is assay_gdn or fla.ops."""
         options: dict[str, Any] = {"cu_seqlens": self.cu_seqlens}

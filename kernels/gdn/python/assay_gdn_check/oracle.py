@@ -15,7 +15,7 @@ LIMITS = {torch.float16: 5e-3, torch.bfloat16: 8e-3}
 
 @functools.cache
 def references() -> Any:
-    torch.ops.load_library(Path(__file__).parent.parent / "libassay_gdn_reference.so")
+    torch.ops.load_library(Path(__file__).with_name("libassay_gdn_reference.so"))
     return torch.ops.assay_gdn_reference
 
 

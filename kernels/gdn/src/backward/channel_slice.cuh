@@ -60,6 +60,9 @@ class ChannelSlice {
   }
 
   GDN_DEVICE void AddLevel(Level level) {
+    KeepPacked(q_.steps);
+    KeepPacked(k_.steps);
+    if (Kind::kDelta) KeepPacked(b_.steps);
     const Fragment<kSlice> decay = Compute<kSlice>([&](int pair) {
       const int row = RowOf(pair);
       return level.Decay(row, LogDecay(row, pair), LogDecay(level.AnchorOf(row), pair));

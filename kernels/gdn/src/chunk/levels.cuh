@@ -8,7 +8,7 @@
 namespace assay::gdn {
 
 struct Level {
-  GDN_DEVICE bool Joins(int one, int other) const { return (one ^ other) / half == 1; }
+  GDN_DEVICE bool Joins(int one, int other) const { return ((one ^ other) & -half) == half; }
 
   // A later token stands for its query and its eraser, and an earlier one for its key.
   GDN_DEVICE bool IsLater(int token) const { return (token & half) != 0; }

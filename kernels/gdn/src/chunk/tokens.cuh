@@ -8,7 +8,7 @@ namespace assay::gdn {
 // What q or k is multiplied by to normalise it.
 struct alignas(16) Norms {
   float factor[kChunk];
-  // The same but 0 for a row of zeros, whose large factor could overflow an fp16 operand.
+  // The same, but in fp16 it is 0 for a row of zeros, whose large factor could overflow an operand.
   float inner[kChunk];
 };
 
@@ -46,7 +46,7 @@ struct alignas(16) Tokens {
       squares += Dot<Element>(words, words);
     });
     norms.factor[row] = ptx::ReciprocalRoot(squares + kEpsilon);
-    norms.inner[row] = squares == 0 ? 0 : norms.factor[row];
+    norms.inner[row] = std::is_same_v<Element, Half> && squares == 0 ? 0 : norms.factor[row];
   }
 
   // The rest is for one decay a head.

@@ -150,12 +150,15 @@ class PrepareChannelDecay {
     ptx::FenceAsyncProxy();
   }
 
-  GDN_DEVICE void MultiplyLevels() const {
+  GDN_DEVICE void MultiplyLevels() {
     Cores<Element, 2, kChunk> cores(shared_.cores);
     const int group = Group();
     const Tile* later = group == 0 ? shared_.queries : shared_.erasers;
     GDN_ROLLED
     for (Level level{kChunk / 2}; level.half > 0; level.half /= 2) {
+      KeepPacked(q_);
+      KeepPacked(k_);
+      if (Kind::kDelta) KeepPacked(b_);
       WriteOperandsOf(level);
       ptx::SyncBlock();
       if (Kind::kDelta || group == 0) {

@@ -12,7 +12,7 @@
 // Slots that share columns must not be in use together.
 #pragma once
 
-#if defined(GDN_TCGEN05) || __CUDA_ARCH__ >= 1000
+#if defined(GDN_MODEL_TCGEN05) || __CUDA_ARCH__ >= 1000
 #include "tile/cores_sm100.cuh"
 #else
 #include "tile/cores_sm90.cuh"

@@ -30,6 +30,13 @@ struct Fragment {
   Pair pairs[kPairs];
 };
 
+// For a loop that unpacks these each time round: unpacked for good, they would not fit.
+template <int kCount>
+GDN_DEVICE void KeepPacked(Words (&pieces)[kCount]) {
+  GDN_UNROLL
+  for (int word = 0; word < 4 * kCount; ++word) ptx::Pin(pieces[word / 4].at[word % 4]);
+}
+
 // Rounded to 16 bits. Each step is also the A operand of one MMA instruction.
 template <typename Element, int kWidth = kChunk>
 struct Rounded {

@@ -14,7 +14,8 @@ def readable_paths() -> list[str]:
     prefixes = ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
     paths = [Path(prefix, part) for prefix in prefixes for part in _PREFIX_PARTS]
     paths += map(Path, _SYSTEM_FILES)
-    paths.append(Path(__file__).parent)
+    # This package, and the GDN kernels beside it.
+    paths.append(Path(__file__).parent.parent)
     # A virtual environment may borrow these from another.
     for package in ("torch", "triton", "numpy"):
         paths.append(Path(sys.modules[package].__path__[0]).parent)

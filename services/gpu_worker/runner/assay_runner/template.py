@@ -20,12 +20,15 @@ import torch
 import triton
 from triton.runtime.cache import triton_key
 
+from assay_gdn_check import back_ends
 from assay_runner import _native, extensions, triton_hooks
 from assay_runner.driver_helper import DriverHelper
 from assay_runner.host_paths import readable_paths
 from assay_runner.hosts import CandidateHost, TaskHost
 
 REQUESTS_DESCRIPTOR = 3
+# By compute capability. The cards of 12 are Blackwell too, but have no tcgen05.
+_ARCHITECTURES = {9: "hopper", 10: "blackwell"}
 # Every job would import these on its first call.
 _IMPORTED_LATE = ("numpy.random", "triton.experimental.gluon.nvidia.hopper")
 
@@ -117,9 +120,16 @@ def _survey(on_gpu: bool) -> dict[str, Any]:
     return {
         "trouble": f"reports: {troubles[0]}" if all(troubles) else "",
         "cards": [
-            {"name": card.name, "memory_bytes": card.total_memory, "trouble": trouble}
-            for card, trouble in zip(cards, troubles, strict=False)
+            {
+                "name": card.name,
+                "memory_bytes": card.total_memory,
+                "trouble": troubles[index],
+                "architecture": _ARCHITECTURES.get(card.major, ""),
+                "gdn_back_end": back_ends.for_card(index),
+            }
+            for index, card in enumerate(cards)
         ],
+        "cpu_gdn_back_end": back_ends.for_cpu(),
         "torch": torch.__version__,
         "triton": triton.__version__,
         "driver": _driver() if cards else "",

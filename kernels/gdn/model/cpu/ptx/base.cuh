@@ -73,6 +73,9 @@ Pair Unpack(uint32_t word) {
   return {ValueOf(static_cast<Bits>(word), Element()), ValueOf(word >> 16, Element())};
 }
 
+template <typename Value>
+void Pin(Value& /*value*/) {}
+
 inline float Exp2(float x) { return x < -126 ? 0 : std::exp2(x); }
 inline float ReciprocalRoot(float x) { return 1 / std::sqrt(x); }
 inline uint32_t BitsOf(float x) { return std::bit_cast<uint32_t>(x); }

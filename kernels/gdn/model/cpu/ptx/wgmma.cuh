@@ -33,7 +33,4 @@ void WgmmaFence();
 void WgmmaCommit();
 void WgmmaWait();
 
-template <typename Value>
-void Pin(Value& /*value*/) {}
-
 }  // namespace assay::gdn::ptx

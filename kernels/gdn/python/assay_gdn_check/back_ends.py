@@ -1,0 +1,24 @@
+"""Which kernels this build would run on a device. An empty name is none."""
+
+from pathlib import Path
+
+import torch
+
+from assay_gdn import _library
+
+_CPU_MODEL = Path(__file__).with_name("libassay_gdn_cpu_sm100.so")
+
+
+def for_cpu() -> str:
+    return "cpu_model" if _CPU_MODEL.exists() else ""
+
+
+def for_card(index: int) -> str:
+    name = _library.BACK_ENDS.get(torch.cuda.get_device_capability(index), "")
+    return name if _library.PATH.exists() else ""
+
+
+def use_cpu_model() -> None:
+    """For the rest of this process."""
+    model = _library.Library(_CPU_MODEL)
+    vars(_library)["library_for"] = lambda _device: model

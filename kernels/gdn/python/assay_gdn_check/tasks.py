@@ -1,0 +1,63 @@
+"""Each member as a task and a candidate, for `assay gdn-check`.
+
+Both sides make the gates from raw inputs in the same way, and normalise q and k under the delta
+rule. So whatever a probe does to the inputs, the recurrence stays stable.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+import assay_gdn
+from assay_gdn_check import back_ends, cases, oracle
+
+
+def _names(member: str) -> tuple[str, ...]:
+    return "q", "k", "v", *cases.MEMBERS[member].gates, "initial_state"
+
+
+def inputs(member: str) -> Callable[[], list[Tensor]]:
+    def draw() -> list[Tensor]:
+        seed = int(torch.randint(2**62, ()))
+        with torch.device("cpu"):
+            drawn = cases.draw(member, tokens=150, heads=2, seed=seed).inputs
+        gates = cases.MEMBERS[member].gates
+        drawn |= {name: torch.randn_like(drawn[name]) for name in gates}
+        return [drawn[name].bfloat16() for name in _names(member)]
+
+    return draw
+
+
+def _case(member: str, raw: tuple[Tensor, ...]) -> cases.Case:
+    named = dict(zip(_names(member), raw, strict=True))
+    for name in cases.MEMBERS[member].gates:
+        gate = named[name]
+        named[name] = functional.logsigmoid(gate) / 24 if name == "g" else gate.sigmoid()
+    unused = raw[0].new_empty(0)
+    return cases.Case(member, named, unused, unused, None, member in cases.DELTA_MEMBERS)
+
+
+def reference(member: str) -> type[torch.nn.Module]:
+    class Model(torch.nn.Module):
+        def forward(self, *raw: Tensor) -> tuple[Tensor, Tensor]:
+            references, dtype = oracle.references(), raw[0].dtype
+            operator = references.oracle if dtype == torch.float64 else references.chunked
+            o, state = oracle.run_reference(operator, _case(member, raw))
+            return o.to(dtype), state.to(dtype)
+
+    return Model
+
+
+def candidate(member: str) -> type[torch.nn.Module]:
+    if not torch.cuda.is_available():
+        back_ends.use_cpu_model()
+
+    class ModelNew(torch.nn.Module):
+        def forward(self, *raw: Tensor) -> tuple[Tensor, Tensor]:
+            o, state = _case(member, raw).call(assay_gdn)
+            assert state is not None
+            return o, state.to(o.dtype)
+
+    return ModelNew

@@ -1,0 +1,59 @@
+#include "coordinator/gdn_results.h"
+
+#include "coordinator/metrics.h"
+#include "coordinator/test_store.h"
+
+namespace assay::coordinator {
+namespace {
+
+using GdnResultsTest = StoreTest;
+
+v1::WorkerStatus WorkerWith(const char* name, const char* member, v1::Outcome outcome, double error,
+                            double finished_at = 1) {
+  v1::WorkerStatus worker;
+  worker.set_name(name);
+  v1::Device& device = *worker.add_devices();
+  device.set_name("NVIDIA B200");
+  v1::GdnResult& result = *device.add_gdn_results();
+  result.set_member(member);
+  result.set_back_end("sm_100a");
+  result.set_outcome(outcome);
+  result.set_bf16_error(error);
+  result.set_finished_at(finished_at);
+  return worker;
+}
+
+TEST_F(GdnResultsTest, EachIsStoredOnceWithItsCardAndBackEnd) {
+  GdnResults results(*database_);
+  const v1::WorkerStatus first = WorkerWith("a", "kda", v1::OUTCOME_PASS, 0.25);
+  results.Store({first});
+  results.Store({first});
+  GdnResults(*database_).Store({first});
+  results.Store({WorkerWith("a", "kda", v1::OUTCOME_FAIL, 0.5, 2)});
+  const std::string stored = database_->Read([&] {
+    Rows row = database_->Query(
+        "SELECT group_concat(printf('%s %s %s %s %s', device, back_end, outcome, "
+        "quote(fp16_error), bf16_error), '; ') FROM gdn_results");
+    row.Next();
+    return row[0].getString();
+  });
+  EXPECT_EQ(stored, "NVIDIA B200 sm_100a pass NULL 0.25; NVIDIA B200 sm_100a fail NULL 0.5");
+}
+
+TEST(GdnMetrics, GiveTheWorstErrorUnderKnownLabelsOnly) {
+  using testing::HasSubstr;
+  Metrics metrics;
+  metrics.SetFleet({WorkerWith("a", "kda", v1::OUTCOME_PASS, 0.25),
+                    WorkerWith("b", "kda", v1::OUTCOME_FAIL, 0.5),
+                    WorkerWith("c", "made up", v1::OUTCOME_PASS, 0.25)});
+  const std::string failing =
+      R"(assay_gdn_devices{back_end="sm_100a",member="kda",outcome="fail"})";
+  EXPECT_THAT(metrics.AsText(),
+              testing::AllOf(HasSubstr(R"(dtype="bf16",member="kda"} 0.5)"),
+                             HasSubstr(failing + " 1"), testing::Not(HasSubstr("made up"))));
+  metrics.SetFleet({});
+  EXPECT_THAT(metrics.AsText(), HasSubstr(failing + " 0"));
+}
+
+}  // namespace
+}  // namespace assay::coordinator

@@ -1,0 +1,65 @@
+"""The machine code of both back ends, and the package as pip builds it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import triton
+
+from assay_gdn import _library
+from harness import ROOT
+
+pytestmark = pytest.mark.skipif(not _library.PATH.exists(), reason="the build had no nvcc")
+
+TOOLS = Path(triton.__file__).parent / "backends/nvidia/bin"
+# Each of 16 variants has a scan in each direction, its gradients, and its chunks' products.
+MULTIPLYING = r"Scan|DecayGradients|PrepareHeadDecay|PrepareChannelDecay\w+Lb1EEEEEv"
+ONE_GROUP = r"PrepareHeadDecay|HeadDecayGradients\w+Li1ELb|ChannelDecayGradients\w+Li1ELb"
+
+
+def by_kernel(option, architecture):
+    command = [TOOLS / "cuobjdump", option, "-arch", architecture, _library.PATH]
+    environment = os.environ | {"NVDISASM_PATH": str(TOOLS)}
+    text = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    names_and_texts = re.split(r"Function(?: :)? (\w+)", text.stdout)[1:]
+    return dict(zip(names_and_texts[::2], names_and_texts[1::2], strict=True))
+
+
+@pytest.mark.parametrize(("architecture", "mma"), [("sm_90a", "HGMMA"), ("sm_100a", "UTCHMMA")])
+def test_every_product_is_on_the_chips_tensor_cores_and_nothing_is_atomic(architecture, mma):
+    kernels = by_kernel("-sass", architecture)
+    multiplying = {name for name in kernels if re.search(MULTIPLYING, name)}
+    assert len(multiplying) == 4 * 16
+    assert {name for name, code in kernels.items() if f" {mma}" in code} == multiplying
+    # Allocating tensor memory uses atomics on shared memory.
+    assert [
+        name for name, code in kernels.items() if re.search(r" (HMMA|ATOMG?|REDG?)\.", code)
+    ] == []
+
+
+@pytest.mark.parametrize("architecture", ["sm_90a", "sm_100a"])
+def test_every_kernel_fits_a_multiprocessor(architecture):
+    """Dynamic shared memory and tensor memory are checked when the kernels are compiled."""
+    kernels = by_kernel("-res-usage", architecture)
+    assert len(kernels) > 4 * 16
+    for name, usage in kernels.items():
+        used = {key: int(count) for key, count in re.findall(r"(REG|STACK|SHARED):(\d+)", usage)}
+        threads = 128 if re.search(ONE_GROUP, name) else 256
+        assert used["REG"] <= min(255, 65536 // threads), name
+        # The kilobyte that the driver keeps.
+        assert used["SHARED"] <= 1024, name
+        assert used["STACK"] <= 256, name
+
+
+def test_pip_installs_the_package_without_the_service(tmp_path):
+    source = shutil.copytree(ROOT / "kernels/gdn", tmp_path / "gdn")
+    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", *offline]
+    subprocess.run([*pip, "--target", tmp_path / "site", source], check=True)
+    assert {path.name.split("-")[0] for path in (tmp_path / "site").iterdir()} == {"assay_gdn"}
+    use = "from assay_gdn import _library, chunk_kda; _library.Library(_library.PATH)"
+    subprocess.run([sys.executable, "-c", use], cwd=tmp_path / "site", check=True)
