@@ -16,8 +16,12 @@ from kernel_assay._protocol import from_message
 from wire import MESSAGES
 
 PUBLIC = [getattr(kernel_assay, name) for name in kernel_assay.__all__]
-# Replays belong to the command, and a verdict's position comes beside it.
-DIFFERENCES = {"Settings": {"replay"}, "Verdict": {"counterexample", "position"}}
+# Replays and GDN checks belong to the command, and a verdict's position comes beside it.
+DIFFERENCES = {
+    "Requirements": {"gdn_kernels"},
+    "Settings": {"gdn_check", "replay"},
+    "Verdict": {"counterexample", "gdn", "position"},
+}
 
 
 @pytest.mark.parametrize("kind", list(filter(dataclasses.is_dataclass, PUBLIC)))
@@ -42,7 +46,7 @@ def draw(descriptor, chance):
     sent, wanted = {}, {}
     for field in descriptor.fields:
         name, default = field.name, getattr(blank, field.name)
-        if name == "counterexample":
+        if name in ("counterexample", "gdn"):
             continue
         if hasattr(default, "items"):
             sent[name] = wanted[name] = {str(chance.random()): "é" for _ in range(2)}
