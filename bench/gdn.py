@@ -65,7 +65,7 @@ def device_time(run: Callable[[], object], repeats: int) -> dict[str, float]:
         torch.cuda.synchronize()
     times: dict[str, float] = collections.defaultdict(float)
     for event in profile.events() or ():
-        if event.device_type == torch.autograd.DeviceType.CUDA:
+        if event.device_type == torch.profiler.DeviceType.CUDA:
             ours = re.search(r"Enter<assay::gdn::(?:Scan<assay::gdn::)?(\w+)", event.name)
             times[ours[1] if ours else event.name[:60]] += event.device_time / 1e3 / repeats
     if not times:

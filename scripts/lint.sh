@@ -18,5 +18,9 @@ find bench kernels libverify proto services -regex '.*\.\(cc\|h\|cuh\|proto\)' -
 cmake -S . -B build/lint -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$python" \
   -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 cmake --build build/lint --target assay_proto_sources
-find build/lint/bench build/lint/libverify build/lint/services -name 'unity_*.cxx' -print0 |
-  xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/lint --config-file=.clang-tidy --quiet
+tidy() {
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/lint --config-file=.clang-tidy --quiet "$@"
+}
+find build/lint/{bench,libverify,services} -name 'unity_*.cxx' -print0 | tidy
+# The kernels are read as the CPU models build them. Device code cannot call std::array's members.
+find build/lint/kernels -name 'unity_*.cxx' -print0 | tidy --checks=-modernize-avoid-c-arrays

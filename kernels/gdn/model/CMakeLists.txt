@@ -14,7 +14,7 @@ endfunction()
 foreach(library assay_gdn_cpu_sm90 assay_gdn_cpu_sm100)
   gdn_library(${library} cc)
   target_link_libraries(${library} PRIVATE gdn_machine)
-  endforeach()
+endforeach()
 use_tcgen05_model(assay_gdn_cpu_sm100)
 # `assay gdn-check --device cpu` runs the other.
 set_target_properties(assay_gdn_cpu_sm90 PROPERTIES EXCLUDE_FROM_ALL ON)

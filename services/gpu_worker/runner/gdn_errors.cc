@@ -15,7 +15,7 @@ constexpr double kBFloat16Limit = 8e-3;
 
 double RelativeRmsError(const at::Tensor& result, const at::Tensor& truth) {
   if (!result.sizes().equals(truth.sizes()) || result.is_meta()) return HUGE_VAL;
-  const double error = result.to(at::kDouble).sub(truth).norm().div(truth.norm()).item<double>();
+  const auto error = result.to(at::kDouble).sub(truth).norm().div(truth.norm()).item<double>();
   return std::isnan(error) ? HUGE_VAL : error;
 }
 

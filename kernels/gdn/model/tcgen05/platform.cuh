@@ -47,7 +47,11 @@ inline Broken AwaitBroken(const Broken* on_device) {
 
 #include <cstdlib>
 
+#if __has_attribute(optimize)
 #define GDN_OUT_OF_LINE __attribute__((optimize("O3"))) inline
+#else
+#define GDN_OUT_OF_LINE inline
+#endif
 
 namespace assay::gdn::model {
 

@@ -16,6 +16,7 @@ GDN_DEVICE float Sum(Pair a) { return a.x + a.y; }
 GDN_DEVICE Pair Exp2(Pair a) { return {ptx::Exp2(a.x), ptx::Exp2(a.y)}; }
 
 // `index` is even.
+// NOLINTNEXTLINE(readability-non-const-parameter): the result is written to.
 GDN_DEVICE Pair& PairAt(float* values, int index) {
   return *reinterpret_cast<Pair*>(values + index);
 }
