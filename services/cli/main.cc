@@ -202,6 +202,10 @@ void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
           "and otherwise 0)")
       ->type_name("HOURS")
       ->check(Between(0, kMostDays * 24));
+  worker
+      .add_option("--http", flags.worker.http,
+                  "Where to serve /metrics, /healthz and /readyz, with no token (default: nowhere)")
+      ->type_name("HOST:PORT");
 
   AddGdnCheckFlags(
       add("gdn-check", CheckGdn, "Hold our GDN kernels against the oracle, and then audit them"),

@@ -6,3 +6,5 @@ target_include_directories(common PUBLIC ${PROJECT_SOURCE_DIR}/services)
 target_link_libraries(common PUBLIC assay_proto spdlog::spdlog PRIVATE PkgConfig::sodium)
 
 assay_test(common_test SOURCES feedback_test.cc policy_test.cc transport_test.cc LIBRARIES common)
+
+add_subdirectory(metrics)

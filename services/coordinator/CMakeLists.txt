@@ -1,6 +1,5 @@
 find_package(SQLite3 REQUIRED)
 find_package(SQLiteCpp REQUIRED)
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-core)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
 find_package(OpenSSL REQUIRED GLOBAL)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
@@ -27,12 +26,12 @@ add_library(
   worker_service.cc)
 target_link_libraries(
   coordinator
-  PUBLIC common SQLiteCpp SQLite::SQLite3 PkgConfig::prometheus
+  PUBLIC common metrics SQLiteCpp SQLite::SQLite3
   PRIVATE PkgConfig::httplib OpenSSL::SSL ${GRPC_REFLECTION})
 target_precompile_headers(coordinator PRIVATE rpc.h)
 
 assay_test(
   coordinator_test
   SOURCES access_test.cc batches_test.cc gdn_results_test.cc queue_model_test.cc
-          reuse_test.cc scheduling_test.cc store_test.cc
+          metrics_test.cc reuse_test.cc scheduling_test.cc store_test.cc
   LIBRARIES coordinator sandbox)

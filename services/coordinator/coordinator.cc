@@ -78,6 +78,7 @@ class Coordinator::Parts : public QueueListener {
   explicit Parts(const Options& options)
       : credentials_(CredentialsFor(options)),
         access_(options.tokens),
+        database_file_(options.database),
         database_(options.database),
         fleet_(SystemTime, options.lease_seconds),
         queue_(database_, fleet_, SystemTime, *this,
@@ -139,8 +140,9 @@ class Coordinator::Parts : public QueueListener {
   }
 
   void UpdateGauges() {
-    metrics_.SetDepth(queue_.Measure());
+    metrics_.SetQueue(queue_.Measure(), queue_.options());
     metrics_.SetFleet(fleet_.List());
+    metrics_.MeasureDisk(database_file_);
   }
 
   void KeepUp() {
@@ -157,6 +159,7 @@ class Coordinator::Parts : public QueueListener {
   // First, so that a mistake in them is found before the database is made.
   std::shared_ptr<grpc::ServerCredentials> credentials_;
   Access access_;
+  const std::filesystem::path database_file_;
   Database database_;
   Metrics metrics_;
   Bells bells_;

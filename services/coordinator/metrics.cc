@@ -1,131 +1,98 @@
 #include "coordinator/metrics.h"
 
-#include <prometheus/text_serializer.h>
-
 #include <cmath>
 
 #include "common/check_titles.h"
-#include "common/gdn_check.h"
-#include "common/policy.h"
+#include "common/metrics/labels.h"
 
 namespace assay::coordinator {
-namespace {
 
-prometheus::Family<prometheus::Counter>& Counters(prometheus::Registry& registry, const char* name,
-                                                  const char* help) {
-  return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
-}
-
-}  // namespace
+using Buckets = prometheus::Histogram::BucketBoundaries;
+using metrics::ValuesOf;
 
 Metrics::Metrics()
-    : registry_(std::make_shared<prometheus::Registry>()),
-      verdicts_(Counters(*registry_, "assay_verdicts_total", "Verdicts stored, by outcome.")),
-      checks_(Counters(*registry_, "assay_check_results_total",
-                       "Results of checks, by check and status.")),
-      jobs_(prometheus::BuildGauge()
-                .Name("assay_jobs")
-                .Help("Jobs without a verdict, by state.")
-                .Register(*registry_)),
-      devices_(prometheus::BuildGauge()
-                   .Name("assay_devices")
-                   .Help("Workers' devices, by state.")
-                   .Register(*registry_)),
-      gdn_devices_(prometheus::BuildGauge()
-                       .Name("assay_gdn_devices")
-                       .Help("Devices by the outcome of their last check of a GDN member.")
-                       .Register(*registry_)),
-      gdn_errors_(prometheus::BuildGauge()
-                      .Name("assay_gdn_oracle_error")
-                      .Help("The largest relative RMS error in those checks, or NaN without one.")
-                      .Register(*registry_)),
-      cancellations_(Counters(*registry_, "assay_cancelled_total", "Kernels cancelled.").Add({})),
-      reuses_(Counters(*registry_, "assay_reused_total", "Kernels answered by a stored verdict.")
-                  .Add({})),
-      retries_(Counters(*registry_, "assay_retries_total",
-                        "Jobs queued again after a fault of the service.")
-                   .Add({})),
-      lapsed_leases_(Counters(*registry_, "assay_lapsed_leases_total",
-                              "Leases whose worker stopped answering.")
-                         .Add({})),
-      audit_seconds_(prometheus::BuildHistogram()
-                         .Name("assay_audit_duration_seconds")
-                         .Help("A worker's wall time for one kernel.")
-                         .Register(*registry_)
-                         .Add({}, prometheus::Histogram::BucketBoundaries{1, 2, 5, 10, 20, 60, 120,
-                                                                          300, 900})) {
+    : audit_seconds_(
+          registry_
+              .AddHistograms("assay_audit_duration_seconds", "A worker's wall time for one kernel.")
+              .Add({}, Buckets{1, 2, 5, 10, 20, 60, 120, 300, 900})) {
   // A series that starts at its first event has no rate for that event.
-  for (int outcome = v1::OUTCOME_PASS; outcome <= v1::Outcome_MAX; ++outcome) {
-    verdicts_.Add({{"outcome", ShortName(static_cast<v1::Outcome>(outcome))}});
+  for (const v1::Outcome outcome : ValuesOf<v1::Outcome>()) {
+    verdicts_.Add({{"outcome", ShortName(outcome)}});
+    loose_passes_.Add({{"outcome", ShortName(outcome)}});
   }
+  for (const KnownCheck& check : kKnownChecks) {
+    for (const v1::Check::Status status : ValuesOf<v1::Check::Status>())
+      checks_.Add({{"check", std::string(check.id)}, {"status", ShortName(status)}});
+  }
+  StageSeconds("queue");
+  for (const metrics::Stage& stage : metrics::kWorkerStages) StageSeconds(stage.name);
+}
+
+prometheus::Histogram& Metrics::StageSeconds(const char* stage) {
+  // From one small launch to a night in the queue.
+  return stage_seconds_.Add({{"stage", stage}}, Buckets{0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 900,
+                                                        3600, 4 * 3600, 24 * 3600});
 }
 
 void Metrics::CountVerdict(const v1::Verdict& verdict) {
   if (verdict.cancelled()) return cancellations_.Increment();
-  verdicts_.Add({{"outcome", ShortName(verdict.outcome())}}).Increment();
+  const prometheus::Labels outcome{{"outcome", ShortName(verdict.outcome())}};
+  verdicts_.Add(outcome).Increment();
+  if (verdict.loose_test()) loose_passes_.Add(outcome).Increment();
   if (!verdict.reused_from().empty()) reuses_.Increment();
-  if (verdict.seconds() > 0) audit_seconds_.Observe(verdict.seconds());
   for (const v1::Check& check : verdict.checks()) {
     const std::string id = TitleOf(check.id()).empty() ? "other" : check.id();
     checks_.Add({{"check", id}, {"status", ShortName(check.status())}}).Increment();
   }
+  CountSeconds(verdict);
 }
 
-void Metrics::SetDepth(const Queue::Depth& depth) {
+void Metrics::CountSeconds(const v1::Verdict& verdict) {
+  const auto observe = [](prometheus::Histogram& histogram, double seconds) {
+    if (metrics::IsDuration(seconds)) histogram.Observe(seconds);
+  };
+  observe(audit_seconds_, verdict.seconds());
+  observe(StageSeconds("queue"), verdict.stages().queue());
+  for (const metrics::Stage& stage : metrics::kWorkerStages)
+    observe(StageSeconds(stage.name), std::invoke(stage.seconds, verdict.stages()));
+}
+
+void Metrics::SetQueue(const Queue::Depth& depth, const Queue::Options& options) {
   jobs_.Add({{"state", "queued"}}).Set(static_cast<double>(depth.queued));
   jobs_.Add({{"state", "leased"}}).Set(static_cast<double>(depth.leased));
+  stranded_jobs_.Add({}).Set(static_cast<double>(depth.stranded));
+  max_queued_.Add({}).Set(static_cast<double>(options.max_queued));
+  queue_age_.Add({}).Set(depth.oldest_seconds);
+  batches_.Add({}).Set(static_cast<double>(depth.batches));
 }
 
 void Metrics::SetFleet(const std::vector<v1::WorkerStatus>& workers) {
-  std::map<std::string, int> counts{
-      {"active", 0}, {"draining", 0}, {"silent", 0}, {"out_of_service", 0}};
+  std::map<std::string, int> worker_counts{{"active", 0}, {"draining", 0}, {"silent", 0}};
+  std::map<std::string, int> device_counts = worker_counts;
+  device_counts["out_of_service"] = 0;
+  double slots = 0;
+  std::vector<v1::GdnResult> results;
   for (const v1::WorkerStatus& worker : workers) {
-    for (const v1::Device& device : worker.devices())
-      ++counts[device.trouble().empty() ? ShortName(worker.state()) : "out_of_service"];
-  }
-  for (const auto& [state, count] : counts) devices_.Add({{"state", state}}).Set(count);
-  SetGdnResults(workers);
-}
-
-void Metrics::SetGdnResults(const std::vector<v1::WorkerStatus>& workers) {
-  std::map<prometheus::Labels, std::vector<const v1::GdnResult*>> groups;
-  for (const v1::WorkerStatus& worker : workers) {
+    ++worker_counts[ShortName(worker.state())];
     for (const v1::Device& device : worker.devices()) {
-      for (const v1::GdnResult& result : device.gdn_results())
-        groups[{{"back_end", result.back_end()}, {"member", result.member()}}].push_back(&result);
+      const bool sound = device.trouble().empty();
+      ++device_counts[sound ? ShortName(worker.state()) : "out_of_service"];
+      if (sound && worker.state() == v1::WorkerStatus::STATE_ACTIVE) slots += device.slots();
+      results.insert(results.end(), device.gdn_results().begin(), device.gdn_results().end());
     }
   }
-  for (const std::string_view back_end : kGdnBackEnds) {
-    for (const std::string_view member : kGdnMembers) {
-      const prometheus::Labels labels{{"back_end", std::string(back_end)},
-                                      {"member", std::string(member)}};
-      if (groups.contains(labels)) gdn_series_.insert(labels);
-    }
-  }
-  for (const prometheus::Labels& labels : gdn_series_) {
-    const auto with = [&](const char* name, const std::string& value) {
-      prometheus::Labels more = labels;
-      more[name] = value;
-      return more;
-    };
-    std::map<int, int> counts;
-    double fp16 = std::nan("");
-    double bf16 = std::nan("");
-    for (const v1::GdnResult* result : groups[labels]) {
-      ++counts[result->outcome()];
-      if (result->has_fp16_error()) fp16 = std::fmax(fp16, result->fp16_error());
-      if (result->has_bf16_error()) bf16 = std::fmax(bf16, result->bf16_error());
-    }
-    gdn_errors_.Add(with("dtype", "fp16")).Set(fp16);
-    gdn_errors_.Add(with("dtype", "bf16")).Set(bf16);
-    for (int outcome = v1::OUTCOME_PASS; outcome <= v1::Outcome_MAX; ++outcome)
-      gdn_devices_.Add(with("outcome", ShortName(static_cast<v1::Outcome>(outcome))))
-          .Set(counts[outcome]);
-  }
+  for (const auto& [state, count] : worker_counts) workers_.Add({{"state", state}}).Set(count);
+  for (const auto& [state, count] : device_counts) devices_.Add({{"state", state}}).Set(count);
+  slots_.Add({}).Set(slots);
+  gdn_.Set(results);
 }
 
-std::string Metrics::AsText() const {
-  return prometheus::TextSerializer().Serialize(registry_->Collect());
+void Metrics::MeasureDisk(const std::filesystem::path& database) {
+  std::error_code error;
+  const std::filesystem::space_info disk = std::filesystem::space(database, error);
+  const bool known = !error && disk.capacity > 0;
+  disk_size_.Add({}).Set(known ? static_cast<double>(disk.capacity) : NAN);
+  disk_available_.Add({}).Set(known ? static_cast<double>(disk.available) : NAN);
 }
 
 }  // namespace assay::coordinator

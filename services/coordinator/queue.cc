@@ -24,6 +24,12 @@ v1::Verdict ServiceFault(const std::string& message) {
   return verdict;
 }
 
+double SubmissionTime(Database& database, int64_t batch) {
+  Rows row = database.Query("SELECT created_at FROM batches WHERE id = ?", batch);
+  row.Next();
+  return row[0].getDouble();
+}
+
 // Sets every field that is the coordinator's, whatever it held.
 void Decide(const OpenJob& job, const JobFacts& facts, const v1::Settings& settings,
             v1::Verdict& verdict) {
@@ -88,6 +94,7 @@ void Queue::ReloadIfStale() {
 void Queue::Load(int64_t batch, const std::map<std::string, Held>& earlier) {
   std::optional<Schedule::Batch> found = ReadUnfinishedBatch(database_, batch);
   if (!found) return;
+  found->submitted_at = SubmissionTime(database_, batch);
   for (const OpenJob& job : LeasedJobs(database_, batch)) {
     const auto known = earlier.find(job.lease);
     held_[job.lease] = {
@@ -339,7 +346,26 @@ void Queue::FinishCancelling() {
 }
 
 Queue::Depth Queue::Measure() {
-  return Look([&] { return Depth{schedule_.queued(), std::ssize(held_)}; });
+  Depth depth;
+  // Batches share few requirements, so the fleet is asked once for each, and outside the lock.
+  std::map<std::string, int64_t> queued_by_requirements;
+  Look([&] {
+    depth.queued = schedule_.queued();
+    depth.leased = std::ssize(held_);
+    depth.batches = std::ssize(schedule_.batches());
+    const double now = clock_();
+    for (const auto& [id, batch] : schedule_.batches()) {
+      if (batch.queued.empty()) continue;
+      depth.oldest_seconds = std::max(depth.oldest_seconds, now - batch.submitted_at);
+      queued_by_requirements[batch.settings.requirements().SerializeAsString()] += QueuedIn(batch);
+    }
+  });
+  for (const auto& [bytes, queued] : queued_by_requirements) {
+    v1::Requirements requirements;
+    requirements.ParseFromString(bytes);
+    if (!fleet_.Has(requirements, {})) depth.stranded += queued;
+  }
+  return depth;
 }
 
 std::string Queue::WarningFor(const v1::Settings& settings) const {

@@ -37,6 +37,12 @@ class Queue {
   struct Depth {
     int64_t queued = 0;
     int64_t leased = 0;
+    // Those of the queued whose batch has a warning. See WarningFor.
+    int64_t stranded = 0;
+    // The unfinished.
+    int64_t batches = 0;
+    // Since the oldest queued job was submitted, or 0.
+    double oldest_seconds = 0;
   };
 
   Queue(Database& database, const Fleet& fleet, Clock clock, QueueListener& listener,

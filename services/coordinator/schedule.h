@@ -20,6 +20,8 @@ class Schedule {
     std::map<Needs, int64_t> queued;
     int64_t running = 0;
     uint64_t last_turn = 0;
+    // In seconds since 1970.
+    double submitted_at = 0;
   };
   struct Choice {
     int64_t batch;

@@ -6,15 +6,19 @@ add_library(
   device_share.cc
   gdn_watch.cc
   installation.cc
+  monitoring_server.cc
   runner.cc
   sandbox_supply.cc
   station.cc
   supervisor.cc
   template_process.cc
-  worker.cc)
+  worker.cc
+  worker_metrics.cc)
 target_compile_definitions(worker PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(worker PUBLIC common sandbox)
+target_link_libraries(worker PUBLIC common metrics sandbox PRIVATE PkgConfig::httplib)
 target_precompile_headers(worker PRIVATE attempt.h <spdlog/spdlog.h>)
 
-assay_test(worker_test SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc
-           LIBRARIES worker)
+assay_test(
+  worker_test
+  SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc monitoring_test.cc
+  LIBRARIES worker PkgConfig::httplib)

@@ -20,6 +20,8 @@ struct Options {
   std::optional<sandbox::Level> sandbox;
   // Between its own checks of the GDN kernels; 0 is never. Absent is daily, on Blackwell only.
   std::optional<double> gdn_check_hours;
+  // HOST:PORT for /metrics, /healthz and /readyz, or empty.
+  std::string http;
   // It serves one command, so it gives up where a daemon would wait for a disk or a card.
   bool is_private = false;
 };

@@ -16,6 +16,7 @@
 #include "common/text.h"
 #include "common/tokens.h"
 #include "gpu_worker/daemon/coordinator_link.h"
+#include "gpu_worker/daemon/monitoring_server.h"
 #include "gpu_worker/daemon/station.h"
 
 namespace assay::worker {
@@ -35,8 +36,11 @@ std::string WorkerName() {
 
 class Worker {
  public:
-  Worker(const Endpoint& server, const Options& options, const Stops& stops)
+  Worker(const Endpoint& server, const Options& options, const Stops& stops, WorkerMetrics& metrics,
+         Vitals& vitals)
       : link_(server),
+        metrics_(metrics),
+        vitals_(vitals),
         options_(options),
         drain_(stops.drain),
         interrupt_(stops.abort),
@@ -59,9 +63,9 @@ class Worker {
         spdlog::info("{} slots on {}, in the {} sandbox", device.slots, device.name,
                      runner_.environment().sandbox());
         for (int slot = 0; slot < device.slots; ++slot) {
-          slots.emplace_back([this, &station = stations_[i], &turn = turns[i]] {
+          slots.emplace_back([this, i, &turn = turns[i]] {
             Guarded([&] {
-              while (const std::optional<v1::Job> job = NextJob(station, turn)) Work(station, *job);
+              while (const std::optional<v1::Job> job = NextJob(stations_[i], turn)) Work(i, *job);
             });
           });
         }
@@ -165,40 +169,50 @@ class Worker {
                          stations_.front().Describe().trouble());
   }
 
-  void Work(Station& station, const v1::Job& job) {
+  void Work(size_t device, const v1::Job& job) {
+    Station& station = stations_[device];
     const std::stop_token stop = Hold(job.lease());
+    metrics_.StartAttempt(device);
+    AttemptEnd end = AttemptEnd::kLost;
     try {
       v1::ReportRequest report;
       report.set_lease(job.lease());
       *report.mutable_verdict() = station.Audit(job, stop);
       *report.mutable_abilities() = station.Describe();
+      metrics_.CountStages(report.verdict().stages());
       spdlog::info("audited {:?} in {:.1f} s", job.pair().id(), report.verdict().seconds());
       // Gives a crowded card time to clear, and keeps a sick worker from using up the queue's
       // attempts.
       const bool failed = report.verdict().halt().outcome() == v1::OUTCOME_ERROR;
       failures_in_a_row_ = failed ? failures_in_a_row_ + 1 : 0;
       if (failed) Pause(stop, std::min(kLongestHoldSeconds, std::exp2(failures_in_a_row_.load())));
-      Deliver(report, stop);
+      if (Deliver(report, stop)) end = failed ? AttemptEnd::kError : AttemptEnd::kReported;
     } catch (const Stopped&) {
       spdlog::info("dropped {:?}", job.pair().id());
       // If the worker itself has failed, this job may be why, and must pay with an attempt.
-      if (interrupt_.stop_requested()) link_.Release(job.lease());
+      if (interrupt_.stop_requested()) {
+        link_.Release(job.lease());
+        end = AttemptEnd::kReleased;
+      }
     }
+    metrics_.EndAttempt(device, end);
     const std::lock_guard lock(mutex_);
     held_.erase(job.lease());
   }
 
-  void Deliver(const v1::ReportRequest& report, const std::stop_token& stop) {
+  // Returns whether the report was recorded.
+  bool Deliver(const v1::ReportRequest& report, const std::stop_token& stop) {
     for (int tries_while_draining = 0;;) {
       const grpc::Status status = link_.Report(report, stop);
-      if (status.ok()) return;
+      if (status.ok()) return true;
       if (stop.stop_requested()) throw Stopped();
       GiveUpIfPrivate(status);
       const bool refused = status.error_code() == grpc::FAILED_PRECONDITION ||
                            status.error_code() == grpc::INVALID_ARGUMENT;
       if (refused ||
           (drain_.stop_requested() && ++tries_while_draining == kReportTriesWhileDraining)) {
-        return spdlog::warn("a report was not recorded: {}", status.error_message());
+        spdlog::warn("a report was not recorded: {}", status.error_message());
+        return false;
       }
       Pause(stop, kRetrySeconds);
     }
@@ -225,16 +239,23 @@ class Worker {
     std::string told;
     double waited = 0;
     do {
+      // A worker that has to abort and cannot is stuck too.
+      if (!abort_.stop_requested()) vitals_.Beat(Vitals::Clock::now());
       v1::HeartbeatRequest request = State();
       const std::string state = request.SerializeAsString();
       waited += kTickSeconds;
       if (std::exchange(told, state) == state && waited < heartbeat_seconds_) continue;
       waited = 0;
+      metrics_.SetState(request);
+      vitals_.SetState(request);
       std::unique_lock lock(mutex_);
       for (const auto& held : held_) request.add_leases(held.first);
       lock.unlock();
       v1::HeartbeatResponse response;
-      if (!link_.Heartbeat(request, response, stop).ok()) continue;
+      const bool answered = link_.Heartbeat(request, response, stop).ok();
+      metrics_.SetConnected(answered);
+      vitals_.SetConnected(answered);
+      if (!answered) continue;
       if (response.heartbeat_seconds() > 0) heartbeat_seconds_ = response.heartbeat_seconds();
       lock.lock();
       for (const std::string& lease : response.lapsed()) {
@@ -251,6 +272,8 @@ class Worker {
 
   const std::string name_ = WorkerName();
   CoordinatorLink link_;
+  WorkerMetrics& metrics_;
+  Vitals& vitals_;
   const Options options_;
   const std::stop_token drain_;
   const std::stop_token interrupt_;
@@ -270,8 +293,16 @@ class Worker {
 }  // namespace
 
 void RunWorker(const Endpoint& server, const Options& options, const Stops& stops) {
+  WorkerMetrics metrics;
+  Vitals vitals;
+  // First, so that probes are answered through a start that can take minutes.
+  std::optional<MonitoringServer> http;
+  if (!options.http.empty()) {
+    http.emplace(options.http, metrics, vitals);
+    spdlog::info("metrics on http://{}/metrics", http->address());
+  }
   try {
-    Worker(server, options, stops).Run();
+    Worker(server, options, stops, metrics, vitals).Run();
   } catch (const Stopped&) {
     spdlog::info("stopped before the first job");
   }

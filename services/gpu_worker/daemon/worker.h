@@ -17,7 +17,8 @@ struct Stops {
 };
 
 // Serves the coordinator at `server` until told to stop, waiting for it whenever it is away.
-// Throws ServiceError if this machine cannot run jobs, and InputError if its token is refused.
+// Throws ServiceError if this machine cannot run jobs, and InputError if its token is refused or
+// its HTTP address cannot be used.
 void RunWorker(const Endpoint& server, const Options& options, const Stops& stops);
 
 }  // namespace assay::worker
