@@ -34,7 +34,10 @@ configure: setup
 
 # Some of the examples are wrong on purpose, so status 1 is the expected one.
 demo: all
-	$(BUILD)/bin/assay audit examples; test $$? -eq 1
+	$(BUILD)/bin/assay audit examples --fresh --db $(BUILD)/demo.db --label system=demo; test $$? -eq 1
+	@echo
+	@echo "To see these results in the dashboard, run this and open http://127.0.0.1:7421/"
+	@echo "  $(BUILD)/bin/assay coordinator --db $(BUILD)/demo.db --http 127.0.0.1:7421"
 
 test: all
 	cmake --build $(BUILD) --parallel $(shell nproc) --target unit_tests

@@ -4,7 +4,6 @@ add_library(
   cli STATIC
   batch_commands.cc
   client.cc
-  command_line.cc
   daemon_commands.cc
   doctor_command.cc
   finding_text.cc
@@ -19,22 +18,18 @@ add_library(
   progress_bar.cc
   reading_commands.cc
   replay_command.cc
-  replay_target.cc
-  report_json.cc
   report_tables.cc
   service_commands.cc
   signals.cc
   source.cc
-  statistics.cc
   status_text.cc
   summary.cc
   tables.cc
   terminal.cc
   timing_text.cc
   verdict_file.cc
-  verdict_json.cc
   verdict_text.cc)
-target_link_libraries(cli PUBLIC coordinator worker)
+target_link_libraries(cli PUBLIC analysis coordinator worker)
 target_precompile_headers(cli PRIVATE <assay/v1/audit_service.pb.h> <nlohmann/json.hpp>
                           <spdlog/spdlog.h>)
 

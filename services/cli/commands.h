@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/diff/options.h"
+#include "analysis/diff_options.h"
 #include "cli/export/options.h"
 #include "cli/input/options.h"
 #include "cli/signals.h"
@@ -18,7 +18,7 @@ namespace assay::cli {
 
 enum ExitStatus { kAllPassed = 0, kNotAllPassed = 1, kBadInput = 2, kServiceFailed = 3 };
 
-enum class ReportFormat { kText, kJson, kMarkdown };
+enum class ReportFormat { kText, kJson, kMarkdown, kHtml };
 
 inline constexpr double kSecondsADay = 86400;
 

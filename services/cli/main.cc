@@ -117,7 +117,8 @@ void AddCoordinatorFlags(CLI::App& app, Flags& flags) {
   app.add_option("--listen", options.listen, "Where to serve gRPC")
       ->type_name("HOST:PORT")
       ->capture_default_str();
-  app.add_option("--http", options.http, "Where to serve /metrics (default: nowhere)")
+  app.add_option("--http", options.http,
+                 "Where to serve the dashboard and /metrics (default: nowhere)")
       ->type_name("HOST:PORT");
   app.add_option("--tls-cert", options.tls_certificate, "Serve TLS with this PEM certificate chain")
       ->type_name("FILE");
@@ -171,7 +172,12 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
 
   CLI::App& report = add("report", WriteReport, "Give a batch's rates, with confidence intervals");
   AddSource(report, flags);
-  AddAnyFormat(report, flags);
+  AddChoice<ReportFormat>(report, "--format", flags.format,
+                          {{"text", ReportFormat::kText},
+                           {"json", ReportFormat::kJson},
+                           {"markdown", ReportFormat::kMarkdown},
+                           {"html", ReportFormat::kHtml}},
+                          "How to write it; html is one page with every kernel (default: text)");
   report.footer("Exit status: 0 a report was written, 2 bad usage or input, 3 the service failed.");
 
   AddReplayFlags(

@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/command_line.h"
+#include "analysis/command_line.h"
+#include "analysis/verdict_json.h"
 #include "cli/summary.h"
 #include "cli/test_verdicts.h"
-#include "cli/verdict_json.h"
 #include "cli/verdict_text.h"
 #include "common/text.h"
 

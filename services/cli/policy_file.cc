@@ -1,14 +1,12 @@
 #include "cli/policy_file.h"
 
 #include <google/protobuf/util/json_util.h>
-#include <spdlog/fmt/fmt.h>
 
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "common/check_titles.h"
 #include "common/errors.h"
-#include "common/text.h"
 
 namespace assay::cli {
 
@@ -37,15 +35,6 @@ v1::Policy ReadPolicy(const std::string& name) {
       throw InputError(name + ": there is no check " + std::string(id).append(" to waive"));
   }
   return policy;
-}
-
-std::string DescribePolicy(const v1::Policy& policy) {
-  std::string text = policy.refusals_bind() ? "strict" : "contract";
-  if (policy.own_inputs_only())
-    text = policy.refusals_bind() ? "task, with refusals binding" : "task";
-  if (policy.allow_tf32()) text += ", allowing TF32";
-  if (!policy.waive().empty()) text += fmt::format(", waiving {}", fmt::join(policy.waive(), " "));
-  return Printable(text);
 }
 
 }  // namespace assay::cli

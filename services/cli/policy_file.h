@@ -11,7 +11,4 @@ namespace assay::cli {
 // InputError.
 v1::Policy ReadPolicy(const std::string& name);
 
-// Such as "strict", or "contract, waiving EXC-02". Printable.
-std::string DescribePolicy(const v1::Policy& policy);
-
 }  // namespace assay::cli

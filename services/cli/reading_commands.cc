@@ -6,6 +6,7 @@
 #include "cli/report.h"
 #include "cli/verdict_text.h"
 #include "common/text.h"
+#include "dashboard/html_report.h"
 
 namespace assay::cli {
 
@@ -19,17 +20,22 @@ int ShowVerdict(const Flags& flags, const Signals& signals) {
 }
 
 int WriteReport(const Flags& flags, const Signals& signals) {
-  const Statistics statistics =
-      Tally(Source::Open(flags.source, {.evidence = true}, signals.any())->ReadStored());
+  const std::unique_ptr<Source> source =
+      Source::Open(flags.source, {.evidence = true}, signals.any());
+  const Results results = source->ReadStored();
   switch (flags.format) {
     case ReportFormat::kText:
-      Print(ReportAsText(statistics));
+      Print(ReportAsText(Tally(results)));
       break;
     case ReportFormat::kJson:
-      Print(ReportAsJson(statistics));
+      Print(ReportAsJson(Tally(results)));
       break;
     case ReportFormat::kMarkdown:
-      Print(ReportAsMarkdown(statistics));
+      Print(ReportAsMarkdown(Tally(results)));
+      break;
+    case ReportFormat::kHtml:
+      Print(dashboard::ReportAsHtml(results, source->location(),
+                                    [&](const std::string& id) { return source->Kernel(id); }));
       break;
   }
   return kAllPassed;

@@ -3,13 +3,13 @@
 
 #include <iostream>
 
+#include "analysis/replay_target.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/finding_text.h"
 #include "cli/input/read_pairs.h"
 #include "cli/output_file.h"
 #include "cli/private_service.h"
-#include "cli/replay_target.h"
 #include "common/bounds.h"
 #include "common/errors.h"
 #include "common/policy.h"

@@ -1,4 +1,4 @@
-#include "cli/replay_target.h"
+#include "analysis/replay_target.h"
 
 #include <gmock/gmock.h>
 

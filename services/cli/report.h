@@ -3,12 +3,11 @@
 
 #include <string>
 
-#include "cli/statistics.h"
+#include "analysis/statistics.h"
 
 namespace assay::cli {
 
 std::string ReportAsText(const Statistics& statistics);
 std::string ReportAsMarkdown(const Statistics& statistics);
-std::string ReportAsJson(const Statistics& statistics);
 
 }  // namespace assay::cli

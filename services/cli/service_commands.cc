@@ -1,11 +1,11 @@
 // assay cancel, status, prune, backup and token: the commands that look after a service.
 #include <spdlog/fmt/fmt.h>
 
+#include "analysis/verdict_json.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/output_file.h"
 #include "cli/status_text.h"
-#include "cli/verdict_json.h"
 #include "common/text.h"
 #include "coordinator/access.h"
 #include "coordinator/pruning.h"

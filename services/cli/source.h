@@ -7,29 +7,12 @@
 #include <stop_token>
 #include <string>
 
+#include "analysis/location.h"
+#include "analysis/results.h"
 #include "assay/v1/audit_service.pb.h"
-#include "cli/results.h"
 #include "cli/verdict_file.h"
-#include "common/transport.h"
 
 namespace assay::cli {
-
-// As the command line gives it.
-struct Location {
-  // A batch's id if there is a server or a database, and otherwise a file's path.
-  std::string batch;
-  std::string server;
-  std::string database;
-  // If empty, outcomes stay as they were stored.
-  std::string policy;
-  // The flags behind the credentials.
-  std::string token_file;
-  std::string tls_ca;
-  Credentials credentials;
-
-  [[nodiscard]] Endpoint endpoint() const { return {server, credentials}; }
-  [[nodiscard]] bool IsFile() const { return server.empty() && database.empty(); }
-};
 
 // Methods throw InputError, or ServiceError if the coordinator fails or on a stop.
 class Source {

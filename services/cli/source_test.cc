@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "analysis/verdict_json.h"
 #include "cli/near_matches.h"
 #include "cli/test_verdicts.h"
-#include "cli/verdict_json.h"
 #include "common/errors.h"
 #include "gpu_worker/sandbox/scratch.h"
 

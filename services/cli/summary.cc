@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "cli/command_line.h"
+#include "analysis/command_line.h"
 #include "cli/finding_text.h"
 #include "cli/timing_text.h"
 #include "common/check_titles.h"

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/results.h"
+#include "analysis/results.h"
 #include "cli/source.h"
 #include "cli/terminal.h"
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "analysis/verdict_json.h"
 #include "cli/json_lines.h"
-#include "cli/verdict_json.h"
 #include "common/errors.h"
 #include "common/policy.h"
 

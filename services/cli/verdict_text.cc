@@ -2,10 +2,10 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "cli/command_line.h"
+#include "analysis/command_line.h"
+#include "analysis/policy_text.h"
+#include "analysis/replay_target.h"
 #include "cli/finding_text.h"
-#include "cli/policy_file.h"
-#include "cli/replay_target.h"
 #include "cli/timing_text.h"
 #include "common/check_titles.h"
 #include "common/policy.h"

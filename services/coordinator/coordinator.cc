@@ -86,9 +86,10 @@ class Coordinator::Parts : public QueueListener {
                 .resume_earlier_jobs = options.resume_earlier_jobs}) {
     UpdateGauges();
     if (!options.http.empty()) {
-      http_.emplace(options, access_, metrics_);
-      spdlog::info("metrics on {}://{}/metrics", options.tls_certificate.empty() ? "http" : "https",
-                   WithPort(options.http, http_->port()));
+      http_.emplace(options, access_, metrics_, [this] { return queue_.Status(); });
+      const std::string site = (options.tls_certificate.empty() ? "http://" : "https://") +
+                               WithPort(options.http, http_->port());
+      spdlog::info("dashboard on {0}/ and metrics on {0}/metrics", site);
     }
     ServeCalls(options);
     upkeep_ = Repeating(kUpkeepSeconds, "keep up the queue",

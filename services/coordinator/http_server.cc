@@ -18,23 +18,35 @@ std::unique_ptr<httplib::Server> NewServer(const Options& options) {
                                               options.tls_key.c_str());
 }
 
-// Returns false, with the refusal filled in, if the caller may not read.
-bool MayRead(Access& access, const httplib::Request& request, httplib::Response& response) {
+// Even if hostile text became markup, it could run nothing and send nothing away.
+constexpr const char* kContentPolicy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'";
+
+// Returns whether the request has been answered, by `serve` or with the reason that it threw.
+bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
+  const auto refuse = [&](int status, const std::string& why) {
+    response.status = status;
+    response.set_content(why + '\n', kText);
+  };
   try {
-    access.Identify(request.get_header_value("Authorization")).Require(Role::kRead);
-    return true;
+    if (!serve()) return false;
   } catch (const Unauthenticated&) {
-    response.status = 401;
     response.set_header("WWW-Authenticate", "Bearer");
-    response.set_content("send a known token as \"Authorization: Bearer TOKEN\"\n", kText);
+    refuse(401, "send a known token as \"Authorization: Bearer TOKEN\"");
   } catch (const TokensUnavailable& error) {
-    response.status = 503;
-    response.set_content(std::string(error.what()) + '\n', kText);
+    refuse(503, error.what());
   } catch (const Forbidden& error) {
-    response.status = 403;
-    response.set_content(std::string(error.what()) + '\n', kText);
+    refuse(403, error.what());
+  } catch (const NotFound& error) {
+    refuse(404, error.what());
+  } catch (const InputError& error) {
+    refuse(400, error.what());
+  } catch (const std::exception& error) {
+    refuse(500, error.what());
   }
-  return false;
+  return true;
 }
 
 // Returns the port, or -1.
@@ -50,8 +62,9 @@ int Bind(httplib::Server& server, const std::string& address) {
 
 }  // namespace
 
-HttpServer::HttpServer(const Options& options, Access& access, const Metrics& metrics)
-    : server_(NewServer(options)) {
+HttpServer::HttpServer(const Options& options, Access& access, const Metrics& metrics,
+                       dashboard::StatusSource status)
+    : site_(options, access, std::move(status)), server_(NewServer(options)) {
   if (!server_->is_valid()) {
     throw InputError("cannot use the certificate " + options.tls_certificate + " with the key " +
                      options.tls_key);
@@ -65,13 +78,24 @@ HttpServer::HttpServer(const Options& options, Access& access, const Metrics& me
   server_->set_payload_max_length(kMaxBodyBytes);
   // An idle connection holds a thread, and delays the shutdown.
   server_->set_keep_alive_timeout(1);
+  server_->set_tcp_nodelay(true);
+  server_->set_default_headers({{"Content-Security-Policy", kContentPolicy},
+                                {"X-Content-Type-Options", "nosniff"},
+                                {"Referrer-Policy", "same-origin"},
+                                {"Cross-Origin-Resource-Policy", "same-origin"},
+                                {"Cache-Control", "no-store"}});
   // Before routing, so that no route can be added without it, and no stranger's body is read.
-  server_->set_pre_routing_handler([&access](const httplib::Request& request,
-                                             httplib::Response& response) {
-    const bool open = request.path == "/healthz" && request.method == "GET";
-    return open || MayRead(access, request, response) ? httplib::Server::HandlerResponse::Unhandled
-                                                      : httplib::Server::HandlerResponse::Handled;
-  });
+  server_->set_pre_routing_handler(
+      [this, &access](const httplib::Request& request, httplib::Response& response) {
+        const auto serve = [&] {
+          if (request.path == "/healthz" && request.method == "GET") return false;
+          if (site_.Serve(request, response)) return true;
+          access.Identify(request.get_header_value("Authorization")).Require(Role::kRead);
+          return false;
+        };
+        return Answered(serve, response) ? httplib::Server::HandlerResponse::Handled
+                                         : httplib::Server::HandlerResponse::Unhandled;
+      });
   server_->Get("/healthz", [](const httplib::Request&, httplib::Response& response) {
     response.set_content("ok\n", kText);
   });

@@ -1,4 +1,5 @@
-// The coordinator's HTTP side: /metrics for those who may read, and /healthz for anyone.
+// The coordinator's HTTP side: the dashboard and /metrics for those who may read, and /healthz for
+// anyone.
 #pragma once
 
 #include <memory>
@@ -7,6 +8,7 @@
 #include "coordinator/access.h"
 #include "coordinator/coordinator.h"
 #include "coordinator/metrics.h"
+#include "dashboard/site.h"
 
 namespace httplib {
 class Server;
@@ -18,12 +20,14 @@ namespace assay::coordinator {
 class HttpServer {
  public:
   // Throws InputError if the address or the certificate cannot be used.
-  HttpServer(const Options& options, Access& access, const Metrics& metrics);
+  HttpServer(const Options& options, Access& access, const Metrics& metrics,
+             dashboard::StatusSource status);
   ~HttpServer();
 
   [[nodiscard]] int port() const { return port_; }
 
  private:
+  dashboard::Site site_;
   std::unique_ptr<httplib::Server> server_;
   int port_ = 0;
   std::jthread listener_;

@@ -120,6 +120,10 @@ CREATE TABLE gdn_results (
   reason        TEXT NOT NULL,
   PRIMARY KEY (worker, device_index, member, finished_at)
 ) STRICT, WITHOUT ROWID;
+
+-- For the dashboard, which counts verdicts without reading them.
+CREATE INDEX verdicts_by_outcome ON verdicts (batch, outcome, loose_test, tolerance_free);
+CREATE INDEX verdicts_by_time ON verdicts (finished_at);
 )sql"};
 
 // 0 for an empty file.

@@ -1,14 +1,4 @@
-target_sources(
-  cli
-  PRIVATE batch_list.cc
-          commands.cc
-          comparison.cc
-          comparison_json.cc
-          comparison_tables.cc
-          exact_tests.cc
-          rates.cc
-          side.cc
-          warnings.cc)
+target_sources(cli PRIVATE batch_list.cc commands.cc comparison_tables.cc)
 
 if(TARGET cli_test)
   target_sources(cli_test PRIVATE rates_test.cc)

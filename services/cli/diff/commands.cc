@@ -2,10 +2,10 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "analysis/verdict_json.h"
 #include "cli/diff/batch_list.h"
-#include "cli/diff/comparison.h"
+#include "cli/diff/comparison_tables.h"
 #include "cli/output_file.h"
-#include "cli/verdict_json.h"
 #include "common/errors.h"
 
 namespace assay::cli::diff {

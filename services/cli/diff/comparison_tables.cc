@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/diff/batch_list.h"
-#include "cli/diff/comparison.h"
+#include "cli/diff/comparison_tables.h"
 #include "cli/tables.h"
 #include "common/policy.h"
 #include "common/text.h"

@@ -1,11 +1,11 @@
-#include "cli/diff/rates.h"
+#include "analysis/rates.h"
 
 #include <gtest/gtest.h>
 
 #include <bit>
 #include <random>
 
-#include "cli/diff/exact_tests.h"
+#include "analysis/exact_tests.h"
 
 namespace assay::cli::diff {
 namespace {

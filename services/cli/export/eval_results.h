@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "cli/results.h"
+#include "analysis/results.h"
 
 namespace assay::cli {
 

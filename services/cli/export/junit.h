@@ -1,7 +1,7 @@
 // Verdicts as JUnit XML.
 #pragma once
 
-#include "cli/results.h"
+#include "analysis/results.h"
 
 namespace assay::cli {
 

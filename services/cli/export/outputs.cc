@@ -6,11 +6,11 @@
 #include <iostream>
 #include <sstream>
 
+#include "analysis/verdict_json.h"
 #include "cli/export/csv.h"
 #include "cli/export/eval_results.h"
 #include "cli/export/junit.h"
 #include "cli/output_file.h"
-#include "cli/verdict_json.h"
 #include "common/errors.h"
 #include "common/text.h"
 

@@ -1,0 +1,41 @@
+// One of the two sets of verdicts that are compared.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "assay/v1/verdict.pb.h"
+
+namespace assay {
+
+struct Side {
+  // A file's path, or "batch" and its id.
+  std::string origin;
+  std::map<std::string, std::string> labels;
+  // Absent if a file does not show it.
+  std::optional<bool> fail_fast;
+  // In the batch's order.
+  std::vector<v1::Verdict> verdicts;
+};
+
+// A file has no settings, so they are taken from its verdicts as far as those show them.
+Side SideOfFile(std::string path, std::vector<v1::Verdict> verdicts);
+
+// Stands for a check in a failure that no check found, such as a syntax error.
+inline constexpr const char* kHalt = "halt";
+
+// The ids of the checks by which it fails under its policy. Empty unless the outcome is fail.
+std::vector<std::string> FailedChecks(const v1::Verdict& verdict);
+
+// Also for a line that was trimmed of its `reason`.
+std::string ReasonOf(const v1::Verdict& verdict);
+
+// Whether both digests are known, and differ.
+bool DiffersInText(const std::string& one_sha256, const std::string& other_sha256);
+
+// Every outcome has an entry.
+std::map<v1::Outcome, int64_t> CountOutcomes(const Side& side);
+
+}  // namespace assay

@@ -1,0 +1,20 @@
+// Verdicts as --json writes them.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "assay/v1/verdict.pb.h"
+
+namespace assay {
+
+// One line, with the fields of verdict.proto under their own names. Enums go by their short names.
+// What is absent or unspecified is null. Seeds, NaN and the infinities are strings, since not every
+// JSON reader can hold them as numbers.
+std::string AsJsonLine(const google::protobuf::Message& message);
+
+// The inverse. Unknown fields are ignored, and so are unknown names of what no outcome depends on,
+// such as a later release's kind of finding. Throws InputError naming the field.
+v1::Verdict FromJson(const nlohmann::json& object);
+
+}  // namespace assay

@@ -1,0 +1,40 @@
+# The page is compiled into the program. Its scripts are joined in this order, and share one scope.
+set(scripts dom words routes data widgets charts source error_map evidence
+            overview batch kernel trends compare frame main)
+list(TRANSFORM scripts REPLACE "(.+)" "web/\\1.js")
+
+function(embed variable)
+  set(bytes "")
+  foreach(name IN LISTS ARGN)
+    file(READ ${name} part HEX)
+    string(APPEND bytes ${part})
+  endforeach()
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes ${bytes})
+  set(${variable} ${bytes} PARENT_SCOPE)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+endfunction()
+
+embed(page web/index.html)
+embed(script ${scripts})
+embed(style web/base.css web/parts.css)
+embed(icon web/icon.svg)
+configure_file(assets.cc.in assets.cc @ONLY)
+add_library(dashboard_assets STATIC ${CMAKE_CURRENT_BINARY_DIR}/assets.cc)
+target_include_directories(dashboard_assets PRIVATE ${PROJECT_SOURCE_DIR}/services)
+
+target_sources(
+  coordinator
+  PRIVATE comparisons.cc
+          grid.cc
+          grid_cache.cc
+          html_report.cc
+          kernel_view.cc
+          sessions.cc
+          site.cc
+          stored.cc
+          views.cc)
+target_link_libraries(coordinator PUBLIC analysis PRIVATE dashboard_assets)
+
+if(TARGET coordinator_test)
+  target_sources(coordinator_test PRIVATE sessions_test.cc)
+endif()

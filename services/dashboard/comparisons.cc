@@ -1,0 +1,145 @@
+#include "dashboard/comparisons.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <set>
+
+#include "analysis/comparison.h"
+#include "common/text.h"
+#include "coordinator/batches.h"
+
+namespace assay::dashboard {
+namespace {
+
+constexpr int64_t kMostCompared = 200'000;
+constexpr size_t kMostListed = 100;
+constexpr size_t kComparisonsKept = 32;
+constexpr size_t kComparedReasonWidth = 200;
+
+void RequireComparable(const v1::Batch& batch) {
+  // Failures tend to come first, so a part would mislead.
+  if (batch.finished() < batch.total()) {
+    throw InputError(fmt::format("batch {} has only {} of its {} verdicts so far", batch.batch_id(),
+                                 batch.finished(), batch.total()));
+  }
+  if (batch.total() > kMostCompared) {
+    throw InputError(fmt::format("batch {} has over {} kernels; compare it with `assay diff`",
+                                 batch.batch_id(), kMostCompared));
+  }
+}
+
+// Only what a comparison reads, since findings are most of a verdict's size.
+v1::Verdict Slimmed(const v1::Verdict& whole) {
+  v1::Verdict slim;
+  slim.set_id(whole.id());
+  slim.set_task(whole.task());
+  slim.set_outcome(whole.outcome());
+  slim.set_cancelled(whole.cancelled());
+  slim.set_reason(Clipped(ReasonOf(whole), kComparedReasonWidth));
+  slim.set_device(whole.device());
+  slim.set_reference_sha256(whole.reference_sha256());
+  slim.set_candidate_sha256(whole.candidate_sha256());
+  *slim.mutable_policy() = whole.policy();
+  if (whole.has_timing()) *slim.mutable_timing() = whole.timing();
+  for (const std::string& id : FailedChecks(whole)) {
+    v1::Check& check = *slim.add_checks();
+    check.set_id(id);
+    check.set_status(v1::Check::STATUS_FAIL);
+  }
+  // Rates by check are compared only where checks were run.
+  if (slim.checks().empty() && !whole.checks().empty()) slim.add_checks();
+  return slim;
+}
+
+Side SideOfBatch(coordinator::Database& database, const v1::Batch& batch,
+                 const std::stop_token& stop) {
+  const v1::Settings& settings = batch.settings();
+  Side side{.origin = "batch " + batch.batch_id(),
+            .labels = {settings.labels().begin(), settings.labels().end()},
+            .fail_fast = settings.fail_fast(),
+            .verdicts = std::vector<v1::Verdict>(batch.total())};
+  // Environments are compared as sets, so each is kept once.
+  std::set<std::string> environments;
+  for (int64_t cursor = 0; !stop.stop_requested();) {
+    auto page = coordinator::ReadResults(database, batch.batch_id(), cursor);
+    if (!page) throw NotFound(side.origin + " has been pruned");
+    if (page->results.empty()) return side;
+    for (v1::StreamResultsResponse& result : page->results) {
+      v1::Verdict& whole = *result.mutable_verdict();
+      if (!whole.has_policy()) *whole.mutable_policy() = settings.policy();
+      v1::Verdict& slim = side.verdicts.at(result.position()) = Slimmed(whole);
+      if (environments.insert(whole.environment().SerializeAsString()).second)
+        *slim.mutable_environment() = whole.environment();
+      cursor = result.cursor();
+    }
+  }
+  throw ServiceError("the coordinator is stopping");
+}
+
+// With the first rows of each list, and in "totals" how many there were.
+Json Abridged(Comparison comparison) {
+  Json totals;
+  const auto cut = [&](const char* name, auto& list) {
+    totals[name] = list.size();
+    list.resize(std::min(list.size(), kMostListed));
+  };
+  const int64_t regressions = comparison.CountRegressions();
+  Changes& changes = comparison.changes;
+  cut("newly_failing", changes.newly_failing);
+  cut("fixed", changes.fixed);
+  cut("undecided", changes.undecided);
+  cut("newly_decided", changes.newly_decided);
+  cut("slower", changes.slower);
+  cut("added", changes.added);
+  cut("removed", changes.removed);
+  if (comparison.rates) cut("tasks", comparison.rates->tasks);
+  Json json = Json::parse(ComparisonAsJson(comparison));
+  json["totals"] = totals;
+  json["regressions"] = regressions;
+  return json;
+}
+
+}  // namespace
+
+std::optional<Json> Comparisons::Between(const v1::Batch& before, const v1::Batch& after,
+                                         bool rates,
+                                         std::chrono::steady_clock::time_point deadline) {
+  RequireComparable(before);
+  RequireComparable(after);
+  const std::string key = fmt::format("{} {} {}", before.batch_id(), after.batch_id(), rates);
+  const auto work = [this, before, after, rates, key](const std::stop_token& stop) {
+    Entry entry{.key = key};
+    try {
+      const Side earlier = SideOfBatch(database_, before, stop);
+      const Side later = SideOfBatch(database_, after, stop);
+      entry.result = Abridged(Compare(&earlier, later, {.rates = rates}));
+    } catch (const std::exception&) {
+      entry.failure = std::current_exception();
+    }
+    const std::lock_guard finishing(mutex_);
+    done_.push_back(std::move(entry));
+    if (done_.size() > kComparisonsKept) done_.pop_front();
+    busy_ = false;
+    finished_.notify_all();
+  };
+
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    const auto found = std::find_if(done_.begin(), done_.end(),
+                                    [&](const Entry& entry) { return entry.key == key; });
+    if (found != done_.end()) {
+      if (found->result) return found->result;
+      // It is told once, so that a passing fault is not remembered.
+      const std::exception_ptr failure = found->failure;
+      done_.erase(found);
+      std::rethrow_exception(failure);
+    }
+    if (!busy_) {
+      worker_ = std::jthread(work);
+      busy_ = true;
+    }
+    if (!finished_.wait_until(lock, deadline, [this] { return !busy_; })) return std::nullopt;
+  }
+}
+
+}  // namespace assay::dashboard

@@ -1,0 +1,40 @@
+// The grids of the batches that were looked at last.
+#pragma once
+
+#include <chrono>
+#include <list>
+
+#include "coordinator/batches.h"
+#include "dashboard/grid.h"
+
+namespace assay::dashboard {
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+// Thread-safe.
+class GridCache {
+ public:
+  explicit GridCache(coordinator::Database& database) : database_(database) {}
+
+  // Reads the batch's new verdicts until the deadline, and shows `look` the grid so far.
+  void Visit(const v1::Batch& batch, Deadline deadline,
+             const std::function<void(const Grid&)>& look);
+
+ private:
+  struct Entry {
+    std::string batch_id;
+    int64_t total = 0;
+    std::mutex mutex;
+    int64_t cursor = 0;
+    Grid grid;
+  };
+
+  std::shared_ptr<Entry> EntryFor(const v1::Batch& batch);
+
+  coordinator::Database& database_;
+  std::mutex mutex_;
+  // The last one used is first.
+  std::list<std::shared_ptr<Entry>> entries_;
+};
+
+}  // namespace assay::dashboard

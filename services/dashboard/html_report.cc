@@ -1,0 +1,81 @@
+#include "dashboard/html_report.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include "common/policy.h"
+#include "common/tokens.h"
+#include "dashboard/assets.h"
+#include "dashboard/grid.h"
+#include "dashboard/kernel_view.h"
+#include "dashboard/stored.h"
+
+namespace assay::dashboard {
+namespace {
+
+constexpr size_t kKernelPagesBytes = size_t{32} << 20;
+constexpr int kSavedRowsAPage = 100;
+
+constexpr const char* kSavedPage = R"(<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Kernel Assay</title>
+<style nonce="{nonce}">{style}</style>
+</head>
+<body>
+<noscript>This report needs JavaScript.</noscript>
+<script type="application/json" id="saved">{data}</script>
+<script nonce="{nonce}">{script}</script>
+</body>
+</html>
+)";
+
+// Only "<" could end the element, and JSON has it only in strings.
+std::string FitForScript(const std::string& json) {
+  std::string text;
+  for (const char letter : json) letter == '<' ? text += "\\u003c" : text += letter;
+  return text;
+}
+
+Json SavedBatch(const Results& results) {
+  Grid grid;
+  Counts counts;
+  for (const auto& [position, verdict] : results.by_position) {
+    grid.Add(position, verdict);
+    counts.Add(ShortName(verdict.outcome()), verdict.loose_test(), verdict.tolerance_free(), 1);
+  }
+  Json batch{{"batch_id", results.file.empty() ? results.batch_id : results.file},
+             {"total", results.total},
+             {"finished", grid.size()},
+             {"counts", counts.AsJson()}};
+  // A file may join several batches.
+  if (results.file.empty() && !results.by_position.empty())
+    batch["settings"]["labels"] = JsonOf(results.by_position.begin()->second)["labels"];
+  return {{"batch", batch},
+          {"rates", grid.Rates()},
+          {"grid", grid.Select({}, 0, grid.size())},
+          {"page_size", kSavedRowsAPage}};
+}
+
+}  // namespace
+
+std::string ReportAsHtml(const Results& results, const Location& location,
+                         const std::function<v1::GetKernelResponse(const std::string&)>& read) {
+  Json saved{{"batch", SavedBatch(results)}, {"kernels", Json::array()}};
+  size_t bytes = 0;
+  for (const bool passed : {false, true}) {
+    for (const auto& [position, verdict] : results.by_position) {
+      if ((verdict.outcome() == v1::OUTCOME_PASS) != passed || bytes >= kKernelPagesBytes) continue;
+      saved["kernels"].push_back(KernelView(read(verdict.id()), location));
+      bytes += Serialised(saved["kernels"].back()).size();
+    }
+  }
+  const std::string data = FitForScript(Serialised(saved));
+  // The data cannot hold its own digest, and the same batch always gives the same file.
+  return fmt::format(kSavedPage, fmt::arg("nonce", Digest(data)), fmt::arg("style", StyleText()),
+                     fmt::arg("data", data), fmt::arg("script", ScriptText()));
+}
+
+}  // namespace assay::dashboard

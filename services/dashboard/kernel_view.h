@@ -1,0 +1,13 @@
+// All that a kernel's page shows.
+#pragma once
+
+#include "analysis/location.h"
+#include "assay/v1/audit_service.pb.h"
+#include "dashboard/json.h"
+
+namespace assay::dashboard {
+
+// The pair and the verdict may each be absent. The replay command reads from `location`.
+Json KernelView(v1::GetKernelResponse kernel, const Location& location);
+
+}  // namespace assay::dashboard

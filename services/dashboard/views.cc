@@ -1,0 +1,210 @@
+#include "dashboard/views.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "dashboard/comparisons.h"
+#include "dashboard/grid_cache.h"
+#include "dashboard/kernel_view.h"
+#include "dashboard/stored.h"
+
+namespace assay::dashboard {
+namespace {
+
+// How long one answer may spend on verdicts that are not in memory yet.
+constexpr std::chrono::milliseconds kReadingTime(50);
+constexpr int kRowsAPage = 50;
+constexpr int kBatchesAPage = 12;
+constexpr int kBatchesInTrend = 30;
+constexpr int kBatchesOffered = 300;
+constexpr size_t kSummariesKept = 2000;
+constexpr int kThroughputSteps = 60;
+
+std::string TextIn(const Parameters& parameters, const std::string& name) {
+  const auto found = parameters.find(name);
+  return found == parameters.end() ? "" : found->second;
+}
+
+int64_t CountIn(const Parameters& parameters, const std::string& name, int64_t usual) {
+  const std::string text = TextIn(parameters, name);
+  if (text.empty()) return usual;
+  uint32_t number = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || stop != text.data() + text.size())
+    throw InputError('"' + name + "\" must be a whole number from 0");
+  return number;
+}
+
+// Those with the label NAME=VALUE, or all if it is empty.
+v1::ListBatchesRequest Listing(const std::string& label, int most) {
+  v1::ListBatchesRequest request;
+  request.set_limit(most);
+  if (label.empty()) return request;
+  const size_t mark = label.find('=');
+  if (mark == std::string::npos) throw InputError("a label is NAME=VALUE");
+  (*request.mutable_labels())[label.substr(0, mark)] = label.substr(mark + 1);
+  return request;
+}
+
+}  // namespace
+
+class Views::Reader {
+ public:
+  Reader(const std::filesystem::path& database, StatusSource status)
+      : path_(absolute(database)), status_(std::move(status)) {}
+
+  Json Overview(const Parameters& parameters) {
+    const double now = coordinator::SystemTime();
+    const auto step = static_cast<double>(std::max<int64_t>(1, CountIn(parameters, "step", 60)));
+    const double end = (std::floor(now / step) + 1) * step;
+    v1::ListBatchesRequest request = Listing(TextIn(parameters, "label"), kBatchesAPage + 1);
+    request.set_before_batch_id(TextIn(parameters, "before"));
+    v1::ListBatchesResponse page = ListBatches(database_, request);
+    const bool more = page.batches_size() > kBatchesAPage;
+    if (more) page.mutable_batches()->RemoveLast();
+    Json batches = Json::array();
+    for (const v1::Batch& batch : page.batches()) batches.push_back(WithCounts(batch));
+    return {{"status", JsonOf(status_())},
+            {"batches", batches},
+            {"more", more},
+            {"last_minute", VerdictsOverTime(database_, now, 60, 1).front()},
+            {"throughput",
+             {{"end", end},
+              {"step", step},
+              {"counts", VerdictsOverTime(database_, end, step, kThroughputSteps)}}}};
+  }
+
+  Json Batch(const Parameters& parameters, Deadline deadline) {
+    const v1::Batch batch = FindBatch(database_, TextIn(parameters, "batch"));
+    const Filter filter{TextIn(parameters, "q"), TextIn(parameters, "show"),
+                        TextIn(parameters, "check")};
+    const int64_t offset = CountIn(parameters, "offset", 0);
+    Json json{{"batch", WithCounts(batch)}, {"page_size", kRowsAPage}};
+    grids_.Visit(batch, deadline, [&](const Grid& grid) {
+      json["read"] = grid.size();
+      json["pending"] = grid.size() < batch.finished();
+      json["rates"] = grid.Rates();
+      json["grid"] = grid.Select(filter, offset, kRowsAPage);
+    });
+    if (batch.finished() == batch.total()) return json;
+    const v1::GetStatusResponse status = status_();
+    for (const v1::BatchStatus& open : status.batches()) {
+      if (open.batch_id() == batch.batch_id()) json["status"] = JsonOf(open);
+    }
+    return json;
+  }
+
+  Json Kernel(const Parameters& parameters, const std::string& server) {
+    Location location{.batch = TextIn(parameters, "batch"), .server = server};
+    if (server.empty()) location.database = path_;
+    auto kernel = ReadKernel(database_, location.batch, TextIn(parameters, "id"));
+    if (!kernel) throw NotFound("there is no such batch, or no such id in it");
+    return KernelView(std::move(*kernel), location);
+  }
+
+  // Newest first. A batch counts once it has ended in order, since failures tend to come first.
+  Json Trend(const Parameters& parameters, Deadline deadline) {
+    Json json{{"points", Json::array()}, {"pending", false}};
+    const v1::ListBatchesResponse page =
+        ListBatches(database_, Listing(TextIn(parameters, "label"), kBatchesInTrend));
+    for (const v1::Batch& batch : page.batches()) {
+      if (batch.cancelled() || batch.finished() < batch.total()) continue;
+      Json point = WithCounts(batch);
+      point["rates"] = RatesOf(batch, deadline);
+      if (point["rates"].is_null()) json["pending"] = true;
+      json["points"].push_back(std::move(point));
+    }
+    return json;
+  }
+
+  // What the menus offer.
+  Json Choices() {
+    Json batches = Json::array();
+    const v1::ListBatchesResponse page = ListBatches(database_, Listing("", kBatchesOffered));
+    for (const v1::Batch& batch : page.batches()) batches.push_back(JsonOf(batch));
+    return {{"batches", batches}};
+  }
+
+  Json Difference(const Parameters& parameters, Deadline deadline) {
+    const v1::Batch before = FindBatch(database_, TextIn(parameters, "old"));
+    const v1::Batch after = FindBatch(database_, TextIn(parameters, "new"));
+    const Json batches = Json::array({WithCounts(before), WithCounts(after)});
+    Json json = comparisons_.Between(before, after, TextIn(parameters, "by") == "rates", deadline)
+                    .value_or(Json{{"pending", true}});
+    json["batches"] = batches;
+    return json;
+  }
+
+ private:
+  // Of a finished batch, which never changes. What is null is not known yet.
+  struct Summary {
+    Json counts;
+    Json rates;
+  };
+
+  Json Recall(const v1::Batch& batch, Json Summary::*part, const std::function<Json()>& work) {
+    if (batch.finished() < batch.total()) return work();
+    std::unique_lock lock(mutex_);
+    if (Json known = summaries_[batch.batch_id()].*part; !known.is_null()) return known;
+    lock.unlock();
+    Json found = work();
+    lock.lock();
+    if (summaries_.size() > kSummariesKept) summaries_.clear();
+    if (!found.is_null()) summaries_[batch.batch_id()].*part = found;
+    return found;
+  }
+
+  Json WithCounts(const v1::Batch& batch) {
+    Json json = JsonOf(batch);
+    json["counts"] = Recall(batch, &Summary::counts,
+                            [&] { return CountStored(database_, batch.batch_id()).AsJson(); });
+    return json;
+  }
+
+  // Null if the time ran out.
+  Json RatesOf(const v1::Batch& batch, Deadline deadline) {
+    return Recall(batch, &Summary::rates, [&] {
+      Json rates;
+      // To ask the cache for a grid that there is no time to read would only push out another.
+      if (std::chrono::steady_clock::now() >= deadline) return rates;
+      grids_.Visit(batch, deadline, [&](const Grid& grid) {
+        if (grid.size() == batch.total()) rates = grid.Rates();
+      });
+      return rates;
+    });
+  }
+
+  const std::filesystem::path path_;
+  const StatusSource status_;
+  coordinator::Database database_{path_, coordinator::Database::ReadOnly()};
+  GridCache grids_{database_};
+  // It reads without a pause, and would starve the pages of a connection that they shared.
+  coordinator::Database comparing_{path_, coordinator::Database::ReadOnly()};
+  Comparisons comparisons_{comparing_};
+  std::mutex mutex_;
+  std::map<std::string, Summary> summaries_;
+};
+
+Views::Views(const std::filesystem::path& database, StatusSource status)
+    : reader_(std::make_unique<Reader>(database, std::move(status))) {}
+
+Views::~Views() = default;
+
+std::string Views::Answer(const std::string& view, const Parameters& parameters,
+                          const Visitor& visitor) {
+  const Deadline deadline = std::chrono::steady_clock::now() + kReadingTime;
+  Json json = [&] {
+    if (view == "overview") return reader_->Overview(parameters);
+    if (view == "batch") return reader_->Batch(parameters, deadline);
+    if (view == "kernel") return reader_->Kernel(parameters, visitor.server);
+    if (view == "trend") return reader_->Trend(parameters, deadline);
+    if (view == "choices") return reader_->Choices();
+    if (view == "difference") return reader_->Difference(parameters, deadline);
+    throw NotFound("there is no such view");
+  }();
+  json["reader"] = visitor.name;
+  json["server"] = visitor.server;
+  return Serialised(json);
+}
+
+}  // namespace assay::dashboard

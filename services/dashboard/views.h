@@ -1,0 +1,40 @@
+// The data behind each of the dashboard's pages.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "assay/v1/audit_service.pb.h"
+
+namespace assay::dashboard {
+
+using Parameters = std::multimap<std::string, std::string>;
+using StatusSource = std::function<v1::GetStatusResponse()>;
+
+struct Visitor {
+  // The token's, or empty if there are no tokens.
+  std::string name;
+  // Where the visitor's `assay` can reach the coordinator, or empty if that is unknown.
+  std::string server;
+};
+
+// Thread-safe. It reads through a connection of its own, so it never holds up a write. A view that
+// needs many verdicts reads for a moment, answers with what it has, and says "pending": the page
+// then asks again.
+class Views {
+ public:
+  Views(const std::filesystem::path& database, StatusSource status);
+  ~Views();
+
+  // JSON. Throws NotFound or InputError.
+  std::string Answer(const std::string& view, const Parameters& parameters, const Visitor& visitor);
+
+ private:
+  class Reader;
+  std::unique_ptr<Reader> reader_;
+};
+
+}  // namespace assay::dashboard
