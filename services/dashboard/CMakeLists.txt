@@ -2,6 +2,8 @@
 set(scripts dom words routes data widgets charts source error_map evidence
             overview batch kernel trends compare frame main)
 list(TRANSFORM scripts REPLACE "(.+)" "web/\\1.js")
+set(styles base controls widgets charts lists kernel)
+list(TRANSFORM styles REPLACE "(.+)" "web/\\1.css")
 
 function(embed variable)
   set(bytes "")
@@ -16,7 +18,7 @@ endfunction()
 
 embed(page web/index.html)
 embed(script ${scripts})
-embed(style web/base.css web/parts.css)
+embed(style ${styles})
 embed(icon web/icon.svg)
 configure_file(assets.cc.in assets.cc @ONLY)
 add_library(dashboard_assets STATIC ${CMAKE_CURRENT_BINARY_DIR}/assets.cc)

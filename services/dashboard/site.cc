@@ -119,8 +119,10 @@ coordinator::Caller Site::RequireReader(const httplib::Request& request) {
 // Where loopback is the only guard, any web page could get past it by pointing its own name there.
 void Site::RequireOwnHost(const httplib::Request& request) const {
   if (!options_.tokens.empty() || options_.allow_unauthenticated) return;
-  if (IsLocal(HostAsked(request) + ":0")) return;
-  throw coordinator::Forbidden(
+  const std::string address = HostAsked(request) + ":0";
+  // A host that is called "unix" would be taken for a socket.
+  if (!HostOf(address).empty() && IsLocal(address)) return;
+  throw InputError(
       "without --tokens or --allow-unauthenticated, open the dashboard as localhost or 127.0.0.1");
 }
 

@@ -7,7 +7,8 @@ const judgedIn = ({ counts: { outcomes } }) =>
 function batchFacts(batch, rates) {
   return [
     h("span", counted(batch.total, "kernel")),
-    batch.created_at && h("span", when(batch.created_at), batch.user && [" by ", named(batch.user)]),
+    batch.created_at &&
+      h("span", when(batch.created_at), batch.user && [" by ", named(batch.user)]),
     rates.devices.length > 0 && h("span", rates.devices.map(deviceName).join("; ")),
     rates.policies.length > 0 && h("span", `policy ${rates.policies.join("; ")}`),
     labelChips(batch),
@@ -29,7 +30,15 @@ function looseTestCard(batch) {
   const { outcomes, loose_accepted, missed, tolerance_free } = batch.counts;
   const judged = judgedIn(batch);
   const row = (name, count, kind) =>
-    h(".versus", h(".spread", h("span", name), h("span", h("strong", whole(count)), h("span.muted", ` ${percent(count, judged)}`))), bar(count, judged, kind));
+    h(
+      ".versus",
+      h(
+        ".spread",
+        h("span", name),
+        h("span", h("strong", whole(count)), h("span.muted", ` (${percent(count, judged)})`)),
+      ),
+      bar(count, judged, kind),
+    );
   const showMissed = here({ show: "missed", check: "", q: "", offset: "" });
   return card(
     "The loose test against ours",
@@ -38,8 +47,17 @@ function looseTestCard(batch) {
     row("Kernel Assay accepts", outcomes.pass ?? 0, "pass"),
     h(
       ".tiles",
-      tile("Missed by the loose test", whole(missed), `${percent(missed, loose_accepted)} of those it accepts`, showMissed),
-      tile("Wrong at any tolerance", whole(tolerance_free), `${percent(tolerance_free, outcomes.fail)} of the failures`),
+      tile(
+        "Missed by the loose test",
+        whole(missed),
+        `${percent(missed, loose_accepted)} of those it accepts`,
+        showMissed,
+      ),
+      tile(
+        "Wrong at any tolerance",
+        whole(tolerance_free),
+        `${percent(tolerance_free, outcomes.fail)} of the failures`,
+      ),
     ),
   );
 }
@@ -52,12 +70,12 @@ function failuresCard({ rates, pending }, chosen) {
       {
         href: here({ check: id === chosen ? "" : id, offset: "" }),
         "aria-current": id === chosen && "true",
-        title: `Of ${whole(judged.of)} to which it applies. 95% interval: ${percent(judged.low, 1)} to ${percent(judged.high, 1)}`,
+        title: `${percent(fail, judged.of)} of those to which it applies. 95% interval: ${percent(judged.low, 1)} to ${percent(judged.high, 1)}`,
       },
       h("span.clipped", h("span.id", id), ` ${title}`),
       bar(fail, failing[0].fail, "fail"),
       h("strong.number", whole(fail)),
-      h("span.number.muted", percent(fail, judged.of)),
+      h("span.nowrap.muted", `of ${whole(judged.of)}`),
     );
   const none = rates.judged ? "No check has failed." : "No kernel has been judged.";
   return card(
@@ -72,7 +90,11 @@ function gridFilters({ batch, grid }, { q = "", show = "", check = "" }) {
   const choices = [
     ["", "All", batch.finished],
     ["missed", "Missed by the loose test", missed],
-    ...OUTCOMES.map((name) => [name, spaced(name).replace(/^./, (c) => c.toUpperCase()), outcomes[name] ?? 0]),
+    ...OUTCOMES.map((name) => [
+      name,
+      spaced(name).replace(/^./, (c) => c.toUpperCase()),
+      outcomes[name] ?? 0,
+    ]),
   ]
     .filter(([value, , count]) => count || !value || value === show)
     .map(([value, text, count]) => [value, [text, h("span.count", whole(count))]]);
@@ -81,9 +103,18 @@ function gridFilters({ batch, grid }, { q = "", show = "", check = "" }) {
   const checks = grid.columns.map(({ id, title }) => [id, `${id} ${title}`]);
   return h(
     ".filters",
-    h("input", { id: "search", type: "search", value: q, oninput, placeholder: "Search id, task or reason  ( / )", "aria-label": "Search the kernels" }),
+    h("input", {
+      id: "search",
+      type: "search",
+      value: q,
+      oninput,
+      placeholder: "Search id, task or reason  ( / )",
+      "aria-label": "Search the kernels",
+    }),
     switcher("Outcome", "show", show, choices, { offset: "" }),
-    menu("Failed", check, [["", "any check or none"], ...checks], (id) => go({ check: id, offset: "" })),
+    menu("Failed check", check, [["", "Whichever"], ...checks], (id) =>
+      go({ check: id, offset: "" }),
+    ),
   );
 }
 
@@ -93,40 +124,67 @@ function gridTable(batchId, { columns, rows }) {
     const status = STATUSES[row.statuses[column]];
     if (!status) return h("td.cell");
     // The row's own link serves the keyboard, which would otherwise stop 19 times a row.
-    const link = { href: kernelAddress(batchId, row.id, id), tabindex: -1, title: `${id}: ${spaced(status)}` };
+    const link = {
+      href: kernelAddress(batchId, row.id, id),
+      tabindex: -1,
+      title: `${id}: ${spaced(status)}`,
+    };
     return h("td.cell", h("a", link, mark(status), unseen(spaced(status))));
   };
   const line = (row) =>
     h(
       "tr",
-      h("th.kernel", { scope: "row" }, h("a.clipped", { href: kernelAddress(batchId, row.id) }, named(row.id)), h(".clipped.muted", row.reason)),
+      h(
+        "th.kernel",
+        { scope: "row" },
+        h("a.clipped", { href: kernelAddress(batchId, row.id) }, named(row.id)),
+        h(".clipped.muted", row.reason),
+      ),
       h("td", badge(row.outcome)),
       h("td.muted", { true: "accepts", false: "rejects" }[row.loose_test] ?? "–"),
       columns.map((column, i) => cell(row, column, i)),
     );
-  const headings = ["Kernel", "Outcome", "Loose test"].map((text) => h("th", { scope: "col" }, text));
-  return h(".scroll", h("table.grid", h("thead", h("tr", headings, columns.map(heading))), h("tbody", rows.map(line))));
+  const headings = ["Kernel", "Outcome", "Loose test"].map((text) =>
+    h("th", { scope: "col" }, text),
+  );
+  return h(
+    ".scroll",
+    h(
+      "table.grid",
+      h("thead", h("tr", headings, columns.map(heading))),
+      h("tbody", rows.map(line)),
+    ),
+  );
 }
 
 function gridCard(data, parameters) {
   const { batch, grid, page_size: size } = data;
   if (!batch.finished)
-    return card("Kernels", null, empty("No verdicts yet", "Each kernel appears here as soon as a worker has audited it."));
+    return card(
+      "Kernels",
+      null,
+      empty("No verdicts yet", "Each kernel appears here as soon as a worker has audited it."),
+    );
   const offset = Number(parameters.offset ?? 0);
   const clear = h("a", { href: batchAddress(parameters.batch) }, "Show all kernels");
   const key = (status) => h("span", mark(status), spaced(status));
   return card(
     "Kernels",
-    data.pending ? `Reading verdicts: ${percent(data.read, batch.finished)}` : counted(grid.matches, "match", "matches"),
+    data.pending
+      ? `Reading verdicts: ${percent(data.read, batch.finished)}`
+      : counted(grid.matches, "match", "matches"),
     gridFilters(data, parameters),
-    grid.rows.length ? gridTable(parameters.batch, grid) : empty(data.pending ? "Searching" : "No kernel matches", clear),
+    grid.rows.length
+      ? gridTable(parameters.batch, grid)
+      : empty(data.pending ? "Searching" : "No kernel matches", clear),
     h(
       "footer",
       h(".legend", STATUSES.slice(1).map(key)),
       grid.matches > size &&
         h(
           ".actions",
-          grid.rows.length > 0 && h("span.muted", `${whole(offset + 1)} to ${whole(offset + grid.rows.length)}`),
+          grid.rows.length > 0 &&
+            h("span.muted", `${whole(offset + 1)} to ${whole(offset + grid.rows.length)}`),
           pageLink("Previous", offset > 0 && { offset: Math.max(0, offset - size) }),
           pageLink("Next", offset + size < grid.matches && { offset: offset + size }),
         ),
@@ -137,14 +195,26 @@ function gridCard(data, parameters) {
 async function batchPage(parameters) {
   const data = await ask("batch", parameters);
   const { batch } = data;
-  const compare = h("a.button", { href: address("compare", { new: batch.batch_id }) }, "Compare with another");
+  const compare = h(
+    "a.button",
+    { href: address("compare", { new: batch.batch_id }) },
+    "Compare with another",
+  );
   return {
     title: `Batch ${batch.batch_id}`,
     pending: data.pending,
     live: batch.finished < batch.total,
     body: [
-      pageHead(["Batch ", h("span.id", named(batch.batch_id))], batchFacts(batch, data.rates), !SAVED && batch.finished === batch.total && compare),
-      h(".halves", h(".stack", progressCard(data), looseTestCard(batch)), failuresCard(data, parameters.check)),
+      pageHead(
+        ["Batch ", h("span.id", named(batch.batch_id))],
+        batchFacts(batch, data.rates),
+        !SAVED && batch.finished === batch.total && compare,
+      ),
+      h(
+        ".halves",
+        h(".stack", progressCard(data), looseTestCard(batch)),
+        failuresCard(data, parameters.check),
+      ),
       gridCard(data, parameters),
     ],
   };

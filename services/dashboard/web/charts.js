@@ -3,18 +3,33 @@
 const share = (count, of) => (of ? count / of : 0);
 
 const bar = (count, of, kind) =>
-  h(".bar", { "aria-hidden": "true" }, h(".fill", { class: kind, vars: { part: share(count, of) } }));
+  h(
+    ".bar",
+    { "aria-hidden": "true" },
+    h(".fill", { class: kind, vars: { part: share(count, of) } }),
+  );
 
 function outcomeBar(outcomes, total) {
   const present = OUTCOMES.filter((outcome) => outcomes[outcome]);
-  const words = present.map((outcome) => `${whole(outcomes[outcome])} ${spaced(outcome)}`).join(", ");
-  const part = (outcome) => h(".fill", { class: outcome, vars: { part: outcomes[outcome] / total } });
-  return h(".bar", { role: "img", "aria-label": words || "No verdicts", title: words }, present.map(part));
+  const words = present
+    .map((outcome) => `${whole(outcomes[outcome])} ${spaced(outcome)}`)
+    .join(", ");
+  const part = (outcome) =>
+    h(".fill", { class: outcome, vars: { part: outcomes[outcome] / total } });
+  return h(
+    ".bar",
+    { role: "img", "aria-label": words || "No verdicts", title: words },
+    present.map(part),
+  );
 }
 
 function outcomeLegend(outcomes) {
   const entry = (outcome) =>
-    h("span", h("span.swatch.fill", { class: outcome }), `${whole(outcomes[outcome])} ${spaced(outcome)}`);
+    h(
+      "span",
+      h("span.swatch.fill", { class: outcome }),
+      `${whole(outcomes[outcome])} ${spaced(outcome)}`,
+    );
   return h(".legend", OUTCOMES.filter((outcome) => outcomes[outcome]).map(entry));
 }
 
@@ -29,15 +44,25 @@ function throughputChart({ counts, step, end }) {
   const form = step * counts.length > 86400 ? { ...DAY, ...CLOCK } : CLOCK;
   const start = (i) => when(end - (counts.length - i) * step, form);
   const column = (count, i) =>
-    h("", { title: `${start(i)}: ${counted(count, "verdict")}` }, count > 0 && h("", { vars: { part: count / top } }));
+    h(
+      "",
+      { title: `${start(i)}: ${counted(count, "verdict")}` },
+      count > 0 && h("", { vars: { part: count / top } }),
+    );
   const summary = `${counted(sum(counts), "verdict")} since ${start(0)}`;
   const ticks = [0, 1, 2, 3].map((quarter) => start((quarter * counts.length) / 4));
   return h(
     ".columns",
     { role: "img", "aria-label": summary },
-    h(".scale", [top, top / 2, 0].map((value) => h("span", whole(value)))),
+    h(
+      ".scale",
+      [top, top / 2, 0].map((value) => h("span", whole(value))),
+    ),
     h(".plot", counts.map(column)),
-    h(".ticks", [...ticks, "now"].map((tick) => h("span", tick))),
+    h(
+      ".ticks",
+      [...ticks, "now"].map((tick) => h("span", tick)),
+    ),
   );
 }
 
@@ -57,7 +82,11 @@ function lineChart(ticks, series) {
   const line = ({ name, kind, values }) => {
     const points = values.flatMap((value, i) => (value === null ? [] : [[i, value]]));
     const dot = ([i, value]) =>
-      svg("circle", { cx: x(i), cy: y(value), r: 4 }, svg("title", `${ticks[i]}: ${name} ${percent(value, 1)}`));
+      svg(
+        "circle",
+        { cx: x(i), cy: y(value), r: 4 },
+        svg("title", `${ticks[i]}: ${name} ${percent(value, 1)}`),
+      );
     const path = points.map(([i, value]) => `${x(i)},${y(value)}`).join(" ");
     return svg("g.series", { class: kind }, svg("polyline", { points: path }), points.map(dot));
   };
@@ -65,12 +94,15 @@ function lineChart(ticks, series) {
   const label = `${series.map(({ name }) => name).join(" and ")}, by batch. The table below has the figures.`;
   return [
     h(".legend", series.map(key)),
-    h(".scroll", svg(
-      "svg.lines",
-      { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
-      [0, 0.25, 0.5, 0.75, 1].map(rule),
-      ticks.map(tick),
-      series.map(line),
-    )),
+    h(
+      ".scroll",
+      svg(
+        "svg.lines",
+        { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
+        [0, 0.25, 0.5, 0.75, 1].map(rule),
+        ticks.map(tick),
+        series.map(line),
+      ),
+    ),
   ];
 }

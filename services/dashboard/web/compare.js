@@ -10,11 +10,17 @@ const CHANGES = [
   ["removed", "Removed"],
 ];
 
-const shownOf = (shown, total) => (shown < total ? `The first ${shown} of ${whole(total)}; assay diff lists all` : whole(total));
+const shownOf = (shown, total) =>
+  shown < total ? `The first ${shown} of ${whole(total)}; assay diff lists all` : whole(total);
 
 function changesCard(title, changes, total, batches) {
   const side = (change, name) =>
-    h("td", change[name] ? h("a", { href: kernelAddress(batches[name], change.id) }, badge(change[name].outcome)) : "–");
+    h(
+      "td",
+      change[name]
+        ? h("a", { href: kernelAddress(batches[name], change.id) }, badge(change[name].outcome))
+        : "–",
+    );
   const detail = (change) => {
     if (change.old?.timing && change.new?.timing)
       return `speed-up ${figure(change.old.timing.speedup)}× → ${figure(change.new.timing.speedup)}×`;
@@ -23,22 +29,34 @@ function changesCard(title, changes, total, batches) {
   const row = (change) =>
     h(
       "tr",
-      h("td.change", h("a", { href: kernelAddress(change.new ? batches.new : batches.old, change.id) }, named(change.id))),
+      h(
+        "td.change",
+        h(
+          "a",
+          { href: kernelAddress(change.new ? batches.new : batches.old, change.id) },
+          named(change.id),
+        ),
+      ),
       side(change, "old"),
       side(change, "new"),
       h("td", change.edited ?? "–"),
       h("td.muted.reason", detail(change)),
     );
-  return card(title, shownOf(changes.length, total), table(["Kernel", "Old", "New", "Edited", "Reason"], changes.map(row)));
+  return card(
+    title,
+    shownOf(changes.length, total),
+    table(["Kernel", "Old", "New", "Edited", "Reason"], changes.map(row)),
+  );
 }
 
 function ratesCard(title, rates, total = rates.length) {
-  const rate = ({ count, of }) => h("td.number", percent(count, of), h("span.muted", ` (${whole(count)} of ${whole(of)})`));
+  const rate = ({ count, of }) =>
+    h("td.number", percent(count, of), h("span.muted", ` (${whole(count)} of ${whole(of)})`));
   const value = ({ count, of }) => (of ? count / of : null);
   const row = (one) =>
     h(
       "tr",
-      h("td.reason", named(one.name)),
+      h("td.rate", named(one.name)),
       rate(one.old),
       rate(one.new),
       h("td.number", shift(value(one.old), value(one.new))),
@@ -46,7 +64,14 @@ function ratesCard(title, rates, total = rates.length) {
       h("td.number", one.regressed ? badge("fail", "regressed") : h("span.muted", "no evidence")),
     );
   const headings = ["Failing", ">Old", ">New", ">Change", ">Corrected p", ">Rise"];
-  return total > 0 && card(title, rates.length < total && shownOf(rates.length, total), table(headings, rates.map(row)));
+  return (
+    total > 0 &&
+    card(
+      title,
+      rates.length < total && shownOf(rates.length, total),
+      table(headings, rates.map(row)),
+    )
+  );
 }
 
 function comparisonView(data, batches) {
@@ -55,14 +80,29 @@ function comparisonView(data, batches) {
   const difference = (one) => notice(`The ${one.what} differs: ${one.old} → ${one.new}`);
   const changed = CHANGES.filter(([name]) => totals[name]);
   const lists = rates
-    ? [ratesCard("Overall", [rates.overall]), ratesCard("By check", rates.checks), ratesCard("By task", rates.tasks, totals.tasks)]
+    ? [
+        ratesCard("Overall", [rates.overall]),
+        ratesCard("By check", rates.checks),
+        ratesCard("By task", rates.tasks, totals.tasks),
+      ]
     : changed.map(([name, title]) => changesCard(title, data[name], totals[name], batches));
   const summary = rates
-    ? `Each task is tested against itself, with a ${percent(rates.alpha, 1)} chance of any false alarm.`
-    : changed.map(([name, title]) => `${whole(totals[name])} ${title.toLowerCase()}`).join(", ") || "No kernel's outcome changed.";
+    ? `Each task is tested against itself, with at most a ${percent(rates.alpha, 1)} chance of any false alarm.`
+    : changed.map(([name, title]) => `${whole(totals[name])} ${title.toLowerCase()}`).join(", ") ||
+      "No kernel's outcome changed.";
   return [
-    h("p.conclusion", data.regressed ? badge("fail", counted(data.regressions, "regression")) : badge("pass", "No regression"), summary),
-    h(".notices", data.differences.map(difference), data.warnings.map((warning) => notice(warning))),
+    h(
+      "p.conclusion",
+      data.regressed
+        ? badge("fail", counted(data.regressions, "regression"))
+        : badge("pass", "No regression"),
+      summary,
+    ),
+    h(
+      ".notices",
+      data.differences.map(difference),
+      data.warnings.map((warning) => notice(warning)),
+    ),
     lists,
   ];
 }
@@ -90,15 +130,23 @@ async function comparePage(parameters) {
   const batches = { new: parameters.new ?? offered[0]?.batch_id };
   batches.old = parameters.old ?? likelyOld(offered, batches.new);
   if (!batches.old || !batches.new) {
-    const hint = "Once two batches have finished, this page shows which kernels broke and which were fixed.";
-    return { title: "Compare", live: true, body: [pageHead("Compare"), card("Batches", null, empty("Nothing to compare yet", hint))] };
+    const hint =
+      "Once two batches have finished, this page shows which kernels broke and which were fixed.";
+    return {
+      title: "Compare",
+      live: true,
+      body: [pageHead("Compare"), card("Batches", null, empty("Nothing to compare yet", hint))],
+    };
   }
   // A link that is copied must still mean these two next week.
   if (!parameters.old || !parameters.new) history.replaceState(null, "", here(batches));
   const { by = "" } = parameters;
   const data = await ask("difference", { ...batches, by });
   const choices = new Map(
-    [...offered, ...data.batches].map((one) => [one.batch_id, [when(one.created_at), one.batch_id.slice(0, 8), ...labelsOf(one)].join(" · ")]),
+    [...offered, ...data.batches].map((one) => [
+      one.batch_id,
+      [when(one.created_at), one.batch_id.slice(0, 8), ...labelsOf(one)].join(" · "),
+    ]),
   );
   return {
     title: "Compare",
@@ -107,7 +155,10 @@ async function comparePage(parameters) {
       pageHead("Compare", null, [
         menu("Old", batches.old, [...choices], (id) => go({ old: id })),
         menu("New", batches.new, [...choices], (id) => go({ new: id })),
-        switcher("Compare", "by", by, [["", "Kernel by kernel"], ["rates", "By rates"]]),
+        switcher("Compare", "by", by, [
+          ["", "Kernel by kernel"],
+          ["rates", "By rates"],
+        ]),
       ]),
       h(".halves", sideCard("Old", data.batches[0]), sideCard("New", data.batches[1])),
       comparisonView(data, batches),

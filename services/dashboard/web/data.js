@@ -14,7 +14,10 @@ class Refusal extends Error {
 }
 
 async function request(path, options) {
-  const response = await fetch(`internal/${path}`, { signal: AbortSignal.timeout(30_000), ...options });
+  const response = await fetch(`internal/${path}`, {
+    signal: AbortSignal.timeout(30_000),
+    ...options,
+  });
   if (!response.ok) throw new Refusal(response.status, (await response.text()).trim());
   return response;
 }
@@ -35,7 +38,8 @@ function savedBatch({ q = "", show, check, offset = 0 }) {
   const column = grid.columns.findIndex(({ id }) => id === check);
   const matches = grid.rows.filter(
     (row) =>
-      (!show || (show === "missed" ? row.outcome === "fail" && row.loose_test : row.outcome === show)) &&
+      (!show ||
+        (show === "missed" ? row.outcome === "fail" && row.loose_test : row.outcome === show)) &&
       (!check || STATUSES[row.statuses[column]] === "fail") &&
       row.searchable.includes(text),
   );
@@ -47,5 +51,8 @@ function savedKernel(id) {
   const kernel = SAVED.kernels.find(({ verdict }) => verdict.id === id);
   if (kernel) return kernel;
   const held = counted(SAVED.kernels.length, "kernel");
-  throw new Refusal(404, `this file has the pages of ${held}, failures first; use assay show for any other`);
+  throw new Refusal(
+    404,
+    `this file has the pages of ${held}, failures first; use assay show for any other`,
+  );
 }

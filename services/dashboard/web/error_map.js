@@ -43,7 +43,8 @@ function outputShape(mismatch, inputs) {
 
 // `axes` are the one or two that are drawn, each {first, last, worst, size}.
 function errorPlane(axes) {
-  const [rows, columns] = axes.length === 2 ? axes : [{ first: 0, last: 0, worst: 0, size: 1 }, axes[0]];
+  const [rows, columns] =
+    axes.length === 2 ? axes : [{ first: 0, last: 0, worst: 0, size: 1 }, axes[0]];
   const box = {
     left: columns.first / columns.size,
     width: (columns.last - columns.first + 1) / columns.size,
@@ -51,13 +52,21 @@ function errorPlane(axes) {
     height: (rows.last - rows.first + 1) / rows.size,
   };
   const worst = { left: (columns.worst + 0.5) / columns.size, top: (rows.worst + 0.5) / rows.size };
-  const ends = ({ size, open }) => [h("span", 0), size > 1 && h("span", open ? "…" : whole(size - 1))];
+  const ends = ({ size, open }) => [
+    h("span", 0),
+    size > 1 && h("span", open ? "…" : whole(size - 1)),
+  ];
   return h(
     ".plane",
     { class: rows.size === 1 && "flat", "aria-hidden": "true" },
     h(".across", ends(columns)),
     h(".down", axes.length === 2 && ends(rows)),
-    h(".area", { class: columns.open && "open" }, h(".box", { vars: box }), h(".worst", { vars: worst })),
+    h(
+      ".area",
+      { class: columns.open && "open" },
+      h(".box", { vars: box }),
+      h(".worst", { vars: worst }),
+    ),
   );
 }
 
@@ -74,11 +83,13 @@ function errorMap(mismatch, inputs) {
     size: shape ? shape[axis] : (last[axis] + 1) * 1.25,
     open: !shape,
   }));
-  const span = (axis) => (axis.first === axis.last ? `${axis.first}` : `${axis.first}..${axis.last}`);
+  const span = (axis) =>
+    axis.first === axis.last ? `${axis.first}` : `${axis.first}..${axis.last}`;
   const inBox = product(axes.map((axis) => axis.last - axis.first + 1));
   const outer = (axis, number) => h(".outer", h("span", `Axis ${number}`), errorPlane([axis]));
-  let frame = "The output's shape is not recorded, so its far edges are left open.";
-  if (shape) frame = `The output is [${shape.join(", ")}]${certain ? "" : ", going by the inputs' sizes"}.`;
+  let frame = "The tensor's shape is not recorded, so its far edges are left open.";
+  if (shape)
+    frame = `The tensor is [${shape.join(", ")}]${certain ? "" : ", going by the inputs' sizes"}.`;
   return h(
     "figure.error-map",
     axes.slice(0, -2).map(outer),
@@ -86,7 +97,11 @@ function errorMap(mismatch, inputs) {
     errorPlane(axes.slice(-2)),
     h(
       ".legend",
-      h("span", h("span.swatch.box"), `[${axes.map(span).join(", ")}], ${percent(mismatch.wrong_elements, inBox)} of it wrong`),
+      h(
+        "span",
+        h("span.swatch.box"),
+        `[${axes.map(span).join(", ")}], ${percent(mismatch.wrong_elements, inBox)} of it wrong`,
+      ),
       h("span", h("span.swatch.worst"), `worst, [${index.join(", ")}]`),
     ),
     h("figcaption", frame),

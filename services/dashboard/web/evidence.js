@@ -1,6 +1,7 @@
 // A finding, and each check's evidence.
 
-const lastOutput = (text) => text && h("pre.log", { tabindex: 0, "aria-label": "Last output" }, text);
+const lastOutput = (text) =>
+  text && h("pre.log", { tabindex: 0, "aria-label": "Last output" }, text);
 
 function mismatchFacts({ expected, got, allowed, yardsticks, wrong_elements, total_elements }) {
   return [
@@ -8,7 +9,10 @@ function mismatchFacts({ expected, got, allowed, yardsticks, wrong_elements, tot
     ["Got", h("code", figure(got, 9))],
     ["Allowed error", allowed !== 0 && h("code", figure(allowed))],
     ["Error", yardsticks !== 0 && `${figure(yardsticks)} yardsticks`],
-    ["Wrong elements", `${whole(wrong_elements)} of ${whole(total_elements)} (${percent(wrong_elements, total_elements)})`],
+    [
+      "Wrong elements",
+      `${whole(wrong_elements)} of ${whole(total_elements)} (${percent(wrong_elements, total_elements)})`,
+    ],
   ];
 }
 
@@ -22,7 +26,13 @@ function launchFacts(launch) {
   ];
   return [
     ["Launch", launch.kernel],
-    ["Asks for", asked.filter(([count]) => count).map(([count, what]) => `${whole(count)} ${what}`).join(", ")],
+    [
+      "Asks for",
+      asked
+        .filter(([count]) => count)
+        .map(([count, what]) => `${whole(count)} ${what}`)
+        .join(", "),
+    ],
     ["Refusal", launch.refusal],
   ];
 }
@@ -41,7 +51,10 @@ function findingView(finding) {
     h(
       "",
       h("p.message", finding.message),
-      h("p", tags.map((tag) => tag && h("span.chip", tag))),
+      h(
+        "p",
+        tags.map((tag) => tag && h("span.chip", tag)),
+      ),
       definitions([
         ["Probe", finding.probe_text && h("code", finding.probe_text)],
         ["Tuning", probe?.tuning],
@@ -56,11 +69,18 @@ function findingView(finding) {
 
 function checkView(check, chosen) {
   const probes = `${counted(check.probes_counted, "probe")} counted, and ${whole(check.probes_skipped)} set aside.`;
-  const share = !isAbsent(check.own_time_share) && ` Its own kernels took ${percent(check.own_time_share, 1)} of the device's time.`;
+  const share =
+    !isAbsent(check.own_time_share) &&
+    ` Its own kernels took ${percent(check.own_time_share, 1)} of the device's time.`;
   return h(
     "details.check",
     { open: chosen, class: chosen && "chosen" },
-    h("summary", badge(check.status), h("span.clipped", h("span.id", check.id), ` ${check.title}`), h("span.clipped.muted", check.message)),
+    h(
+      "summary",
+      badge(check.status),
+      h("span.clipped", h("span.id", check.id), ` ${check.title}`),
+      h("span.clipped.muted", check.message),
+    ),
     h(
       ".evidence",
       h("p.muted", check.duty && `A right kernel ${check.duty}. `, probes, share),

@@ -1,6 +1,10 @@
 // What is round every page, and what stands in for one that cannot be shown.
 
-const SECTIONS = [["", "Overview"], ["trends", "Trends"], ["compare", "Compare"]];
+const SECTIONS = [
+  ["", "Overview"],
+  ["trends", "Trends"],
+  ["compare", "Compare"],
+];
 
 function setTheme(theme) {
   if (theme) document.documentElement.dataset.theme = theme;
@@ -10,7 +14,8 @@ function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   const theme = (document.documentElement.dataset.theme ?? system) === "dark" ? "light" : "dark";
   setTheme(theme);
-  if (!SAVED) theme === system ? localStorage.removeItem("theme") : localStorage.setItem("theme", theme);
+  if (!SAVED)
+    theme === system ? localStorage.removeItem("theme") : localStorage.setItem("theme", theme);
 }
 
 async function signOut() {
@@ -21,14 +26,26 @@ async function signOut() {
 // `connection` is "live", "lost", or nothing for a page that does not change.
 function topBar(connection) {
   const { page } = currentRoute();
-  const section = ([name, text]) => h("a", { href: address(name), "aria-current": name === page && "page" }, text);
+  const section = ([name, text]) =>
+    h("a", { href: address(name), "aria-current": name === page && "page" }, text);
   const button = (text, onclick) => h("button.quiet", { type: "button", onclick }, text);
   const words = { live: "Live", lost: "Connection lost, retrying" }[connection];
   return h(
     "header.top",
-    h("button.skip", { type: "button", onclick: () => document.querySelector("main").focus() }, "Skip to the page"),
-    h("a.brand", { href: address("") }, h("span.logo", { "aria-hidden": "true" }, "✓"), "Kernel Assay"),
-    SAVED ? h("span.muted", "Saved report") : h("nav", { "aria-label": "Pages" }, SECTIONS.map(section)),
+    h(
+      "button.skip",
+      { type: "button", onclick: () => document.querySelector("main").focus() },
+      "Skip to the page",
+    ),
+    h(
+      "a.brand",
+      { href: address("") },
+      h("span.logo", { "aria-hidden": "true" }, "✓"),
+      "Kernel Assay",
+    ),
+    SAVED
+      ? h("span.muted", "Saved report")
+      : h("nav", { "aria-label": "Pages" }, SECTIONS.map(section)),
     h("span.connection", { role: "status", class: connection }, words),
     button("Theme", switchTheme),
     reader && button(["Sign out ", named(reader)], signOut),
@@ -44,7 +61,8 @@ function signInPage() {
       await request("session", { method: "POST", headers });
       refresh();
     } catch (error) {
-      form.querySelector("[role=alert]").textContent = error.status === 401 ? "That token is not known." : error.message;
+      form.querySelector("[role=alert]").textContent =
+        error.status === 401 ? "That token is not known." : error.message;
     }
   };
   const form = h(
@@ -52,7 +70,16 @@ function signInPage() {
     { onsubmit },
     h("h1", "Sign in"),
     h("p.muted", "This coordinator shows verdicts only to a token that has the role read."),
-    h("label", "Token", h("input", { name: "token", type: "password", required: true, autocomplete: "current-password" })),
+    h(
+      "label",
+      "Token",
+      h("input", {
+        name: "token",
+        type: "password",
+        required: true,
+        autocomplete: "current-password",
+      }),
+    ),
     h("button.primary", "Sign in"),
     h("p", { role: "alert" }),
     h("p.muted", "Its operator can make one:"),
@@ -64,6 +91,13 @@ function signInPage() {
 function problemPage(error) {
   const title = error.status === 404 ? "Not found" : "This page cannot be shown";
   const sentence = error.message.replace(/^./, (letter) => letter.toUpperCase());
-  const home = h("a.button", { href: address("") }, SAVED ? "Back to the batch" : "Back to the overview");
-  return { title, body: h("section.card.narrow", h(".empty", h("h1", title), h("p", sentence), home)) };
+  const home = h(
+    "a.button",
+    { href: address("") },
+    SAVED ? "Back to the batch" : "Back to the overview",
+  );
+  return {
+    title,
+    body: h("section.card.narrow", h(".empty", h("h1", title), h("p", sentence), home)),
+  };
 }

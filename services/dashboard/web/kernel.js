@@ -1,8 +1,12 @@
 // A kernel: why it failed and how to replay that, both texts, and each check's evidence.
 
+const STAGES = ["queue", "start", "compile", "reference", "candidate", "probes", "timing"];
+
 function kernelFacts({ verdict, pair, policy }) {
   const task = verdict?.task || pair?.task;
-  const loose = { true: "the loose test accepts it", false: "the loose test rejects it" }[verdict?.loose_test];
+  const loose = { true: "the loose test accepts it", false: "the loose test rejects it" }[
+    verdict?.loose_test
+  ];
   return [
     verdict && badge(verdict.outcome),
     [loose, verdict?.tolerance_free && "wrong at any tolerance", task && ["task ", named(task)]]
@@ -12,7 +16,12 @@ function kernelFacts({ verdict, pair, policy }) {
 }
 
 const replayView = (replay) =>
-  replay && h(".replay", h("p.muted", "To run it again, shrink it, and save it as a script:"), command(replay));
+  replay &&
+  h(
+    ".replay",
+    h("p.muted", "To run it again, shrink it, and save it as a script:"),
+    command(replay),
+  );
 
 function counterexampleCard({ verdict, replay }) {
   const check = verdict.checks.find(({ findings }) => findings.some((one) => one.replayed));
@@ -29,13 +38,23 @@ function counterexampleCard({ verdict, replay }) {
 function reasonCard({ halt, reason }, replay) {
   if (!halt) return reason && card("Reason", null, h("p.message", reason), replayView(replay));
   const title = ["The audit ended early ", h("span.muted", `at the ${spaced(halt.stage)} stage`)];
-  return card(title, null, h("p.message", halt.message), lastOutput(halt.last_output), replayView(replay));
+  return card(
+    title,
+    null,
+    h("p.message", halt.message),
+    lastOutput(halt.last_output),
+    replayView(replay),
+  );
 }
 
 function timingCard({ speedup, speedup_low, speedup_high, candidate, reference }) {
   return h(
     ".tiles",
-    tile("Speed-up", `${figure(speedup)}×`, `${figure(speedup_low)} to ${figure(speedup_high)}, by the quartiles`),
+    tile(
+      "Speed-up",
+      `${figure(speedup)}×`,
+      `${figure(speedup_low)} to ${figure(speedup_high)}, by the quartiles`,
+    ),
     tile("Candidate", duration(candidate?.median), "median time of a call"),
     tile("Reference", duration(reference?.median), "median time of a call"),
   );
@@ -43,8 +62,14 @@ function timingCard({ speedup, speedup_low, speedup_high, candidate, reference }
 
 function auditCard(verdict) {
   const { environment: software, stages, reused_from: original } = verdict;
-  const parts = Object.entries(stages ?? {}).filter(([, seconds]) => seconds > 0);
-  const versions = [["Kernel Assay", "verifier"], ["PyTorch", "torch"], ["Triton", "triton"], ["driver", "driver"], ["nvcc", "nvcc"]]
+  const parts = STAGES.filter((stage) => stages?.[stage] > 0);
+  const versions = [
+    ["Kernel Assay", "verifier"],
+    ["PyTorch", "torch"],
+    ["Triton", "triton"],
+    ["driver", "driver"],
+    ["nvcc", "nvcc"],
+  ]
     .filter(([, field]) => software?.[field])
     .map(([name, field]) => `${name} ${software[field]}`);
   return card(
@@ -53,19 +78,31 @@ function auditCard(verdict) {
     definitions([
       ["Notes", verdict.notes.length > 0 && verdict.notes.map((note) => h("", note))],
       ["Seed", h("code", verdict.seed)],
-      ["Reused from", original && (SAVED ? original : h("a.id", { href: batchAddress(original) }, original))],
-      ["Time", verdict.seconds > 0 && `${duration(verdict.seconds)}, in ${counted(verdict.attempts, "attempt")}`],
-      ["Stages", parts.map(([stage, seconds]) => `${stage} ${duration(seconds)}`).join(", ")],
+      [
+        "Reused from",
+        original && (SAVED ? original : h("a.id", { href: batchAddress(original) }, original)),
+      ],
+      [
+        "Time",
+        verdict.seconds > 0 &&
+          `${duration(verdict.seconds)}, in ${counted(verdict.attempts, "attempt")}`,
+      ],
+      ["Stages", parts.map((stage) => `${stage} ${duration(stages[stage])}`).join(", ")],
       ["Software", versions.join(", ")],
       ["Sandbox", software?.sandbox],
-      ["Feedback", verdict.feedback && h("pre.log", { tabindex: 0, "aria-label": "Feedback" }, verdict.feedback)],
+      [
+        "Feedback",
+        verdict.feedback &&
+          h("pre.log", { tabindex: 0, "aria-label": "Feedback" }, verdict.feedback),
+      ],
     ]),
   );
 }
 
 function verdictTop(data) {
   const { verdict } = data;
-  if (!verdict) return card("Verdict", null, empty("Not audited yet", "The verdict will appear here."));
+  if (!verdict)
+    return card("Verdict", null, empty("Not audited yet", "The verdict will appear here."));
   const counterexample = counterexampleCard(data);
   return [
     counterexample,
@@ -90,9 +127,18 @@ async function kernelPage({ batch, id, check: chosen }) {
       verdictTop(data),
       pair
         ? h(".halves", sourceCard("Task", pair.reference), sourceCard("Candidate", pair.candidate))
-        : notice("A file of verdicts holds no source. Report from a database or a server to include it."),
+        : notice(
+            "A file of verdicts holds no source. Report from a database or a server to include it.",
+          ),
       checks.length > 0 &&
-        card("Checks", statuses.map((one) => one.join(" ")).join(", "), h(".checks", checks.map((check) => checkView(check, check.id === chosen)))),
+        card(
+          "Checks",
+          statuses.map((one) => one.join(" ")).join(", "),
+          h(
+            ".checks",
+            checks.map((check) => checkView(check, check.id === chosen)),
+          ),
+        ),
       verdict && auditCard(verdict),
     ],
   };

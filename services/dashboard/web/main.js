@@ -3,8 +3,18 @@
 const LIVE_MILLISECONDS = 2000;
 const PAGES = new Map(
   SAVED
-    ? [["", batchPage], ["batch", batchPage], ["kernel", kernelPage]]
-    : [["", overviewPage], ["batch", batchPage], ["kernel", kernelPage], ["trends", trendsPage], ["compare", comparePage]],
+    ? [
+        ["", batchPage],
+        ["batch", batchPage],
+        ["kernel", kernelPage],
+      ]
+    : [
+        ["", overviewPage],
+        ["batch", batchPage],
+        ["kernel", kernelPage],
+        ["trends", trendsPage],
+        ["compare", comparePage],
+      ],
 );
 
 // Of the latest refresh. The answer to any earlier one is dropped.
@@ -25,7 +35,7 @@ async function loadPage() {
     if (!PAGES.has(page)) throw new Refusal(404, "there is no such page");
     return await PAGES.get(page)(parameters);
   } catch (error) {
-    if (error.status === 401) {
+    if (error.status === 401 || error.status === 403) {
       reader = "";
       return signInPage();
     }

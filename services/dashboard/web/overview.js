@@ -1,19 +1,38 @@
 // The overview: the queue, throughput, batches, and workers with their cards.
 
 const WORKERS_SHOWN = 24;
-const SPANS = [["", "Hour"], ["1440", "Day"], ["10080", "Week"]];
+const SPANS = [
+  ["", "Hour"],
+  ["1440", "Day"],
+  ["10080", "Week"],
+];
 
 function queueTiles({ status, last_minute }) {
   const working = status.workers.filter((worker) => worker.state === "active");
   const ready = working.flatMap((worker) => worker.devices).filter((device) => !device.trouble);
   const devices = sum(status.workers.map((worker) => worker.devices.length));
-  const wait = status.queued && last_minute && `about ${duration(60 * Math.ceil(status.queued / last_minute))} at this rate`;
+  const wait =
+    status.queued &&
+    last_minute &&
+    `about ${duration(60 * Math.ceil(status.queued / last_minute))} at this rate`;
   return h(
     ".tiles",
-    tile("Queued", whole(status.queued), wait || `in ${counted(status.batches.length, "batch", "batches")}`),
-    tile("Running", whole(status.running), `of ${counted(sum(ready.map((device) => device.slots)), "slot")}`),
+    tile(
+      "Queued",
+      whole(status.queued),
+      wait || `in ${counted(status.batches.length, "batch", "batches")}`,
+    ),
+    tile(
+      "Running",
+      whole(status.running),
+      `of ${counted(sum(ready.map((device) => device.slots)), "slot")}`,
+    ),
     tile("Verdicts", whole(last_minute), "in the last minute"),
-    tile("Devices ready", whole(ready.length), `of ${whole(devices)}, on ${counted(status.workers.length, "worker")}`),
+    tile(
+      "Devices ready",
+      whole(ready.length),
+      `of ${whole(devices)}, on ${counted(status.workers.length, "worker")}`,
+    ),
   );
 }
 
@@ -28,7 +47,11 @@ function batchRow(batch) {
     "tr",
     h("td", h("a.id", { href: batchAddress(batch.batch_id) }, batch.batch_id)),
     h("td", labelChips(batch)),
-    h("td.nowrap", when(batch.created_at), batch.user && h("span.muted", " by ", named(batch.user))),
+    h(
+      "td.nowrap",
+      when(batch.created_at),
+      batch.user && h("span.muted", " by ", named(batch.user)),
+    ),
     h("td.number", whole(batch.total)),
     h("td.wide", outcomeBar(outcomes, batch.total)),
     h("td.nowrap", batchState(batch)),
@@ -39,22 +62,45 @@ function batchRow(batch) {
 
 function batchesCard({ batches, more }, { before, label }) {
   if (!batches.length && (before || label))
-    return card("Batches", h("a", { href: address("") }, "Show all"), empty("No such batches", "None is older, or has this label."));
+    return card(
+      "Batches",
+      h("a", { href: address("") }, "Show all"),
+      empty("No such batches", "None is older, or has this label."),
+    );
   if (!batches.length) {
     const hint = "Submit kernels to this coordinator, and their verdicts appear here as they come.";
-    return card("Batches", null, empty("No batches yet", hint, `assay submit kernels.jsonl --server ${serverAddress}`));
+    return card(
+      "Batches",
+      null,
+      empty("No batches yet", hint, `assay submit kernels.jsonl --server ${serverAddress}`),
+    );
   }
-  const headings = ["Batch", "Labels", "Submitted", ">Kernels", "Outcomes", "State", ">Loose test", ">Kernel Assay"];
+  const headings = [
+    "Batch",
+    "Labels",
+    "Submitted",
+    ">Kernels",
+    "Outcomes",
+    "State",
+    ">Loose test",
+    ">Kernel Assay",
+  ];
   const key = (outcome) => h("span", h("span.swatch.fill", { class: outcome }), spaced(outcome));
   return card(
     "Batches",
-    label ? [h("span.chip", label), h("a", { href: address("") }, "Show all")] : "Rates are of kernels accepted",
+    label
+      ? [h("span.chip", label), h("a", { href: address("") }, "Show all")]
+      : "With the share of kernels that each test accepts",
     table(headings, batches.map(batchRow)),
     h(
       "footer",
       h(".legend", OUTCOMES.map(key)),
       (more || before) &&
-        h(".actions", pageLink("Newest", before && { before: "" }), pageLink("Older", more && { before: batches.at(-1).batch_id })),
+        h(
+          ".actions",
+          pageLink("Newest", before && { before: "" }),
+          pageLink("Older", more && { before: batches.at(-1).batch_id }),
+        ),
     ),
   );
 }
@@ -62,22 +108,38 @@ function batchesCard({ batches, more }, { before, label }) {
 function gdnResults(device) {
   if (!device.gdn_back_end) return h("p.muted", "No GDN kernels for this device");
   if (!device.gdn_results.length)
-    return h("p.muted", `GDN kernels (${device.gdn_back_end}) not checked yet: run `, h("code", "assay gdn-check"));
+    return h(
+      "p.muted",
+      `GDN kernels (${device.gdn_back_end}) not checked yet: run `,
+      h("code", "assay gdn-check"),
+    );
+  const error = (value) => h("td.number", value?.toExponential?.(1) ?? figure(value));
   const row = (result) => [
     h(
       "tr",
       h("td", result.member),
       h("td", badge(result.outcome)),
-      h("td.number", figure(result.fp16_error, 2)),
-      h("td.number", figure(result.bf16_error, 2)),
+      error(result.fp16_error),
+      error(result.bf16_error),
       h("td.number.muted", when(result.finished_at)),
     ),
     result.reason && h("tr.continued", h("td.muted", { colspan: 5 }, result.reason)),
   ];
-  return table(["GDN", "Oracle", ">fp16 error", ">bf16 error", ">Checked"], device.gdn_results.map(row));
+  return table(
+    ["GDN", "Oracle", ">fp16 error", ">bf16 error", ">Checked"],
+    device.gdn_results.map(row),
+  );
 }
 
-function deviceView(device) {
+// As [status, words].
+function healthOf(device, worker) {
+  if (worker.state === "silent") return ["inconclusive", "not heard from"];
+  if (device.trouble) return ["fail", "out of service"];
+  const doubted = device.gdn_results.some(({ outcome }) => outcome !== "pass");
+  return doubted ? ["inconclusive", "GDN check not passed"] : ["pass", "healthy"];
+}
+
+function deviceView(device, worker) {
   const facts = [
     device.memory_bytes > 0 && `${Math.round(device.memory_bytes / 2 ** 30)} GiB`,
     device.architecture,
@@ -88,8 +150,12 @@ function deviceView(device) {
     ".device",
     h(
       ".spread",
-      h("", h("strong", named(deviceName(device.name))), h(".muted", facts.filter(Boolean).join(" · "))),
-      device.trouble ? badge("fail", "out of service") : badge("pass", "healthy"),
+      h(
+        "",
+        h("strong", named(deviceName(device.name))),
+        h(".muted", facts.filter(Boolean).join(" · ")),
+      ),
+      badge(...healthOf(device, worker)),
     ),
     device.trouble && notice(device.trouble),
     gdnResults(device),
@@ -100,27 +166,40 @@ function workerView(worker) {
   const state = { active: "pass", draining: "not_applicable" }[worker.state] ?? "fail";
   return h(
     "article.worker",
-    h("header.spread", h("h3", named(worker.name)), h("span.nowrap", h("span.muted", `${whole(worker.running)} running `), badge(state, worker.state))),
-    worker.devices.map(deviceView),
+    h(
+      "header.spread",
+      h("h3", named(worker.name)),
+      h(
+        "span.nowrap",
+        h("span.muted", `${whole(worker.running)} running `),
+        badge(state, worker.state),
+      ),
+    ),
+    worker.devices.map((device) => deviceView(device, worker)),
   );
 }
 
 const needsCare = (worker) =>
-  worker.state === "silent" ||
-  worker.devices.some((device) => device.trouble || device.gdn_results.some(({ outcome }) => outcome !== "pass"));
+  worker.devices.some((device) => healthOf(device, worker)[0] !== "pass");
 
 function workersCard(workers, all) {
   if (!workers.length) {
     const hint = "Nothing is audited until one connects. On each machine that has a card, run:";
-    return card("Workers", null, empty("No workers", hint, `assay worker --server ${serverAddress}`));
+    return card(
+      "Workers",
+      null,
+      empty("No workers", hint, `assay worker --server ${serverAddress}`),
+    );
   }
-  const shown = workers.toSorted((a, b) => needsCare(b) - needsCare(a)).slice(0, all ? undefined : WORKERS_SHOWN);
-  const ailing = workers.filter(needsCare).length;
+  const shown = workers
+    .toSorted((a, b) => needsCare(b) - needsCare(a))
+    .slice(0, all ? undefined : WORKERS_SHOWN);
   return card(
     "Workers",
-    ailing ? `${whole(ailing)} in need of attention, shown first` : counted(workers.length, "worker"),
+    counted(workers.length, "worker"),
     h(".workers", shown.map(workerView)),
-    shown.length < workers.length && h("footer", pageLink(`Show all ${whole(workers.length)}`, { workers: "all" })),
+    shown.length < workers.length &&
+      h("footer", pageLink(`Show all ${whole(workers.length)}`, { workers: "all" })),
   );
 }
 
@@ -128,16 +207,29 @@ async function overviewPage(parameters) {
   const { step = "", before, label } = parameters;
   const data = await ask("overview", { step, before, label });
   const warning = (batch) =>
-    batch.warning && notice(h("a.id", { href: batchAddress(batch.batch_id) }, batch.batch_id), `: ${batch.warning}`);
+    batch.warning &&
+    notice(h("a.id", { href: batchAddress(batch.batch_id) }, batch.batch_id), `: ${batch.warning}`);
+  const ailing = data.status.workers.filter(needsCare).length;
   return {
     title: "Overview",
     live: true,
     body: [
       pageHead("Overview"),
-      h(".notices", data.status.batches.slice(0, 5).map(warning)),
+      h(
+        ".notices",
+        ailing > 0 &&
+          notice(`${counted(ailing, "worker needs", "workers need")} attention; see below.`),
+        data.status.batches.slice(0, 5).map(warning),
+      ),
       queueTiles(data),
       card(
-        ["Throughput ", h("span.muted", `verdicts per ${duration(data.throughput.step).replace(/^1 /, "")}`)],
+        [
+          "Throughput ",
+          h(
+            "span.muted",
+            `verdicts per ${duration(data.throughput.step).replace(/^1 min$/, "minute")}`,
+          ),
+        ],
         switcher("Span of time", "step", step, SPANS),
         throughputChart(data.throughput),
       ),

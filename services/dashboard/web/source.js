@@ -1,7 +1,7 @@
 // Shows a task's or a candidate's text, with its lines numbered.
 
 const MOST_LINES = 5000;
-const MOST_COLOURED = 200_000;
+const MOST_LETTERS = 250_000;
 const KEYWORDS =
   "and as assert break class continue def del elif else except finally for from global if import " +
   "in is lambda not or pass raise return try while with yield None True False";
@@ -19,7 +19,7 @@ const TOKEN = new RegExp(
 // Each is [kind, text], and together they are the whole source.
 function* tokensOf(source) {
   let done = 0;
-  for (const match of source.slice(0, MOST_COLOURED).matchAll(TOKEN)) {
+  for (const match of source.matchAll(TOKEN)) {
     yield [null, source.slice(done, match.index)];
     yield [Object.keys(match.groups).find((kind) => match.groups[kind]), match[0]];
     done = match.index + match[0].length;
@@ -28,18 +28,24 @@ function* tokensOf(source) {
 }
 
 function sourceCard(title, text) {
-  const all = text.replaceAll("\r\n", "\n").replace(/\n$/, "").split("\n");
+  const all = text.replaceAll("\r\n", "\n").replace(/\n$/, "");
+  const shown = all.slice(0, MOST_LETTERS).split("\n", MOST_LINES).join("\n");
   const lines = [[]];
-  for (const [kind, token] of tokensOf(all.slice(0, MOST_LINES).join("\n"))) {
+  for (const [kind, token] of tokensOf(shown)) {
     token.split("\n").forEach((piece, i) => {
       if (i > 0) lines.push([]);
       lines.at(-1).push(kind ? h("span", { class: kind }, piece) : piece);
     });
   }
-  const length = counted(all.length, "line");
+  const length = counted(all.split("\n").length, "line");
   return card(
     title,
-    all.length > MOST_LINES ? `The first ${whole(MOST_LINES)} of ${length}` : length,
-    h("pre.source", { tabindex: 0, "aria-label": title }, lines.map((line) => h("span.line", line, "\n"))),
+    length,
+    shown !== all && notice("This is too long to show whole, and is cut short."),
+    h(
+      "pre.source",
+      { tabindex: 0, "aria-label": title },
+      lines.map((line) => h("span.line", line, "\n")),
+    ),
   );
 }

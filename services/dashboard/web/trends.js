@@ -7,14 +7,18 @@ function labelsIn(batches) {
   return [...uses.keys()].sort((a, b) => uses.get(b) - uses.get(a));
 }
 
-const passRate = (night) => (judgedIn(night) ? (night.counts.outcomes.pass ?? 0) / judgedIn(night) : null);
-const looseRate = (night) => (judgedIn(night) ? night.counts.loose_accepted / judgedIn(night) : null);
+const passRate = (night) =>
+  judgedIn(night) ? (night.counts.outcomes.pass ?? 0) / judgedIn(night) : null;
+const looseRate = (night) =>
+  judgedIn(night) ? night.counts.loose_accepted / judgedIn(night) : null;
 
 // A change between two shares, in percentage points.
 function shift(before, after) {
   if (isAbsent(before) || isAbsent(after)) return "–";
   const points = Number((100 * (after - before)).toFixed(1));
-  return points === 0 ? "no change" : `${points > 0 ? "▲" : "▼"} ${Math.abs(points)} points`;
+  return points === 0
+    ? "no change"
+    : `${points > 0 ? "▲" : "▼"} ${Math.abs(points).toFixed(1)} points`;
 }
 
 // Days, with the hour if any two nights share one.
@@ -31,14 +35,26 @@ function checkTrendsCard(nights, names) {
     if (!night.rates) return h("td.muted", "…");
     const rate = night.rates.checks.find((check) => check.id === id)?.rate.judged;
     if (!rate?.of) return h("td.muted", "–");
-    const link = { href: address("batch", { batch: night.batch_id, check: id }), tabindex: -1, title: `${whole(rate.count)} of ${whole(rate.of)}` };
+    const link = {
+      href: address("batch", { batch: night.batch_id, check: id }),
+      tabindex: -1,
+      title: `${whole(rate.count)} of ${whole(rate.of)}`,
+    };
     const rounded = rate.count && rate.share < 0.005 ? "<1" : Math.round(100 * rate.share);
     return h("td", h("a.heat", link, { vars: { part: rate.share } }, rounded));
   };
   const row = ([id, title]) =>
-    h("tr", h("th.nowrap", { scope: "row" }, h("span.id", id), ` ${title}`), nights.map((night) => cell(night, id)));
+    h(
+      "tr",
+      h("th.nowrap", { scope: "row" }, h("span.id", id), ` ${title}`),
+      nights.map((night) => cell(night, id)),
+    );
   const counting = nights.some((night) => !night.rates);
-  const head = h("tr", h("th", { scope: "col" }, "Check"), names.map((name) => h("th", { scope: "col" }, name)));
+  const head = h(
+    "tr",
+    h("th", { scope: "col" }, "Check"),
+    names.map((name) => h("th", { scope: "col" }, name)),
+  );
   return card(
     ["Failures by check ", h("span.muted", "percent of the kernels to which it applies")],
     counting && "Still counting",
@@ -56,7 +72,10 @@ function nightsCard(nights, label) {
       "tr",
       h("td.nowrap", when(night.created_at)),
       h("td", h("a.id", { href: batchAddress(night.batch_id) }, night.batch_id)),
-      h("td", labelsOf(night).map((other) => other !== label && h("span.chip", other))),
+      h(
+        "td",
+        labelsOf(night).map((other) => other !== label && h("span.chip", other)),
+      ),
       h("td.number", whole(night.total)),
       h("td.number", percent(night.counts.loose_accepted, judgedIn(night))),
       h("td.number", h("strong", percent(night.counts.outcomes.pass ?? 0, judgedIn(night)))),
@@ -64,16 +83,34 @@ function nightsCard(nights, label) {
       h("td.number", link && h("a", { href: link }, "Compare")),
     );
   };
-  const headings = ["Submitted", "Batch", "Other labels", ">Kernels", ">Loose test", ">Kernel Assay", ">Change", ">With the one before"];
+  const headings = [
+    "Submitted",
+    "Batch",
+    "Other labels",
+    ">Kernels",
+    ">Loose test",
+    ">Kernel Assay",
+    ">Change",
+    ">With the one before",
+  ];
   return card("Batches", null, table(headings, nights.map(row).reverse()));
 }
 
 async function trendsPage(parameters) {
   const labels = labelsIn((await ask("choices")).batches);
   const label = parameters.label ?? labels[0];
-  const hint = "Give each night's batch the same label, and its rates are drawn here once it has finished.";
+  const hint =
+    "Give each night's batch the same label, and its rates are drawn here once it has finished.";
   const example = `assay submit kernels.jsonl --label ${label && /^[\w.=-]+$/.test(label) ? label : "system=mine"} --server ${serverAddress}`;
-  if (!label) return { title: "Trends", live: true, body: [pageHead("Trends"), card("Nights", null, empty("No batch has a label", hint, example))] };
+  if (!label)
+    return {
+      title: "Trends",
+      live: true,
+      body: [
+        pageHead("Trends"),
+        card("Nights", null, empty("No batch has a label", hint, example)),
+      ],
+    };
   // A link that is copied must still mean this label next week.
   if (!parameters.label) history.replaceState(null, "", here({ label }));
   const { points, pending } = await ask("trend", { label });
@@ -89,9 +126,17 @@ async function trendsPage(parameters) {
     pending,
     live: true,
     body: [
-      pageHead("Trends", h("span", counted(nights.length, "finished batch", "finished batches")), menu("Label", label, choices, (one) => go({ label: one }))),
+      pageHead(
+        "Trends",
+        h("span", counted(nights.length, "finished batch", "finished batches")),
+        menu("Label", label, choices, (one) => go({ label: one })),
+      ),
       nights.length
-        ? [card("Kernels accepted", "of those judged", lineChart(names, series)), checkTrendsCard(nights, names), nightsCard(nights, label)]
+        ? [
+            card("Kernels accepted", "of those judged", lineChart(names, series)),
+            checkTrendsCard(nights, names),
+            nightsCard(nights, label),
+          ]
         : card("Nights", null, empty("No finished batch has this label", hint, example)),
     ],
   };

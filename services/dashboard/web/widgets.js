@@ -30,7 +30,10 @@ function table(headings, rows) {
 }
 
 const definitions = (entries) =>
-  h("dl", entries.filter(([, value]) => value).map(([term, value]) => [h("dt", term), h("dd", value)]));
+  h(
+    "dl",
+    entries.filter(([, value]) => value).map(([term, value]) => [h("dt", term), h("dd", value)]),
+  );
 
 function command(text) {
   const copy = async ({ currentTarget: button }) => {
@@ -44,7 +47,11 @@ function command(text) {
 // `choices` are [value, text], and set one parameter of the address.
 function switcher(label, name, current, choices, resets = {}) {
   const choice = ([value, text]) =>
-    h("a", { href: here({ [name]: value, ...resets }), "aria-current": value === current && "true" }, text);
+    h(
+      "a",
+      { href: here({ [name]: value, ...resets }), "aria-current": value === current && "true" },
+      text,
+    );
   return h("nav.switcher", { "aria-label": label }, choices.map(choice));
 }
 
@@ -61,4 +68,6 @@ function labelChips(batch) {
 }
 
 const pageLink = (text, changes) =>
-  changes ? h("a.button", { href: here(changes) }, text) : h("a.button", { "aria-disabled": "true" }, text);
+  changes
+    ? h("a.button", { href: here(changes) }, text)
+    : h("a.button", { "aria-disabled": "true" }, text);

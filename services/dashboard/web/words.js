@@ -18,7 +18,8 @@ const whole = (number) => number.toLocaleString("en-US");
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const counted = (count, noun, many = `${noun}s`) => `${whole(count)} ${count === 1 ? noun : many}`;
 const deviceName = (name) => (name === "cpu" ? "CPU, interpreted" : name);
-const labelsOf = (batch) => Object.entries(batch.settings?.labels ?? {}).map((one) => one.join("="));
+const labelsOf = (batch) =>
+  Object.entries(batch.settings?.labels ?? {}).map((one) => one.join("="));
 
 // Only none and all are shown as 0% and 100%.
 function percent(count, of) {
@@ -39,7 +40,13 @@ function figure(value, digits = 3) {
 
 function duration(seconds) {
   if (typeof seconds !== "number" || seconds === 0) return figure(seconds);
-  const units = [[3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"], [1e-6, "µs"]];
+  const units = [
+    [3600, "h"],
+    [60, "min"],
+    [1, "s"],
+    [1e-3, "ms"],
+    [1e-6, "µs"],
+  ];
   const [size, unit] = units.find(([least]) => seconds >= least) ?? units.at(-1);
   return `${figure(seconds / size)} ${unit}`;
 }
