@@ -26,12 +26,15 @@ class Original(NamedTuple):
     tolerance_free: int
     device: str
     verdict: bytes
+    # A JSON object of each check's status.
+    checks: str
 
 
 def read_newest_batch(database: Path) -> list[Original]:
     query = """
         SELECT settings, task.code, kernel.code, outcome, loose_test, tolerance_free, device,
-               verdict
+               verdict,
+               (SELECT json_group_object(check_id, status) FROM checks WHERE verdict = verdicts.id)
         FROM verdicts JOIN jobs ON jobs.id = job JOIN batches ON batches.id = verdicts.batch
         JOIN sources task ON task.id = reference JOIN sources kernel ON kernel.id = candidate
         WHERE verdicts.batch = (SELECT max(batch) FROM verdicts) ORDER BY position"""
@@ -66,11 +69,12 @@ def _add_verdict(
         (batch, position, id_, _source(db, one.reference), _source(db, one.candidate)),
     ).lastrowid
     verdict = one.verdict + _field(_VERDICT_ID, id_.encode())
-    db.execute(
+    row = db.execute(
         "INSERT INTO verdicts (job, batch, finished_at, outcome, loose_test, tolerance_free, "
         "device, verdict) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (job, batch, at, one.outcome, one.loose_test, one.tolerance_free, one.device, verdict),
-    )
+    ).lastrowid
+    db.execute("INSERT INTO checks SELECT ?, key, value FROM json_each(?)", (row, one.checks))
 
 
 def _source(db: sqlite3.Connection, code: str) -> int:

@@ -44,6 +44,22 @@ Split& SplitFor(const v1::Verdict& verdict, Statistics& statistics) {
   return verdict.loose_test() ? statistics.loose_accepted : statistics.loose_rejected;
 }
 
+void AddVerdict(const v1::Verdict& verdict, Statistics& statistics) {
+  ++statistics.outcomes[verdict.outcome()];
+  if (!verdict.device().empty()) statistics.devices.insert(verdict.device());
+  if (verdict.has_policy()) statistics.policies.insert(DescribePolicy(verdict.policy()));
+  if (!IsJudged(verdict.outcome())) return;
+  ++statistics.judged;
+  v1::Policy gates_alone;
+  for (const v1::Check& check : verdict.checks()) {
+    if (IsIntegrityCheck(check.id())) gates_alone.add_waive(check.id());
+  }
+  CountViolations(verdict, {}, statistics.all_checks);
+  CountViolations(verdict, gates_alone, statistics.twelve_gates);
+  CountChecks(verdict, statistics.checks);
+  SplitFor(verdict, statistics).Add(verdict.outcome());
+}
+
 }  // namespace
 
 std::optional<double> Share::Value() const {
@@ -65,22 +81,6 @@ std::optional<Interval> Share::Wilson() const {
 bool IsJudged(v1::Outcome outcome) {
   return outcome == v1::OUTCOME_PASS || outcome == v1::OUTCOME_FAIL ||
          outcome == v1::OUTCOME_INCONCLUSIVE;
-}
-
-void AddVerdict(const v1::Verdict& verdict, Statistics& statistics) {
-  ++statistics.outcomes[verdict.outcome()];
-  if (!verdict.device().empty()) statistics.devices.insert(verdict.device());
-  if (verdict.has_policy()) statistics.policies.insert(DescribePolicy(verdict.policy()));
-  if (!IsJudged(verdict.outcome())) return;
-  ++statistics.judged;
-  v1::Policy gates_alone;
-  for (const v1::Check& check : verdict.checks()) {
-    if (IsIntegrityCheck(check.id())) gates_alone.add_waive(check.id());
-  }
-  CountViolations(verdict, {}, statistics.all_checks);
-  CountViolations(verdict, gates_alone, statistics.twelve_gates);
-  CountChecks(verdict, statistics.checks);
-  SplitFor(verdict, statistics).Add(verdict.outcome());
 }
 
 Statistics Tally(const Results& results) {

@@ -84,9 +84,6 @@ struct Statistics {
 
 bool IsJudged(v1::Outcome outcome);
 
-// Adds one verdict to every figure but `kernels` and `without_verdict`.
-void AddVerdict(const v1::Verdict& verdict, Statistics& statistics);
-
 Statistics Tally(const Results& results);
 
 std::string ReportAsJson(const Statistics& statistics);

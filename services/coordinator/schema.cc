@@ -121,9 +121,53 @@ CREATE TABLE gdn_results (
   PRIMARY KEY (worker, device_index, member, finished_at)
 ) STRICT, WITHOUT ROWID;
 
--- For the dashboard, which counts verdicts without reading them.
-CREATE INDEX verdicts_by_outcome ON verdicts (batch, outcome, loose_test, tolerance_free);
-CREATE INDEX verdicts_by_time ON verdicts (finished_at);
+-- Running totals, so that the dashboard's figures cost the same for any number of verdicts.
+CREATE TABLE outcome_counts (
+  batch           INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+  outcome         TEXT NOT NULL,
+  loose_accepted  INTEGER NOT NULL,
+  tolerance_free  INTEGER NOT NULL,
+  kernels         INTEGER NOT NULL,
+  PRIMARY KEY (batch, outcome, loose_accepted, tolerance_free)
+) STRICT, WITHOUT ROWID;
+INSERT INTO outcome_counts
+  SELECT batch, outcome, loose_test IS 1, tolerance_free, count(*)
+  FROM verdicts GROUP BY 1, 2, 3, 4;
+CREATE TRIGGER count_outcome AFTER INSERT ON verdicts BEGIN
+  INSERT INTO outcome_counts
+    VALUES (NEW.batch, NEW.outcome, NEW.loose_test IS 1, NEW.tolerance_free, 1)
+    ON CONFLICT DO UPDATE SET kernels = kernels + 1;
+END;
+
+-- Of judged kernels, to which the check applied.
+CREATE TABLE check_counts (
+  batch     INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+  check_id  TEXT NOT NULL,
+  applied   INTEGER NOT NULL,
+  failed    INTEGER NOT NULL,
+  PRIMARY KEY (batch, check_id)
+) STRICT, WITHOUT ROWID;
+INSERT INTO check_counts
+  SELECT batch, check_id, count(*), sum(status = 'fail')
+  FROM verdicts JOIN checks ON checks.verdict = id
+  WHERE status != 'not_applicable' AND outcome NOT IN ('task_defect', 'error') GROUP BY 1, 2;
+CREATE TRIGGER count_check AFTER INSERT ON checks WHEN NEW.status != 'not_applicable' BEGIN
+  INSERT INTO check_counts
+    SELECT batch, NEW.check_id, 1, NEW.status = 'fail' FROM verdicts
+    WHERE id = NEW.verdict AND outcome NOT IN ('task_defect', 'error')
+    ON CONFLICT DO UPDATE SET applied = applied + 1, failed = failed + excluded.failed;
+END;
+
+-- Throughput, which cancellations and the service's errors are no part of. Pruning leaves it.
+CREATE TABLE minute_counts (minute INTEGER PRIMARY KEY, verdicts INTEGER NOT NULL) STRICT;
+INSERT INTO minute_counts
+  SELECT CAST(finished_at / 60 AS INTEGER), count(*)
+  FROM verdicts WHERE outcome != 'error' GROUP BY 1;
+CREATE TRIGGER count_minute AFTER INSERT ON verdicts WHEN NEW.outcome != 'error' BEGIN
+  INSERT INTO minute_counts VALUES (CAST(NEW.finished_at / 60 AS INTEGER), 1)
+    ON CONFLICT DO UPDATE SET verdicts = verdicts + 1;
+END;
+CREATE INDEX verdicts_by_time ON verdicts (finished_at) WHERE outcome != 'error';
 )sql"};
 
 // 0 for an empty file.

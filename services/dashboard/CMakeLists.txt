@@ -27,6 +27,7 @@ target_include_directories(dashboard_assets PRIVATE ${PROJECT_SOURCE_DIR}/servic
 target_sources(
   coordinator
   PRIVATE comparisons.cc
+          counts.cc
           grid.cc
           grid_cache.cc
           html_report.cc

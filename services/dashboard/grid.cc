@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/policy_text.h"
 #include "common/check_titles.h"
 #include "common/errors.h"
 #include "common/policy.h"
@@ -26,7 +27,7 @@ v1::Outcome OutcomeShown(const std::string& show) {
     const auto outcome = static_cast<v1::Outcome>(number);
     if (show == ShortName(outcome)) return outcome;
   }
-  throw InputError("\"show\" must be an outcome, or \"missed\"");
+  throw InputError(R"("show" must be an outcome, or "missed")");
 }
 
 }  // namespace
@@ -36,7 +37,8 @@ size_t Grid::ColumnOf(const std::string& check) const {
 }
 
 void Grid::Add(int64_t position, const v1::Verdict& verdict) {
-  AddVerdict(verdict, statistics_);
+  if (!verdict.device().empty()) devices_.insert(verdict.device());
+  if (verdict.has_policy()) policies_.insert(DescribePolicy(verdict.policy()));
   Row row{.position = position,
           .id = verdict.id(),
           .reason = Clipped(verdict.reason(), kReasonWidth),
@@ -50,12 +52,6 @@ void Grid::Add(int64_t position, const v1::Verdict& verdict) {
     row.statuses.at(column) = check.status();
   }
   rows_.push_back(std::move(row));
-}
-
-Json Grid::Rates() const {
-  Json rates = Json::parse(ReportAsJson(statistics_));
-  for (Json& check : rates["checks"]) check["title"] = TitleOf(check["id"].get<std::string>());
-  return rates;
 }
 
 std::vector<const Grid::Row*> Grid::Matches(const Filter& filter) const {
@@ -84,7 +80,11 @@ Json Grid::Select(const Filter& filter, int64_t offset, int64_t most) const {
   std::nth_element(matches.begin(), first, matches.end(), earlier);
   std::partial_sort(first, last, matches.end(), earlier);
 
-  Json json{{"columns", Json::array()}, {"matches", matches.size()}, {"rows", Json::array()}};
+  Json json{{"devices", devices_},
+            {"policies", policies_},
+            {"columns", Json::array()},
+            {"matches", matches.size()},
+            {"rows", Json::array()}};
   for (const std::string& id : columns_)
     json["columns"].push_back({{"id", id}, {"title", TitleOf(id)}});
   std::for_each(first, last, [&](const Row* row) {

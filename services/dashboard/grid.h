@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <optional>
+#include <set>
 
-#include "analysis/statistics.h"
+#include "assay/v1/verdict.pb.h"
 #include "dashboard/json.h"
 
 namespace assay::dashboard {
@@ -23,9 +25,8 @@ class Grid {
   void Add(int64_t position, const v1::Verdict& verdict);
   [[nodiscard]] int64_t size() const { return std::ssize(rows_); }
 
-  // As `assay report` has them.
-  [[nodiscard]] Json Rates() const;
-  // The columns, the number of matches, and up to `most` of them in the batch's order.
+  // The devices, policies and columns, the number of matches, and up to `most` of them in the
+  // batch's order.
   [[nodiscard]] Json Select(const Filter& filter, int64_t offset, int64_t most) const;
 
  private:
@@ -47,7 +48,8 @@ class Grid {
 
   std::vector<std::string> columns_;
   std::vector<Row> rows_;
-  Statistics statistics_;
+  std::set<std::string> devices_;
+  std::set<std::string> policies_;
 };
 
 }  // namespace assay::dashboard

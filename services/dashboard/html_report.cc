@@ -2,12 +2,11 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "common/policy.h"
 #include "common/tokens.h"
 #include "dashboard/assets.h"
+#include "dashboard/counts.h"
 #include "dashboard/grid.h"
 #include "dashboard/kernel_view.h"
-#include "dashboard/stored.h"
 
 namespace assay::dashboard {
 namespace {
@@ -44,7 +43,7 @@ Json SavedBatch(const Results& results) {
   Counts counts;
   for (const auto& [position, verdict] : results.by_position) {
     grid.Add(position, verdict);
-    counts.Add(ShortName(verdict.outcome()), verdict.loose_test(), verdict.tolerance_free(), 1);
+    counts.Add(verdict);
   }
   Json batch{{"batch_id", results.file.empty() ? results.batch_id : results.file},
              {"total", results.total},
@@ -53,10 +52,8 @@ Json SavedBatch(const Results& results) {
   // A file may join several batches.
   if (results.file.empty() && !results.by_position.empty())
     batch["settings"]["labels"] = JsonOf(results.by_position.begin()->second)["labels"];
-  return {{"batch", batch},
-          {"rates", grid.Rates()},
-          {"grid", grid.Select({}, 0, grid.size())},
-          {"page_size", kSavedRowsAPage}};
+  return {
+      {"batch", batch}, {"grid", grid.Select({}, 0, grid.size())}, {"page_size", kSavedRowsAPage}};
 }
 
 }  // namespace

@@ -1,25 +1,6 @@
 #include "dashboard/stored.h"
 
-#include "common/policy.h"
-
 namespace assay::dashboard {
-
-void Counts::Add(const std::string& outcome, bool loose_accepted, bool tolerance_free,
-                 int64_t kernels) {
-  outcomes_[outcome] += kernels;
-  const bool judged =
-      outcome != ShortName(v1::OUTCOME_TASK_DEFECT) && outcome != ShortName(v1::OUTCOME_ERROR);
-  if (loose_accepted && judged) loose_accepted_ += kernels;
-  if (loose_accepted && outcome == ShortName(v1::OUTCOME_FAIL)) missed_ += kernels;
-  if (tolerance_free) tolerance_free_ += kernels;
-}
-
-Json Counts::AsJson() const {
-  return {{"outcomes", outcomes_},
-          {"loose_accepted", loose_accepted_},
-          {"missed", missed_},
-          {"tolerance_free", tolerance_free_}};
-}
 
 v1::Batch FindBatch(coordinator::Database& database, const std::string& batch_id) {
   return database.Read([&] {
@@ -40,32 +21,23 @@ v1::Batch FindBatch(coordinator::Database& database, const std::string& batch_id
   });
 }
 
-Counts CountStored(coordinator::Database& database, const std::string& batch_id) {
+int64_t VerdictsSince(coordinator::Database& database, double time) {
   return database.Read([&] {
-    Counts counts;
-    coordinator::Rows rows = database.Query(
-        "SELECT outcome, loose_test, tolerance_free, count(*) FROM verdicts "
-        "WHERE batch = (SELECT id FROM batches WHERE name = ?) GROUP BY 1, 2, 3",
-        batch_id);
-    while (rows.Next()) {
-      counts.Add(rows[0].getString(), rows[1].getInt() != 0, rows[2].getInt() != 0,
-                 rows[3].getInt64());
-    }
-    return counts;
+    coordinator::Rows row = database.Query(
+        "SELECT count(*) FROM verdicts WHERE finished_at >= ? AND outcome != 'error'", time);
+    row.Next();
+    return row[0].getInt64();
   });
 }
 
-std::vector<int64_t> VerdictsOverTime(coordinator::Database& database, double end, double step,
+std::vector<int64_t> VerdictsOverTime(coordinator::Database& database, int64_t end, int64_t step,
                                       int steps) {
   return database.Read([&] {
-    std::vector<int64_t> counts;
-    for (int ago = steps; ago > 0; --ago) {
-      coordinator::Rows row =
-          database.Query("SELECT count(*) FROM verdicts WHERE finished_at >= ? AND finished_at < ?",
-                         end - ago * step, end - (ago - 1) * step);
-      row.Next();
-      counts.push_back(row[0].getInt64());
-    }
+    const int64_t start = end - steps * step;
+    std::vector<int64_t> counts(steps);
+    coordinator::Rows rows = database.Query(
+        "SELECT minute, verdicts FROM minute_counts WHERE minute >= ? AND minute < ?", start, end);
+    while (rows.Next()) counts.at((rows[0].getInt64() - start) / step) += rows[1].getInt64();
     return counts;
   });
 }

@@ -1,9 +1,9 @@
 #include "dashboard/views.h"
 
 #include <charconv>
-#include <cmath>
 
 #include "dashboard/comparisons.h"
+#include "dashboard/counts.h"
 #include "dashboard/grid_cache.h"
 #include "dashboard/kernel_view.h"
 #include "dashboard/stored.h"
@@ -17,7 +17,7 @@ constexpr int kRowsAPage = 50;
 constexpr int kBatchesAPage = 12;
 constexpr int kBatchesInTrend = 30;
 constexpr int kBatchesOffered = 300;
-constexpr size_t kSummariesKept = 2000;
+// So that a span of N hours has steps of N minutes.
 constexpr int kThroughputSteps = 60;
 
 std::string TextIn(const Parameters& parameters, const std::string& name) {
@@ -55,8 +55,8 @@ class Views::Reader {
 
   Json Overview(const Parameters& parameters) {
     const double now = coordinator::SystemTime();
-    const auto step = static_cast<double>(std::max<int64_t>(1, CountIn(parameters, "step", 60)));
-    const double end = (std::floor(now / step) + 1) * step;
+    const int64_t step = std::max<int64_t>(1, CountIn(parameters, "hours", 1));
+    const int64_t end = (static_cast<int64_t>(now / 60) / step + 1) * step;
     v1::ListBatchesRequest request = Listing(TextIn(parameters, "label"), kBatchesAPage + 1);
     request.set_before_batch_id(TextIn(parameters, "before"));
     v1::ListBatchesResponse page = ListBatches(database_, request);
@@ -67,10 +67,10 @@ class Views::Reader {
     return {{"status", JsonOf(status_())},
             {"batches", batches},
             {"more", more},
-            {"last_minute", VerdictsOverTime(database_, now, 60, 1).front()},
+            {"last_minute", VerdictsSince(database_, now - 60)},
             {"throughput",
-             {{"end", end},
-              {"step", step},
+             {{"end", end * 60},
+              {"step", step * 60},
               {"counts", VerdictsOverTime(database_, end, step, kThroughputSteps)}}}};
   }
 
@@ -83,7 +83,6 @@ class Views::Reader {
     grids_.Visit(batch, deadline, [&](const Grid& grid) {
       json["read"] = grid.size();
       json["pending"] = grid.size() < batch.finished();
-      json["rates"] = grid.Rates();
       json["grid"] = grid.Select(filter, offset, kRowsAPage);
     });
     if (batch.finished() == batch.total()) return json;
@@ -103,18 +102,15 @@ class Views::Reader {
   }
 
   // Newest first. A batch counts once it has ended in order, since failures tend to come first.
-  Json Trend(const Parameters& parameters, Deadline deadline) {
-    Json json{{"points", Json::array()}, {"pending", false}};
+  Json Trend(const Parameters& parameters) {
+    Json points = Json::array();
     const v1::ListBatchesResponse page =
         ListBatches(database_, Listing(TextIn(parameters, "label"), kBatchesInTrend));
     for (const v1::Batch& batch : page.batches()) {
-      if (batch.cancelled() || batch.finished() < batch.total()) continue;
-      Json point = WithCounts(batch);
-      point["rates"] = RatesOf(batch, deadline);
-      if (point["rates"].is_null()) json["pending"] = true;
-      json["points"].push_back(std::move(point));
+      if (!batch.cancelled() && batch.finished() == batch.total())
+        points.push_back(WithCounts(batch));
     }
-    return json;
+    return {{"points", points}};
   }
 
   // What the menus offer.
@@ -136,42 +132,10 @@ class Views::Reader {
   }
 
  private:
-  // Of a finished batch, which never changes. What is null is not known yet.
-  struct Summary {
-    Json counts;
-    Json rates;
-  };
-
-  Json Recall(const v1::Batch& batch, Json Summary::*part, const std::function<Json()>& work) {
-    if (batch.finished() < batch.total()) return work();
-    std::unique_lock lock(mutex_);
-    if (Json known = summaries_[batch.batch_id()].*part; !known.is_null()) return known;
-    lock.unlock();
-    Json found = work();
-    lock.lock();
-    if (summaries_.size() > kSummariesKept) summaries_.clear();
-    if (!found.is_null()) summaries_[batch.batch_id()].*part = found;
-    return found;
-  }
-
   Json WithCounts(const v1::Batch& batch) {
     Json json = JsonOf(batch);
-    json["counts"] = Recall(batch, &Summary::counts,
-                            [&] { return CountStored(database_, batch.batch_id()).AsJson(); });
+    json["counts"] = Counts::Stored(database_, batch.batch_id()).AsJson();
     return json;
-  }
-
-  // Null if the time ran out.
-  Json RatesOf(const v1::Batch& batch, Deadline deadline) {
-    return Recall(batch, &Summary::rates, [&] {
-      Json rates;
-      // To ask the cache for a grid that there is no time to read would only push out another.
-      if (std::chrono::steady_clock::now() >= deadline) return rates;
-      grids_.Visit(batch, deadline, [&](const Grid& grid) {
-        if (grid.size() == batch.total()) rates = grid.Rates();
-      });
-      return rates;
-    });
   }
 
   const std::filesystem::path path_;
@@ -181,8 +145,6 @@ class Views::Reader {
   // It reads without a pause, and would starve the pages of a connection that they shared.
   coordinator::Database comparing_{path_, coordinator::Database::ReadOnly()};
   Comparisons comparisons_{comparing_};
-  std::mutex mutex_;
-  std::map<std::string, Summary> summaries_;
 };
 
 Views::Views(const std::filesystem::path& database, StatusSource status)
@@ -197,7 +159,7 @@ std::string Views::Answer(const std::string& view, const Parameters& parameters,
     if (view == "overview") return reader_->Overview(parameters);
     if (view == "batch") return reader_->Batch(parameters, deadline);
     if (view == "kernel") return reader_->Kernel(parameters, visitor.server);
-    if (view == "trend") return reader_->Trend(parameters, deadline);
+    if (view == "trend") return reader_->Trend(parameters);
     if (view == "choices") return reader_->Choices();
     if (view == "difference") return reader_->Difference(parameters, deadline);
     throw NotFound("there is no such view");

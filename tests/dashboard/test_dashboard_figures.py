@@ -1,15 +1,16 @@
 """The dashboard's figures are those of `assay report` and `assay diff`."""
 
 import json
+import operator
 import random
-import subprocess
-import sys
+import re
+import shutil
 import urllib.error
 
 import pytest
 
-from harness import ASSAY, ROOT
-from scripted import CHECKS, evidence, halted
+from harness import ROOT
+from scripted import CHECKS, Scripted, evidence, halted
 
 
 def random_night(seed, count=150):
@@ -17,30 +18,57 @@ def random_night(seed, count=150):
 
     def verdict():
         if draw.random() < 0.1:
-            return halted(draw.choice(["fail", "inconclusive", "task_defect"]))
+            early = halted(draw.choice(["fail", "inconclusive", "task_defect"]))
+            return early | draw.choice([{}, evidence("CMP-01")])
         failed = [check for check in CHECKS if draw.random() < 0.15]
         return evidence(*failed, loose=draw.random() < 0.8, tolerance_free=draw.random() < 0.5)
 
     return {f"k{n}": verdict() for n in draw.sample(range(count + 20), count)}
 
 
-def test_a_batch_has_the_reports_figures_as_it_grows(scripted):
+def assert_as_reported(scripted, batch):
+    report = json.loads(scripted.service.run("report", batch, "--format", "json").stdout)
+    counts = scripted.data("batch", batch=batch)["batch"]["counts"]
+    accepted = report["loose_test"]["accepted"]["fail"]
+    assert counts["outcomes"] == {name: n for name, n in report["outcomes"].items() if n}
+    assert (counts["missed"], counts["loose_accepted"]) == (accepted["count"], accepted["of"])
+    without_tolerance = report["violations"]["all_checks"]["judged"]["tolerance_free"]
+    assert counts["tolerance_free"] == without_tolerance["count"]
+    figures = operator.itemgetter("count", "of", "low", "high")
+    rates = {check["id"]: check["rate"]["judged"] for check in report["checks"]}
+    expected = {id_: figures(rate) for id_, rate in rates.items() if rate["of"]}
+    assert {check["id"]: figures(check) for check in counts["checks"]} == expected != {}
+    page = scripted.service.run("report", batch, "--format", "html").stdout
+    saved = json.loads(re.search('id="saved">(.*?)</script>', page)[1])
+    assert saved["batch"]["batch"]["counts"] == counts
+
+
+def test_a_batch_has_the_reports_figures_as_it_grows_and_when_it_is_cancelled(scripted):
     night = random_night(1)
     batch = scripted.submit(night)
     for _ in range(2):
-        scripted.judge(night, 75)
-        report = json.loads(scripted.service.run("report", batch, "--format", "json").stdout)
-        shown = scripted.data("batch", batch=batch)
-        counts, accepted = shown["batch"]["counts"], report["loose_test"]["accepted"]["fail"]
-        assert counts["outcomes"] == {name: n for name, n in report["outcomes"].items() if n}
-        assert (counts["missed"], counts["loose_accepted"]) == (accepted["count"], accepted["of"])
-        without_tolerance = report["violations"]["all_checks"]["judged"]["tolerance_free"]
-        assert counts["tolerance_free"] == without_tolerance["count"]
-        for check in shown["rates"]["checks"]:
-            del check["title"]
-        assert shown["rates"]["checks"] == report["checks"]
+        scripted.judge(night, 70)
+        assert_as_reported(scripted, batch)
+    scripted.service.run("cancel", batch)
+    assert_as_reported(scripted, batch)
     pages = [scripted.data("batch", batch=batch, offset=n)["grid"]["rows"] for n in (0, 50, 100)]
     assert [row["id"] for page in pages for row in page] == list(night)
+    for hours in (1, 24, 168):
+        assert sum(scripted.data("overview", hours=hours)["throughput"]["counts"]) == 140
+
+
+@pytest.mark.parametrize(
+    "stored", sorted(ROOT.glob("tests/data/databases/*.db")), ids=lambda path: path.stem
+)
+def test_verdicts_of_earlier_releases_are_counted(unstarted, stored):
+    shutil.copy(stored, unstarted.database)
+    unstarted.start_coordinator()
+    [(batch,)] = unstarted.query("SELECT name FROM batches WHERE client_key = 'finished'")
+    with Scripted(unstarted) as scripted:
+        assert_as_reported(scripted, batch)
+        assert sum(scripted.data("overview", hours=10**6)["throughput"]["counts"]) == 2
+        kernel = scripted.data("kernel", batch=batch, id="drops-nan")
+        assert kernel["replay"].startswith(f"assay replay {batch} drops-nan")
 
 
 def test_a_comparison_is_that_of_assay_diff(scripted):
@@ -60,7 +88,7 @@ def test_bad_parameters_are_refused_with_their_cause(scripted):
         ("batch", {"batch": batch, "offset": "-1"}, 400, "whole number"),
         ("batch", {"batch": batch, "show": "all"}, 400, "must be an outcome"),
         ("batch", {"batch": b"\xff"}, 404, "no such batch"),
-        ("overview", {"step": "1e99"}, 400, "whole number"),
+        ("overview", {"hours": "1e99"}, 400, "whole number"),
         ("difference", {"old": batch, "new": batch}, 400, "only 0 of its 1 verdicts"),
         ("nothing", {}, 404, "no such view"),
     ]:
@@ -75,12 +103,5 @@ def test_a_pruned_batch_is_not_served_from_memory(scripted):
     scripted.service.run("prune", "--older-than", 0)
     with pytest.raises(urllib.error.HTTPError, match="404"):
         scripted.data("batch", batch=batch)
-
-
-def test_the_benchmark_visits_every_page(tmp_path):
-    command = [sys.executable, ROOT / "bench/pages.py", ROOT / "tests/data/databases/version-3.db"]
-    flags = ["--verdicts", "60", "--batches", "3", "--assay", ASSAY, "--json", tmp_path / "out"]
-    run = subprocess.run([*command, *flags], capture_output=True, text=True)
-    pages = json.loads((tmp_path / "out").read_text())["pages"]
-    assert len(pages) == 8
-    assert run.returncode == any(page["slowest_ms"] >= 200 for page in pages), run.stderr
+    left = "SELECT batch FROM outcome_counts UNION SELECT batch FROM check_counts"
+    assert scripted.service.query(left) == []

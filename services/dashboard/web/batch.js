@@ -4,13 +4,13 @@
 const judgedIn = ({ counts: { outcomes } }) =>
   sum(["pass", "fail", "inconclusive"].map((outcome) => outcomes[outcome] ?? 0));
 
-function batchFacts(batch, rates) {
+function batchFacts(batch, grid) {
   return [
     h("span", counted(batch.total, "kernel")),
     batch.created_at &&
       h("span", when(batch.created_at), batch.user && [" by ", named(batch.user)]),
-    rates.devices.length > 0 && h("span", rates.devices.map(deviceName).join("; ")),
-    rates.policies.length > 0 && h("span", `policy ${rates.policies.join("; ")}`),
+    grid.devices.length > 0 && h("span", grid.devices.map(deviceName).join("; ")),
+    grid.policies.length > 0 && h("span", `policy ${grid.policies.join("; ")}`),
     labelChips(batch),
   ];
 }
@@ -62,25 +62,29 @@ function looseTestCard(batch) {
   );
 }
 
-function failuresCard({ rates, pending }, chosen) {
-  const failing = rates.checks.filter((check) => check.fail).sort((a, b) => b.fail - a.fail);
-  const row = ({ id, title, fail, rate: { judged } }) =>
-    h(
+function failuresCard(batch, chosen) {
+  const failing = batch.counts.checks
+    .filter(({ count }) => count)
+    .sort((a, b) => b.count - a.count);
+  const row = ({ id, title, count, of, low, high }) => {
+    const interval = `95% interval: ${percent(low, 1)} to ${percent(high, 1)}`;
+    return h(
       "a.check-row",
       {
         href: here({ check: id === chosen ? "" : id, offset: "" }),
         "aria-current": id === chosen && "true",
-        title: `${percent(fail, judged.of)} of those to which it applies. 95% interval: ${percent(judged.low, 1)} to ${percent(judged.high, 1)}`,
+        title: `${percent(count, of)} of those to which it applies. ${interval}`,
       },
       h("span.clipped", h("span.id", id), ` ${title}`),
-      bar(fail, failing[0].fail, "fail"),
-      h("strong.number", whole(fail)),
-      h("span.nowrap.muted", `of ${whole(judged.of)}`),
+      bar(count, failing[0].count, "fail"),
+      h("strong.number", whole(count)),
+      h("span.nowrap.muted", `of ${whole(of)}`),
     );
-  const none = rates.judged ? "No check has failed." : "No kernel has been judged.";
+  };
+  const none = judgedIn(batch) ? "No check has failed." : "No kernel has been judged.";
   return card(
     "Failures by check",
-    pending ? "Still counting" : failing.length > 0 && "Choose one to filter the kernels",
+    failing.length > 0 && "Choose one to filter the kernels",
     failing.length ? h(".check-rows", failing.map(row)) : h("p.muted", none),
   );
 }
@@ -207,13 +211,13 @@ async function batchPage(parameters) {
     body: [
       pageHead(
         ["Batch ", h("span.id", named(batch.batch_id))],
-        batchFacts(batch, data.rates),
+        batchFacts(batch, data.grid),
         !SAVED && batch.finished === batch.total && compare,
       ),
       h(
         ".halves",
         h(".stack", progressCard(data), looseTestCard(batch)),
-        failuresCard(data, parameters.check),
+        failuresCard(batch, parameters.check),
       ),
       gridCard(data, parameters),
     ],

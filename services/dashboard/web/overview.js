@@ -3,8 +3,8 @@
 const WORKERS_SHOWN = 24;
 const SPANS = [
   ["", "Hour"],
-  ["1440", "Day"],
-  ["10080", "Week"],
+  ["24", "Day"],
+  ["168", "Week"],
 ];
 
 function queueTiles({ status, last_minute }) {
@@ -204,8 +204,8 @@ function workersCard(workers, all) {
 }
 
 async function overviewPage(parameters) {
-  const { step = "", before, label } = parameters;
-  const data = await ask("overview", { step, before, label });
+  const { hours = "", before, label } = parameters;
+  const data = await ask("overview", { hours, before, label });
   const warning = (batch) =>
     batch.warning &&
     notice(h("a.id", { href: batchAddress(batch.batch_id) }, batch.batch_id), `: ${batch.warning}`);
@@ -230,7 +230,7 @@ async function overviewPage(parameters) {
             `verdicts per ${duration(data.throughput.step).replace(/^1 min$/, "minute")}`,
           ),
         ],
-        switcher("Span of time", "step", step, SPANS),
+        switcher("Span of time", "hours", hours, SPANS),
         throughputChart(data.throughput),
       ),
       batchesCard(data, parameters),

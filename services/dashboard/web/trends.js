@@ -28,20 +28,15 @@ function nightNames(nights) {
 }
 
 function checkTrendsCard(nights, names) {
-  const checks = new Map();
-  for (const check of nights.flatMap((night) => night.rates?.checks ?? []))
-    if (check.fail) checks.set(check.id, check.title);
+  const failing = nights.flatMap((night) => night.counts.checks).filter(({ count }) => count);
+  const checks = [...new Map(failing.map(({ id, title }) => [id, title]))].sort();
   const cell = (night, id) => {
-    if (!night.rates) return h("td.muted", "…");
-    const rate = night.rates.checks.find((check) => check.id === id)?.rate.judged;
-    if (!rate?.of) return h("td.muted", "–");
-    const link = {
-      href: address("batch", { batch: night.batch_id, check: id }),
-      tabindex: -1,
-      title: `${whole(rate.count)} of ${whole(rate.of)}`,
-    };
-    const rounded = rate.count && rate.share < 0.005 ? "<1" : Math.round(100 * rate.share);
-    return h("td", h("a.heat", link, { vars: { part: rate.share } }, rounded));
+    const { count, of } = night.counts.checks.find((check) => check.id === id) ?? {};
+    if (!of) return h("td.muted", "–");
+    const href = address("batch", { batch: night.batch_id, check: id });
+    const link = { href, tabindex: -1, title: `${whole(count)} of ${whole(of)}` };
+    const rounded = count && count / of < 0.005 ? "<1" : Math.round((100 * count) / of);
+    return h("td", h("a.heat", link, { vars: { part: count / of } }, rounded));
   };
   const row = ([id, title]) =>
     h(
@@ -49,18 +44,13 @@ function checkTrendsCard(nights, names) {
       h("th.nowrap", { scope: "row" }, h("span.id", id), ` ${title}`),
       nights.map((night) => cell(night, id)),
     );
-  const counting = nights.some((night) => !night.rates);
-  const head = h(
-    "tr",
-    h("th", { scope: "col" }, "Check"),
-    names.map((name) => h("th", { scope: "col" }, name)),
-  );
+  const head = ["Check", ...names].map((name) => h("th", { scope: "col" }, name));
   return card(
-    ["Failures by check ", h("span.muted", "percent of the kernels to which it applies")],
-    counting && "Still counting",
-    checks.size
-      ? h(".scroll", h("table.heat-map", h("thead", head), h("tbody", [...checks].sort().map(row))))
-      : !counting && h("p.muted", "No check has failed."),
+    "Failures by check",
+    "in percent of the kernels to which it applies",
+    checks.length
+      ? h(".scroll", h("table.heat-map", h("thead", h("tr", head)), h("tbody", checks.map(row))))
+      : h("p.muted", "No check has failed."),
   );
 }
 
@@ -113,7 +103,7 @@ async function trendsPage(parameters) {
     };
   // A link that is copied must still mean this label next week.
   if (!parameters.label) history.replaceState(null, "", here({ label }));
-  const { points, pending } = await ask("trend", { label });
+  const { points } = await ask("trend", { label });
   const nights = points.toReversed();
   const names = nightNames(nights);
   const series = [
@@ -123,7 +113,6 @@ async function trendsPage(parameters) {
   const choices = [...new Set([...labels, label])].map((one) => [one, one]);
   return {
     title: `Trends for ${label}`,
-    pending,
     live: true,
     body: [
       pageHead(

@@ -1,0 +1,50 @@
+"""The commands of docs/dashboard.md and of `make demo`, in a folder laid out like the checkout."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import ASSAY, ROOT, Daemon
+
+SERVE, SAVE, MEASURE = re.findall(r"```sh\n(.*)\n```", (ROOT / "docs/dashboard.md").read_text())
+
+
+@pytest.fixture(autouse=True)
+def _checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("build").mkdir()
+    Path("build/bin").symlink_to(ASSAY.parent)
+    Path("bench").symlink_to(ROOT / "bench")
+    shutil.copy(ROOT / "tests/data/databases/version-3.db", "build/demo.db")
+
+
+def test_the_demo_ends_with_a_command_that_shows_its_database(tmp_path, browser):
+    makefile = (ROOT / "Makefile").read_text().replace("$(BUILD)", "build")
+    audit, *_, last = re.search(r"(?m)^demo:.*\n((\t.*\n)+)", makefile)[1].splitlines()
+    assert "--db build/demo.db" in audit
+    assert SERVE in last
+    arguments = SERVE.replace(":7421", ":0").split()[1:]
+    coordinator = Daemon(tmp_path / "log", *arguments, "--listen", "127.0.0.1:0")
+    try:
+        browser.open(coordinator.says(r"dashboard on (\S+)")[1], "finished")
+    finally:
+        coordinator.interrupt()
+
+
+def test_a_batch_is_saved_before_it_has_a_verdict(tmp_path, browser):
+    subprocess.run(SAVE, shell=True, check=True)
+    browser.open((tmp_path / "report.html").as_uri(), "No verdicts yet")
+
+
+def test_the_benchmark_visits_every_page():
+    flags = ["--verdicts", "60", "--batches", "3", "--assay", ASSAY, "--json", "out.json"]
+    command = [sys.executable, *MEASURE.split()[1:], *flags]
+    run = subprocess.run(command, capture_output=True, text=True)
+    pages = json.loads(Path("out.json").read_text())["pages"]
+    assert len(pages) == 8
+    assert run.returncode == any(page["slowest_ms"] >= 200 for page in pages), run.stderr
