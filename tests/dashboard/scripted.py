@@ -5,6 +5,7 @@ import urllib.parse
 import urllib.request
 
 import grpc
+
 from client.wire import MESSAGES
 
 CHECKS = ["CMP-01", "EXC-01", "MEM-01"]

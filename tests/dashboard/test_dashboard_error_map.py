@@ -62,3 +62,10 @@ def test_a_finding_without_a_box_that_makes_sense_has_no_picture(scripted, brows
     for id_ in verdicts:
         browser.open(scripted.url("kernel", batch=batch, id=id_), "Wrong elements")
         assert browser.texts(".error-map") == []
+
+
+def test_outer_axes_are_strips_and_an_unknown_shape_is_left_open(scripted, browser):
+    wrong = evidence("CMP-01", mismatch=mismatch(4096, [0, 2, 0, 5], [1, 2, 3, 6]))
+    browser.open(scripted.url("kernel", batch=scripted.batch({"k": wrong}), id="k"), "left open")
+    assert browser.texts(".card > .finding .outer > span") == ["Axis 0", "Axis 1"]
+    assert browser.texts(".card > .finding .across") == ["0…"] * 3

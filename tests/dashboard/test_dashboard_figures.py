@@ -68,7 +68,7 @@ def test_verdicts_of_earlier_releases_are_counted(unstarted, stored):
         assert_as_reported(scripted, batch)
         assert sum(scripted.data("overview", hours=10**6)["throughput"]["counts"]) == 2
         kernel = scripted.data("kernel", batch=batch, id="drops-nan")
-        assert kernel["replay"].startswith(f"assay replay {batch} drops-nan")
+        assert kernel["replay"] == f"assay replay {batch} drops-nan --db {unstarted.database}"
 
 
 def test_a_comparison_is_that_of_assay_diff(scripted):

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from harness import ASSAY, PYTHON_FLAGS, ROOT
+from harness import ASSAY, ROOT
 from scripted import evidence, halted, site_of
 
 ROWS = ".grid .kernel a"
@@ -24,7 +24,10 @@ def test_a_real_audit_is_walked_from_the_overview_to_its_counterexample(service,
     task = (folder / "reference.py").read_text()
     kernel = (folder / "drops_nan.py").read_text()
     batch = service.submit({"relu/drops_nan": (task, kernel)}, "--seed", 1)
-    browser.open(site_of(service), "No workers")
+    # Now with its port named, which the pages' commands can then give.
+    service.coordinator.interrupt()
+    service.start_coordinator()
+    browser.open(site_of(service), f"assay worker --server {service.address}")
     browser.click(batch)
     browser.sees("No verdicts yet")
 
@@ -43,7 +46,7 @@ def test_a_real_audit_is_walked_from_the_overview_to_its_counterexample(service,
     assert browser.find(".card > .finding .area .box").is_displayed()
     assert "The tensor is [8, 512]" in browser.texts("figcaption")[0]
     replay = subprocess.run(
-        ["bash", "-c", f'{browser.texts(".replay code")[0]} "$@"', "-", *PYTHON_FLAGS],
+        ["bash", "-c", browser.texts(".replay code")[0]],
         cwd=service.folder,
         env=os.environ | {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}"},
         capture_output=True,

@@ -116,7 +116,7 @@ function gridFilters({ batch, grid }, { q = "", show = "", check = "" }) {
       "aria-label": "Search the kernels",
     }),
     switcher("Outcome", "show", show, choices, { offset: "" }),
-    menu("Failed check", check, [["", "Whichever"], ...checks], (id) =>
+    menu("Failed check", check, [["", "Any or none"], ...checks], (id) =>
       go({ check: id, offset: "" }),
     ),
   );

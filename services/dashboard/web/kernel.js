@@ -126,7 +126,11 @@ async function kernelPage({ batch, id, check: chosen }) {
       pageHead(named(id), kernelFacts(data)),
       verdictTop(data),
       pair
-        ? h(".halves", sourceCard("Task", pair.reference), sourceCard("Candidate", pair.candidate))
+        ? h(
+            ".halves.sources",
+            sourceCard("Task", pair.reference),
+            sourceCard("Candidate", pair.candidate),
+          )
         : notice(
             "A file of verdicts holds no source. Report from a database or a server to include it.",
           ),

@@ -14,7 +14,7 @@ function queueTiles({ status, last_minute }) {
   const wait =
     status.queued &&
     last_minute &&
-    `about ${duration(60 * Math.ceil(status.queued / last_minute))} at this rate`;
+    `about ${duration(60 * Math.ceil(status.queued / last_minute), 2)} at this rate`;
   return h(
     ".tiles",
     tile(

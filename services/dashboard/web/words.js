@@ -38,7 +38,7 @@ function figure(value, digits = 3) {
   return plain ? String(rounded) : rounded.toExponential();
 }
 
-function duration(seconds) {
+function duration(seconds, digits = 3) {
   if (typeof seconds !== "number" || seconds === 0) return figure(seconds);
   const units = [
     [3600, "h"],
@@ -48,7 +48,7 @@ function duration(seconds) {
     [1e-6, "µs"],
   ];
   const [size, unit] = units.find(([least]) => seconds >= least) ?? units.at(-1);
-  return `${figure(seconds / size)} ${unit}`;
+  return `${figure(seconds / size, digits)} ${unit}`;
 }
 
 const DAY = { month: "short", day: "numeric" };
