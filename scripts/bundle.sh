@@ -38,8 +38,8 @@ pack() {
   rm "$runner/built_with_python"
   # The models for a CPU need Boost, and a GPU host has no use for them.
   rm -f "$bundle"/lib/assay/assay_gdn_check/libassay_gdn_cpu_*.so
-  # pytest imports every test file, and these need gRPC packages that the host may lack.
-  rm -r "$bundle"/tests/{client,test_access.py,test_reuse.py}
+  # pytest imports every test file, and these need packages that the host may lack.
+  rm -r "$bundle"/tests/{client,dashboard,test_access.py,test_monitoring.py,test_reuse.py}
 
   carry_libraries "$bundle/lib/assay/libraries" ../lib/assay/libraries "$bundle/bin/assay" .
   # PyTorch's own libraries are the host's, and are loaded before the extension.
