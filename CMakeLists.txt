@@ -61,3 +61,5 @@ if(ASSAY_BUILD_SERVICE)
   add_subdirectory(services/cli)
   add_subdirectory(bench/load)
 endif()
+
+include(cmake/Install.cmake)

@@ -57,9 +57,12 @@ add_library(
   src/tensors.cc
   src/trial.cc
   src/weight_map.cc)
-target_include_directories(verify PUBLIC include PRIVATE src)
-target_link_libraries(verify PUBLIC assay::torch PRIVATE nlohmann_json::nlohmann_json
-                                                         PkgConfig::sodium)
+add_library(assay::verify ALIAS verify)
+target_compile_features(verify INTERFACE cxx_std_20)
+target_include_directories(verify PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                           PRIVATE src)
+target_link_libraries(verify PUBLIC assay::torch
+                      PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::sodium)
 target_precompile_headers(verify PRIVATE src/tensors.h)
 
 assay_test(
