@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Makes a new folder with a coordinator's certificate and key, its tokens file, and four tokens.
+# Makes a new folder with a coordinator's certificate and key, its tokens file, four tokens, and
+# a password for Grafana.
 #
 # Usage: make-secrets.sh FOLDER [NAME...]
 #
@@ -7,7 +8,7 @@
 set -euo pipefail
 
 if (($# == 0)) || [[ $1 == -* ]]; then
-  sed -n '2,6s/^# \?//p' "$0" >&2
+  sed -n '2,7s/^# \?//p' "$0" >&2
   exit 2
 fi
 folder=$1
@@ -28,7 +29,7 @@ for name in "${@:2}"; do
   fi
 done
 
-mkdir -m 700 "$folder"
+mkdir -m 700 -- "$folder"
 trap 'rm -r "$folder"' ERR
 openssl genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-256 -out "$folder/tls.key"
 openssl req -x509 -key "$folder/tls.key" -days 365 -subj /CN=assay \
@@ -37,10 +38,11 @@ cp "$folder/tls.crt" "$folder/ca.crt"
 
 # The lines that `assay token` writes, so that a host with only containers needs no assay.
 for grant in worker:work nightly:submit,read prometheus:read admin:submit,read,admin; do
-  token=$(openssl rand -hex 32)
+  token=assay_$(openssl rand -hex 32)
   echo "$token" >"$folder/${grant%:*}.token"
   echo "${grant/:/ } $(printf %s "$token" | sha256sum | cut -d ' ' -f 1)" >>"$folder/tokens.txt"
 done
+openssl rand -hex 16 >"$folder/grafana.password"
 
 # The folder keeps others out. Compose mounts single files, for containers that run as other users.
 chmod 644 "$folder"/*

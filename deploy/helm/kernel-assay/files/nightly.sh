@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# The arguments are submit's, then --, then diff's. The exit status is 1 for a regression.
+set -euo pipefail
+submit=()
+while [[ $1 != -- ]]; do
+  submit+=("$1")
+  shift
+done
+shift
+service=(--server "$SERVER" --tls-ca "$SECRETS/ca.crt" --token-file "$SECRETS/nightly.token")
+
+# With the Job's id as its key, a pod that replaces this one takes up the same batch.
+batch=$(assay submit "${submit[@]}" --key "$JOB" --label "system=$SYSTEM" "${service[@]}" | tail -n 1)
+# Status 1 only says that some kernel did not pass.
+assay results "$batch" --wait "${service[@]}" || { status=$? && ((status == 1)) || exit "$status"; }
+assay diff "$batch" --label "system=$SYSTEM" "$@" "${service[@]}"
