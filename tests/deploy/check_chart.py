@@ -51,15 +51,20 @@ def cluster(tmp_path_factory):
         --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
         --tls-cert-file={keys}/tls.crt --tls-private-key-file={keys}/tls.key
         --token-auth-file={folder}/users.csv --authorization-mode=RBAC
-        --service-account-issuer=check --service-account-key-file={keys}/tls.key
+        --service-account-issuer=check --service-account-key-file={keys}/tls.crt
         --service-account-signing-key-file={keys}/tls.key --service-cluster-ip-range=10.96.0.0/24"""
     with contextlib.ExitStack() as stack:
         environment = stack.enter_context(pytest.MonkeyPatch.context())
         environment.setenv("KUBECONFIG", write_kubeconfig(folder, port))
         environment.setenv("KUBECACHEDIR", str(folder / "cache"))
         stack.enter_context(running(folder / "etcd.log", *etcd.split()))
-        stack.enter_context(running(folder / "apiserver.log", *apiserver.split()))
-        wait_for(lambda: attempt("kubectl", "get", "namespace", "default").returncode == 0, 300)
+        server = stack.enter_context(running(folder / "apiserver.log", *apiserver.split()))
+
+        def serves():
+            assert server.poll() is None, (folder / "apiserver.log").read_text()
+            return attempt("kubectl", "get", "namespace", "default").returncode == 0
+
+        wait_for(serves, 300)
         run(
             "kubectl", "label", "namespace", "default", "pod-security.kubernetes.io/warn=restricted"
         )

@@ -67,8 +67,8 @@ class Allocation:
         return dict(re.findall(r"(\w+)=(\S*)", run("scontrol", "show", "job", self.id)))
 
     def end(self):
-        going = ("PENDING", "RUNNING", "COMPLETING")
-        wait_for(lambda: self.facts()["JobState"] not in going, seconds=600)
+        ends = ("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT")
+        wait_for(lambda: self.facts()["JobState"] in ends, seconds=600)
         return self.facts()
 
 

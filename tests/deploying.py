@@ -1,6 +1,6 @@
 """What the tests and checks of deployments share.
 
-pytest collects the check_*.py files only when they are named, since they need root, minutes, or
+pytest collects deploy/check_*.py only when they are named, since they need root, minutes, or
 programs that the set-up does not install. docs/deployment.md lists them.
 """
 
