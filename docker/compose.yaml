@@ -66,7 +66,7 @@ services:
     secrets: [grafana.password]
     volumes:
       - ../deploy/grafana/provisioning:/etc/grafana/provisioning:ro
-      - ../deploy/grafana:/var/lib/grafana/dashboards:ro
+      - ../deploy/grafana/assay.json:/var/lib/grafana/dashboards/assay.json:ro
       - grafana:/var/lib/grafana
     networks: [front]
     ports: ["127.0.0.1:3000:3000"]

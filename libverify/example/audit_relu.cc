@@ -58,5 +58,5 @@ void PrintFailures(const char* name, Function function) {
 
 int main() {
   PrintFailures("clamp", [](const at::Tensor& x) { return x.clamp_min(0); });
-  PrintFailures("select", [](const at::Tensor& x) { return at::where(x > 0, x, 0); });
+  PrintFailures("select", [](const at::Tensor& x) { return at::where(x.gt(0), x, 0); });
 }

@@ -9,7 +9,7 @@ import urllib.parse
 import pytest
 
 from deploying import attempt, credentials, fetch, make_secrets, run, running
-from harness import ROOT, assay, task, wait_for, write_batch
+from harness import ASSAY, ROOT, task, wait_for, write_batch
 from service import RIGHT
 
 FILES = ("-f", ROOT / "docker/compose.yaml", "-f", ROOT / "docker/compose.cpu.yaml")
@@ -55,8 +55,8 @@ def test_it_audits_is_scraped_and_keeps_its_verdicts(secrets, tmp_path):
     service = ("--server", "127.0.0.1:7420", *credentials(secrets, "nightly"))
     batch = write_batch(tmp_path / "batch.jsonl", {"double": (task(), RIGHT)})
     wait_for(answers)
-    audited = assay("audit", batch, *service)
-    assert audited.returncode == 0, audited.stdout + audited.stderr
+    name = run(ASSAY, "submit", batch, *service).splitlines()[-1]
+    run(ASSAY, "results", name, "--wait", *service, timeout=600)
     wait_for(lambda: query("up") == ["1", "1"])
     wait_for(lambda: query('assay_verdicts_total{outcome="pass"}') == ["1"])
 
@@ -65,7 +65,7 @@ def test_it_audits_is_scraped_and_keeps_its_verdicts(secrets, tmp_path):
 
     run(*COMPOSE, "up", "--detach", "--no-build", "--no-deps", "--force-recreate", "coordinator")
     wait_for(answers)
-    assert assay("results", "latest", *service).returncode == 0
+    run(ASSAY, "results", name, *service)
 
 
 @pytest.mark.usefixtures("secrets")
@@ -75,3 +75,10 @@ def test_it_has_no_privilege(service):
     status = {line.split(":")[0]: line.split()[1:] for line in lines}
     assert "0" not in status["Uid"]
     assert (int(status["CapBnd"][0], 16), status["NoNewPrivs"]) == (0, ["1"])
+
+
+@pytest.mark.usefixtures("secrets")
+def test_only_the_worker_lacks_a_route_out():
+    for service, expected in (("coordinator", True), ("worker", False)):
+        routes = run(*COMPOSE, "exec", "-T", service, "cat", "/proc/net/route").splitlines()
+        assert any(route.split()[1] == "00000000" for route in routes) == expected

@@ -97,10 +97,11 @@ def test_the_units_serve_an_audit_and_the_worker_drains(booted):
     for commands in commands_under("systemd"):
         booted(commands)
     service = "--server localhost:7420 --tls-ca secrets/ca.crt --token-file secrets/admin.token"
-    booted(f"assay submit /usr/share/assay/examples/relu/{{reference,sound}}.py {service}")
+    pair = "/usr/share/assay/examples/relu/{reference,sound}.py"
+    batch = booted(f"assay submit {pair} {service}").splitlines()[-1]
     wait_for(lambda: booted("find /var/cache/assay-worker -name '*candidate.py' || true"), 300)
     booted("systemctl stop assay-worker")
-    booted(f"assay results latest {service}")
+    booted(f"assay results {batch} {service}")
     assert booted("systemctl show assay-worker --property Result --value") == "success\n"
     for secret in ("/etc/assay/tls.key", "/var/lib/assay/assay.db"):
         booted(f"test -s {secret}; sudo -u assay-worker test ! -r {secret}")

@@ -85,7 +85,7 @@ def test_images_are_built_with_the_libraries_that_the_set_up_installs():
 def test_an_images_context_has_what_cmake_reads():
     kept = re.findall(r"(?m)^!(\S+)", (ROOT / ".dockerignore").read_text())
     rules = (ROOT / "CMakeLists.txt").read_text() + (ROOT / "cmake/Install.cmake").read_text()
-    words = re.findall(r"\w[\w./-]*", re.sub(r"#.*|DESTINATION \S+", "", rules))
+    words = re.findall(r"\w[\w./-]*", re.sub(r'#.*|".*"|DESTINATION \S+', "", rules))
     read = {word for word in words if (ROOT / word).exists()}
     assert {"proto", "LICENSE", "deploy/make-secrets.sh"} <= read
     assert {path for path in read if not path.startswith(tuple(kept))} == set()
