@@ -8,6 +8,8 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Audits generated GPU kernels")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/ForgetBuildPython.cmake)
 
+# Left to itself, CPack would ignore a lone component, and that component's settings with it.
+get_cmake_property(CPACK_COMPONENTS_ALL COMPONENTS)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

@@ -85,6 +85,8 @@ def booted(root):
     inside = ("podman", "exec", f"--env={PATH}", name, "bash", "-ec")
     try:
         wait_for(lambda: attempt(*inside, "systemctl is-active basic.target").returncode == 0)
+        # As systemd does on a real machine. Credentials are mounts, and need it.
+        run(*inside, "mount --make-rshared /")
         yield lambda script, **options: run(*inside, script, **options)
     finally:
         print(attempt(*inside, "journalctl --unit 'assay-*'").stdout)

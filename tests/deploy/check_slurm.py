@@ -1,4 +1,4 @@
-"""Runs the Slurm script under a Slurm of one node, whose card is only a name. It needs root."""
+"""Runs the Slurm script under a Slurm of one node, whose cards are only names. It needs root."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 
-from deploying import attempt, credentials, free_ports, make_secrets, run, running
+from deploying import attempt, commands_under, credentials, free_ports, make_secrets, run, running
 from harness import ASSAY, PYTHON_FLAGS, ROOT, elementwise, task, wait_for
 
 SETTINGS = """
@@ -28,7 +28,7 @@ TaskPlugin=task/none
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=65536 Gres=gpu:1
+NodeName={host} NodeAddr=127.0.0.1 CPUs=16 RealMemory=131072 Gres=gpu:2
 PartitionName=all Nodes=ALL Default=YES
 """
 
@@ -39,7 +39,7 @@ def slurm(tmp_path_factory):
     host = socket.gethostname().split(".")[0]
     settings = SETTINGS.format(host=host, folder=folder, ports=free_ports(2))
     (folder / "slurm.conf").write_text(settings)
-    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
+    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
     run("mungekey", "--create", "--keyfile", folder / "munge.key")
     names = {"key-file": "key", "socket": "socket", "pid-file": "pid", "seed-file": "seed"}
     files = [f"--{flag}={folder}/munge.{suffix}" for flag, suffix in names.items()]
@@ -135,3 +135,15 @@ def test_an_allocation_whose_cards_do_not_work_is_given_up(lend):
     job = lend(device=())
     assert job.end()["JobState"] == "FAILED"
     assert "GPU" in job.log.read_text()
+
+
+def test_the_manuals_command_starts_one_worker_with_every_card(tmp_path):
+    (tmp_path / "deploy").symlink_to(ROOT / "deploy")
+    stand_in = tmp_path / "assay"
+    stand_in.write_text('#!/bin/sh\necho "cards $CUDA_VISIBLE_DEVICES: $*"\n')
+    stand_in.chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SBATCH_WAIT": "1"}
+    run("bash", "-ec", commands_under("Slurm")[0], cwd=tmp_path, env=environment)
+    (log,) = tmp_path.glob("slurm-*.out")
+    (line,) = log.read_text().splitlines()
+    assert line.startswith("cards 0,1: worker --device cuda --server assay.example.org:7420 ")
