@@ -45,9 +45,10 @@ FROM scratch AS worker-package
 COPY --from=worker-build /src/dist/*.deb /
 
 FROM debian:bookworm-slim AS coordinator
-RUN --mount=type=bind,from=command-package,target=/mnt \
-    apt-get update && apt-get install -y --no-install-recommends /mnt/kernel-assay_*.deb \
- && apt-get clean && rm -r /var/lib/apt/lists/* \
+# Not mounted, since podman's cache would not see that a mounted package has changed.
+COPY --from=command-package /kernel-assay_*.deb /tmp/
+RUN apt-get update && apt-get install -y --no-install-recommends /tmp/*.deb \
+ && apt-get clean && rm -r /var/lib/apt/lists/* /tmp/*.deb \
  && useradd --uid 10001 --user-group --create-home --home-dir /var/lib/assay --skel /dev/null assay
 USER 10001:10001
 WORKDIR /var/lib/assay
@@ -57,11 +58,10 @@ ENTRYPOINT ["assay"]
 CMD ["--help"]
 
 FROM pytorch AS worker
-RUN --mount=type=bind,from=command-package,target=/mnt \
-    --mount=type=bind,from=worker-package,target=/media \
-    apt-get update && apt-get install -y --no-install-recommends tini \
-      /mnt/kernel-assay_*.deb /media/kernel-assay-worker_*.deb \
- && apt-get clean && rm -r /var/lib/apt/lists/* \
+COPY --from=command-package /kernel-assay_*.deb /tmp/
+COPY --from=worker-package /kernel-assay-worker_*.deb /tmp/
+RUN apt-get update && apt-get install -y --no-install-recommends tini /tmp/*.deb \
+ && apt-get clean && rm -r /var/lib/apt/lists/* /tmp/*.deb \
  && assay-setup-python --use /usr/local/bin/python3 \
  && useradd --uid 10002 --user-group --create-home --home-dir /scratch --skel /dev/null assay-worker
 # NVIDIA_VISIBLE_DEVICES stays unset, so that a container has only the cards that it was given.

@@ -48,6 +48,15 @@ def test_it_is_not_root(image):
     assert VERSION in inside(image, "--version")
 
 
+@pytest.mark.skipif("ASSAY_PACKAGES" not in os.environ, reason="needs ASSAY_PACKAGES")
+@pytest.mark.parametrize("image", ["coordinator", "worker"])
+def test_it_has_this_package_and_not_a_cached_one(image):
+    sums = run("dpkg-deb", "--info", *PACKAGES.glob("kernel-assay_*.deb"), "md5sums")
+    assert (
+        inside(image, "/var/lib/dpkg/info/kernel-assay.md5sums", flags=["--entrypoint=cat"]) == sums
+    )
+
+
 def test_the_worker_audits_in_a_sandbox():
     relu = "/usr/share/assay/examples/relu"
     pair = (f"{relu}/reference.py", f"{relu}/drops_nan.py")
