@@ -4,6 +4,7 @@
 # make lint       check formatting, lints and types
 # make sanitize   run the daemons' tests under ASan and UBSan
 # make fuzz       fuzz the judge's reader of candidate messages for FUZZ_SECONDS (needs clang)
+# make package    write Debian packages to dist/
 # make bundle     pack dist/assay-bundle.tar.gz for a GPU host without gRPC
 #
 # PYTHON=/path/to/python uses that Python's PyTorch and Triton instead of installing them in .venv.
@@ -19,7 +20,7 @@ FUZZ_SECONDS ?= 600
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 export CCACHE_BASEDIR = $(CURDIR)
 
-.PHONY: all setup configure demo test lint sanitize fuzz bundle clean
+.PHONY: all setup configure demo test lint sanitize fuzz package bundle clean
 .NOTPARALLEL:
 
 all: configure
@@ -52,6 +53,9 @@ sanitize: all
 
 fuzz: setup
 	PYTHON=$(RUNTIME_PYTHON) BUILD=$(BUILD) scripts/fuzz.sh $(FUZZ_SECONDS)
+
+package: all
+	cpack --config $(BUILD)/CPackConfig.cmake -B dist
 
 bundle: all
 	cmake --build $(BUILD) --parallel $(shell nproc) --target gdn_for_bundle

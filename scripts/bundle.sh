@@ -39,7 +39,8 @@ pack() {
   # The models for a CPU need Boost, and a GPU host has no use for them.
   rm -f "$bundle"/lib/assay/assay_gdn_check/libassay_gdn_cpu_*.so
   # pytest imports every test file, and these need packages that the host may lack.
-  rm -r "$bundle"/tests/{client,dashboard,test_access.py,test_monitoring.py,test_reuse.py}
+  rm -r "$bundle"/tests/{client,dashboard,deploy,deploying.py}
+  rm "$bundle"/tests/{test_access.py,test_monitoring.py,test_reuse.py}
 
   carry_libraries "$bundle/lib/assay/libraries" ../lib/assay/libraries "$bundle/bin/assay" .
   # PyTorch's own libraries are the host's, and are loaded before the extension.

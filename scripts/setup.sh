@@ -2,18 +2,20 @@
 # Installs what is missing on Debian 12 or Ubuntu 24.04: distribution packages, and a virtual
 # environment in .venv. Given a Python that has PyTorch and Triton, it leaves those two out.
 #
-# Usage: scripts/setup.sh [PYTHON]
+# Usage: [MORE_PACKAGES="NAME..."] scripts/setup.sh [PYTHON]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(
-  ca-certificates ccache clang-format clang-tidy cmake g++ iproute2 make ninja-build openssl patchelf
-  pkg-config python3-dev python3-venv
+  ca-certificates ccache clang-format clang-tidy cmake dpkg-dev file g++ iproute2 make ninja-build
+  openssl patchelf pkg-config python3-dev python3-venv
   libboost-context-dev libcli11-dev libcpp-httplib-dev libcsv-dev libgmock-dev libgrpc++-dev
   libgtest-dev libprotobuf-dev
   libpugixml-dev libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libsqlitecpp-dev libssl-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
+read -ra more_packages <<<"${MORE_PACKAGES:-}"
+packages+=("${more_packages[@]}")
 
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
