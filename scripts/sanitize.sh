@@ -19,4 +19,5 @@ export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 for test in "${tests[@]}"; do
   "$(find "$build/services" -type f -name "${test}_test")" --gtest_brief=1
 done
-ASSAY_BUILD=$build .venv/bin/pytest tests/test_{access,faults,operations,service}.py
+ASSAY_BUILD=$build .venv/bin/pytest tests/test_{access,faults,operations,service,worker_probes}.py \
+  tests/dashboard/test_dashboard_figures.py

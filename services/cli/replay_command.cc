@@ -70,10 +70,12 @@ v1::Verdict RunReplay(const ServiceChoice& service, const v1::Settings& settings
   v1::Verdict verdict;
   WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
     Client client(server, stop);
-    client.Fetch(client.Submit(header, pairs).batch_id(), /*wait=*/true,
-                 [&](v1::StreamResultsResponse& message) {
-                   if (message.has_verdict()) verdict = message.verdict();
-                 });
+    const v1::SubmitBatchResponse receipt = client.Submit(header, pairs);
+    if (!service.server.address.empty() && !receipt.warning().empty())
+      std::cerr << "The replay waits, since " << Printable(receipt.warning()) << ".\n";
+    client.Fetch(receipt.batch_id(), /*wait=*/true, [&](v1::StreamResultsResponse& message) {
+      if (message.has_verdict()) verdict = message.verdict();
+    });
   });
   if (verdict.outcome() == v1::OUTCOME_ERROR)
     throw ServiceError("the replay failed: " + verdict.reason());

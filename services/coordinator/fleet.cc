@@ -64,12 +64,15 @@ void Fleet::NoteHeartbeat(const v1::HeartbeatRequest& heartbeat) {
                                         : v1::WorkerStatus::STATE_ACTIVE);
 }
 
+bool Fleet::HasLeft(const Entry& entry) const {
+  return entry.status.state() == v1::WorkerStatus::STATE_DRAINING &&
+         clock_() - entry.heard_at > lease_seconds_;
+}
+
 bool Fleet::Has(const v1::Requirements& requirements, const Needs& needs) const {
   const std::lock_guard lock(mutex_);
   for (const auto& [name, entry] : workers_) {
-    if (entry.status.state() == v1::WorkerStatus::STATE_DRAINING &&
-        clock_() - entry.heard_at > lease_seconds_)
-      continue;
+    if (HasLeft(entry)) continue;
     for (const v1::Device& device : entry.status.devices()) {
       if (device.trouble().empty() && Meets(device, requirements) && Meets(device, needs))
         return true;
@@ -82,6 +85,7 @@ std::vector<v1::WorkerStatus> Fleet::List() const {
   const std::lock_guard lock(mutex_);
   std::vector<v1::WorkerStatus> listed;
   for (const auto& [name, entry] : workers_) {
+    if (HasLeft(entry)) continue;
     listed.push_back(entry.status);
     if (clock_() - entry.heard_at > lease_seconds_)
       listed.back().set_state(v1::WorkerStatus::STATE_SILENT);

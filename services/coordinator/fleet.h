@@ -36,6 +36,8 @@ class Fleet {
   };
 
   Entry& HeardFrom(const std::string& worker);
+  // In order, so that its silence is no fault.
+  bool HasLeft(const Entry& entry) const;
 
   const Clock clock_;
   const double lease_seconds_;

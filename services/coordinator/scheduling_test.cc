@@ -167,6 +167,14 @@ TEST_F(SchedulingTest, AJobThatKillsWorkersIsSetAsideAndItsNeighboursAreJudged) 
   }
 }
 
+TEST_F(SchedulingTest, AWorkerThatLeftInOrderIsNeverShownAsSilent) {
+  fleet_->NoteHeartbeat(Parsed<v1::HeartbeatRequest>("worker: 'leaving' draining: true"));
+  Wait(59);
+  EXPECT_EQ(queue_->Status().workers(0).state(), v1::WorkerStatus::STATE_DRAINING);
+  Wait(2);
+  EXPECT_TRUE(queue_->Status().workers().empty());
+}
+
 TEST_F(SchedulingTest, AWorkerIsShownAsSilentAndThenForgotten) {
   Ask(Cpu());
   Wait(61);

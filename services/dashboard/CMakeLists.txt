@@ -39,5 +39,5 @@ target_sources(
 target_link_libraries(coordinator PUBLIC analysis PRIVATE dashboard_assets)
 
 if(TARGET coordinator_test)
-  target_sources(coordinator_test PRIVATE sessions_test.cc)
+  target_sources(coordinator_test PRIVATE grid_cache_test.cc sessions_test.cc)
 endif()

@@ -21,7 +21,7 @@ std::shared_ptr<GridCache::Entry> GridCache::EntryFor(const v1::Batch& batch) {
   }
   Entry& added = *entries_.emplace_front(std::make_shared<Entry>());
   added.batch_id = batch.batch_id();
-  added.total = batch.total();
+  added.total = std::min(batch.total(), most_rows_);
   int64_t rows = 0;
   for (const auto& entry : entries_) rows += entry->total;
   while (entries_.size() > (rows > kRowsKept ? kLeastGridsKept : kMostGridsKept)) {
@@ -35,10 +35,11 @@ void GridCache::Visit(const v1::Batch& batch, Deadline deadline,
                       const std::function<void(const Grid&)>& look) {
   const std::shared_ptr<Entry> entry = EntryFor(batch);
   const std::lock_guard lock(entry->mutex);
-  while (entry->grid.size() < batch.finished() && std::chrono::steady_clock::now() < deadline) {
+  while (entry->grid.size() < RowsFor(batch) && std::chrono::steady_clock::now() < deadline) {
     const auto page = coordinator::ReadResults(database_, batch.batch_id(), entry->cursor);
     if (!page || page->results.empty()) break;
     for (const v1::StreamResultsResponse& result : page->results) {
+      if (entry->grid.size() == most_rows_) break;
       entry->grid.Add(result.position(), result.verdict());
       entry->cursor = result.cursor();
     }

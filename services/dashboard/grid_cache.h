@@ -14,7 +14,13 @@ using Deadline = std::chrono::steady_clock::time_point;
 // Thread-safe.
 class GridCache {
  public:
-  explicit GridCache(coordinator::Database& database) : database_(database) {}
+  GridCache(coordinator::Database& database, int64_t most_rows)
+      : database_(database), most_rows_(most_rows) {}
+
+  // How many of the batch's verdicts its grid takes. They are the first to have come.
+  [[nodiscard]] int64_t RowsFor(const v1::Batch& batch) const {
+    return std::min(batch.finished(), most_rows_);
+  }
 
   // Reads the batch's new verdicts until the deadline, and shows `look` the grid so far.
   void Visit(const v1::Batch& batch, Deadline deadline,
@@ -32,6 +38,7 @@ class GridCache {
   std::shared_ptr<Entry> EntryFor(const v1::Batch& batch);
 
   coordinator::Database& database_;
+  const int64_t most_rows_;
   std::mutex mutex_;
   // The last one used is first.
   std::list<std::shared_ptr<Entry>> entries_;

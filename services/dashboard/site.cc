@@ -78,7 +78,8 @@ bool Site::Serve(const httplib::Request& request, httplib::Response& response) {
     ServeSession(request, response);
     return true;
   }
-  const Visitor visitor{RequireReader(request).name, ServerAddress(request)};
+  const Visitor visitor{RequireReader(request).name, ServerAddress(request),
+                        options_.tokens.empty() && IsLocal(options_.listen)};
   if (!reads) throw InputError("the dashboard only reads");
   SendUncompressed(views_.Answer(view, request.params, visitor), "application/json", response);
   return true;

@@ -13,6 +13,8 @@ namespace {
 
 // How long one answer may spend on verdicts that are not in memory yet.
 constexpr std::chrono::milliseconds kReadingTime(50);
+// A row takes about a kilobyte.
+constexpr int64_t kMostRowsAGrid = 200'000;
 constexpr int kRowsAPage = 50;
 constexpr int kBatchesAPage = 12;
 constexpr int kBatchesInTrend = 30;
@@ -80,9 +82,10 @@ class Views::Reader {
                         TextIn(parameters, "check")};
     const int64_t offset = CountIn(parameters, "offset", 0);
     Json json{{"batch", WithCounts(batch)}, {"page_size", kRowsAPage}};
+    json["grid_rows"] = grids_.RowsFor(batch);
     grids_.Visit(batch, deadline, [&](const Grid& grid) {
       json["read"] = grid.size();
-      json["pending"] = grid.size() < batch.finished();
+      json["pending"] = grid.size() < grids_.RowsFor(batch);
       json["grid"] = grid.Select(filter, offset, kRowsAPage);
     });
     if (batch.finished() == batch.total()) return json;
@@ -93,9 +96,11 @@ class Views::Reader {
     return json;
   }
 
-  Json Kernel(const Parameters& parameters, const std::string& server) {
-    Location location{.batch = TextIn(parameters, "batch"), .server = server};
-    if (server.empty()) location.database = path_;
+  Json Kernel(const Parameters& parameters, const Visitor& visitor) {
+    Location location{.batch = TextIn(parameters, "batch"), .server = visitor.server};
+    // A coordinator that was started only to show its database would never run the replay.
+    if (visitor.is_on_this_machine && status_().workers().empty()) location.server.clear();
+    if (location.server.empty()) location.database = path_;
     auto kernel = ReadKernel(database_, location.batch, TextIn(parameters, "id"));
     if (!kernel) throw NotFound("there is no such batch, or no such id in it");
     return KernelView(std::move(*kernel), location);
@@ -141,7 +146,7 @@ class Views::Reader {
   const std::filesystem::path path_;
   const StatusSource status_;
   coordinator::Database database_{path_, coordinator::Database::ReadOnly()};
-  GridCache grids_{database_};
+  GridCache grids_{database_, kMostRowsAGrid};
   // It reads without a pause, and would starve the pages of a connection that they shared.
   coordinator::Database comparing_{path_, coordinator::Database::ReadOnly()};
   Comparisons comparisons_{comparing_};
@@ -158,7 +163,7 @@ std::string Views::Answer(const std::string& view, const Parameters& parameters,
   Json json = [&] {
     if (view == "overview") return reader_->Overview(parameters);
     if (view == "batch") return reader_->Batch(parameters, deadline);
-    if (view == "kernel") return reader_->Kernel(parameters, visitor.server);
+    if (view == "kernel") return reader_->Kernel(parameters, visitor);
     if (view == "trend") return reader_->Trend(parameters);
     if (view == "choices") return reader_->Choices();
     if (view == "difference") return reader_->Difference(parameters, deadline);

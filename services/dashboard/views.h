@@ -19,6 +19,8 @@ struct Visitor {
   std::string name;
   // Where the visitor's `assay` can reach the coordinator, or empty if that is unknown.
   std::string server;
+  // If so, the database's path is of use to them.
+  bool is_on_this_machine = false;
 };
 
 // Thread-safe. It reads through a connection of its own, so it never holds up a write. A view that

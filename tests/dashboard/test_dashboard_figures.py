@@ -71,6 +71,25 @@ def test_verdicts_of_earlier_releases_are_counted(unstarted, stored):
         assert kernel["replay"] == f"assay replay {batch} drops-nan --db {unstarted.database}"
 
 
+def test_a_replay_is_sent_to_the_service_only_if_it_has_a_worker(unstarted):
+    shutil.copy(ROOT / "tests/data/databases/version-3.db", unstarted.database)
+    unstarted.start_coordinator()
+    # Now with its port named, which the pages' commands can then give.
+    unstarted.coordinator.interrupt()
+    unstarted.start_coordinator()
+    [(batch,)] = unstarted.query("SELECT name FROM batches WHERE client_key = 'finished'")
+    with Scripted(unstarted) as scripted:
+
+        def offered():
+            return scripted.data("kernel", batch=batch, id="drops-nan")["replay"].split()[-2:]
+
+        assert offered() == ["--db", str(unstarted.database)]
+        by_hand = unstarted.start("replay", batch, "drops-nan", "--server", unstarted.address)
+        by_hand.says("The replay waits, since no worker")
+        scripted.call("Heartbeat", worker="scripted")
+        assert offered() == ["--server", unstarted.address]
+
+
 def test_a_comparison_is_that_of_assay_diff(scripted):
     nights = [dict.fromkeys(random_night(2, 60), evidence()), random_night(3, 60)]
     clean, first, second = (scripted.batch(one) for one in (*nights, random_night(4, 60)))

@@ -95,6 +95,13 @@ def test_helm_lint_passes():
         run("helm", "lint", "--strict", CHART, *values(settings))
 
 
+def test_the_nightly_job_takes_its_claim_read_only():
+    claim = {"persistentVolumeClaim": {"claimName": "kernels"}}
+    job = accepted({"nightly": NIGHTLY | {"volume": claim}})["CronJob", "trial-nightly"]
+    volume = job["jobTemplate"]["spec"]["template"]["spec"]["volumes"][-1]
+    assert volume["persistentVolumeClaim"] == {"claimName": "kernels", "readOnly": True}
+
+
 def test_the_server_refuses_what_is_wrong():
     assert "schedule" in submit({"nightly": NIGHTLY | {"schedule": "at night"}}).stderr
     on_the_host = submit({"nightly": NIGHTLY | {"volume": {"hostPath": {"path": "/srv"}}}})

@@ -1,5 +1,6 @@
 """What can be checked of docker/ and deploy/ with no container engine, cluster or scheduler."""
 
+import os
 import re
 import stat
 
@@ -59,6 +60,18 @@ def test_secrets_are_never_overwritten(tmp_path):
     before = {file: file.read_bytes() for file in secrets.iterdir()}
     run(ROOT / "deploy/make-secrets.sh", secrets, status=2)
     assert {file: file.read_bytes() for file in secrets.iterdir()} == before
+
+
+@pytest.mark.parametrize("of_results", [0, 1, 3])
+@pytest.mark.parametrize("of_diff", [0, 1, 3])
+def test_the_nightly_job_has_the_status_of_its_comparison(tmp_path, of_results, of_diff):
+    statuses = f"results) exit {of_results};; diff) exit {of_diff};;"
+    (tmp_path / "assay").write_text(f"#!/bin/sh\ncase $1 in {statuses} esac\n")
+    (tmp_path / "assay").chmod(0o755)
+    given = dict.fromkeys(["SERVER", "SECRETS", "JOB", "SYSTEM"], "x")
+    given["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    script = ROOT / "deploy/helm/kernel-assay/files/nightly.sh"
+    run("bash", script, "tonight.jsonl", "--", env=given, status=of_diff)
 
 
 @pytest.mark.parametrize(

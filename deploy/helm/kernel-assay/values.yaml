@@ -36,7 +36,8 @@ workers:
   replicas: 1
   # A worker takes every card that its resources ask for.
   device: cuda
-  # Kernels at once on each card. Each needs 4 GiB of memory and 8 GiB of scratch at most.
+  # Kernels at once on each card. Allow each 4 GiB of memory, and 8 GiB of scratch. A greedy one may
+  # take 16 GiB of memory before its sandbox is ended.
   jobs: 12
   flags: []
   resources:

@@ -175,8 +175,10 @@ function gridCard(data, parameters) {
   return card(
     "Kernels",
     data.pending
-      ? `Reading verdicts: ${percent(data.read, batch.finished)}`
+      ? `Reading verdicts: ${percent(data.read, data.grid_rows)}`
       : counted(grid.matches, "match", "matches"),
+    data.grid_rows < batch.finished &&
+      notice(`Only the first ${whole(data.grid_rows)} verdicts are here; assay results has all.`),
     gridFilters(data, parameters),
     grid.rows.length
       ? gridTable(parameters.batch, grid)

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "common/text.h"
+#include "gpu_worker/sandbox/host.h"
 
 namespace assay::worker {
 namespace {
@@ -29,7 +30,7 @@ std::string NameOf(Level level) { return ipc::Json(level); }
 std::vector<Device> DevicesIn(const ipc::Json& found, const std::vector<std::string>& cards,
                               int jobs) {
   const auto slots = [&](int64_t room) {
-    const int64_t host_room = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / kHostBytesASlot;
+    const int64_t host_room = sandbox::HostMemoryBytes() / kHostBytesASlot;
     // A job that waits for its turn on a card leaves its core to another.
     const int64_t jobs_for_cores = cards.empty() ? UsableCores() : UsableCores() * 7 / 4;
     const int64_t share =

@@ -11,6 +11,6 @@ service=(--server "$SERVER" --tls-ca "$SECRETS/ca.crt" --token-file "$SECRETS/ni
 
 # With the Job's id as its key, a pod that replaces this one takes up the same batch.
 batch=$(assay submit "${submit[@]}" --key "$JOB" --label "system=$SYSTEM" "${service[@]}" | tail -n 1)
-# Status 1 only says that some kernel did not pass.
-assay results "$batch" --wait "${service[@]}" || { status=$? && ((status == 1)) || exit "$status"; }
-assay diff "$batch" --label "system=$SYSTEM" "$@" "${service[@]}"
+# This is for the log. Its status speaks of single kernels too, and a fault of the service stops diff.
+assay results "$batch" --wait "${service[@]}" || true
+assay diff "$batch" --wait --label "system=$SYSTEM" "$@" "${service[@]}"

@@ -54,6 +54,9 @@ spec:
           volumes:
             {{- include "assay.secrets" (list $ (list "ca.crt") "nightly.token") | nindent 12 }}
             - { name: tmp, emptyDir: {} }
-            - {{ merge (dict "name" "kernels") .volume | toJson }}
+            {{- /* Or the kubelet would give every file in it to the pod's group. */}}
+            {{- $volume := merge (dict "name" "kernels") (deepCopy .volume) }}
+            {{- with $volume.persistentVolumeClaim }}{{ $_ := set . "readOnly" true }}{{ end }}
+            - {{ toJson $volume }}
 {{- end }}
 {{- end }}
