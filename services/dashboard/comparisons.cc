@@ -1,5 +1,6 @@
 #include "dashboard/comparisons.h"
 
+#include <malloc.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <set>
@@ -100,6 +101,12 @@ Json Abridged(Comparison comparison) {
 }
 
 }  // namespace
+
+Comparisons::Comparisons(coordinator::Database& database) : database_(database) {
+  // A large comparison frees millions of small blocks. From its fast bins glibc would merge them
+  // all at once, under a lock that the threads which answer pages need too.
+  mallopt(M_MXFAST, 0);
+}
 
 std::optional<Json> Comparisons::Between(const v1::Batch& before, const v1::Batch& after,
                                          bool rates,

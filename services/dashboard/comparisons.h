@@ -15,7 +15,7 @@ namespace assay::dashboard {
 // Thread-safe.
 class Comparisons {
  public:
-  explicit Comparisons(coordinator::Database& database) : database_(database) {}
+  explicit Comparisons(coordinator::Database& database);
 
   // Nothing if it is not ready by the deadline; the work then goes on, so ask again. Throws
   // InputError if a batch is unfinished or too large.
