@@ -2,13 +2,12 @@
 
 #include <httplib.h>
 
+#include "common/http_serving.h"
 #include "common/transport.h"
 
 namespace assay::coordinator {
 namespace {
 
-constexpr const char* kText = "text/plain; charset=utf-8";
-constexpr const char* kMetricsFormat = "text/plain; version=0.0.4; charset=utf-8";
 constexpr size_t kMaxBodyBytes = 4096;
 constexpr size_t kThreads = 32;
 
@@ -28,7 +27,7 @@ constexpr const char* kContentPolicy =
 bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
   const auto refuse = [&](int status, const std::string& why) {
     response.status = status;
-    response.set_content(why + '\n', kText);
+    response.set_content(why + '\n', kPlainText);
   };
   try {
     if (!serve()) return false;
@@ -49,17 +48,6 @@ bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
   return true;
 }
 
-// Returns the port, or -1.
-int Bind(httplib::Server& server, const std::string& address) {
-  std::string host = HostOf(address);
-  if (host.empty()) return -1;
-  if (host == "localhost") host = "127.0.0.1";
-  if (host.starts_with('[')) host = host.substr(1, host.size() - 2);
-  const int port = std::stoi(address.substr(address.rfind(':') + 1));
-  if (port == 0) return server.bind_to_any_port(host);
-  return server.bind_to_port(host, port) ? port : -1;
-}
-
 }  // namespace
 
 HttpServer::HttpServer(const Options& options, Access& access, const Metrics& metrics,
@@ -69,15 +57,8 @@ HttpServer::HttpServer(const Options& options, Access& access, const Metrics& me
     throw InputError("cannot use the certificate " + options.tls_certificate + " with the key " +
                      options.tls_key);
   }
-  // The library's own choice is SO_REUSEPORT, with which a second coordinator would share the port.
-  server_->set_socket_options([](int socket) {
-    const int yes = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-  });
-  server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
+  SetConnectionLimits(*server_, kThreads);
   server_->set_payload_max_length(kMaxBodyBytes);
-  // An idle connection holds a thread, and delays the shutdown.
-  server_->set_keep_alive_timeout(1);
   server_->set_tcp_nodelay(true);
   server_->set_default_headers({{"Content-Security-Policy", kContentPolicy},
                                 {"X-Content-Type-Options", "nosniff"},
@@ -97,13 +78,13 @@ HttpServer::HttpServer(const Options& options, Access& access, const Metrics& me
                                          : httplib::Server::HandlerResponse::Unhandled;
       });
   server_->Get("/healthz", [](const httplib::Request&, httplib::Response& response) {
-    response.set_content("ok\n", kText);
+    response.set_content("ok\n", kPlainText);
   });
   server_->Get("/metrics", [&metrics](const httplib::Request&, httplib::Response& response) {
-    response.set_content(metrics.AsText(), kMetricsFormat);
+    response.set_content(metrics.AsText(), kMetricsText);
   });
 
-  port_ = Bind(*server_, options.http);
+  port_ = BindHttp(*server_, options.http);
   if (port_ < 0) throw InputError("cannot serve HTTP on " + options.http + "; is the port in use?");
   listener_ = std::jthread([this] { server_->listen_after_bind(); });
   // Until then it would not hear a stop.

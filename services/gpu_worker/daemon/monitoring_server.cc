@@ -3,24 +3,16 @@
 #include <httplib.h>
 
 #include "common/errors.h"
+#include "common/http_serving.h"
 #include "common/transport.h"
 
 namespace assay::worker {
 namespace {
 
-constexpr const char* kPlainText = "text/plain; charset=utf-8";
-constexpr const char* kMetricsText = "text/plain; version=0.0.4; charset=utf-8";
 constexpr size_t kHttpThreads = 8;
 
 void SetLimits(httplib::Server& server) {
-  // The library's own choice is SO_REUSEPORT, with which a second worker would share the port.
-  server.set_socket_options([](int socket) {
-    const int yes = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-  });
-  server.new_task_queue = [] { return new httplib::ThreadPool(kHttpThreads); };
-  // An idle connection holds a thread, and delays the shutdown.
-  server.set_keep_alive_timeout(1);
+  SetConnectionLimits(server, kHttpThreads);
   server.set_keep_alive_max_count(1);
   // Before routing, so that no body is read.
   server.set_pre_routing_handler([](const httplib::Request& request, httplib::Response& response) {
@@ -41,12 +33,8 @@ void AnswerProbe(std::string_view trouble, httplib::Response& response) {
 std::string BindTo(httplib::Server& server, const std::string& address) {
   const std::string named = HostOf(address);
   if (named.empty()) throw InputError("--http needs HOST:PORT, such as 0.0.0.0:7422");
-  std::string host = named == "localhost" ? "127.0.0.1" : named;
-  if (host.starts_with('[')) host = host.substr(1, host.size() - 2);
-  int port = std::stoi(address.substr(named.size() + 1));
-  const bool any_port = port == 0;
-  if (any_port) port = server.bind_to_any_port(host);
-  if (any_port ? port < 0 : !server.bind_to_port(host, port)) {
+  const int port = BindHttp(server, address);
+  if (port < 0) {
     throw InputError("cannot serve HTTP on " + address +
                      "; is the port in use, or the address not this machine's?");
   }
