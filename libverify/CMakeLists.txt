@@ -63,7 +63,7 @@ target_include_directories(verify PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURC
                            PRIVATE src)
 target_link_libraries(verify PUBLIC assay::torch
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::sodium)
-target_precompile_headers(verify PRIVATE src/tensors.h)
+target_precompile_headers(verify PRIVATE <tensors.h>)
 
 assay_test(
   verify_test
@@ -72,6 +72,6 @@ assay_test(
           tests/speed_test.cc tests/weight_map_test.cc
   LIBRARIES verify)
 if(TARGET verify_test)
-  target_include_directories(verify_test PRIVATE src)
-  target_precompile_headers(verify_test PRIVATE tests/fixture.h)
+  target_include_directories(verify_test PRIVATE src tests)
+  target_precompile_headers(verify_test PRIVATE <fixture.h>)
 endif()

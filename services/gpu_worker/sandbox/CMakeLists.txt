@@ -16,7 +16,7 @@ add_library(
   syscall_filter.cc
   usage.cc)
 target_link_libraries(sandbox PUBLIC ipc PRIVATE PkgConfig::seccomp)
-target_precompile_headers(sandbox PRIVATE spec.h)
+target_precompile_headers(sandbox PRIVATE <gpu_worker/sandbox/spec.h>)
 
 assay_test(sandbox_test SOURCES sandbox_test.cc scratch_test.cc usage_test.cc
            LIBRARIES sandbox PkgConfig::seccomp)
