@@ -17,7 +17,7 @@ TOOLS = .venv/bin
 FUZZ_SECONDS ?= 600
 
 # Lets ccache work with precompiled headers, and across checkouts.
-export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
+export CCACHE_SLOPPINESS = pch_defines,time_macros
 export CCACHE_BASEDIR = $(CURDIR)
 # GCC knows a `#pragma once` file in a precompiled header by its bytes, comments included. Depend mode
 # matches on those too, and the namespace keeps out what was matched on preprocessed text.

@@ -23,7 +23,7 @@ def build(checkout, comment, before="true"):
     checkout.mkdir()
     (checkout / "CMakeLists.txt").write_text(PROJECT)
     (checkout / "small.h").write_text(f"#pragma once\n// {comment}\nstruct Small {{}};\n")
-    (checkout / "small.cc").write_text(f'#include "small.h"\nSmall {checkout.name};\n')
+    (checkout / "small.cc").write_text(f'#include "small.h"\nSmall {comment};\n')
     return subprocess.run(
         ["make", "-f", MAKEFILE, "--eval", f"small: ; {before}; {BUILD}", "small"],
         cwd=checkout,
@@ -48,6 +48,6 @@ def test_what_was_matched_on_preprocessed_text_is_not_reused(tmp_path):
     assert third.returncode == 0, third.stdout
 
 
-def test_checkouts_share_a_precompiled_header(tmp_path):
+def test_checkouts_share_a_precompiled_header_and_what_is_built_on_it(tmp_path):
     build(tmp_path / "first", "one")
-    assert "direct_cache_hit\t1\n" in build(tmp_path / "second", "one").stdout
+    assert "direct_cache_hit\t2\n" in build(tmp_path / "second", "one").stdout
