@@ -9,6 +9,7 @@ add_library(
   monitoring_server.cc
   runner.cc
   sandbox_supply.cc
+  slots.cc
   station.cc
   supervisor.cc
   template_process.cc
@@ -21,4 +22,5 @@ target_precompile_headers(worker PRIVATE <gpu_worker/daemon/attempt.h> <spdlog/s
 assay_test(
   worker_test
   SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc monitoring_test.cc
+          slots_test.cc
   LIBRARIES worker PkgConfig::httplib)

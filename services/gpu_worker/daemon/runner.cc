@@ -1,9 +1,9 @@
 #include "gpu_worker/daemon/runner.h"
 
-#include <sched.h>
 #include <spdlog/spdlog.h>
 
 #include "common/text.h"
+#include "gpu_worker/daemon/slots.h"
 #include "gpu_worker/sandbox/host.h"
 
 namespace assay::worker {
@@ -15,36 +15,19 @@ using sandbox::Level;
 constexpr double kSurveySeconds = 600;
 constexpr double kSelfTestSeconds = 120;
 constexpr double kStopLatencySeconds = 0.1;
-// Two contexts with cuBLAS and cuDNN loaded, the window, and room for tensors in fp64.
-constexpr int64_t kCardBytesASlot = int64_t{3} << 30;
-constexpr int64_t kHostBytesASlot = int64_t{4} << 30;
-constexpr int kMostDefaultSlots = 28;
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 std::string NameOf(Level level) { return ipc::Json(level); }
 
 std::vector<Device> DevicesIn(const ipc::Json& found, const std::vector<std::string>& cards,
                               int jobs) {
-  const auto slots = [&](int64_t room) {
-    const int64_t host_room = sandbox::HostMemoryBytes() / kHostBytesASlot;
-    // A job that waits for its turn on a card leaves its core to another.
-    const int64_t jobs_for_cores = cards.empty() ? UsableCores() : UsableCores() * 7 / 4;
-    const int64_t share =
-        std::min(jobs_for_cores, host_room) / std::max<int64_t>(1, std::ssize(found));
-    return jobs > 0
-               ? jobs
-               : static_cast<int>(std::clamp<int64_t>(std::min(share, room), 1, kMostDefaultSlots));
-  };
-  if (cards.empty()) return {{.name = "cpu", .slots = slots(kMostDefaultSlots)}};
+  const Host host{.cores = sandbox::HostCores(), .memory_bytes = sandbox::HostMemoryBytes()};
+  if (cards.empty()) return {{.name = "cpu", .slots = jobs > 0 ? jobs : SlotsOnCpu(host)}};
   std::vector<Device> devices;
   for (const ipc::Json& card : found) {
+    const int slots = SlotsOnCard(host, std::ssize(found), card.at("memory_bytes"));
     devices.push_back({.name = card.at("name"),
                        .card = cards.at(devices.size()),
-                       .slots = slots(card.at("memory_bytes").get<int64_t>() / kCardBytesASlot),
+                       .slots = jobs > 0 ? jobs : slots,
                        .memory_bytes = card.at("memory_bytes"),
                        .trouble = card.at("trouble"),
                        .architecture = card.at("architecture"),
@@ -84,7 +67,7 @@ Runner::Runner(const Options& options, const std::stop_token& stop)
   }
   int slots = 0;
   for (const Device& device : devices_) slots += device.slots;
-  threads_ = std::max(1, UsableCores() / slots);
+  threads_ = std::max(1, sandbox::HostCores() / slots);
 }
 
 std::string Runner::TryLevels(const Options& options, const std::vector<std::string>& cards,

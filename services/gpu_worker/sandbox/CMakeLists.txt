@@ -3,6 +3,7 @@ pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 add_library(
   sandbox STATIC
   confine.cc
+  control_group.cc
   folder.cc
   fork_server.cc
   host.cc
@@ -18,5 +19,7 @@ add_library(
 target_link_libraries(sandbox PUBLIC ipc PRIVATE PkgConfig::seccomp)
 target_precompile_headers(sandbox PRIVATE <gpu_worker/sandbox/spec.h>)
 
-assay_test(sandbox_test SOURCES sandbox_test.cc scratch_test.cc usage_test.cc
-           LIBRARIES sandbox PkgConfig::seccomp)
+assay_test(
+  sandbox_test
+  SOURCES control_group_test.cc sandbox_test.cc scratch_test.cc usage_test.cc
+  LIBRARIES sandbox PkgConfig::seccomp)

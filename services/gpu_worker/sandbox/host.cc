@@ -1,28 +1,14 @@
 #include "gpu_worker/sandbox/host.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <sstream>
 
+#include "gpu_worker/sandbox/control_group.h"
 #include "gpu_worker/sandbox/proc_file.h"
 
 namespace assay::sandbox {
-namespace {
-
-// A group is bound by its ancestors' limits too. A container sees its own group as the root.
-int64_t LowestLimit(int64_t bytes, const std::string& mount, std::filesystem::path group,
-                    const char* file) {
-  for (;; group = group.parent_path()) {
-    const int64_t limit =
-        std::atoll(ReadProcFile(mount + (group / file).string()).value_or("").c_str());
-    if (limit > 0) bytes = std::min(bytes, limit);
-    if (!group.has_relative_path()) return bytes;
-  }
-}
-
-}  // namespace
 
 int64_t HostTasks() {
   const std::string load = ReadProcFile("/proc/loadavg").value_or("");
@@ -38,15 +24,15 @@ HostMemory ReadHostMemory() {
 }
 
 int64_t HostMemoryBytes() {
-  int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  std::istringstream groups(ReadProcFile("/proc/self/cgroup").value_or(""));
-  for (std::string line; std::getline(groups, line);) {
-    const std::string group = line.substr(std::min(line.find('/'), line.size()));
-    if (line.starts_with("0::")) bytes = LowestLimit(bytes, "/sys/fs/cgroup", group, "memory.max");
-    if (line.find(":memory:") != std::string::npos)
-      bytes = LowestLimit(bytes, "/sys/fs/cgroup/memory", group, "memory.limit_in_bytes");
-  }
-  return bytes;
+  return std::min(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), ReadGroupLimits().memory_bytes);
+}
+
+int HostCores() {
+  cpu_set_t allowed;
+  const int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                            ? CPU_COUNT(&allowed)
+                            : sysconf(_SC_NPROCESSORS_ONLN);
+  return static_cast<int>(std::min(cores, ReadGroupLimits().cores));
 }
 
 int64_t HostOutOfMemoryKills() {

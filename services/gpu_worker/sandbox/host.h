@@ -18,6 +18,9 @@ HostMemory ReadHostMemory();
 // The machine's memory, or the limit of this process's control group if that is less.
 int64_t HostMemoryBytes();
 
+// The cores that this process may run on, or its control group's quota if that is less.
+int HostCores();
+
 // How many processes the kernel has killed for lack of memory since it started.
 int64_t HostOutOfMemoryKills();
 
