@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import concurrent.futures
 import contextlib
 import dataclasses
 import functools
@@ -103,6 +104,10 @@ def misses(member: str, shape: Shape, ours: Json, fla: Json) -> list[str]:
         found.append("both passes together are no faster")
     if ours["peak_bytes"] > MOST_MEMORY * fla["peak_bytes"]:
         found.append(f"memory is over {MOST_MEMORY}x")
+    limit = oracle.LIMITS[torch.bfloat16]
+    # A larger error of fla's is a miscompilation, and no standard.
+    if ours["error"] > (max(limit, fla["error"]) if fla["error"] < 2 * limit else limit):
+        found.append("the error is over its limit")
     return found
 
 
@@ -143,7 +148,7 @@ def row_of(result: Json) -> list[str]:
         *times,
         f"{fla['backward'] / ours['backward']:.2f}x",
         f"{ours['peak_bytes'] / 2**20:.0f} / {fla['peak_bytes'] / 2**20:.0f}",
-        " / ".join(f"{error:.1e}" for error in result["errors"]),
+        f"{ours['error']:.1e} / {fla['error']:.1e}",
         "; ".join(result["misses"]),
     ]
 
@@ -172,18 +177,20 @@ def main() -> int:
         # One process would take many minutes.
         cores = len(os.sched_getaffinity(0))
         work = functools.partial(compile_share_of_fla, shares=cores, runs=runs, options=options)
-        with multiprocessing.get_context("spawn").Pool(cores) as pool:
-            pool.map(work, range(cores), chunksize=1)
+        # Unlike a Pool, this does not wait for ever when one of its processes dies.
+        context = multiprocessing.get_context("spawn")
+        with concurrent.futures.ProcessPoolExecutor(cores, context) as pool:
+            list(pool.map(work, range(cores)))
 
     results = []
     for member, shape in runs:
         sides = {"ours": assay_gdn}
         if not options.alone:
             sides["fla"] = fla_for(member, options.time_refused)
-        result: Json = {"member": member, "shape": shape, "misses": [], "errors": []}
+        result: Json = {"member": member, "shape": shape, "misses": []}
         for name, package in sides.items():
-            result["errors"].append(worst_error(member, package, options.normalize))
             result[name] = measure(draw(member, shape, options.normalize), package, options.repeats)
+            result[name]["error"] = worst_error(member, package, options.normalize)
         if not options.alone:
             result["misses"] = misses(member, shape, result["ours"], result["fla"])
         results.append(result)

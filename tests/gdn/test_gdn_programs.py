@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import math
 import os
 import subprocess
 import sys
@@ -10,12 +11,25 @@ import pytest
 
 from harness import ASSAY, ROOT
 
+RECALL = ROOT / "kernels/gdn/examples/recall.py"
+FIELDS = ("forward", "backward", "peak_bytes", "error")
+
+
+def load(path):
+    spec = importlib.util.spec_from_file_location(f"program_{path.stem}", path)
+    program = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(program)
+    return program
+
 
 def test_training_through_the_kernels_follows_the_reference(tmp_path):
-    command = [sys.executable, ROOT / "kernels/gdn/examples/recall.py", "--device", "cpu"]
+    command = [sys.executable, RECALL, "--device", "cpu"]
     options = ["--steps", "6", "--batch", "2", "--json", tmp_path / "losses"]
     environment = os.environ | {"PYTHONPATH": str(ASSAY.parent.parent / "lib/assay")}
-    subprocess.run([*command, *options, "--plot", tmp_path / "p.png"], env=environment, check=True)
+    command += [*options, "--plot", tmp_path / "p.png"]
+    run = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
+    assert (run.returncode, run.stdout.count("NOT LEARNT")) == (1, 6)
+    assert (tmp_path / "p.png").exists()
     curves = json.loads((tmp_path / "losses").read_text())
     assert len(curves) == 6
     for runs in curves.values():
@@ -24,21 +38,31 @@ def test_training_through_the_kernels_follows_the_reference(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("ours", "theirs", "complaint"),
+    [(0.07, 0.06, ""), (0.2, 0.06, "APART"), (math.nan, 0.06, "APART"), (4.1, 4.1, "NOT LEARNT")],
+)
+def test_a_run_must_both_learn_and_stay_close(ours, theirs, complaint):
+    assert load(RECALL).complaint(ours, theirs) == complaint
+
+
+@pytest.mark.parametrize(
     ("member", "shape", "ours", "missed"),
     [
-        ("kda", (4, 4096, 16), (1, 4, 125), []),
-        ("kda", (4, 4096, 16), (1, 4.1, 125), ["under 2.5x"]),
-        ("kda", (2, 2048, 8), (1, 9, 100), []),
-        ("gdn", (1, 32768, 16), (1, 7, 126), ["under 1.5x", "memory"]),
-        ("ssd", (4, 4096, 16), (3, 9, 100), ["no faster"]),
+        ("kda", (4, 4096, 16), (1, 4, 125, 5e-3), []),
+        ("kda", (4, 4096, 16), (1, 4.1, 125, 5e-3), ["under 2.5x"]),
+        ("kda", (2, 2048, 8), (1, 9, 100, 9e-3), []),
+        ("gdn", (1, 32768, 16), (1, 7, 126, 5e-3), ["under 1.5x", "memory"]),
+        ("ssd", (4, 4096, 16), (3, 9, 100, 5e-3), ["no faster"]),
+        ("gla", (4, 4096, 16), (1, 1, 100, 1.1e-2), ["error"]),
     ],
 )
 def test_the_benchmark_names_each_target_that_is_missed(member, shape, ours, missed):
-    spec = importlib.util.spec_from_file_location("gdn_bench", ROOT / "bench/gdn.py")
-    bench = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(bench)
-    fields = ("forward", "backward", "peak_bytes")
-    sides = (dict(zip(fields, side, strict=True)) for side in (ours, (2, 10, 100)))
-    found = bench.misses(member, shape, *sides)
+    sides = (dict(zip(FIELDS, side, strict=True)) for side in (ours, (2, 10, 100, 1e-2)))
+    found = load(ROOT / "bench/gdn.py").misses(member, shape, *sides)
     assert len(found) == len(missed)
     assert all(part in text for part, text in zip(missed, found, strict=True))
+
+
+def test_a_wrong_peer_excuses_no_error():
+    sides = (dict(zip(FIELDS, side, strict=True)) for side in ((1, 1, 1, 0.5), (9, 9, 9, 0.9)))
+    assert "error" in load(ROOT / "bench/gdn.py").misses("gdn", (4, 4096, 16), *sides)[0]

@@ -26,6 +26,7 @@ WIDTH = 64
 LAST_STEPS = 20
 # Of the loss at chance.
 MOST_GAP = 0.02
+MOST_LOSS = 0.1
 
 
 def draw_batch(size: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -85,6 +86,14 @@ def train(member: str, run: cases.Run, options: argparse.Namespace) -> list[floa
     return losses
 
 
+def complaint(ours: float, theirs: float) -> str:
+    """About the final losses. Two runs that both learnt nothing would agree too."""
+    chance = math.log(SYMBOLS)
+    if not abs(ours - theirs) <= MOST_GAP * chance:
+        return "APART"
+    return "NOT LEARNT" if ours > MOST_LOSS * chance else ""
+
+
 def plot(curves: dict[str, dict[str, list[float]]], title: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
@@ -129,19 +138,18 @@ def main() -> int:
         "reference": functools.partial(oracle.run_reference, oracle.references().chunked),
     }
     curves = {}
-    all_close = True
+    complaints = []
     print(f"The mean loss of the last {LAST_STEPS} steps; {where}")
     for member in options.members:
         curves[member] = {name: train(member, run, options) for name, run in runs.items()}
         ours, theirs = (statistics.fmean(curves[member][name][-LAST_STEPS:]) for name in runs)
-        is_close = abs(ours - theirs) <= MOST_GAP * math.log(SYMBOLS)
-        all_close &= is_close
-        print(f"{member:7} {ours:.4f}, the reference {theirs:.4f}", "" if is_close else "APART")
+        complaints.append(complaint(ours, theirs))
+        print(f"{member:7} {ours:.4f}, the reference {theirs:.4f}", complaints[-1])
     if options.json:
         options.json.write_text(json.dumps(curves))
     if options.plot:
         plot(curves, where, options.plot)
-    return 0 if all_close else 1
+    return int(any(complaints))
 
 
 if __name__ == "__main__":
