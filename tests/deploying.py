@@ -8,9 +8,7 @@ import contextlib
 import os
 import re
 import socket
-import ssl
 import subprocess
-import urllib.request
 from pathlib import Path
 
 from harness import ROOT
@@ -58,17 +56,6 @@ def make_secrets(folder, *names):
 
 def credentials(secrets, name):
     return "--tls-ca", secrets / "ca.crt", "--token-file", secrets / f"{name}.token"
-
-
-def fetch(url, authority=None, headers=()):
-    """The body, or None if nothing answers with success."""
-    tls = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=authority))
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), tls)
-    try:
-        with opener.open(urllib.request.Request(url, headers=dict(headers)), timeout=30) as answer:
-            return answer.read().decode()
-    except OSError:
-        return None
 
 
 def commands_under(heading):

@@ -1,21 +1,30 @@
 """Asks a daemon over HTTP, as a probe or a scraper does."""
 
-import http.client
 import ssl
-import urllib.parse
-from contextlib import closing
+import urllib.error
+import urllib.request
+
+
+def read(url, authority=None, headers=()):
+    """Returns the text, or raises HTTPError. It takes no proxy from the environment."""
+    tls = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=authority))
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), tls)
+    with opener.open(urllib.request.Request(url, headers=dict(headers)), timeout=60) as answer:
+        return answer.read().decode()
 
 
 def fetch(url, authority=None, token_file=None):
     """Returns the status and the text."""
-    parts = urllib.parse.urlsplit(url)
-    if authority:
-        context = ssl.create_default_context(cafile=authority)
-        connection = http.client.HTTPSConnection(parts.netloc, context=context)
-    else:
-        connection = http.client.HTTPConnection(parts.netloc)
     headers = {"Authorization": f"Bearer {token_file.read_text().strip()}"} if token_file else {}
-    with closing(connection):
-        connection.request("GET", url.partition(parts.netloc)[2], headers=headers)
-        answer = connection.getresponse()
-        return answer.status, answer.read().decode()
+    try:
+        return 200, read(url, authority, headers)
+    except urllib.error.HTTPError as refusal:
+        with refusal:
+            return refusal.code, refusal.read().decode()
+
+
+def text_if_up(url, authority=None):
+    try:
+        return read(url, authority)
+    except OSError:
+        return None

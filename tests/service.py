@@ -6,8 +6,8 @@ import json
 import re
 import sqlite3
 import subprocess
-import urllib.request
 
+import scraping
 from harness import PYTHON_FLAGS, Daemon, assay, elementwise, read_lines, wait_for, write_batch
 
 RIGHT = elementwise("x * 2")
@@ -73,8 +73,7 @@ class Service:
 
     def metrics(self):
         url = self.coordinator.says(r"metrics on (\S+)")[1]
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        text = without_proxy.open(url).read().decode()
+        text = scraping.read(url)
         return {name: float(value) for name, value in re.findall(r"(?m)^(assay\S+) (\S+)", text)}
 
     def certify(self, *addresses):

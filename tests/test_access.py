@@ -1,9 +1,7 @@
 """TLS, tokens and roles, and gRPC's standard services, seen by clients that are not ours."""
 
 import os
-import ssl
 import urllib.error
-import urllib.request
 
 import grpc
 import pytest
@@ -14,6 +12,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from harness import assay, task
+from scraping import fetch
 from service import UNPARSABLE
 
 ROLES = ("submit", "read", "work", "admin")
@@ -87,17 +86,9 @@ def test_health_needs_no_token(channel, name):
 
 def test_http_has_the_same_tls_and_roles(guarded):
     site = guarded.coordinator.says(r"metrics on (https://\S+)/metrics")[1]
-    opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}),
-        urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=guarded.certificate)),
-    )
 
     def status(url, role=None):
-        headers = {"Authorization": f"Bearer {token_of(guarded, role)}"} if role else {}
-        try:
-            return opener.open(urllib.request.Request(url, headers=headers)).status
-        except urllib.error.HTTPError as error:
-            return error.code
+        return fetch(url, guarded.certificate, role and guarded.folder / f"{role}.token")[0]
 
     assert [status(f"{site}/metrics", role) for role in (None, *ROLES)] == [401, 403, 200, 403, 403]
     assert status(f"{site}/healthz") == 200

@@ -2,10 +2,10 @@
 
 import json
 import urllib.parse
-import urllib.request
 
 import grpc
 
+import scraping
 from client.wire import MESSAGES
 
 CHECKS = ["CMP-01", "EXC-01", "MEM-01"]
@@ -68,9 +68,7 @@ class Scripted:
     def data(self, view, headers=None, **parameters):
         """The last answer, when nothing is pending any more."""
         url = f"{self.site}internal/{view}?{urllib.parse.urlencode(parameters)}"
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         while True:
-            with opener.open(urllib.request.Request(url, headers=headers or {})) as response:
-                answer = json.load(response)
+            answer = json.loads(scraping.read(url, headers=headers or {}))
             if not answer.get("pending"):
                 return answer

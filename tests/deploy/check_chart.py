@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from deploying import attempt, commands_under, fetch, free_ports, make_secrets, run, running
+from deploying import attempt, commands_under, free_ports, make_secrets, run, running
 from harness import ASSAY, PYTHON_FLAGS, ROOT, task, wait_for, write_batch
+from scraping import text_if_up
 from service import RIGHT, UNPARSABLE
 
 CHART = ROOT / "deploy/helm/kernel-assay"
@@ -208,7 +209,7 @@ class Pod:
         numbers = {port["name"]: port["containerPort"] for port in self.container["ports"]}
         probes = (self.container[f"{kind}Probe"] for kind in ("startup", "liveness", "readiness"))
         return all(
-            fetch(
+            text_if_up(
                 f"{get['scheme']}://127.0.0.1:{self.ports[numbers[get['port']]]}{get['path']}",
                 authority,
             )

@@ -8,8 +8,9 @@ import urllib.parse
 
 import pytest
 
-from deploying import attempt, credentials, fetch, make_secrets, run, running
+from deploying import attempt, credentials, make_secrets, run, running
 from harness import ASSAY, ROOT, task, wait_for, write_batch
+from scraping import text_if_up
 from service import RIGHT
 
 FILES = ("-f", ROOT / "docker/compose.yaml", "-f", ROOT / "docker/compose.cpu.yaml")
@@ -44,13 +45,13 @@ def test_only_the_plain_file_asks_for_cards():
 
 
 def query(expression):
-    text = fetch(f"http://127.0.0.1:9090/api/v1/query?query={urllib.parse.quote(expression)}")
+    text = text_if_up(f"http://127.0.0.1:9090/api/v1/query?query={urllib.parse.quote(expression)}")
     return [sample["value"][1] for sample in json.loads(text)["data"]["result"]] if text else []
 
 
 def test_it_audits_is_scraped_and_keeps_its_verdicts(secrets, tmp_path):
     def answers():
-        return fetch("https://127.0.0.1:7421/healthz", secrets / "ca.crt")
+        return text_if_up("https://127.0.0.1:7421/healthz", secrets / "ca.crt")
 
     service = ("--server", "127.0.0.1:7420", *credentials(secrets, "nightly"))
     batch = write_batch(tmp_path / "batch.jsonl", {"double": (task(), RIGHT)})
