@@ -34,6 +34,8 @@ SHAPES = ((4, 4096, 16), (1, 32768, 16), (2, 2048, 8))
 # At the first two shapes.
 LEAST_BACKWARD_GAIN = {"gdn": 1.5, "kda": 2.5, "gdn2": 2.5}
 MOST_MEMORY = 1.25
+# Stands for fla under --alone. No comparison with it is a miss, so only our error is judged.
+UNMEASURED = dict.fromkeys(("forward", "backward", "peak_bytes", "error"), math.nan)
 _FLA_MODULES = {"linear": "linear_attn", "ssd": "simple_gla", "gdn": "gated_delta_rule"}
 
 
@@ -141,7 +143,7 @@ def compile_share_of_fla(
 
 
 def row_of(result: Json) -> list[str]:
-    ours, fla = result["ours"], result.get("fla", collections.defaultdict(lambda: math.nan))
+    ours, fla = result["ours"], result.get("fla", UNMEASURED)
     times = [f"{ours[name]:.3f} / {fla[name]:.3f}" for name in ("forward", "backward")]
     return [
         f"{result['member']} {result['shape']}",
@@ -160,7 +162,7 @@ def parse_options() -> argparse.Namespace:
     add("--shape", nargs=3, type=common.positive, action="append", metavar=("B", "T", "H"))
     add("--normalize", action="store_true", help="have the delta members normalise q and k")
     add("--repeats", type=common.positive, default=20, metavar="N")
-    add("--alone", action="store_true", help="leave fla out")
+    add("--alone", action="store_true", help="leave fla out, and judge only our error")
     add("--time-refused", action="store_true", help="time what fla refuses as possibly wrong")
     add("--json", type=common.writable, metavar="FILE", help="write each kernel's time too")
     return parser.parse_args()
@@ -191,8 +193,7 @@ def main() -> int:
         for name, package in sides.items():
             result[name] = measure(draw(member, shape, options.normalize), package, options.repeats)
             result[name]["error"] = worst_error(member, package, options.normalize)
-        if not options.alone:
-            result["misses"] = misses(member, shape, result["ours"], result["fla"])
+        result["misses"] = misses(member, shape, result["ours"], result.get("fla", UNMEASURED))
         results.append(result)
         common.write_json(options.json, {"card": torch.cuda.get_device_name(), "runs": results})
     print(f"{torch.cuda.get_device_name()}, bf16, K = V = 128; ours / fla's")

@@ -66,3 +66,10 @@ def test_the_benchmark_names_each_target_that_is_missed(member, shape, ours, mis
 def test_a_wrong_peer_excuses_no_error():
     sides = (dict(zip(FIELDS, side, strict=True)) for side in ((1, 1, 1, 0.5), (9, 9, 9, 0.9)))
     assert "error" in load(ROOT / "bench/gdn.py").misses("gdn", (4, 4096, 16), *sides)[0]
+
+
+@pytest.mark.parametrize(("error", "missed"), [(5e-3, 0), (9e-3, 1), (math.inf, 1)])
+def test_without_the_peer_our_error_is_still_judged(error, missed):
+    bench = load(ROOT / "bench/gdn.py")
+    ours = dict(zip(FIELDS, (1, 1, 1, error), strict=True))
+    assert len(bench.misses("gdn", (4, 4096, 16), ours, bench.UNMEASURED)) == missed
