@@ -7,8 +7,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(
-  ca-certificates ccache clang-format clang-tidy cmake dpkg-dev file g++ iproute2 make ninja-build
-  openssl patchelf pkg-config python3-dev python3-venv
+  ca-certificates ccache clang-format clang-tidy cmake dpkg-dev file g++ git iproute2 make
+  ninja-build openssl patchelf pkg-config python3-dev python3-venv
   libboost-context-dev libcli11-dev libcpp-httplib-dev libcsv-dev libgmock-dev libgrpc++-dev
   libgtest-dev libprotobuf-dev
   libpugixml-dev libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libsqlitecpp-dev libssl-dev
