@@ -107,6 +107,8 @@ Installation FindInstallation(const std::string& python) {
        "OPENBLAS_NUM_THREADS=1",
        // Compilers and the loader of CUDA kernels would fault the same pages in again and again.
        "MALLOC_TRIM_THRESHOLD_=134217728", "MALLOC_MMAP_THRESHOLD_=33554432",
+       // Huge pages for the heap: every compiler is a new process, and faults all of its own in.
+       "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
        // A small tensor in a block of several GiB would keep all of it from the other sandbox.
        "PYTORCH_ALLOC_CONF=max_split_size_mb:512",
        // Compilers run side by side for one extension.
