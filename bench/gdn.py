@@ -164,6 +164,7 @@ def parse_options() -> argparse.Namespace:
     add("--repeats", type=common.positive, default=20, metavar="N")
     add("--alone", action="store_true", help="leave fla out, and judge only our error")
     add("--time-refused", action="store_true", help="time what fla refuses as possibly wrong")
+    add("--cached", action="store_true", help="Triton's cache has fla's kernels from a past run")
     add("--json", type=common.writable, metavar="FILE", help="write each kernel's time too")
     return parser.parse_args()
 
@@ -176,6 +177,7 @@ def main() -> int:
     if not options.alone:
         for member in options.members:
             fla_for(member, options.time_refused)
+    if not (options.alone or options.cached):
         # One process would take many minutes.
         cores = len(os.sched_getaffinity(0))
         work = functools.partial(compile_share_of_fla, shares=cores, runs=runs, options=options)
