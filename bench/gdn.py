@@ -6,6 +6,7 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import functools
+import gc
 import importlib
 import itertools
 import math
@@ -34,6 +35,8 @@ SHAPES = ((4, 4096, 16), (1, 32768, 16), (2, 2048, 8))
 # At the first two shapes.
 LEAST_BACKWARD_GAIN = {"gdn": 1.5, "kda": 2.5, "gdn2": 2.5}
 MOST_MEMORY = 1.25
+# For each of fla's configurations. Triton's own 100 would add minutes.
+TUNING_MILLISECONDS = 3
 # Stands for fla under --alone. No comparison with it is a miss, so only our error is judged.
 UNMEASURED = dict.fromkeys(("forward", "backward", "peak_bytes", "error"), math.nan)
 _FLA_MODULES = {"linear": "linear_attn", "ssd": "simple_gla", "gdn": "gated_delta_rule"}
@@ -123,7 +126,6 @@ def compile_share_of_fla(
     share: int, shares: int, runs: list[tuple[str, Shape]], options: argparse.Namespace
 ) -> None:
     """Fills Triton's cache of kernels. It times nothing, since the card is crowded meanwhile."""
-    os.environ["FLA_CACHE_RESULTS"] = "0"
 
     def own_configurations(tuner: Any, _arguments: object) -> list[Any]:
         configurations: list[Any] = tuner.configs[share::shares] or tuner.configs[:1]
@@ -140,6 +142,16 @@ def compile_share_of_fla(
         # A share may hold only configurations that fla would have ruled out.
         with contextlib.suppress(Exception):
             draw(member, (batch, 256, heads), options.normalize).results(run)
+
+
+def tune_fla_afresh() -> None:
+    """Its choices ignore B and T, so it would keep those that it made at an earlier shape."""
+    kind: Any = importlib.import_module("triton.runtime.autotuner").Autotuner
+    timer = importlib.import_module("triton.testing").do_bench
+    kind.do_bench = staticmethod(functools.partial(timer, warmup=1, rep=TUNING_MILLISECONDS))
+    for tuner in gc.get_objects():
+        if issubclass(type(tuner), kind):
+            tuner.cache.clear()
 
 
 def row_of(result: Json) -> list[str]:
@@ -175,6 +187,7 @@ def main() -> int:
         raise InputError("there is no CUDA device")
     runs = list(itertools.product(options.members, map(tuple, options.shape or SHAPES)))
     if not options.alone:
+        os.environ["FLA_CACHE_RESULTS"] = "0"
         for member in options.members:
             fla_for(member, options.time_refused)
     if not (options.alone or options.cached):
@@ -191,6 +204,7 @@ def main() -> int:
         sides = {"ours": assay_gdn}
         if not options.alone:
             sides["fla"] = fla_for(member, options.time_refused)
+            tune_fla_afresh()
         result: Json = {"member": member, "shape": shape, "misses": []}
         for name, package in sides.items():
             result[name] = measure(draw(member, shape, options.normalize), package, options.repeats)

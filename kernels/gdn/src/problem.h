@@ -33,8 +33,13 @@ struct Problem {
   int64_t tokens;
   int64_t sequences;
   int64_t slots;
+  // Of each sequence, if there are no offsets. A block would be slow to divide for this and
+  // `group`.
+  int64_t length;
   int32_t key_heads;
   int32_t value_heads;
+  // The value heads of a key head.
+  int32_t group;
   int32_t key_dim;
   int32_t value_dim;
   float scale;

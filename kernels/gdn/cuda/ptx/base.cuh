@@ -43,7 +43,7 @@ GDN_DEVICE float FromLaneXor(float value, int mask) {
   return __shfl_xor_sync(kAllLanes, value, mask);
 }
 
-// Sixteen bytes from global to shared memory, or zeros.
+// Sixteen bytes from global to shared memory, or zeros, for which `from` is not read.
 GDN_DEVICE void CopyAsync(void* to, const void* from, bool is_real) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress(to)), "l"(from),
                "r"(is_real ? 16 : 0)

@@ -24,8 +24,8 @@ def _all(kind: type, names: str) -> list[tuple[str, type]]:
 
 class _Problem(ctypes.Structure):
     _fields_ = (
-        *_all(c_int64, "tokens sequences slots"),
-        *_all(c_int32, "key_heads value_heads key_dim value_dim"),
+        *_all(c_int64, "tokens sequences slots length"),
+        *_all(c_int32, "key_heads value_heads group key_dim value_dim"),
         *_all(c_float, "scale"),
         *_all(c_bool, "is_half channel_decay channel_gates normalize"),
         *_all(_Array, "offsets"),

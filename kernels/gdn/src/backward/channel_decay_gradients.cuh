@@ -101,10 +101,13 @@ struct ChannelDecayGradients {
     });
     const float unscale = 1 / block.loss_scale;
     WithGateRows(block.chunk, problem.d_g, problem.key_dim, [&](const auto& rows) {
+      const auto strip = rows.From(0, channel);
+      float parts[kChunk];
+      Unrolled<kChunk>([&](int row) { parts[row] = shared.table.At(row, channel); });
       Unrolled<kChunk>([&](int back) {
         const int row = kChunk - 1 - back;
-        sum += shared.table.At(row, channel);
-        if (row < rows.count) Narrow<Element>(*rows.At(row, channel), sum * unscale);
+        sum += parts[row];
+        WriteGate<Element>(strip, row, sum * unscale);
       });
     });
   }

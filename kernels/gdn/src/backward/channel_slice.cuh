@@ -54,9 +54,12 @@ class ChannelSlice {
         column_(slice * kSlice),
         channel_(block.group * kChunk + column_),
         q_(Read(shared.kept.q)),
-        k_(Read(shared.kept.k)) {
-    if (channel_gates()) b_ = Read(shared.b);
+        k_(Read(shared.kept.k)),
+        b_(channel_gates() ? Read(shared.b)
+                           : Round<Element, kSlice>([](int /*pair*/) { return Both(1); })) {
     StartFromState(slice * Fragment<kSlice>::kPairs);
+    Unrolled<Shared::kMatrices>(
+        [&](int matrix) { symmetric_[matrix] = Symmetric(shared.sums.matrices[matrix]); });
   }
 
   GDN_DEVICE void AddLevel(Level level) {
@@ -68,10 +71,15 @@ class ChannelSlice {
       return level.Decay(row, LogDecay(row, pair), LogDecay(level.AnchorOf(row), pair));
     });
     const auto is_later = [&](int pair) { return level.IsLater(RowOf(pair)); };
-    const Packed queries = Round<Element, kSlice>(
-        [&](int pair) { return (is_later(pair) ? Query(pair) : Key(pair)) * decay[pair]; });
-    const Packed erasers = Round<Element, kSlice>(
-        [&](int pair) { return (is_later(pair) ? Eraser(pair) : Key(pair)) * decay[pair]; });
+    const Packed queries = Round<Element, kSlice>([&](int pair) {
+      const Pair raw = ptx::Unpack<Element>(is_later(pair) ? q_.Word(pair) : k_.Word(pair));
+      return raw * Select(is_later(pair), QueryFactor(pair), KeyFactor(pair)) * decay[pair];
+    });
+    const Packed erasers = Round<Element, kSlice>([&](int pair) {
+      const uint32_t gate = is_later(pair) ? b_.Word(pair) : ptx::Pack<Element>(Both(1));
+      const float factor = KeyFactor(pair) * Select(is_later(pair), Beta(pair), 1);
+      return k_[pair] * factor * ptx::Unpack<Element>(gate) * decay[pair];
+    });
 
     auto& tiles = shared_.operands[block_.group];
     SyncGroup();
@@ -80,8 +88,9 @@ class ChannelSlice {
     ptx::FenceAsyncProxy();
     Operand<Element, 2 * kSlice> d_p(block_.cores);
     Operand<Element, 2 * kSlice + kOperandColumns> d_a(block_.cores);
-    d_p.Write(Symmetric(shared_.sums.matrices[0], level));
-    if constexpr (Kind::kDelta) d_a.Write(Symmetric(shared_.sums.matrices[1], level));
+    const LevelMasks masks(level);
+    d_p.Write(masks.Apply(symmetric_[0]));
+    if constexpr (Kind::kDelta) d_a.Write(masks.Apply(symmetric_[1]));
     SyncGroup();
 
     Accumulator<kSlice, 0> by_p(block_.cores);
@@ -98,9 +107,9 @@ class ChannelSlice {
       // With the operands as they were rounded, so that a pair's two shares of dG cancel.
       Pair share = queries[pair] * from_p[pair];
       if (Kind::kDelta) share += erasers[pair] * from_a[pair];
-      d_log_decay_[pair] += share * (is_later(pair) ? 1.0F : -1.0F);
-      const Pair as_later = is_later(pair) ? decay[pair] : Pair{};
-      const Pair as_earlier = is_later(pair) ? Pair{} : decay[pair];
+      d_log_decay_[pair] += share * level.SignOf(RowOf(pair));
+      const Pair as_later = decay[pair] * Select(is_later(pair), 1, 0);
+      const Pair as_earlier = decay[pair] - as_later;
       d_query_[pair] += from_p[pair] * as_later;
       if (Kind::kDelta) d_erase_[pair] += from_a[pair] * as_later;
       d_key_[pair] += (Kind::kDelta ? from_p[pair] + from_a[pair] : from_p[pair]) * as_earlier;
@@ -138,7 +147,7 @@ class ChannelSlice {
   }
 
   GDN_DEVICE Pair& LogDecay(int row, int pair) const {
-    return shared_.table.PairAt(row, channel_ + ColumnOf(pair));
+    return shared_.table.PairAt(row, channel_ + ColumnOf(0), pair / 2);
   }
 
   GDN_DEVICE float QueryFactor(int pair) const {
@@ -149,10 +158,9 @@ class ChannelSlice {
   GDN_DEVICE Pair Key(int pair) const { return k_[pair] * KeyFactor(pair); }
   GDN_DEVICE Pair Eraser(int pair) const { return Key(pair) * Gate(pair); }
 
-  GDN_DEVICE Pair Gate(int pair) const {
-    if (!Kind::kDelta) return {};
-    return channel_gates() ? b_[pair] : Both(tokens_.beta[RowOf(pair)]);
-  }
+  // One of the two is 1.
+  GDN_DEVICE Pair Gate(int pair) const { return b_[pair] * Beta(pair); }
+  GDN_DEVICE float Beta(int pair) const { return tokens_.beta[RowOf(pair)]; }
 
   GDN_DEVICE void StartFromState(int first_pair) {
     Pair until_end[Fragment<kSlice>::kPairs / 2] = {};
@@ -183,22 +191,12 @@ class ChannelSlice {
     });
   }
 
-  // The level's entries of a strictly lower matrix, and their mirror images. One product with it
-  // serves the later tokens and the earlier ones.
-  static GDN_DEVICE Rounded<Element> Symmetric(const Tile& lower, Level level) {
-    Rounded<Element> result{};
-    const int own = ptx::Warp() % kGroupWarps;
-    Unrolled<kSteps>([&](int step) {
-      if (level.half < kStep ? step != own : !level.Joins(step * kStep, own * kStep)) return;
-      const Words below = ptx::LoadMatrices<false>(MatrixRowOf<false>(lower, step * kStep));
-      const Words above = ptx::LoadMatrices<true>(MatrixRowOf<true>(lower, step * kStep));
-      Unrolled<4>([&](int word) {
-        const int pair = 4 * step + word;
-        const uint32_t mask = (level.Joins(RowOf(pair), ColumnOf(pair)) ? 0xffffU : 0) |
-                              (level.Joins(RowOf(pair), ColumnOf(pair) + 1) ? 0xffff0000U : 0);
-        result.Word(pair) = (below.at[word] | above.at[word]) & mask;
-      });
-    });
+  // A strictly lower matrix and its mirror image. One product with it serves the later tokens and
+  // the earlier ones.
+  static GDN_DEVICE Rounded<Element> Symmetric(const Tile& lower) {
+    Rounded<Element> result = ReadTile<Element>(lower);
+    const Rounded<Element> above = ReadTile<Element, true>(lower);
+    ForEachPair([&](int pair) { result.Word(pair) |= above.Word(pair); });
     return result;
   }
 
@@ -210,7 +208,8 @@ class ChannelSlice {
   int channel_;
   Packed q_;
   Packed k_;
-  Packed b_{};
+  Packed b_;
+  Rounded<Element> symmetric_[Shared::kMatrices];
   // Of the scaled and normalised query, the normalised key, the eraser and G.
   Fragment<kSlice> d_query_;
   Fragment<kSlice> d_key_;

@@ -18,13 +18,12 @@ GDN_DEVICE void StoreKeyGradient(const GradientBlock<Kind>& block,
   Unrolled<Own::kEach>([&](int piece) {
     const int row = Own::Row(piece);
     Words result[Kind::kKeyTiles];
-    Unrolled<Kind::kKeyTiles>(
-        [&](int tile) { result[tile] = *tiles[tile].At(row, Own::Column()); });
+    Unrolled<Kind::kKeyTiles>([&](int tile) { result[tile] = *Own::PieceOf(tiles[tile], piece); });
     if (block.problem.normalize) {
       Words raw[Kind::kKeyTiles];
       float along = 0;
       Unrolled<Kind::kKeyTiles>([&](int tile) {
-        raw[tile] = from.Read(row, tile * kChunk + Own::Column());
+        raw[tile] = Own::StripOf(from, tile * kChunk).Read(Own::Down(piece));
         along += Dot<Element>(raw[tile], result[tile]);
       });
       along = Own::SumOfRow(along) * norms.factor[row] * norms.factor[row];
@@ -36,7 +35,7 @@ GDN_DEVICE void StoreKeyGradient(const GradientBlock<Kind>& block,
       });
     }
     Unrolled<Kind::kKeyTiles>(
-        [&](int tile) { to.Write(row, tile * kChunk + Own::Column(), result[tile]); });
+        [&](int tile) { Own::StripOf(to, tile * kChunk).Write(Own::Down(piece), result[tile]); });
   });
 }
 

@@ -45,9 +45,9 @@ struct FindPeaks : PeakKernel {
     if (chunk.length() == 0) return;
     const Rows<const Bits> d_o = chunk.ValueRows(problem.d_o);
     float peak = 0;
-    for (int column = Own::Column(); column < problem.value_dim; column += kChunk) {
+    for (int first = 0; first < problem.value_dim; first += kChunk) {
       Unrolled<Own::kEach>([&](int piece) {
-        const Words words = d_o.Read(Own::Row(piece), column);
+        const Words words = Own::StripOf(d_o, first).Read(Own::Down(piece));
         for (const uint32_t word : words.at)
           peak = Peak(Peak(peak, ptx::Unpack<Element>(word).x), ptx::Unpack<Element>(word).y);
       });

@@ -23,6 +23,7 @@ class ReversePass {
 
     GDN_DEVICE void Store(const Problem& problem, const Chunk& chunk, int first_value) {
       StoreRows<kGroupThreads>(chunk.ValueRows(problem.d_v), first_value, d_o_then_d_r);
+      operands.StoreState(chunk, problem.d_states, first_value);
     }
 
     ScanOperands<Kind> operands;
@@ -35,15 +36,16 @@ class ReversePass {
         loss_scale_(LossScale<Kind>(problem, place.sequence_head)),
         d_state_(cores, problem, place, problem.d_final_state, loss_scale_) {}
 
-  GDN_DEVICE void Step(const Chunk& chunk, Stage& stage, const Factors& factors) {
+  GDN_DEVICE void Step(Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
     Work work(cores_);
-    d_state_.EnterChunk(chunk, factors, problem_.d_states);
+    d_state_.MakeOperand();
     cores_.Start([&](auto mma) {
       d_state_.ForEachTile([&](int tile, auto& part) {
         mma(work, part.rounded, SumAlongRows(operands.key(tile)), tile > 0);
       });
     });
+    d_state_.Decay(factors);
 
     FromOutput from_output(cores_);
     First first(cores_);
@@ -59,6 +61,7 @@ class ReversePass {
       });
     });
     cores_.Wait();
+    d_state_.LeaveOperandIn(operands);
 
     const Fragment<> by_state = work.Read();
     const Fragment<> by_output = from_output.Read();

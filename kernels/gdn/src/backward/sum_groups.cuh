@@ -25,7 +25,7 @@ struct SumGroups {
 
   static GDN_DEVICE void Add(const Problem& problem, int64_t piece, const Bits* parts, Bits* sums) {
     const int width = problem.key_dim / kPiece;
-    const int group = problem.value_heads / problem.key_heads;
+    const int group = problem.group;
     const Words* first = reinterpret_cast<const Words*>(parts) + piece / width * group * width;
     Pair sum[4] = {};
     for (int head = 0; head < group; ++head) {

@@ -117,6 +117,11 @@ class ValueLoop {
   GDN_DEVICE int value_tiles() const { return static_cast<int>(TilesFor(problem_.value_dim)); }
   GDN_DEVICE bool channel_gates() const { return Kind::kChannelDecay && problem_.channel_gates; }
 
+  template <typename Value>
+  GDN_DEVICE Strip<Value> ValueStrip(Value* tensor, int tile) const {
+    return Own::StripOf(chunk_.ValueRows(tensor), tile * kChunk);
+  }
+
   GDN_DEVICE void Fetch(int tile) {
     if (tile < value_tiles()) {
       Stage& stage = stages_[tile % kStages];
@@ -134,12 +139,11 @@ class ValueLoop {
   GDN_DEVICE Writes ReadWrites(int tile) const {
     Writes writes{};
     if (!Kind::kDelta) return writes;
-    const int column = tile * kChunk + Own::Column();
+    const auto v = ValueStrip(problem_.v, tile);
+    const auto w = ValueStrip(static_cast<const Bits*>(problem_.w.data), tile);
     Unrolled<Own::kEach>([&](int piece) {
-      writes.v[piece] = chunk_.ValueRows(problem_.v).Read(Own::Row(piece), column);
-      if (!channel_gates()) return;
-      const auto w = chunk_.ValueRows(static_cast<const Bits*>(problem_.w.data));
-      writes.w[piece] = w.Read(Own::Row(piece), column);
+      writes.v[piece] = v.Read(Own::Down(piece));
+      if (channel_gates()) writes.w[piece] = w.Read(Own::Down(piece));
     });
     return writes;
   }
@@ -160,9 +164,8 @@ class ValueLoop {
   GDN_DEVICE void AddThroughState(const Stage& stage) {
     if (problem_.d_g.data == nullptr) return;
     Unrolled<OwnInGroup::kEach>([&](int piece) {
-      const int row = OwnInGroup::Row(piece);
-      const Words state = *stage.state[block_.group].At(row, Own::Column());
-      const Words d_state = *stage.d_state[block_.group].At(row, Own::Column());
+      const Words state = *OwnInGroup::PieceOf(stage.state[block_.group], piece);
+      const Words d_state = *OwnInGroup::PieceOf(stage.d_state[block_.group], piece);
       Unrolled<4>([&](int word) {
         through_state_[word] +=
             ptx::Unpack<Element>(state.at[word]) * ptx::Unpack<Element>(d_state.at[word]);
@@ -171,25 +174,24 @@ class ValueLoop {
   }
 
   GDN_DEVICE void StoreValueGradients(const Stage& stage, const Writes& writes, int tile) {
-    const int column = tile * kChunk + Own::Column();
+    const Strip<Bits> d_v = ValueStrip(problem_.d_v, tile);
     const float unscale = 1 / block_.loss_scale;
     Unrolled<Own::kEach>([&](int piece) {
-      const int row = Own::Row(piece);
-      const Words d_r = *stage.rows[kDR].At(row, Own::Column());
+      const int down = Own::Down(piece);
+      const Words d_r = *Own::PieceOf(stage.rows[kDR], piece);
       const auto d_r_times = [&](const auto& factor_at) {
         return RoundPiece<Element>([&](int word) {
           return ptx::Unpack<Element>(d_r.at[word]) * unscale * factor_at(word);
         });
       };
-      const Rows<Bits> d_v = chunk_.ValueRows(problem_.d_v);
       if (channel_gates()) {
         const auto w = [&](int word) { return ptx::Unpack<Element>(writes.w[piece].at[word]); };
         const auto v = [&](int word) { return ptx::Unpack<Element>(writes.v[piece].at[word]); };
-        d_v.Write(row, column, d_r_times(w));
-        chunk_.ValueRows(static_cast<Bits*>(problem_.d_w.data)).Write(row, column, d_r_times(v));
+        d_v.Write(down, d_r_times(w));
+        ValueStrip(static_cast<Bits*>(problem_.d_w.data), tile).Write(down, d_r_times(v));
       } else {
-        const float beta = block_.kept.tokens.beta[row];
-        d_v.Write(row, column, d_r_times([&](int /*word*/) { return beta; }));
+        const float beta = block_.kept.tokens.beta[Own::Row(piece)];
+        d_v.Write(down, d_r_times([&](int /*word*/) { return beta; }));
         d_write_[piece] += Dot<Element>(d_r, writes.v[piece]);
       }
     });

@@ -35,8 +35,13 @@ GDN_DEVICE void WithGateRows(const Chunk& chunk, const Array& gate, int width,
 }
 
 template <typename Element, typename Value>
-GDN_DEVICE float ReadGate(const Rows<Value>& rows, int row, int column) {
-  return Widen<Element>(rows.Has(row, column) ? *rows.At(row, column) : Value{});
+GDN_DEVICE float ReadGate(const Strip<Value>& strip, int row) {
+  return Widen<Element>(strip.Has(row) ? *strip.At(row) : Value{});
+}
+
+template <typename Element, typename Value>
+GDN_DEVICE void WriteGate(const Strip<Value>& strip, int row, float value) {
+  if (strip.Has(row)) Narrow<Element>(*strip.At(row), value);
 }
 
 // Of a gate with one value a token, for tokens 2 * lane and the next. Zeros if it is null.
@@ -45,7 +50,8 @@ GDN_DEVICE Pair ReadLanesTokens(const Chunk& chunk, const Array& gate) {
   Pair values{};
   if (gate.data == nullptr) return values;
   WithGateRows(chunk, gate, 1, [&](const auto& rows) {
-    values = {ReadGate<Element>(rows, 2 * Lane(), 0), ReadGate<Element>(rows, 2 * Lane() + 1, 0)};
+    const auto strip = rows.From(2 * Lane(), 0);
+    values = {ReadGate<Element>(strip, 0), ReadGate<Element>(strip, 1)};
   });
   return values;
 }
@@ -53,8 +59,9 @@ GDN_DEVICE Pair ReadLanesTokens(const Chunk& chunk, const Array& gate) {
 template <typename Element>
 GDN_DEVICE void WriteLanesTokens(const Chunk& chunk, const Array& gate, Pair values) {
   WithGateRows(chunk, gate, 1, [&](const auto& rows) {
-    if (rows.Has(2 * Lane(), 0)) Narrow<Element>(*rows.At(2 * Lane(), 0), values.x);
-    if (rows.Has(2 * Lane() + 1, 0)) Narrow<Element>(*rows.At(2 * Lane() + 1, 0), values.y);
+    const auto strip = rows.From(2 * Lane(), 0);
+    WriteGate<Element>(strip, 0, values.x);
+    WriteGate<Element>(strip, 1, values.y);
   });
 }
 
@@ -72,8 +79,9 @@ struct alignas(16) DecayTable {
   GDN_DEVICE float& At(int row, int channel) {
     return values[row][channel / 4 % 2 * (kWidth / 2 + 4) + channel / 8 * 4 + channel % 4];
   }
-  GDN_DEVICE Pair& PairAt(int row, int channel) {
-    return *reinterpret_cast<Pair*>(&At(row, channel));
+  // A constant count of `pieces` further along the row adds nothing to the cost of the address.
+  GDN_DEVICE Pair& PairAt(int row, int channel, int pieces) {
+    return *reinterpret_cast<Pair*>(&At(row, channel) + 4 * pieces);
   }
 
   template <typename Element>
@@ -81,8 +89,9 @@ struct alignas(16) DecayTable {
     const int channel = ptx::Thread();
     if (channel >= kWidth) return;
     WithGateRows(chunk, problem.g, problem.key_dim, [&](const auto& rows) {
+      const auto strip = rows.From(0, channel);
       float g[kChunk];
-      Unrolled<kChunk>([&](int row) { g[row] = ReadGate<Element>(rows, row, channel); });
+      Unrolled<kChunk>([&](int row) { g[row] = ReadGate<Element>(strip, row); });
       float sum = 0;
       Unrolled<kChunk>([&](int row) { At(row, channel) = sum += Log2Decay(g[row]); });
     });

@@ -11,6 +11,11 @@ namespace assay::gdn {
 
 constexpr GDN_ANYWHERE int64_t TilesFor(int64_t count) { return (count + kChunk - 1) / kChunk; }
 
+// Of counts. It is quicker than a division that allows for signs.
+GDN_DEVICE int Quotient(int count, int divisor) {
+  return static_cast<int>(static_cast<uint32_t>(count) / static_cast<uint32_t>(divisor));
+}
+
 GDN_DEVICE int64_t OffsetAt(const Problem& problem, int64_t index) {
   const Array& offsets = problem.offsets;
   return offsets.is_wide ? static_cast<const int64_t*>(offsets.data)[index]
@@ -25,19 +30,17 @@ GDN_DEVICE int64_t Clamp(int64_t value, int64_t least, int64_t most) {
 struct Sequence {
   // Wrong offsets are reported by another kernel. Here they only must not lead out of bounds.
   static GDN_DEVICE Sequence Numbered(const Problem& problem, int64_t index) {
-    if (problem.offsets.data == nullptr) {
-      const int64_t length = problem.tokens / problem.sequences;
-      return {index, index * length, length, index * TilesFor(length)};
-    }
+    if (problem.offsets.data == nullptr)
+      return {index, index * problem.length, problem.length, index * TilesFor(problem.length)};
     const int64_t start = Clamp(OffsetAt(problem, index), 0, problem.tokens);
     const int64_t end = Clamp(OffsetAt(problem, index + 1), start, problem.tokens);
     return {index, start, end - start, start / kChunk + index};
   }
 
   // The last that starts at or before the slot, or else the first.
-  static GDN_DEVICE Sequence Around(const Problem& problem, int64_t slot) {
+  static GDN_DEVICE Sequence Around(const Problem& problem, int slot) {
     if (problem.offsets.data == nullptr)
-      return Numbered(problem, slot / (problem.slots / problem.sequences));
+      return Numbered(problem, Quotient(slot, static_cast<int>(TilesFor(problem.length))));
     int64_t first = 0;
     for (int64_t last = problem.sequences - 1; first < last;) {
       const int64_t middle = (first + last + 1) / 2;
@@ -64,20 +67,30 @@ class Chunk {
   GDN_DEVICE Chunk(const Problem& problem, const Sequence& sequence, int64_t number, int head)
       : problem_(problem),
         head_(head),
-        length_(number < 0 ? 0
-                           : static_cast<int>(Clamp(sequence.length - number * kChunk, 0, kChunk))),
+        key_head_(problem.group == 1 ? head : Quotient(head, problem.group)),
+        tokens_left_(number < 0 ? 0 : sequence.length - number * kChunk),
         start_(sequence.start + number * kChunk),
         index_((sequence.first_slot + number) * problem.value_heads + head),
         sequence_head_(sequence.index * problem.value_heads + head) {}
 
   // For a grid of slots by value heads. It may be empty.
   static GDN_DEVICE Chunk OfBlock(const Problem& problem) {
-    const int slot = ptx::Block() / problem.value_heads;
+    const int slot = Quotient(ptx::Block(), problem.value_heads);
     const Sequence sequence = Sequence::Around(problem, slot);
-    return {problem, sequence, slot - sequence.first_slot, ptx::Block() % problem.value_heads};
+    return {problem, sequence, slot - sequence.first_slot,
+            ptx::Block() - slot * problem.value_heads};
   }
 
-  GDN_DEVICE int length() const { return length_; }
+  // Of the same sequence and head. It divides nothing, so a scan can afford it at each step.
+  GDN_DEVICE Chunk After(int chunks) const {
+    Chunk later = *this;
+    later.tokens_left_ -= int64_t{chunks} * kChunk;
+    later.start_ += int64_t{chunks} * kChunk;
+    later.index_ += int64_t{chunks} * problem_.value_heads;
+    return later;
+  }
+
+  GDN_DEVICE int length() const { return static_cast<int>(Clamp(tokens_left_, 0, kChunk)); }
   GDN_DEVICE int64_t index() const { return index_; }
   GDN_DEVICE int64_t sequence_head() const { return sequence_head_; }
 
@@ -94,15 +107,13 @@ class Chunk {
 
   // In q or k.
   GDN_DEVICE Rows<const Bits> KeyRows(const Bits* tensor) const {
-    const int group = problem_.value_heads / problem_.key_heads;
-    return RowsOfHead(tensor, problem_.key_heads, head_ / group, problem_.key_dim);
+    return RowsOfHead(tensor, problem_.key_heads, key_head_, problem_.key_dim);
   }
 
+  // Its key tiles.
   template <typename Kind>
-  GDN_DEVICE Rows<Bits> OperandRows(DecayedOperand operand) const {
-    constexpr int kWidth = Kind::kKeyWidth;
-    return {problem_.operands + (index_ * Kind::kOperands + operand) * (kChunk * kWidth), kWidth,
-            kChunk, kWidth};
+  GDN_DEVICE Bits* PackedOperand(DecayedOperand operand) const {
+    return problem_.operands + (index_ * Kind::kOperands + operand) * (kChunk * Kind::kKeyWidth);
   }
 
   GDN_DEVICE Bits* PackedTile(Bits* tiles) const { return tiles + index_ * kTileElements; }
@@ -117,12 +128,13 @@ class Chunk {
  private:
   template <typename Value>
   GDN_DEVICE Rows<Value> RowsOfHead(Value* tensor, int heads, int head, int width) const {
-    return {tensor + (start_ * heads + head) * width, heads * width, length_, width};
+    return {tensor + (start_ * heads + head) * width, heads * width, length(), width};
   }
 
   const Problem& problem_;
   int head_;
-  int length_;
+  int key_head_;
+  int64_t tokens_left_;
   int64_t start_;
   int64_t index_;
   int64_t sequence_head_;

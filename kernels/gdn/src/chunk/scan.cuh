@@ -37,8 +37,8 @@ struct ScanOperands {
   GDN_DEVICE void Fetch(const Problem& problem, const Chunk& chunk) {
     if constexpr (Kind::kChannelDecay) {
       Unrolled<kKeyLike>([&](int operand) {
-        FetchRows<kGroupThreads>(key_like[operand],
-                                 chunk.OperandRows<Kind>(static_cast<DecayedOperand>(operand)));
+        FetchPacked<kGroupThreads>(key_like[operand],
+                                   chunk.PackedOperand<Kind>(static_cast<DecayedOperand>(operand)));
       });
     } else {
       FetchRows<kGroupThreads>(key_like[kDecayedQuery], chunk.KeyRows(problem.q));
@@ -46,6 +46,15 @@ struct ScanOperands {
     }
     FetchPacked<kGroupThreads>(scores(), chunk.PackedTile(problem.scores));
     if (Kind::kDelta) FetchPacked<kGroupThreads>(inverse(), chunk.PackedTile(problem.inverses));
+  }
+
+  // A step leaves the state that it started from in the place of the queries.
+  GDN_DEVICE Tile& state(int tile) { return key_like[kDecayedQuery][tile]; }
+
+  GDN_DEVICE void StoreState(const Chunk& chunk, Bits* states, int first_value) {
+    Bits* packed = chunk.PackedState<Kind>(states, first_value / kChunk);
+    Unrolled<kTiles>(
+        [&](int tile) { StorePacked<kGroupThreads>(packed + tile * kTileElements, state(tile)); });
   }
 
   GDN_DEVICE const Tile& query(int tile) const { return key_like[kDecayedQuery][tile]; }
@@ -104,22 +113,29 @@ class CarriedState {
     });
   }
 
-  // Makes the operand, saves it for the chunk's gradients if asked, and decays the state.
-  GDN_DEVICE void EnterChunk(const Chunk& chunk, const Factors& factors, Bits* saved) {
+  GDN_DEVICE void MakeOperand() {
     ForEachTile([&](int tile, auto& part) {
       const Fragment<> state = part.sum.Read();
-      const Rounded<Element> rounded = Round<Element>([&](int pair) { return state[pair]; });
-      part.rounded.Write(rounded);
-      if (saved != nullptr) {
-        StorePacked(chunk.PackedState<Kind>(saved, place_.value_tile) + tile * kTileElements,
-                    rounded);
-      }
+      rounded_[tile] = Round<Element>([&](int pair) { return state[pair]; });
+      part.rounded.Write(rounded_[tile]);
+    });
+  }
+
+  GDN_DEVICE void Decay(const Factors& factors) {
+    ForEachTile([&](int tile, auto& part) {
+      const Fragment<> state = part.sum.Read();
       part.sum.Write(Compute([&](int pair) {
         return state[pair] * (Kind::kChannelDecay
                                   ? PairAt(factors.decay, tile * kChunk + ColumnOf(pair))
                                   : Both(factors.decay[0]));
       }));
     });
+  }
+
+  // For the chunk's gradients. This warp must have waited for its last product with the queries.
+  GDN_DEVICE void LeaveOperandIn(ScanOperands<Kind>& operands) const {
+    SyncGroup();
+    Unrolled<Kind::kKeyTiles>([&](int tile) { WriteTile(operands.state(tile), rounded_[tile]); });
   }
 
   // Calls visit(tile, part), where part.sum and part.rounded hold that key tile.
@@ -153,10 +169,11 @@ class CarriedState {
   const ScanPlace& place_;
   Part<0> low_;
   Part<1> high_;
+  Rounded<Element> rounded_[Kind::kKeyTiles];
 };
 
 // Runs a Pass, which has a Stage with Fetch and Store, kReverse, Step and Finish. A step leaves its
-// results in its stage, in tiles that are fetched by rows or not at all.
+// results in its stage, and each thread stores the pieces that it will fetch next.
 template <typename Pass>
 struct Scan {
   using Stage = typename Pass::Stage;
@@ -179,10 +196,18 @@ struct Scan {
     }
   }
 
-  static GDN_DEVICE Chunk ChunkAt(const Problem& problem, const ScanPlace& place, int step) {
-    const int number = Pass::kReverse ? place.sequence.chunks() - 1 - step : step;
-    return {problem, place.sequence, number, place.head};
-  }
+  // The chunks in the order of the steps.
+  struct Route {
+    GDN_DEVICE Route(const Problem& problem, const ScanPlace& place)
+        : first(problem, place.sequence, 0, place.head), steps(place.sequence.chunks()) {}
+
+    GDN_DEVICE Chunk At(int step) const {
+      return first.After(Pass::kReverse ? steps - 1 - step : step);
+    }
+
+    Chunk first;
+    int steps;
+  };
 
   // The stage for this step is ready, and the step before has ended.
   static GDN_DEVICE void Meet() { ptx::SyncAt(kScanBarrier, kThreads); }
@@ -190,29 +215,29 @@ struct Scan {
   static GDN_DEVICE void Multiply(const Problem& problem, const ScanPlace& place, Shared& shared) {
     ScanCores<typename Pass::Kind> cores(shared.cores);
     Pass pass(cores, problem, place);
+    const Route route(problem, place);
     GDN_ROLLED
-    for (int step = 0; step < place.sequence.chunks(); ++step) {
+    for (int step = 0; step < route.steps; ++step) {
       Meet();
-      pass.Step(ChunkAt(problem, place, step), shared.stages[step % kStages],
-                shared.factors[step % kStages]);
+      pass.Step(shared.stages[step % kStages], shared.factors[step % kStages]);
     }
     Meet();
     pass.Finish();
   }
 
   static GDN_DEVICE void Move(const Problem& problem, const ScanPlace& place, Shared& shared) {
-    const int steps = place.sequence.chunks();
+    const Route route(problem, place);
     GDN_ROLLED
-    for (int step = 1 - kStages; step <= steps; ++step) {
+    for (int step = 1 - kStages; step <= route.steps; ++step) {
       if (step >= 0) {
         FinishFetching<kStages - 2>();
         Meet();
       }
       const int ahead = step + kStages - 1;
       Stage& stage = shared.stages[ahead % kStages];
-      if (step > 0) stage.Store(problem, ChunkAt(problem, place, step - 1), place.first_value());
-      if (ahead < steps) {
-        const Chunk chunk = ChunkAt(problem, place, ahead);
+      if (step > 0) stage.Store(problem, route.At(step - 1), place.first_value());
+      if (ahead < route.steps) {
+        const Chunk chunk = route.At(ahead);
         stage.Fetch(problem, chunk, place.first_value());
         FetchFactors(shared.factors[ahead % kStages], problem.factors[chunk.index()]);
       }

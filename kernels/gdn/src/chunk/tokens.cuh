@@ -18,10 +18,12 @@ struct alignas(16) Tokens {
   using KeyTiles = Tile[Kind::kKeyTiles];
 
   GDN_DEVICE void ReadGates(const Problem& problem, const Chunk& chunk) {
-    if (ptx::Warp() != 0) return;
-    if (Kind::kDelta && !problem.channel_gates)
-      PairAt(beta, 2 * Lane()) = ReadLanesTokens<Element>(chunk, problem.b);
-    if constexpr (!Kind::kChannelDecay) {
+    const int warp = ptx::Warp();
+    if (Kind::kDelta && warp == kGroupWarps - 1) {
+      PairAt(beta, 2 * Lane()) =
+          problem.channel_gates ? Both(1) : ReadLanesTokens<Element>(chunk, problem.b);
+    }
+    if (!Kind::kChannelDecay && warp == 0) {
       const Pair g = ReadLanesTokens<Element>(chunk, problem.g);
       const Pair own{Log2Decay(g.x), Log2Decay(g.y)};
       const float first = SumOfOtherSide<false>(Sum(own)) + own.x;
@@ -62,6 +64,7 @@ struct alignas(16) Tokens {
   }
 
   float log_decay[kChunk];
+  // 1 if the gates are by channel.
   float beta[kChunk];
   Norms query;
   Norms key;

@@ -26,6 +26,7 @@ class ForwardPass {
       StoreRows<kGroupThreads>(chunk.ValueRows(problem.o), first_value, v_then_o());
       if (Kind::kDelta && problem.u != nullptr)
         StoreRows<kGroupThreads>(chunk.ValueRows(problem.u), first_value, w_then_u());
+      if (problem.states != nullptr) operands.StoreState(chunk, problem.states, first_value);
     }
 
     GDN_DEVICE Tile& v_then_o() { return values[0]; }
@@ -38,19 +39,21 @@ class ForwardPass {
   GDN_DEVICE ForwardPass(ScanCores<Kind>& cores, const Problem& problem, const ScanPlace& place)
       : cores_(cores), problem_(problem), state_(cores, problem, place, problem.initial_state, 1) {}
 
-  GDN_DEVICE void Step(const Chunk& chunk, Stage& stage, const Factors& factors) {
+  GDN_DEVICE void Step(Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
     Output output(cores_);
     Work work(cores_);
-    state_.EnterChunk(chunk, factors, problem_.states);
+    state_.MakeOperand();
     cores_.Start([&](auto mma) {
       state_.ForEachTile([&](int tile, auto& part) {
         if (Kind::kDelta) mma(work, part.rounded, SumAlongRows(operands.eraser(tile)), tile > 0);
         mma(output, part.rounded, SumAlongRows(operands.query(tile)), tile > 0);
       });
     });
+    state_.Decay(factors);
     const Fragment<> written = Written(stage, factors);
     cores_.Wait();
+    state_.LeaveOperandIn(operands);
 
     First first(cores_);
     if constexpr (Kind::kDelta) {

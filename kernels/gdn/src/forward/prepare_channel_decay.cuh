@@ -48,7 +48,7 @@ class PrepareChannelDecay {
   static GDN_DEVICE int Row(int piece) { return Own::Row(piece % Own::kEach); }
   static GDN_DEVICE int Channel(int piece) { return TileOfPiece(piece) * kChunk + Own::Column(); }
   static GDN_DEVICE Words* Place(Tile* tiles, int piece) {
-    return tiles[TileOfPiece(piece)].At(Row(piece), Own::Column());
+    return Own::PieceOf(tiles[TileOfPiece(piece)], piece % Own::kEach);
   }
 
   GDN_DEVICE PrepareChannelDecay(const Problem& problem, const Chunk& chunk, Shared& shared)
@@ -60,7 +60,9 @@ class PrepareChannelDecay {
     shared.tokens.ReadGates(problem, chunk);
     if (Kind::kDelta && problem.channel_gates) {
       const auto b = chunk.RowsOf(static_cast<const Bits*>(problem.b.data), problem.key_dim);
-      Unrolled<kPieces>([&](int piece) { b_[piece] = b.Read(Row(piece), Channel(piece)); });
+      Unrolled<kPieces>([&](int piece) { b_[piece] = b.From(Row(piece), Channel(piece)).Read(0); });
+    } else {
+      for (Words& piece : b_) piece = RoundPiece<Element>([](int /*word*/) { return Both(1); });
     }
     FinishFetching();
     ptx::SyncBlock();
@@ -84,11 +86,13 @@ class PrepareChannelDecay {
     return ptx::Unpack<Element>(k_[piece].at[word]) * KeyFactor(piece);
   }
   GDN_DEVICE Pair Eraser(int piece, int word) const {
-    return Key(piece, word) * (problem_.channel_gates ? ptx::Unpack<Element>(b_[piece].at[word])
-                                                      : Both(shared_.tokens.beta[Row(piece)]));
+    const float factor = KeyFactor(piece) * shared_.tokens.beta[Row(piece)];
+    return ptx::Unpack<Element>(k_[piece].at[word]) * factor *
+           ptx::Unpack<Element>(b_[piece].at[word]);
   }
   GDN_DEVICE Pair LogDecay(int row, int piece, int word) const {
-    return shared_.table.PairAt(row, Channel(piece) + 2 * word);
+    return shared_.table.PairAt(row, Own::Column() + 2 * word,
+                                TileOfPiece(piece) * Tile::kRowPieces);
   }
 
   GDN_DEVICE void StoreOperands() const {
@@ -105,9 +109,13 @@ class PrepareChannelDecay {
         key.at[word] = ptx::Pack<Element>(Key(piece, word) * until_end);
         if (Kind::kDelta) erase.at[word] = ptx::Pack<Element>(Eraser(piece, word) * since_start);
       });
-      chunk_.OperandRows<Kind>(kDecayedQuery).Write(row, Channel(piece), query);
-      chunk_.OperandRows<Kind>(kDecayedKey).Write(row, Channel(piece), key);
-      if (Kind::kDelta) chunk_.OperandRows<Kind>(kDecayedErase).Write(row, Channel(piece), erase);
+      const auto store = [&](DecayedOperand operand, const Words& words) {
+        Bits* tile = chunk_.PackedOperand<Kind>(operand) + TileOfPiece(piece) * kTileElements;
+        *reinterpret_cast<Words*>(tile + PackedIndex(row, Own::Column())) = words;
+      };
+      store(kDecayedQuery, query);
+      store(kDecayedKey, key);
+      if (Kind::kDelta) store(kDecayedErase, erase);
     });
   }
 
@@ -134,13 +142,14 @@ class PrepareChannelDecay {
     Unrolled<kPieces>([&](int piece) {
       const int row = Row(piece);
       const bool is_later = level.IsLater(row);
+      const float factor = Select(is_later, QueryFactor(piece), KeyFactor(piece));
       Words queries;
       Words erasers;
       Unrolled<4>([&](int word) {
         const Pair decay = level.Decay(row, LogDecay(row, piece, word),
                                        LogDecay(level.AnchorOf(row), piece, word));
-        queries.at[word] =
-            ptx::Pack<Element>((is_later ? Query(piece, word) : Key(piece, word)) * decay);
+        const uint32_t raw = is_later ? q_[piece].at[word] : k_[piece].at[word];
+        queries.at[word] = ptx::Pack<Element>(ptx::Unpack<Element>(raw) * factor * decay);
         // Only the later rows of the product are kept.
         if (Kind::kDelta) erasers.at[word] = ptx::Pack<Element>(Eraser(piece, word) * decay);
       });
@@ -192,7 +201,8 @@ class PrepareChannelDecay {
                     const int row = RowOf(pair);
                     const int column = ColumnOf(pair);
                     return UpToDiagonal(pair, {p.At(row, column), p.At(row, column + 1)});
-                  }));
+                  }),
+                  shared_.queries[0]);
     } else if constexpr (Kind::kDelta) {
       shared_.products[1].template StoreInverse<Element>(chunk_.PackedTile(problem_.inverses));
     }
@@ -203,7 +213,7 @@ class PrepareChannelDecay {
   Shared& shared_;
   Words q_[kPieces];
   Words k_[kPieces];
-  Words b_[kPieces] = {};
+  Words b_[kPieces];
 };
 
 }  // namespace assay::gdn

@@ -62,7 +62,8 @@ struct PrepareHeadDecay {
     StorePacked(chunk.PackedTile(problem.scores), Round<Element>([&](int pair) {
                   const float own = problem.scale * tokens.query.inner[RowOf(pair)];
                   return UpToDiagonal(pair, raw_p[pair] * weight[pair] * own);
-                }));
+                }),
+                shared.q[0]);
     if constexpr (Kind::kDelta) {
       const Fragment<> raw_a = kk.Read();
       ForEachPair([&](int pair) {

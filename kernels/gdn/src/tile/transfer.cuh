@@ -7,17 +7,29 @@ namespace assay::gdn {
 
 inline constexpr int kTileElements = kChunk * kChunk;
 
+// A column of Rows, from some row down. With a constant `row` an address costs one instruction.
+template <typename Value>
+struct Strip {
+  GDN_DEVICE bool Has(int row) const { return row < count; }
+  GDN_DEVICE Value* At(int row) const { return first + int64_t{row} * stride; }
+
+  GDN_DEVICE Words Read(int row) const {
+    return Has(row) ? *reinterpret_cast<const Words*>(At(row)) : Words{};
+  }
+  GDN_DEVICE void Write(int row, const Words& piece) const {
+    if (Has(row)) *reinterpret_cast<Words*>(At(row)) = piece;
+  }
+
+  Value* first;
+  int stride;
+  int count;
+};
+
 // The tokens of one chunk and head. Whatever lies outside reads as zero and is not written.
 template <typename Value>
 struct Rows {
-  GDN_DEVICE bool Has(int row, int column) const { return row < count && column < width; }
-  GDN_DEVICE Value* At(int row, int column) const { return first + row * stride + column; }
-
-  GDN_DEVICE Words Read(int row, int column) const {
-    return Has(row, column) ? *reinterpret_cast<const Words*>(At(row, column)) : Words{};
-  }
-  GDN_DEVICE void Write(int row, int column, const Words& piece) const {
-    if (Has(row, column)) *reinterpret_cast<Words*>(At(row, column)) = piece;
+  GDN_DEVICE Strip<Value> From(int row, int column) const {
+    return {first + int64_t{row} * stride + column, stride, column < width ? count - row : 0};
   }
 
   Value* first;
@@ -31,10 +43,22 @@ template <int kThreads>
 struct Pieces {
   static constexpr int kEach = kTileElements / kPiece / kThreads;
 
-  static GDN_DEVICE int Row(int piece) {
-    return ptx::Thread() % kThreads / 8 + piece * kThreads / 8;
-  }
+  static GDN_DEVICE int Row(int piece) { return ptx::Thread() % kThreads / 8 + Down(piece); }
   static GDN_DEVICE int Column() { return ptx::Thread() % 8 * kPiece; }
+
+  // The rows between a thread's first piece and this one. The swizzle is the same in both.
+  static constexpr GDN_ANYWHERE int Down(int piece) { return piece * kThreads / 8; }
+
+  template <typename Value>
+  static GDN_DEVICE Strip<Value> StripOf(const Rows<Value>& rows, int first_column) {
+    return rows.From(Row(0), first_column + Column());
+  }
+
+  template <typename AnyTile>
+  static GDN_DEVICE auto* PieceOf(AnyTile& tile, int piece) {
+    return tile.At(Row(0), Column()) + Down(piece) * Tile::kRowPieces;
+  }
+
   static GDN_DEVICE float SumOfRow(float own_part) { return SumOverLanes<1, 8>(own_part); }
   static GDN_DEVICE bool LeadsRow() { return ptx::Thread() % 8 == 0; }
 };
@@ -65,12 +89,10 @@ GDN_DEVICE float Dot(const Words& left, const Words& right) {
 template <int kThreads, typename Value>
 GDN_DEVICE void FetchRows(Tile& tile, const Rows<Value>& rows, int first_column) {
   using Own = Pieces<kThreads>;
-  const int column = first_column + Own::Column();
+  const Strip<Value> strip = Own::StripOf(rows, first_column);
   Unrolled<Own::kEach>([&](int piece) {
-    const int row = Own::Row(piece);
-    const bool is_real = rows.Has(row, column);
-    ptx::CopyAsync(tile.At(row, Own::Column()), is_real ? rows.At(row, column) : rows.first,
-                   is_real);
+    const int down = Own::Down(piece);
+    ptx::CopyAsync(Own::PieceOf(tile, piece), strip.At(down), strip.Has(down));
   });
 }
 
@@ -83,32 +105,37 @@ GDN_DEVICE void FetchRows(Tile (&tiles)[kTiles], const Rows<Value>& rows) {
 template <int kThreads>
 GDN_DEVICE void StoreRows(const Rows<Bits>& rows, int first_column, const Tile& tile) {
   using Own = Pieces<kThreads>;
-  Unrolled<Own::kEach>([&](int piece) {
-    const int row = Own::Row(piece);
-    rows.Write(row, first_column + Own::Column(), *tile.At(row, Own::Column()));
-  });
+  const Strip<Bits> strip = Own::StripOf(rows, first_column);
+  Words pieces[Own::kEach];
+  Unrolled<Own::kEach>([&](int piece) { pieces[piece] = *Own::PieceOf(tile, piece); });
+  Unrolled<Own::kEach>([&](int piece) { strip.Write(Own::Down(piece), pieces[piece]); });
 }
 
-// A packed tile is a row-major grid of row-major 8 x 8 blocks. A warp can write one straight from
-// its registers, 128 adjacent bytes at a time.
-GDN_DEVICE int PackedIndex(int row, int column) {
-  return (row / 8 * 8 + column / 8) * 64 + row % 8 * 8 + column % 8;
+// A packed tile is 64 whole rows, one after another. Copies run at full speed only if each 128
+// bytes of global memory are one row of shared memory.
+GDN_DEVICE int PackedIndex(int row, int column) { return row * kChunk + column; }
+
+template <typename Value>
+GDN_DEVICE Rows<Value> PackedRows(Value* packed) {
+  return {packed, kChunk, kChunk, kChunk};
 }
 
-template <typename Element>
-GDN_DEVICE void StorePacked(Bits* packed, const Rounded<Element>& rounded) {
-  auto* own = reinterpret_cast<uint32_t*>(packed + PackedIndex(RowOf(0), ColumnOf(0)));
-  ForEachPair(
-      [&](int pair) { own[PackedIndex(pair % 2 * 8, pair / 2 * 8) / 2] = rounded.Word(pair); });
+template <int kThreads>
+GDN_DEVICE void StorePacked(Bits* packed, const Tile& tile) {
+  StoreRows<kThreads>(PackedRows(packed), 0, tile);
 }
 
 template <int kThreads>
 GDN_DEVICE void FetchPacked(Tile& tile, const Bits* packed) {
-  Unrolled<Pieces<kThreads>::kEach>([&](int own) {
-    const int piece = ptx::Thread() % kThreads + own * kThreads;
-    ptx::CopyAsync(tile.At(piece / 64 * 8 + piece % 8, piece / 8 % 8 * kPiece),
-                   packed + piece * kPiece, true);
-  });
+  FetchRows<kThreads>(tile, PackedRows(packed), 0);
+}
+
+// For a group, through a tile that is free.
+template <typename Element>
+GDN_DEVICE void StorePacked(Bits* packed, const Rounded<Element>& rounded, Tile& scratch) {
+  WriteTile(scratch, rounded);
+  SyncGroup();
+  StorePacked<kGroupThreads>(packed, scratch);
 }
 
 template <int kThreads, int kTiles>
