@@ -116,10 +116,17 @@ def misses(member: str, shape: Shape, ours: Json, fla: Json) -> list[str]:
     return found
 
 
-def worst_error(member: str, package: ModuleType, normalize: bool) -> float:
+@functools.cache
+def short_case(member: str, normalize: bool) -> tuple[cases.Case, dict[str, torch.Tensor]]:
+    """With its truth. Both are on the host, where they add to no peak."""
     case = draw(member, (1, 512, SHAPES[0][2]), normalize)
-    results = case.results(lambda case: case.call(package))
-    return max(oracle.errors(results, oracle.truth(case)).values())
+    return case.to("cpu"), {name: x.cpu() for name, x in oracle.truth(case).items()}
+
+
+def worst_error(member: str, package: ModuleType, normalize: bool) -> float:
+    case, truth = short_case(member, normalize)
+    results = case.to("cuda").results(lambda case: case.call(package))
+    return max(oracle.errors({name: x.cpu() for name, x in results.items()}, truth).values())
 
 
 def compile_share_of_fla(

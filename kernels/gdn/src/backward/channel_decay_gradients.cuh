@@ -54,14 +54,24 @@ struct ChannelDecayGradients {
   static GDN_DEVICE void KeepMatrix(const Fragment<>& sums, bool is_d_a, const Block& block,
                                     Shared& shared) {
     const float factor = is_d_a ? -1 : block.loss_scale;
-    WriteTile(shared.sums.matrices[is_d_a ? 1 : 0],
-              Round<Element>([&](int pair) { return BelowDiagonal(pair, sums[pair] * factor); }));
+    WriteSymmetric(shared.sums.matrices[is_d_a ? 1 : 0], Round<Element>([&](int pair) {
+                     return BelowDiagonal(pair, sums[pair] * factor);
+                   }));
     if (is_d_a) return;
     ForEachPair([&](int pair) {
       const int row = RowOf(pair);
       if (ColumnOf(pair) == row) shared.d_diagonal[row] = sums[pair].x * factor;
       if (ColumnOf(pair) + 1 == row) shared.d_diagonal[row] = sums[pair].y * factor;
     });
+  }
+
+  static GDN_DEVICE void WriteSymmetric(Tile& tile, Rounded<Element> lower) {
+    WriteTile(tile, lower);
+    SyncGroup();
+    const Rounded<Element> upper = ReadTile<Element, true>(tile);
+    ForEachPair([&](int pair) { lower.Word(pair) |= upper.Word(pair); });
+    SyncGroup();
+    WriteTile(tile, lower);
   }
 
   static GDN_DEVICE void RunSlices(const Block& block, Shared& shared) {

@@ -17,7 +17,8 @@ struct SliceShared {
 
   // In the place of the stages.
   struct Sums {
-    // dP and dA, strictly lower.
+    // The strictly lower dP and dA, each with its mirror image, so that one product serves the
+    // later tokens and the earlier ones.
     Tile matrices[kMatrices];
     // Each thread's own part of dQg, dKd and dEg.
     Pair parked[Kind::kOperands][Fragment<>::kPairs][Block::kThreads];
@@ -58,8 +59,6 @@ class ChannelSlice {
         b_(channel_gates() ? Read(shared.b)
                            : Round<Element, kSlice>([](int /*pair*/) { return Both(1); })) {
     StartFromState(slice * Fragment<kSlice>::kPairs);
-    Unrolled<Shared::kMatrices>(
-        [&](int matrix) { symmetric_[matrix] = Symmetric(shared.sums.matrices[matrix]); });
   }
 
   GDN_DEVICE void AddLevel(Level level) {
@@ -89,8 +88,8 @@ class ChannelSlice {
     Operand<Element, 2 * kSlice> d_p(block_.cores);
     Operand<Element, 2 * kSlice + kOperandColumns> d_a(block_.cores);
     const LevelMasks masks(level);
-    d_p.Write(masks.Apply(symmetric_[0]));
-    if constexpr (Kind::kDelta) d_a.Write(masks.Apply(symmetric_[1]));
+    d_p.Write(masks.Apply(ReadTile<Element>(shared_.sums.matrices[0])));
+    if constexpr (Kind::kDelta) d_a.Write(masks.Apply(ReadTile<Element>(shared_.sums.matrices[1])));
     SyncGroup();
 
     Accumulator<kSlice, 0> by_p(block_.cores);
@@ -191,15 +190,6 @@ class ChannelSlice {
     });
   }
 
-  // A strictly lower matrix and its mirror image. One product with it serves the later tokens and
-  // the earlier ones.
-  static GDN_DEVICE Rounded<Element> Symmetric(const Tile& lower) {
-    Rounded<Element> result = ReadTile<Element>(lower);
-    const Rounded<Element> above = ReadTile<Element, true>(lower);
-    ForEachPair([&](int pair) { result.Word(pair) |= above.Word(pair); });
-    return result;
-  }
-
   const Block& block_;
   Shared& shared_;
   const Tokens<Kind>& tokens_;
@@ -209,7 +199,6 @@ class ChannelSlice {
   Packed q_;
   Packed k_;
   Packed b_;
-  Rounded<Element> symmetric_[Shared::kMatrices];
   // Of the scaled and normalised query, the normalised key, the eraser and G.
   Fragment<kSlice> d_query_;
   Fragment<kSlice> d_key_;
