@@ -204,7 +204,8 @@ class PrepareChannelDecay {
                   }),
                   shared_.queries[0]);
     } else if constexpr (Kind::kDelta) {
-      shared_.products[1].template StoreInverse<Element>(chunk_.PackedTile(problem_.inverses));
+      shared_.products[1].template StoreInverse<Element>(chunk_.PackedTile(problem_.inverses),
+                                                         shared_.erasers[0]);
     }
   }
 

@@ -35,7 +35,7 @@ struct PrepareHeadDecay {
     StoreFactors(problem, shared.tokens, problem.factors[chunk.index()]);
     if constexpr (Kind::kDelta) {
       ptx::SyncBlock();
-      shared.a.template StoreInverse<Element>(chunk.PackedTile(problem.inverses));
+      shared.a.template StoreInverse<Element>(chunk.PackedTile(problem.inverses), shared.k[0]);
     }
   }
 

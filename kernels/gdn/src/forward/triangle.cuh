@@ -8,11 +8,17 @@ namespace assay::gdn {
 struct alignas(16) Triangle {
   GDN_DEVICE float& At(int row, int column) { return columns[column][row]; }
 
-  // Substitution, with a column of T for each of the first 64 threads. It stores T's transpose.
+  // For the first group, through a tile that is free. It stores T's transpose.
   template <typename Element>
-  GDN_DEVICE void StoreInverse(Bits* packed) const {
-    const int own = ptx::Thread();
-    if (own >= kChunk) return;
+  GDN_DEVICE void StoreInverse(Bits* packed, Tile& scratch) const {
+    if (ptx::Thread() < kChunk) Solve<Element>(ptx::Thread(), scratch);
+    SyncGroup();
+    StorePacked<kGroupThreads>(packed, scratch);
+  }
+
+  // One column of T, by substitution.
+  template <typename Element>
+  GDN_DEVICE void Solve(int own, Tile& transposed) const {
     float solved[kChunk];
     Unrolled<kChunk>([&](int row) { solved[row] = row == own ? 1 : 0; });
     GDN_UNROLL
@@ -24,10 +30,9 @@ struct alignas(16) Triangle {
     }
     Unrolled<kChunk / kPiece>([&](int piece) {
       const float* values = solved + piece * kPiece;
-      *reinterpret_cast<Words*>(packed + PackedIndex(own, piece * kPiece)) =
-          RoundPiece<Element>([&](int word) {
-            return Pair{values[2 * word], values[2 * word + 1]};
-          });
+      *transposed.At(own, piece * kPiece) = RoundPiece<Element>([&](int word) {
+        return Pair{values[2 * word], values[2 * word + 1]};
+      });
     });
   }
 
