@@ -38,6 +38,11 @@ class ReversePass {
 
   GDN_DEVICE void Step(Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
+    const float decay = factors.decay[0];
+    const auto d_o = ReadTile<Element, true>(stage.d_o_then_d_r);
+    const Weights<Kind> by_query(factors.query);
+    const Weights<Kind> by_key(factors.key);
+
     Work work(cores_);
     d_state_.MakeOperand();
     cores_.Start([&](auto mma) {
@@ -45,15 +50,13 @@ class ReversePass {
         mma(work, part.rounded, SumAlongRows(operands.key(tile)), tile > 0);
       });
     });
-    d_state_.Decay(factors);
+    d_state_.Decay(factors, decay);
 
     FromOutput from_output(cores_);
     First first(cores_);
     Second second(cores_);
-    const auto d_o = ReadTile<Element, true>(stage.d_o_then_d_r);
     first.Write(d_o);
-    second.Write(Round<Element>(
-        [&](int pair) { return Weighted<Kind>(d_o[pair] * loss_scale_, factors.query, pair); }));
+    second.Write(Round<Element>([&](int pair) { return by_query(d_o[pair] * loss_scale_, pair); }));
     cores_.Start([&](auto mma) {
       mma(from_output, first, SumDownColumns(operands.scores()), false);
       d_state_.ForEachTile([&](int tile, auto& part) {
@@ -61,19 +64,18 @@ class ReversePass {
       });
     });
     cores_.Wait();
-    d_state_.LeaveOperandIn(operands);
 
     const Fragment<> by_state = work.Read();
     const Fragment<> by_output = from_output.Read();
     const float unscale = Kind::kDelta ? 1 : 1 / loss_scale_;
     const Rounded<Element> d_u = Round<Element>([&](int pair) {
-      return (Weighted<Kind>(by_state[pair], factors.key, pair) + by_output[pair] * loss_scale_) *
-             unscale;
+      return (by_key(by_state[pair], pair) + by_output[pair] * loss_scale_) * unscale;
     });
     if constexpr (Kind::kDelta) {
       Erase(d_u, stage, factors);
     } else {
       WriteTile<true>(stage.d_o_then_d_r, d_u);
+      d_state_.LeaveOperandIn(operands);
     }
   }
 
@@ -91,11 +93,12 @@ class ReversePass {
     First left(cores_);
     left.Write(d_u);
     cores_.Start([&](auto mma) { mma(work, left, SumAlongRows(operands.inverse()), false); });
+    const Weights<Kind> by_eraser(factors.erase);
+    d_state_.LeaveOperandIn(operands);
     cores_.Wait();
 
     const Fragment<> d_r = work.Read();
-    left.Write(Round<Element>(
-        [&](int pair) { return Weighted<Kind>(d_r[pair] * -1.0F, factors.erase, pair); }));
+    left.Write(Round<Element>([&](int pair) { return by_eraser(d_r[pair] * -1.0F, pair); }));
     cores_.Start([&](auto mma) {
       d_state_.ForEachTile([&](int tile, auto& part) {
         mma(part.sum, left, SumDownColumns(operands.eraser(tile)), true);

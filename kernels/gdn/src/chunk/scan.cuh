@@ -70,9 +70,22 @@ struct ScanOperands {
 
 // Scales columns that are tokens, by a factor that channel decay has put in the operand already.
 template <typename Kind>
-GDN_DEVICE Pair Weighted(Pair values, const float (&factor)[kChunk], int pair) {
-  return Kind::kChannelDecay ? values : values * PairAt(factor, ColumnOf(pair));
-}
+class Weights {
+ public:
+  GDN_DEVICE explicit Weights(const float (&factor)[kChunk]) {
+    if (Kind::kChannelDecay) return;
+    Unrolled<kColumns>([&](int index) { own_[index] = PairAt(factor, ColumnOf(2 * index)); });
+  }
+
+  GDN_DEVICE Pair operator()(Pair values, int pair) const {
+    return Kind::kChannelDecay ? values : values * own_[pair / 2];
+  }
+
+ private:
+  static constexpr int kColumns = Fragment<>::kPairs / 2;
+
+  Pair own_[kColumns] = {};
+};
 
 // The columns of the scans' slots. The state and its rounded copy come first.
 inline constexpr int kRoundedStateColumn = kMostKeyTiles * kChunk;
@@ -121,13 +134,14 @@ class CarriedState {
     });
   }
 
-  GDN_DEVICE void Decay(const Factors& factors) {
+  // `of_head` is the first of the factors.
+  GDN_DEVICE void Decay(const Factors& factors, float of_head) {
     ForEachTile([&](int tile, auto& part) {
       const Fragment<> state = part.sum.Read();
       part.sum.Write(Compute([&](int pair) {
         return state[pair] * (Kind::kChannelDecay
                                   ? PairAt(factors.decay, tile * kChunk + ColumnOf(pair))
-                                  : Both(factors.decay[0]));
+                                  : Both(of_head));
       }));
     });
   }
@@ -174,6 +188,8 @@ class CarriedState {
 
 // Runs a Pass, which has a Stage with Fetch and Store, kReverse, Step and Finish. A step leaves its
 // results in its stage, and each thread stores the pieces that it will fetch next.
+//
+// A step reads shared memory first, since later reads queue behind the other group's transfers.
 template <typename Pass>
 struct Scan {
   using Stage = typename Pass::Stage;

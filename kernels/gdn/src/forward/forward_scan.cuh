@@ -41,6 +41,11 @@ class ForwardPass {
 
   GDN_DEVICE void Step(Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
+    const float decay = factors.decay[0];
+    const auto v = ReadTile<Element, true>(stage.v_then_o());
+    const Weights<Kind> by_query(factors.query);
+    const Weights<Kind> by_key(factors.key);
+
     Output output(cores_);
     Work work(cores_);
     state_.MakeOperand();
@@ -50,39 +55,39 @@ class ForwardPass {
         mma(output, part.rounded, SumAlongRows(operands.query(tile)), tile > 0);
       });
     });
-    state_.Decay(factors);
-    const Fragment<> written = Written(stage, factors);
-    cores_.Wait();
-    state_.LeaveOperandIn(operands);
+    state_.Decay(factors, decay);
 
     First first(cores_);
-    if constexpr (Kind::kDelta) {
-      const Fragment<> erased = work.Read();
-      first.Write(Round<Element>([&](int pair) {
-        return written[pair] - Weighted<Kind>(erased[pair], factors.erase, pair);
-      }));
-      cores_.Start([&](auto mma) { mma(work, first, SumDownColumns(operands.inverse()), false); });
-    }
-    if constexpr (!Kind::kChannelDecay) {
-      const Fragment<> read = output.Read();
-      output.Write(
-          Compute([&](int pair) { return Weighted<Kind>(read[pair], factors.query, pair); }));
-    }
-    if constexpr (Kind::kDelta) cores_.Wait();
-
-    const Fragment<> u = Kind::kDelta ? work.Read() : written;
-    const Rounded<Element> rounded_u = Round<Element>([&](int pair) { return u[pair]; });
     Second second(cores_);
-    first.Write(rounded_u);
-    second.Write(
-        Round<Element>([&](int pair) { return Weighted<Kind>(u[pair], factors.key, pair); }));
+    Rounded<Element> u = v;
+    if constexpr (Kind::kDelta) {
+      const Fragment<> written = Written(v, stage, factors);
+      const Weights<Kind> by_eraser(factors.erase);
+      cores_.Wait();
+      const Fragment<> erased = work.Read();
+      first.Write(
+          Round<Element>([&](int pair) { return written[pair] - by_eraser(erased[pair], pair); }));
+      cores_.Start([&](auto mma) { mma(work, first, SumDownColumns(operands.inverse()), false); });
+      Scale(output, by_query);
+      cores_.Wait();
+      const Fragment<> exact = work.Read();
+      u = Round<Element>([&](int pair) { return exact[pair]; });
+      second.Write(Round<Element>([&](int pair) { return by_key(exact[pair], pair); }));
+    } else {
+      second.Write(Round<Element>([&](int pair) { return by_key(v[pair], pair); }));
+      cores_.Wait();
+      Scale(output, by_query);
+    }
+
+    first.Write(u);
     cores_.Start([&](auto mma) {
       mma(output, first, SumAlongRows(operands.scores()), true);
       state_.ForEachTile([&](int tile, auto& part) {
         mma(part.sum, second, SumDownColumns(operands.key(tile)), true);
       });
     });
-    if (Kind::kDelta) WriteTile<true>(stage.w_then_u(), rounded_u);
+    state_.LeaveOperandIn(operands);
+    if (Kind::kDelta) WriteTile<true>(stage.w_then_u(), u);
     cores_.Wait();
     const Fragment<> o = output.Read();
     WriteTile<true>(stage.v_then_o(), Round<Element>([&](int pair) { return o[pair]; }));
@@ -96,9 +101,14 @@ class ForwardPass {
   using First = Operand<Element, kFirstFreeColumn + 2 * kChunk>;
   using Second = Operand<Element, kFirstFreeColumn + 2 * kChunk + kOperandColumns>;
 
-  GDN_DEVICE Fragment<> Written(Stage& stage, const Factors& factors) const {
-    const auto v = ReadTile<Element, true>(stage.v_then_o());
-    if (!Kind::kDelta) return Compute([&](int pair) { return v[pair]; });
+  static GDN_DEVICE void Scale(Output& output, const Weights<Kind>& weights) {
+    if (Kind::kChannelDecay) return;
+    const Fragment<> read = output.Read();
+    output.Write(Compute([&](int pair) { return weights(read[pair], pair); }));
+  }
+
+  GDN_DEVICE Fragment<> Written(const Rounded<Element>& v, Stage& stage,
+                                const Factors& factors) const {
     if (Kind::kChannelDecay && problem_.channel_gates) {
       const auto w = ReadTile<Element, true>(stage.w_then_u());
       return Compute([&](int pair) { return v[pair] * w[pair]; });
