@@ -4,7 +4,9 @@ import shutil
 import subprocess
 
 import pytest
+import torch
 
+from assay_gdn_check import tasks
 from harness import ASSAY, DEVICES, PYTHON_FLAGS, assay, read_lines, wait_for
 
 CHECK = ("gdn-check", "--seed", 1, *PYTHON_FLAGS)
@@ -24,6 +26,25 @@ def test_the_kernels_pass_the_oracle_and_the_gates(tmp_path, device):
         assert 0 < result["fp16_error"] < result["bf16_error"] < 8e-3
         probes = {check["id"]: check["probes_counted"] for check in verdict["checks"]}
         assert min(probes["CMP-01"], probes["CMP-02"], probes["MEM-02"]) > 0
+
+
+def test_the_distance_from_the_oracle_does_not_depend_on_the_seed(tmp_path):
+    def result(seed):
+        flags = ("--seed", seed, "--device", "cpu", "--json", tmp_path / f"{seed}.jsonl")
+        assert assay("gdn-check", "linear", *flags, *PYTHON_FLAGS).returncode == 0
+        (verdict,) = read_lines(tmp_path / f"{seed}.jsonl")
+        return verdict["gdn"]["fp16_error"], verdict["gdn"]["bf16_error"]
+
+    assert result(2) == result(3)
+
+
+def test_inputs_are_the_same_whatever_the_default_device():
+    def drawn(device):
+        torch.manual_seed(1)
+        with torch.device(device):
+            return tasks.inputs("gdn2")()
+
+    assert all(map(torch.equal, drawn("cpu"), drawn("meta")))
 
 
 @pytest.fixture

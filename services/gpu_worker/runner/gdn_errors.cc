@@ -12,6 +12,10 @@ using verify::Halt;
 
 constexpr double kHalfLimit = 5e-3;
 constexpr double kBFloat16Limit = 8e-3;
+// In a few draws of a hundred a head's dg nearly cancels, and sound kernels miss the limit. One
+// draw also makes errors comparable between days and cards. The gates that follow take the job's
+// seed.
+constexpr uint64_t kSeed = 1;
 
 double RelativeRmsError(const at::Tensor& result, const at::Tensor& truth) {
   if (!result.sizes().equals(truth.sizes()) || result.is_meta()) return HUGE_VAL;
@@ -39,11 +43,11 @@ verify::Reply Answer(verify::Kernel& candidate, const verify::Call& call) {
 }  // namespace
 
 GdnError MeasureGdnError(verify::Task& task, verify::Kernel& candidate, at::ScalarType dtype,
-                         uint64_t seed, verify::Observer& observer) {
+                         verify::Observer& observer) {
   const double limit = dtype == at::kHalf ? kHalfLimit : kBFloat16Limit;
   observer.OnTaskRunning(verify::kOwnInputs);
-  verify::Call call = InDtype({.inputs = task.Inputs(seed)}, dtype);
-  at::Generator generator = at::make_generator<at::CPUGeneratorImpl>(seed + 1);
+  verify::Call call = InDtype({.inputs = task.Inputs(kSeed)}, dtype);
+  at::Generator generator = at::make_generator<at::CPUGeneratorImpl>(kSeed + 1);
   GdnError found;
   for (const char* kind : {"output", "the gradient of input"}) {
     observer.OnTaskRunning(verify::kOwnInputs);

@@ -14,6 +14,6 @@ struct GdnError {
 
 // The task's reference in fp64 is the oracle. Throws verify::Halt if either side does not answer.
 GdnError MeasureGdnError(verify::Task& task, verify::Kernel& candidate, at::ScalarType dtype,
-                         uint64_t seed, verify::Observer& observer);
+                         verify::Observer& observer);
 
 }  // namespace assay::runner

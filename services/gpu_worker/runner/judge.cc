@@ -105,9 +105,8 @@ class Judge {
   }
 
   void HoldAgainstOracle(verify::Kernel& candidate) {
-    const GdnError half = MeasureGdnError(*loaded_.task, candidate, at::kHalf, job_.seed, daemon_);
-    const GdnError bfloat =
-        MeasureGdnError(*loaded_.task, candidate, at::kBFloat16, job_.seed, daemon_);
+    const GdnError half = MeasureGdnError(*loaded_.task, candidate, at::kHalf, daemon_);
+    const GdnError bfloat = MeasureGdnError(*loaded_.task, candidate, at::kBFloat16, daemon_);
     const auto number = [](double x) { return std::isinf(x) ? Json("Infinity") : Json(x); };
     daemon_.AddEvidence(
         "gdn", {{"fp16_error", number(half.largest)}, {"bf16_error", number(bfloat.largest)}});

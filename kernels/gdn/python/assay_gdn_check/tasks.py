@@ -20,11 +20,11 @@ def _names(member: str) -> tuple[str, ...]:
 
 def inputs(member: str) -> Callable[[], list[Tensor]]:
     def draw() -> list[Tensor]:
-        seed = int(torch.randint(2**62, ()))
+        # A card's generator would give other numbers than the model on a CPU was tried with.
         with torch.device("cpu"):
+            seed = int(torch.randint(2**62, ()))
             drawn = cases.draw(member, tokens=150, heads=2, seed=seed).inputs
-        gates = cases.MEMBERS[member].gates
-        drawn |= {name: torch.randn_like(drawn[name]) for name in gates}
+            drawn |= {name: torch.randn_like(drawn[name]) for name in cases.MEMBERS[member].gates}
         return [drawn[name].bfloat16() for name in _names(member)]
 
     return draw

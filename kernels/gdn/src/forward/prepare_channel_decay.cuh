@@ -18,7 +18,7 @@ class PrepareChannelDecay {
   static constexpr int kBlocksPerSm = 2;
 
   struct Shared {
-    // At first q and k. At each level, queries or erasers in the later rows and keys in the rest.
+    // At first q and k. At each level the earlier rows of `queries` hold keys.
     Tile queries[Kind::kKeyTiles];
     Tile erasers[Kind::kKeyTiles];
     DecayTable<Kind::kKeyWidth> table;
