@@ -1,9 +1,14 @@
 #include "coordinator/needs.h"
 
 #include <algorithm>
+#include <array>
 
 namespace assay::coordinator {
 namespace {
+
+// Recurrent layers, and operators that PyTorch compiles anew in each judge, for each dtype.
+constexpr std::array kSlowOperators{"nn.LSTM",  "nn.GRU",   "nn.RNN",    ".prod(", ".erfc(",
+                                    ".erfinv(", ".lgamma(", ".digamma(", ".sinc("};
 
 bool IsCard(const v1::Device& device) { return device.name() != "cpu"; }
 
@@ -51,17 +56,17 @@ int EffortOf(const v1::Pair& pair) {
   constexpr size_t kUsualCompilations = 3;
   constexpr size_t kMatrixFactor = 3;
   constexpr size_t kBytesALayer = 200;
-  constexpr size_t kRecurrentLayer = 20;
+  constexpr size_t kSlowOperator = 20;
   // Small differences leave the batch's order alone.
   constexpr size_t kStep = 5;
   constexpr size_t kMost = 20;
   const std::string& task = pair.reference();
   const size_t compilations = (kUsualCompilations + Occurrences(pair.candidate(), "Config(")) *
                               (Occurrences(pair.candidate(), ".dot(") > 0 ? kMatrixFactor : 1);
-  const size_t recurrent =
-      Occurrences(task, "nn.LSTM") + Occurrences(task, "nn.GRU") + Occurrences(task, "nn.RNN");
-  return static_cast<int>(std::min(
-      kMost, (compilations + task.size() / kBytesALayer + recurrent * kRecurrentLayer) / kStep));
+  size_t slow = 0;
+  for (const std::string_view name : kSlowOperators) slow += Occurrences(task, name);
+  return static_cast<int>(
+      std::min(kMost, (compilations + task.size() / kBytesALayer + slow * kSlowOperator) / kStep));
 }
 
 bool Meets(const v1::Device& device, const v1::Requirements& requirements) {

@@ -43,6 +43,17 @@ TEST_F(SchedulingTest, ABatchsLongJobsGoFirstAndTheRestInOrder) {
   EXPECT_THAT(order, ElementsAre("Config( Config( tl.dot(", "tl.dot(", "a", "b", "c"));
 }
 
+TEST(EffortTest, ATaskThatPyTorchMustCompileLooksLonger) {
+  const auto effort = [](const char* task) {
+    v1::Pair pair;
+    pair.set_reference(task);
+    return EffortOf(pair);
+  };
+  EXPECT_GT(effort("x.prod(1)"), effort("x.sum(1)"));
+  EXPECT_GT(effort("torch.lgamma(x)"), effort("torch.log(x)"));
+  EXPECT_EQ(effort("x.cumprod(1)"), effort("x.cumsum(1)"));
+}
+
 TEST_F(SchedulingTest, AGdnCheckForBlackwellWaitsForOneWithTheKernelsAndSaysSo) {
   const auto card = [](const char* name, const char* architecture, const char* back_end) {
     v1::Device device;
