@@ -12,9 +12,8 @@ using verify::Halt;
 
 constexpr double kHalfLimit = 5e-3;
 constexpr double kBFloat16Limit = 8e-3;
-// In a few draws of a hundred a head's dg nearly cancels, and sound kernels miss the limit. One
-// draw also makes errors comparable between days and cards. The gates that follow take the job's
-// seed.
+// The task rounds the kernels' gates and not the oracle's, so in a few draws of a hundred sound
+// kernels miss the limit. The audit that follows takes the job's seed.
 constexpr uint64_t kSeed = 1;
 
 double RelativeRmsError(const at::Tensor& result, const at::Tensor& truth) {
