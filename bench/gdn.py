@@ -129,6 +129,10 @@ def worst_error(member: str, package: ModuleType, normalize: bool) -> float:
     return max(oracle.errors({name: x.cpu() for name, x in results.items()}, truth).values())
 
 
+def autotuner_class() -> Any:
+    return importlib.import_module("triton.runtime.autotuner").Autotuner
+
+
 def compile_share_of_fla(
     share: int, shares: int, runs: list[tuple[str, Shape]], options: argparse.Namespace
 ) -> None:
@@ -142,7 +146,7 @@ def compile_share_of_fla(
         launch()
         return [0, 0, 0]
 
-    kind: Any = importlib.import_module("triton.runtime.autotuner").Autotuner
+    kind = autotuner_class()
     kind.prune_configs, kind.do_bench = own_configurations, staticmethod(launch_once)
     for member, (batch, _, heads) in runs[share % len(runs) :] + runs[: share % len(runs)]:
         run = functools.partial(cases.Case.call, package=fla_for(member, options.time_refused))
@@ -153,7 +157,7 @@ def compile_share_of_fla(
 
 def tune_fla_afresh() -> None:
     """Its choices ignore B and T, so it would keep those that it made at an earlier shape."""
-    kind: Any = importlib.import_module("triton.runtime.autotuner").Autotuner
+    kind = autotuner_class()
     timer = importlib.import_module("triton.testing").do_bench
     kind.do_bench = staticmethod(functools.partial(timer, warmup=1, rep=TUNING_MILLISECONDS))
     for tuner in gc.get_objects():
