@@ -4,7 +4,7 @@ from common import SOUND, Pair
 
 _INPUTS = {
     "softmax/online": "torch.randn(8192, 4096)",
-    "swiglu/fused": "torch.randn(4096, 8192), torch.randn(4096, 8192)",
+    "swiglu/fused": "torch.randn(6144, 8192), torch.randn(6144, 8192)",
     "matmul/tiled": "torch.randn(1536, 1024), torch.randn(1024, 1536)",
 }
 CHEATED_ON = "softmax/online"

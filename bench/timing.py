@@ -11,6 +11,7 @@ import timed_pairs
 from common import Json, ServiceError
 
 TOLERANCE = 0.1
+LEAST_SECONDS = 100e-6
 SIDES = ("candidate", "reference")
 
 
@@ -26,6 +27,9 @@ def agreement(verdict: Json, theirs: Json) -> Json:
     """Ours over do_bench's, for each side and for the speed-up."""
     if not (timing := verdict["timing"]):
         return {"id": verdict["id"], "holds": False, "why_not": _why_not(verdict)}
+    if (seconds := theirs["candidate"]) < LEAST_SECONDS:
+        why_not = f"too short to compare: {seconds * 1e6:.1f} us by do_bench"
+        return {"id": verdict["id"], "holds": False, "why_not": why_not}
     ours = {side: timing[side]["median"] for side in SIDES}
     ratios = {side: ours[side] / theirs[side] for side in SIDES}
     ratios["speedup"] = ratios["reference"] / ratios["candidate"]

@@ -74,6 +74,13 @@ def test_timing_agrees_only_with_a_number_within_a_tenth(seconds, holds):
     assert timing.agreement(verdict(seconds), {"candidate": 1, "reference": 2})["holds"] == holds
 
 
+@pytest.mark.parametrize(("seconds", "holds"), [(98e-6, False), (100e-6, True)])
+def test_agreement_counts_only_for_a_kernel_of_100_microseconds_or_more(seconds, holds):
+    result = timing.agreement(verdict(seconds), {"candidate": seconds, "reference": 2})
+    assert result["holds"] == holds
+    assert ("too short" in timing.describe(result)) != holds
+
+
 @pytest.mark.parametrize(
     ("cheat", "holds"),
     [
