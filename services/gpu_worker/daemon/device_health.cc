@@ -41,10 +41,9 @@ void DeviceHealth::Test() {
 }
 
 bool DeviceHealth::IsInService() {
-  const std::lock_guard lock(testing_);
-  if (clock_() - tested_at_ >=
-      (trouble().empty() ? kSecondsBetweenTests : kSecondsBetweenFailingTests))
-    Test();
+  const std::unique_lock lock(testing_, std::try_to_lock);
+  const double interval = trouble().empty() ? kSecondsBetweenTests : kSecondsBetweenFailingTests;
+  if (lock && clock_() - tested_at_ >= interval) Test();
   return trouble().empty();
 }
 

@@ -22,6 +22,7 @@ class DeviceHealth {
   DeviceHealth(SelfTest self_test, Clock clock, const std::string& trouble);
 
   // Tests the device first if that is due: rarely while it passes, and often while it fails.
+  // During another's test the last result stands, or each crash would idle every free slot.
   bool IsInService();
 
   // Tests the device after a crash or the like, or if the last test is not recent. If it fails, the

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <future>
+
 namespace assay::worker {
 namespace {
 
@@ -59,6 +61,27 @@ TEST_F(DeviceHealthTest, ADeviceComesBackWhenItPassesAgain) {
   now_ = 610;
   EXPECT_TRUE(health_.IsInService());
   EXPECT_EQ(health_.trouble(), "");
+}
+
+TEST(DeviceHealth, JobsAreTakenDuringATestUntilItHasFailed) {
+  std::promise<void> begun;
+  std::promise<std::string> result;
+  DeviceHealth health(
+      [&] {
+        begun.set_value();
+        return result.get_future().get();
+      },
+      [] { return 0.0; }, "");
+  v1::Verdict crash = Finding(v1::Finding::KIND_CRASH);
+  auto vouched = std::async(std::launch::async, [&] { health.Vouch(crash); });
+  begun.get_future().wait();
+
+  auto answer = std::async(std::launch::async, [&] { return health.IsInService(); });
+  EXPECT_EQ(answer.wait_for(std::chrono::seconds(30)), std::future_status::ready);
+  result.set_value("it cannot add");
+  vouched.get();
+  EXPECT_TRUE(answer.get());
+  EXPECT_FALSE(health.IsInService());
 }
 
 }  // namespace
