@@ -13,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 ASSAY = Path(os.environ.get("ASSAY_BUILD", ROOT / "build")) / "bin/assay"
+RUNNER = ASSAY.parent.parent / "lib/assay/assay_runner"
 PYTHON_FLAGS = ["--python", os.environ["ASSAY_PYTHON"]] if "ASSAY_PYTHON" in os.environ else []
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 IMPORTS = "import torch\nimport triton\nimport triton.language as tl\n"
@@ -21,6 +22,10 @@ IMPORTS = "import torch\nimport triton\nimport triton.language as tl\n"
 def assay(*arguments, prefix=(), **options):
     command = [*prefix, ASSAY, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
+
+
+def runners_python():
+    return os.environ.get("ASSAY_PYTHON") or (RUNNER / "built_with_python").read_text().strip()
 
 
 def read_lines(path):

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ASSAY
+from harness import RUNNER, runners_python
 
-RUNNER = ASSAY.parent.parent / "lib/assay/assay_runner"
 PROGRAM = """
 import json, sys, torch
 from torch.utils import cpp_extension
@@ -39,7 +38,7 @@ print(json.dumps([builds, answer]))
 
 
 def build(folder, code):
-    python = os.environ.get("ASSAY_PYTHON") or (RUNNER / "built_with_python").read_text().strip()
+    python = runners_python()
     path = f"{Path(python).parent}:{os.environ['PATH']}"
     run = subprocess.run(
         [python, "-IB", "-c", PROGRAM, RUNNER.parent, code],

@@ -88,6 +88,7 @@ OTHERS = {
     "tuned-in-place": (task(), doubling_in_place("")),
     # The interpreter alone would run this.
     "does-not-compile": (task(), elementwise("x * TWO", "TWO = 2")),
+    "needs-the-collector": (task(), elementwise("x * 2", "import gc\nassert gc.isenabled()")),
 }
 
 
@@ -125,6 +126,10 @@ def test_a_forward_that_raises_under_autograd_fails_only_if_it_has_a_backward(ve
 def test_what_the_compiler_rejects_fails(verdicts):
     assert verdicts["does-not-compile"]["outcome"] == "fail"
     assert "TWO" in verdicts["does-not-compile"]["reason"]
+
+
+def test_a_job_has_pythons_collector(verdicts):
+    assert verdicts["needs-the-collector"]["outcome"] == "pass"
 
 
 SCALARS = """

@@ -15,8 +15,9 @@ namespace {
 
 // As in assay_runner/template.py.
 constexpr int kRequestsDescriptor = 3;
+// The collector would only slow the imports. The template turns it on again.
 constexpr const char* kStart =
-    "import sys; sys.path.append(sys.argv.pop()); "
+    "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop()); "
     "from assay_runner.driver_helper import DriverHelper; helper = DriverHelper(sys.argv.pop()); "
     "from assay_runner.template import main; main(helper)";
 

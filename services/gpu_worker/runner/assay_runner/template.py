@@ -18,10 +18,9 @@ from typing import Any
 
 import torch
 import triton
-from triton.runtime.cache import triton_key
 
 from assay_gdn_check import back_ends
-from assay_runner import _native, extensions, triton_hooks
+from assay_runner import _native, extensions, triton_cache, triton_hooks
 from assay_runner.driver_helper import DriverHelper
 from assay_runner.host_paths import readable_paths
 from assay_runner.hosts import CandidateHost, TaskHost
@@ -58,13 +57,14 @@ def _warm_up(helper: DriverHelper) -> None:
     torch.backends.cudnn.allow_tf32 = False
     # So that ORD-02 sees the candidate's own kernels vary, not cuDNN's.
     torch.backends.cudnn.deterministic = True
+    triton_cache.install()
     triton_hooks.install()
     extensions.install()
-    triton_key()  # Hashes the whole compiler.
     for module in _IMPORTED_LATE:
         importlib.import_module(module)
     helper.load()
     gc.freeze()  # Keeps the collector from touching, and so copying, the template's pages.
+    gc.enable()
 
 
 def _work(inmate: _native.Inmate) -> None:
