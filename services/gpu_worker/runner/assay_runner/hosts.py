@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from assay_runner import (
+    cuda_context,
     cuda_file,
     draws,
     entry_points,
@@ -50,8 +51,7 @@ class _Host(abc.ABC):
             cuda_requests.serve_with_cpu()
             interpreter.install()
         else:
-            torch.cuda._cached_device_count = 1  # Or NVML is started just to count.
-            torch.zeros(1, device=self._device)
+            cuda_context.make(self._device, yielding=not self._is_timed())
             os.environ["TORCH_CUDA_ARCH_LIST"] = "{}.{}".format(*torch.cuda.get_device_capability())
             if not self._is_timed():
                 triton_launcher.install()
