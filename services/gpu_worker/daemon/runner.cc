@@ -137,15 +137,16 @@ std::unique_ptr<sandbox::Sandbox> Runner::Start(const Device& device,
                                                 const sandbox::Scratch& scratch,
                                                 const Orders& orders) {
   template_.RequireAlive();
-  return std::make_unique<sandbox::Sandbox>(template_.forks(),
-                                            sandbox::Spec{.level = level_,
-                                                          .scratch = scratch.path(),
-                                                          .gpu = !device.card.empty(),
-                                                          .orders = {{"role", orders.role},
-                                                                     {"mode", orders.mode},
-                                                                     {"spare", orders.spare},
-                                                                     {"cards", device.card},
-                                                                     {"threads", threads_}}});
+  return std::make_unique<sandbox::Sandbox>(
+      template_.forks(), sandbox::Spec{.level = level_,
+                                       .scratch = scratch.path(),
+                                       .gpu = !device.card.empty(),
+                                       .orders = {{"role", orders.role},
+                                                  {"mode", orders.mode},
+                                                  {"spare", orders.spare},
+                                                  {"keeps_time", orders.keeps_time},
+                                                  {"cards", device.card},
+                                                  {"threads", threads_}}});
 }
 
 }  // namespace assay::worker

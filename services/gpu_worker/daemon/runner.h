@@ -34,6 +34,8 @@ struct Orders {
   ipc::CandidateMode mode = ipc::CandidateMode::kOneStream;
   // No job waits for it, so it may warm up.
   bool spare = false;
+  // A judge that measures speed.
+  bool keeps_time = false;
 };
 
 struct NoSandbox : ServiceError {

@@ -51,8 +51,11 @@ class Supervisor {
   bool RunOneJudge() {
     std::optional<sandbox::Scratch> scratch;
     std::unique_ptr<sandbox::Sandbox> judge = std::move(supervision_.pair.judge);
-    if (!judge)
-      judge = runner_.Start(device_, scratch.emplace(runner_.folder()), {.role = "judge"});
+    if (!judge) {
+      judge = runner_.Start(
+          device_, scratch.emplace(runner_.folder()),
+          {.role = "judge", .keeps_time = assignment_.mode == ipc::CandidateMode::kTimed});
+    }
     task_probe_.clear();
     try {
       judge->channel().Send(assignment_, {}, budget_);

@@ -40,8 +40,9 @@ class _Host(abc.ABC):
     # The class or function that is called.
     _entry_point: str
 
-    def __init__(self, on_gpu: bool, is_idle: Callable[[], bool]) -> None:
+    def __init__(self, on_gpu: bool, is_idle: Callable[[], bool], on_the_clock: bool) -> None:
         self._device = "cuda:0" if on_gpu else "cpu"
+        self._on_the_clock = on_the_clock
         self._is_idle = is_idle
         self._timeout_seconds = math.inf
         self._named = self.task_class = ""
@@ -51,7 +52,8 @@ class _Host(abc.ABC):
             cuda_requests.serve_with_cpu()
             interpreter.install()
         else:
-            cuda_context.make(self._device, yielding=not self._is_timed())
+            # Another card's job could keep a yielded core for longer than a timed round's calls.
+            cuda_context.make(self._device, yielding=not self._on_the_clock)
             os.environ["TORCH_CUDA_ARCH_LIST"] = "{}.{}".format(*torch.cuda.get_device_capability())
             if not self._is_timed():
                 triton_launcher.install()
@@ -133,8 +135,8 @@ class CandidateHost(_Host):
 
     def __init__(self, on_gpu: bool, is_idle: Callable[[], bool], mode: str) -> None:
         """`mode` is a CandidateMode of judge_protocol.h."""
-        super().__init__(on_gpu, is_idle)
         self._mode = mode
+        super().__init__(on_gpu, is_idle, on_the_clock=self._is_timed())
         if self._is_timed():
             triton_hooks.tune_for_speed()
             torch.backends.cudnn.deterministic = False

@@ -87,7 +87,7 @@ def _work(inmate: _native.Inmate) -> None:
         return orders["spare"] and not inmate.has_message()
 
     if orders["role"] == "judge":
-        inmate.judge(TaskHost(on_gpu, is_idle))
+        inmate.judge(TaskHost(on_gpu, is_idle, orders["keeps_time"]))
     elif orders["role"] == "candidate":
         host = CandidateHost(on_gpu, is_idle, orders["mode"])
         inmate.serve(host, not orders["mode"].startswith("timed"))
