@@ -11,6 +11,7 @@ from harness import elementwise, read_lines, task, wait_for, write_batch
 from service import RIGHT, SLOW, UNPARSABLE
 
 ROUNDS = 50
+LOSSES_TO_SET_ASIDE = 3
 # With the outcome that each is due.
 KERNELS = {
     "right": (RIGHT, "pass"),
@@ -23,7 +24,7 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
     chance = random.Random(1)
     workers = [service.start_worker(), service.start_worker()]
     flags = ("--server", service.address)
-    due, submitters = {}, []
+    due, submitters, workers_killed = {}, [], 0
 
     def new_pairs(count):
         kinds = chance.choices(list(KERNELS), weights=(2, 1, 5), k=count)
@@ -52,6 +53,7 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
             service.coordinator.kill()
         if victim != "coordinator":
             workers.pop(chance.randrange(2)).kill()
+            workers_killed += 1
             workers.append(service.start_worker())
         if victim != "worker":
             service.start_coordinator()
@@ -77,7 +79,10 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
     for verdict in verdicts:
         unlucky = verdict["outcome"] == "error" and "set aside" in verdict["reason"]
         assert unlucky or verdict["outcome"] == due[verdict["id"]], verdict["reason"]
-    assert sum(verdict["outcome"] == "error" for verdict in verdicts) <= 2
+    # A killed worker held at most one job, and timing decides whether the losses hit the same ones.
+    losses = [verdict["attempts"] for verdict in verdicts if verdict["outcome"] == "error"]
+    assert set(losses) <= {LOSSES_TO_SET_ASIDE}
+    assert sum(losses) <= workers_killed
     assert any(verdict["attempts"] > 1 for verdict in verdicts), "no kill met a running job"
     assert service.query("SELECT count(*) FROM verdicts") == [(len(due),)]
     assert service.query("SELECT count(*) FROM batches WHERE total") == [(ROUNDS + 1,)]
