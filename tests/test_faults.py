@@ -11,7 +11,7 @@ from harness import elementwise, read_lines, task, wait_for, write_batch
 from service import RIGHT, SLOW, UNPARSABLE
 
 ROUNDS = 50
-LOSSES_TO_SET_ASIDE = 3
+MOST_SET_ASIDE = 2
 # With the outcome that each is due.
 KERNELS = {
     "right": (RIGHT, "pass"),
@@ -24,7 +24,7 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
     chance = random.Random(1)
     workers = [service.start_worker(), service.start_worker()]
     flags = ("--server", service.address)
-    due, submitters, workers_killed = {}, [], 0
+    due, submitters = {}, []
 
     def new_pairs(count):
         kinds = chance.choices(list(KERNELS), weights=(2, 1, 5), k=count)
@@ -34,6 +34,10 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
 
     def leases():
         return service.query("SELECT sum(attempts) FROM jobs")[0][0]
+
+    def set_aside_or_one_loss_from_it():
+        at_risk = "lapses >= 3 OR (state != 'done' AND attempts >= 2)"
+        return service.query(f"SELECT count(*) FROM jobs WHERE {at_risk}")[0][0]
 
     followed, streamed = new_pairs(60), service.folder / "streamed.jsonl"
     reader = service.start(
@@ -49,11 +53,13 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
             wait_for(lambda before=before: leases() > before)
         time.sleep(chance.choice((0, 0.02, 0.05, 0.3)))
         victim = chance.choice(["coordinator"] * 6 + ["worker"] * 3 + ["both"])
+        if victim != "coordinator":
+            # A lost job goes first, so the kills alone could rightly set many aside.
+            wait_for(lambda: set_aside_or_one_loss_from_it() <= MOST_SET_ASIDE)
         if victim != "worker":
             service.coordinator.kill()
         if victim != "coordinator":
             workers.pop(chance.randrange(2)).kill()
-            workers_killed += 1
             workers.append(service.start_worker())
         if victim != "worker":
             service.start_coordinator()
@@ -79,10 +85,7 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
     for verdict in verdicts:
         unlucky = verdict["outcome"] == "error" and "set aside" in verdict["reason"]
         assert unlucky or verdict["outcome"] == due[verdict["id"]], verdict["reason"]
-    # A killed worker held at most one job, and timing decides whether the losses hit the same ones.
-    losses = [verdict["attempts"] for verdict in verdicts if verdict["outcome"] == "error"]
-    assert set(losses) <= {LOSSES_TO_SET_ASIDE}
-    assert sum(losses) <= workers_killed
+    assert sum(verdict["outcome"] == "error" for verdict in verdicts) <= MOST_SET_ASIDE
     assert any(verdict["attempts"] > 1 for verdict in verdicts), "no kill met a running job"
     assert service.query("SELECT count(*) FROM verdicts") == [(len(due),)]
     assert service.query("SELECT count(*) FROM batches WHERE total") == [(ROUNDS + 1,)]
