@@ -20,7 +20,9 @@ KERNELS = {
 }
 
 
-def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
+def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service, monkeypatch):
+    # An idle gRPC channel notices a new connection only every 5 s, which outlasts this lease.
+    monkeypatch.setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "200")
     chance = random.Random(1)
     workers = [service.start_worker(), service.start_worker()]
     flags = ("--server", service.address)
