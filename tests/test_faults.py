@@ -20,9 +20,7 @@ KERNELS = {
 }
 
 
-def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service, monkeypatch):
-    # An idle gRPC channel notices a new connection only every 5 s, which outlasts this lease.
-    monkeypatch.setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "200")
+def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service):
     chance = random.Random(1)
     workers = [service.start_worker(), service.start_worker()]
     flags = ("--server", service.address)
@@ -93,6 +91,33 @@ def test_nothing_is_lost_doubled_or_wrongly_blamed_whatever_is_killed(service, m
     assert service.query("SELECT count(*) FROM batches WHERE total") == [(ROUNDS + 1,)]
     assert service.query("PRAGMA integrity_check") == [("ok",)]
     assert service.query("PRAGMA foreign_key_check") == []
+
+
+@pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
+def test_workers_and_commands_reconnect_by_themselves(unstarted, monkeypatch, tls):
+    # Left on, this poller does it for them, but only every 5 s, which can outlast a lease.
+    monkeypatch.setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "0")
+    service, flags = unstarted, ()
+    if tls:
+        flags = service.certify("127.0.0.1")
+        service.credentials = service.grant("everyone", "submit,read,work")
+    service.start_coordinator(*flags)
+    worker = service.start_worker()
+    wait_for(lambda: service.status()["workers"])
+    batch = service.submit({"unserved": (task(), RIGHT)}, "--card", "H100")
+    reader = service.start(
+        "results", batch, "--wait", "--server", service.address, *service.credentials
+    )
+    reader.says("0/1")
+
+    service.coordinator.kill()
+    worker.says("does not answer")
+    time.sleep(1)  # So that each is refused at least once.
+    service.start_coordinator(*flags)
+    worker.says("answers again")
+    assert service.run("cancel", batch).returncode == 0
+    reader.process.wait(60)
+    assert "1/1" in reader.log.read_text()
 
 
 class Network:

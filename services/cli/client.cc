@@ -82,7 +82,9 @@ class Client::Retries {
           throw ServiceError(status.error_message());
         case grpc::UNAVAILABLE:
         case grpc::CANCELLED:
-          if (InSeconds(0) < give_up && Pause(client_.stop_, kRetrySeconds)) continue;
+          if (InSeconds(0) < give_up &&
+              client_.connection_.PauseAndReconnect(client_.stop_, kRetrySeconds))
+            continue;
           throw ServiceError("cannot reach the coordinator at " + client_.connection_.address() +
                              " (" + client_.connection_.Advice() + "): " + status.error_message());
         case grpc::UNIMPLEMENTED:

@@ -1,6 +1,7 @@
 #include "common/transport.h"
 
 #include <arpa/inet.h>
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
@@ -10,6 +11,7 @@
 
 #include "common/bounds.h"
 #include "common/errors.h"
+#include "common/pause.h"
 #include "common/small_files.h"
 
 namespace assay {
@@ -77,6 +79,20 @@ Connection::Connection(Endpoint endpoint)
 void Connection::Sign(grpc::ClientContext& context) const {
   const std::string& token = endpoint_.credentials.token;
   if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
+}
+
+bool Connection::PauseAndReconnect(const std::stop_token& stop, double seconds) const {
+  // A stop request cannot cut gRPC's wait short.
+  constexpr std::chrono::milliseconds kSlice(50);
+  const auto start = std::chrono::steady_clock::now();
+  const auto seconds_left = [&] {
+    return seconds -
+           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+  while (!stop.stop_requested() && seconds_left() > 0) {
+    if (channel_->WaitForConnected(std::chrono::system_clock::now() + kSlice)) break;
+  }
+  return Pause(stop, seconds_left());
 }
 
 std::string Connection::Advice() const {

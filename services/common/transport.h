@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <memory>
+#include <stop_token>
 #include <string>
 
 namespace grpc {
@@ -38,6 +39,10 @@ class Connection {
 
   // Adds the token, if there is one.
   void Sign(grpc::ClientContext& context) const;
+
+  // As assay::Pause, but restores a lost connection meanwhile. Unless a thread waits on the
+  // channel, gRPC takes only one step of that every 5 s, and a call that is refused does not wait.
+  [[nodiscard]] bool PauseAndReconnect(const std::stop_token& stop, double seconds) const;
 
   // What to check if nothing answers.
   [[nodiscard]] std::string Advice() const;

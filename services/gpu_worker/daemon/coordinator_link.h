@@ -25,6 +25,8 @@ class CoordinatorLink {
   // Likewise, a last heartbeat.
   void TakeLeave(v1::HeartbeatRequest state);
 
+  [[nodiscard]] const Connection& connection() const { return connection_; }
+
  private:
   using Stub = v1::WorkerService::Stub;
 

@@ -233,7 +233,8 @@ class Worker {
     return state;
   }
 
-  // Beats when it is due, and at once when the worker's state changes.
+  // Beats when it is due, and at once when the worker's state changes. Between beats it restores
+  // the connection that all threads share.
   void Beat(const std::stop_token& stop) {
     constexpr double kTickSeconds = 0.1;
     std::string told;
@@ -261,7 +262,7 @@ class Worker {
       for (const std::string& lease : response.lapsed()) {
         if (held_.contains(lease)) held_[lease].request_stop();
       }
-    } while (Pause(stop, kTickSeconds));
+    } while (link_.connection().PauseAndReconnect(stop, kTickSeconds));
   }
 
   void Abort() {
