@@ -6,14 +6,17 @@ import signal
 import subprocess
 import sys
 import threading
+import weakref
 from pathlib import Path
 
+import grpc
 import pytest
 
 import kernel_assay
 from both_clients import expected_of, outcomes_of, pairs_of
 from harness import wait_for
 from kernel_assay import AsyncClient, Client
+from kernel_assay._errand import Errand
 from stand_ins import ScriptedCoordinator
 
 PROGRAMS = {
@@ -80,6 +83,31 @@ def test_ctrl_c_ends_an_audit_and_cancels_its_batch(endless, kind):
         finally:
             process.kill()
     assert endless.cancelled == ["b-17"]
+
+
+def test_a_stream_that_broke_leaves_no_rpc_to_the_collector(closing, no_collector, monkeypatch):
+    """One that is freed only as Python exits can wait for ever on a lock of gRPC's dead thread."""
+    rpcs = []
+
+    def stream(requests, context):
+        yield {
+            "verdict": {"id": "a"},
+            "position": requests[0].after_cursor,
+            "cursor": 1,
+            "total": 2,
+        }
+        if not requests[0].after_cursor:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "restarting")
+
+    def watch(errand, rpc, watching=Errand.watching):
+        rpcs.append(weakref.ref(rpc))
+        return watching(errand, rpc)
+
+    monkeypatch.setattr(Errand, "watching", watch)
+    with Client(closing(ScriptedCoordinator(StreamResults=stream)).address) as client:
+        assert len(client.results("batch")) == 2
+    assert len(rpcs) >= 2
+    assert not any(rpc() for rpc in rpcs)
 
 
 def test_leaving_a_loop_ends_its_stream(endless, no_collector):

@@ -1,13 +1,28 @@
 """A coordinator that goes away in the middle of a call."""
 
 import dataclasses
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import pytest
 
+import kernel_assay
 from both_clients import expected_of, outcomes_of, pairs_of
 from harness import assay, wait_for
 from kernel_assay import DeadlineError, UnavailableError, _connection, _operations
 from stand_ins import StallingLink
+
+WAITS_FOR_ONE_VERDICT = """
+import sys
+from kernel_assay import Client, Pair
+with Client(sys.argv[1], patience_seconds=30) as client:
+    batch = client.submit([Pair("a", "task", "right")])
+    print(batch, flush=True)
+    print(*(verdict.id for verdict in client.stream(batch)))
+"""
 
 
 def restart(service, how="kill"):
@@ -53,6 +68,35 @@ def test_a_submission_is_queued_once(
     worker.judge(256)
     assert outcomes_of(audit.result(60)) == expected_of(256)
     assert service.query("SELECT total FROM batches WHERE total") == [(256,)]
+
+
+@pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
+def test_a_client_reconnects_by_itself(unstarted, tls):
+    # Left on, this poller does it for the client, but only every 5 s. gRPC reads the setting once.
+    environment = os.environ | {"GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS": "0"}
+    service, flags = unstarted, ()
+    if tls:
+        flags = service.certify("127.0.0.1")
+        service.credentials = service.grant("trainer", "submit,read")
+        environment["ASSAY_TOKEN"] = service.credentials[-1].read_text()
+        environment["ASSAY_TLS_CA"] = str(service.certificate)
+    service.start_coordinator(*flags)
+    with subprocess.Popen(
+        [sys.executable, "-c", WAITS_FOR_ONE_VERDICT, service.address],
+        cwd=Path(kernel_assay.__file__).parent.parent,
+        env=environment,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as trainer:
+        try:
+            batch = trainer.stdout.readline().strip()
+            service.coordinator.kill()
+            time.sleep(1)  # So that it is refused at least once.
+            service.start_coordinator(*flags)
+            assert service.run("cancel", batch).returncode == 0
+            assert trainer.communicate(timeout=60)[0] == "a\n"
+        finally:
+            trainer.kill()
 
 
 def test_a_coordinator_restored_from_a_backup_neither_repeats_nor_skips(service, worker, connect):

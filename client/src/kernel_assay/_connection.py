@@ -1,10 +1,11 @@
 """Makes RPCs, and repeats those that may yet succeed."""
 
+import contextlib
 import logging
 import random
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 import grpc
@@ -20,6 +21,7 @@ log = logging.getLogger("kernel_assay")
 _FIRST_CONTACT_SECONDS = 5.0
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 2.0
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 
 _OUTAGES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _REFUSALS: dict[grpc.StatusCode, type[_errors.AssayError]] = {
@@ -77,8 +79,10 @@ class Connection:
                         request.after_cursor = response.cursor
                         yield response
                 return
-            except grpc.RpcError:
-                pass
+            except grpc.RpcError as broken:
+                # Its cycle through this frame would keep RPCs until Python exits, when freeing one
+                # can wait for ever on a lock that gRPC's thread died with.
+                broken.__traceback__ = None
             self._wait_or_raise(errand, rpc, trouble)
 
     def _start(self, errand: Errand, method: str, request: Message | Sequence[Message]) -> Any:
@@ -89,16 +93,30 @@ class Connection:
             MESSAGES[f"assay.v1.{method}Response"].FromString,
         )
         limits = (errand.seconds_left(), self._endpoint.metadata)
+        with self._open_channel() as channel:
+            if method == "SubmitBatch":
+                return channel.stream_unary(*signature).future(iter(request), *limits)
+            if method == "StreamResults":
+                return channel.unary_stream(*signature)(request, *limits)
+            return channel.unary_unary(*signature).future(request, *limits)
+
+    @contextlib.contextmanager
+    def _open_channel(self) -> Iterator[grpc.Channel]:
+        """It stays open until the block is left."""
         with self._lock:
             if self._closed:
                 raise _errors.AssayError("the client is closed")
             if self._channel is None:
                 self._channel = self._endpoint.open_channel()
-            if method == "SubmitBatch":
-                return self._channel.stream_unary(*signature).future(iter(request), *limits)
-            if method == "StreamResults":
-                return self._channel.unary_stream(*signature)(request, *limits)
-            return self._channel.unary_unary(*signature).future(request, *limits)
+            yield self._channel
+
+    def _pause_and_reconnect(self, errand: Errand, seconds: float) -> None:
+        """Unless a call waits, older grpcio takes only one step of a reconnection every 5 s."""
+        with self._open_channel() as channel:
+            check: Any = channel.unary_unary(_HEALTH_CHECK)
+            waiting = check.future(b"", wait_for_ready=True)
+        with errand.watching(waiting):
+            errand.pause(seconds)
 
     def _wait_or_raise(self, errand: Errand, failed: grpc.Call, trouble: "_Trouble") -> None:
         errand.check()
@@ -121,7 +139,7 @@ class Connection:
             raise error
         if trouble.pause == _FIRST_PAUSE_SECONDS:
             log.warning("%s; trying again for up to %g s", error, patience)
-        errand.pause(trouble.pause * random.SystemRandom().uniform(0.5, 1))
+        self._pause_and_reconnect(errand, trouble.pause * random.SystemRandom().uniform(0.5, 1))
         trouble.pause = min(2 * trouble.pause, _LONGEST_PAUSE_SECONDS)
 
     def _error_for(self, code: grpc.StatusCode, details: str) -> _errors.AssayError:
