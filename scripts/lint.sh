@@ -18,8 +18,13 @@ find bench kernels libverify proto services -regex '.*\.\(cc\|h\|cuh\|proto\)' -
 cmake -S . -B build/lint -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$python" \
   -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 cmake --build build/lint --target assay_proto_sources
+linter=(clang-tidy)
+# From version 22 it passes over system headers, which makes it several times as fast.
+if command -v clang-tidy-22 >/dev/null; then
+  linter=(clang-tidy-22 "--extra-arg=--warning-suppression-mappings=$PWD/scripts/not_our_warnings.txt")
+fi
 tidy() {
-  xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/lint --config-file=.clang-tidy --quiet "$@"
+  xargs -0 -n 1 -P "$(nproc)" "${linter[@]}" -p build/lint --config-file=.clang-tidy --quiet "$@"
 }
 find build/lint/{bench,libverify,services} -name 'unity_*.cxx' -print0 | tidy
 # The kernels are read as the CPU models build them. Device code cannot call std::array's members.

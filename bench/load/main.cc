@@ -98,7 +98,8 @@ void Measure(int kernels, int workers) {
                            kernels / judging, slowest, judging * a_kernel,
                            (coordinator.CpuSeconds() - cpu_before) * a_kernel,
                            submitting * a_kernel, coordinator.PeakMegabytes())
-            << std::endl;
+            << '\n'
+            << std::flush;
 }
 
 }  // namespace

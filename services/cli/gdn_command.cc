@@ -64,6 +64,7 @@ int CheckGdn(const Flags& flags, const Signals& signals) {
   });
 
   std::vector<v1::Verdict> verdicts;
+  verdicts.reserve(results.by_position.size());
   for (const auto& entry : results.by_position) verdicts.push_back(entry.second);
   (TakesStandardOutput(flags) ? std::cerr : std::cout) << DescribeGdnCheck(verdicts) << std::flush;
   WriteOutputs(flags, results);

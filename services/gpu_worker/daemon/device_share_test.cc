@@ -48,9 +48,9 @@ TEST(DeviceShare, OpensAgainIfTheWaitToBeAloneIsStopped) {
 TEST(DeviceShare, NeverLetsAnyoneInBesideALoneJob) {
   DeviceShare share;
   std::atomic<int> working = 0;
-  std::vector<std::jthread> slots;
-  for (unsigned seed = 0; seed < 6; ++seed) {
-    slots.emplace_back([&, seed] {
+  std::vector<std::jthread> slots(6);
+  for (unsigned seed = 0; seed < slots.size(); ++seed) {
+    slots[seed] = std::jthread([&, seed] {
       std::mt19937 random(seed);
       for (int job = 0; job < 300; ++job) {
         Turn turn(share, {});

@@ -184,7 +184,7 @@ void RunJudge(ipc::Channel& daemon, const JudgeHost& host) {
     link.SayDone();
   } catch (const verify::ContextLost& error) {
     // The daemon knows which probe was running, and carries on in a new judge without it.
-    std::cerr << error.what() << std::endl;
+    std::cerr << error.what() << '\n';
   } catch (const c10::Error& error) {
     link.Tell(ipc::kFailed, {{"message", error.what_without_backtrace()}});
   } catch (const std::exception& error) {

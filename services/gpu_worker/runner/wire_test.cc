@@ -20,7 +20,9 @@ class WireTest : public testing::Test {
  protected:
   Parcel Carry(const Parcel& parcel, int64_t max_bytes = kAnySize) {
     auto sending = std::async(std::launch::async, [&] { sender_.Send(parcel, max_bytes); });
-    return receiver_.Receive(max_bytes);
+    Parcel received = receiver_.Receive(max_bytes);
+    sending.get();
+    return received;
   }
 
   Parcel ReceiveForged(const Json& tensor) {
