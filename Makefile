@@ -13,7 +13,6 @@ BUILD ?= build
 # The interpreter itself, not a version manager's shim, which would not work in a sandbox.
 NAMED_PYTHON = $(shell $(PYTHON) -c 'import sys; print(sys.executable)')
 RUNTIME_PYTHON = $(if $(PYTHON),$(NAMED_PYTHON),$(CURDIR)/.venv/bin/python)
-TOOLS = .venv/bin
 FUZZ_SECONDS ?= 600
 
 # Lets ccache work with precompiled headers, and across checkouts.
@@ -35,7 +34,8 @@ setup:
 
 configure: setup
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(RUNTIME_PYTHON) \
-	  -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+	  -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	  -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache
 
 # Some of the examples are wrong on purpose, so status 1 is the expected one.
 demo: all
@@ -47,7 +47,7 @@ demo: all
 test: all
 	cmake --build $(BUILD) --parallel $(shell nproc) --target unit_tests
 	ctest --test-dir $(BUILD) --parallel $(shell nproc) --output-on-failure --progress
-	ASSAY_BUILD=$(abspath $(BUILD)) $(TOOLS)/pytest
+	scripts/end_to_end.sh $(BUILD)
 
 lint: setup
 	scripts/lint.sh $(RUNTIME_PYTHON)

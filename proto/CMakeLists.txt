@@ -22,5 +22,7 @@ add_custom_target(assay_proto_sources DEPENDS ${generated})
 add_library(assay_proto STATIC ${generated})
 add_dependencies(assay_proto assay_proto_sources)
 target_compile_options(assay_proto PRIVATE -w)
+# protoc gives the same private names to each file that it writes.
+set_target_properties(assay_proto PROPERTIES UNITY_BUILD OFF)
 target_include_directories(assay_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(assay_proto PUBLIC PkgConfig::grpc protobuf::libprotobuf)

@@ -7,7 +7,9 @@ cd "$(dirname "$0")/.."
 ordinary=$(realpath "${1:-build}")
 build=$ordinary/sanitize
 
+# Each target is compiled as one file, so that gRPC's templates are instrumented once.
 cmake -S . -B "$build" -G Ninja --log-level=WARNING -DASSAY_BUILD_RUNNER=OFF \
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DCMAKE_CXX_FLAGS='-g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
 tests=(cli common coordinator ipc sandbox worker)
@@ -19,5 +21,5 @@ export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 for test in "${tests[@]}"; do
   "$(find "$build/services" -type f -name "${test}_test")" --gtest_brief=1
 done
-ASSAY_BUILD=$build .venv/bin/pytest tests/test_{access,faults,operations,service,worker_probes}.py \
+scripts/end_to_end.sh "$build" tests/test_{access,faults,operations,service,worker_probes}.py \
   tests/dashboard/test_dashboard_figures.py
