@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the end-to-end tests that need no GPU, several files at a time.
+# Runs the end-to-end tests that need no GPU, two files at a time.
 #
 # Usage: scripts/end_to_end.sh BUILD [PYTEST_ARGUMENT...]
 set -euo pipefail
