@@ -8,8 +8,13 @@ namespace {
 constexpr int kWarmUps = 3;
 constexpr int kTimedRounds = 7;
 constexpr int kIdleRounds = 15;
+// A round has as many calls as fit its time, up to a limit, since each call's outputs are checked.
 constexpr int kMostCalls = 64;
 constexpr double kRoundSeconds = 0.05;
+// Calls of a few microseconds show beside a round's own cost only if there are more of them.
+constexpr int kMostQuickCalls = 256;
+constexpr double kQuickRoundSeconds = 0.01;
+constexpr int64_t kQuickRoundBytes = int64_t{2} << 30;
 // The calls must add this much to a round, in seconds and in spreads of the idle rounds.
 constexpr double kLeastSeconds = 3e-4;
 constexpr double kLeastSpreads = 5;
@@ -46,8 +51,12 @@ struct Laps {
 CallTime LessOverhead(const Laps& laps, const Laps& idle, const char* who) {
   const double overhead = QuantileOf(idle.seconds, 0.5);
   const double spread = QuantileOf(idle.seconds, 0.75) - QuantileOf(idle.seconds, 0.25);
-  if (laps.seconds.front() - overhead < std::max(kLeastSeconds, kLeastSpreads * spread)) {
-    throw Unmeasured{c10::str(who, " is too quick to tell from the cost of timing it")};
+  const double added = laps.seconds.front() - overhead;
+  if (const double needed = std::max(kLeastSeconds, kLeastSpreads * spread); added < needed) {
+    const auto microseconds = [](double seconds) { return std::lround(seconds * 1e6); };
+    throw Unmeasured{c10::str(who, " is too quick to tell from the cost of timing it: a round of ",
+                              laps.calls, " added ", microseconds(added), " microseconds, not ",
+                              microseconds(needed), " or more")};
   }
   CallTime time{.calls_a_round = laps.calls};
   for (const double seconds : laps.seconds)
@@ -129,8 +138,10 @@ class Race {
     // If a call depends on the one before, only the first of a round has a known answer.
     own.call.weights.clear();
     if (!oracle_.draws_random_numbers() && SameOutputs(first, oracle_.RunReference(own))) {
-      size.most_calls = static_cast<int>(
-          std::clamp<int64_t>((room - size.spare_bytes) / call_bytes, 1, kMostCalls));
+      const auto wanted =
+          std::clamp<int64_t>(kQuickRoundBytes / call_bytes, kMostCalls, kMostQuickCalls);
+      size.most_calls =
+          static_cast<int>(std::clamp<int64_t>((room - size.spare_bytes) / call_bytes, 1, wanted));
     }
     return size;
   }
@@ -153,7 +164,9 @@ class Race {
 
   [[nodiscard]] Laps TimeRounds(const TakeLap& lap) const {
     const auto calls_to_fill_a_round = [&](double one_call) {
-      return static_cast<int>(std::clamp<double>(kRoundSeconds / one_call, 1, size_.most_calls));
+      const double calls = std::max(std::min<double>(kRoundSeconds / one_call, kMostCalls),
+                                    kQuickRoundSeconds / one_call);
+      return static_cast<int>(std::clamp<double>(calls, 1, size_.most_calls));
     };
     const int fewer =
         calls_to_fill_a_round(Repeat(lap, Round::Kind::kWarmUp, 1, kWarmUps).seconds.front());

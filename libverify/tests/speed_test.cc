@@ -10,8 +10,11 @@ constexpr double kOverhead = 1e-3;
 // Makes the calls, but takes its time from a model.
 class ModelledKernel : public TimedKernel {
  public:
-  ModelledKernel(const Program& program, double seconds_a_call, int& alive)
-      : kernel_(program), seconds_a_call_(seconds_a_call), alive_(alive) {
+  ModelledKernel(const Program& program, double seconds_a_call, double seconds_a_copy, int& alive)
+      : kernel_(program),
+        seconds_a_call_(seconds_a_call),
+        seconds_a_copy_(seconds_a_copy),
+        alive_(alive) {
     EXPECT_EQ(++alive_, 1) << "one contender could slow the other down";
   }
   ~ModelledKernel() override { --alive_; }
@@ -21,7 +24,7 @@ class ModelledKernel : public TimedKernel {
   }
   Reply Run(const Call& call) override { return kernel_.Run(call); }
   Lap Time(const Round& round) override {
-    const double copying = kOverhead * (1 + round.calls / 8.0);
+    const double copying = kOverhead + round.calls * seconds_a_copy_;
     if (round.kind == Round::Kind::kIdle) return {.seconds = copying};
     std::vector<Arguments> inputs(round.calls);
     for (int call = 0; call < round.calls; ++call) inputs[call] = round.inputs(call);
@@ -31,15 +34,16 @@ class ModelledKernel : public TimedKernel {
  private:
   TestKernel kernel_;
   double seconds_a_call_;
+  double seconds_a_copy_;
   int& alive_;
 };
 
 Speed Measure(const Problem& problem, const Program& candidate, double candidate_seconds = 2e-4,
-              int64_t room_bytes = 1 << 20) {
+              int64_t room_bytes = 1 << 20, double seconds_a_copy = kOverhead / 8) {
   int alive = 0;
   const auto starter = [&](const Program& program, double seconds) {
     return [&, seconds](const RoundSize&) {
-      return std::make_unique<ModelledKernel>(program, seconds, alive);
+      return std::make_unique<ModelledKernel>(program, seconds, seconds_a_copy, alive);
     };
   };
   ProblemTask task(problem);
@@ -72,6 +76,14 @@ TEST(Speed, TakesTheCostOfTimingOffEachSide) {
 
 TEST(Speed, TheCostOfARoundDoesNotKeepItShort) {
   EXPECT_EQ(Measure(kDoubling, kTwice, 1e-4).candidate.calls_a_round, 64);
+}
+
+TEST(Speed, TimesMoreCallsTogetherIfSixtyFourWouldNotShow) {
+  const Speed speed = Measure(kDoubling, kTwice, 4e-6, 1 << 20, /*seconds_a_copy=*/2e-5);
+  ASSERT_EQ(speed.why_not, "");
+  // Sixty-four take 2.536 ms with the round's own cost, and so many fill 10 ms at that rate.
+  EXPECT_EQ(speed.candidate.calls_a_round, 252);
+  EXPECT_NEAR(speed.candidate.Quantile(0.5), 4e-6, 1e-12);
 }
 
 TEST(Speed, TimesNoMoreCallsTogetherThanThereIsRoomFor) {

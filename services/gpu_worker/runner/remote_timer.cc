@@ -15,6 +15,8 @@ using ipc::Json;
 
 // The unit of device mappings. It is also room enough to align thousands of tensors.
 constexpr int64_t kPage = int64_t{2} << 20;
+// Each call has half a page to spare, or its share of this.
+constexpr int64_t kMostSpare = 32 * kPage;
 // PyTorch takes memory for small tensors in blocks of up to this.
 constexpr int64_t kBlock = int64_t{20} << 20;
 
@@ -63,7 +65,8 @@ RemoteTimer::RemoteTimer(CandidateLauncher& launcher, RemoteKernel::Options opti
                          Program program, at::Device device, const verify::RoundSize& size)
     : remote_(launcher, options) {
   const auto for_each_call = [&](int64_t bytes) {
-    return size.most_calls * RoundedUp(bytes + kPage / 2, kPage);
+    const int64_t spare = std::min(size.most_calls * kPage / 2, kMostSpare);
+    return RoundedUp(size.most_calls * bytes + spare, kPage);
   };
   inputs_ = {SharedWindow::kDefaultBytes, for_each_call(size.input_bytes)};
   spill_ = {inputs_.end(), for_each_call(size.output_bytes)};
