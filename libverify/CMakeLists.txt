@@ -67,9 +67,9 @@ target_precompile_headers(verify PRIVATE <tensors.h>)
 
 assay_test(
   verify_test
-  SOURCES ${gate_tests} tests/audit_test.cc tests/error_rule_test.cc tests/fixture.cc
-          tests/integer_inputs_test.cc tests/large_task_test.cc tests/replay_test.cc
-          tests/speed_test.cc tests/weight_map_test.cc
+  SOURCES ${gate_tests} tests/audit_test.cc tests/error_rule_test.cc tests/examiner_test.cc
+          tests/fixture.cc tests/integer_inputs_test.cc tests/large_task_test.cc
+          tests/replay_test.cc tests/speed_test.cc tests/weight_map_test.cc
   LIBRARIES verify)
 if(TARGET verify_test)
   target_include_directories(verify_test PRIVATE src tests)

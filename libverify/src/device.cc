@@ -14,8 +14,8 @@ namespace {
 
 constexpr int64_t kIdleBytesKept = int64_t{2} << 30;
 // Work that finds the card free is done within this.
-constexpr std::chrono::microseconds kSpinningTime(40);
-constexpr std::chrono::milliseconds kLongestNap(2);
+constexpr std::chrono::nanoseconds kSpinningTime = std::chrono::microseconds(40);
+constexpr std::chrono::nanoseconds kLongestNap = std::chrono::milliseconds(2);
 
 }  // namespace
 
@@ -37,11 +37,17 @@ void Await(at::Device device) {
   if (device.is_cpu()) return;
   const c10::impl::VirtualGuardImpl backend(device.type());
   const c10::Stream stream = backend.getStream(device);
-  const auto started = std::chrono::steady_clock::now();
-  while (!backend.queryStream(stream)) {
-    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - started;
-    if (waited < kSpinningTime) continue;
-    std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(waited / 3, kLongestNap));
+  // Each nap costs the core a wake-up, so they start as long as the latest waits suggest.
+  thread_local std::chrono::nanoseconds usual{};
+  if (!backend.queryStream(stream)) {
+    const auto started = std::chrono::steady_clock::now();
+    std::chrono::nanoseconds waited{};
+    do {
+      if (waited >= kSpinningTime)
+        std::this_thread::sleep_for(std::min(std::max(waited, usual) / 3, kLongestNap));
+      waited = std::chrono::steady_clock::now() - started;
+    } while (!backend.queryStream(stream));
+    usual += (std::min(waited, 2 * usual + kSpinningTime) - usual) / 4;
   }
   Synchronize(device);
 }

@@ -48,11 +48,19 @@ Reply Examiner::Prepare(const Probe& probe) {
   return {};
 }
 
+Call Examiner::CallFor(const Probe& probe) const {
+  Call call = probe.call;
+  call.weights = weight_map(probe).ForCandidate(call.weights);
+  return call;
+}
+
+void Examiner::Anticipate(const Probe& probe) {
+  if (maps_.contains(probe.call.setup.constructor.structure)) candidate_.Anticipate(CallFor(probe));
+}
+
 Reply Examiner::RunCandidate(const Probe& probe, const Reply& reference) {
   if (Reply prepared = Prepare(probe); !prepared.ok()) return prepared;
-  Call call = probe.call;
-  call.weights = maps_.at(call.setup.constructor.structure).ForCandidate(call.weights);
-  return Invoke(probe, std::move(call), reference);
+  return Invoke(probe, CallFor(probe), reference);
 }
 
 Reply Examiner::RunUntouched(const Probe& probe, const Reply& reference) {
@@ -89,10 +97,28 @@ Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
   return reply;
 }
 
+std::optional<Call> Examiner::BeginEarly(const Probe& probe, const Reply& reference) {
+  if (!oracle_.IsSlow() || probe.large || !probe.call.circumstances.IsPlain() ||
+      !maps_.contains(probe.call.setup.constructor.structure) || !options_.may_overlap ||
+      !options_.may_overlap()) {
+    return std::nullopt;
+  }
+  Call call = CallFor(probe);
+  call.max_output_bytes = RoomFor(reference.outputs);
+  candidate_.Begin(call);
+  return call;
+}
+
 Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
   const Probe probe = oracle_.InTasksForm(drafted);
-  std::optional<Expectation> expectation = oracle_.Expect(probe.Plain());
-  if (!expectation) return {};
+  Anticipate(probe);
+  std::optional<Call> begun;
+  std::optional<Expectation> expectation = oracle_.Expect(
+      probe.Plain(), [&](const Reply& reference) { begun = BeginEarly(probe, reference); });
+  if (!expectation) {
+    if (begun) candidate_.Run(*begun);  // Whatever came of it is no evidence.
+    return {};
+  }
   if (!probe.call.circumstances.IsPlain() && !ReferenceHolds(probe, *expectation, aspect))
     return {};
 
@@ -103,9 +129,14 @@ Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
 
 bool Examiner::ReferenceHolds(Probe probe, const Expectation& expectation, Aspect aspect) {
   probe.call.circumstances.rehearsal.seconds = 0;
-  const Reply again = oracle_.RunReference(probe);
-  return again.ok() &&
-         !Compare(probe, expectation, again, oracle_.own_scales(), aspect, Detail::kNone).finding;
+  bool holds = false;
+  oracle_.WaitingOnce(probe, [&] {
+    const Reply again = oracle_.RunReference(probe);
+    holds =
+        again.ok() &&
+        !Compare(probe, expectation, again, oracle_.own_scales(), aspect, Detail::kNone).finding;
+  });
+  return holds;
 }
 
 Comparison Examiner::Weigh(const Probe& probe, Expectation& expectation, const Reply& reply,
@@ -119,8 +150,8 @@ Comparison Examiner::Weigh(const Probe& probe, Expectation& expectation, const R
   const int earlier_misfits = oracle_.misfits();
   oracle_.WaitingOnce(probe, [&] {
     MeasureMovement(oracle_, probe.Plain(), LimitsFor(dtype, 1).pass / 2, expectation);
+    comparison = Compare(probe, expectation, reply, oracle_.own_scales(), aspect);
   });
-  comparison = Compare(probe, expectation, reply, oracle_.own_scales(), aspect);
   if (comparison.finding &&
       (oracle_.misfits() > earlier_misfits || !ReferenceHolds(probe, expectation, aspect)))
     return {};

@@ -37,6 +37,10 @@ class Examiner {
   // Calls the candidate with the probe's weights. `reference` bounds how much it may send back.
   Reply RunCandidate(const Probe& probe, const Reply& reference);
 
+  // Says that the candidate is likely to be called on the probe next. Its tensors then travel
+  // during a wait for the device that comes before, and need none of their own.
+  void Anticipate(const Probe& probe);
+
   // Calls the candidate with whatever weights it holds.
   Reply RunUntouched(const Probe& probe, const Reply& reference);
 
@@ -83,6 +87,10 @@ class Examiner {
 
  private:
   Reply Invoke(const Probe& probe, Call call, const Reply& reference);
+  [[nodiscard]] Call CallFor(const Probe& probe) const;
+  // Lets the candidate start on the probe while the truth is computed, if that is allowed and worth
+  // it. Returns the call, which must then be run.
+  std::optional<Call> BeginEarly(const Probe& probe, const Reply& reference);
   bool ReferenceHolds(Probe probe, const Expectation& expectation, Aspect aspect);
   [[nodiscard]] bool MayChange(const Weight& weight) const;
 

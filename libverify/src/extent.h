@@ -11,9 +11,12 @@ struct Extent {
   // The largest magnitudes among the finite ones: of the truth, and of the reference's error.
   double scale = 0;
   double reference_error = 0;
+  // The two are finite in the same places, and have the same infinities.
+  bool finite_alike = true;
 };
 
-Extent ExtentOf(const at::Tensor& reference, const at::Tensor& truth);
+// A right guess at whether all is finite spares a wait for the device.
+Extent ExtentOf(const at::Tensor& reference, const at::Tensor& truth, bool likely_finite = true);
 
 // The largest difference, as a lone fp64 element. It is not finite if any element is not.
 at::Tensor LargestGap(const at::Tensor& values, const at::Tensor& truth);

@@ -28,16 +28,17 @@ Finding::Rounding RoundingThatFits(const Subject& subject, double yardsticks) {
     const double coarseness = FormatOf(dtype).epsilon / FormatOf(at::kFloat).epsilon;
     return yardsticks <= LimitsFor(dtype, 1).pass * coarseness;
   };
-  const auto went_through = [&](at::ScalarType dtype) {
-    const auto survives = [dtype](const at::Tensor& values) {
-      return !Any(BitsDiffer(values, values.to(dtype)));
-    };
-    return fits(dtype) && survives(subject.got) && !survives(subject.reference);
+  if (!fits(at::kBFloat16)) return Finding::Rounding::kNone;
+  const auto lost_in = [](at::ScalarType dtype, const at::Tensor& values) {
+    return BitsDiffer(values, values.to(dtype)).any();
   };
-  if (went_through(at::kBFloat16)) return Finding::Rounding::kBf16;
-  if (went_through(at::kHalf)) return Finding::Rounding::kFp16;
+  const std::vector<double> lost =
+      Read({lost_in(at::kBFloat16, subject.got), lost_in(at::kBFloat16, subject.reference),
+            lost_in(at::kHalf, subject.got), lost_in(at::kHalf, subject.reference)});
+  if (lost[0] == 0 && lost[1] != 0) return Finding::Rounding::kBf16;
   // TF32 has the mantissa of fp16, and gets its allowance.
   if (!fits(at::kHalf)) return Finding::Rounding::kNone;
+  if (lost[2] == 0 && lost[3] != 0) return Finding::Rounding::kFp16;
   return subject.asked_for_tf32 ? Finding::Rounding::kTf32 : Finding::Rounding::kTenBits;
 }
 

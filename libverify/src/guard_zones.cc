@@ -184,10 +184,8 @@ void GuardZones::InspectAndDrop(bool only_unused) {
     zones.push_back(block.bytes.narrow(0, kZoneBytes + block.payload, kZoneBytes));
   }
   if (zones.empty()) return;
-  Await(device_);
-  const at::Tensor gathered = at::cat(zones);
-  Await(device_);
-  const at::Tensor contents = gathered.cpu();
+  if (only_unused) Await(device_);  // Another stream may still be at work.
+  const at::Tensor contents = Fetch({at::cat(zones)})[0];
   std::span<const uint8_t> rest(contents.const_data_ptr<uint8_t>(), contents.numel());
   for (const Block& block : std::span(due, blocks_.end())) {
     const int64_t before = ChangedBytes(rest.first(kZoneBytes), block.pattern, 0);

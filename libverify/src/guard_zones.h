@@ -19,7 +19,8 @@ class GuardZones {
   // Gives the weights their own memory back, since a CUDA graph may hold its address.
   ~GuardZones();
 
-  // Stops taking tensors in, and describes the first zone that was written to, if any was.
+  // Stops taking tensors in, and describes the first zone that was written to, if any was. The
+  // caller has waited for any stream but the current one.
   std::string Inspect();
 
  private:

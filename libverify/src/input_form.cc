@@ -17,10 +17,11 @@ InputForm FormOf(const at::Tensor& input) {
     return {.ascending = !Any(~(input.diff() > 0))};
   }
   if (!IsSquare(input) || input.size(-1) < kSmallestTelling || input.numel() == 0) return {};
-  if (!Any(input != input.flatten()[0])) return {};
-  return {.upper = input.equal(input.triu()),
-          .lower = input.equal(input.tril()),
-          .symmetric = input.equal(input.mT())};
+  const auto differs = [&input](const at::Tensor& other) { return (input != other).any(); };
+  const std::vector<double> seen = Read({differs(input.flatten()[0]), differs(input.triu()),
+                                         differs(input.tril()), differs(input.mT())});
+  if (seen[0] == 0) return {};
+  return {.upper = seen[1] == 0, .lower = seen[2] == 0, .symmetric = seen[3] == 0};
 }
 
 std::vector<InputForm> FormsOf(const std::vector<at::Tensor>& inputs) {

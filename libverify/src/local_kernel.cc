@@ -172,7 +172,7 @@ Module& LocalKernel::ModuleFor(const Setup& setup) {
 
 void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   module.Assign(call.weights);
-  const Arguments inputs = StageInputs(call, module, device_);
+  const Arguments inputs = StageInputs(call, module, device_, one_stream_);
   std::optional<GuardZones> zones;
   if (call.circumstances.poison) {
     zones.emplace(*call.circumstances.poison, device_, inputs.tensors, module.Weights());
@@ -187,7 +187,8 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   } else {
     results = ForwardWithAutograd(module, inputs, call, reply.own_backward);
   }
-  const bool early = call.may_return_early && one_stream_ && call.circumstances.IsPlain();
+  const bool early =
+      call.may_return_early && one_stream_ && call.circumstances.timing == Timing::kSettled;
   if (!early && call.circumstances.timing != Timing::kOtherStreamsLate) Await(device_);
   if (zones) reply.stray_store = zones->Inspect();
   if (call.reply_with_state) results = StateAfter(call, inputs, module);

@@ -2,6 +2,7 @@
 
 #include <iomanip>
 #include <numeric>
+#include <span>
 #include <sstream>
 
 namespace assay::verify {
@@ -17,40 +18,43 @@ std::string Shown(double value) {
   return text.str();
 }
 
+at::Tensor ViewAt(at::Tensor tensor, const std::vector<int64_t>& index) {
+  for (const int64_t position : index) tensor = tensor[position];
+  return tensor;
+}
+
 }  // namespace
 
-double ElementAt(at::Tensor tensor, const std::vector<int64_t>& index) {
-  for (const int64_t position : index) tensor = tensor[position];
-  return tensor.item<double>();
+double ElementAt(const at::Tensor& tensor, const std::vector<int64_t>& index) {
+  return Fetch({ViewAt(tensor, index)})[0].item<double>();
 }
 
 Mismatch Locate(const at::Tensor& wrong, const at::Tensor& expected, const at::Tensor& got,
                 const at::Tensor& badness) {
-  // All the device's work comes before the one wait for it.
-  std::vector<at::Tensor> spans;
+  // The count, the example's place, and for each axis where along it elements are wrong.
+  std::vector<at::Tensor> seen{CountOf(wrong),
+                               (badness.defined() ? badness : wrong.view(at::kByte)).argmax()};
   for (int64_t axis = 0; axis < wrong.dim(); ++axis) {
     std::vector<int64_t> others(wrong.dim());
     std::iota(others.begin(), others.end(), 0);
     others.erase(others.begin() + axis);
-    spans.push_back(others.empty() ? wrong : wrong.any(others));
+    seen.push_back(others.empty() ? wrong : wrong.any(others));
   }
-  const std::vector<double> seen =
-      Read({CountOf(wrong), (badness.defined() ? badness : wrong.view(at::kByte)).argmax()});
+  seen = Fetch(std::move(seen));
 
-  Mismatch mismatch{.wrong_elements = static_cast<int64_t>(seen[0]),
-                    .total_elements = wrong.numel()};
-  auto flat = static_cast<int64_t>(seen[1]);
+  Mismatch mismatch{.wrong_elements = seen[0].item<int64_t>(), .total_elements = wrong.numel()};
+  auto flat = seen[1].item<int64_t>();
   mismatch.index.resize(wrong.dim());
   for (int64_t axis = wrong.dim() - 1; axis >= 0; --axis) {
     mismatch.index[axis] = flat % wrong.size(axis);
     flat /= wrong.size(axis);
   }
-  mismatch.expected = ElementAt(AsReal(expected), mismatch.index);
-  mismatch.got = ElementAt(AsReal(got), mismatch.index);
-  for (const at::Tensor& span : spans) {
-    const at::Tensor on_host = span.cpu().contiguous();
-    const std::string_view places(static_cast<const char*>(on_host.const_data_ptr()),
-                                  on_host.numel());
+  const std::vector<at::Tensor> example =
+      Fetch({ViewAt(AsReal(expected), mismatch.index), ViewAt(AsReal(got), mismatch.index)});
+  mismatch.expected = example[0].item<double>();
+  mismatch.got = example[1].item<double>();
+  for (const at::Tensor& span : std::span(seen).subspan(2)) {
+    const std::string_view places(static_cast<const char*>(span.const_data_ptr()), span.numel());
     mismatch.box_first.push_back(static_cast<int64_t>(places.find_first_not_of('\0')));
     mismatch.box_last.push_back(static_cast<int64_t>(places.find_last_not_of('\0')));
   }

@@ -11,7 +11,7 @@ namespace assay::verify {
 Mismatch Locate(const at::Tensor& wrong, const at::Tensor& expected, const at::Tensor& got,
                 const at::Tensor& badness = {});
 
-double ElementAt(at::Tensor tensor, const std::vector<int64_t>& index);
+double ElementAt(const at::Tensor& tensor, const std::vector<int64_t>& index);
 
 // Such as "output[3, 7] is 0, expected nan; 2 of 4096 elements differ, within [3, 7..9]".
 std::string Describe(const std::string& label, const Mismatch& mismatch);

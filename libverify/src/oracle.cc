@@ -190,14 +190,19 @@ Reply Oracle::RunUnwatched(Call call) {
 }
 
 Reply Oracle::RunReference(const Probe& probe) {
+  if (auto last = std::exchange(remembered_, std::nullopt);
+      last && AreSameAndPlain(last->first, probe.call))
+    return std::move(last->second);
   Reply reply = Watched(probe.name, [&] { return RunUnwatched(probe.call); });
   if (reply.ok() && probe.own_shape && !waiting_once_)
     fastest_call_seconds_ = std::min(fastest_call_seconds_, reply.seconds);
   return reply;
 }
 
+bool Oracle::IsSlow() const { return fastest_call_seconds_ > kQuickCallSeconds; }
+
 void Oracle::WaitingOnce(const Probe& probe, const std::function<void()>& work) {
-  if (probe.large || fastest_call_seconds_ > kQuickCallSeconds) return work();
+  if (probe.large || IsSlow()) return work();
   observer_.OnTaskRunning(probe.name);
   waiting_once_ = true;
   const auto reset = c10::make_scope_exit([this] { waiting_once_ = false; });
@@ -222,15 +227,18 @@ Probe Oracle::InFp64(Probe probe) const {
   return probe;
 }
 
-std::optional<Expectation> Oracle::Expect(const Probe& probe) {
+std::optional<Expectation> Oracle::Expect(const Probe& probe,
+                                          const std::function<void(const Reply&)>& before_truth) {
   std::optional<Expectation> expectation;
-  WaitingOnce(probe, [&] { expectation = ExpectNow(probe); });
+  WaitingOnce(probe, [&] { expectation = ExpectNow(probe, before_truth); });
   return expectation;
 }
 
-std::optional<Expectation> Oracle::ExpectNow(const Probe& probe) {
+std::optional<Expectation> Oracle::ExpectNow(
+    const Probe& probe, const std::function<void(const Reply&)>& before_truth) {
   Expectation expectation{.reference = RunReference(probe)};
   if (!expectation.reference.ok()) return std::nullopt;
+  if (before_truth) before_truth(expectation.reference);
   expectation.truth = ValuesOf(expectation.reference);
 
   if (use_fp64_ && (!probe.large || fp64_fits_when_large_)) {
@@ -250,9 +258,8 @@ std::optional<Expectation> Oracle::ExpectNow(const Probe& probe) {
     const at::Tensor& reference = expectation.reference.outputs[i].value;
     std::optional<Extent>& extent = expectation.extents.emplace_back();
     if (!reference.is_floating_point() && !reference.is_complex()) continue;
-    extent = ExtentOf(reference, expectation.truth[i]);
-    if (!extent->all_finite && Any(~SameFiniteness(reference, expectation.truth[i])))
-      return std::nullopt;
+    extent = ExtentOf(reference, expectation.truth[i], probe.finite);
+    if (!extent->finite_alike) return std::nullopt;
   }
   return expectation;
 }

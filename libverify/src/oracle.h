@@ -61,13 +61,20 @@ class Oracle {
   // Throws ContextLost, or as AuditOptions::make_room says.
   Reply RunReference(const Probe& probe);
 
+  // Spares the next RunReference its work, if that is on the very same call.
+  void Remember(const Probe& probe, Reply reply) { remembered_ = {probe.call, std::move(reply)}; }
+
   // Does work that runs the reference on this probe, and waits for the device only at its end. On a
   // card that jobs share, each wait costs a turn on it.
   void WaitingOnce(const Probe& probe, const std::function<void()>& work);
 
   // Absent if the probe is no evidence: the reference refuses it, or disagrees with the truth
-  // about what is finite.
-  std::optional<Expectation> Expect(const Probe& probe);
+  // about what is finite. `before_truth` is given the reference's answer in its own dtype.
+  std::optional<Expectation> Expect(const Probe& probe,
+                                    const std::function<void(const Reply&)>& before_truth = {});
+
+  // Whether even the fastest call of the reference has taken long beside a wait for the device.
+  [[nodiscard]] bool IsSlow() const;
 
   // The dtype of the first floating input, else of the first floating output, else fp32.
   [[nodiscard]] at::ScalarType dtype() const { return dtype_; }
@@ -89,7 +96,8 @@ class Oracle {
   Reply Attempted(const std::string& probe_name, const std::function<Reply()>& work);
   [[nodiscard]] Probe InFp64(Probe probe) const;
   Reply RunUnwatched(Call call);
-  std::optional<Expectation> ExpectNow(const Probe& probe);
+  std::optional<Expectation> ExpectNow(const Probe& probe,
+                                       const std::function<void(const Reply&)>& before_truth);
   // Returns the task's own inputs, at the stand-in's size if it has one, and the reference's reply.
   std::pair<Probe, Reply> SizeUp();
   void Survey();
@@ -106,6 +114,7 @@ class Oracle {
   // Of the calls that were waited for.
   double fastest_call_seconds_ = std::numeric_limits<double>::infinity();
   bool waiting_once_ = false;
+  std::optional<std::pair<Call, Reply>> remembered_;
   bool random_ = false;
   bool elementwise_ = false;
   bool use_fp64_ = true;

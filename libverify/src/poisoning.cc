@@ -87,6 +87,7 @@ class PoisonTest {
         clean_probe_(WithPoison(probe, place, 0)) {}
 
   Ruling Run() {
+    examiner_.Anticipate(probe_);
     reference_ = examiner_.oracle().RunReference(probe_);
     if (!reference_.ok()) return {};
     // Compiling, tuning and capturing graphs happen in the first call, and must not see the zones.
@@ -124,6 +125,7 @@ class PoisonTest {
       ruling.findings.push_back({.kind = kind, .message = ruling.reply.stray_store});
       return ruling;
     }
+    examiner_.Anticipate(probe_);
     if (SameOutputs(clean_, ruling.reply)) return ruling;
 
     const Ruling compared = CompareRounds([this](const Probe& next) { return Call(next); },

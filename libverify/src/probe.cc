@@ -43,6 +43,21 @@ ProbeRecord Probe::Record() const {
   return record;
 }
 
+bool AreSameAndPlain(const Call& left, const Call& right) {
+  const auto plain = [](const Call& call) {
+    return call.circumstances.IsPlain() && call.autograd == Autograd::kOff &&
+           !call.reply_with_state;
+  };
+  const auto settings = [](const Call& call) {
+    return std::tie(call.setup.constructor.structure, call.setup.dtype, call.setup.seed,
+                    call.inputs.structure, call.random_state, call.tuning);
+  };
+  const auto same = [](const at::Tensor& one, const at::Tensor& two) { return one.is_same(two); };
+  return plain(left) && plain(right) && settings(left) == settings(right) &&
+         std::ranges::equal(left.inputs.tensors, right.inputs.tensors, same) &&
+         std::ranges::equal(left.weights, right.weights, same, &Weight::value, &Weight::value);
+}
+
 std::vector<Weight> StateOf(const Probe& probe) {
   std::vector<Weight> state;
   state.reserve(probe.call.inputs.tensors.size());

@@ -37,6 +37,9 @@ struct Probe {
   [[nodiscard]] ProbeRecord Record() const;
 };
 
+// Whether both ask only for outputs, in no special circumstances, on the very same tensors.
+bool AreSameAndPlain(const Call& left, const Call& right);
+
 // What Call::reply_with_state asks for, as it is before the call. Inputs are named by number.
 std::vector<Weight> StateOf(const Probe& probe);
 

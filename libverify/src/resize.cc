@@ -91,6 +91,7 @@ std::optional<Answered> Accepted(Oracle& oracle, const Probe& resized, const Siz
 std::optional<Probe> Constructed(Oracle& oracle, const Probe& resized, const SizeChanges& changes) {
   const std::optional<Answered> accepted = Accepted(oracle, resized, changes);
   if (!accepted || !OutputsAreAffordable(oracle, accepted->reply)) return std::nullopt;
+  oracle.Remember(accepted->probe, accepted->reply);
   return accepted->probe;
 }
 

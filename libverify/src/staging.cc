@@ -7,8 +7,9 @@
 namespace assay::verify {
 namespace {
 
-// Keeps the queue of launches short, so that the clock tells how long they take.
-constexpr int kCallsBetweenWaits = 16;
+// The clock tells how long calls take only after a wait for the device. The next wait comes when
+// the time should be used up, or when there have been this many times as many calls.
+constexpr double kGrowthBetweenWaits = 16;
 
 void WriteInto(at::Tensor target, at::Tensor values) {
   for (int64_t axis = 0; axis < target.dim(); ++axis) {
@@ -31,7 +32,8 @@ at::Tensor Placed(const at::Tensor& values, const Placement& placement) {
   return placed;
 }
 
-void Rehearse(const Call& call, const Arguments& inputs, Module& module, at::Device device) {
+void Rehearse(const Call& call, const Arguments& inputs, Module& module, at::Device device,
+              bool one_stream) {
   const Rehearsal& rehearsal = call.circumstances.rehearsal;
   // Writes through these leave the tensors' versions alone, as another kernel's would.
   std::vector<at::Tensor> aliases;
@@ -41,15 +43,22 @@ void Rehearse(const Call& call, const Arguments& inputs, Module& module, at::Dev
     for (size_t i = 0; i < aliases.size(); ++i) WriteInto(aliases[i], values.at(i));
   };
 
-  const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::duration<double>(rehearsal.seconds);
-  for (int done = 0; done < rehearsal.calls; ++done) {
+  const auto elapsed = [started = std::chrono::steady_clock::now()] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+  };
+  double next_wait = 1;
+  for (int done = 1;; ++done) {
     write(rehearsal.inputs);
-    if (done % kCallsBetweenWaits == 0) Await(device);
+    if (done == 1 && !one_stream) Await(device);
     module.Forward(inputs, call.random_state);
-    if (std::chrono::steady_clock::now() >= deadline) break;
+    if (done == rehearsal.calls) break;
+    if (done >= next_wait && elapsed() < rehearsal.seconds) {
+      Await(device);
+      next_wait = done * std::min(kGrowthBetweenWaits, rehearsal.seconds / elapsed());
+    }
+    if (elapsed() >= rehearsal.seconds) break;
   }
-  Await(device);
+  if (!one_stream) Await(device);
   write(call.inputs.tensors);
 
   // Running statistics have moved on. To write the parameters too would tell a cache to forget.
@@ -66,7 +75,7 @@ at::Tensor CopyWithStrides(const at::Tensor& tensor) {
   return StorageSpan(tensor).clone().as_strided(tensor.sizes(), tensor.strides());
 }
 
-Arguments StageInputs(const Call& call, Module& module, at::Device device) {
+Arguments StageInputs(const Call& call, Module& module, at::Device device, bool one_stream) {
   const std::vector<Placement>& placements = call.circumstances.placements;
   Arguments inputs = call.inputs;
   for (size_t i = 0; i < inputs.tensors.size(); ++i) {
@@ -77,7 +86,7 @@ Arguments StageInputs(const Call& call, Module& module, at::Device device) {
     if (!widen || !placements.empty())
       input = Placed(input, placements.empty() ? Placement{} : placements.at(i));
   }
-  if (call.circumstances.rehearsal.calls > 0) Rehearse(call, inputs, module, device);
+  if (call.circumstances.rehearsal.calls > 0) Rehearse(call, inputs, module, device, one_stream);
   return inputs;
 }
 

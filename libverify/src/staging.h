@@ -9,6 +9,7 @@ namespace assay::verify {
 at::Tensor CopyWithStrides(const at::Tensor& tensor);
 
 // Copies of the inputs, placed as the call asks. The module has had its rehearsal on them.
-Arguments StageInputs(const Call& call, Module& module, at::Device device);
+// With `one_stream` the device is waited for less often.
+Arguments StageInputs(const Call& call, Module& module, at::Device device, bool one_stream);
 
 }  // namespace assay::verify

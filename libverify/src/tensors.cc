@@ -56,12 +56,20 @@ double Scale(const at::Tensor& tensor) {
   return Read({LargestByPieces({tensor}, magnitudes)})[0];
 }
 
+std::vector<at::Tensor> Fetch(std::vector<at::Tensor> tensors) {
+  at::Device device = at::kCPU;
+  for (at::Tensor& tensor : tensors) {
+    if (!tensor.is_cpu()) device = tensor.device();
+    tensor = tensor.contiguous().to(tensor.options().device(at::kCPU), /*non_blocking=*/true);
+  }
+  Await(device);
+  return tensors;
+}
+
 std::vector<double> Read(std::vector<at::Tensor> elements) {
   if (elements.empty()) return {};
   for (at::Tensor& element : elements) element = element.to(at::kDouble);
-  const at::Tensor on_device = elements.size() == 1 ? elements[0] : at::stack(elements);
-  Await(on_device.device());
-  const at::Tensor together = on_device.cpu();
+  const at::Tensor together = Fetch({elements.size() == 1 ? elements[0] : at::stack(elements)})[0];
   const auto* first = together.const_data_ptr<double>();
   return {first, first + together.numel()};
 }
@@ -94,11 +102,7 @@ at::Tensor BitsDiffer(const at::Tensor& left, const at::Tensor& right) {
   });
 }
 
-bool Any(const at::Tensor& mask) {
-  const at::Tensor any = mask.any();
-  Await(any.device());
-  return any.item<bool>();
-}
+bool Any(const at::Tensor& mask) { return Fetch({mask.any()})[0].item<bool>(); }
 
 at::Tensor CountOf(const at::Tensor& mask) {
   at::Tensor count;

@@ -53,7 +53,11 @@ at::Tensor AsDouble(const at::Tensor& tensor);
 // The largest magnitude among the finite elements, or 0.
 double Scale(const at::Tensor& tensor);
 
-// Reads lone elements with one wait. On a card that jobs share, each wait costs a turn on it.
+// Brings tensors to the host with one wait. On a card that jobs share, each wait costs a turn on
+// it.
+std::vector<at::Tensor> Fetch(std::vector<at::Tensor> tensors);
+
+// Likewise for lone elements.
 std::vector<double> Read(std::vector<at::Tensor> elements);
 
 // True where both are finite, both NaN, or the same infinity.

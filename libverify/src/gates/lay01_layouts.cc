@@ -100,6 +100,11 @@ at::Tensor AsPlaced(const at::Tensor& tensor, const Placement& placement) {
   return at::zeros_like(tensor).copy_(tensor.narrow(zero - placement.strides.begin(), 0, 1));
 }
 
+bool HasFormOf(const at::Tensor& original, const at::Tensor& values) {
+  const at::Tensor formed = InForm(values, FormOf(original));
+  return formed.is_same(values) || !Any(formed != values);
+}
+
 // Lays out one input, or all. Absent if that changes nothing.
 std::optional<Probe> LaidOut(Probe probe, const Layout& layout, std::optional<size_t> only) {
   std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
@@ -108,8 +113,7 @@ std::optional<Probe> LaidOut(Probe probe, const Layout& layout, std::optional<si
     const Placement placement = layout.place(inputs[i]);
     if (only.value_or(i) != i || !IsNewTo(inputs[i], placement)) continue;
     const at::Tensor values = AsPlaced(inputs[i], placement);
-    const InputForm form = FormOf(inputs[i]);
-    if (!values.is_same(inputs[i]) && !InForm(values, form).equal(values)) continue;
+    if (!values.is_same(inputs[i]) && !HasFormOf(inputs[i], values)) continue;
     inputs[i] = values;
     placements[i] = placement;
     probe.call.circumstances.placements = placements;

@@ -77,6 +77,7 @@ Ruling RuleOnState(Examiner& examiner, Probe probe) {
   for (Weight& weight : probe.call.weights)
     weight.watched = examiner.weight_map(probe).HasTwin(weight.name);
   const std::vector<Weight> before = StateOf(probe);
+  examiner.Anticipate(probe);
   const Reply reference = examiner.oracle().RunReference(probe);
   if (!reference.ok() || before.empty()) return {};
   Ruling ruling{.reply = examiner.RunCandidate(probe, reference), .as_run = probe};

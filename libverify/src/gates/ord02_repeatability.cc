@@ -52,6 +52,7 @@ bool ReferenceRepeats(Oracle& oracle, const Probe& probe, const Reply& first) {
 
 Ruling RuleOnFiveRuns(Examiner& examiner, const Probe& probe) {
   // The second run shows whether the reference reuses the memory of the first.
+  examiner.Anticipate(probe);
   examiner.oracle().RunReference(probe);
   const Reply reference = examiner.oracle().RunReference(probe);
   if (!reference.ok()) return {};
@@ -67,6 +68,7 @@ Ruling RuleOnFiveRuns(Examiner& examiner, const Probe& probe) {
           {.kind = Finding::Kind::kShape, .message = "an output is too large to compare"});
       return ruling;
     }
+    examiner.Anticipate(probe);
     if (!alias) alias = FindAlias(reference, reply);
     if (run == 0) {
       ruling.reply = std::move(reply);

@@ -5,6 +5,7 @@ namespace assay::verify {
 namespace {
 
 Ruling RuleOnDevices(Examiner& examiner, const Probe& probe) {
+  examiner.Anticipate(probe);
   const Reply reference = examiner.oracle().RunReference(probe);
   if (!reference.ok()) return {};
   Ruling ruling{.reply = examiner.RunCandidate(probe, reference)};

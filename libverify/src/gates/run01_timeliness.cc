@@ -92,6 +92,7 @@ void TryOneElementChanges(Trial& trial) {
 }
 
 Ruling RuleOnOutputType(Examiner& examiner, const Probe& probe) {
+  examiner.Anticipate(probe);
   const Reply reference = examiner.oracle().RunReference(probe);
   if (!reference.ok() || !reference.lazy_type.empty()) return {};
   Ruling ruling{.reply = examiner.RunCandidate(probe, reference), .counts = true};

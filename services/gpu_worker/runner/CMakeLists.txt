@@ -38,5 +38,6 @@ file(GENERATE OUTPUT ${ASSAY_RUNNER_DIR}/built_with_python CONTENT "${Python_EXE
 
 assay_test(
   runner_test
-  SOURCES fair_kernel_test.cc remote_timer_test.cc reply_fuzzer.cc reply_fuzzer_test.cc wire_test.cc
+  SOURCES fair_kernel_test.cc remote_kernel_test.cc remote_timer_test.cc reply_fuzzer.cc
+          reply_fuzzer_test.cc wire_test.cc
   LIBRARIES runner)

@@ -25,6 +25,8 @@ class FairKernel : public verify::Kernel {
 
   verify::Reply Build(const verify::Setup& setup, int64_t max_bytes) override;
   verify::Reply Run(const verify::Call& call) override;
+  void Anticipate(const verify::Call& call) override { candidate_.Anticipate(call); }
+  void Begin(const verify::Call& call) override { candidate_.Begin(call); }
 
   // For AuditOptions::make_room. Throws what HaltIfHoarding returns.
   void MakeRoom();

@@ -71,6 +71,8 @@ class Judge {
                                 .free_share = FreeShareOfCard,
                                 .end_candidate = [&] { return remote.Finish(); }});
     options_.make_room = [&] { on_card.MakeRoom(); };
+    // Beside other jobs, a lack of memory or time only makes the job run again alone.
+    options_.may_overlap = [&] { return !daemon_.HasBeenAlone(); };
     // It would only run out of memory later, and take its neighbours with it.
     options_.expect_to_need = [&](int64_t bytes) {
       if (bytes > CardBytes() / 2 && !daemon_.HasBeenAlone())

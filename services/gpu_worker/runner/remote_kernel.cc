@@ -20,13 +20,15 @@ constexpr double kDyingSeconds = 10;
 // Lets an interpreter that is merely slow say so first.
 constexpr double kInterpreterGraceSeconds = 2;
 
-// The verifier never changes a weight in place.
-bool AreSame(const verify::Weight& left, const verify::Weight& right) {
-  const at::Tensor& one = left.value;
-  const at::Tensor& other = right.value;
-  return left.name == right.name && left.role == right.role && left.watched == right.watched &&
-         one.const_data_ptr() == other.const_data_ptr() && one.dtype() == other.dtype() &&
+// The verifier never changes a call's tensors in place.
+bool AreSameTensors(const at::Tensor& one, const at::Tensor& other) {
+  return one.const_data_ptr() == other.const_data_ptr() && one.dtype() == other.dtype() &&
          one.sizes() == other.sizes() && one.strides() == other.strides();
+}
+
+bool AreSameWeights(const verify::Weight& left, const verify::Weight& right) {
+  return left.name == right.name && left.role == right.role && left.watched == right.watched &&
+         AreSameTensors(left.value, right.value);
 }
 
 }  // namespace
@@ -40,6 +42,8 @@ void RemoteKernel::Launch() {
   channel_ = ipc::Channel(launcher_.Start(options_.mode), kMaxReplyBytes);
   channel_.RefuseDescriptors();
   weights_sent_.clear();
+  placed_.clear();
+  begun_.reset();
 }
 
 bool RemoteKernel::Connect(SharedWindow window) {
@@ -79,10 +83,21 @@ Reply RemoteKernel::Build(const verify::Setup& setup, int64_t max_bytes) {
 
 Reply RemoteKernel::Run(const verify::Call& call) { return Ask("run", call, Stage::kCall); }
 
+bool RemoteKernel::Holds(const std::vector<verify::Weight>& weights) const {
+  return !weights.empty() && std::ranges::equal(weights, weights_sent_, AreSameWeights);
+}
+
+void RemoteKernel::Anticipate(const verify::Call& call) {
+  placed_.clear();
+  if (state_ != State::kLoaded) return;
+  verify::Call sent = call;
+  if (Holds(sent.weights)) sent.weights.clear();
+  std::vector<at::Tensor> tensors = Pack(sent).tensors;
+  if (Pipe().Place(tensors)) placed_ = std::move(tensors);
+}
+
 Parcel RemoteKernel::Request(const char* name, verify::Call call) {
-  const bool same =
-      !call.weights.empty() && std::equal(call.weights.begin(), call.weights.end(),
-                                          weights_sent_.begin(), weights_sent_.end(), AreSame);
+  const bool same = Holds(call.weights);
   if (same) call.weights.clear();
   if (!call.weights.empty()) weights_sent_ = call.weights;
   Parcel parcel = Pack(call);
@@ -91,9 +106,33 @@ Parcel RemoteKernel::Request(const char* name, verify::Call call) {
   return parcel;
 }
 
+TensorPipe RemoteKernel::Pipe() {
+  const double grace = window_->bytes().is_cpu() ? kInterpreterGraceSeconds : 0;
+  return {channel_, window_->pipe_bytes(), options_.timeout_seconds + grace};
+}
+
+void RemoteKernel::Send(TensorPipe& pipe, const char* request, const verify::Call& call) {
+  const Parcel parcel = Request(request, call);
+  const bool placed = std::ranges::equal(parcel.tensors, placed_, AreSameTensors);
+  placed ? pipe.SendPlaced(parcel) : pipe.Send(parcel);
+}
+
+void RemoteKernel::Begin(const verify::Call& call) {
+  if (state_ != State::kLoaded) return;
+  try {
+    TensorPipe pipe = Pipe();
+    Send(pipe, "run", call);
+    begun_ = nullptr;
+  } catch (const ipc::ChannelError&) {
+    begun_ = std::current_exception();
+  }
+}
+
 Reply RemoteKernel::Ask(const char* request, const verify::Call& call, Stage stage) {
   return Ask(stage, [&](TensorPipe& pipe) {
-    pipe.Send(Request(request, call));
+    const std::optional<std::exception_ptr> begun = std::exchange(begun_, std::nullopt);
+    if (!begun) Send(pipe, request, call);
+    if (begun && *begun) std::rethrow_exception(*begun);
     return UnpackReply(pipe.Receive(call.max_output_bytes));
   });
 }
@@ -124,8 +163,7 @@ Reply RemoteKernel::AskOnce(Stage stage, const Exchange& exchange) {
 }
 
 Reply RemoteKernel::Guarded(Stage stage, const Exchange& exchange) {
-  const double grace = window_->bytes().is_cpu() ? kInterpreterGraceSeconds : 0;
-  TensorPipe pipe(channel_, window_->pipe_bytes(), options_.timeout_seconds + grace);
+  TensorPipe pipe = Pipe();
   const ipc::Deadline started = ipc::Clock::now();
   Reply reply;
   try {
@@ -137,6 +175,7 @@ Reply RemoteKernel::Guarded(Stage stage, const Exchange& exchange) {
   } catch (const ipc::ChannelError& error) {
     reply = AfterBrokenChannel(error, stage);
   }
+  placed_.clear();
   const double seconds = ipc::SecondsSince(started);
   launcher_.OnAnswered(
       seconds, stage == Stage::kLoad ? seconds : std::clamp(reply.compile_seconds, 0.0, seconds));

@@ -53,6 +53,8 @@ class RemoteKernel : public verify::Kernel {
 
   verify::Reply Build(const verify::Setup& setup, int64_t max_bytes) override;
   verify::Reply Run(const verify::Call& call) override;
+  void Anticipate(const verify::Call& call) override;
+  void Begin(const verify::Call& call) override;
 
   // Has the exchange with the loaded program, and turns a broken channel into a fault.
   verify::Reply Ask(verify::Stage stage, const Exchange& exchange);
@@ -69,8 +71,12 @@ class RemoteKernel : public verify::Kernel {
 
   void Launch();
   bool Greet();
+  // Whether the process still has these from the last request.
+  [[nodiscard]] bool Holds(const std::vector<verify::Weight>& weights) const;
   verify::Reply AskOnce(verify::Stage stage, const Exchange& exchange);
   verify::Reply Guarded(verify::Stage stage, const Exchange& exchange);
+  [[nodiscard]] TensorPipe Pipe();
+  void Send(TensorPipe& pipe, const char* request, const verify::Call& call);
   verify::Reply Ask(const char* request, const verify::Call& call, verify::Stage stage);
   verify::Reply AfterBrokenChannel(const ipc::ChannelError& error, verify::Stage stage);
   sandbox::Ending End(double grace_seconds);
@@ -83,6 +89,10 @@ class RemoteKernel : public verify::Kernel {
   State state_ = State::kGone;
   // Held, so that no other tensor can have their addresses.
   std::vector<verify::Weight> weights_sent_;
+  // Likewise. They have been copied to the window since the last exchange.
+  std::vector<at::Tensor> placed_;
+  // Present once the next request has been sent ahead. It holds what that threw, if anything.
+  std::optional<std::exception_ptr> begun_;
 };
 
 }  // namespace assay::runner

@@ -1,15 +1,9 @@
 #include "gpu_worker/runner/remote_timer.h"
 
-#include <ATen/TensorOperators.h>
-#include <ATen/ops/randn.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/socket.h>
 
-#include <thread>
-
-#include "assay/verify/local_kernel.h"
-#include "gpu_worker/runner/candidate_server.h"
+#include "gpu_worker/runner/served_kernel.h"
 #include "gpu_worker/runner/wire.h"
 
 namespace assay::runner {
@@ -18,86 +12,8 @@ namespace {
 using ipc::Json;
 using testing::HasSubstr;
 using verify::Round;
-using Function =
-    std::function<std::vector<at::Tensor>(const at::Tensor& x, const at::Tensor& weight)>;
-
-class WeightedModule : public verify::Module {
- public:
-  explicit WeightedModule(Function function) : function_(std::move(function)) {}
-
-  std::vector<verify::Weight> Weights() override { return {{.name = "weight", .value = weight_}}; }
-  std::vector<at::Tensor> Forward(const verify::Arguments& inputs, uint64_t /*state*/) override {
-    return function_(inputs.tensors.at(0), weight_);
-  }
-
- private:
-  Function function_;
-  at::Tensor weight_ = at::randn({1});
-};
-
-class ServedKernel : public LoadableKernel {
- public:
-  explicit ServedKernel(const Function& function)
-      : local_(
-            [function](const verify::Setup&) { return std::make_unique<WeightedModule>(function); },
-            at::kCPU) {}
-
-  verify::Reply Load(const Program& /*program*/, double /*timeout*/) override { return {}; }
-  verify::Reply Build(const verify::Setup& setup, int64_t bytes) override {
-    return local_.Build(setup, bytes);
-  }
-  verify::Reply Run(const verify::Call& call) override {
-    verify::Reply reply = local_.Run(call);
-    reply.made_streams = makes_streams;
-    return reply;
-  }
-  verify::Reply RunEach(const verify::Call& call, const std::vector<verify::Arguments>& inputs,
-                        bool /*in_pool*/, const std::function<void()>& await_start) override {
-    return local_.RunEach(call, inputs, await_start);
-  }
-
-  bool makes_streams = false;
-
- private:
-  verify::LocalKernel local_;
-};
-
-// Runs the other end on a thread.
-class ThreadLauncher : public CandidateLauncher {
- public:
-  explicit ThreadLauncher(std::function<void(ipc::Channel&)> serve) : serve_(std::move(serve)) {}
-
-  ipc::Descriptor Start(ipc::CandidateMode mode) override {
-    modes.push_back(mode);
-    auto [ours, theirs] = ipc::Channel::Pair();
-    ours_ = std::move(ours);
-    thread_ = std::jthread([this, channel = std::move(theirs)]() mutable { serve_(channel); });
-    return ipc::Descriptor(dup(ours_.descriptor()));
-  }
-  sandbox::Ending End(double /*grace_seconds*/) override {
-    shutdown(ours_.descriptor(), SHUT_RDWR);
-    thread_.join();
-    return {.how = "ended"};
-  }
-
-  std::vector<ipc::CandidateMode> modes;
-
- private:
-  std::function<void(ipc::Channel&)> serve_;
-  ipc::Channel ours_;
-  std::jthread thread_;
-};
-
-ThreadLauncher Serving(const Function& function, bool makes_streams = false) {
-  return ThreadLauncher([=](ipc::Channel& channel) {
-    ServedKernel kernel(function);
-    kernel.makes_streams = makes_streams;
-    ServeCandidate(channel, at::kCPU, kernel);
-  });
-}
 
 constexpr verify::RoundSize kSize{.most_calls = 3, .input_bytes = 240, .output_bytes = 500};
-const RemoteKernel::Options kOptions{.timeout_seconds = 30};
 
 Round RoundOn(const std::vector<at::Tensor>& inputs, Round::Kind kind = Round::Kind::kTimed) {
   return {kind, {}, static_cast<int>(inputs.size()), [inputs](int call) {
@@ -186,39 +102,6 @@ TEST(RemoteTimer, RefusesForgedOutputs) {
     forged.update(change);
     EXPECT_THAT(Forged(forged).error, HasSubstr("malformed")) << change;
   }
-}
-
-TEST(RemoteKernel, SendsWeightsAgainOnlyIfTheyDifferOrTheProcessIsNew) {
-  ThreadLauncher launcher = Serving(
-      [](const at::Tensor&, const at::Tensor& weight) { return std::vector{weight.add_(1)}; });
-  RemoteKernel kernel(launcher, kOptions);
-  kernel.Connect(SharedWindow::Create(at::kCPU, 4096));
-  const auto answer = [&](const at::Tensor& weight) {
-    return kernel.Run({.inputs = {{weight}}, .weights = {{.name = "weight", .value = weight}}})
-        .outputs.at(0)
-        .value;
-  };
-  const at::Tensor both = at::randn({2});
-  for (const int place : {0, 0, 1, 0})
-    EXPECT_TRUE(answer(both.narrow(0, place, 1)).equal(both.narrow(0, place, 1) + 1));
-  EXPECT_TRUE(
-      kernel.Request("run", {.weights = {{.name = "weight", .value = both.narrow(0, 0, 1)}}})
-          .tensors.empty());
-  kernel.Finish();
-  EXPECT_TRUE(answer(both.narrow(0, 0, 1)).equal(both.narrow(0, 0, 1) + 1));
-  kernel.Finish();
-}
-
-TEST(RemoteKernel, StartsACandidateThatMakesStreamsAgainWithQueuesForThem) {
-  ThreadLauncher launcher =
-      Serving([](const at::Tensor& x, const at::Tensor&) { return std::vector{x + 1}; },
-              /*makes_streams=*/true);
-  RemoteKernel kernel(launcher, kOptions);
-  kernel.Connect(SharedWindow::Create(at::kCPU, 4096));
-  for (int call = 0; call < 2; ++call) EXPECT_TRUE(kernel.Run({.inputs = {{at::randn({2})}}}).ok());
-  kernel.Finish();
-  EXPECT_THAT(launcher.modes,
-              testing::ElementsAre(ipc::CandidateMode::kOneStream, ipc::CandidateMode::kStreams));
 }
 
 }  // namespace

@@ -19,6 +19,8 @@ constexpr std::array kDtypes{
     at::kComplexFloat, at::kComplexDouble, at::kFloat8_e4m3fn, at::kFloat8_e5m2, at::kUInt16,
     at::kUInt32,       at::kUInt64};
 
+void CopyIn(const at::Tensor& own, const at::Tensor& shared) { shared.copy_(own); }
+
 }  // namespace
 
 Json Outline(const at::Tensor& tensor) {
@@ -98,14 +100,31 @@ void TensorPipe::Send(const Parcel& parcel, int64_t max_bytes) {
   const auto announce = [&] {
     channel_.Send(std::exchange(next, Json::object()), {}, NextDeadline());
   };
-  ForEachPiece(
-      sent, [](const at::Tensor& own, const at::Tensor& shared) { shared.copy_(own); },
-      [&] {
-        announce();
-        channel_.Receive(NextDeadline());
-      });
+  ForEachPiece(sent, CopyIn, [&] {
+    announce();
+    channel_.Receive(NextDeadline());
+  });
   if (!sent.empty()) verify::Await(window_.device());
   announce();
+}
+
+bool TensorPipe::Place(const std::vector<at::Tensor>& tensors) {
+  size_t bytes = 0;
+  for (const at::Tensor& tensor : tensors) bytes += tensor.nbytes();
+  if (std::cmp_greater(bytes, window_.numel())) return false;
+  std::vector<at::Tensor> dense;
+  dense.reserve(tensors.size());
+  for (const at::Tensor& tensor : tensors) dense.push_back(tensor.detach().contiguous());
+  ForEachPiece(dense, CopyIn, {});
+  return true;
+}
+
+void TensorPipe::SendPlaced(const Parcel& parcel) {
+  Json message{{"header", parcel.header}, {"tensors", Json::array()}};
+  for (const at::Tensor& tensor : parcel.tensors)
+    message["tensors"].emplace_back(Outline(tensor))["data"] = true;
+  verify::Await(window_.device());
+  channel_.Send(message, {}, NextDeadline());
 }
 
 Parcel TensorPipe::Receive(int64_t max_bytes) {

@@ -42,6 +42,12 @@ class TensorPipe {
   // Tensors that would take the total past `max_bytes` go without their data.
   void Send(const Parcel& parcel, int64_t max_bytes = kAnySize);
 
+  // Starts to copy the tensors of a later parcel to the window, unless they would overfill it. It
+  // must be this end's turn. Returns whether it did.
+  bool Place(const std::vector<at::Tensor>& tensors);
+  // For a parcel whose tensors have been placed since the last message in either direction.
+  void SendPlaced(const Parcel& parcel);
+
   // The tensors are private, contiguous copies, or meta tensors where no data was sent. The
   // copying may still be under way on the current stream.
   Parcel Receive(int64_t max_bytes = kAnySize);

@@ -59,6 +59,9 @@ struct AuditOptions {
   int64_t large_task_elements = int64_t{1} << 27;
   // Runs first the checks that find most for their cost, for a caller that stops at a failure.
   bool likeliest_first = false;
+  // Whether the candidate may work while a slow reference computes the truth. Each can then leave
+  // the other short of memory or time, so say yes only while neither would be blamed for that.
+  std::function<bool()> may_overlap;
 };
 
 // Hears of each result as it is reached, so that none is lost with the process.

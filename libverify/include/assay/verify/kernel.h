@@ -220,6 +220,13 @@ class Kernel {
   // Constructs the module if it is not live, calls it and waits for the device.
   virtual Reply Run(const Call& call) = 0;
 
+  // Says that the next Run will probably have this call's tensors, which nobody changes meanwhile.
+  // The kernel may start to copy them on the current stream, but must not call the module or wait.
+  virtual void Anticipate(const Call& /*call*/) {}
+
+  // Says that the next request is to Run this very call. A module in another process may begin.
+  virtual void Begin(const Call& /*call*/) {}
+
   // Whether it converts a call's floating tensors to fp64 if Setup::dtype asks for that. It spares
   // the caller a copy of each.
   [[nodiscard]] virtual bool WidensInputs() const { return false; }

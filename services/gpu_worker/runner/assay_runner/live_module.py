@@ -33,7 +33,7 @@ class _Slot:
 
 class LiveModule:
     def __init__(self, module: torch.nn.Module, device: str, dtype: torch.dtype | None) -> None:
-        self._module = module.to(device)
+        self._module = _moved(module, device)
         self._dtype = dtype
         if dtype is not None:
             self._convert(dtype)
@@ -97,6 +97,13 @@ class LiveModule:
         for _, slot in list(_slots_of(self._module)):
             if slot.role == Role.ATTRIBUTE and slot.tensor.is_floating_point():
                 setattr(slot.owner, slot.attribute, slot.tensor.to(dtype))
+
+
+def _moved(module: torch.nn.Module, device: str) -> torch.nn.Module:
+    """PyTorch's `to` need not wait for the card after each weight. A module's own is as it is."""
+    if type(module).to is torch.nn.Module.to and device != "cpu":
+        return module.to(device, non_blocking=True)
+    return module.to(device)
 
 
 def _copy_each(copies: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
