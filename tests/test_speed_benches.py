@@ -1,4 +1,4 @@
-"""bench/speed.py on the CPU, and what bench/timing.py makes of verdicts."""
+"""bench/speed.py and bench/groups.py on the CPU, and what bench/timing.py makes of verdicts."""
 
 import json
 import subprocess
@@ -20,8 +20,8 @@ PEER = """
 """
 
 
-def speed(*arguments):
-    command = [sys.executable, ROOT / "bench/speed.py", "--assay", ASSAY, "--device", "cpu"]
+def speed(*arguments, script="speed.py"):
+    command = [sys.executable, ROOT / "bench" / script, "--assay", ASSAY, "--device", "cpu"]
     return subprocess.run(
         [*command, *PYTHON_FLAGS, *map(str, arguments)], capture_output=True, text=True
     )
@@ -56,6 +56,16 @@ def test_speed_runs_both_sides_on_the_same_pairs_and_measures_a_worker(tmp_path)
 def test_speed_names_what_is_wrong_with_its_arguments(arguments, cause):
     run = speed(*arguments)
     assert (run.returncode, cause in run.stderr) == (2, True), run.stderr
+
+
+def test_groups_takes_whole_tasks_and_tells_verdicts_that_differ(tmp_path):
+    reads_its_text = task("return x * 2", prelude="assert open(__file__).read()[-2] == ']'")
+    tasks = {"a1": task(), "a2": task(), "b1": reads_its_text, "b2": reads_its_text}
+    pairs = {id_: (text, "(") for id_, text in (tasks | {"alone": task("return -x")}).items()}
+    batch = write_batch(tmp_path / "batch.jsonl", pairs)
+    run = speed(batch, "--json", tmp_path / "result.json", script="groups.py")
+    assert (run.returncode, "4 pairs of 2 tasks" in run.stdout) == (1, True), run.stderr
+    assert json.loads((tmp_path / "result.json").read_text())["differing"] == ["b1", "b2"]
 
 
 def verdict(candidate_seconds=None, outcome="pass"):

@@ -72,7 +72,8 @@ Reply Examiner::RunUntouched(const Probe& probe, const Reply& reference) {
 Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
   call.max_output_bytes = RoomFor(reference.outputs);
   if (probe.name == name_to_keep_) kept_ = probe;
-  const auto started = std::chrono::steady_clock::now();
+  const auto started =
+      std::exchange(begun_at_, std::nullopt).value_or(std::chrono::steady_clock::now());
   Reply reply = candidate_.Run(call);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
   if (reply.ok() && probe.own_shape) {
@@ -105,6 +106,7 @@ std::optional<Call> Examiner::BeginEarly(const Probe& probe, const Reply& refere
   }
   Call call = CallFor(probe);
   call.max_output_bytes = RoomFor(reference.outputs);
+  begun_at_ = std::chrono::steady_clock::now();
   candidate_.Begin(call);
   return call;
 }
@@ -117,6 +119,7 @@ Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
       probe.Plain(), [&](const Reply& reference) { begun = BeginEarly(probe, reference); });
   if (!expectation) {
     if (begun) candidate_.Run(*begun);  // Whatever came of it is no evidence.
+    begun_at_.reset();
     return {};
   }
   if (!probe.call.circumstances.IsPlain() && !ReferenceHolds(probe, *expectation, aspect))

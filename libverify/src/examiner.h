@@ -1,6 +1,8 @@
 // Puts probes to one candidate, and remembers what outlasts a single check.
 #pragma once
 
+#include <chrono>
+
 #include "error_rule.h"
 #include "oracle.h"
 #include "weight_map.h"
@@ -105,6 +107,8 @@ class Examiner {
   std::optional<int> pinned_tuning_;
   std::optional<SeenStray> first_stray_;
   std::optional<double> fastest_call_seconds_;
+  // Of a call that was begun early and has not been run yet.
+  std::optional<std::chrono::steady_clock::time_point> begun_at_;
   std::optional<Comparison> first_answer_;
   std::string name_to_keep_;
   std::optional<Probe> kept_;

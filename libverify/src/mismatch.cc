@@ -38,7 +38,7 @@ Mismatch Locate(const at::Tensor& wrong, const at::Tensor& expected, const at::T
     std::vector<int64_t> others(wrong.dim());
     std::iota(others.begin(), others.end(), 0);
     others.erase(others.begin() + axis);
-    seen.push_back(others.empty() ? wrong : wrong.any(others));
+    seen.push_back(others.empty() ? wrong.contiguous() : wrong.any(others));
   }
   seen = Fetch(std::move(seen));
 

@@ -1,5 +1,6 @@
 #include "assay/verify/speed.h"
 
+#include "assay/verify/local_kernel.h"
 #include "rule.h"
 
 namespace assay::verify {
@@ -125,7 +126,7 @@ class Race {
     if (!first.ok()) throw Unmeasured{"the reference failed: " + first.error};
     RoundSize size;
     for (const at::Tensor& input : own.call.inputs.tensors)
-      size.input_bytes += static_cast<int64_t>(input.nbytes());
+      size.input_bytes += static_cast<int64_t>(StorageSpan(input).nbytes());
     for (const Output& output : first.outputs)
       size.output_bytes += static_cast<int64_t>(output.value.nbytes());
     outputs_a_call_ = first.outputs.size();
@@ -138,8 +139,9 @@ class Race {
     // If a call depends on the one before, only the first of a round has a known answer.
     own.call.weights.clear();
     if (!oracle_.draws_random_numbers() && SameOutputs(first, oracle_.RunReference(own))) {
-      const auto wanted =
-          std::clamp<int64_t>(kQuickRoundBytes / call_bytes, kMostCalls, kMostQuickCalls);
+      // Checking each call takes two of the reference's.
+      const auto wanted = std::clamp<int64_t>(kQuickRoundBytes / call_bytes, kMostCalls,
+                                              oracle_.IsSlow() ? kMostCalls : kMostQuickCalls);
       size.most_calls =
           static_cast<int>(std::clamp<int64_t>((room - size.spare_bytes) / call_bytes, 1, wanted));
     }

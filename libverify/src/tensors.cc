@@ -1,6 +1,7 @@
 #include "tensors.h"
 
 #include <ATen/ops/stack.h>
+#include <c10/core/InferenceMode.h>
 
 #include <limits>
 
@@ -8,6 +9,21 @@
 #include "pieces.h"
 
 namespace assay::verify {
+namespace {
+
+constexpr int64_t kLandingBytes = int64_t{2} << 20;
+constexpr int64_t kLandingAlignment = 16;
+
+// Host memory that the device can write without a wait. It is never freed: PyTorch records an event
+// for that, and ends the process if the context has been lost.
+const at::Tensor& Landing() {
+  const c10::InferenceMode ordinary(false);  // The first call may come from within a module.
+  thread_local const auto* landing =
+      new at::Tensor(at::empty({kLandingBytes}, at::dtype(at::kByte).pinned_memory(true)));
+  return *landing;
+}
+
+}  // namespace
 
 bool HasOwnData(const at::Tensor& tensor) {
   return tensor.defined() && tensor.has_storage() && !tensor.is_meta() &&
@@ -57,12 +73,19 @@ double Scale(const at::Tensor& tensor) {
 }
 
 std::vector<at::Tensor> Fetch(std::vector<at::Tensor> tensors) {
-  at::Device device = at::kCPU;
+  if (tensors.empty() || tensors.front().is_cpu()) return tensors;
+  const at::Device device = tensors.front().device();
+  const at::Tensor& landing = Landing();
+  int64_t used = 0;
   for (at::Tensor& tensor : tensors) {
-    if (!tensor.is_cpu()) device = tensor.device();
-    tensor = tensor.contiguous().to(tensor.options().device(at::kCPU), /*non_blocking=*/true);
+    const auto bytes = static_cast<int64_t>(tensor.nbytes());
+    if (used + bytes > landing.numel()) continue;
+    const at::Tensor place = landing.narrow(0, used, bytes).view(tensor.scalar_type());
+    tensor = place.view(tensor.sizes()).copy_(tensor, /*non_blocking=*/true);
+    used += (bytes + kLandingAlignment - 1) / kLandingAlignment * kLandingAlignment;
   }
   Await(device);
+  for (at::Tensor& tensor : tensors) tensor = tensor.is_cpu() ? tensor.clone() : tensor.cpu();
   return tensors;
 }
 

@@ -53,8 +53,8 @@ at::Tensor AsDouble(const at::Tensor& tensor);
 // The largest magnitude among the finite elements, or 0.
 double Scale(const at::Tensor& tensor);
 
-// Brings tensors to the host with one wait. On a card that jobs share, each wait costs a turn on
-// it.
+// Brings tensors of one device to the host with one wait. On a card that jobs share, each wait
+// costs a turn on it.
 std::vector<at::Tensor> Fetch(std::vector<at::Tensor> tensors);
 
 // Likewise for lone elements.

@@ -1,5 +1,8 @@
 #include "assay/verify/speed.h"
 
+#include <chrono>
+#include <thread>
+
 #include "fixture.h"
 
 namespace assay::verify {
@@ -81,9 +84,34 @@ TEST(Speed, TheCostOfARoundDoesNotKeepItShort) {
 TEST(Speed, TimesMoreCallsTogetherIfSixtyFourWouldNotShow) {
   const Speed speed = Measure(kDoubling, kTwice, 4e-6, 1 << 20, /*seconds_a_copy=*/2e-5);
   ASSERT_EQ(speed.why_not, "");
-  // Sixty-four take 2.536 ms with the round's own cost, and so many fill 10 ms at that rate.
-  EXPECT_EQ(speed.candidate.calls_a_round, 252);
+  EXPECT_GT(speed.candidate.calls_a_round, 3 * 64);
   EXPECT_NEAR(speed.candidate.Quantile(0.5), 4e-6, 1e-12);
+}
+
+// Measures nothing.
+RoundSize SizeAskedFor(const Problem& problem) {
+  RoundSize asked;
+  const auto start = [&asked](const RoundSize& size) -> std::unique_ptr<TimedKernel> {
+    asked = size;
+    throw Halt{.message = "the size is known"};
+  };
+  ProblemTask task(problem);
+  Observer silent;
+  MeasureSpeed(task, {}, {start, start, 1 << 20}, silent);
+  return asked;
+}
+
+TEST(Speed, KeepsToSixtyFourCallsIfTheReferenceThatChecksThemIsSlow) {
+  const Program slow = Unary([](const Tensor& x) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(21));
+    return x * 2;
+  });
+  EXPECT_EQ(SizeAskedFor({slow, Normal({4, 16})}).most_calls, 64);
+}
+
+TEST(Speed, AsksForRoomForTheGapsInAnInput) {
+  const Problem sliced{kTwice, [] { return Tensors{at::randn({4, 16}).narrow(1, 0, 8)}; }};
+  EXPECT_EQ(SizeAskedFor(sliced).input_bytes, (3 * 16 + 8) * sizeof(float));
 }
 
 TEST(Speed, TimesNoMoreCallsTogetherThanThereIsRoomFor) {

@@ -67,15 +67,38 @@ std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most) {
   return jobs;
 }
 
-OpenJob NextJob(Database& database, const Schedule::Choice& choice) {
+OpenJob NextJob(Database& database, const Schedule::Choice& choice, const std::string& follows) {
   const Needs& needs = choice.needs;
+  const auto job_in = [&](const Rows& row) {
+    return OpenJob{row[0].getInt64(), choice.batch, row[1].getString(), needs, row[2].getInt()};
+  };
+  if (!follows.empty()) {
+    Rows alike = database.Query(
+        "SELECT id, kernel_id, attempts FROM jobs INDEXED BY queued_jobs_by_task "
+        "WHERE batch = ? AND state = 'queued' "
+        "AND reference = (SELECT reference FROM jobs WHERE lease = ? AND batch = ?) "
+        "AND needs_compiler = ? AND needs_memory = ? AND lapses = ? "
+        "ORDER BY effort DESC, id LIMIT 1",
+        choice.batch, follows, choice.batch, static_cast<int>(needs.compiler), needs.memory_bytes,
+        needs.lapses);
+    if (alike.Next()) return job_in(alike);
+  }
   Rows next = database.Query(
       "SELECT id, kernel_id, attempts FROM jobs INDEXED BY queued_jobs "
       "WHERE batch = ? AND state = 'queued' AND needs_compiler = ? AND needs_memory = ? "
-      "AND lapses = ? ORDER BY effort DESC, id LIMIT 1",
+      "AND lapses = ? ORDER BY effort DESC, earlier_of_task, id LIMIT 1",
       choice.batch, static_cast<int>(needs.compiler), needs.memory_bytes, needs.lapses);
   if (!next.Next()) throw ServiceError("a queued job is not in the database");
-  return {next[0].getInt64(), choice.batch, next[1].getString(), needs, next[2].getInt()};
+  return job_in(next);
+}
+
+bool HasMoreOfTask(Database& database, const OpenJob& job) {
+  return database
+      .Query(
+          "SELECT 1 FROM jobs INDEXED BY queued_jobs_by_task WHERE batch = ? AND state = 'queued' "
+          "AND reference = (SELECT reference FROM jobs WHERE id = ?) LIMIT 1",
+          job.batch, job.id)
+      .Next();
 }
 
 JobFacts FactsOf(Database& database, const OpenJob& job) {

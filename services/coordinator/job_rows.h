@@ -42,8 +42,13 @@ std::optional<Schedule::Batch> ReadUnfinishedBatch(Database& database, int64_t b
 std::vector<OpenJob> LeasedJobs(Database& database, int64_t batch);
 std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most);
 
-// The queued job of the chosen kind with the most effort, and the oldest among equals.
-OpenJob NextJob(Database& database, const Schedule::Choice& choice);
+// The queued job of the chosen kind with the most effort. Among equals the tasks take turns, so
+// that each slot starts on its own task and its judge has more to do. If the job that had the lease
+// `follows` is of this batch, jobs with its task go first.
+OpenJob NextJob(Database& database, const Schedule::Choice& choice, const std::string& follows);
+
+// Whether its batch has a queued job with the same task.
+bool HasMoreOfTask(Database& database, const OpenJob& job);
 
 JobFacts FactsOf(Database& database, const OpenJob& job);
 

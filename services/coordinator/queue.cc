@@ -143,7 +143,8 @@ bool Queue::HoldsSuspect(const std::string& worker) const {
 }
 
 std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device& device,
-                                    const v1::Environment& environment) {
+                                    const v1::Environment& environment,
+                                    const std::string& follows) {
   // Suspects are kept apart, so that the guilty one does not take the others' last attempt.
   const auto acceptable = [&](const v1::Requirements& requirements, const Needs& needs) {
     return Meets(device, requirements) &&
@@ -157,7 +158,7 @@ std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device&
     for (size_t bytes = 0; reused.size() < kVerdictsReusedAWrite && bytes < kBytesReusedAWrite;) {
       const std::optional<Schedule::Choice> choice = schedule_.Choose(acceptable);
       if (!choice) return;
-      OpenJob job = NextJob(database_, *choice);
+      OpenJob job = NextJob(database_, *choice, follows);
       schedule_.Start(*choice);
       std::optional<Settlement> answered = Reuse(job, device, environment);
       if (!answered) {
@@ -180,6 +181,7 @@ v1::Job Queue::HandOut(OpenJob job, const std::string& worker) {
   *leased.mutable_settings() = batch.settings;
   *leased.mutable_pair() = LeaseJob(database_, job, worker, clock_());
   leased.set_lease(job.lease);
+  leased.set_more_of_task(HasMoreOfTask(database_, job));
   held_[leased.lease()] = {std::move(job), clock_() + options_.lease_seconds};
   return leased;
 }

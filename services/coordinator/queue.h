@@ -56,9 +56,11 @@ class Queue {
 
   // The job that is due next among those that the device can run. On the way it answers
   // those that have a stored verdict from such a device and environment. After a write's worth of
-  // them it returns nothing and calls OnQueued, and should be asked again.
+  // them it returns nothing and calls OnQueued, and should be asked again. `follows` is as in
+  // assay.v1.LeaseRequest.
   std::optional<v1::Job> Lease(const std::string& worker, const v1::Device& device,
-                               const v1::Environment& environment = {});
+                               const v1::Environment& environment = {},
+                               const std::string& follows = "");
 
   // False if the lease is no longer held.
   bool Renew(const std::string& lease);

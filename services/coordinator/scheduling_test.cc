@@ -43,6 +43,55 @@ TEST_F(SchedulingTest, ABatchsLongJobsGoFirstAndTheRestInOrder) {
   EXPECT_THAT(order, ElementsAre("Config( Config( tl.dot(", "tl.dot(", "a", "b", "c"));
 }
 
+class TaskOrderTest : public SchedulingTest {
+ protected:
+  // Each id starts with the letter of its task.
+  std::string SubmitTasks(const std::vector<std::string>& ids) {
+    v1::SubmitBatchRequest::Chunk chunk = ChunkOf(ids);
+    for (v1::Pair& pair : *chunk.mutable_pairs()) pair.set_reference(pair.id().substr(0, 1));
+    Submission submission(*database_, *queue_, {}, now_);
+    submission.Add(chunk);
+    return submission.Finish().batch_id();
+  }
+
+  v1::Job After(const v1::Job& done) {
+    queue_->Report(done.lease(), Evidence(v1::OUTCOME_PASS));
+    return queue_->Lease("cpu", Cpu(), {}, done.lease()).value();
+  }
+};
+
+TEST_F(TaskOrderTest, SlotsStartOnDifferentTasks) {
+  SubmitTasks({"a1", "a2", "a3", "b1", "b2", "c1"});
+  std::vector<std::pair<std::string, bool>> order;
+  while (const auto job = Ask(Cpu())) order.emplace_back(job->pair().id(), job->more_of_task());
+  using testing::Pair;
+  EXPECT_THAT(order, ElementsAre(Pair("a1", true), Pair("b1", true), Pair("c1", false),
+                                 Pair("a2", true), Pair("b2", false), Pair("a3", false)));
+}
+
+TEST_F(TaskOrderTest, ASlotKeepsToItsTaskUntilThatIsDone) {
+  SubmitTasks({"a1", "a2", "a3", "b1", "b2", "c1"});
+  v1::Job job = Ask(Cpu()).value();
+  for (const char* next : {"a2", "a3", "b1", "b2", "c1"}) {
+    job = After(job);
+    EXPECT_EQ(job.pair().id(), next);
+  }
+}
+
+TEST_F(TaskOrderTest, AJudgeAtHandDoesNotKeepAnotherBatchWaiting) {
+  SubmitTasks({"a1", "a2", "a3"});
+  const v1::Job first = Ask(Cpu()).value();
+  const std::string later = SubmitTasks({"b1", "a1"});
+  const v1::Job next = After(first);
+  EXPECT_EQ(next.batch_id(), later);
+  EXPECT_EQ(next.pair().id(), "b1");
+}
+
+TEST_F(TaskOrderTest, AnUnknownLeaseToFollowChangesNothing) {
+  SubmitTasks({"a1", "b1"});
+  EXPECT_EQ(queue_->Lease("cpu", Cpu(), {}, "no such lease").value().pair().id(), "a1");
+}
+
 TEST(EffortTest, ATaskThatPyTorchMustCompileLooksLonger) {
   const auto effort = [](const char* task) {
     v1::Pair pair;

@@ -168,6 +168,17 @@ CREATE TRIGGER count_minute AFTER INSERT ON verdicts WHEN NEW.outcome != 'error'
     ON CONFLICT DO UPDATE SET verdicts = verdicts + 1;
 END;
 CREATE INDEX verdicts_by_time ON verdicts (finished_at) WHERE outcome != 'error';
+)sql",
+                                 R"sql(
+-- How many earlier jobs of the batch have its reference. See NextJob in job_rows.h.
+ALTER TABLE jobs ADD COLUMN earlier_of_task INTEGER NOT NULL DEFAULT 0;
+DROP INDEX queued_jobs;
+CREATE INDEX queued_jobs
+  ON jobs (batch, needs_compiler, needs_memory, lapses, effort DESC, earlier_of_task, id)
+  WHERE state = 'queued';
+CREATE INDEX queued_jobs_by_task
+  ON jobs (batch, reference, needs_compiler, needs_memory, lapses, effort DESC, id)
+  WHERE state = 'queued';
 )sql"};
 
 // 0 for an empty file.

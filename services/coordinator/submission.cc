@@ -16,6 +16,8 @@ constexpr size_t kBatchNameBytes = 8;
 constexpr int kPairsAWrite = 500;
 // What a job takes beside its text, with its entries in the indexes.
 constexpr int64_t kRowBytes = 500;
+// The counts only order the queue, so they may start again.
+constexpr size_t kMostTasksCounted = 10'000;
 
 // A map's entries would otherwise be written in an order that varies.
 std::string DigestOf(const v1::Settings& settings) {
@@ -101,14 +103,15 @@ void Submission::Store(const v1::Pair& pair, int64_t position,
   }
   const int64_t reference = StoreSource(pair.reference(), digests[0]);
   const int64_t candidate = StoreSource(pair.candidate(), digests[1]);
+  if (jobs_of_task_.size() > kMostTasksCounted) jobs_of_task_.clear();
   const Needs needs = NeedsOf(pair.candidate(), timed_);
   database_.Execute(
       "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, entry_point, "
-      "candidate_entry_point, task, needs_compiler, needs_memory, effort, state) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
+      "candidate_entry_point, task, needs_compiler, needs_memory, effort, earlier_of_task, state) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
       batch_, position, pair.id(), reference, candidate, pair.entry_point(),
       pair.candidate_entry_point(), pair.task(), static_cast<int>(needs.compiler),
-      needs.memory_bytes, EffortOf(pair));
+      needs.memory_bytes, EffortOf(pair), jobs_of_task_[reference]++);
 }
 
 void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {

@@ -1,6 +1,8 @@
 // A batch on its way into the database.
 #pragma once
 
+#include <unordered_map>
+
 #include "coordinator/queue.h"
 
 namespace assay::coordinator {
@@ -49,6 +51,8 @@ class Submission {
   int64_t total_ = 0;
   int64_t source_bytes_ = 0;
   bool queued_ = false;
+  // By the reference's row.
+  std::unordered_map<int64_t, int64_t> jobs_of_task_;
 };
 
 }  // namespace assay::coordinator

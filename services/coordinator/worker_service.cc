@@ -41,8 +41,8 @@ grpc::Status WorkerService::Lease(grpc::ServerContext* context, const v1::LeaseR
     const auto deadline = std::chrono::steady_clock::now() + kLeasePatience;
     while (!context->IsCancelled() && std::chrono::steady_clock::now() < deadline) {
       const uint64_t rings = backend_.bells.job_queued.rings();
-      if (std::optional<v1::Job> job =
-              backend_.queue.Lease(request->worker(), device, request->environment())) {
+      if (std::optional<v1::Job> job = backend_.queue.Lease(
+              request->worker(), device, request->environment(), request->follows())) {
         spdlog::debug("{:?} goes to {:?} on {:?}", job->pair().id(), request->worker(),
                       device.name());
         if (context->IsCancelled()) backend_.queue.Release(job->lease());

@@ -6,6 +6,7 @@ add_library(
   device_share.cc
   gdn_watch.cc
   installation.cc
+  kept_judge.cc
   monitoring_server.cc
   runner.cc
   sandbox_supply.cc
@@ -21,6 +22,6 @@ target_precompile_headers(worker PRIVATE <gpu_worker/daemon/attempt.h> <spdlog/s
 
 assay_test(
   worker_test
-  SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc monitoring_test.cc
-          slots_test.cc
+  SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc kept_judge_test.cc
+          monitoring_test.cc slots_test.cc
   LIBRARIES worker PkgConfig::httplib)

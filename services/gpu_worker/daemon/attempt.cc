@@ -49,6 +49,12 @@ void AddFindings(const v1::Check& measured, v1::Verdict& verdict) {
   }
 }
 
+// Whether the audit ended for something that happened in the judge's process.
+bool FaultsTheJudge(const v1::Verdict& verdict) {
+  return verdict.has_halt() && (verdict.halt().stage() == v1::Halt::STAGE_TASK ||
+                                verdict.halt().outcome() == v1::OUTCOME_ERROR);
+}
+
 class Attempter {
  public:
   Attempter(const Workplace& place, const v1::Job& job, const std::stop_token& stop)
@@ -59,9 +65,17 @@ class Attempter {
         turn_(place.share, stop) {}
 
   v1::Verdict Run() {
-    v1::Verdict verdict = Audit();
-    // On a crowded card the judge fails rather than blame anyone for a lack of memory or time.
-    if (verdict.halt().outcome() == v1::OUTCOME_ERROR && OnCard() && !turn_.HasBeenAlone()) {
+    std::unique_ptr<JudgeSandbox> kept = place_.kept.TakeFor(job_);
+    const bool used_judge = kept != nullptr;
+    v1::Verdict verdict = Audit(std::move(kept));
+    // One that found nothing at all was more likely broken than crowded.
+    if (used_judge && FaultsTheJudge(verdict) &&
+        (!MustRunAlone(verdict) || !verdict.has_stages())) {
+      spdlog::info("{:?} will run again with a new judge, since {}", job_.pair().id(),
+                   verdict.halt().message());
+      verdict = Audit();
+    }
+    if (MustRunAlone(verdict)) {
       spdlog::info("{:?} will run again alone, since {}", job_.pair().id(),
                    verdict.halt().message());
       BecomeAlone();
@@ -89,6 +103,11 @@ class Attempter {
  private:
   [[nodiscard]] bool OnCard() const { return !place_.device.card.empty(); }
 
+  // On a crowded card the judge fails rather than blame anyone for a lack of memory or time.
+  [[nodiscard]] bool MustRunAlone(const v1::Verdict& verdict) const {
+    return verdict.halt().outcome() == v1::OUTCOME_ERROR && OnCard() && !turn_.HasBeenAlone();
+  }
+
   void BecomeAlone() {
     turn_.BecomeAlone(stop_);
     place_.supply.DropSpares();
@@ -112,7 +131,7 @@ class Attempter {
             .replay_probe = settings_.replay().probe()};
   }
 
-  v1::Verdict Audit() {
+  v1::Verdict Audit(std::unique_ptr<JudgeSandbox> kept = {}) {
     SandboxSupply::Issued issued;
     try {
       if (!job_.has_pair()) throw ServiceError("this worker is too old for this kind of job");
@@ -120,7 +139,7 @@ class Attempter {
         throw ServiceError("this build has no GDN kernels for " + place_.device.name +
                            "; they need nvcc to be built, and sm_90 or sm_100 to run");
       }
-      issued = place_.supply.Take(LikelyMode(job_.pair().candidate()), stop_);
+      issued = place_.supply.Take(LikelyMode(job_.pair().candidate()), std::move(kept), stop_);
     } catch (const std::runtime_error& error) {
       v1::Verdict verdict;
       SetHalt(verdict, v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, error.what());
@@ -128,9 +147,14 @@ class Attempter {
     }
     pair_ = std::move(issued.pair);
     const bool stop_early = settings_.fail_fast() && !settings_.has_replay();
-    return Supervise({place_.runner, place_.device, turn_, stop_, *pair_, std::move(issued.ticket),
-                      stop_early ? std::optional(settings_.policy()) : std::nullopt},
-                     AssignmentIn(pair_->mode));
+    v1::Verdict verdict =
+        Supervise({place_.runner, place_.device, turn_, stop_, *pair_, std::move(issued.ticket),
+                   stop_early ? std::optional(settings_.policy()) : std::nullopt},
+                  AssignmentIn(pair_->mode));
+    if (std::unique_ptr<JudgeSandbox> judge = std::move(pair_->judge);
+        judge && !FaultsTheJudge(verdict))
+      place_.kept.Keep(std::move(judge), job_);
+    return verdict;
   }
 
   // Returns why there is no number, or nothing.

@@ -11,10 +11,12 @@ struct Workplace {
   const Device& device;
   DeviceShare& share;
   SandboxSupply& supply;
+  KeptJudge& kept;
 };
 
 // Returns the evidence, with every check listed. A fault of ours comes back as a halt with
-// OUTCOME_ERROR. Throws only Stopped. No process of the job is left either way.
+// OUTCOME_ERROR. Throws only Stopped. No process of the job is left either way, but a
+// judge that is kept.
 v1::Verdict Attempt(const Workplace& place, const v1::Job& job, const std::stop_token& stop);
 
 }  // namespace assay::worker

@@ -11,23 +11,31 @@ constexpr int kMostStarting = 4;
 // A sandbox that waits for its job says nothing.
 bool IsWaiting(sandbox::Sandbox& sandbox) { return !sandbox.channel().WaitReadable(ipc::After(0)); }
 
+std::unique_ptr<JudgeSandbox> StartJudge(Runner& runner, const Device& device, bool spare) {
+  auto judge = std::make_unique<JudgeSandbox>(runner.folder());
+  judge->process = runner.Start(device, judge->scratch, {.role = "judge", .spare = spare});
+  return judge;
+}
+
 }  // namespace
 
 SandboxPair::SandboxPair(Runner& runner, const Device& device, ipc::CandidateMode candidate_mode,
-                         bool spare)
+                         bool spare, std::unique_ptr<JudgeSandbox> kept)
     : mode(candidate_mode),
-      judge_scratch(runner.folder()),
       candidate_scratch(runner.folder()),
-      judge(runner.Start(device, judge_scratch, {.role = "judge", .spare = spare})),
+      judge(kept ? std::move(kept) : StartJudge(runner, device, spare)),
       candidate(runner.Start(device, candidate_scratch,
                              {.role = "candidate", .mode = mode, .spare = spare})) {}
 
-SandboxSupply::Issued SandboxSupply::Take(ipc::CandidateMode mode, const std::stop_token& stop) {
+SandboxSupply::Issued SandboxSupply::Take(ipc::CandidateMode mode,
+                                          std::unique_ptr<JudgeSandbox> kept,
+                                          const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (!spares_.empty() && spares_.front()->mode == mode) {
+  while (!kept && !spares_.empty() && spares_.front()->mode == mode) {
     std::unique_ptr<SandboxPair> spare = std::move(spares_.front());
     spares_.pop_front();
-    if (IsWaiting(*spare->judge) && IsWaiting(*spare->candidate)) return {std::move(spare), {}};
+    if (IsWaiting(*spare->judge->process) && IsWaiting(*spare->candidate))
+      return {std::move(spare), {}};
   }
   if (!changed_.wait(lock, stop, [this] { return starting_ < kMostStarting; })) throw Stopped();
   ++starting_;
@@ -37,7 +45,7 @@ SandboxSupply::Issued SandboxSupply::Take(ipc::CandidateMode mode, const std::st
     --starting_;
     changed_.notify_all();
   });
-  return {std::make_unique<SandboxPair>(runner_, device_, mode, /*spare=*/false),
+  return {std::make_unique<SandboxPair>(runner_, device_, mode, /*spare=*/false, std::move(kept)),
           std::move(ticket)};
 }
 
@@ -53,7 +61,12 @@ void SandboxSupply::Refill() {
   }
 }
 
+void SandboxSupply::DismissKeptJudges() {
+  for (KeptJudge& kept : kept_) kept.Dismiss();
+}
+
 void SandboxSupply::DropSpares() {
+  DismissKeptJudges();
   const std::lock_guard lock(mutex_);
   spares_.clear();
 }

@@ -5,18 +5,19 @@
 #include <deque>
 
 #include "gpu_worker/daemon/device_share.h"
+#include "gpu_worker/daemon/kept_judge.h"
 #include "gpu_worker/daemon/runner.h"
 
 namespace assay::worker {
 
-// Neither process has seen a job.
+// Neither process has seen a job, unless a judge that has is given.
 struct SandboxPair {
-  SandboxPair(Runner& runner, const Device& device, ipc::CandidateMode candidate_mode, bool spare);
+  SandboxPair(Runner& runner, const Device& device, ipc::CandidateMode candidate_mode, bool spare,
+              std::unique_ptr<JudgeSandbox> kept = {});
 
   const ipc::CandidateMode mode;
-  const sandbox::Scratch judge_scratch;
   const sandbox::Scratch candidate_scratch;
-  std::unique_ptr<sandbox::Sandbox> judge;
+  std::unique_ptr<JudgeSandbox> judge;
   std::unique_ptr<sandbox::Sandbox> candidate;
 };
 
@@ -31,14 +32,23 @@ class SandboxSupply {
   };
 
   SandboxSupply(Runner& runner, const Device& device, const DeviceShare& share, size_t spares)
-      : runner_(runner), device_(device), share_(share), wanted_spares_(spares) {}
+      : runner_(runner),
+        device_(device),
+        share_(share),
+        wanted_spares_(spares),
+        kept_(device.slots) {}
 
-  // A spare pair, or else a new one once few others are starting. Throws Stopped on request.
-  Issued Take(ipc::CandidateMode mode, const std::stop_token& stop);
+  // A spare pair, or else a new one once few others are starting. Given a judge, it adds only a
+  // candidate's sandbox. Throws Stopped on request.
+  Issued Take(ipc::CandidateMode mode, std::unique_ptr<JudgeSandbox> kept,
+              const std::stop_token& stop);
+
+  KeptJudge& KeptBy(int slot) { return kept_.at(slot); }
+  void DismissKeptJudges();
 
   // Starts spares, unless the device is busy enough without them.
   void Refill();
-  // For a job that has the device alone.
+  // Ends every sandbox that waits for a job, for a job that has the device alone.
   void DropSpares();
 
  private:
@@ -46,6 +56,7 @@ class SandboxSupply {
   const Device& device_;
   const DeviceShare& share_;
   const size_t wanted_spares_;
+  std::vector<KeptJudge> kept_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -45,12 +45,12 @@ bool Station::IsReady() {
   return health_.IsInService();
 }
 
-v1::Verdict Station::Audit(const v1::Job& job, const std::stop_token& stop) {
-  v1::Verdict verdict = Attempt({runner_, device_, share_, supply_}, job, stop);
+v1::Verdict Station::Audit(const v1::Job& job, KeptJudge& kept, const std::stop_token& stop) {
+  v1::Verdict verdict = Attempt({runner_, device_, share_, supply_, kept}, job, stop);
   health_.Vouch(verdict);
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   gdn_.Note(job, verdict, std::chrono::duration<double>(now).count());
-  if (health_.trouble().empty()) supply_.Refill();
+  health_.trouble().empty() ? supply_.Refill() : kept.Dismiss();
   return verdict;
 }
 

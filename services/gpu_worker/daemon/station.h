@@ -17,7 +17,16 @@ class Station {
   bool IsReady();
 
   // As Attempt, but what a failing device found comes back as an error.
-  v1::Verdict Audit(const v1::Job& job, const std::stop_token& stop);
+  v1::Verdict Audit(const v1::Job& job, KeptJudge& kept, const std::stop_token& stop);
+  // For a job that no slot has.
+  v1::Verdict Audit(const v1::Job& job, const std::stop_token& stop) {
+    KeptJudge none;
+    return Audit(job, none, stop);
+  }
+
+  KeptJudge& KeptBy(int slot) { return supply_.KeptBy(slot); }
+  // For when the queue has nothing for them.
+  void DismissKeptJudges() { supply_.DismissKeptJudges(); }
 
   [[nodiscard]] v1::Device Describe() const;
 

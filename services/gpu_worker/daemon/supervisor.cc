@@ -49,21 +49,26 @@ class Supervisor {
  private:
   // Returns false if the task's code took the judge down on a probe, and a new judge should go on.
   bool RunOneJudge() {
-    std::optional<sandbox::Scratch> scratch;
-    std::unique_ptr<sandbox::Sandbox> judge = std::move(supervision_.pair.judge);
-    if (!judge) {
-      judge = runner_.Start(
-          device_, scratch.emplace(runner_.folder()),
+    std::unique_ptr<JudgeSandbox> held = std::move(supervision_.pair.judge);
+    const bool of_pair = held != nullptr;
+    if (!of_pair) {
+      held = std::make_unique<JudgeSandbox>(runner_.folder());
+      held->process = runner_.Start(
+          device_, held->scratch,
           {.role = "judge", .keeps_time = assignment_.mode == ipc::CandidateMode::kTimed});
     }
+    sandbox::Sandbox* judge = held->process.get();
+    judge_is_used_ = held->jobs_done > 0;
     task_probe_.clear();
     try {
       judge->channel().Send(assignment_, {}, budget_);
       while (AwaitMessage(judge->channel(),
                           task_probe_.empty() ? budget_ : std::min(budget_, task_deadline_),
                           supervision_.stop)) {
-        if (!Handle(judge->channel().Receive(ipc::After(kDyingSeconds)).body, judge->channel()))
-          return true;
+        if (Handle(judge->channel().Receive(ipc::After(kDyingSeconds)).body, judge->channel()))
+          continue;
+        if (of_pair) supervision_.pair.judge = std::move(held);
+        return true;
       }
     } catch (const ipc::ChannelError&) {
       const sandbox::Ending& ending = judge->End(kDyingSeconds);
@@ -92,7 +97,8 @@ class Supervisor {
 
   // `outcome` applies if the probe was one that no audit can do without.
   bool GiveUpProbe(v1::Outcome outcome, const std::string& why, const std::string& last_output) {
-    if (task_probe_ == runner_.own_inputs())
+    // Earlier jobs may be why a used judge died, so the job starts again and no probe is skipped.
+    if (task_probe_ == runner_.own_inputs() || judge_is_used_)
       return Halt(outcome, v1::Halt::STAGE_TASK, why, last_output);
     if (!assignment_.skip_probes.insert(task_probe_).second ||
         assignment_.skip_probes.size() == kMaxJudges) {
@@ -111,7 +117,8 @@ class Supervisor {
       task_deadline_ = ipc::After(assignment_.timeout_seconds + kTaskGraceSeconds);
     } else if (event == ipc::kEvidence) {
       Merge(message.at("verdict"));
-      if (StopEarly()) return false;
+    } else if (event == ipc::kAskIfToStop) {
+      judge.Send({{"stop", StopEarly()}}, {}, budget_);
     } else if (event == ipc::kReady) {
       supervision_.ticket.reset();
     } else if (event == ipc::kStartCandidate) {
@@ -197,6 +204,7 @@ class Supervisor {
   // The probe for which the task's code is running, if it is.
   std::string task_probe_;
   ipc::Deadline task_deadline_;
+  bool judge_is_used_ = false;
   // Of the judges that have died.
   v1::Stages earlier_stages_;
   std::optional<sandbox::Scratch> reference_scratch_;

@@ -15,7 +15,8 @@ struct Supervision {
   const DeviceShare::Turn& turn;
   std::stop_token stop;
   // Its sandboxes are used first, if it still has them. The candidate's folder outlives each
-  // process, so that a crash does not cost the candidate its compiled kernels.
+  // process, so that a crash does not cost the candidate its compiled kernels. It gets its judge
+  // back if that one has done the whole job.
   SandboxPair& pair;
   // Dropped once the first judge is ready.
   SandboxSupply::Ticket ticket;
@@ -24,7 +25,7 @@ struct Supervision {
 };
 
 // A fault of ours comes back as a halt with OUTCOME_ERROR. Throws only Stopped. No process is left
-// either way.
+// either way, but a judge that the pair gets back.
 v1::Verdict Supervise(Supervision supervision, ipc::Assignment assignment);
 
 }  // namespace assay::worker

@@ -63,10 +63,12 @@ class Worker {
         spdlog::info("{} slots on {}, in the {} sandbox", device.slots, device.name,
                      runner_.environment().sandbox());
         for (int slot = 0; slot < device.slots; ++slot) {
-          slots.emplace_back([this, i, &turn = turns[i]] {
+          slots.emplace_back([this, i, &turn = turns[i], &kept = stations_[i].KeptBy(slot)] {
             Guarded([&] {
-              while (const std::optional<v1::Job> job = NextJob(stations_[i], turn)) Work(i, *job);
+              while (const std::optional<v1::Job> job = NextJob(stations_[i], kept, turn))
+                Work(i, kept, *job);
             });
+            kept.Dismiss();
           });
         }
       }
@@ -136,7 +138,7 @@ class Worker {
 
   // One slot of a device asks at a time, since each waiting call holds a thread of the
   // coordinator's.
-  std::optional<v1::Job> NextJob(Station& station, std::mutex& turn) {
+  std::optional<v1::Job> NextJob(Station& station, const KeptJudge& kept, std::mutex& turn) {
     const std::lock_guard lock(turn);
     while (!drain_.stop_requested() && !abort_.stop_requested()) {
       const bool ready = station.IsReady();
@@ -145,6 +147,7 @@ class Worker {
       *request.mutable_abilities() = station.Describe();
       request.set_device(request.abilities().name());
       *request.mutable_environment() = runner_.environment();
+      request.set_follows(kept.lease());
       v1::LeaseResponse response;
       if (!ready) {
         RequireADeviceIfPrivate();
@@ -158,6 +161,7 @@ class Worker {
         if (!drain_.stop_requested() && station.Describe().trouble().empty()) return response.job();
         link_.Release(response.job().lease());
       }
+      station.DismissKeptJudges();
     }
     return std::nullopt;
   }
@@ -169,7 +173,7 @@ class Worker {
                          stations_.front().Describe().trouble());
   }
 
-  void Work(size_t device, const v1::Job& job) {
+  void Work(size_t device, KeptJudge& kept, const v1::Job& job) {
     Station& station = stations_[device];
     const std::stop_token stop = Hold(job.lease());
     metrics_.StartAttempt(device);
@@ -177,7 +181,7 @@ class Worker {
     try {
       v1::ReportRequest report;
       report.set_lease(job.lease());
-      *report.mutable_verdict() = station.Audit(job, stop);
+      *report.mutable_verdict() = station.Audit(job, kept, stop);
       *report.mutable_abilities() = station.Describe();
       metrics_.CountStages(report.verdict().stages());
       spdlog::info("audited {:?} in {:.1f} s", job.pair().id(), report.verdict().seconds());

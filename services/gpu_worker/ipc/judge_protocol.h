@@ -1,5 +1,6 @@
-// What the daemon and a judge say to each other. The daemon sends one Assignment; the judge then
-// sends events, each an object whose "event" is one of those below.
+// What the daemon and a judge say to each other. The daemon sends an Assignment; the judge then
+// sends events, each an object whose "event" is one of those below. After kDone it takes another
+// Assignment, which must have the same task.
 #pragma once
 
 #include <set>
@@ -72,6 +73,8 @@ inline constexpr const char* kStartCandidate = "start_candidate";
 inline constexpr const char* kEndCandidate = "end_candidate";
 // Answered with "alone": whether no other job has used the card since this attempt began.
 inline constexpr const char* kAskIfAlone = "ask_if_alone";
+// After each check of an audit that puts the likeliest first. Answered with "stop".
+inline constexpr const char* kAskIfToStop = "ask_if_to_stop";
 // "message": the judge itself has failed.
 inline constexpr const char* kFailed = "failed";
 inline constexpr const char* kDone = "done";

@@ -50,6 +50,9 @@ void DaemonLink::OnLooseTest(bool accepted) { AddEvidence("loose_test", accepted
 
 void DaemonLink::OnCheck(const verify::Check& check) {
   AddEvidence("checks", Json::array({AsEvidence(check)}));
+  if (!may_be_stopped_) return;
+  Tell(ipc::kAskIfToStop);
+  if (channel_.Receive().body.at("stop")) throw ToldToStop{};
 }
 
 void DaemonLink::OnNote(const std::string& note) { AddEvidence("notes", Json::array({note})); }

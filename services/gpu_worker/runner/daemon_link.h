@@ -6,10 +6,16 @@
 
 namespace assay::runner {
 
-// Also keeps account of where the time goes.
+// Thrown from OnCheck, when the daemon wants no more of this job.
+struct ToldToStop {};
+
+// For one job. It also keeps account of where the time goes.
 class DaemonLink : public verify::Observer, public CandidateLauncher {
  public:
   explicit DaemonLink(ipc::Channel& channel) : channel_(channel) {}
+
+  // From now on the daemon is asked after each check whether to go on.
+  void MayBeStopped() { may_be_stopped_ = true; }
 
   void Tell(const char* event, ipc::Json details = ipc::Json::object());
   void AddEvidence(const char* field, const ipc::Json& value);
@@ -32,6 +38,7 @@ class DaemonLink : public verify::Observer, public CandidateLauncher {
   [[nodiscard]] ipc::Json Stages() const;
 
   ipc::Channel& channel_;
+  bool may_be_stopped_ = false;
   ipc::Deadline ready_at_ = ipc::Clock::now();
   ipc::Deadline task_started_at_;
   // From asking for a candidate's process until its first answer, less the time of that request.

@@ -40,6 +40,8 @@ class Judge {
       job_.mode == ipc::CandidateMode::kTimed ? Time() : AuditOrReplay(std::move(window));
     } catch (const verify::Halt& halt) {
       daemon_.AddEvidence("halt", AsEvidence(halt));
+    } catch (const ToldToStop&) {
+      // The daemon has recorded why.
     }
   }
 
@@ -63,6 +65,7 @@ class Judge {
     RemoteKernel remote(daemon_, RemoteOptions(job_.mode));
     if (remote.Connect(std::move(window))) options_.limits = CardLimits();
     daemon_.SayReady();
+    if (job_.likeliest_first) daemon_.MayBeStopped();
     LoadTask();
     remote.SetProgram(loaded_.candidate);
     if (options_.emulated) return Examine(remote, remote);
@@ -174,23 +177,30 @@ class Judge {
 }  // namespace
 
 void RunJudge(ipc::Channel& daemon, const JudgeHost& host) {
-  DaemonLink link(daemon);
   bool has_job = false;
   try {
     const at::Device device = host.open_device();
-    SharedWindow window = SharedWindow::Create(device);
+    std::optional<SharedWindow> window = SharedWindow::Create(device);
     host.warm_up();
-    Judge judge(host, link, daemon.Receive().body, device);
-    has_job = true;
-    judge.Work(std::move(window));
-    link.SayDone();
+    for (;;) {
+      ipc::Assignment job = daemon.Receive().body;
+      has_job = true;
+      // Each candidate gets memory that no other has had.
+      if (!window) window = SharedWindow::Create(device);
+      DaemonLink link(daemon);
+      std::optional<Judge> judge(std::in_place, host, link, std::move(job), device);
+      judge->Work(*std::exchange(window, std::nullopt));
+      link.SayDone();
+      judge.reset();
+      verify::GiveBackIdleMemory(device);
+    }
   } catch (const verify::ContextLost& error) {
     // The daemon knows which probe was running, and carries on in a new judge without it.
     std::cerr << error.what() << '\n';
   } catch (const c10::Error& error) {
-    link.Tell(ipc::kFailed, {{"message", error.what_without_backtrace()}});
+    DaemonLink(daemon).Tell(ipc::kFailed, {{"message", error.what_without_backtrace()}});
   } catch (const std::exception& error) {
-    link.Tell(ipc::kFailed, {{"message", error.what()}});
+    DaemonLink(daemon).Tell(ipc::kFailed, {{"message", error.what()}});
   }
   // The daemon reads why only once it has sent the job.
   if (!has_job) daemon.Receive();

@@ -1,4 +1,5 @@
-// The work of the judge's sandbox: one audit or one measurement, reported to the daemon as it goes.
+// The work of the judge's sandbox: audits or a measurement of one task, reported to the daemon as
+// they go.
 #pragma once
 
 #include <functional>

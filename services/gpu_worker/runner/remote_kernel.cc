@@ -19,6 +19,8 @@ constexpr double kStartSeconds = 180;
 constexpr double kDyingSeconds = 10;
 // Lets an interpreter that is merely slow say so first.
 constexpr double kInterpreterGraceSeconds = 2;
+// To take a reply that may have been ready for long.
+constexpr double kLeastPatienceSeconds = 0.1;
 
 // The verifier never changes a call's tensors in place.
 bool AreSameTensors(const at::Tensor& one, const at::Tensor& other) {
@@ -108,7 +110,10 @@ Parcel RemoteKernel::Request(const char* name, verify::Call call) {
 
 TensorPipe RemoteKernel::Pipe() {
   const double grace = window_->bytes().is_cpu() ? kInterpreterGraceSeconds : 0;
-  return {channel_, window_->pipe_bytes(), options_.timeout_seconds + grace};
+  const double allowed = options_.timeout_seconds + grace;
+  const double left = begun_ ? allowed - ipc::SecondsSince(begun_->at) : allowed;
+  return {channel_, window_->pipe_bytes(),
+          std::max(left, std::min(allowed, kLeastPatienceSeconds))};
 }
 
 void RemoteKernel::Send(TensorPipe& pipe, const char* request, const verify::Call& call) {
@@ -119,20 +124,21 @@ void RemoteKernel::Send(TensorPipe& pipe, const char* request, const verify::Cal
 
 void RemoteKernel::Begin(const verify::Call& call) {
   if (state_ != State::kLoaded) return;
+  std::exception_ptr failure;
   try {
     TensorPipe pipe = Pipe();
     Send(pipe, "run", call);
-    begun_ = nullptr;
   } catch (const ipc::ChannelError&) {
-    begun_ = std::current_exception();
+    failure = std::current_exception();
   }
+  begun_ = {ipc::Clock::now(), failure};
 }
 
 Reply RemoteKernel::Ask(const char* request, const verify::Call& call, Stage stage) {
   return Ask(stage, [&](TensorPipe& pipe) {
-    const std::optional<std::exception_ptr> begun = std::exchange(begun_, std::nullopt);
+    const std::optional<Begun> begun = std::exchange(begun_, std::nullopt);
     if (!begun) Send(pipe, request, call);
-    if (begun && *begun) std::rethrow_exception(*begun);
+    if (begun && begun->failure) std::rethrow_exception(begun->failure);
     return UnpackReply(pipe.Receive(call.max_output_bytes));
   });
 }

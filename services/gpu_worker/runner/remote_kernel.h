@@ -68,6 +68,11 @@ class RemoteKernel : public verify::Kernel {
 
  private:
   enum class State { kGone, kReady, kLoaded };
+  // A request that has been sent ahead.
+  struct Begun {
+    ipc::Deadline at;
+    std::exception_ptr failure;
+  };
 
   void Launch();
   bool Greet();
@@ -91,8 +96,7 @@ class RemoteKernel : public verify::Kernel {
   std::vector<verify::Weight> weights_sent_;
   // Likewise. They have been copied to the window since the last exchange.
   std::vector<at::Tensor> placed_;
-  // Present once the next request has been sent ahead. It holds what that threw, if anything.
-  std::optional<std::exception_ptr> begun_;
+  std::optional<Begun> begun_;
 };
 
 }  // namespace assay::runner

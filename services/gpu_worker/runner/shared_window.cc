@@ -41,6 +41,8 @@ at::Tensor MapOnCard(CUmemGenericAllocationHandle allocation, int64_t bytes, at:
   const CUmemAccessDesc access{LocationOf(device), CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   ASSAY_DRIVER_CALL(cuMemSetAccess, address, bytes, &access, 1);
   return Wrap(reinterpret_cast<void*>(address), bytes, device, [address, bytes](void* /*mapped*/) {
+    // Unmapping does not wait for copies that are still queued, and they would lose the context.
+    ASSAY_DRIVER(cuCtxSynchronize)();
     ASSAY_DRIVER(cuMemUnmap)(address, bytes);
     ASSAY_DRIVER(cuMemAddressFree)(address, bytes);
   });

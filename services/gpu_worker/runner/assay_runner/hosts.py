@@ -1,6 +1,7 @@
 """The objects through which the C++ runner reaches a task or a candidate."""
 
 import abc
+import gc
 import math
 import os
 import re
@@ -18,6 +19,7 @@ from assay_runner import (
     entry_points,
     inductor_names,
     observation,
+    process_state,
     shared_pool,
     source,
     triton_hooks,
@@ -109,7 +111,7 @@ class _Host(abc.ABC):
 
     def end_call(self) -> Observation:
         seen = observation.current()
-        seen.asked_for_tf32 |= self._device != "cpu" and _libraries_may_use_tf32()
+        seen.asked_for_tf32 |= self._device != "cpu" and process_state.libraries_may_use_tf32()
         return seen
 
     def is_generated(self, kernel: str) -> bool:
@@ -156,6 +158,19 @@ class CandidateHost(_Host):
 
 class TaskHost(_Host):
     _module_name = source.TASK
+    _untouched: process_state.Snapshot | None = None
+
+    def load(self) -> str:
+        """Each job gets new globals, since probes write to tensors that may be among them."""
+        if self._untouched is None:
+            self._untouched = process_state.Snapshot()
+        elif self._untouched.still_holds():
+            del self._module, sys.modules[self._module_name]
+            gc.collect()
+        else:
+            # The daemon then takes a new judge.
+            raise RuntimeError("an earlier run of the task changed PyTorch or its settings")
+        return super().load()
 
     def keeps_to_one_stream(self) -> bool:
         return "stream" not in self._text.lower()
@@ -186,10 +201,3 @@ class TaskHost(_Host):
     def _find_entry_point(self) -> str:
         self.task_class = entry_points.task_class_in(self._module, self._named)
         return self.task_class
-
-
-def _libraries_may_use_tf32() -> bool:
-    try:
-        return bool(torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
-    except RuntimeError:  # These raise once `fp32_precision` has been set to differ from them.
-        return True
