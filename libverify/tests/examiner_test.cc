@@ -7,14 +7,12 @@
 namespace assay::verify {
 namespace {
 
-const Program kTwice = Unary([](const Tensor& x) { return x * 2; });
-
 bool IsAllZeros(const Tensor& x) { return !x.any().item<bool>(); }
 
 // Crashes on zeros, and counts the calls that it was told of ahead.
 class Forewarned : public TestKernel {
  public:
-  Forewarned() : TestKernel(kTwice) {}
+  Forewarned() : TestKernel(Unary([](const Tensor& x) { return x * 2; })) {}
 
   void Anticipate(const Call& call) override { anticipated_ = call; }
   void Begin(const Call& call) override {
