@@ -20,6 +20,7 @@ constexpr int64_t kQuickRoundBytes = int64_t{2} << 30;
 constexpr double kLeastSeconds = 3e-4;
 constexpr double kLeastSpreads = 5;
 constexpr int64_t kSpareOutputs = 4;
+constexpr int64_t kSmallCallsInRoom = 16;
 
 // Ends the measurement without a number.
 struct Unmeasured {
@@ -133,7 +134,9 @@ class Race {
 
     // Inputs are held by the judge and shared. Outputs are too, and have room to be copied to.
     const int64_t call_bytes = std::max<int64_t>(1, 2 * size.input_bytes + 3 * size.output_bytes);
-    const int64_t room = speed_options_.room_bytes;
+    int64_t room = speed_options_.room_bytes;
+    // The more calls, the less each bears of the first launch's delay.
+    if (call_bytes <= room / kSmallCallsInRoom) room += speed_options_.more_room_bytes;
     size.spare_bytes = std::clamp<int64_t>(
         (room - call_bytes) / 2, 0, kSpareOutputs * std::max(size.input_bytes, size.output_bytes));
     // If a call depends on the one before, only the first of a round has a known answer.

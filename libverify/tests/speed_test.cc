@@ -89,7 +89,8 @@ TEST(Speed, TimesMoreCallsTogetherIfSixtyFourWouldNotShow) {
 }
 
 // Measures nothing.
-RoundSize SizeAskedFor(const Problem& problem) {
+RoundSize SizeAskedFor(const Problem& problem, int64_t room_bytes = 1 << 20,
+                       int64_t more_bytes = 0) {
   RoundSize asked;
   const auto start = [&asked](const RoundSize& size) -> std::unique_ptr<TimedKernel> {
     asked = size;
@@ -97,7 +98,7 @@ RoundSize SizeAskedFor(const Problem& problem) {
   };
   ProblemTask task(problem);
   Observer silent;
-  MeasureSpeed(task, {}, {start, start, 1 << 20}, silent);
+  MeasureSpeed(task, {}, {start, start, room_bytes, false, more_bytes}, silent);
   return asked;
 }
 
@@ -107,6 +108,12 @@ TEST(Speed, KeepsToSixtyFourCallsIfTheReferenceThatChecksThemIsSlow) {
     return x * 2;
   });
   EXPECT_EQ(SizeAskedFor({slow, Normal({4, 16})}).most_calls, 64);
+}
+
+TEST(Speed, TakesMoreRoomOnlyForSmallCalls) {
+  // Each call takes five times its 256 bytes, and 1,024 are set aside.
+  EXPECT_EQ(SizeAskedFor(kDoubling, 16L * 1280, 12L * 1280).most_calls, 27);
+  EXPECT_EQ(SizeAskedFor(kDoubling, 15L * 1280, 12L * 1280).most_calls, 14);
 }
 
 TEST(Speed, AsksForRoomForTheGapsInAnInput) {

@@ -19,6 +19,7 @@ using ipc::Json;
 
 // Timed rounds leave the rest of the card to the truth, and to the module's own needs.
 constexpr double kShareForRounds = 0.4;
+constexpr double kMoreForSmallCalls = 0.3;
 
 class Judge {
  public:
@@ -147,13 +148,14 @@ class Judge {
       };
     };
     options_.make_room = [] {};  // No other job has the card.
+    const double free_bytes = FreeShareOfCard() * static_cast<double>(CardBytes());
     const verify::Speed speed = verify::MeasureSpeed(
         *loaded_.task, options_,
         {.start_candidate = starter(ipc::CandidateMode::kTimed, loaded_.candidate),
          .start_reference = starter(ipc::CandidateMode::kTimedReference, loaded_.reference),
-         .room_bytes = static_cast<int64_t>(kShareForRounds * FreeShareOfCard() *
-                                            static_cast<double>(CardBytes())),
-         .allow_tf32 = job_.allow_tf32},
+         .room_bytes = static_cast<int64_t>(kShareForRounds * free_bytes),
+         .allow_tf32 = job_.allow_tf32,
+         .more_room_bytes = static_cast<int64_t>(kMoreForSmallCalls * free_bytes)},
         daemon_);
     if (speed.finding) {
       daemon_.OnCheck({.id = verify::kTimedCallsCheck,

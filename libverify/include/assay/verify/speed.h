@@ -59,6 +59,8 @@ struct SpeedOptions {
   int64_t room_bytes = 0;
   // Outputs with the error of TF32 count as right.
   bool allow_tf32 = false;
+  // What a round may fill besides, if its calls are small enough to leave the truth room.
+  int64_t more_room_bytes = 0;
 };
 
 // See assay.v1.CallTime.
