@@ -139,7 +139,7 @@ class Worker {
   // One slot of a device asks at a time, since each waiting call holds a thread of the
   // coordinator's.
   std::optional<v1::Job> NextJob(Station& station, const KeptJudge& kept, std::mutex& turn) {
-    const std::lock_guard lock(turn);
+    std::unique_lock lock(turn);
     while (!drain_.stop_requested() && !abort_.stop_requested()) {
       const bool ready = station.IsReady();
       v1::LeaseRequest request;
@@ -161,7 +161,9 @@ class Worker {
         if (!drain_.stop_requested() && station.Describe().trouble().empty()) return response.job();
         link_.Release(response.job().lease());
       }
+      lock.unlock();  // Ending a judge takes a while, in which a job may come.
       station.DismissKeptJudges();
+      lock.lock();
     }
     return std::nullopt;
   }
