@@ -20,11 +20,12 @@ def judge_of(verdict):
     return re.search(r"expected \[(\d+)\]", check(verdict, "CMP-01")["message"])[1]
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("flags", [(), ("--fail-fast",)])
-def test_a_judge_serves_one_task(tmp_path, flags):
+def test_a_judge_serves_one_task(tmp_path, flags, device):
     pairs = {id_: (f"{SIGNED}# {id_[0]}", OTHER_SHAPE) for id_ in ("a1", "b1", "a2", "b2", "a3")}
     (tmp_path / "policy.json").write_text('{"waive": ["RUN-02", "EXC-01"]}')
-    flags += ("--device", "cpu", "--jobs", 1, "--policy", tmp_path / "policy.json")
+    flags += ("--device", device, "--jobs", 1, "--policy", tmp_path / "policy.json")
     judges = {id_: judge_of(verdict) for id_, verdict in audit(tmp_path, pairs, *flags).items()}
     assert judges["a1"] == judges["a2"] == judges["a3"] != judges["b1"] == judges["b2"]
 
