@@ -4,6 +4,7 @@ import contextlib
 import glob
 import json
 import re
+import socket
 import sqlite3
 import subprocess
 
@@ -23,7 +24,11 @@ class Service:
         self.folder = folder
         self.database = folder / "assay.db"
         self.daemons = []
-        self.address = "127.0.0.1:0"
+        # Bound but not listening, so that nothing is given the port while a coordinator is down.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self.address = "{}:{}".format(*self._reservation.getsockname())
         self.lease = 3
         self.prefix = ()
         self.credentials = ()
@@ -95,6 +100,7 @@ class Service:
 
     def close(self):
         """Lets each daemon end in order, which is when a sanitizer looks for leaks."""
+        self._reservation.close()
         for daemon in reversed(self.daemons):
             daemon.interrupt()
         for daemon in self.daemons:
