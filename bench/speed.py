@@ -136,14 +136,12 @@ def measure_worker(options: argparse.Namespace) -> Json:
             print(f"Latency of {len(seconds)} kernels: median {latency['median']:.2f} s", end=", ")
             print(f"from {min(seconds):.2f} to {max(seconds):.2f} s")
         if options.memory:
-            memory = result["memory"] = warm_worker.memory(service, small, options.memory)
             print("Resident memory of the worker and its template")
-            common.print_table(
-                [
-                    (f"{at['jobs']} jobs", f"{at['bytes'] / 2**20:.1f} MiB")
-                    for at in memory["readings"]
-                ]
-            )
+            result["memory"] = {"readings": []}
+            for at in warm_worker.memory(service, small, options.memory):
+                result["memory"]["readings"].append(at)
+                size = f"{at['bytes'] / 2**20:.1f} MiB"
+                print(f"  {at['jobs']} jobs in {at['seconds']:.0f} s: {size}", flush=True)
     return result
 
 

@@ -1,6 +1,7 @@
 """A coordinator and one worker, for the figures of a service that is already running."""
 
 import argparse
+import collections
 import contextlib
 import json
 import signal
@@ -98,13 +99,18 @@ def latency(service: Service, pairs: list[Pair], count: int) -> Json:
     return {"median": statistics.median(run["seconds"] for run in runs), "runs": runs}
 
 
-def memory(service: Service, pairs: list[Pair], count: int) -> Json:
-    """Resident bytes after each tenth of so many jobs."""
+def memory(service: Service, pairs: list[Pair], count: int) -> Iterator[Json]:
+    """Resident bytes after each tenth of so many jobs, with the outcomes and the time so far."""
     jobs = [pairs[number % len(pairs)]._replace(id=str(number)) for number in range(count)]
-    readings, done = [], 0
+    started, done = time.monotonic(), 0
+    outcomes: collections.Counter[str] = collections.Counter()
     for part in range(1, _READINGS + 1):
         if (end := count * part // _READINGS) > done:
-            service.audit(jobs[done:end])
-            readings.append({"jobs": end, "bytes": service.resident_bytes()})
+            outcomes.update(verdict["outcome"] for verdict in service.audit(jobs[done:end]))
+            yield {
+                "jobs": end,
+                "bytes": service.resident_bytes(),
+                "seconds": time.monotonic() - started,
+                "outcomes": dict(outcomes),
+            }
             done = end
-    return {"readings": readings}

@@ -43,6 +43,7 @@ def test_speed_runs_both_sides_on_the_same_pairs_and_measures_a_worker(tmp_path)
     assert timed["peer"]["outcomes"] == {"gated": 1, "cand_load_fail": 1}
     assert [one["id"] for one in result["latency"]["runs"]] == ["a"]
     assert [one["jobs"] for one in result["memory"]["readings"]] == [1, 2, 3]
+    assert result["memory"]["readings"][-1]["outcomes"] == {"fail": 3}
 
 
 @pytest.mark.parametrize(
