@@ -11,6 +11,7 @@ add_library(
   runner.cc
   sandbox_supply.cc
   slots.cc
+  start_line.cc
   station.cc
   supervisor.cc
   template_process.cc
@@ -23,5 +24,5 @@ target_precompile_headers(worker PRIVATE <gpu_worker/daemon/attempt.h> <spdlog/s
 assay_test(
   worker_test
   SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc kept_judge_test.cc
-          monitoring_test.cc slots_test.cc
+          monitoring_test.cc slots_test.cc start_line_test.cc
   LIBRARIES worker PkgConfig::httplib)

@@ -5,9 +5,6 @@
 namespace assay::worker {
 namespace {
 
-// The driver makes one context at a time. With more waiting, all would be ready late.
-constexpr int kMostStarting = 4;
-
 // A sandbox that waits for its job says nothing.
 bool IsWaiting(sandbox::Sandbox& sandbox) { return !sandbox.channel().WaitReadable(ipc::After(0)); }
 
@@ -30,23 +27,21 @@ SandboxPair::SandboxPair(Runner& runner, const Device& device, ipc::CandidateMod
 SandboxSupply::Issued SandboxSupply::Take(ipc::CandidateMode mode,
                                           std::unique_ptr<JudgeSandbox> kept,
                                           const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (!kept && !spares_.empty() && spares_.front()->mode == mode) {
-    std::unique_ptr<SandboxPair> spare = std::move(spares_.front());
-    spares_.pop_front();
-    if (IsWaiting(*spare->judge->process) && IsWaiting(*spare->candidate))
-      return {std::move(spare), {}};
-  }
-  if (!changed_.wait(lock, stop, [this] { return starting_ < kMostStarting; })) throw Stopped();
-  ++starting_;
-  lock.unlock();
-  Ticket ticket(nullptr, [this](void* /*nothing*/) {
-    const std::lock_guard relock(mutex_);
-    --starting_;
-    changed_.notify_all();
-  });
+  if (std::unique_ptr<SandboxPair> spare = kept ? nullptr : TakeSpare(mode))
+    return {std::move(spare), {}};
+  StartLine::Ticket ticket = line_.Enter(stop);
   return {std::make_unique<SandboxPair>(runner_, device_, mode, /*spare=*/false, std::move(kept)),
           std::move(ticket)};
+}
+
+std::unique_ptr<SandboxPair> SandboxSupply::TakeSpare(ipc::CandidateMode mode) {
+  const std::lock_guard lock(mutex_);
+  while (!spares_.empty() && spares_.front()->mode == mode) {
+    std::unique_ptr<SandboxPair> spare = std::move(spares_.front());
+    spares_.pop_front();
+    if (IsWaiting(*spare->judge->process) && IsWaiting(*spare->candidate)) return spare;
+  }
+  return nullptr;
 }
 
 void SandboxSupply::Refill() {

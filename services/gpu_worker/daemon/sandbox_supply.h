@@ -1,12 +1,13 @@
 // Gets the two sandboxes of each job on one device ready, ahead of it if there is time.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
+#include <mutex>
 
 #include "gpu_worker/daemon/device_share.h"
 #include "gpu_worker/daemon/kept_judge.h"
 #include "gpu_worker/daemon/runner.h"
+#include "gpu_worker/daemon/start_line.h"
 
 namespace assay::worker {
 
@@ -24,11 +25,10 @@ struct SandboxPair {
 // Thread-safe.
 class SandboxSupply {
  public:
-  // While one lives, its pair counts as starting.
-  using Ticket = std::shared_ptr<void>;
   struct Issued {
     std::unique_ptr<SandboxPair> pair;
-    Ticket ticket;
+    // While it lives, the pair counts as starting.
+    StartLine::Ticket ticket;
   };
 
   SandboxSupply(Runner& runner, const Device& device, const DeviceShare& share, size_t spares)
@@ -52,16 +52,20 @@ class SandboxSupply {
   void DropSpares();
 
  private:
+  // The driver makes one context at a time. With more waiting, all would be ready late.
+  static constexpr int kMostStarting = 4;
+
+  std::unique_ptr<SandboxPair> TakeSpare(ipc::CandidateMode mode);
+
   Runner& runner_;
   const Device& device_;
   const DeviceShare& share_;
   const size_t wanted_spares_;
   std::vector<KeptJudge> kept_;
+  StartLine line_{kMostStarting};
 
   std::mutex mutex_;
-  std::condition_variable_any changed_;
   std::deque<std::unique_ptr<SandboxPair>> spares_;
-  int starting_ = 0;
 };
 
 }  // namespace assay::worker

@@ -19,7 +19,7 @@ struct Supervision {
   // back if that one has done the whole job.
   SandboxPair& pair;
   // Dropped once the first judge is ready.
-  SandboxSupply::Ticket ticket;
+  StartLine::Ticket ticket;
   // If there is one, the audit ends at the first failure that binds under it.
   std::optional<v1::Policy> stop_under;
 };
