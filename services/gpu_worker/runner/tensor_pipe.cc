@@ -21,6 +21,17 @@ constexpr std::array kDtypes{
 
 void CopyIn(const at::Tensor& own, const at::Tensor& shared) { shared.copy_(own); }
 
+// Tensors that would go over `max_bytes` in all are only described.
+Json Announcement(const Parcel& parcel, int64_t max_bytes) {
+  Json message{{"header", parcel.header}, {"tensors", Json::array()}};
+  for (const at::Tensor& tensor : parcel.tensors) {
+    const bool fits = std::cmp_less_equal(tensor.nbytes(), max_bytes);
+    message["tensors"].emplace_back(Outline(tensor))["data"] = fits;
+    if (fits) max_bytes -= static_cast<int64_t>(tensor.nbytes());
+  }
+  return message;
+}
+
 }  // namespace
 
 Json Outline(const at::Tensor& tensor) {
@@ -87,14 +98,10 @@ void TensorPipe::ForEachPiece(const std::vector<at::Tensor>& tensors,
 }
 
 void TensorPipe::Send(const Parcel& parcel, int64_t max_bytes) {
-  Json next{{"header", parcel.header}, {"tensors", Json::array()}};
+  Json next = Announcement(parcel, max_bytes);
   std::vector<at::Tensor> sent;
-  for (const at::Tensor& tensor : parcel.tensors) {
-    const bool fits = static_cast<int64_t>(tensor.nbytes()) <= max_bytes;
-    next["tensors"].emplace_back(Outline(tensor))["data"] = fits;
-    if (!fits) continue;
-    max_bytes -= static_cast<int64_t>(tensor.nbytes());
-    sent.push_back(tensor.detach().contiguous());
+  for (size_t index = 0; index < parcel.tensors.size(); ++index) {
+    if (next["tensors"][index]["data"]) sent.push_back(parcel.tensors[index].detach().contiguous());
   }
   // The first message says what is coming, and each later one only that the window is full again.
   const auto announce = [&] {
@@ -120,11 +127,8 @@ bool TensorPipe::Place(const std::vector<at::Tensor>& tensors) {
 }
 
 void TensorPipe::SendPlaced(const Parcel& parcel) {
-  Json message{{"header", parcel.header}, {"tensors", Json::array()}};
-  for (const at::Tensor& tensor : parcel.tensors)
-    message["tensors"].emplace_back(Outline(tensor))["data"] = true;
   verify::Await(window_.device());
-  channel_.Send(message, {}, NextDeadline());
+  channel_.Send(Announcement(parcel, window_.numel()), {}, NextDeadline());
 }
 
 Parcel TensorPipe::Receive(int64_t max_bytes) {
