@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <latch>
 #include <random>
 #include <thread>
 
@@ -56,6 +57,28 @@ TEST(StartLine, FillsItsPlacesAndNoMore) {
   EXPECT_THROW(line.Enter(stopped.get_token()), Stopped);
   inside.pop_back();
   EXPECT_NO_THROW(line.Enter(stopped.get_token()));
+}
+
+TEST(StartLine, FillsAllPlacesThatComeFreeTogether) {
+  constexpr int kPlaces = 4;
+  // Repeated, since it matters in which order the threads wake.
+  for (int round = 0; round < 200; ++round) {
+    StartLine line(kPlaces);
+    std::vector<StartLine::Ticket> inside(kPlaces);
+    for (StartLine::Ticket& ticket : inside) ticket = line.Enter({});
+    std::latch all_inside(kPlaces + 1);
+    std::vector<std::jthread> jobs(kPlaces);
+    for (std::jthread& job : jobs) {
+      job = std::jthread([&] {
+        const StartLine::Ticket ticket = line.Enter({});
+        all_inside.arrive_and_wait();
+      });
+    }
+    AwaitWaiting(line, kPlaces);
+    inside.clear();
+    all_inside.arrive_and_wait();
+    EXPECT_EQ(line.waiting(), 0);
+  }
 }
 
 }  // namespace
