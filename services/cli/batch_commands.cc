@@ -52,9 +52,11 @@ v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
   return header;
 }
 
-PairSpool PairsFor(const Flags& flags, const Signals& signals) {
+// The files may settle the precision.
+PairSpool PairsFor(const Flags& flags, const Signals& signals, v1::Settings& settings) {
   InputBatch batch = ReadPairs(flags.paths, flags.input, flags.worker.python, signals.any());
   for (const std::string& note : batch.notes) std::cerr << "assay: " << Printable(note) << '\n';
+  settings.set_precision(batch.precision);
   return std::move(batch.pairs);
 }
 
@@ -116,8 +118,8 @@ int StatusOf(const Results& results) {
 }
 
 int Audit(const Flags& flags, const Signals& signals) {
-  const v1::SubmitBatchRequest::Header header = HeaderFor(flags);
-  const PairSpool pairs = PairsFor(flags, signals);
+  v1::SubmitBatchRequest::Header header = HeaderFor(flags);
+  const PairSpool pairs = PairsFor(flags, signals, *header.mutable_settings());
   if (flags.input.print_pairs) return PrintPairs(pairs);
   RequireWritableOutputs(flags);
   const ServiceChoice service{flags.source.endpoint(), flags.source.database, flags.worker};
@@ -137,8 +139,8 @@ int Audit(const Flags& flags, const Signals& signals) {
 }
 
 int Submit(const Flags& flags, const Signals& signals) {
-  const v1::SubmitBatchRequest::Header header = HeaderFor(flags);
-  const PairSpool pairs = PairsFor(flags, signals);
+  v1::SubmitBatchRequest::Header header = HeaderFor(flags);
+  const PairSpool pairs = PairsFor(flags, signals, *header.mutable_settings());
   if (flags.input.print_pairs) return PrintPairs(pairs);
   const v1::SubmitBatchResponse receipt =
       Client(flags.source.endpoint(), signals.any()).Submit(header, pairs);

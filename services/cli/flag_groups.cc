@@ -141,6 +141,10 @@ void AddBatchFlags(CLI::App& app, Flags& flags) {
   AddInputFlags(app, flags);
   app.add_flag("--print-pairs", flags.input.print_pairs,
                "Only print the pairs that were read, as JSON Lines");
+  app.add_option("--precision", flags.input.precision,
+                 "Cast inputs and modules to it (default: a KernelBench run's own, or no cast)")
+      ->type_name("fp32|fp16|bf16")
+      ->check(CLI::IsMember(kPrecisions).description(""));
   AddTimeout(app, flags, "300");
   AddSeed(app, flags);
   AddPolicy(app, flags, "contract");

@@ -61,6 +61,10 @@ void RequireWithinBounds(const v1::SubmitBatchRequest::Header& header) {
   if (std::abs(int64_t{header.settings().priority()}) > kMaxPriority)
     throw InputError(
         fmt::format("the priority must be from {} to {}", -kMaxPriority, kMaxPriority));
+  if (const std::string& precision = header.settings().precision();
+      !precision.empty() && std::ranges::count(kPrecisions, precision) == 0) {
+    throw InputError(fmt::format("the precision must be one of {}", fmt::join(kPrecisions, ", ")));
+  }
   // A policy is copied into every verdict.
   const v1::Policy& policy = header.settings().policy();
   if (policy.waive_size() > kMaxWaivers)

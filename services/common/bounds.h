@@ -18,6 +18,7 @@ inline constexpr int64_t kMaxBatchBytes = int64_t{16} << 30;
 inline constexpr int kMaxPriority = 100;
 inline constexpr double kDefaultTimeoutSeconds = 300;
 inline constexpr double kMaxTimeoutSeconds = 86400;
+inline const std::vector<std::string> kPrecisions{"fp32", "fp16", "bf16"};
 
 // All throw InputError.
 void RequireAtMost(const char* field, const std::string& text, size_t limit);

@@ -40,6 +40,7 @@ void Decide(const OpenJob& job, const JobFacts& facts, const v1::Settings& setti
   verdict.set_reference_sha256(facts.reference_sha256);
   verdict.set_candidate_sha256(facts.candidate_sha256);
   *verdict.mutable_labels() = settings.labels();
+  verdict.set_precision(settings.precision());
   if (facts.leased_at)
     verdict.mutable_stages()->set_queue(std::max(*facts.leased_at - facts.submitted_at, 0.0));
   ApplyPolicy(settings.policy(), verdict);

@@ -42,6 +42,7 @@ std::optional<std::string> KeyFor(const JobFacts& facts, const v1::Settings& set
     return std::nullopt;
   v1::Settings bearing;
   bearing.set_timeout_seconds(settings.timeout_seconds());
+  bearing.set_precision(settings.precision());
   bearing.set_fail_fast(settings.fail_fast());
   if (settings.fail_fast()) *bearing.mutable_policy() = settings.policy();
   std::string parts;

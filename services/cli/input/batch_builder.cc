@@ -14,7 +14,9 @@ constexpr int64_t kMostLeftOutNamed = 50;
 }  // namespace
 
 BatchBuilder::BatchBuilder(InputOptions options, std::stop_token stop)
-    : options_(std::move(options)), stop_(std::move(stop)) {}
+    : options_(std::move(options)), stop_(std::move(stop)) {
+  batch_.precision = options_.precision;
+}
 
 void BatchBuilder::Add(v1::Pair pair, const std::string& place) {
   ThrowIfStopped(stop_);

@@ -13,6 +13,8 @@ namespace assay::cli {
 
 struct InputBatch {
   PairSpool pairs;
+  // The user's, or else the one that the files ask for.
+  std::string precision;
   // For the user: what was left out or assumed.
   std::vector<std::string> notes;
 };

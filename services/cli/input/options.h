@@ -18,6 +18,8 @@ struct InputOptions {
   std::string problems;
   std::string entry_point;
   std::string candidate_entry_point;
+  // See assay.v1.Settings.
+  std::string precision;
   bool print_pairs = false;
 };
 

@@ -119,6 +119,7 @@ class Attempter {
             .candidate = pair.candidate(),
             .entry_point = pair.entry_point(),
             .candidate_entry_point = pair.candidate_entry_point(),
+            .precision = settings_.precision(),
             .seed = settings_.seed(),
             .timeout_seconds = settings_.timeout_seconds(),
             .has_cuda_compiler = OnCard() && place_.runner.has_nvcc(),

@@ -36,6 +36,8 @@ struct Assignment {
   // See assay.v1.Pair.
   std::string entry_point;
   std::string candidate_entry_point;
+  // See assay.v1.Settings.
+  std::string precision;
   uint64_t seed = 0;
   double timeout_seconds = 0;
   // Whether there is both a GPU and nvcc, so that any candidate can run.
@@ -55,9 +57,9 @@ struct Assignment {
   std::set<std::string> skip_probes;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, reference, candidate, entry_point,
-                                   candidate_entry_point, seed, timeout_seconds, has_cuda_compiler,
-                                   mode, allow_tf32, likeliest_first, gdn_check, replay,
-                                   replay_check, replay_probe, skip_loose_test, skip_checks,
+                                   candidate_entry_point, precision, seed, timeout_seconds,
+                                   has_cuda_compiler, mode, allow_tf32, likeliest_first, gdn_check,
+                                   replay, replay_check, replay_probe, skip_loose_test, skip_checks,
                                    skip_probes)
 
 // "verdict": part of an assay.v1.Verdict, to be merged with what came before. Its stages are this
