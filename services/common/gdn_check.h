@@ -11,7 +11,8 @@ namespace assay {
 inline constexpr std::array<std::string_view, 6> kGdnMembers{"linear", "ssd", "gla",
                                                              "gdn",    "kda", "gdn2"};
 // The last is Blackwell's, run on the CPU by the models in kernels/gdn/model/.
-inline constexpr std::array<std::string_view, 3> kGdnBackEnds{"sm_90a", "sm_100a", "cpu_model"};
+inline constexpr std::array<std::string_view, 4> kGdnBackEnds{"sm_90a", "sm_100a", "sm_100f",
+                                                              "cpu_model"};
 
 // Its sources only name the task and the kernels that the worker was built with.
 v1::Pair GdnPair(std::string_view member);

@@ -10,7 +10,8 @@ namespace assay::worker {
 double SecondsBetweenGdnChecks(const Options& options, const std::string& back_end) {
   constexpr double kBlackwellHours = 24;
   if (options.is_private || back_end.empty()) return 0;
-  return options.gdn_check_hours.value_or(back_end == "sm_100a" ? kBlackwellHours : 0) * 3600;
+  return options.gdn_check_hours.value_or(back_end.starts_with("sm_100") ? kBlackwellHours : 0) *
+         3600;
 }
 
 v1::Job OwnGdnJob(std::string_view member, bool on_cpu) {

@@ -17,6 +17,7 @@ v1::Verdict FailingTheOracle() {
 
 TEST(GdnWatch, OnlyBlackwellChecksUnasked) {
   EXPECT_EQ(SecondsBetweenGdnChecks({}, "sm_100a"), kDay);
+  EXPECT_EQ(SecondsBetweenGdnChecks({}, "sm_100f"), kDay);
   EXPECT_EQ(SecondsBetweenGdnChecks({}, "sm_90a"), 0);
   EXPECT_EQ(SecondsBetweenGdnChecks({.gdn_check_hours = 48}, "sm_90a"), 2 * kDay);
   EXPECT_EQ(SecondsBetweenGdnChecks({.gdn_check_hours = 0}, "sm_100a"), 0);
