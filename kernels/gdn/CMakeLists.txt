@@ -33,10 +33,17 @@ if(CMAKE_CUDA_COMPILER OR PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CUDA_ARCHITECTURES OFF)
   enable_language(CUDA)
   set(GDN_SM90 -gencode=arch=compute_90a,code=sm_90a)
+  # sm_100f serves the whole family, such as sm_103, and came with nvcc 12.9. sm_100a is one chip.
+  set(blackwell 100f)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.9)
+    set(blackwell 100a)
+  endif()
   gdn_library(assay_gdn cu)
   target_include_directories(assay_gdn PRIVATE cuda)
   target_compile_options(assay_gdn PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:${GDN_SM90}
-                                           -gencode=arch=compute_100a,code=sm_100a>)
+                         -gencode=arch=compute_${blackwell},code=sm_${blackwell}>)
+  target_compile_definitions(assay_gdn PRIVATE
+                             $<$<COMPILE_LANGUAGE:CXX>:GDN_TARGETS="sm_90a,sm_${blackwell}">)
   # The static CUDA runtime must not stand in for PyTorch's.
   target_link_options(assay_gdn PRIVATE -Wl,--exclude-libs,ALL)
 else()

@@ -11,7 +11,7 @@ import pytest
 import triton
 
 from assay_gdn import _library
-from harness import ROOT
+from harness import ASSAY, ROOT
 
 pytestmark = pytest.mark.skipif(not _library.PATH.exists(), reason="the build had no nvcc")
 
@@ -55,11 +55,37 @@ def test_every_kernel_fits_a_multiprocessor(architecture):
         assert used["STACK"] <= 256, name
 
 
+def test_the_library_names_the_targets_that_it_holds():
+    """A cubin keeps the options that ptxas was given."""
+    held = set(re.findall(rb"-arch (sm_\w+)", _library.PATH.read_bytes()))
+    assert {target.decode() for target in held} == set(_library.targets())
+    version = subprocess.run(["nvcc", "--version"], capture_output=True, text=True).stdout
+    assert _library.target_for(10, 3) == (None if "release 12.8" in version else "sm_100f")
+
+
+# Stands before nvcc. The build under test has spent minutes on the same units, so nvcc only reads
+# its options and finds the headers, and that build's object is linked.
+REUSE_UNIT = """
+import shutil, subprocess, sys
+built, *command = sys.argv[1:]
+subprocess.run(["-M" if word == "-MD" else word for word in command if word != "-c"], check=True)
+print(*command, file=open(sys.argv[0] + ".log", "a"))
+unit = command[command.index("-o") + 1]
+shutil.copyfile(f"{built}/{unit}", unit)
+"""
+
+
 def test_pip_installs_the_package_without_the_service(tmp_path):
+    (tmp_path / "reuse").write_text(REUSE_UNIT)
+    launcher = f"{sys.executable};{tmp_path / 'reuse'};{ASSAY.parent.parent / 'kernels/gdn'}"
+    reusing = f"--config-settings=cmake.define.CMAKE_CUDA_COMPILER_LAUNCHER={launcher}"
     source = shutil.copytree(ROOT / "kernels/gdn", tmp_path / "gdn")
     offline = ("--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", *offline]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", reusing, *offline]
     subprocess.run([*pip, "--target", tmp_path / "site", source], check=True)
     assert {path.name.split("-")[0] for path in (tmp_path / "site").iterdir()} == {"assay_gdn"}
-    use = "from assay_gdn import _library, chunk_kda; _library.Library(_library.PATH)"
+    asked = re.findall(r",code=(\w+)", (tmp_path / "reuse.log").read_text())
+    assert set(asked) == set(_library.targets())
+    use = f"from assay_gdn import _library; assert _library.targets() == {_library.targets()}"
+    use += "; _library.Library(_library.PATH)"
     subprocess.run([sys.executable, "-c", use], cwd=tmp_path / "site", check=True)

@@ -20,6 +20,11 @@ extern "C" {
 
 size_t AssayGdnProblemBytes() { return sizeof(Problem); }
 
+#ifdef GDN_TARGETS
+// What nvcc compiled the kernels for, with commas between. The models have none.
+const char* AssayGdnTargets() { return GDN_TARGETS; }
+#endif
+
 // Returns null, or a message that lasts until this thread's next call.
 const char* AssayGdnRun(const Problem* problem, bool is_backward) {
   thread_local std::string message;

@@ -11,7 +11,6 @@ CHUNK = 64
 MOST_KEY_CHANNELS = 128
 FACTORS = 4 * CHUNK + MOST_KEY_CHANNELS
 PATH = Path(__file__).with_name("libassay_gdn.so")
-BACK_ENDS = {(9, 0): "sm_90a", (10, 0): "sm_100a"}
 
 
 class _Array(ctypes.Structure):
@@ -74,16 +73,35 @@ class Library:
                 raise RuntimeError(f"assay_gdn: {error.decode()}")
 
 
+@functools.cache
+def targets() -> list[str]:
+    """What the library was compiled for, which depends on nvcc's version, or would be by 12.9."""
+    if not PATH.exists():
+        return ["sm_90a", "sm_100f"]
+    ask = Library(PATH).handle.AssayGdnTargets
+    ask.restype = ctypes.c_char_p
+    return str(ask(), "ascii").split(",")
+
+
+def target_for(major: int, minor: int) -> str | None:
+    """The target whose code runs on a card of this compute capability."""
+    suitable = {f"sm_{major}{minor}a"}
+    # 10.1, which CUDA 13 calls 11.0, is a family of its own.
+    if (major, minor) != (10, 1):
+        suitable.add(f"sm_{major}0f")
+    return next((target for target in targets() if target in suitable), None)
+
+
 def back_end(device: torch.device) -> str:
     if device.type != "cuda":
         raise ValueError(f"assay_gdn runs on CUDA devices, and the tensors are on {device}")
     major, minor = torch.cuda.get_device_capability(device)
-    if (major, minor) not in BACK_ENDS:
-        raise RuntimeError(
-            f"assay_gdn has kernels for {' and '.join(BACK_ENDS.values())}, and "
-            f"{torch.cuda.get_device_name(device)} is sm_{major}{minor}"
-        )
-    return BACK_ENDS[major, minor]
+    if target := target_for(major, minor):
+        return target
+    raise RuntimeError(
+        f"assay_gdn has kernels for {' and '.join(targets())}, and "
+        f"{torch.cuda.get_device_name(device)} is sm_{major}{minor}"
+    )
 
 
 @functools.cache

@@ -14,8 +14,8 @@ def for_cpu() -> str:
 
 
 def for_card(index: int) -> str:
-    name = _library.BACK_ENDS.get(torch.cuda.get_device_capability(index), "")
-    return name if _library.PATH.exists() else ""
+    name = _library.target_for(*torch.cuda.get_device_capability(index))
+    return name if name and _library.PATH.exists() else ""
 
 
 def use_cpu_model() -> None:
