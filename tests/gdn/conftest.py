@@ -12,6 +12,9 @@ sys.path.insert(0, str(BUILT))
 
 from machines import Machine  # noqa: E402
 
+# The oracle's products are tiny. Threads would spend longer waiting for each other than working.
+torch.set_num_threads(1)
+
 ON_CPU = ["cpu_sm90", "cpu_sm100"]
 CARD = pytest.param("card", marks=pytest.mark.gpu)
 # Blackwell's back end on a Hopper card. `make bundle` builds its library.
@@ -39,6 +42,11 @@ def tcgen05_model(request, monkeypatch):
 @pytest.fixture(params=ON_CPU)
 def model(request, monkeypatch):
     return using(request.param, monkeypatch)
+
+
+@pytest.fixture
+def card(monkeypatch):
+    return using("card", monkeypatch)
 
 
 @pytest.fixture(params=["cpu_sm90", CARD])

@@ -1,6 +1,7 @@
 """The Python functions: their options, their refusals, and PyTorch's tools."""
 
 import dataclasses
+import inspect
 
 import pytest
 import torch
@@ -20,6 +21,10 @@ def assert_same_function(case, ours, reference):
     expected = case.results(lambda case: reference(**case.inputs), torch.float64)
     errors = oracle.errors(results, expected)
     assert max(errors.values()) < 5e-3, errors
+
+
+def function_of(member):
+    return getattr(assay_gdn, cases.MEMBERS[member].function)
 
 
 def recurrence(q, k, v, g=None, beta=None, initial_state=None, scale=32**-0.5):
@@ -42,8 +47,62 @@ def test_gates_activated_by_the_function(any_machine, member, floor):
         g = floor * (rate * raw).sigmoid() if floor else -rate * functional.softplus(raw)
         return recurrence(g=g, beta=2 * beta.sigmoid(), **others)
 
-    function = getattr(assay_gdn, cases.MEMBERS[member].function)
+    function = function_of(member)
     assert_same_function(case, lambda **inputs: function(**inputs, **options), reference)
+
+
+@pytest.mark.parametrize(("member", "floor"), [("kda", None), ("kda", -5.0), ("gdn2", -5.0)])
+def test_an_absent_a_log_is_zeros(any_machine, member, floor):
+    case = any_machine.draw(member, normalize=False, **SMALL)
+    options = {"use_gate_in_kernel": True, "lower_bound": floor, "output_final_state": True}
+
+    def results(**more):
+        return case.results(lambda case: function_of(member)(**case.inputs, **options, **more))
+
+    assert_identical(results(), results(A_log=torch.zeros(2, device=any_machine.device)))
+
+
+# The parameters of fla 0.6.2 that have defaults, in their order.
+COMMON = "scale initial_state output_final_state"
+OPTIONAL_IN_FLA = {
+    "linear": f"{COMMON} normalize cu_seqlens",
+    "ssd": f"g g_gamma {COMMON} state_v_first cu_seqlens cu_seqlens_cpu",
+    "gla": f"{COMMON} state_v_first cu_seqlens cu_seqlens_cpu return_intermediate_states",
+    "gdn": f"""{COMMON} use_qk_l2norm_in_kernel use_beta_sigmoid_in_kernel allow_neg_eigval
+        state_v_first cu_seqlens cu_seqlens_cpu chunk_indices cp_context return_intermediate_states
+        disable_recompute use_graph max_num_seqs""",
+    "kda": f"""{COMMON} use_qk_l2norm_in_kernel use_gate_in_kernel use_beta_sigmoid_in_kernel
+        allow_neg_eigval safe_gate lower_bound disable_recompute return_intermediate_states
+        state_v_first cu_seqlens cu_seqlens_cpu cp_context use_graph max_num_seqs""",
+    "gdn2": f"""{COMMON} use_qk_l2norm_in_kernel use_gate_in_kernel cu_seqlens cu_seqlens_cpu
+        safe_gate lower_bound disable_recompute return_intermediate_states state_v_first
+        cp_context""",
+}
+
+
+@pytest.mark.parametrize("member", cases.MEMBERS)
+def test_optional_arguments_have_flas_names_and_places(member):
+    parameters = inspect.signature(function_of(member)).parameters.values()
+    optional = [each.name for each in parameters if each.default is not each.empty]
+    assert optional == OPTIONAL_IN_FLA[member].split()
+
+
+@pytest.mark.parametrize(
+    ("member", "options"),
+    [
+        ("gdn", {"chunk_indices": torch.tensor([[0, 0], [1, 0]]), "disable_recompute": True}),
+        ("gdn", {"use_graph": True, "max_num_seqs": 2, "chunk_size": 32}),
+        ("gdn", {"g": None, "use_gate_in_kernel": False, "A_log": None, "dt_bias": None}),
+        ("kda", {"use_graph": True, "max_num_seqs": 2, "safe_gate": True}),
+        ("gdn2", {"cp_context": None, "transpose_state_layout": False}),
+        ("gla", {"return_intermediate_states": False}),
+    ],
+)
+def test_arguments_that_change_no_result(any_machine, member, options):
+    case = any_machine.draw(member, normalize=False, offsets=[0, 30, 70], **SMALL)
+    plain = case.inputs | {"cu_seqlens": case.cu_seqlens, "g": options.get("g", case.inputs["g"])}
+    function = function_of(member)
+    assert torch.equal(function(**plain | options)[0], function(**plain)[0])
 
 
 def test_a_scale_and_states_with_values_first(any_machine):
@@ -152,6 +211,13 @@ def test_the_operator_keeps_pytorchs_rules(any_machine):
         ("gdn", lambda x: {"cu_seqlens": x["g"].new_zeros(2)}, "cu_seqlens must be torch.int32"),
         ("gdn", lambda x: {"cu_seqlens": x["g"].new_zeros(1).long()}, "at least two offsets"),
         ("gdn", lambda x: {"use_gate_in_kernel": True}, "needs A_log"),
+        ("gdn2", lambda x: {"use_gate_in_kernel": True}, "needs A_log"),
+        ("gdn", lambda x: {"use_gate_in_kernel": True, "g": None}, "needs g"),
+        ("gdn", lambda x: {"state_v_first": True, "transpose_state_layout": False}, "not both"),
+        ("gdn", lambda x: {"return_intermediate_states": True}, "not support return_intermediate"),
+        ("gla", lambda x: {"return_intermediate_states": True}, "not support return_intermediate"),
+        ("gdn2", lambda x: {"cp_context": object()}, "does not support cp_context"),
+        ("linear", lambda x: {"initial_state": (None, x["q"])}, "the sum of the keys in initial"),
         ("gdn", lambda x: {"allow_neg_eigval": True}, "needs use_beta_sigmoid_in_kernel"),
         ("gdn", lambda x: {"head_first": True}, "does not support head_first"),
         ("kda", lambda x: {"cp_context": object()}, "does not support cp_context"),
@@ -162,7 +228,7 @@ def test_the_operator_keeps_pytorchs_rules(any_machine):
 def test_refusals_name_the_cause(any_machine, member, change, message):
     inputs = any_machine.draw(member, **SMALL).inputs
     with pytest.raises((ValueError, TypeError, NotImplementedError), match=message):
-        getattr(assay_gdn, cases.MEMBERS[member].function)(**inputs | change(inputs))
+        function_of(member)(**inputs | change(inputs))
 
 
 @pytest.mark.parametrize("offsets", [[0, 50, 40], [0, 30, 71], [-1, 30, 70]])
@@ -178,3 +244,15 @@ def test_a_device_without_a_back_end_is_refused(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "NVIDIA A100")
     with pytest.raises(RuntimeError, match=r"has kernels for sm_90a.*NVIDIA A100 is sm_80"):
         _library.library_for(torch.device("cuda:0"))
+
+
+@pytest.mark.parametrize(
+    ("blackwell", "capabilities"), [("sm_100a", [(10, 0)]), ("sm_100f", [(10, 0), (10, 3)])]
+)
+def test_exactly_the_cards_that_the_library_was_built_for_are_taken(
+    monkeypatch, blackwell, capabilities
+):
+    monkeypatch.setattr(_library, "targets", lambda: ["sm_90a", blackwell])
+    cards = [(8, 0), (8, 9), (9, 0), (10, 0), (10, 1), (10, 3), (11, 0), (12, 0), (12, 1)]
+    taken = {card: target for card in cards if (target := _library.target_for(*card))}
+    assert taken == {(9, 0): "sm_90a"} | dict.fromkeys(capabilities, blackwell)

@@ -10,14 +10,17 @@ from typing import Any
 
 from torch import Tensor
 
+from assay_gdn._normalized import attend as _attend
 from assay_gdn._options import Result as _Result
 from assay_gdn._options import log_decay as _log_decay
 from assay_gdn._options import require_axes as _require_axes
 from assay_gdn._options import run as _run
+from assay_gdn._options import scale_for as _scale_for
 from assay_gdn._options import strength as _strength
 
 __all__ = [
     "chunk_gated_delta_rule",
+    "chunk_gdn",
     "chunk_gdn2",
     "chunk_gla",
     "chunk_kda",
@@ -41,19 +44,23 @@ def chunk_gated_delta_rule(
     state_v_first: bool = False,
     cu_seqlens: Tensor | None = None,
     cu_seqlens_cpu: Tensor | None = None,
+    chunk_indices: Tensor | None = None,
     cp_context: None = None,
+    return_intermediate_states: bool = False,
+    disable_recompute: bool = False,
+    use_graph: bool = False,
+    max_num_seqs: int | None = None,
     **kwargs: Any,
 ) -> _Result:
     """Gated DeltaNet: `g` and b = w = `beta` are [B, T, HV]."""
     activate = kwargs.pop("use_gate_in_kernel", False)
     if g is not None:
         _require_axes("g", g, "B, T, HV")
-        g = _log_decay(g, activate, kwargs)
     return _run(
         q,
         k,
         v,
-        g,
+        _log_decay(g, activate, kwargs, needs_a_log=True),
         _strength(beta, use_beta_sigmoid_in_kernel, allow_neg_eigval),
         scale=scale,
         initial_state=initial_state,
@@ -62,8 +69,12 @@ def chunk_gated_delta_rule(
         normalize=use_qk_l2norm_in_kernel,
         state_v_first=state_v_first,
         cp_context=cp_context,
+        return_intermediate_states=return_intermediate_states,
         **kwargs,
     )
+
+
+chunk_gdn = chunk_gated_delta_rule
 
 
 def chunk_kda(
@@ -87,16 +98,17 @@ def chunk_kda(
     cu_seqlens: Tensor | None = None,
     cu_seqlens_cpu: Tensor | None = None,
     cp_context: None = None,
+    use_graph: bool = False,
+    max_num_seqs: int | None = None,
     **kwargs: Any,
 ) -> _Result:
     """Kimi Delta Attention: `g` is [B, T, HV, K], and b = w = `beta` is [B, T, HV]."""
     _require_axes("g", g, "B, T, HV, K")
-    g = _log_decay(g, use_gate_in_kernel, kwargs, lower_bound)
     return _run(
         q,
         k,
         v,
-        g,
+        _log_decay(g, use_gate_in_kernel, kwargs, lower_bound, needs_a_log=False),
         _strength(beta, use_beta_sigmoid_in_kernel, allow_neg_eigval),
         scale=scale,
         initial_state=initial_state,
@@ -129,6 +141,7 @@ def chunk_gdn2(
     disable_recompute: bool = False,
     return_intermediate_states: bool = False,
     state_v_first: bool = False,
+    cp_context: None = None,
     **kwargs: Any,
 ) -> _Result:
     """Gated DeltaNet 2: `g` and `b` are [B, T, HV, K], and `w` is shaped as `v`.
@@ -136,12 +149,11 @@ def chunk_gdn2(
     `b` and `w` are rounded to the dtype of `q`.
     """
     _require_axes("g", g, "B, T, HV, K")
-    g = _log_decay(g, use_gate_in_kernel, kwargs, lower_bound)
     return _run(
         q,
         k,
         v,
-        g,
+        _log_decay(g, use_gate_in_kernel, kwargs, lower_bound, needs_a_log=lower_bound is None),
         b,
         w,
         scale=scale,
@@ -150,6 +162,7 @@ def chunk_gdn2(
         cu_seqlens=cu_seqlens,
         normalize=use_qk_l2norm_in_kernel,
         state_v_first=state_v_first,
+        cp_context=cp_context,
         return_intermediate_states=return_intermediate_states,
         **kwargs,
     )
@@ -166,6 +179,7 @@ def chunk_gla(
     state_v_first: bool = False,
     cu_seqlens: Tensor | None = None,
     cu_seqlens_cpu: Tensor | None = None,
+    return_intermediate_states: bool = False,
 ) -> _Result:
     """Gated linear attention: `g` is [B, T, HV, K], b = 0 and w = 1."""
     _require_axes("g", g, "B, T, HV, K")
@@ -179,6 +193,7 @@ def chunk_gla(
         output_final_state=output_final_state,
         cu_seqlens=cu_seqlens,
         state_v_first=state_v_first,
+        return_intermediate_states=return_intermediate_states,
     )
 
 
@@ -231,20 +246,21 @@ def chunk_linear_attn(
     """Linear attention: g = 0, b = 0 and w = 1.
 
     With `normalize`, `o` is divided by the scaled product of `q` with the sum of the keys so far. A
-    state is then a pair: the usual one, and that sum as [N, 1, HV, K].
+    state is then a pair: the usual one, and that sum as [N, 1, HV, K]. That form is computed in
+    fp32, by PyTorch's operations.
     """
     if isinstance(initial_state, tuple) and not normalize:
         raise ValueError("initial_state is a pair only with normalize")
     state, key_sum = initial_state if isinstance(initial_state, tuple) else (initial_state, None)
-    options: dict[str, Any] = {"scale": scale, "cu_seqlens": cu_seqlens}
-    o, state = _run(q, k, v, initial_state=state, output_final_state=output_final_state, **options)
-    if not normalize:
-        return o, state
-
-    # The sum of the keys is the state for values of 1, of which the kernels take no fewer than 8.
-    ones = v.new_ones((*v.shape[:3], 8))
-    if key_sum is not None:
-        key_sum = key_sum[:, 0, :, :, None].expand(-1, -1, -1, 8)
-    divisors, sums = _run(q, k, ones, initial_state=key_sum, output_final_state=True, **options)
-    assert sums is not None
-    return (o / (divisors[..., :1].float() + 1e-10)).to(o.dtype), (state, sums[:, None, :, :, 0])
+    if normalize:
+        o, state, key_sum = _attend(q, k, v, _scale_for(q, scale), state, key_sum, cu_seqlens)
+        return o, (state if output_final_state else None, key_sum)
+    return _run(
+        q,
+        k,
+        v,
+        scale=scale,
+        initial_state=state,
+        output_final_state=output_final_state,
+        cu_seqlens=cu_seqlens,
+    )

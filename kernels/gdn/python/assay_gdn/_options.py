@@ -11,7 +11,17 @@ from assay_gdn import _operators
 Result = tuple[Tensor, Tensor | None]
 
 # They tune fla's kernels, and change no result.
-_WITHOUT_EFFECT = frozenset({"chunk_size", "cu_seqlens_cpu", "disable_recompute", "safe_gate"})
+_WITHOUT_EFFECT = frozenset(
+    {
+        "chunk_indices",
+        "chunk_size",
+        "cu_seqlens_cpu",
+        "disable_recompute",
+        "max_num_seqs",
+        "safe_gate",
+        "use_graph",
+    }
+)
 _UNSUPPORTED = frozenset({"cp_context", "head_first", "return_intermediate_states"})
 
 
@@ -31,7 +41,10 @@ def run(
     state_v_first: bool = False,
     **others: Any,
 ) -> Result:
-    state_v_first = others.pop("transpose_state_layout", state_v_first)
+    if "transpose_state_layout" in others:
+        if state_v_first:
+            raise ValueError("give state_v_first or transpose_state_layout, not both")
+        state_v_first = others.pop("transpose_state_layout")
     for name, value in others.items():
         if name in _UNSUPPORTED and value:
             raise NotImplementedError(f"assay_gdn does not support {name}")
@@ -44,14 +57,15 @@ def run(
         b, w = b.to(q.dtype), w.to(q.dtype)
     tensors = q, k, v, _readable(g, q.dtype), _readable(b, q.dtype), w, initial_state
     trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
-    if scale is None:
-        scale = max(q.shape[-1], 1) ** -0.5
-    o, state, *_ = _operators.forward(
-        *tensors, cu_seqlens, float(scale), bool(normalize), bool(output_final_state), trains
-    )
+    flags = bool(normalize), bool(output_final_state), trains
+    o, state, *_ = _operators.forward(*tensors, cu_seqlens, scale_for(q, scale), *flags)
     if not output_final_state:
         return o, None
     return o, state.mT.contiguous() if state_v_first else state
+
+
+def scale_for(q: Tensor, scale: float | None) -> float:
+    return float(max(q.shape[-1], 1) ** -0.5 if scale is None else scale)
 
 
 def _readable(gate: Tensor | None, dtype: torch.dtype) -> Tensor | None:
@@ -65,16 +79,25 @@ def require_axes(name: str, gate: Tensor, axes: str) -> None:
 
 
 def log_decay(
-    g: Tensor, activate: bool, options: dict[str, Any], lower_bound: float | None = None
-) -> Tensor:
-    """Takes `A_log` and `dt_bias` out of the options."""
+    g: Tensor | None,
+    activate: bool,
+    options: dict[str, Any],
+    lower_bound: float | None = None,
+    *,
+    needs_a_log: bool,
+) -> Tensor | None:
+    """Takes `A_log` and `dt_bias` out of the options. One that is absent counts as zeros."""
     a_log, bias = options.pop("A_log", None), options.pop("dt_bias", None)
     if not activate:
         return g
-    if a_log is None:
+    if g is None:
+        raise ValueError("use_gate_in_kernel needs g")
+    if a_log is None and needs_a_log:
         raise ValueError("use_gate_in_kernel needs A_log")
     raw = g.float() if bias is None else g.float() + bias.reshape(g.shape[2:])
-    rate: Tensor = a_log.float().exp().reshape(-1, *[1] * (g.ndim - 3))
+    rate: Tensor | float = 1.0
+    if a_log is not None:
+        rate = a_log.float().exp().reshape(-1, *[1] * (g.ndim - 3))
     if lower_bound is None:
         return -rate * functional.softplus(raw)
     return lower_bound * torch.sigmoid(rate * raw)
