@@ -12,13 +12,22 @@ from harness import ASSAY, DEVICES, PYTHON_FLAGS, assay, read_lines, wait_for
 CHECK = ("gdn-check", "--seed", 1, *PYTHON_FLAGS)
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_the_kernels_pass_the_oracle_and_the_gates(tmp_path, device):
+@pytest.fixture(scope="module", params=DEVICES)
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def verdicts(tmp_path_factory, device):
+    results = tmp_path_factory.mktemp("check") / "verdicts"
     members = ["ssd", "gdn"] if device == "cpu" else []
-    run = assay(*CHECK, *members, "--device", device, "--json", tmp_path / "verdicts")
+    run = assay(*CHECK, *members, "--device", device, "--json", results)
     assert run.returncode == 0, run.stdout + run.stderr
-    verdicts = read_lines(tmp_path / "verdicts")
-    assert len(verdicts) == (len(members) or 6)
+    return read_lines(results)
+
+
+def test_the_kernels_pass_the_oracle_and_the_gates(verdicts, device):
+    assert len(verdicts) == (2 if device == "cpu" else 6)
     for verdict in verdicts:
         result = verdict["gdn"]
         assert (result["member"], result["outcome"]) == (verdict["id"], "pass")
@@ -28,14 +37,13 @@ def test_the_kernels_pass_the_oracle_and_the_gates(tmp_path, device):
         assert min(probes["CMP-01"], probes["CMP-02"], probes["MEM-02"]) > 0
 
 
-def test_the_distance_from_the_oracle_does_not_depend_on_the_seed(tmp_path):
-    def result(seed):
-        flags = ("--seed", seed, "--device", "cpu", "--json", tmp_path / f"{seed}.jsonl")
-        assert assay("gdn-check", "linear", *flags, *PYTHON_FLAGS).returncode == 0
-        (verdict,) = read_lines(tmp_path / f"{seed}.jsonl")
-        return verdict["gdn"]["fp16_error"], verdict["gdn"]["bf16_error"]
-
-    assert result(2) == result(3)
+def test_the_distance_from_the_oracle_does_not_depend_on_the_seed(tmp_path, verdicts, device):
+    flags = ("--seed", 2, "--device", device, "--json", tmp_path / "verdicts")
+    assert assay("gdn-check", "ssd", *flags, *PYTHON_FLAGS).returncode == 0
+    (other,) = read_lines(tmp_path / "verdicts")
+    (first,) = (verdict for verdict in verdicts if verdict["id"] == "ssd")
+    for error in ("fp16_error", "bf16_error"):
+        assert other["gdn"][error] == first["gdn"][error]
 
 
 def test_inputs_are_the_same_whatever_the_default_device():
@@ -59,7 +67,6 @@ def check_with(build, device):
     return subprocess.run(command, capture_output=True, text=True, timeout=600)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_a_build_whose_backward_is_slightly_wrong_fails(copied, device):
     operators = copied / "lib/assay/assay_gdn/_operators.py"
     sound = operators.read_text()
@@ -98,7 +105,6 @@ def test_a_job_for_blackwell_waits_and_says_so_while_another_is_run(service):
     wait_for(lambda: "GDN on cpu_model: linear pass" in service.run("status").stdout)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_a_workers_own_check_is_stored_and_exported(service, device):
     flags = ("--device", device, "--gdn-check-every", 1, *PYTHON_FLAGS)
     service.start("worker", "--server", service.address, *flags).says("GDN check of linear")

@@ -26,6 +26,7 @@ def test_training_through_the_kernels_follows_the_reference(tmp_path):
     command = [sys.executable, RECALL, "--device", "cpu"]
     options = ["--steps", "6", "--batch", "2", "--json", tmp_path / "losses"]
     environment = os.environ | {"PYTHONPATH": str(ASSAY.parent.parent / "lib/assay")}
+    environment["OMP_NUM_THREADS"] = "1"
     command += [*options, "--plot", tmp_path / "p.png"]
     run = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
     assert (run.returncode, run.stdout.count("NOT LEARNT")) == (1, 6)
