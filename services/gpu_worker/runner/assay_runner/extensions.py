@@ -4,6 +4,7 @@ import functools
 import importlib
 import inspect
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -11,6 +12,12 @@ from unittest import mock
 import torch
 
 from assay_runner import lean_build, observation
+
+_CHANGE_PRECOMPILED_HEADER = (
+    "_check_and_build_extension_h_precompiler_headers",
+    "remove_extension_h_precompiler_headers",
+)
+_NAMES_ITS_MODULE = re.compile(r"PYBIND11_MODULE\s*\((?!\s*TORCH_EXTENSION_NAME)|PyInit_")
 
 
 def install() -> None:
@@ -20,6 +27,10 @@ def install() -> None:
     for name in ("load", "load_inline"):
         setattr(builders, name, _where_possible(getattr(builders, name)))
     setattr(builders, "load_inline", _once_for_each_source(builders.load_inline))  # noqa: B010
+    # With `use_pch` or without, load_inline would change PyTorch's own folder, to no effect but on
+    # the speed of later builds.
+    for name in _CHANGE_PRECOMPILED_HEADER:
+        setattr(builders, name, lambda *_args, **_kwargs: None)
     inner = "_write_ninja_file_and_build_library"
     setattr(builders, inner, lean_build.first(getattr(builders, inner)))
 
@@ -43,15 +54,24 @@ def _once_for_each_source(build: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(build)
     def remembered(*args: Any, **kwargs: Any) -> Any:
-        given = inspect.signature(build).bind(*args, **kwargs).arguments
-        key = repr([item for item in given.items() if item[0] not in ("name", "build_directory")])
+        key = _what_decides(inspect.signature(build).bind(*args, **kwargs).arguments)
         if key not in results:
             try:
                 results[key] = build(*args, **kwargs)
-            except Exception as error:
+            except RuntimeError as error:
                 results[key] = error
         if isinstance(results[key], Exception):
             raise results[key]
         return results[key]
 
     return remembered
+
+
+def _what_decides(arguments: dict[str, Any]) -> str:
+    """The name and the folder, which may be random, count only where they can fail a build."""
+    name, folder = arguments.pop("name"), arguments.pop("build_directory", None)
+    rest = repr(arguments)
+    any_name_serves = str(name).isidentifier() and not _NAMES_ITS_MODULE.search(rest)
+    has_folder = not folder or os.path.isdir(folder)
+    tools = [os.environ.get(variable) for variable in ("CC", "CXX", "TORCH_CUDA_ARCH_LIST")]
+    return repr((rest, any_name_serves or name, has_folder, tools))

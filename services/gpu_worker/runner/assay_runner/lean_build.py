@@ -1,7 +1,7 @@
 """Builds an extension against only the PyTorch headers that it uses.
 
-The code stays as it is, and a build that fails for any reason that the shorter headers may explain
-is made again in the usual way.
+The code stays as it is. It is built in the usual way unless lean_check finds that the shorter
+headers mean the same to it, and again so if it fails for any reason that they may explain.
 """
 
 import contextlib
@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from assay_runner import lean_headers
+from assay_runner import lean_check, lean_headers
 
-_FLAG = "-DAT_PER_OPERATOR_HEADERS"
 _NEEDS_ALL = re.compile(
     r"\btorch::(?:nn|autograd|jit|fft|special)\b|<torch/script\.h>|TORCH_LIBRARY"
 )
@@ -35,15 +34,13 @@ def first(build: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(build)
     def lean_then_usual(**options: Any) -> None:
-        texts = {Path(name): Path(name).read_text(errors="replace") for name in options["sources"]}
-        if options["extra_include_paths"] or any(map(_NEEDS_ALL.search, texts.values())):
-            return build(**options)
         folder = Path(options["build_directory"], "lean_headers")
-        lean_headers.write(folder, texts)
+        if not _prepare(folder, options):
+            return build(**options)
         lean = {
             "extra_include_paths": [str(folder)],
-            "extra_cflags": [*options["extra_cflags"], _FLAG],
-            "extra_cuda_cflags": [*options["extra_cuda_cflags"], _FLAG],
+            "extra_cflags": [*options["extra_cflags"], lean_headers.FLAG],
+            "extra_cuda_cflags": [*options["extra_cuda_cflags"], lean_headers.FLAG],
         }
         try:
             with _one_file_at_a_time():
@@ -58,6 +55,23 @@ def first(build: Callable[..., None]) -> Callable[..., None]:
     return lean_then_usual
 
 
+def _prepare(folder: Path, options: dict[str, Any]) -> bool:
+    """Writes the lean headers, and says whether they may stand for the usual ones."""
+    texts = {Path(name): Path(name).read_text(errors="replace") for name in options["sources"]}
+    flags = [*options["extra_cflags"], *options["extra_cuda_cflags"]]
+    if (
+        options["extra_include_paths"]
+        or any(map(_NEEDS_ALL.search, texts.values()))
+        or not lean_check.leaves_headers_alone(texts.values(), flags)
+    ):
+        return False
+    lean_headers.write(folder, texts)
+    try:
+        return not lean_check.uses_omitted_name(texts, folder)
+    except (OSError, subprocess.CalledProcessError):
+        return False  # The usual build says what is wrong with the compiler.
+
+
 def _one_file_at_a_time() -> contextlib.AbstractContextManager[Any]:
     """The bindings come first, and if they fail nvcc is not waited for."""
     return mock.patch.dict(os.environ, MAX_JOBS="1")
@@ -69,23 +83,4 @@ def _fails_with_any_headers(log: str) -> bool:
     if _CONFLICT.match(first_error) or "multiple definition of `PyInit_" in log:
         return True
     undeclared = _UNDECLARED.match(first_error)
-    return undeclared is not None and not _is_in_usual_headers(undeclared[1], log)
-
-
-def _is_in_usual_headers(name: str, log: str) -> bool:
-    words = _words_in_usual_headers(tuple(dict.fromkeys(re.findall(r"-isystem (\S+)", log))))
-    return words is None or name in words
-
-
-@functools.cache
-def _words_in_usual_headers(folders: tuple[str, ...]) -> set[str] | None:
-    """With the names of macros. None if they cannot be read."""
-    paths = [part for folder in folders for part in ("-isystem", folder)]
-    result = subprocess.run(
-        ["c++", "-std=c++17", "-E", "-dD", "-P", "-x", "c++", *paths, "-"],
-        input="#include <torch/extension.h>\n",
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    return set(re.findall(r"\w+", result.stdout)) if result.returncode == 0 else None
+    return undeclared is not None and not lean_check.is_in_usual_headers(undeclared[1])

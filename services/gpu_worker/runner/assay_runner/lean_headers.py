@@ -11,14 +11,16 @@ from pathlib import Path
 
 import torch
 
-_INCLUDE = Path(torch.__file__).parent / "include"
+FLAG = "-DAT_PER_OPERATOR_HEADERS"
+USUAL_FOLDER = Path(torch.__file__).parent / "include"
+
 _OPERATOR = re.compile(r"^#include <ATen/ops/(\w+)\.h>\n", re.MULTILINE)
 _FACTORY = re.compile(r"^inline at::Tensor (\w+)\([^\n]*\{\n(?:  [^\n]*\n)+\}\n", re.MULTILINE)
 _VARIANT = re.compile(r"(_symint)?(_outf?|_)?$")
 # What the hand-written parts of the shortened headers call.
 _ALWAYS_USED = frozenset(("from_blob", "std", "std_mean", "tensor", "var", "var_mean"))
-# Without the first two, an `#if` would take its other branch in silence.
-_KEPT_OF_ALL = ("ATen/Config", "torch/version", "torch/cuda", "torch/types")
+# Without the first two, an `#if` would take its other branch in silence. The third has overloads.
+_KEPT_OF_ALL = ("ATen/Config", "torch/version", "math", "torch/cuda", "torch/types")
 _USES_PYTHON = re.compile(r"pybind11|PYBIND11|\bpy::|\bPy[A-Z_]")
 _BINDINGS = "#include <torch/csrc/Exceptions.h>\n#include <torch/csrc/utils/pybind.h>\n"
 
@@ -35,9 +37,6 @@ _CAME_WITH_LISTS = "#include <c10/util/Logging.h>\n#include <ATen/ExpandUtils.h>
 
 def write(folder: Path, sources: dict[Path, str]) -> None:
     used = _ALWAYS_USED | _operators_found(r"\w+", sources.values())
-    python_in_cuda = any(
-        _USES_PYTHON.search(text) for path, text in sources.items() if path.suffix == ".cu"
-    )
     factories = "torch/csrc/autograd/generated/variable_factories.h"
     headers = {
         "ATen/Functions.h": _with_only(used, "ATen/Functions.h"),
@@ -46,12 +45,12 @@ def write(folder: Path, sources: dict[Path, str]) -> None:
         "torch/all.h": "".join(f"#include <{name}.h>\n" for name in _KEPT_OF_ALL),
         "torch/library.h": "",
         "torch/python.h": _BINDINGS
-        if python_in_cuda
+        if cuda_has_bindings(sources)
         else f"#ifndef __CUDACC__\n{_BINDINGS}#endif\n",
     }
     with_lists = _uses_lists("\n".join(sources.values()))
     for name in _HEADERS_WITH_LISTS:
-        text = (_INCLUDE / name).read_text()
+        text = (USUAL_FOLDER / name).read_text()
         headers[name] = text if with_lists else _BRINGS_LISTS.sub("", text)
     headers["ATen/ATen.h"] += _CAME_WITH_LISTS
     for name, text in headers.items():
@@ -60,6 +59,10 @@ def write(folder: Path, sources: dict[Path, str]) -> None:
         if not path.exists() or path.read_text() != text:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
+
+
+def cuda_has_bindings(sources: dict[Path, str]) -> bool:
+    return any(_USES_PYTHON.search(text) for path, text in sources.items() if path.suffix == ".cu")
 
 
 def _operators_found(pattern: str, texts: Iterable[str]) -> set[str]:
@@ -71,12 +74,14 @@ def _with_only(operators: frozenset[str], header: str) -> str:
     def keep_if_used(found: re.Match[str]) -> str:
         return found[0] if found[1].removesuffix("_symint") in operators else ""
 
-    return _FACTORY.sub(keep_if_used, _OPERATOR.sub(keep_if_used, (_INCLUDE / header).read_text()))
+    return _FACTORY.sub(
+        keep_if_used, _OPERATOR.sub(keep_if_used, (USUAL_FOLDER / header).read_text())
+    )
 
 
 def _uses_lists(source: str) -> bool:
     called = _operators_found(r"\b(\w+)\s*\(", [source])
-    schemas = (_INCLUDE / "ATen/ops").glob("*_ops.h")
+    schemas = (USUAL_FOLDER / "ATen/ops").glob("*_ops.h")
     texts = [
         source,
         *(one.read_text() for one in schemas if one.stem.removesuffix("_ops") in called),
