@@ -62,7 +62,8 @@ target_compile_features(verify INTERFACE cxx_std_20)
 target_include_directories(verify PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            PRIVATE src)
 target_link_libraries(verify PUBLIC assay::torch
-                      PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::sodium)
+                      PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::sodium
+                              ${CMAKE_DL_LIBS})
 target_precompile_headers(verify PRIVATE <tensors.h>)
 
 assay_test(

@@ -3,6 +3,8 @@
 #include <ATen/core/ivalue.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/from_blob.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+#include <dlfcn.h>
 
 #include <span>
 #include <string_view>
@@ -52,6 +54,20 @@ at::Tensor BytesAt(void* data, int64_t count, at::Device device) {
   return at::from_blob(data, {count}, at::device(device).dtype(at::kByte));
 }
 
+c10::Stream CurrentStream(at::Device device) {
+  return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
+}
+
+// Work that is queued meanwhile does not run, and to wait for it would spoil the capture.
+bool IsCapturingGraph(at::Device device) {
+  if (!device.is_cuda()) return false;
+  // PyTorch offers this only to code that links against CUDA.
+  static const auto ask_driver = reinterpret_cast<int (*)(void*, int*)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuStreamIsCapturing"));
+  int status = 0;
+  return ask_driver(CurrentStream(device).native_handle(), &status) == 0 && status != 0;
+}
+
 // The low byte differs from block to block, so that a copy from one zone to another shows. With a
 // high byte of 0xFF, every floating format reads any of these as NaN.
 uint16_t ZonePattern(uint8_t high, int block) {
@@ -71,9 +87,9 @@ int64_t ChangedBytes(std::span<const uint8_t> zone, uint16_t pattern, int64_t ph
 
 }  // namespace
 
-GuardZones::GuardZones(Poison poison, at::Device device, const std::vector<at::Tensor>& inputs,
-                       const std::vector<Weight>& weights)
-    : poison_(poison), device_(device) {
+GuardZones::GuardZones(Poison poison, at::Device device, bool one_stream,
+                       const std::vector<at::Tensor>& inputs, const std::vector<Weight>& weights)
+    : poison_(poison), device_(device), one_stream_(one_stream) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (CanAdopt(inputs[i])) Adopt(inputs[i], c10::str("input ", i), /*has_values=*/true);
   }
@@ -129,6 +145,8 @@ void GuardZones::OnExit(const at::RecordFunction& operation, at::ObserverContext
   const auto& arguments = static_cast<const Entered*>(context)->arguments;
   const at::DisableRecordFunctionGuard unwatched;
   try {
+    if (IsCapturingGraph(zones.device_)) return;
+    const int earlier = zones.adopted_;
     for (const at::Tensor& result : TensorsAmong(operation.outputs())) {
       if (!zones.CanAdopt(result) || arguments.contains(result.unsafeGetTensorImpl()) ||
           arguments.contains(result.storage().unsafeGetStorageImpl())) {
@@ -137,6 +155,10 @@ void GuardZones::OnExit(const at::RecordFunction& operation, at::ObserverContext
       zones.Adopt(result, c10::str("the result of ", operation.name()),
                   !IsWithoutValues(operation.name()));
     }
+    // The operator may have left nothing on the stream, as `empty` and a blocking copy do. The
+    // module's other streams then have no reason to wait for the fills and copies of Adopt.
+    if (zones.adopted_ > earlier && !zones.one_stream_ && !zones.device_.is_cpu())
+      CurrentStream(zones.device_).synchronize();
     if (zones.bytes_since_sweep_ > kSweepBytes) zones.InspectAndDrop(/*only_unused=*/true);
   } catch (const std::exception&) {
     zones.failure_ = std::current_exception();

@@ -9,11 +9,13 @@
 namespace assay::verify {
 
 // While one lives, it also takes in each tensor that an ATen operator makes on this thread, from
-// Python or from C++. Memory that comes straight from the driver is beyond it.
+// Python or from C++. Memory that comes straight from the driver is beyond it, and so is
+// what a CUDA graph's capture makes.
 class GuardZones {
  public:
-  GuardZones(Poison poison, at::Device device, const std::vector<at::Tensor>& inputs,
-             const std::vector<Weight>& weights);
+  // With `one_stream`, the module is known to use no other stream than the caller's.
+  GuardZones(Poison poison, at::Device device, bool one_stream,
+             const std::vector<at::Tensor>& inputs, const std::vector<Weight>& weights);
   GuardZones(const GuardZones&) = delete;
   GuardZones& operator=(const GuardZones&) = delete;
   // Gives the weights their own memory back, since a CUDA graph may hold its address.
@@ -47,6 +49,7 @@ class GuardZones {
 
   Poison poison_;
   at::Device device_;
+  bool one_stream_;
   at::CallbackHandle callback_ = at::INVALID_CALLBACK_HANDLE;
   // Operators call others, whose temporaries are PyTorch's own affair.
   int depth_ = 0;

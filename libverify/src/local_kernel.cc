@@ -175,7 +175,8 @@ void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   const Arguments inputs = StageInputs(call, module, device_, one_stream_);
   std::optional<GuardZones> zones;
   if (call.circumstances.poison) {
-    zones.emplace(*call.circumstances.poison, device_, inputs.tensors, module.Weights());
+    zones.emplace(*call.circumstances.poison, device_, one_stream_, inputs.tensors,
+                  module.Weights());
   }
   SeedGenerators(device_, call.random_state);
   // Only the probes of timing may show a race with another stream.

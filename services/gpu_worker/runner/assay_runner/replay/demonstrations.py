@@ -168,7 +168,11 @@ class GuardZones(TorchDispatchMode):
         ]
         inside.fill_(self.fresh_byte)
         moved = inside.view(tensor.dtype).as_strided(tensor.shape, tensor.stride())
-        return moved.copy_(tensor) if has_values else moved
+        if has_values:
+            moved.copy_(tensor)
+        if moved.is_cuda:  # The candidate's other streams do not know to wait for this work.
+            torch.cuda.current_stream().synchronize()
+        return moved
 
     def __torch_dispatch__(
         self,
@@ -182,6 +186,8 @@ class GuardZones(TorchDispatchMode):
         if not isinstance(result, torch.Tensor) or result.layout != torch.strided:
             return result
         if result.untyped_storage().data_ptr() in {t.untyped_storage().data_ptr() for t in given}:
+            return result
+        if result.is_cuda and torch.cuda.is_current_stream_capturing():
             return result
         return self.guarded(result, has_values="empty" not in str(func))
 
