@@ -113,7 +113,9 @@ Probe WithDtype(Probe probe, at::ScalarType dtype) {
   };
   for (at::Tensor& input : probe.call.inputs.tensors) convert(input);
   for (at::Tensor& cotangent : probe.call.cotangents) convert(cotangent);
-  for (Weight& weight : probe.call.weights) convert(weight.value);
+  for (Weight& weight : probe.call.weights) {
+    if (weight.role != Weight::Role::kAttribute || dtype == at::kDouble) convert(weight.value);
+  }
   probe.call.setup.dtype = dtype;
   return probe;
 }

@@ -62,7 +62,8 @@ Probe WithMixedSigns(const Probe& probe, double scale);
 // Draws every boolean input anew, with about this share of it true.
 Probe WithBooleans(Probe probe, double share);
 
-// Converts the floating inputs and weights, and asks for a module in that dtype.
+// Converts the floating inputs and weights, and asks for a module in that dtype. Like
+// `half()` it leaves plain attributes alone, but not in fp64, which is for the truth.
 Probe WithDtype(Probe probe, at::ScalarType dtype);
 
 // The power of two nearest to the values' root mean square, or 1 if they are all zero.

@@ -59,9 +59,23 @@ std::optional<Probe> Trial::DrawResized(const std::string& name, const SizeChang
 
 std::optional<Probe> Trial::InDtype(const Probe& probe, at::ScalarType dtype) {
   if (dtype == oracle().dtype()) return probe;
-  if (dtype != at::kBFloat16 || !options().emulated) return WithDtype(probe, dtype);
-  Skip();
-  return std::nullopt;
+  if (dtype == at::kBFloat16 && options().emulated) {
+    Skip();
+    return std::nullopt;
+  }
+  Probe converted = WithDtype(probe, dtype);
+  if (FormatOf(dtype).epsilon >= FormatOf(oracle().dtype()).epsilon) return converted;
+
+  // A constant that the task's own dtype has rounded would differ from the candidate's form of it.
+  const std::optional<Probe> built =
+      oracle().WithConstructor(converted, probe.call.setup.constructor.structure);
+  if (!built || built->call.weights.size() != probe.call.weights.size()) return converted;
+  for (size_t i = 0; i < probe.call.weights.size(); ++i) {
+    const at::Tensor& rounded = probe.call.weights[i].value;
+    const at::Tensor& finer = built->call.weights[i].value;
+    if (finer.to(rounded.dtype()).equal(rounded)) converted.call.weights[i].value = finer;
+  }
+  return converted;
 }
 
 bool Trial::Apply(const Probe& drafted, const Rule& rule) {

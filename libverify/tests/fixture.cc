@@ -8,7 +8,8 @@ class ProgramModule : public Module {
   ProgramModule(const Program& program, const Setup& setup) : function_(program.function) {
     if (program.weights) weights_ = program.weights(setup);
     for (Weight& weight : weights_) {
-      if (setup.dtype) weight.value = weight.value.to(*setup.dtype);
+      if (setup.dtype && (weight.role != Weight::Role::kAttribute || setup.dtype == at::kDouble))
+        weight.value = weight.value.to(*setup.dtype);
       weight.value.requires_grad_(weight.role == Weight::Role::kParameter);
     }
   }

@@ -54,8 +54,9 @@ class Judge {
   void LoadTask() {
     try {
       daemon_.OnTaskRunning(verify::kOwnInputs);
-      loaded_ = host_.load_task({job_.reference, job_.entry_point},
-                                {job_.candidate, job_.candidate_entry_point});
+      loaded_ = host_.load_task(
+          {.source = job_.reference, .entry_point = job_.entry_point, .precision = job_.precision},
+          {.source = job_.candidate, .entry_point = job_.candidate_entry_point});
       daemon_.OnTaskRunning("");
     } catch (const verify::ModuleError& error) {
       throw verify::HaltForTaskFault(error.fault, error.what());

@@ -12,7 +12,9 @@ struct Program {
   std::string entry_point;
   // For a candidate: the reference's class.
   std::string task_class;
+  // See assay.v1.Settings.
+  std::string precision;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, source, entry_point, task_class)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, source, entry_point, task_class, precision)
 
 }  // namespace assay::runner

@@ -132,7 +132,7 @@ class PythonKernel : public LoadableKernel {
       try {
         InPython([&] {
           host_.attr("parse")(program.source, program.entry_point, program.task_class,
-                              timeout_seconds);
+                              program.precision, timeout_seconds);
           if (host_.attr("keeps_to_one_stream")().cast<bool>()) local_.AssumeOneStream();
         });
         reply.stage = verify::Stage::kLoad;
@@ -276,9 +276,9 @@ LoadedTask LoadPythonTask(py::handle host, const Program& reference, const Progr
   LoadedTask loaded{.task = std::make_unique<PythonTask>(host, reference, device)};
   InPython([&] {
     const auto task_class = host.attr("task_class").cast<std::string>();
-    loaded.reference = {reference.source, task_class, task_class};
+    loaded.reference = {reference.source, task_class, task_class, reference.precision};
     loaded.candidate = {host.attr("as_python")(candidate.source).cast<std::string>(),
-                        candidate.entry_point, task_class};
+                        candidate.entry_point, task_class, reference.precision};
   });
   return loaded;
 }

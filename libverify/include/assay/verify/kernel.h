@@ -26,7 +26,7 @@ struct Arguments {
 // How to construct a module. Equal setups mean the same live module.
 struct Setup {
   Arguments constructor;
-  // If set, every floating tensor that the module holds is converted to it.
+  // If set, floating parameters and buffers are converted to it. For fp64, so are attributes.
   std::optional<at::ScalarType> dtype;
   // The random state at construction.
   uint64_t seed = 0;

@@ -19,6 +19,7 @@ from assay_runner import (
     entry_points,
     inductor_names,
     observation,
+    precision,
     process_state,
     shared_pool,
     source,
@@ -48,6 +49,8 @@ class _Host(abc.ABC):
         self._is_idle = is_idle
         self._timeout_seconds = math.inf
         self._named = self.task_class = ""
+        # The dtype that the batch casts everything to, which is then the task's own.
+        self.precision: torch.dtype | None = None
 
     def open_device(self) -> str:
         if self._device == "cpu":
@@ -70,7 +73,10 @@ class _Host(abc.ABC):
             if not self._is_idle():
                 break
 
-    def parse(self, text: str, named: str, task_class: str, timeout_seconds: float) -> None:
+    def parse(
+        self, text: str, named: str, task_class: str, cast_to: str, timeout_seconds: float
+    ) -> None:
+        self.precision = precision.BY_NAME[cast_to]
         self._named, self.task_class, self._timeout_seconds = named, task_class, timeout_seconds
         self._text = source.extract_code(text, self._likely_names())
         self._code = source.compile_module(self._text, self._module_name)
@@ -96,7 +102,7 @@ class _Host(abc.ABC):
         module = call_with(constructor, unflatten(structure, tensors))
         if not isinstance(module, torch.nn.Module):
             raise TypeError(f"{self._entry_point} is not a torch.nn.Module")
-        return LiveModule(module, self._device, dtype)
+        return LiveModule(module, self._device, dtype or self.precision)
 
     def allocate_from_shared_pool(self, wanted: bool) -> None:
         shared_pool.want(wanted)
@@ -181,13 +187,15 @@ class TaskHost(_Host):
     def constructor_arguments(self, seed: int) -> tuple[str, list[torch.Tensor]]:
         draws.seed_python_generators(seed)
         draw = entry_points.member(self._module, "get_init_inputs")
-        return flatten(draws.constructor_arguments(draw, self._task()))
+        structure, tensors = flatten(draws.constructor_arguments(draw, self._task()))
+        return structure, precision.cast_floating(tensors, self.precision)
 
     def inputs(self, seed: int) -> tuple[str, list[torch.Tensor]]:
         draws.seed_python_generators(seed)
         draw = entry_points.member(self._module, "get_inputs")
         structure, tensors = flatten(draws.drawn_inputs(draw, self._task(), self._device, seed))
-        return structure, [tensor.to(self._device) for tensor in tensors]
+        moved = [tensor.to(self._device) for tensor in tensors]
+        return structure, precision.cast_floating(moved, self.precision)
 
     def write_script(self, header: str, tensors: list[torch.Tensor]) -> str:
         return writer.write(self, self._text, self._device, header, tensors)

@@ -13,6 +13,7 @@ from assay_runner import fp64, observation, shared_pool, streams
 from assay_runner._native import Role, Timing
 from assay_runner.arguments import call_with, is_lazy, output_tensors, split_keywords, unflatten
 from assay_runner.draws import seed_python_generators
+from assay_runner.precision import cast_module
 
 # Fewer are copied sooner than PyTorch can load its kernel for many.
 _MANY_WEIGHTS = 12
@@ -36,7 +37,9 @@ class LiveModule:
         self._module = _moved(module, device)
         self._dtype = dtype
         if dtype is not None:
-            self._convert(dtype)
+            cast_module(self._module, dtype)
+        if dtype == torch.float64:
+            _widen_attributes(self._module)
         self._slots = dict(_slots_of(module))
         self._armed: list[tuple[list[Any], dict[str, Any]]] = []
 
@@ -89,21 +92,19 @@ class LiveModule:
         seen.lazy_type = next((type(out).__name__ for out in outputs if is_lazy(out)), "")
         return outputs
 
-    def _convert(self, dtype: torch.dtype) -> None:
-        # Not Module.to, which would discard the imaginary part of complex weights.
-        self._module._apply(
-            lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor
-        )
-        for _, slot in list(_slots_of(self._module)):
-            if slot.role == Role.ATTRIBUTE and slot.tensor.is_floating_point():
-                setattr(slot.owner, slot.attribute, slot.tensor.to(dtype))
-
 
 def _moved(module: torch.nn.Module, device: str) -> torch.nn.Module:
     """PyTorch's `to` need not wait for the card after each weight. A module's own is as it is."""
     if type(module).to is torch.nn.Module.to and device != "cpu":
         return module.to(device, non_blocking=True)
     return module.to(device)
+
+
+def _widen_attributes(module: torch.nn.Module) -> None:
+    """The truth is computed in fp64 throughout, so here `double()` is not enough."""
+    for _, slot in list(_slots_of(module)):
+        if slot.role == Role.ATTRIBUTE and slot.tensor.is_floating_point():
+            setattr(slot.owner, slot.attribute, slot.tensor.double())
 
 
 def _copy_each(copies: list[tuple[torch.Tensor, torch.Tensor]]) -> None:

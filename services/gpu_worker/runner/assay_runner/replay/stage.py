@@ -22,6 +22,7 @@ from assay_runner.arguments import call_with, output_tensors, unflatten
 from assay_runner.draws import drawn_inputs
 from assay_runner.entry_points import candidate_in, constructor_of
 from assay_runner.inductor_names import restore_for
+from assay_runner.precision import cast_floating, cast_module
 from assay_runner.streams import others_held_up, write_late
 
 
@@ -39,6 +40,8 @@ class Case:
     candidate_entry_point: str = ""
     # If set, the tensors are those that the task draws under it.
     input_seed: int | None = None
+    # What the task's draws and both modules are cast to, and the modules' dtype if it is another.
+    precision: torch.dtype | None = None
     dtype: torch.dtype | None = None
     # Those that are not as the reference's constructor leaves them.
     weights: dict[str, torch.Tensor] = dataclasses.field(default_factory=dict)
@@ -98,9 +101,8 @@ class Stage:
         self.values = case.inputs[1]
         if case.input_seed is not None:
             seed_everything(case.input_seed)
-            self.values = tensors_in(
-                drawn_inputs(task.get_inputs, task_class, device, case.input_seed)
-            )
+            drawn = drawn_inputs(task.get_inputs, task_class, device, case.input_seed)
+            self.values = cast_floating(tensors_in(drawn), case.precision)
         self._weights = {name: self.weight(name).detach().clone() for name, _, _ in case.twins}
         if case.weights:  # They change under a module that has already been called.
             self.call(self.candidate, self.fresh_inputs())
@@ -117,11 +119,8 @@ class Stage:
             constructor, unflatten(outline, [t.clone() for t in tensors])
         )
         module.to(self.device)
-        if dtype := self.case.dtype:
-            for part in module.to(dtype).modules():
-                for attribute, held in list(vars(part).items()):
-                    if isinstance(held, torch.Tensor) and held.is_floating_point():
-                        setattr(part, attribute, held.to(dtype))
+        if dtype := self.case.dtype or self.case.precision:
+            cast_module(module, dtype)
         return module
 
     def weight(self, name: str, module: torch.nn.Module | None = None) -> torch.Tensor:

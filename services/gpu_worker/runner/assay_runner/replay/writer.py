@@ -29,6 +29,7 @@ _PARTS = (
     "draws",
     "entry_points",
     "inductor_names",
+    "precision",
     "streams",
     "replay.stage",
     "replay.demonstrations",
@@ -144,6 +145,7 @@ def _fields(host: "TaskHost", call: dict[str, Any], tensors: list[torch.Tensor])
     optional = {
         "candidate_entry_point": call["candidate"]["entry_point"],
         "input_seed": drawn and int(finding["probe"]["seed"]),
+        "precision": host.precision,
         "dtype": dtype,
         "weights": weights,
         "twins": [tuple(twin) for twin in call["twins"]],
