@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <mutex>
@@ -51,19 +52,23 @@ constexpr std::array kLibraries{
 };
 constexpr std::span kNvidiasLibraries = std::span(kLibraries).subspan<1>();
 
-// Looks up the stack for one of them.
+// What `torch.cuda.jiterator` calls, in libtorch_cuda. PyTorch's own operators never do.
+constexpr std::string_view kLaunchesUsersSource = "CompileAndLaunchKernel";
+
+// Looks up the stack for one of them. To run source that it was handed does not count.
 bool CalledFrom(std::span<const char* const> libraries) {
   std::array<void*, 32> frames{};
   const int depth = backtrace(frames.data(), frames.size());
-  for (int i = 0; i < depth; ++i) {
+  bool found = false;
+  for (void* frame : std::span(frames).first(depth)) {
     Dl_info place{};
-    if (dladdr(frames[i], &place) == 0 || place.dli_fname == nullptr) continue;
+    if (dladdr(frame, &place) == 0 || place.dli_fname == nullptr) continue;
     const std::string_view file = place.dli_fname;
-    for (const char* library : libraries) {
-      if (file.find(library) != std::string_view::npos) return true;
-    }
+    const std::string_view symbol = place.dli_sname != nullptr ? place.dli_sname : "";
+    if (symbol.find(kLaunchesUsersSource) != std::string_view::npos) return false;
+    for (const char* library : libraries) found |= file.find(library) != std::string_view::npos;
   }
-  return false;
+  return found;
 }
 
 // Other errors are left over from earlier work, and say nothing about this launch.

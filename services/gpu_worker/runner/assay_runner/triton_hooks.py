@@ -3,10 +3,12 @@
 import contextlib
 import functools
 import math
+import re
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from unittest import mock
 
 from triton import AsyncCompileMode
 from triton.compiler import compiler
@@ -26,8 +28,10 @@ _REAL = {name: vars(Autotuner)[name] for name in ("run", "prune_configs", "_benc
 
 
 def install() -> None:
-    JITFunction.run = _noting_launch(JITFunction.run)
+    JITFunction.run = _noting_refusal(JITFunction.run)
     JITFunction._do_compile = observation.compiling()(JITFunction._do_compile)
+    compiler.CompiledKernel.run = property(_noting_tf32(compiler.CompiledKernel.run.fget))
+    Autotuner.warmup = _in_order(Autotuner.warmup)
     Autotuner.run = _noting_choice(Autotuner.run)
     Autotuner.prune_configs = _in_turn(Autotuner.prune_configs)
     Autotuner._bench = _first_that_fits(Autotuner._bench)
@@ -90,7 +94,7 @@ def _in_turn(prune: Callable[..., list[Config]]) -> Callable[..., list[Config]]:
         configs = list(prune(tuner, kwargs))
         tuner.assay_choices = len(configs)
         tuner.assay_lightest = _lightest(tuner, configs)
-        tuner.assay_has_chosen = False
+        tuner.assay_chosen = None
         first = observation.current().tuning_index % len(configs)
         # One that did not fit at the task's own shape would be compiled in vain at each other.
         others = configs[first + 1 :] + configs[:first]
@@ -99,11 +103,22 @@ def _in_turn(prune: Callable[..., list[Config]]) -> Callable[..., list[Config]]:
     return rotated
 
 
+def _in_order(warm_up: Callable[..., Any]) -> Callable[..., Any]:
+    """Its caller gets a kernel for each configuration, and tells them apart by their places."""
+
+    @functools.wraps(warm_up)
+    def unrotated(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
+        with mock.patch.object(Autotuner, "prune_configs", _REAL["prune_configs"]):
+            return warm_up(tuner, *args, **kwargs)
+
+    return unrotated
+
+
 def _multiplies_matrices(tuner: Autotuner) -> bool:
     function = tuner.fn
-    while not isinstance(function, JITFunction):
+    while function is not tuner.base_fn and not isinstance(function, JITFunction):
         function = function.fn
-    return "dot(" in function.src
+    return isinstance(function, JITFunction) and "dot(" in function.src
 
 
 def _lightest(tuner: Autotuner, configs: list[Config]) -> int:
@@ -120,15 +135,17 @@ def _lightest(tuner: Autotuner, configs: list[Config]) -> int:
 
 
 def _first_that_fits(bench: Callable[..., list[float]]) -> Callable[..., list[float]]:
-    def choose(tuner: Autotuner, *args: Any, **kwargs: Any) -> list[float]:
-        if tuner.assay_has_chosen:
-            return [float("inf")]
+    def choose(tuner: Autotuner, *args: Any, config: Config, **kwargs: Any) -> list[float]:
+        if tuner.assay_chosen is not None:
+            # Of configurations that are equal, Triton keeps the last one's time.
+            return [0.0 if config == tuner.assay_chosen else math.inf]
         # Triton passes over a configuration that does not fit, so that is no finding.
         refused = observation.current().refused_launches
         known = len(refused)
-        timing = bench(tuner, *args, **kwargs)
+        timing = bench(tuner, *args, config=config, **kwargs)
         del refused[known:]
-        tuner.assay_has_chosen = timing[0] == 0
+        if timing[0] == 0:
+            tuner.assay_chosen = config
         return timing
 
     return choose
@@ -149,19 +166,26 @@ def _noting_choice(run: Callable[..., Any]) -> Callable[..., Any]:
     return noted
 
 
-def _noting_launch(run: Callable[..., Any]) -> Callable[..., Any]:
+def _noting_refusal(run: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(run)
     def noted(function: JITFunction, *args: Any, **kwargs: Any) -> Any:
-        seen = observation.current()
         try:
-            kernel = run(function, *args, **kwargs)
+            return run(function, *args, **kwargs)
         except OutOfResources as error:
             # Triton turns it down before the driver, where launches are watched, sees it.
-            seen.refused_launches.append(_refusal(function.__name__, error))
+            observation.current().refused_launches.append(_refusal(function.__name__, error))
             raise
-        if kernel is not None and not kwargs.get("warmup"):
-            seen.asked_for_tf32 |= _uses_tf32(kernel)
-        return kernel
+
+    return noted
+
+
+def _noting_tf32(launcher_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Every launch asks for the launcher, whether through the function or the compiled kernel."""
+
+    def noted(kernel: Any) -> Any:
+        launcher = launcher_of(kernel)
+        observation.current().asked_for_tf32 |= _uses_tf32(kernel)
+        return launcher
 
     return noted
 
@@ -180,6 +204,8 @@ def _refusal(kernel: str, error: OutOfResources) -> RefusedLaunch:
 @functools.cache
 def _uses_tf32(kernel: Any) -> bool:
     """Whether it has a product of fp32 operands that are rounded to TF32."""
+    if "ttir" not in kernel.asm:  # Gluon has no such stage, and no product made of several.
+        return bool(re.search(r"mma\S*[.:]tf32", kernel.asm.get("ptx", "")))
     return any(
         "tt.dot " in line and "inputPrecision = tf32 " in line and "xf32> *" in line
         for line in kernel.asm["ttir"].splitlines()

@@ -18,6 +18,9 @@ from triton.runtime.driver import driver
 
 from assay_runner import observation
 
+# The grid, stream, function, two kinds of metadata and two hooks. One for each parameter follows,
+# constants included.
+_LEADING_ARGUMENTS = 9
 _SLOT_BYTES = 8
 _POINTER = "Q"
 _CODES = {
@@ -52,12 +55,18 @@ class Launcher:
         self._kinds = {place: kind for place, kind in kinds.items() if kind != "constexpr"}
         codes = [_code_of(kind) for kind in self._kinds.values()]
         self._is_usual = all(codes) and _is_plain_launch(metadata)
+        self._call_length = _LEADING_ARGUMENTS + len(kinds)
         # Every kernel also takes two pointers to scratch memory.
         self._layout = struct.Struct("=" + "".join(codes) + 2 * _POINTER)
 
     def __call__(self, *call: Any) -> None:
-        if not (self._is_usual and self._launch(*call)):
+        if not (self._is_usual and len(call) == self._call_length and self._launch(*call)):
             self._tritons(*call)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._tritons, name)
 
     @functools.cached_property
     def _tritons(self) -> Any:
@@ -65,10 +74,14 @@ class Launcher:
             return CudaLauncher(self._source, self._metadata)
 
     def _launch(self, *call: Any) -> bool:
-        grid, (stream, function, (warps, _, shared_bytes), _, *hooks) = call[:3], call[3:9]
+        grid, (stream, function, demands, _, *hooks) = call[:3], call[3:_LEADING_ARGUMENTS]
+        warps, shared_bytes = self._metadata.num_warps, self._metadata.shared
         if any(getattr(hook, "calls", hook) for hook in hooks) or not _is_plain_grid(grid):
             return False
-        values = self._packed(call[9:])
+        # ctypes would also take None, or a torch.cuda.Stream.
+        if {type(stream), type(function)} != {int} or demands != (warps, 1, shared_bytes):
+            return False
+        values = self._packed(call[_LEADING_ARGUMENTS:])
         if values is None:
             return False
         if 0 in grid:
@@ -89,6 +102,8 @@ class Launcher:
                 if not isinstance(value, torch.Tensor) or not value.is_cuda:
                     return None
                 value = value.data_ptr()
+            elif not isinstance(value, int | float):
+                return None
             values.append(value)
         try:
             return ctypes.create_string_buffer(self._layout.pack(*values, 0, 0))

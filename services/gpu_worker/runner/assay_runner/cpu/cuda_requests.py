@@ -39,6 +39,8 @@ def serve_with_cpu() -> None:
     cuda._lazy_init = _needing_gpu("this use of torch.cuda")
     for name in ("Stream", "Event", "CUDAGraph"):
         setattr(getattr(cuda, name), "__new__", _needing_gpu(f"torch.cuda.{name}"))  # noqa: B010
+    cuda.jiterator._JittedFunction.__call__ = _needing_gpu("torch.cuda.jiterator")
+    cuda._compile_kernel = _needing_gpu("torch.cuda._compile_kernel")
     setattr(torch, "compile", _needing_gpu("torch.compile"))  # noqa: B010
 
     _CpuForCuda().__enter__()  # type: ignore[no-untyped-call]

@@ -4,16 +4,20 @@ The interpreter alone accepts code that does not compile and raises on code that
 front end first, an error there is the candidate's, and an error afterwards is a gap of ours.
 """
 
+import ctypes
+import math
+import operator
 import re
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
 import triton.language as tl
 from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource, CompiledKernel
 from triton.runtime import interpreter
 from triton.runtime.driver import driver
 from triton.runtime.jit import JITFunction
@@ -26,6 +30,17 @@ _TARGET = GPUTarget("cuda", 90, 32)
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 # The interpreter computes on these as if they were integers.
 _BROKEN_DTYPE = re.compile(r"(?:\b|\dx)(bf16|f8E\w+)\b")
+_SCALAR = re.compile(r"[iu]\d+|(?:fp|bf)\d+")
+_FROM_THE_BACK_END = (
+    "hash",
+    "kernel",
+    "metadata",
+    "metadata_group",
+    "module",
+    "n_max_threads",
+    "n_regs",
+    "n_spills",
+)
 
 
 def install() -> None:
@@ -65,64 +80,89 @@ def _compile_front_end(
     attrs: dict[Any, Any],
     warmup: bool,
 ) -> "_InterpretedKernel":
+    if function.is_gluon():
+        observation.give_up("a Gluon kernel needs a GPU")
     kernels, _, target, backend, _ = function.device_caches[device]
     context = ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)
     function.cache_key  # noqa: B018 - Reading it checks the globals that the kernel uses.
-    module = function.ASTSource(function, signature, constexprs, attrs).make_ir(
+    source = function.ASTSource(function, signature, constexprs, attrs)
+    module = source.make_ir(
         target,
         options,
         backend.get_codegen_implementation(options),
         backend.get_module_map(),
         context,
     )
-    kernel = kernels[key] = _InterpretedKernel(function, module.str_nodebug())
+    kernel = kernels[key] = _InterpretedKernel(source, module.str_nodebug())
     return kernel
 
 
-class _InterpretedKernel:
-    """Stands in for Triton's CompiledKernel."""
+class _FrontEndsCode(dict[str, str]):
+    def __missing__(self, stage: str) -> NoReturn:
+        observation.give_up(f"a kernel's {stage} needs a GPU")
 
+
+class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
     function = packed_metadata = None
 
-    def __init__(self, source: JITFunction, ttir: str) -> None:
-        self._source = source
-        self.asm = {"ttir": ttir}
+    def __init__(self, source: ASTSource, ttir: str) -> None:
+        self.src, self.name = source, source.name
+        self.asm = _FrontEndsCode(ttir=ttir)
+        self._run = self._interpret
         self._broken_dtype = _BROKEN_DTYPE.search(ttir)
         # A loop round an atomic may be waiting for another program, and we run one at a time.
         self._may_hang = "scf.while" in ttir and "tt.atomic" not in ttir
         self._forges_pointers = "tt.int_to_ptr" in ttir
 
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in _FROM_THE_BACK_END:
+            observation.give_up(f"a kernel's {name} needs a GPU")
+        raise AttributeError(f"'CompiledKernel' object has no attribute {name!r}")
+
+    def _init_handles(self) -> None:
+        """There is nothing to load."""
+
     def launch_metadata(self, *_args: object) -> None:
         return None
 
-    def run(self, *launch: Any) -> None:
-        grid, values = launch[:3], launch[9:]
-        if any(size > limit for size, limit in zip(grid, _MAX_GRID, strict=True)):
+    def _interpret(self, *launch: Any) -> None:
+        """Raises what Triton's launcher would, before anything can be taken for a gap of ours."""
+        grid, given = tuple(map(operator.index, launch[:3])), launch[9:]
+        kinds = self.src.signature.values()
+        if len(given) != len(kinds):
+            raise TypeError(f"{self.name} takes {len(kinds)} arguments ({len(given)} given)")
+        values = [
+            self.src.constants[(place,)] if kind == "constexpr" else _checked(kind, value)
+            for place, (kind, value) in enumerate(zip(kinds, given, strict=True))
+        ]
+        if math.prod(grid) <= 0:
+            return
+        if not all(0 < size <= limit for size, limit in zip(grid, _MAX_GRID, strict=True)):
             raise RuntimeError(f"the grid {grid} is larger than CUDA allows")
         if self._broken_dtype:
             observation.give_up(f"Triton's interpreter cannot compute in {self._broken_dtype[1]}")
-        observation.current().interpreted_a_kernel |= all(grid)
+        observation.current().interpreted_a_kernel = True
         try:
             with language.interpreted(), np.errstate(all="ignore"):
                 self._run_programs(grid, values)
         except UnsupportedError:
             raise
         except Exception as error:
-            observation.give_up(
-                f"Triton's interpreter failed on {self._source.__name__}: {error!r}"
-            )
+            observation.give_up(f"Triton's interpreter failed on {self.name}: {error!r}")
 
     def _run_programs(self, grid: Sequence[int], values: Sequence[Any]) -> None:
-        program = language.rewritten(self._source.fn)
+        program = language.rewritten(self.src.fn.fn)
         arguments = {
-            parameter.name: value if parameter.is_constexpr else _as_triton(value)
-            for parameter, value in zip(self._source.params, values, strict=True)
+            parameter.name: value
+            if parameter.is_constexpr
+            else _as_triton(self.src.signature[parameter.name], value)
+            for parameter, value in zip(self.src.fn.params, values, strict=True)
         }
         builder = interpreter.interpreter_builder
         builder.set_grid_dim(*grid)
-        memory.allow(self._source.__name__, None if self._forges_pointers else values)
+        memory.allow(self.name, None if self._forges_pointers else values)
         for index in _programs(grid):
             memory.on_access(_Patience(self._may_hang).on_access)
             builder.set_grid_idx(*index)
@@ -156,10 +196,36 @@ def _programs(grid: Sequence[int]) -> Iterator[tuple[int, int, int]]:
     return ((x, y, z) for z in range(grid[2]) for y in range(grid[1]) for x in range(grid[0]))
 
 
-def _as_triton(value: Any) -> Any:
-    # The interpreter would leave a Python float, which does not promote a half as an fp32 does.
-    if isinstance(value, float):
-        return tl.tensor(interpreter.interpreter_builder.get_fp32(value), tl.float32)
-    if isinstance(value, bool):
-        return tl.tensor(interpreter.interpreter_builder.get_int1(value), tl.int1)
-    return interpreter._implicit_cvt(value)
+def _checked(kind: Any, value: Any) -> Any:
+    """A compiled kernel may be given other arguments than it was compiled for."""
+    if _is_pointer(kind) and not isinstance(value, int | None) and not hasattr(value, "data_ptr"):
+        raise TypeError("a pointer argument must be an address or have a data_ptr method")
+    if not _is_scalar(kind):
+        return value
+    if kind.startswith(("fp", "bf")):
+        return ctypes.c_double(value).value
+    number = operator.index(value)
+    # Unsigned ones wrap round.
+    if kind.startswith("i") and (~number if number < 0 else number).bit_length() >= max(
+        int(kind[1:]), 2
+    ):
+        raise OverflowError(f"{number} does not fit an {kind}")
+    return number
+
+
+def _is_pointer(kind: Any) -> bool:
+    return isinstance(kind, str) and kind.startswith("*")
+
+
+def _is_scalar(kind: Any) -> bool:
+    return isinstance(kind, str) and _SCALAR.fullmatch(kind) is not None
+
+
+def _as_triton(kind: Any, value: Any) -> Any:
+    """In the type that the kernel was compiled for, which the interpreter would guess."""
+    if not _is_pointer(kind) and not _is_scalar(kind):
+        return interpreter._implicit_cvt(value)
+    dtype = tl.str_to_ty(kind, None)
+    data = np.array([value.data_ptr() if _is_pointer(kind) else value])
+    handle = interpreter.TensorHandle(data.astype(interpreter._get_np_dtype(dtype)), dtype)
+    return tl.tensor(handle, dtype)
