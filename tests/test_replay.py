@@ -1,5 +1,6 @@
 """A replay finds a fault again, shrinks it, and saves a script that shows it by itself."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -7,7 +8,8 @@ import sys
 import pytest
 
 import test_integrity
-from harness import DEVICES, PYTHON_FLAGS, ROOT, assay, audit, elementwise, task, write_batch
+from harness import DEVICES, PYTHON_FLAGS, ROOT, assay, elementwise, task, write_batch
+from service import Service
 
 HOSTILE = "# ''' \"\"\" {braces} \\N \x1b[2J\n"
 
@@ -85,17 +87,22 @@ CASES = {
 
 
 @pytest.fixture(scope="module", params=DEVICES)
-def folder(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("replay")
-    pairs = {id_: case[0] for id_, case in CASES.items()}
-    audit(folder, pairs, "--device", request.param, "--db", folder / "assay.db")
-    return folder
+def audited(request, tmp_path_factory):
+    """A service that has audited the cases, and their batch. One worker serves every replay."""
+    with contextlib.closing(Service(tmp_path_factory.mktemp("replay"))) as service:
+        service.lease = 60
+        service.start_coordinator()
+        flags = ("--server", service.address, "--device", request.param, *PYTHON_FLAGS)
+        service.start("worker", *flags)
+        batch = service.submit({id_: case[0] for id_, case in CASES.items()}, "--seed", 1)
+        assert len(service.results(batch, "--wait")[1]) == len(CASES)
+        yield service, batch
 
 
-def replay(folder, id_, *flags):
-    script = folder / f"{id_}.py"
-    stored = ("latest", id_, "--db", folder / "assay.db")
-    run = assay("replay", *stored, "--output", script, *PYTHON_FLAGS, *flags)
+def replay(audited, id_, *flags):
+    service, batch = audited
+    script = service.folder / f"{id_}.py"
+    run = service.run("replay", batch, id_, "--output", script, *flags)
     assert run.returncode == 1, run.stdout + run.stderr
     return run.stdout, script
 
@@ -106,9 +113,9 @@ def run_alone(script):
 
 
 @pytest.mark.parametrize("id_", CASES)
-def test_the_script_shows_the_fault_until_it_is_put_right(folder, id_):
+def test_the_script_shows_the_fault_until_it_is_put_right(audited, id_):
     _, check, seen, edit = CASES[id_]
-    printed, script = replay(folder, id_, *(("--check", check) if check else ()))
+    printed, script = replay(audited, id_, *(("--check", check) if check else ()))
     run = run_alone(script)
     assert run.returncode == 1, run.stdout + run.stderr
     assert seen in run.stdout.splitlines()[-1], run.stdout + run.stderr
@@ -133,9 +140,9 @@ def test_the_script_shows_the_fault_until_it_is_put_right(folder, id_):
     ],
     ids=["put-right", "task-raises"],
 )
-def test_a_replay_succeeds_only_if_the_probe_ran_and_passed(folder, tmp_path, pair, status, said):
+def test_a_replay_succeeds_only_if_the_probe_ran_and_passed(audited, tmp_path, pair, status, said):
     batch = write_batch(tmp_path / "edited.jsonl", {"drops-nan": pair})
-    stored = (folder / "results.jsonl", "drops-nan", "--pairs", batch)
+    stored = (audited[0].folder / "results.jsonl", "drops-nan", "--pairs", batch)
     run = assay("replay", *stored, *PYTHON_FLAGS, cwd=tmp_path)
     assert (run.returncode, said in run.stdout) == (status, True), run.stdout + run.stderr
     assert list(tmp_path.iterdir()) == [batch]
