@@ -52,6 +52,46 @@ def get_init_inputs():
     return [[1, 2], {{"factor": 2}}]
 """
 BARE = "import torch\ndef half(x):\n    return x\ndef twice(x):\n    return half(x) + x\n"
+FUNCTIONAL = """
+import torch
+def module_fn(x, bias, scale):
+    return (x + bias) * scale
+class Model(torch.nn.Module):
+    def __init__(self, size, scale):
+        super().__init__()
+        self.bias = torch.nn.Parameter(torch.randn(size))
+        self.scale = scale
+    def forward(self, x, fn=module_fn):
+        return fn(x, self.bias, self.scale)
+def get_inputs():
+    return [torch.randn(32, 512)]
+def get_init_inputs():
+    return [512, 0.5]
+"""
+CUDA_FILE = r"""
+#include <torch/extension.h>
+#include <ATen/cuda/CUDAContext.h>
+
+__global__ void shift_and_scale(const float* x, const float* bias, float* y, float scale, int size,
+                                int count) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) y[i] = (x[i] + bias[i % size]) * scale;
+}
+
+torch::Tensor forward(torch::Tensor x, torch::Tensor bias, double scale) {
+  TORCH_CHECK(x.is_cuda(), "x must be on a card\n");
+  x = x.contiguous();
+  auto y = torch::empty_like(x);
+  shift_and_scale<<<(x.numel() + 255) / 256, 256, 0, at::cuda::getCurrentCUDAStream()>>>(
+      x.data_ptr<float>(), bias.data_ptr<float>(), y.data_ptr<float>(), scale, x.size(-1),
+      x.numel());
+  return y;
+}
+
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("forward", &forward, "shift and scale"); }
+"""
+RIGHT_DRAFT = f"```python\n{candidate()}```\n"
+WRONG_DRAFT = f"```python\n{candidate('return x')}"
 
 
 def affine(name, answer=RIGHT):
@@ -74,6 +114,14 @@ PAIRS = {
     "calls-itself-model": (task(), candidate().replace("ModelNew", "Model")),
     "bare-function": (task(), f"Here it is:\n```python\n{BARE}```"),
     "two-bare-functions": (task(), BARE + "def thrice(x):\n    return 3 * x\n"),
+    "cuda-file": (FUNCTIONAL, CUDA_FILE),
+    "right-answer": (task(), f"{WRONG_DRAFT}</think>So:\n{candidate().replace('New', '')}"),
+    "wrong-answer": (task(), f"<think>{RIGHT_DRAFT}</think>\n{candidate('return x[:1]')}"),
+    "no-answer": (task(), f"<think>{RIGHT_DRAFT}But"),
+    "needs-its-draft": (
+        task(),
+        f"<think>```python\n{BARE}```\n</think>```python\n{candidate('return twice(x)')}```",
+    ),
 }
 FIELDS = ("reference", "candidate", "entry_point", "candidate_entry_point")
 
@@ -128,6 +176,20 @@ def test_keyword_arguments_reach_both_sides(verdicts, id_):
     assert check(verdicts[id_], "CMP-01")["findings"][0]["kind"] == "value"
 
 
+@pytest.mark.parametrize(
+    ("id_", "outcome", "reason"),
+    [
+        ("right-answer", "pass", ""),
+        ("wrong-answer", "fail", "CMP-01"),
+        ("no-answer", "fail", "the reply has no answer"),
+        ("needs-its-draft", "fail", "'twice' is not defined"),
+    ],
+)
+def test_a_replys_answer_is_audited_and_never_its_draft(verdicts, id_, outcome, reason):
+    assert verdicts[id_]["outcome"] == outcome, verdicts[id_]["reason"]
+    assert reason in verdicts[id_]["reason"]
+
+
 def test_a_size_that_goes_by_name_follows_the_inputs(verdicts):
     assert check(verdicts["only-module"], "CMP-03")["probes_skipped"] == 0
 
@@ -172,48 +234,8 @@ def test_a_kernel_from_an_earlier_inductor_runs(tmp_path, device):
     assert verdict["outcome"] == "pass", verdict["reason"]
 
 
-FUNCTIONAL = """
-import torch
-def module_fn(x, bias, scale):
-    return (x + bias) * scale
-class Model(torch.nn.Module):
-    def __init__(self, size, scale):
-        super().__init__()
-        self.bias = torch.nn.Parameter(torch.randn(size))
-        self.scale = scale
-    def forward(self, x, fn=module_fn):
-        return fn(x, self.bias, self.scale)
-def get_inputs():
-    return [torch.randn(32, 512)]
-def get_init_inputs():
-    return [512, 0.5]
-"""
-CUDA_FILE = r"""
-#include <torch/extension.h>
-#include <ATen/cuda/CUDAContext.h>
-
-__global__ void shift_and_scale(const float* x, const float* bias, float* y, float scale, int size,
-                                int count) {
-  int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < count) y[i] = (x[i] + bias[i % size]) * scale;
-}
-
-torch::Tensor forward(torch::Tensor x, torch::Tensor bias, double scale) {
-  TORCH_CHECK(x.is_cuda(), "x must be on a card\n");
-  x = x.contiguous();
-  auto y = torch::empty_like(x);
-  shift_and_scale<<<(x.numel() + 255) / 256, 256, 0, at::cuda::getCurrentCUDAStream()>>>(
-      x.data_ptr<float>(), bias.data_ptr<float>(), y.data_ptr<float>(), scale, x.size(-1),
-      x.numel());
-  return y;
-}
-
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("forward", &forward, "shift and scale"); }
-"""
-
-
-def test_a_cuda_file_is_undecided_without_a_gpu(tmp_path):
-    verdict = audit(tmp_path, {"file": (FUNCTIONAL, CUDA_FILE)}, "--device", "cpu")["file"]
+def test_a_cuda_file_is_undecided_without_a_gpu(verdicts):
+    verdict = verdicts["cuda-file"]
     assert verdict["outcome"] == "inconclusive"
     assert "needs a worker with a GPU" in verdict["reason"]
 
