@@ -34,7 +34,7 @@ _PARTS = (
     "replay.stage",
     "replay.demonstrations",
 )
-_FOR_AUTOTUNERS = ("faults", "observation", "triton_hooks")
+_FOR_AUTOTUNERS = ("faults", "faulty_line", "observation", "triton_hooks")
 _FOR_THE_CPU = ("arithmetic", "cuda_requests", "interpreter", "language", "memory")
 
 _TEMPLATE = '''\

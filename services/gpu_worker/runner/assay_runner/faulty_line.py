@@ -1,0 +1,92 @@
+"""Finds the line of the candidate's source that an exception comes from."""
+
+import ast
+import linecache
+import re
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from triton.compiler.errors import CompilationError
+
+from assay_runner import source
+
+# A longer statement is quoted from its faulty line on.
+_WIDTH = 240
+# As nvcc and GCC begin an error.
+_DIAGNOSTIC = re.compile(r"^(/[^:(\n]+)[:(](\d+)[:)\d]*: (?:\w+ )?error", re.MULTILINE)
+# The Python that cuda_file.py puts round a CUDA file is not the candidate's.
+_WRAPPER = "import load_inline as _load_inline"
+
+
+def quote(error: BaseException, trace: TracebackType | None) -> str:
+    """On one line. Empty if the candidate's code had no part in it, as in a task's error."""
+    errors = list(_with_causes(error))
+    traces = [trace, *(cause.__traceback__ for cause in errors[1:])]
+    places = [place for pair in zip(errors, traces, strict=True) for place in _places(*pair)]
+    own = [(path, line) for path, line in places if Path(path).name == f"{source.CANDIDATE}.py"]
+    if not own:
+        return ""
+    path, line = own[0]
+    try:
+        code = Path(path).read_text(encoding="utf-8")
+    except (OSError, UnicodeError):  # The candidate can remove or change its file.
+        return ""
+    found = _in_kernel(errors, code) or _in_extension(str(error), code)
+    return (found or ("" if _WRAPPER in code else _statement(code, line)))[:_WIDTH]
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__
+
+
+def _places(error: BaseException, trace: TracebackType | None) -> list[tuple[str, int]]:
+    """Files and lines, the innermost first."""
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(trace)]
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        places.append((error.filename, error.lineno))
+    return places[::-1]
+
+
+def _in_kernel(errors: list[BaseException], code: str) -> str:
+    """Triton raises once for each function on the way, the last of which may be its own."""
+    for error in reversed(errors):
+        if not isinstance(error, CompilationError) or not hasattr(error.node, "lineno"):
+            continue
+        # Triton's copy of a function is dedented.
+        if error.src and "".join(error.src.split()) in "".join(code.split()):
+            return _statement(error.src, error.node.lineno)
+    return ""
+
+
+def _in_extension(log: str, code: str) -> str:
+    """From the file, since nvcc's own excerpt has its macros expanded. PyTorch adds lines to it."""
+    if not (diagnostic := _DIAGNOSTIC.search(log)):
+        return ""
+    linecache.checkcache(diagnostic[1])
+    line = linecache.getline(diagnostic[1], int(diagnostic[2])).strip()
+    constants = (node.value for node in _nodes(code) if isinstance(node, ast.Constant))
+    return line if any(isinstance(text, str) and line in text for text in constants) else ""
+
+
+def _statement(code: str, line: int) -> str:
+    """Of a compound statement, or of code that does not parse, only that line."""
+    first = last = line
+    for node in _nodes(code):
+        is_simple = isinstance(node, ast.stmt) and not {"body", "cases"} & set(node._fields)
+        if is_simple and node.lineno <= line <= node.end_lineno:
+            first, last = node.lineno, node.end_lineno
+    lines = [text.strip() for text in code.split("\n")]
+    whole = " ".join(lines[first - 1 : last])
+    return whole if len(whole) <= _WIDTH else " ".join(lines[line - 1 : last])
+
+
+def _nodes(code: str) -> Iterator[Any]:
+    tree = source.parsed(code)
+    return ast.walk(tree) if tree else iter(())
