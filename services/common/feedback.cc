@@ -18,6 +18,8 @@ constexpr size_t kOutputLinesTold = 2;
 constexpr size_t kMessageWidth = 300;
 constexpr size_t kDetailWidth = 200;
 constexpr double kLowTimeShare = 0.5;
+// assay_runner/faults.py puts it between an exception and the candidate's line that raised it.
+constexpr std::string_view kBeforeFaultyLine = "; in the line: ";
 
 // They compare outputs as CMP-01 does, only on harder data.
 constexpr auto kHarderValueGates = std::to_array<std::string_view>(
@@ -25,6 +27,14 @@ constexpr auto kHarderValueGates = std::to_array<std::string_view>(
 
 std::string Brief(const std::string& text, size_t width = kMessageWidth) {
   return Clipped(Printable(text), width);
+}
+
+// However long the exception's text is, its faulty line is told.
+std::string WhatWasSeen(const std::string& message) {
+  const size_t mark = message.rfind(kBeforeFaultyLine);
+  if (mark == std::string::npos) return Brief(message);
+  return Brief(message.substr(0, mark)) +
+         "\nIn the line: " + Brief(message.substr(mark + kBeforeFaultyLine.size()));
 }
 
 // A finding on the task's own kind of input is the most pressing; next, one that may explain the
@@ -86,7 +96,7 @@ std::string AboutFault(const CheckFinding& fault) {
   line += " Probe " + Clipped(DescribeProbe(probe), kDetailWidth);
   if (!probe.tuning().empty())
     line += fmt::format(" (autotuner config {})", Brief(probe.tuning(), kDetailWidth));
-  return line + ": " + Brief(fault.finding->message());
+  return line + ": " + WhatWasSeen(fault.finding->message());
 }
 
 std::string AboutFaults(const v1::Verdict& verdict) {
@@ -121,8 +131,10 @@ const char* Activity(v1::Halt::Stage stage) {
 }
 
 std::string AboutHalt(const v1::Halt& halt) {
-  std::string text =
-      fmt::format("The kernel failed when {}: {}", Activity(halt.stage()), Brief(halt.message()));
+  std::string text = fmt::format("The kernel failed when {}: {}", Activity(halt.stage()),
+                                 WhatWasSeen(halt.message()));
+  // An exception's output ends in its traceback: carets, lines that may be ours, and the message.
+  if (halt.message().starts_with("raised ")) return text;
   const std::vector<std::string> lines = LastLines(halt.last_output(), kOutputLinesTold);
   if (!lines.empty()) text += "\nIts last output:";
   for (const std::string& line : lines) text += "\n" + Clipped(line, kMessageWidth);

@@ -75,6 +75,18 @@ TEST(Feedback, GivesAHaltsStageAndLastLines) {
             "The kernel failed when its source was loaded: crashed\nIts last output:\ntwo\nthree");
 }
 
+TEST(Feedback, QuotesTheFaultyLineAfterAnyMessageAndInPlaceOfTheTraceback) {
+  const std::string message =
+      "message: 'raised E: " + std::string(900, 'x') + "; in the line: y = x.view(7, 13)'";
+  const std::string halt =
+      "halt { outcome: OUTCOME_FAIL last_output: '  ^^^\\nE: x' " + message + " }";
+  const std::string check =
+      "checks { id: 'CMP-03' probes_counted: 1 findings { severity: SEVERITY_FAIL " + message +
+      "}}";
+  for (const std::string& evidence : {halt, check})
+    EXPECT_THAT(FeedbackOn(evidence), EndsWith("xxx...\nIn the line: y = x.view(7, 13)"));
+}
+
 TEST(Feedback, BlamesTheKernelOnlyForAFailure) {
   for (const std::string outcome : {"OUTCOME_ERROR", "OUTCOME_TASK_DEFECT"}) {
     const std::string text = FeedbackOn(Failing("CMP-03") + "halt { outcome: " + outcome + " }");

@@ -8,6 +8,7 @@ import torch
 from triton.compiler.errors import CompilationError
 from triton.runtime.errors import OutOfResources
 
+from assay_runner import faulty_line
 from assay_runner._native import Fault
 
 _BY_TYPE = {OutOfResources: Fault.OUT_OF_RESOURCES, torch.OutOfMemoryError: Fault.OUT_OF_MEMORY}
@@ -29,9 +30,12 @@ def describe(error: BaseException, trace: TracebackType | None) -> tuple[Fault, 
     traceback.print_exception(type(error), error, trace, limit=-8)
     if isinstance(error, UnsupportedError):
         return Fault.UNSUPPORTED, _printable(str(error))
-    return _fault_of(error), _printable(
-        f"{type(error).__name__}: {_gist(error)}".removesuffix(": ")
-    )
+    message = f"{type(error).__name__}: {_gist(error)}".removesuffix(": ")
+    if line := faulty_line.quote(error, trace):
+        # The wire keeps 2,000 bytes, and common/feedback.cc looks for these words.
+        head = message.encode(errors="replace")[:1000].decode(errors="ignore")
+        message = f"{head}; in the line: {line}"
+    return _fault_of(error), _printable(message)
 
 
 def _fault_of(error: BaseException) -> Fault:
@@ -47,9 +51,11 @@ def _fault_of(error: BaseException) -> Fault:
 
 def _gist(error: BaseException) -> str:
     """The line that names the cause. The traceback has the rest."""
-    while isinstance(error, CompilationError) and not error.error_message and error.__cause__:
+    while isinstance(error, CompilationError) and error.__cause__:
+        if error.error_message and not isinstance(error.__cause__, CompilationError):
+            break
         error = error.__cause__
-    text = str(error.error_message if isinstance(error, CompilationError) else error)
+    text = str((error.error_message or "") if isinstance(error, CompilationError) else error)
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     return next((line for line in lines if "error:" in line), lines[0] if lines else "")
 
