@@ -22,6 +22,8 @@ class PrivateService {
         coordinator_({.database = choice.database.empty() ? folder_.path() / "assay.db"
                                                           : std::filesystem::path(choice.database),
                       .listen = address_,
+                      // The folder's mode keeps others out.
+                      .allow_unauthenticated = true,
                       .resume_earlier_jobs = false}),
         on_interrupt_(interrupt, [this] { stop_.request_stop(); }),
         worker_(std::async(std::launch::async, [this, &choice] { Work(choice.worker); })) {}

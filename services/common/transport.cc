@@ -6,7 +6,10 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/server_builder.h>
+#include <pwd.h>
+#include <spdlog/fmt/fmt.h>
 
+#include <array>
 #include <charconv>
 
 #include "common/bounds.h"
@@ -23,6 +26,47 @@ constexpr int kKeepaliveMs = 20'000;
 constexpr int kFirstReconnectMs = 100;
 constexpr int kLongestReconnectMs = 2'000;
 constexpr int kWindowBytes = 2 << 20;
+
+std::string LoginOf(uid_t user) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> strings{};
+  getpwuid_r(user, &entry, strings.data(), strings.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(user);
+}
+
+bool IsTrustedToServe(uid_t user) {
+  const char* named = std::getenv("ASSAY_SERVER_USER");
+  return IsUsOrRoot(user) ||
+         (named != nullptr && (named == std::to_string(user) || named == LoginOf(user)));
+}
+
+// Anyone can take a free port, and would get our sources or hand our worker jobs.
+void RequireTrustedUsers(const std::string& address, const std::vector<TcpEnd>& ends) {
+  for (const TcpEnd& end : ends) {
+    for (const uid_t user : UsersServing(end)) {
+      if (IsTrustedToServe(user)) continue;
+      throw InputError(fmt::format(
+          "{0} belongs to the user {1}; start your own coordinator on another port, or set "
+          "ASSAY_SERVER_USER={1} if you mean to use theirs",
+          address, LoginOf(user)));
+    }
+  }
+}
+
+grpc_connectivity_state StateOf(grpc::Channel& channel) {
+  return channel.GetState(/*try_to_connect=*/false);
+}
+
+// On loopback an attempt ends at once, unless something listens and does not answer.
+grpc_connectivity_state StateAfterConnecting(grpc::Channel& channel) {
+  const auto deadline = InSeconds(1);
+  for (;;) {
+    const grpc_connectivity_state state = channel.GetState(/*try_to_connect=*/true);
+    const bool under_way = state == GRPC_CHANNEL_IDLE || state == GRPC_CHANNEL_CONNECTING;
+    if (!under_way || !channel.WaitForStateChange(state, deadline)) return state;
+  }
+}
 
 }  // namespace
 
@@ -46,6 +90,14 @@ bool IsLocal(const std::string& address) {
   if (inet_pton(AF_INET, host.c_str(), &ipv4) == 1)
     return ntohl(ipv4.s_addr) >> 24 == IN_LOOPBACKNET;
   return host.empty() || host == "localhost" || host == "[::1]";
+}
+
+std::vector<TcpEnd> LoopbackEndsOf(const std::string& address) {
+  const std::string host = HostOf(address);
+  if (host.empty() || !IsLocal(address)) return {};
+  const int port = std::stoi(address.substr(host.size() + 1));
+  if (host == "localhost") return {{"127.0.0.1", port}, {"::1", port}};
+  return {{host == "[::1]" ? "::1" : host, port}};
 }
 
 Connection::Connection(Endpoint endpoint)
@@ -79,6 +131,20 @@ Connection::Connection(Endpoint endpoint)
 void Connection::Sign(grpc::ClientContext& context) const {
   const std::string& token = endpoint_.credentials.token;
   if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
+  if (token.empty() && !tls_) RequireTrustedServer();
+}
+
+void Connection::RequireTrustedServer() const {
+  const std::vector<TcpEnd> ends = LoopbackEndsOf(address());
+  if (ends.empty() || (server_is_checked_ && StateOf(*channel_) == GRPC_CHANNEL_READY)) return;
+  server_is_checked_ = false;
+  // It connects first, since a port that is free during the check could be taken before the call.
+  grpc_connectivity_state state{};
+  do {
+    state = StateAfterConnecting(*channel_);
+    RequireTrustedUsers(address(), ends);
+  } while (StateOf(*channel_) != state);
+  server_is_checked_ = state == GRPC_CHANNEL_READY;
 }
 
 bool Connection::PauseAndReconnect(const std::stop_token& stop, double seconds) const {
@@ -90,6 +156,7 @@ bool Connection::PauseAndReconnect(const std::stop_token& stop, double seconds) 
            std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
   while (!stop.stop_requested() && seconds_left() > 0) {
+    if (StateOf(*channel_) != GRPC_CHANNEL_READY) server_is_checked_ = false;
     if (channel_->WaitForConnected(std::chrono::system_clock::now() + kSlice)) break;
   }
   return Pause(stop, seconds_left());

@@ -1,10 +1,14 @@
 // gRPC settings that both ends must agree on.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <vector>
+
+#include "common/socket_owners.h"
 
 namespace grpc {
 class Channel;
@@ -37,7 +41,8 @@ class Connection {
   [[nodiscard]] const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   [[nodiscard]] const std::string& address() const { return endpoint_.address; }
 
-  // Adds the token, if there is one.
+  // Adds the token, if there is one. With neither that nor TLS, throws InputError if the address is
+  // a loopback port of another user's, unless that is root or $ASSAY_SERVER_USER.
   void Sign(grpc::ClientContext& context) const;
 
   // As assay::Pause, but restores a lost connection meanwhile. Unless a thread waits on the
@@ -48,9 +53,13 @@ class Connection {
   [[nodiscard]] std::string Advice() const;
 
  private:
+  void RequireTrustedServer() const;
+
   Endpoint endpoint_;
   bool tls_;
   std::shared_ptr<grpc::Channel> channel_;
+  // Whether the server's user has been checked since the channel last connected.
+  mutable std::atomic<bool> server_is_checked_ = false;
 };
 
 void ConfigureServer(grpc::ServerBuilder& builder);
@@ -60,6 +69,9 @@ std::string HostOf(const std::string& address);
 
 // Whether only this machine can connect there. Throws InputError as HostOf does.
 bool IsLocal(const std::string& address);
+
+// Where an address leads: localhost to two places, and unix:PATH or another machine to none.
+std::vector<TcpEnd> LoopbackEndsOf(const std::string& address);
 
 inline std::chrono::system_clock::time_point InSeconds(int seconds) {
   return std::chrono::system_clock::now() + std::chrono::seconds(seconds);

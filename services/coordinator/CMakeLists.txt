@@ -15,11 +15,13 @@ add_library(
   gdn_results.cc
   http_server.cc
   job_rows.cc
+  local_listener.cc
   metrics.cc
   needs.cc
   pruning.cc
   queue.cc
   reuse.cc
+  rpc_server.cc
   schedule.cc
   schema.cc
   submission.cc

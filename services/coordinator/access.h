@@ -11,6 +11,10 @@
 
 namespace assay::coordinator {
 
+inline constexpr const char* kOnlyTheOwner =
+    "this coordinator has no tokens, so it serves only the user who runs it; start your own on "
+    "another port, or ask that user to run it with --tokens and give you one";
+
 enum class Role { kSubmit, kRead, kWork, kAdmin };
 
 // The token is missing or unknown.
@@ -23,7 +27,7 @@ struct TokensUnavailable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The token does not allow this.
+// The caller may not do this.
 struct Forbidden : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -40,7 +44,8 @@ struct Caller {
 // Thread-safe. It follows changes to the file, and admits nobody while that is damaged.
 class Access {
  public:
-  // With no file, everyone has every role. Throws InputError if it cannot be used.
+  // With no file, whoever the servers let in has every role. Throws InputError if it cannot be
+  // used.
   explicit Access(std::filesystem::path tokens_file);
 
   // `authorization` is the header's value. Throws Unauthenticated or TokensUnavailable.

@@ -1,20 +1,15 @@
 #include "coordinator/coordinator.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server_builder.h>
-
 #include <csignal>
 #include <thread>
 
 #include "common/pause.h"
-#include "common/small_files.h"
 #include "common/transport.h"
 #include "coordinator/audit_service.h"
 #include "coordinator/gdn_results.h"
 #include "coordinator/http_server.h"
 #include "coordinator/pruning.h"
+#include "coordinator/rpc_server.h"
 #include "coordinator/worker_service.h"
 
 namespace assay::coordinator {
@@ -22,7 +17,6 @@ namespace {
 
 constexpr double kUpkeepSeconds = 1;
 constexpr double kHousekeepingSeconds = 30;
-constexpr int kShutdownSeconds = 2;
 
 void RequireGuarded(const Options& options) {
   const bool tls = !options.tls_certificate.empty();
@@ -39,14 +33,6 @@ void RequireGuarded(const Options& options) {
                      "workers and read every verdict; give --tls-cert, --tls-key and --tokens, or "
                      "--allow-unauthenticated if the network is trusted");
   }
-}
-
-std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Options& options) {
-  if (options.tls_certificate.empty()) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions tls;
-  tls.pem_key_cert_pairs.push_back(
-      {ReadPem(options.tls_key, "PRIVATE KEY"), ReadPem(options.tls_certificate, "CERTIFICATE")});
-  return grpc::SslServerCredentials(tls);
 }
 
 std::string WithPort(const std::string& address, int port) {
@@ -92,7 +78,9 @@ class Coordinator::Parts : public QueueListener {
                                WithPort(options.http, http_->port());
       spdlog::info("dashboard on {0}/ and metrics on {0}/metrics", site);
     }
-    ServeCalls(options);
+    rpc_.emplace(options, credentials_,
+                 std::vector<grpc::Service*>{&audit_service_, &worker_service_});
+    spdlog::info("listening on {}", WithPort(options.listen, rpc_->port()));
     upkeep_ = Repeating(kUpkeepSeconds, "keep up the queue",
                         [this](const std::stop_token&) { KeepUp(); });
     const double keep = options.keep_seconds;
@@ -106,10 +94,9 @@ class Coordinator::Parts : public QueueListener {
   }
 
   ~Parts() override {
-    server_->GetHealthCheckService()->Shutdown();
     bells_.job_queued.Close();
     bells_.verdict_stored.Close();
-    server_->Shutdown(InSeconds(kShutdownSeconds));
+    rpc_.reset();
   }
 
   void OnVerdict(const std::string& batch_id, const v1::Verdict& verdict) override {
@@ -121,25 +108,6 @@ class Coordinator::Parts : public QueueListener {
   void OnLeaseLapsed() override { metrics_.CountLapsedLease(); }
 
  private:
-  void ServeCalls(const Options& options) {
-    grpc::EnableDefaultHealthCheckService(true);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    grpc::ServerBuilder builder;
-    ConfigureServer(builder);
-    int port = 0;
-    builder.AddListeningPort(options.listen, credentials_, &port);
-    builder.RegisterService(&audit_service_).RegisterService(&worker_service_);
-    server_ = builder.BuildAndStart();
-    if (!server_) {
-      throw InputError("cannot listen on " + options.listen + "; is the port in use" +
-                       (options.tls_key.empty() ? "?" : ", or the key not the certificate's?"));
-    }
-    for (const char* service :
-         {v1::AuditService::service_full_name(), v1::WorkerService::service_full_name()})
-      server_->GetHealthCheckService()->SetServingStatus(service, true);
-    spdlog::info("listening on {}", WithPort(options.listen, port));
-  }
-
   void UpdateGauges() {
     metrics_.SetQueue(queue_.Measure(), queue_.options());
     metrics_.SetFleet(fleet_.List());
@@ -172,7 +140,7 @@ class Coordinator::Parts : public QueueListener {
   AuditService audit_service_{backend_};
   WorkerService worker_service_{backend_};
   std::optional<HttpServer> http_;
-  std::unique_ptr<grpc::Server> server_;
+  std::optional<RpcServer> rpc_;
   double kept_up_at_ = SystemTime();
   std::jthread upkeep_;
   std::jthread housekeeping_;

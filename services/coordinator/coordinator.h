@@ -18,7 +18,7 @@ struct Options {
   std::string tls_key;
   // See Access.
   std::filesystem::path tokens;
-  // Serves other than local addresses without TLS or without tokens.
+  // Serves other than local addresses without TLS or without tokens, and with no tokens every user.
   bool allow_unauthenticated = false;
   double lease_seconds = 60;
   int64_t max_queued = 2'000'000;
@@ -26,6 +26,9 @@ struct Options {
   double keep_seconds = 0;
   // A private coordinator leaves other audits' unfinished jobs alone.
   bool resume_earlier_jobs = true;
+
+  // The owner is the user who runs it. Root counts as one.
+  [[nodiscard]] bool ServesOnlyItsOwner() const { return tokens.empty() && !allow_unauthenticated; }
 };
 
 // Serves from construction to destruction.

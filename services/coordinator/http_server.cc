@@ -3,6 +3,7 @@
 #include <httplib.h>
 
 #include "common/http_serving.h"
+#include "common/socket_owners.h"
 #include "common/transport.h"
 
 namespace assay::coordinator {
@@ -22,6 +23,12 @@ constexpr const char* kContentPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'";
+
+void RequireOwner(const httplib::Request& request) {
+  const std::optional<uid_t> user = UserOfPeer({request.local_addr, request.local_port},
+                                               {request.remote_addr, request.remote_port});
+  if (!user || !IsUsOrRoot(*user)) throw Forbidden(kOnlyTheOwner);
+}
 
 // Returns whether the request has been answered, by `serve` or with the reason that it threw.
 bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
@@ -67,9 +74,12 @@ HttpServer::HttpServer(const Options& options, Access& access, const Metrics& me
                                 {"Cache-Control", "no-store"}});
   // Before routing, so that no route can be added without it, and no stranger's body is read.
   server_->set_pre_routing_handler(
-      [this, &access](const httplib::Request& request, httplib::Response& response) {
+      [this, &access, owner_only = options.ServesOnlyItsOwner()](const httplib::Request& request,
+                                                                 httplib::Response& response) {
         const auto serve = [&] {
-          if (request.path == "/healthz" && request.method == "GET") return false;
+          const bool reads = request.method == "GET" || request.method == "HEAD";
+          if (reads && request.path == "/healthz") return false;
+          if (owner_only && (!reads || request.path != "/metrics")) RequireOwner(request);
           if (site_.Serve(request, response)) return true;
           access.Identify(request.get_header_value("Authorization")).Require(Role::kRead);
           return false;

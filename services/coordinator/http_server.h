@@ -1,5 +1,5 @@
 // The coordinator's HTTP side: the dashboard and /metrics for those who may read, and /healthz for
-// anyone.
+// anyone. Without tokens, /metrics is for anyone too, and the dashboard for the owner.
 #pragma once
 
 #include <memory>

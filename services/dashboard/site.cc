@@ -117,9 +117,9 @@ coordinator::Caller Site::RequireReader(const httplib::Request& request) {
   return caller;
 }
 
-// Where loopback is the only guard, any web page could get past it by pointing its own name there.
+// The owner's browser is let in, so any web page could be, by pointing its own name at loopback.
 void Site::RequireOwnHost(const httplib::Request& request) const {
-  if (!options_.tokens.empty() || options_.allow_unauthenticated) return;
+  if (!options_.ServesOnlyItsOwner()) return;
   const std::string address = HostAsked(request) + ":0";
   // A host that is called "unix" would be taken for a socket.
   if (!HostOf(address).empty() && IsLocal(address)) return;

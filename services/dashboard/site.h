@@ -1,5 +1,5 @@
-// The dashboard over HTTP: its files for anyone, and under /internal/ its data for those who may
-// read.
+// The dashboard over HTTP: its files for whoever is let in, and under /internal/ its data for those
+// who may read.
 #pragma once
 
 #include "coordinator/access.h"

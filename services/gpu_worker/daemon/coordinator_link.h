@@ -10,7 +10,7 @@
 namespace assay::worker {
 
 // Thread-safe. Logs when the coordinator goes away or comes back. Each call throws InputError if
-// the token is refused, since waiting would not help.
+// either end refuses the other, since waiting would not help.
 class CoordinatorLink {
  public:
   explicit CoordinatorLink(const Endpoint& server);

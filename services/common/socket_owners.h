@@ -1,0 +1,29 @@
+// Which user has a TCP socket of this machine. It reads the kernel's tables in /proc, which takes
+// milliseconds, but unlike sock_diag they are there in gVisor too. Both functions throw
+// std::system_error if a table exists and cannot be opened.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <set>
+#include <string>
+
+namespace assay {
+
+struct TcpEnd {
+  // Numeric: IPv4, or IPv6 without brackets.
+  std::string host;
+  int port = 0;
+};
+
+// The user at the other end of a connection. Nothing if no process here has that end open.
+std::optional<uid_t> UserOfPeer(const TcpEnd& ours, const TcpEnd& peer);
+
+// The users who listen where a connection to `end` could arrive, or have accepted one there.
+std::set<uid_t> UsersServing(const TcpEnd& end);
+
+// Root can read our files and memory, so refusing it would protect nothing.
+bool IsUsOrRoot(uid_t user);
+
+}  // namespace assay
