@@ -2,7 +2,12 @@
 
 import asyncio
 
+import pytest
+
 from kernel_assay import AsyncClient, Pair
+
+# For a slow test of code that the two share.
+one_client = pytest.mark.parametrize("connect", ["blocking"], indirect=True)
 
 
 def pairs_of(count, padding=0):

@@ -14,7 +14,7 @@ compile_protocol(ROOT / "client/src/kernel_assay/protocol.binpb", "audit_service
 
 @pytest.fixture(autouse=True)
 def _no_credentials(monkeypatch):
-    for name in {"ASSAY_TOKEN", "ASSAY_TLS_CA"} & set(os.environ):
+    for name in {"ASSAY_TOKEN", "ASSAY_TLS_CA", "ASSAY_SERVER_USER"} & set(os.environ):
         monkeypatch.delenv(name)
 
 

@@ -4,11 +4,12 @@ import socket
 
 import pytest
 
-from both_clients import expected_of, outcomes_of, pairs_of
-from harness import ROOT
+from both_clients import expected_of, one_client, outcomes_of, pairs_of
+from harness import ROOT, wait_for
 from kernel_assay import AccessDeniedError, Client, InputError, Settings, UnavailableError
 from kernel_assay._endpoint import Endpoint
 from stand_ins import FakeWorker
+from users import STRANGER, command_of, needs_root
 
 
 @pytest.fixture
@@ -40,6 +41,7 @@ def test_a_call_needs_only_its_own_role(guarded, connect):
     assert writer.cancel(batch) == 2
 
 
+@one_client
 def test_a_refusal_in_the_middle_of_an_upload_keeps_its_cause(guarded, connect):
     client = connect(guarded.address, tls_ca=guarded.certificate)
     with pytest.raises(AccessDeniedError, match="needs a token"):
@@ -68,6 +70,33 @@ def test_a_unix_socket_serves(unstarted, connect, tmp_path_factory):
     unstarted.start_coordinator()
     client = connect(unstarted.address)
     assert client.cancel(client.submit(pairs_of(2))) == 2
+
+
+@needs_root
+def test_nothing_is_sent_to_a_port_that_another_user_took(unstarted, connect):
+    unstarted.prefix = command_of(STRANGER)
+    unstarted.start_coordinator()
+    for address in (unstarted.address, unstarted.address.replace("127.0.0.1", "localhost")):
+        with pytest.raises(AccessDeniedError, match=f"ASSAY_SERVER_USER={STRANGER}"):
+            connect(address).submit(pairs_of(1))
+    assert unstarted.query("SELECT * FROM batches") == []
+
+
+@needs_root
+@one_client
+def test_a_port_that_changes_hands_is_used_only_by_choice(
+    service, connect, meanwhile, monkeypatch, caplog
+):
+    client = connect(service.address)
+    waiting = meanwhile(client.results, client.submit(pairs_of(1)), deadline_seconds=60)
+    service.coordinator.kill()
+    wait_for(lambda: "trying again" in caplog.text)
+    service.prefix = command_of(STRANGER)
+    service.start_coordinator()
+    with pytest.raises(AccessDeniedError, match=f"belongs to the user {STRANGER}"):
+        waiting.result()
+    monkeypatch.setenv("ASSAY_SERVER_USER", str(STRANGER))
+    assert len(client.batches()) == 1
 
 
 # An Endpoint connects to nothing.

@@ -4,17 +4,30 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from harness import ROOT, task
 from kernel_assay import Client, Kind, Outcome, Pair, Stage
-from service import RIGHT
+from service import RIGHT, Service
 
 PAGE_CODE = "\n".join(
     re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/training.md").read_text())
 )
 
 
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    service = Service(tmp_path_factory.mktemp("audits"))
+    service.lease = 300
+    try:
+        service.start_coordinator()
+        service.start_worker().says("slots on cpu")
+        yield service
+    finally:
+        service.close()
+
+
 def test_odd_rollouts_get_the_verdicts_that_they_deserve(service):
-    service.start_worker().says("slots on cpu")
     rollouts = [RIGHT + "# \ud83d", RIGHT + "\ud83d", RIGHT + "#" * (4 << 20), RIGHT + "\0", ""]
     with Client(service.address) as client:
         right, *wrong = client.audit(Pair(str(i), task(), text) for i, text in enumerate(rollouts))
@@ -25,7 +38,6 @@ def test_odd_rollouts_get_the_verdicts_that_they_deserve(service):
 
 
 def test_the_page_runs_as_written(service, monkeypatch, capsys):
-    service.start_worker().says("slots on cpu")
     monkeypatch.chdir(ROOT)
     names = {}
     exec(PAGE_CODE.replace("127.0.0.1:7420", service.address), names)

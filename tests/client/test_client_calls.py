@@ -5,10 +5,11 @@ import hashlib
 
 import pytest
 
-from both_clients import expected_of, outcomes_of, pairs_of
+from both_clients import Awaited, expected_of, one_client, outcomes_of, pairs_of
 from harness import wait_for
 from kernel_assay import (
     AssayError,
+    Client,
     DeadlineError,
     InputError,
     NoRoomError,
@@ -59,6 +60,7 @@ def test_every_setting_and_field_reaches_the_worker_and_the_listing(service, wor
         labels={"system": "größe", "step": "7"},
         fail_fast=True,
         fresh=True,
+        precision="fp16",
     )
     pair = Pair("ü", "task", "right 2.5", entry_point="Net", candidate_entry_point="f", task="t")
     client = connect(service.address)
@@ -73,20 +75,21 @@ def test_every_setting_and_field_reaches_the_worker_and_the_listing(service, wor
     assert verdict.candidate_sha256 == hashlib.sha256(b"right 2.5").hexdigest()
 
 
-def test_batches_are_listed_by_label_across_pages(service, connect):
-    client = connect(service.address)
+def test_batches_are_listed_by_label_across_pages(service, closing):
+    client = closing(Client(service.address))
     ids = [
         client.submit(pairs_of(1), Settings(labels={"run": "b" if i == 50 else "a"}))
         for i in range(103)
     ][::-1]
 
-    def listed(*labels, **limit):
-        return [batch.batch_id for batch in client.batches(*labels, **limit)]
+    def listed(by, *labels, **limit):
+        return [batch.batch_id for batch in by.batches(*labels, **limit)]
 
-    assert listed() == ids[:100]
-    assert listed(limit=101) == ids[:101]
-    assert listed({"run": "a"}, limit=500) == ids[:52] + ids[53:]
-    assert listed({"run": "c"}) == listed(limit=0) == []
+    for by in (client, closing(Awaited(service.address))):
+        assert listed(by) == ids[:100]
+        assert listed(by, limit=101) == ids[:101]
+        assert listed(by, {"run": "a"}, limit=500) == ids[:52] + ids[53:]
+        assert listed(by, {"run": "c"}) == listed(by, limit=0) == []
 
 
 def test_a_key_makes_a_resend_harmless(service, connect):
@@ -137,6 +140,7 @@ def test_an_audit_cancels_its_stragglers_at_the_deadline(service, worker, connec
     assert [verdict.cancelled for verdict in verdicts] == [False, False, True, True]
 
 
+@one_client
 def test_no_candidate_makes_a_submission_fail(service, worker, connect):
     largest = "right " + "é" * (FOUR_MIB // 2 - 3)
     texts = ["right # \ud83d and \udcff, é😀", largest, largest + "x", "right " * FOUR_MIB]

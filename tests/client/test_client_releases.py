@@ -1,17 +1,13 @@
-"""Coordinators of earlier and later releases, and ones that misbehave."""
+"""Coordinators of later releases, and ones that misbehave."""
 
 import grpc
 import pytest
 
-from both_clients import pairs_of
 from kernel_assay import (
     Kind,
     Outcome,
-    Pair,
-    Requirements,
     Rounding,
     ServiceError,
-    Settings,
     Severity,
     Stage,
     Status,
@@ -19,34 +15,6 @@ from kernel_assay import (
 )
 from stand_ins import ScriptedCoordinator
 from wire import MESSAGES
-
-PAIR = Pair("a", "task", "right")
-
-
-@pytest.mark.parametrize("has_status", [True, False])
-def test_an_earlier_coordinator_gets_nothing_that_it_would_ignore(connect, closing, has_status):
-    submitted = []
-
-    def submit(requests, context):
-        submitted.append(requests)
-        yield {"batch_id": "b"}
-
-    methods = {"GetStatus": lambda requests, context: [{}]} if has_status else {}
-    client = connect(closing(ScriptedCoordinator(SubmitBatch=submit, **methods)).address)
-    scheduling = {"priority": 1, "requirements": Requirements(device="cpu")}
-    ignored = {"time": True, "labels": {"a": "b"}, "fail_fast": True}
-    for name, value in (ignored | ({} if has_status else scheduling)).items():
-        with pytest.raises(UnsupportedError, match=f"too old for {name};"):
-            client.submit([PAIR], Settings(**{name: value}))
-    for name in ("entry_point", "candidate_entry_point", "task"):
-        with pytest.raises(UnsupportedError, match=f"too old for {name};"):
-            client.submit([*pairs_of(2), Pair("b", "task", "right", **{name: "x"})])
-    with pytest.raises(UnsupportedError):
-        client.batches()
-    assert submitted == []
-
-    assert client.submit([PAIR], Settings(seed=1, fresh=True, **scheduling if has_status else {}))
-    assert len(submitted) == 1
 
 
 def test_a_later_coordinator_may_add_fields_and_values(connect, closing):
@@ -91,7 +59,7 @@ def test_a_stream_that_is_turned_away_resumes_at_its_cursor(connect, closing):
     assert cursors == [0, 1, 2]
 
 
-def test_a_failure_or_a_short_stream_is_an_error(connect, closing):
+def test_a_failure_a_missing_call_or_a_short_stream_is_an_error(connect, closing):
     coordinator = ScriptedCoordinator(
         CancelBatch=lambda requests, context: context.abort(grpc.StatusCode.INTERNAL, "disk I/O"),
         StreamResults=lambda requests, context: [{"verdict": {"id": "a"}, "total": 2}],
@@ -101,3 +69,5 @@ def test_a_failure_or_a_short_stream_is_an_error(connect, closing):
         client.cancel("b")
     with pytest.raises(ServiceError, match="verdicts missing"):
         client.results("b")
+    with pytest.raises(UnsupportedError):
+        client.batches()

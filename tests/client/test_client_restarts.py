@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import kernel_assay
-from both_clients import expected_of, outcomes_of, pairs_of
+from both_clients import expected_of, one_client, outcomes_of, pairs_of
 from harness import assay, wait_for
 from kernel_assay import DeadlineError, UnavailableError, _connection, _operations
 from stand_ins import StallingLink
@@ -30,7 +30,9 @@ def restart(service, how="kill"):
     service.start_coordinator()
 
 
-@pytest.mark.parametrize("how", ["kill", "interrupt"])
+@pytest.mark.parametrize(
+    ("connect", "how"), [("blocking", "kill"), ("asyncio", "interrupt")], indirect=["connect"]
+)
 def test_a_stream_gives_each_verdict_once(service, worker, connect, how):
     client = connect(service.address)
     verdicts = client.stream(client.submit(pairs_of(256)))
@@ -43,6 +45,7 @@ def test_a_stream_gives_each_verdict_once(service, worker, connect, how):
     assert outcomes_of(sorted(taken, key=lambda verdict: verdict.position)) == expected_of(256)
 
 
+@one_client
 @pytest.mark.parametrize(
     ("last_heard", "deliver", "padding", "stored"),
     [

@@ -72,6 +72,8 @@ class Settings:
     """Ends each audit at its first binding failure."""
     fresh: bool = False
     """Runs every pair, even one for which a stored verdict would do."""
+    precision: str = ""
+    """Casts the task's floating-point inputs and both modules to "fp32", "fp16" or "bf16"."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", FrozenLabels(self.labels))

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import random
 import threading
 import time
@@ -21,6 +22,8 @@ log = logging.getLogger("kernel_assay")
 _FIRST_CONTACT_SECONDS = 5.0
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 2.0
+# gRPC reconnects unseen, so the server is greeted again after this long, or after a failure.
+_TRUST_SECONDS = 1.0
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 
 _OUTAGES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
@@ -43,6 +46,7 @@ class Connection:
         self._endpoint = endpoint
         self._patience_seconds = patience_seconds
         self._has_answered = False
+        self._trusted_until = -math.inf
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None
         self._closed = False
@@ -57,10 +61,10 @@ class Connection:
         """For a method with one response. Sending the request twice must be harmless."""
         trouble = _Trouble()
         while True:
+            self._greet(errand, trouble)
             rpc = self._start(errand, method, request)
             with errand.watching(rpc):
                 if rpc.code() == grpc.StatusCode.OK:
-                    self._has_answered = True
                     return rpc.result()
             self._wait_or_raise(errand, rpc, trouble)
 
@@ -68,11 +72,11 @@ class Connection:
         """Each time that the stream breaks, it goes on after the last message."""
         trouble = _Trouble()
         while True:
+            self._greet(errand, trouble)
             rpc = self._start(errand, "StreamResults", request)
             try:
                 with errand.watching(rpc):
                     for response in rpc:
-                        self._has_answered = True
                         trouble.since = None
                         if response.HasField("verdict"):
                             trouble = _Trouble()
@@ -84,6 +88,26 @@ class Connection:
                 # can wait for ever on a lock that gRPC's thread died with.
                 broken.__traceback__ = None
             self._wait_or_raise(errand, rpc, trouble)
+
+    def _greet(self, errand: Errand, trouble: "_Trouble") -> None:
+        """Connects with an empty call, and only then checks whose the port is.
+
+        A port that was free during the check could be taken before the call.
+        """
+        while time.monotonic() >= self._trusted_until:
+            with self._open_channel() as channel:
+                check: Any = channel.unary_unary(_HEALTH_CHECK)
+                greeting = check.future(b"", errand.seconds_left())
+            with errand.watching(greeting):
+                code = greeting.code()
+            if code in (*_OUTAGES, grpc.StatusCode.DEADLINE_EXCEEDED):
+                self._wait_or_raise(errand, greeting, trouble)
+                continue
+            self._has_answered = True
+            with self._lock:
+                if time.monotonic() >= self._trusted_until:
+                    self._endpoint.require_trusted_server()
+                    self._trusted_until = time.monotonic() + _TRUST_SECONDS
 
     def _start(self, errand: Errand, method: str, request: Message | Sequence[Message]) -> Any:
         errand.check()
@@ -125,7 +149,7 @@ class Connection:
         code = failed.code()
         if code == grpc.StatusCode.DEADLINE_EXCEEDED:
             raise errand.late()
-        self._has_answered |= code not in _OUTAGES
+        self._trusted_until = -math.inf
         error = self._error_for(code, failed.details())
         if not isinstance(error, _errors.UnavailableError | _errors.NoRoomError):
             raise error

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import grpc
 
-from ._errors import InputError
+from ._errors import AccessDeniedError, InputError
+from ._socket_owners import users_serving
 from ._submission import MAX_MESSAGE_BYTES
 
 _CHANNEL_OPTIONS = (
@@ -50,6 +51,22 @@ class Endpoint:
             else "check that it runs; if it uses TLS, name its authority in tls_ca or ASSAY_TLS_CA"
         )
 
+    def require_trusted_server(self) -> None:
+        """Anyone can take a free loopback port, and would get our sources."""
+        if self.metadata or self.uses_tls:
+            return
+        for host in _loopback_hosts_of(self.address):
+            for user in users_serving(host, int(self.address.rpartition(":")[2])):
+                if user in (os.geteuid(), 0):
+                    continue
+                login = _login_of(user)
+                if os.environ.get("ASSAY_SERVER_USER") not in (login, str(user)):
+                    raise AccessDeniedError(
+                        f"{self.address} belongs to the user {login}; start your own coordinator "
+                        f"on another port, or set ASSAY_SERVER_USER={login} if you mean to use "
+                        "theirs"
+                    )
+
     def open_channel(self) -> grpc.Channel:
         if not self.uses_tls:
             return grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
@@ -71,6 +88,22 @@ def _is_local(host: str) -> bool:
         return ipaddress.IPv4Address(host).is_loopback
     except ValueError:
         return host in ("localhost", "[::1]")
+
+
+def _loopback_hosts_of(address: str) -> tuple[str, ...]:
+    host = _host_of(address)
+    if address.startswith("unix:") or not _is_local(host):
+        return ()
+    return ("127.0.0.1", "::1") if host == "localhost" else (host.strip("[]"),)
+
+
+def _login_of(user: int) -> str:
+    import pwd  # Windows lacks it, and never comes here.
+
+    try:
+        return pwd.getpwuid(user).pw_name
+    except KeyError:
+        return str(user)
 
 
 def _read_certificates(path: Path) -> bytes:

@@ -10,7 +10,7 @@ class InputError(AssayError, ValueError):
 
 
 class AccessDeniedError(AssayError):
-    """The token is missing or unknown, or lacks the role."""
+    """The token is missing or unknown or lacks the role, or the coordinator is another user's."""
 
 
 class NotFoundError(AssayError, LookupError):
@@ -34,4 +34,4 @@ class NoRoomError(ServiceError):
 
 
 class UnsupportedError(ServiceError):
-    """The coordinator is too old for a call, setting or field. Nothing was queued."""
+    """The coordinator lacks the call."""

@@ -6,14 +6,7 @@ from collections.abc import Generator, Iterable, Mapping
 from ._batch import Batch, Pair, Policy, Settings
 from ._connection import Connection, log
 from ._errand import Errand
-from ._errors import (
-    AccessDeniedError,
-    AssayError,
-    DeadlineError,
-    InputError,
-    ServiceError,
-    UnsupportedError,
-)
+from ._errors import AssayError, DeadlineError, InputError, ServiceError
 from ._protocol import from_message, new_message
 from ._submission import Submission
 from ._verdict import Verdict
@@ -32,31 +25,10 @@ def submit(
     key: str | None,
 ) -> str:
     submission = Submission(pairs, settings, key)
-    # Asked even if no field needs it: once it has answered, a coordinator that dies during the
-    # submission is waited for.
-    _require(connection, errand, submission.recent_fields, "ListBatches", limit=1)
-    if submission.scheduling_fields:
-        _require(connection, errand, submission.scheduling_fields, "GetStatus")
     response = connection.call(errand, "SubmitBatch", submission.parts)
     if response.warning:
         log.warning("batch %s: %s", response.batch_id, response.warning)
     return str(response.batch_id)
-
-
-def _require(
-    connection: Connection, errand: Errand, fields: set[str], method: str, **request: object
-) -> None:
-    """A coordinator that lacks the method would ignore the fields in silence."""
-    try:
-        connection.call(errand, method, new_message(f"{method}Request", **request))
-    except AccessDeniedError:
-        pass  # It has the method, and submitting needs another role.
-    except UnsupportedError:
-        if fields:
-            raise UnsupportedError(
-                f"the coordinator at {connection.address} is too old for "
-                f"{', '.join(sorted(fields))}; upgrade it"
-            ) from None
 
 
 def stream(

@@ -28,17 +28,6 @@ class Submission:
         opening.header.settings.CopyFrom(new_message("Settings", **vars(settings)))
         self.parts: list[Message] = [opening]
 
-        # What a coordinator before 0.2 would ignore. It runs every pair, which `fresh` asks for.
-        self.recent_fields = {
-            name for name in ("time", "labels", "fail_fast") if getattr(settings, name)
-        }
-        # What one that lacks GetStatus would.
-        self.scheduling_fields = {
-            name
-            for name in ("priority", "requirements")
-            if getattr(settings, name) != getattr(Settings(), name)
-        }
-
         room = 0
         for position, pair in enumerate(pairs):
             try:
@@ -50,11 +39,6 @@ class Submission:
                 room = _CHUNK_BYTES
             self.parts[-1].chunk.pairs.append(message)
             room -= message.ByteSize()
-            self.recent_fields.update(
-                name
-                for name in ("entry_point", "candidate_entry_point", "task")
-                if getattr(pair, name)
-            )
         self.parts.append(new_message("SubmitBatchRequest"))
         self.parts[-1].end.SetInParent()
 

@@ -82,6 +82,7 @@ class Environment:
     cudnn_tf32: bool
     build: str
     nvcc: str
+    packages: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,5 +157,6 @@ class Verdict:
     labels: Mapping[str, str] = field(default_factory=FrozenLabels)
     reference_sha256: str = field(default="", repr=False)
     candidate_sha256: str = field(default="", repr=False)
+    precision: str = ""
     reused_from: str = ""
     """The batch whose verdict on the same pair this repeats, or empty if the pair was run."""
