@@ -78,10 +78,11 @@ def test_every_method_that_reflection_lists_needs_its_role(guarded, channel):
         assert grpc.StatusCode.UNAUTHENTICATED not in codes.values()
 
 
-@pytest.mark.parametrize("name", ["", "assay.v1.AuditService", "assay.v1.WorkerService"])
-def test_health_needs_no_token(channel, name):
-    answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=name))
-    assert answer.status == health_pb2.HealthCheckResponse.SERVING
+def test_health_needs_no_token(channel):
+    for name in ("", "assay.v1.AuditService", "assay.v1.WorkerService"):
+        request = health_pb2.HealthCheckRequest(service=name)
+        answer = health_pb2_grpc.HealthStub(channel).Check(request)
+        assert answer.status == health_pb2.HealthCheckResponse.SERVING, name
 
 
 def test_http_has_the_same_tls_and_roles(guarded):
@@ -96,11 +97,8 @@ def test_http_has_the_same_tls_and_roles(guarded):
         status(site.replace("https", "http") + "/metrics", "read")
 
 
-def test_a_batch_goes_through_and_belongs_to_its_token(guarded):
-    guarded.start_worker(*guarded.holders["work"])
+def test_a_batch_belongs_to_its_token(guarded):
     guarded.credentials = guarded.grant("nightly", "submit,read")
-    assert guarded.results(guarded.submit(PAIRS), "--wait")[1][0]["outcome"] == "fail"
-
     waiting = guarded.submit(PAIRS, "--device", "cuda")
     assert guarded.status()["batches"][0]["user"] == "nightly"
     guarded.credentials = guarded.holders["submit"]
@@ -118,14 +116,14 @@ def test_each_token_has_keys_of_its_own(guarded):
     assert batches[0] == batches[2] != batches[1]
 
 
-def test_a_withdrawn_token_ends_its_stream_and_its_worker(guarded):
+def test_a_batch_goes_through_until_the_token_of_its_stream_and_worker_is_withdrawn(guarded):
     guarded.credentials = guarded.grant("leaving", "submit,read,work")
     batch = guarded.submit(PAIRS, "--device", "cuda")
     worker = guarded.start_worker()
     reader = guarded.start(
         "results", batch, "--wait", "--server", guarded.address, *guarded.credentials
     )
-    worker.says("1 slots on cpu")
+    assert guarded.results(guarded.submit(PAIRS), "--wait")[1][0]["outcome"] == "fail"
     assert reader.process.poll() is None
 
     tokens = guarded.folder / "tokens"
@@ -151,6 +149,13 @@ def test_credentials_come_from_the_environment_and_a_stranger_is_not_trusted(gua
     guarded.certify("127.0.0.1")  # The file now holds a certificate that the coordinator lacks.
     run = status(ASSAY_TLS_CA=authority, ASSAY_TOKEN=token)
     assert (run.returncode, "--tls-ca" in run.stderr) == (3, True)
+
+
+def test_a_key_that_is_not_the_certificates_is_refused(unstarted):
+    key = unstarted.certify("127.0.0.1")[3].rename(unstarted.folder / "earlier.pem")
+    flags = (*unstarted.certify("127.0.0.1")[:3], key, "--listen", "127.0.0.1:0")
+    run = assay("coordinator", "--db", unstarted.database, *flags)
+    assert (run.returncode, f"with the key {key}" in run.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("flag", ["--listen", "--http"])

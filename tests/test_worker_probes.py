@@ -63,8 +63,8 @@ def test_a_worker_whose_device_fails_is_alive_but_not_ready(service):
 
 
 @pytest.mark.parametrize("address", ["7422", "127.0.0.1:70000", "127.0.0.1:", "unix:metrics"])
-def test_an_address_that_is_not_a_host_and_port_is_refused(service, address):
-    run = service.run("worker", "--http", address)
+def test_an_address_that_is_not_a_host_and_port_is_refused(unstarted, address):
+    run = unstarted.run("worker", "--http", address)
     assert run.returncode == 2
     assert "HOST:PORT" in run.stderr
 
