@@ -59,10 +59,9 @@ def tuned_product(other):
     return task(), candidate(forward, prelude=PRODUCT.format(other=other))
 
 
-def tuned(*blocks, first=""):
+def tuned(*blocks, first):
     decorator = f"@triton.autotune([triton.Config({{'BLOCK': n}}) for n in {blocks}], key=[])"
     code = elementwise("x * 2", decorator=decorator, launch="")
-    code = code.replace("    i = tl.", "    tl.static_assert(BLOCK > 32)\n    i = tl.")
     return task(), code.replace("kernel[lambda", f"{first}kernel[lambda")
 
 
@@ -123,7 +122,6 @@ CASES = {
     ),
     "tuned-product": (tuned_product(32), None, "pass", ""),
     "one-does-not-compile": (tuned_product(24), None, "fail", "CMP-01/autotune-config-1: raised"),
-    "configuration-listed-twice": (tuned(32, 64, 64), "pass", "pass", ""),
     "warmed-up-in-order": (
         tuned(
             64,

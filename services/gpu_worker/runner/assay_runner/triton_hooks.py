@@ -94,7 +94,7 @@ def _in_turn(prune: Callable[..., list[Config]]) -> Callable[..., list[Config]]:
         configs = list(prune(tuner, kwargs))
         tuner.assay_choices = len(configs)
         tuner.assay_lightest = _lightest(tuner, configs)
-        tuner.assay_chosen = None
+        tuner.assay_has_chosen = False
         first = observation.current().tuning_index % len(configs)
         # One that did not fit at the task's own shape would be compiled in vain at each other.
         others = configs[first + 1 :] + configs[:first]
@@ -135,17 +135,15 @@ def _lightest(tuner: Autotuner, configs: list[Config]) -> int:
 
 
 def _first_that_fits(bench: Callable[..., list[float]]) -> Callable[..., list[float]]:
-    def choose(tuner: Autotuner, *args: Any, config: Config, **kwargs: Any) -> list[float]:
-        if tuner.assay_chosen is not None:
-            # Of configurations that are equal, Triton keeps the last one's time.
-            return [0.0 if config == tuner.assay_chosen else math.inf]
+    def choose(tuner: Autotuner, *args: Any, **kwargs: Any) -> list[float]:
+        if tuner.assay_has_chosen:
+            return [float("inf")]
         # Triton passes over a configuration that does not fit, so that is no finding.
         refused = observation.current().refused_launches
         known = len(refused)
-        timing = bench(tuner, *args, config=config, **kwargs)
+        timing = bench(tuner, *args, **kwargs)
         del refused[known:]
-        if timing[0] == 0:
-            tuner.assay_chosen = config
+        tuner.assay_has_chosen = timing[0] == 0
         return timing
 
     return choose
