@@ -130,9 +130,12 @@ std::string AddToken(const std::filesystem::path& file, const std::string& name,
   std::string token = "assay_" + RandomToken(kTokenBytes);
   line += fmt::format("{} {} {}\n", name, roles, Digest(token));
   const int descriptor = open(file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-  const bool written =
-      descriptor >= 0 && write(descriptor, line.data(), line.size()) == std::ssize(line);
-  const std::string cause = std::generic_category().message(errno);
+  const ssize_t count = descriptor < 0 ? -1 : write(descriptor, line.data(), line.size());
+  const bool written = count == std::ssize(line);
+  std::string cause = count < 0 ? std::generic_category().message(errno) : "there is no room";
+  // Half a line would shut every token out.
+  if (!written && count > 0 && ftruncate(descriptor, lseek(descriptor, 0, SEEK_CUR) - count) != 0)
+    cause += "; remove its last line";
   close(descriptor);
   if (!written) throw InputError("cannot write " + file.string() + ": " + cause);
   return token;
