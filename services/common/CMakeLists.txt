@@ -1,7 +1,7 @@
 find_package(spdlog REQUIRED GLOBAL)
 
 add_library(common STATIC bounds.cc feedback.cc gdn_check.cc policy.cc probe_text.cc small_files.cc
-                          socket_owners.cc text.cc tokens.cc transport.cc)
+                          socket_owners.cc text.cc tokens.cc transport.cc whole_file.cc)
 target_include_directories(common PUBLIC ${PROJECT_SOURCE_DIR}/services)
 target_link_libraries(common PUBLIC assay_proto spdlog::spdlog PRIVATE PkgConfig::sodium)
 
