@@ -2,9 +2,10 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 #include <sqlite3.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -12,7 +13,7 @@
 #include <array>
 #include <chrono>
 
-#include "common/tokens.h"
+#include "common/whole_file.h"
 #include "coordinator/schema.h"
 
 namespace assay::coordinator {
@@ -57,12 +58,45 @@ std::exception_ptr Explained(const SQLite::Exception& error, const SQLite::Datab
       connection.getFilename(), error.what())));
 }
 
-void Flush(const std::filesystem::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const bool flushed = descriptor >= 0 && fsync(descriptor) == 0;
-  const int cause = errno;
-  close(descriptor);
-  if (!flushed) throw std::system_error(cause, std::generic_category());
+// SQLite gives its other files the mode of this one.
+FILE* OpenOrMakePrivate(const std::filesystem::path& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  return descriptor < 0 ? nullptr : fdopen(descriptor, "w");
+}
+
+// A mode that admits the group and no others was somebody's choice, and stays.
+void CloseToOtherUsers(const std::string& database) {
+  using std::filesystem::perms;
+  for (const char* suffix : kDatabaseSuffixes) {
+    const std::filesystem::path file = database + suffix;
+    std::error_code error;
+    const perms mode = status(file, error).permissions();
+    if (error || (mode & perms::others_all) == perms::none) continue;
+    permissions(file, mode & perms::owner_all, error);
+    if (error) {
+      spdlog::warn("every user can read {}, and its mode cannot be changed: {}", file.string(),
+                   error.message());
+    } else if (file == database) {
+      spdlog::warn("every user could read {}; now only its owner can", database);
+    }
+  }
+}
+
+// The first file that a database of this name would have, or empty. SQLite would apply a log that
+// another database has left.
+std::string FileInTheWayOf(const std::string& database) {
+  for (const char* suffix : kDatabaseSuffixes) {
+    if (std::error_code absent; exists(std::filesystem::symlink_status(database + suffix, absent)))
+      return database + suffix;
+  }
+  return "";
+}
+
+std::string FreeBackupName(const std::string& database, size_t version) {
+  std::string name = fmt::format("{}.v{}.backup", database, version);
+  for (int number = 2; !FileInTheWayOf(name).empty(); ++number)
+    name = fmt::format("{}.v{}.backup-{}", database, version, number);
+  return name;
 }
 
 }  // namespace
@@ -72,7 +106,7 @@ double SystemTime() {
 }
 
 Database::Database(const std::filesystem::path& path)
-    : lock_(std::fopen(path.c_str(), "ae"), std::fclose) {
+    : lock_(OpenOrMakePrivate(path), std::fclose) {
   if (!lock_)
     throw InputError("cannot open " + path.string() + ": " +
                      std::generic_category().message(errno));
@@ -88,7 +122,10 @@ Database::Database(const std::filesystem::path& path)
     // An absolute path cannot be taken for ":memory:" or a URI.
     connection_.emplace(std::filesystem::absolute(path).string(), SQLite::OPEN_READWRITE,
                         kBusyTimeoutMs);
-    Migrate(*connection_);
+    const size_t version = SchemaVersionOf(*connection_);
+    CloseToOtherUsers(canonical(path));
+    version == 0 || version == NewestSchemaVersion() ? Migrate(*connection_)
+                                                     : MigrateBehindBackup(version);
     // Savepoints would otherwise spill to the temporary folder, which may be another, full disk.
     // Debian's secure_delete would need as much room in the log as a deletion frees.
     connection_->exec(
@@ -113,6 +150,30 @@ Database::Database(const std::filesystem::path& path, ReadOnly /*tag*/)
   } catch (const SQLite::Exception& error) {
     throw InputError(cannot + error.what());
   }
+}
+
+void Database::MigrateBehindBackup(size_t version) {
+  const std::string& file = connection_->getFilename();
+  const std::string backup = FreeBackupName(file, version);
+  const auto refusal = [&](const std::exception& error) {
+    return ServiceError(
+        fmt::format("{} stays at schema version {}, since it cannot be backed up and migrated: {}",
+                    file, version, error.what()));
+  };
+  try {
+    BackUp(backup);
+  } catch (const std::exception& error) {
+    throw refusal(error);
+  }
+  try {
+    Migrate(*connection_);
+  } catch (const SQLite::Exception& error) {
+    // Or a service that is restarted would fill the disk with them.
+    std::filesystem::remove(backup);
+    throw refusal(error);
+  }
+  spdlog::warn("migrated {} from schema version {} to {}; the old version is kept as {}", file,
+               version, NewestSchemaVersion(), backup);
 }
 
 void Database::Write(const std::function<void()>& work) {
@@ -191,28 +252,12 @@ void Database::RequireSpace(int64_t bytes) {
 }
 
 void Database::BackUp(const std::filesystem::path& copy) {
-  namespace fs = std::filesystem;
-  const fs::path whole = fs::absolute(copy);
-  if (exists(fs::symlink_status(whole))) throw InputError(copy.string() + " exists already");
-  const fs::path partial = whole.string() + ".partial-" + RandomToken(4);
-  // It holds every seed, so it is no easier to read than the original.
-  const auto mode = fs::status(sqlite3_db_filename(connection_->getHandle(), "main")).permissions();
-  const int made = open(partial.c_str(), O_CREAT | O_EXCL | O_CLOEXEC,
-                        static_cast<mode_t>(mode | fs::perms::owner_write));
-  if (made < 0)
-    throw InputError("cannot write " + copy.string() + ": " +
-                     std::generic_category().message(errno));
-  close(made);
-  try {
+  if (const std::string taken = FileInTheWayOf(copy); !taken.empty())
+    throw InputError(taken + " exists already");
+  RequireWritablePath(copy);
+  WriteWhole(copy, IfExists::kFail, Readers::kOwner, [&](const std::filesystem::path& partial) {
     Read([&] { Execute("VACUUM INTO ?", partial.string()); });
-    Flush(partial);
-    fs::rename(partial, whole);
-    Flush(whole.parent_path());
-  } catch (const std::exception& error) {
-    std::error_code ignored;
-    fs::remove(partial, ignored);
-    throw ServiceError("cannot write " + copy.string() + ": " + error.what());
-  }
+  });
 }
 
 }  // namespace assay::coordinator

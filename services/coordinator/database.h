@@ -5,6 +5,7 @@
 #include <SQLiteCpp/Statement.h>
 #include <google/protobuf/message_lite.h>
 
+#include <array>
 #include <condition_variable>
 #include <cstdio>
 #include <filesystem>
@@ -21,6 +22,9 @@ namespace assay::coordinator {
 // Seconds since 1970.
 using Clock = std::function<double()>;
 double SystemTime();
+
+// What a database's files add to its name.
+inline constexpr std::array kDatabaseSuffixes{"", "-wal", "-shm", "-journal"};
 
 // The disk or the queue has no room now. Nothing was changed.
 struct NoRoom : ServiceError {
@@ -45,7 +49,8 @@ class Rows {
 class Database {
  public:
   // Creates or migrates the file, and locks out other coordinators. Throws InputError if it is
-  // unfit: in use, unwritable, not ours, or on a network file system.
+  // unfit: in use, unwritable, not ours, or on a network file system. Before a migration it leaves
+  // a backup, or throws ServiceError. A file that every user may read is made its owner's alone.
   explicit Database(const std::filesystem::path& path);
 
   // Reads the file, also beside a running coordinator, and never changes it, so it may be of an
@@ -81,7 +86,7 @@ class Database {
   void RequireSpace(int64_t bytes);
 
   // Writes a compact copy of the file as it is at one moment. The copy appears whole or not at all,
-  // and never replaces a file.
+  // is its owner's alone, and never replaces a file.
   void BackUp(const std::filesystem::path& copy);
 
  private:
@@ -92,6 +97,7 @@ class Database {
     std::condition_variable woken;
   };
 
+  void MigrateBehindBackup(size_t version);
   void Commit(const std::vector<Change*>& changes);
 
   template <typename... Values>

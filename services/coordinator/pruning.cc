@@ -53,16 +53,19 @@ void RemoveIncompleteBatches(Database& database, const std::atomic<int>& live_su
   for (const int64_t batch : batches) RemoveBatch(database, batch);
 }
 
-v1::PruneBatchesResponse PruneBatches(Database& database, double finished_by,
-                                      const std::stop_token& stop) {
-  const std::vector<int64_t> batches = database.Read([&] {
+std::vector<int64_t> BatchesFinishedBy(Database& database, double time) {
+  return database.Read([&] {
     return Ids(database.Query(
         "SELECT id FROM batches WHERE created_at <= ?1 AND finished = total AND ?1 >= "
         "(SELECT finished_at FROM verdicts WHERE batch = batches.id ORDER BY id DESC LIMIT 1)",
-        finished_by));
+        time));
   });
+}
+
+v1::PruneBatchesResponse PruneBatches(Database& database, double finished_by,
+                                      const std::stop_token& stop) {
   v1::PruneBatchesResponse pruned;
-  for (const int64_t batch : batches) {
+  for (const int64_t batch : BatchesFinishedBy(database, finished_by)) {
     if (stop.stop_requested()) break;
     int64_t kernels = 0;
     database.Write([&] {

@@ -16,7 +16,10 @@ void RemoveBatch(Database& database, int64_t batch);
 // from a live submission, so it does nothing unless there is none.
 void RemoveIncompleteBatches(Database& database, const std::atomic<int>& live_submissions);
 
-// Removes the finished batches whose last verdict came no later than this.
+// The finished batches whose last verdict came no later than this, in any schema version.
+std::vector<int64_t> BatchesFinishedBy(Database& database, double time);
+
+// Removes those.
 v1::PruneBatchesResponse PruneBatches(Database& database, double finished_by,
                                       const std::stop_token& stop = {});
 

@@ -181,8 +181,11 @@ CREATE INDEX queued_jobs_by_task
   WHERE state = 'queued';
 )sql"};
 
-// 0 for an empty file.
-size_t VersionOf(SQLite::Database& database) {
+}  // namespace
+
+size_t NewestSchemaVersion() { return kMigrations.size(); }
+
+size_t SchemaVersionOf(SQLite::Database& database) {
   const bool empty = database.execAndGet("SELECT count(*) FROM sqlite_schema").getInt() == 0;
   if (!empty && database.execAndGet("PRAGMA application_id").getInt() != kApplicationId) {
     throw InputError(database.getFilename() + " is another program's database");
@@ -195,11 +198,9 @@ size_t VersionOf(SQLite::Database& database) {
   return version;
 }
 
-}  // namespace
-
 void Migrate(SQLite::Database& database) {
   SQLite::Transaction transaction(database, SQLite::TransactionBehavior::IMMEDIATE);
-  const size_t version = VersionOf(database);
+  const size_t version = SchemaVersionOf(database);
   if (version == kMigrations.size()) return;
   for (size_t step = version; step < kMigrations.size(); ++step)
     database.exec(kMigrations.at(step));
@@ -209,7 +210,7 @@ void Migrate(SQLite::Database& database) {
 }
 
 void RequireKnownSchema(SQLite::Database& database) {
-  if (VersionOf(database) == 0) throw InputError(database.getFilename() + " is empty");
+  if (SchemaVersionOf(database) == 0) throw InputError(database.getFilename() + " is empty");
 }
 
 }  // namespace assay::coordinator

@@ -5,8 +5,12 @@
 
 namespace assay::coordinator {
 
-// Creates the tables in an empty file, or migrates them in one transaction. Throws InputError,
-// having changed nothing, if the file is another program's or a later release's.
+// 0 for an empty file. Throws InputError if the file is another program's or a later release's.
+size_t SchemaVersionOf(SQLite::Database& database);
+size_t NewestSchemaVersion();
+
+// Creates the tables in an empty file, or migrates them in one transaction. Changes nothing if
+// it throws.
 void Migrate(SQLite::Database& database);
 
 // Throws InputError unless the file is ours, and of this schema version or an earlier one.
