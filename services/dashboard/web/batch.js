@@ -23,6 +23,7 @@ function progressCard({ batch, status }) {
     h(".tall", outcomeBar(batch.counts.outcomes, batch.total)),
     outcomeLegend(batch.counts.outcomes),
     status?.warning && notice(status.warning),
+    batch.shortfall && notice(`Incomplete: ${batch.shortfall}.`),
   );
 }
 
