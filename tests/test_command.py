@@ -115,3 +115,6 @@ def test_an_interrupted_audit_keeps_its_verdicts_and_cleans_up(tmp_path):
         running.kill()
     assert [verdict["id"] for verdict in read_lines(results)] == ["quick"]
     assert not list(tmp_path.glob("assay-*"))
+    read_back = assay("results", results, "--junit", "-")
+    assert (read_back.returncode, 'errors="1"' in read_back.stdout) == (1, True)
+    assert assay("diff", results, results).returncode == 1

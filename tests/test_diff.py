@@ -44,7 +44,7 @@ def ids(found):
     return {name: [change["id"] for change in found[name]] for name in LISTS if found[name]}
 
 
-def test_only_pass_to_fail_regresses_and_no_other_change_vanishes(diff, run_diff):
+def test_only_a_lost_pass_regresses_and_no_other_change_vanishes(diff, run_diff):
     moves = [(then, now) for then in OUTCOMES for now in OUTCOMES]
     old = [line(f"{then}>{now}", then) for then, now in moves] + [line("gone")]
     new = [line("extra", "fail")] + [line(f"{then}>{now}", now) for then, now in moves]
@@ -62,9 +62,34 @@ def test_only_pass_to_fail_regresses_and_no_other_change_vanishes(diff, run_diff
     assert regression["new"]["reason"] == "what was seen"
     text = run_diff(old, new).stdout
     assert all(id_ in text for listed in ids(found).values() for id_ in listed)
-    rest = run_diff(old, [one for one in new if one["id"] != "pass>fail"])
+    assert found["lost_passes"] == 4
+    rest = run_diff([one for one in old if one["outcome"] != "pass"], new)
     assert rest.returncode == 0
-    assert rest.stdout.startswith("No regression, with 15 of 25 undecided\n")
+    assert rest.stdout.startswith("No regression, with 15 of 26 undecided\n")
+
+
+@pytest.mark.parametrize("now", [*OUTCOMES[2:], None])
+def test_passes_that_are_undecided_or_gone_regress_and_are_all_named(run_diff, now):
+    old = [line(f"{then}-{n}.", then) for then in ("fail", "pass") for n in range(25)]
+    new = [line(one["id"], now) for one in old if now]
+    run = run_diff([*old, line("steady")], [*new, line("steady")])
+    assert run.returncode == 1
+    assert run.stdout.startswith("Regression: 25 kernels that passed are undecided or gone\n")
+    assert all(one["id"] in run.stdout for one in old[25:])
+
+
+def test_a_night_of_errors_is_never_clean_but_the_recovery_is(diff):
+    errors = [line("a", "error")]
+    assert diff(errors, errors)["regressed"]
+    assert not diff(errors, [line("a")])["regressed"]
+
+
+def test_it_warns_of_the_precision_but_not_of_a_hosts_packages(diff):
+    old = line("a", environment={"packages": "1"})
+    assert diff([old], [line("a", environment={"packages": "2"})])["differences"] == []
+    assert diff([old], [line("a", precision="fp16")])["differences"] == [
+        {"what": "precision", "old": "the task's own", "new": "fp16"}
+    ]
 
 
 def test_it_says_which_text_changed(diff):
@@ -155,7 +180,7 @@ def test_rates_without_shared_tasks_say_what_they_assume(diff):
     assert "first kernel" in apart["warnings"][0]
     pooled = diff([{"id": one["id"], "outcome": "pass"} for one in old], new, "--rates")
     assert (pooled["regressed"], "one group" in pooled["warnings"][0]) == (True, True)
-    assert not diff(old, [line("a", "error")], "--rates")["regressed"]
+    assert diff(old, [line("a", "inconclusive")], "--rates")["incomplete"]
 
 
 @pytest.mark.parametrize("flags", [(), ("--rates",)])
@@ -217,6 +242,15 @@ def night(task, passed, failed, undecided=0):
 def test_rates_are_among_the_kernels_that_were_decided(diff):
     assert not diff(night("t", 16, 4, 180), night("t", 160, 40), "--rates")["regressed"]
     assert diff(night("t", 80, 20), night("t", 0, 20, 80), "--rates")["regressed"]
+
+
+def test_a_rise_in_undecided_kernels_regresses_but_noise_does_not(diff):
+    found = diff(night("t", 40, 10), night("t", 4, 1, 45), "--rates")
+    assert (found["regressed"], found["rates"]["undecided"]["new"]) == (
+        True,
+        {"count": 45, "of": 50},
+    )
+    assert not diff(night("t", 40, 8, 2), night("t", 38, 8, 4), "--rates")["regressed"]
 
 
 def test_rates_know_a_task_by_its_text_if_its_name_is_new(diff):

@@ -8,8 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import assay, task
-from service import UNPARSABLE
+from harness import assay
 
 CALL = {"median": 0.002, "mean": 0.003, "deviation": 5e-4, "least": 0.001, "most": 0.004}
 TIMING = {
@@ -91,14 +90,6 @@ def test_any_text_gives_valid_files(export):
     assert len(rows) == len(texts)
 
 
-def test_an_unfinished_batch_is_no_green_junit_file(service):
-    batch = service.submit({"a": (task(), UNPARSABLE)})
-    (error,) = ElementTree.fromstring(service.run("results", batch, "--junit", "-").stdout).iter(
-        "error"
-    )
-    assert "1 of 1 kernels have no verdict" in error.get("message")
-
-
 def test_eval_results_follow_kernelbench(export):
     verdicts = [
         verdict("level_1_problem_19_sample_1", "fail", "parse"),
@@ -138,21 +129,6 @@ def test_an_output_that_fails_does_not_lose_the_others(tmp_path, export):
     assert "cannot write /dev/full" in run.stderr
     assert (tmp_path / "a.csv").read_text().splitlines()[1].startswith('"a",,pass')
     assert ElementTree.parse(tmp_path / "a.xml").getroot().get("tests") == "1"
-
-
-@pytest.mark.parametrize(
-    ("flags", "cause"),
-    [
-        ("--csv - --junit -", "would both write"),
-        ("--json a --eval-results ./a", "would both write"),
-        ("--csv v.jsonl", "would overwrite"),
-        ("--junit absent/a.xml", "cannot write"),
-    ],
-)
-def test_outputs_are_checked_first(export, flags, cause):
-    run = export([verdict("a")], *flags.split())
-    assert (run.returncode, run.stdout) == (2, "")
-    assert cause in run.stderr
 
 
 def test_eval_results_replace_our_own_file_but_not_kernelbenchs(tmp_path, export):

@@ -1,9 +1,11 @@
 """Two nights of real audits, played by the commands of docs/nightly.md, and finding batches."""
 
+import contextlib
 import json
 import re
 import shlex
 import shutil
+import sqlite3
 import subprocess
 
 import pytest
@@ -84,6 +86,13 @@ def test_labels_find_the_last_whole_batch_of_the_same_system(service):
     assert compared(other, *mine, "--wait") == [first, other]
     assert "--label" in refusal(other)
     assert "the batch was cancelled" in service.run("diff", first, cancelled).stdout
+
+    # Field 2 of a verdict is its outcome, and the last value of a field counts.
+    with contextlib.closing(sqlite3.connect(service.database)) as database, database:
+        its = "batch = (SELECT id FROM batches WHERE name = ?)"
+        as_error = "verdict = CAST(verdict || x'1005' AS BLOB)"
+        database.execute(f"UPDATE verdicts SET {as_error} WHERE {its}", [first])
+    assert compared(last) == [None, last]
 
     listed = service.run("batches", *mine, "--limit", 3, "--format", "json").stdout.splitlines()
     assert [json.loads(line)["batch_id"] for line in listed] == [last, cancelled, stuck]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -155,6 +156,12 @@ def test_bad_input_exits_2_with_the_cause(folder, command, cause):
     run = assay(*command.split(), cwd=folder)
     assert (run.returncode, run.stdout) == (2, "")
     assert cause in run.stderr
+
+
+def test_show_names_the_precision(tmp_path, folder):
+    verdict = read_lines(folder / "results.jsonl")[2] | {"precision": "bf16"}
+    (tmp_path / "bf16.jsonl").write_text(json.dumps(verdict))
+    assert re.search("precision +bf16", assay("show", tmp_path / "bf16.jsonl", "unparsed").stdout)
 
 
 def test_a_gpu_verdict_is_not_replayed_on_the_cpu_unasked(tmp_path, folder):

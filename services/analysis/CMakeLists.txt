@@ -8,6 +8,7 @@ add_library(
   rates.cc
   replay_target.cc
   report_json.cc
+  results.cc
   side.cc
   statistics.cc
   verdict_json.cc

@@ -2,13 +2,14 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 namespace assay {
 namespace {
 
-bool IsDecided(v1::Outcome outcome) {
-  return outcome == v1::OUTCOME_PASS || outcome == v1::OUTCOME_FAIL;
+bool IsPartial(const Side& side) {
+  return side.missing > 0 || std::ranges::any_of(side.verdicts, &v1::Verdict::cancelled);
 }
 
 bool HasOtherTask(const Change& change) {
@@ -31,8 +32,8 @@ bool GotSlower(const Change& change, double percent) {
 std::vector<Change>* ListFor(const Change& change, double slower_percent, Changes& changes) {
   const v1::Outcome then = change.before->outcome();
   const v1::Outcome now = change.after->outcome();
-  if (!IsDecided(now)) return &changes.undecided;
-  if (!IsDecided(then)) return &changes.newly_decided;
+  if (!IsDecided(*change.after)) return &changes.undecided;
+  if (!IsDecided(*change.before)) return &changes.newly_decided;
   if (then != now) return now == v1::OUTCOME_FAIL ? &changes.newly_failing : &changes.fixed;
   return now == v1::OUTCOME_PASS && GotSlower(change, slower_percent) ? &changes.slower : nullptr;
 }
@@ -60,6 +61,9 @@ Changes CompareIds(const Side& before, const Side& after, double slower_percent,
   for (const v1::Verdict& verdict : before.verdicts) {
     if (unmatched.contains(verdict.id())) changes.removed.push_back({.before = &verdict});
   }
+  for (std::vector<Change>* list : {&changes.undecided, &changes.removed})
+    changes.lost_passes +=
+        std::ranges::stable_partition(*list, &Change::HadPassed).begin() - list->begin();
   if (changes.added.size() == after.verdicts.size())
     warnings.emplace_back(
         "No id is on both sides. For kernels that are sampled anew, use --rates.");
@@ -88,7 +92,10 @@ std::string Change::Edited() const {
 
 Comparison Compare(const Side* before, const Side& after, const DiffOptions& options) {
   Comparison comparison{.before = before, .after = &after, .warnings = WarningsAbout(after, "new")};
+  comparison.incomplete = IsPartial(after) || HasOnlyErrors(after) ||
+                          (options.rates && std::ranges::none_of(after.verdicts, IsDecided));
   if (before == nullptr) return comparison;
+  comparison.incomplete |= IsPartial(*before);
   for (std::string& warning : WarningsAbout(*before, "old"))
     comparison.warnings.push_back(std::move(warning));
   comparison.differences = DifferencesInSetUp(*before, after);

@@ -13,12 +13,15 @@ struct Change {
   const v1::Verdict* after = nullptr;
 
   [[nodiscard]] const v1::Verdict& latest() const { return after != nullptr ? *after : *before; }
+  [[nodiscard]] bool HadPassed() const {
+    return before != nullptr && before->outcome() == v1::OUTCOME_PASS;
+  }
   // Which texts changed: "candidate", "task", "both" or "neither". Empty if that is unknown.
   [[nodiscard]] std::string Edited() const;
 };
 
 struct Changes {
-  // From pass to fail. Only these are regressions.
+  // From pass to fail.
   std::vector<Change> newly_failing;
   std::vector<Change> fixed;
   // Now neither pass nor fail, whatever they were.
@@ -27,6 +30,8 @@ struct Changes {
   std::vector<Change> slower;
   std::vector<Change> added;
   std::vector<Change> removed;
+  // How many of `undecided` and `removed` had passed. They come first in those lists.
+  int64_t lost_passes = 0;
 };
 
 // It points into its sides.
@@ -40,10 +45,14 @@ struct Comparison {
   // Empty if there are rates.
   Changes changes;
   std::optional<Rates> rates;
+  // A side lacks verdicts or was cancelled, or the new one has nothing to go by.
+  bool incomplete = false;
 
   [[nodiscard]] int64_t CountRegressions() const {
-    return rates ? rates->CountRegressions() : std::ssize(changes.newly_failing);
+    return rates ? rates->CountRegressions()
+                 : std::ssize(changes.newly_failing) + changes.lost_passes;
   }
+  [[nodiscard]] bool IsClean() const { return !incomplete && CountRegressions() == 0; }
 };
 
 Comparison Compare(const Side* before, const Side& after, const DiffOptions& options);

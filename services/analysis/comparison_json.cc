@@ -56,7 +56,8 @@ Json Figures(const std::vector<Item>& items) {
 
 std::string ComparisonAsJson(const Comparison& comparison) {
   const Changes& changes = comparison.changes;
-  Json json{{"regressed", comparison.CountRegressions() > 0},
+  Json json{{"regressed", !comparison.IsClean()},
+            {"incomplete", comparison.incomplete},
             {"old", Figures(comparison.before)},
             {"new", Figures(comparison.after)},
             {"differences", Figures(comparison.differences)},
@@ -68,10 +69,12 @@ std::string ComparisonAsJson(const Comparison& comparison) {
             {"slower", Figures(changes.slower)},
             {"added", Figures(changes.added)},
             {"removed", Figures(changes.removed)},
+            {"lost_passes", changes.lost_passes},
             {"rates", nullptr}};
   if (const std::optional<Rates>& rates = comparison.rates) {
     json["rates"] = {{"alpha", rates->alpha},
                      {"overall", Figures(rates->overall)},
+                     {"undecided", Figures(rates->undecided)},
                      {"checks", Figures(rates->checks)},
                      {"tasks", Figures(rates->tasks)}};
   }

@@ -15,13 +15,18 @@ constexpr double kOverallPart = 0.5;
 constexpr double kChecksPart = 0.25;
 constexpr double kTasksPart = 0.25;
 
-// One night's judged kernels of one task.
+// One night's kernels of one task.
 struct Night {
+  Share undecided;
+  // The rest are of those that pass or fail.
   Share failed;
   std::map<std::string, int64_t> by_check;
   const v1::Verdict* first = nullptr;
 
   void Add(const v1::Verdict& verdict) {
+    undecided.Add(!IsDecided(verdict));
+    // Or a night on which few could be decided would look like a good one.
+    if (!IsDecided(verdict)) return;
     if (first == nullptr) first = &verdict;
     failed.Add(verdict.outcome() == v1::OUTCOME_FAIL);
     const std::vector<std::string> checks = FailedChecks(verdict);
@@ -69,11 +74,7 @@ Tasks ByTask(const Side& before, const Side& after) {
   };
   Tasks tasks;
   const auto add = [&](const Side& side, Night Task::*night) {
-    for (const v1::Verdict& verdict : side.verdicts) {
-      // Or a night on which few could be decided would look like a good one.
-      if (verdict.outcome() == v1::OUTCOME_PASS || verdict.outcome() == v1::OUTCOME_FAIL)
-        (tasks[name_of(verdict)].*night).Add(verdict);
-    }
+    for (const v1::Verdict& verdict : side.verdicts) (tasks[name_of(verdict)].*night).Add(verdict);
   };
   add(before, &Task::before);
   add(after, &Task::after);
@@ -90,7 +91,19 @@ Task OneKernelOfEach(const Tasks& tasks) {
   return sample;
 }
 
-Tasks Comparable(const Tasks& all, std::vector<std::string>& warnings) {
+std::vector<Stratum> UndecidedStrata(const Tasks& tasks) {
+  std::vector<Stratum> strata;
+  for (const auto& [name, task] : tasks) {
+    if (task.before.undecided.of > 0 && task.after.undecided.of > 0)
+      strata.push_back({task.before.undecided, task.after.undecided});
+  }
+  return strata;
+}
+
+Tasks Comparable(Tasks all, std::vector<std::string>& warnings) {
+  std::erase_if(all, [](const auto& entry) {
+    return entry.second.before.first == nullptr && entry.second.after.first == nullptr;
+  });
   Tasks shared;
   int64_t rewritten = 0;
   for (const auto& [name, task] : all) {
@@ -161,23 +174,25 @@ std::vector<Rate> Tested(const Family& family, double part, double alpha) {
 
 int64_t Rates::CountRegressions() const {
   const auto rose = [](const Rate& rate) { return rate.regressed; };
-  return (overall.regressed ? 1 : 0) + std::count_if(checks.begin(), checks.end(), rose) +
+  return (overall.regressed ? 1 : 0) + (undecided.regressed ? 1 : 0) +
+         std::count_if(checks.begin(), checks.end(), rose) +
          std::count_if(tasks.begin(), tasks.end(), rose);
 }
 
 Rates CompareRates(const Side& before, const Side& after, double alpha,
                    std::vector<std::string>& warnings) {
-  const Tasks tasks = Comparable(ByTask(before, after), warnings);
-  Family overall;
+  const Tasks all = ByTask(before, after);
+  const Tasks tasks = Comparable(all, warnings);
+  Family overall{{"undecided", UndecidedStrata(all)}};
   Family by_task;
   for (const auto& [name, task] : tasks) {
     const Stratum stratum{task.before.failed, task.after.failed};
     overall["overall"].push_back(stratum);
     if (!name.empty()) by_task[name] = {stratum};
   }
-  Rates rates{.alpha = alpha,
-              .overall = Tested(overall, kOverallPart, alpha).front(),
-              .tasks = Tested(by_task, kTasksPart, alpha)};
+  Rates rates{.alpha = alpha, .tasks = Tested(by_task, kTasksPart, alpha)};
+  for (const Rate& rate : Tested(overall, kOverallPart, alpha))
+    (rate.name == "overall" ? rates.overall : rates.undecided) = rate;
   if (before.fail_fast && after.fail_fast && before.fail_fast != after.fail_fast) {
     warnings.emplace_back("Checks are not compared, since one side did not run them all.");
   } else if (BothHave(before, after, [](const auto& one) { return !one.checks().empty(); })) {

@@ -22,6 +22,8 @@ struct Rate {
 struct Rates {
   double alpha = 0;
   Rate overall;
+  // Not of failures, but of kernels that neither pass nor fail, among all.
+  Rate undecided;
   // Both have the lowest p first.
   std::vector<Rate> checks;
   std::vector<Rate> tasks;

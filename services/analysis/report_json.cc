@@ -57,6 +57,7 @@ std::string ReportAsJson(const Statistics& statistics) {
                     {"policies", statistics.policies},
                     {"kernels", statistics.kernels},
                     {"without_verdict", statistics.without_verdict},
+                    {"incomplete", !statistics.shortfall.empty()},
                     {"judged", statistics.judged}};
   for (const auto& [outcome, count] : statistics.outcomes)
     json["outcomes"][ShortName(outcome)] = count;

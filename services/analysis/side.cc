@@ -46,6 +46,14 @@ Side SideOfFile(std::string path, std::vector<v1::Verdict> verdicts) {
   return side;
 }
 
+bool IsDecided(const v1::Verdict& verdict) {
+  return verdict.outcome() == v1::OUTCOME_PASS || verdict.outcome() == v1::OUTCOME_FAIL;
+}
+
+bool HasOnlyErrors(const Side& side) {
+  return CountOutcomes(side).at(v1::OUTCOME_ERROR) == std::ssize(side.verdicts);
+}
+
 std::vector<std::string> FailedChecks(const v1::Verdict& verdict) {
   if (verdict.outcome() != v1::OUTCOME_FAIL || (verdict.checks().empty() && !verdict.has_halt()))
     return {};

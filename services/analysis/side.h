@@ -16,12 +16,20 @@ struct Side {
   std::map<std::string, std::string> labels;
   // Absent if a file does not show it.
   std::optional<bool> fail_fast;
+  // Kernels that a file lacks, of the batches that its lines are part of.
+  int64_t missing = 0;
   // In the batch's order.
   std::vector<v1::Verdict> verdicts;
 };
 
 // A file has no settings, so they are taken from its verdicts as far as those show them.
 Side SideOfFile(std::string path, std::vector<v1::Verdict> verdicts);
+
+// Whether it is `pass` or `fail`.
+bool IsDecided(const v1::Verdict& verdict);
+
+// Whether every outcome is `error`, so that it says nothing of any kernel.
+bool HasOnlyErrors(const Side& side);
 
 // Stands for a check in a failure that no check found, such as a syntax error.
 inline constexpr const char* kHalt = "halt";

@@ -86,7 +86,8 @@ bool IsJudged(v1::Outcome outcome) {
 Statistics Tally(const Results& results) {
   Statistics statistics{.origin = results.Origin(),
                         .kernels = results.total,
-                        .without_verdict = results.total - std::ssize(results.by_position)};
+                        .without_verdict = results.CountMissing(),
+                        .shortfall = results.Shortfall()};
   for (int outcome = v1::OUTCOME_PASS; outcome <= v1::Outcome_MAX; ++outcome)
     statistics.outcomes[static_cast<v1::Outcome>(outcome)] = 0;
   for (const auto& entry : results.by_position) AddVerdict(entry.second, statistics);

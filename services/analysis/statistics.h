@@ -70,6 +70,8 @@ struct Statistics {
   std::set<std::string> policies;
   int64_t kernels = 0;
   int64_t without_verdict = 0;
+  // See Results::Shortfall.
+  std::string shortfall;
   int64_t judged = 0;
   std::map<v1::Outcome, int64_t> outcomes;
 

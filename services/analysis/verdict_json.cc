@@ -104,6 +104,14 @@ class Incoming {
     }
   }
 
+  [[nodiscard]] PartOf Part() const {
+    if (!value_.contains("batch") || !value_.contains("kernels"))
+      Refuse(R"(an object with "batch" and "kernels")");
+    const Incoming kernels(value_["kernels"], path_ + ".kernels");
+    if (kernels.Whole<int32_t>() < 1) kernels.Refuse("at least 1");
+    return {Incoming(value_["batch"], path_ + ".batch").Text(), kernels.Whole<int32_t>()};
+  }
+
  private:
   [[noreturn]] void Refuse(const std::string& wanted) const {
     constexpr size_t kShownWidth = 40;
@@ -203,17 +211,31 @@ class Incoming {
   std::string path_;
 };
 
+std::string OnOneLine(const Json& json) {
+  // Escaping all but ASCII keeps U+2028 and its kin from splitting the line.
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
 }  // namespace
 
-std::string AsJsonLine(const Message& message) {
-  // Escaping all but ASCII keeps U+2028 and its kin from splitting the line.
-  return AsJson(message).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+std::string AsJsonLine(const Message& message) { return OnOneLine(AsJson(message)); }
+
+std::string AsJsonLine(const v1::Verdict& verdict, const PartOf& part_of) {
+  Json line = AsJson(verdict);
+  line["part_of"] = {{"batch", part_of.batch}, {"kernels", part_of.kernels}};
+  return OnOneLine(line);
 }
 
 v1::Verdict FromJson(const nlohmann::json& object) {
   v1::Verdict verdict;
   Incoming(object, "").Fill(verdict);
   return verdict;
+}
+
+std::optional<PartOf> PartOfIn(const nlohmann::json& object) {
+  const auto found = object.find("part_of");
+  if (found == object.end() || found->is_null()) return std::nullopt;
+  return Incoming(*found, "part_of").Part();
 }
 
 }  // namespace assay

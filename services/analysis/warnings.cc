@@ -26,6 +26,10 @@ std::string PolicyOf(const v1::Verdict& verdict) {
   return DescribePolicy(policy);
 }
 
+std::string PrecisionOf(const v1::Verdict& verdict) {
+  return verdict.precision().empty() ? "the task's own" : verdict.precision();
+}
+
 std::string FailFastOf(const Side& side) {
   if (!side.fail_fast) return "";
   return *side.fail_fast ? "on" : "off";
@@ -49,6 +53,7 @@ std::vector<Difference> DifferencesInSetUp(const Side& before, const Side& after
   compare("PyTorch", [](const v1::Verdict& one) { return one.environment().torch(); });
   compare("Triton", [](const v1::Verdict& one) { return one.environment().triton(); });
   compare("nvcc", [](const v1::Verdict& one) { return one.environment().nvcc(); });
+  compare("precision", PrecisionOf);
   compare("policy", PolicyOf);
   note("fail_fast", FailFastOf(before), FailFastOf(after));
   return differences;
@@ -61,6 +66,12 @@ std::vector<std::string> WarningsAbout(const Side& side, const char* name) {
     if (verdict.outcome() == v1::OUTCOME_ERROR) ++(verdict.cancelled() ? cancelled : errors);
   }
   std::vector<std::string> warnings;
+  if (side.missing > 0) {
+    warnings.push_back(fmt::format(
+        "{} of {} in the {} results are missing, as the audit or its file was cut short. If the "
+        "lines were left out on purpose, remove the field part_of from the rest.",
+        side.missing, side.missing + std::ssize(side.verdicts), name));
+  }
   const auto add = [&](int64_t count, const char* why) {
     if (count == 0) return;
     warnings.push_back(fmt::format("{} of {} in the {} results went unjudged, as {}.", count,

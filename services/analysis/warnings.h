@@ -15,7 +15,7 @@ struct Difference {
 // What a side does not record is not compared.
 std::vector<Difference> DifferencesInSetUp(const Side& before, const Side& after);
 
-// Sentences, with none of the user's text, on kernels that the service did not judge.
+// Sentences, with none of the user's text, on kernels that are missing or were not judged.
 std::vector<std::string> WarningsAbout(const Side& side, const char* name);
 
 }  // namespace assay

@@ -3,6 +3,7 @@ find_package(CLI11 REQUIRED)
 add_library(
   cli STATIC
   batch_commands.cc
+  batch_run.cc
   client.cc
   daemon_commands.cc
   doctor_command.cc
@@ -13,6 +14,7 @@ add_library(
   kernelbench_names.cc
   near_matches.cc
   output_file.cc
+  output_guard.cc
   policy_file.cc
   private_service.cc
   progress_bar.cc

@@ -1,8 +1,9 @@
 // assay audit, assay submit and assay results.
-#include <unistd.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <iostream>
 
+#include "cli/batch_run.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/export/outputs.h"
@@ -10,8 +11,6 @@
 #include "cli/json_lines.h"
 #include "cli/output_file.h"
 #include "cli/policy_file.h"
-#include "cli/private_service.h"
-#include "cli/progress_bar.h"
 #include "cli/summary.h"
 #include "common/bounds.h"
 #include "common/errors.h"
@@ -77,63 +76,33 @@ std::optional<Location> WhereKept(const Flags& flags, const std::string& batch_i
     kept.policy.clear();
     return kept;
   }
-  if (flags.json.empty() || flags.json == kStandardOutput) return std::nullopt;
+  if (flags.json.empty() || IsStandardOutput(flags.json) || IsStream(flags.json))
+    return std::nullopt;
   return Location{.batch = flags.json};
 }
 
-void Present(const Flags& flags, const Results& results, const std::optional<Location>& kept) {
-  const bool piped = TakesStandardOutput(flags);
-  (piped ? std::cerr : std::cout) << Summarize(results, kept,
-                                               StyleFor(piped ? STDERR_FILENO : STDOUT_FILENO))
-                                  << std::flush;
-  WriteOutputs(flags, results);
-}
-
-int Collect(Source& source, bool wait, const Flags& flags, const std::optional<Location>& kept) {
-  Results results;
-  try {
-    std::optional<ProgressBar> progress;
-    if (wait) progress.emplace();
-    source.Read(wait, results, [&] {
-      if (progress) progress->Update(std::ssize(results.by_position), results.total);
-    });
-  } catch (const ServiceError&) {
-    if (!results.by_position.empty()) Present(flags, results, kept);  // What was paid for is kept.
-    throw;
-  }
-  Present(flags, results, kept);
-  return StatusOf(results);
+DescribeResults SummaryFor(const std::optional<Location>& kept) {
+  return [kept](const Results& results, int descriptor) {
+    return Summarize(results, kept, StyleFor(descriptor));
+  };
 }
 
 }  // namespace
 
-int StatusOf(const Results& results) {
-  bool all_passed = std::ssize(results.by_position) == results.total;
-  for (const auto& entry : results.by_position) {
-    if (entry.second.outcome() == v1::OUTCOME_ERROR && !entry.second.cancelled())
-      return kServiceFailed;
-    all_passed &= entry.second.outcome() == v1::OUTCOME_PASS;
-  }
-  return all_passed ? kAllPassed : kNotAllPassed;
-}
-
 int Audit(const Flags& flags, const Signals& signals) {
   v1::SubmitBatchRequest::Header header = HeaderFor(flags);
+  if (!flags.input.print_pairs) RequireWritableOutputs(flags);
   const PairSpool pairs = PairsFor(flags, signals, *header.mutable_settings());
   if (flags.input.print_pairs) return PrintPairs(pairs);
-  RequireWritableOutputs(flags);
   const ServiceChoice service{flags.source.endpoint(), flags.source.database, flags.worker};
   int status = kServiceFailed;
-  WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
-    const v1::SubmitBatchResponse receipt = Client(server, stop).Submit(header, pairs);
-    const std::string& batch_id = receipt.batch_id();
+  WithBatch(service, header, pairs, signals, [&](const auto& receipt, Source& source) {
     if (!flags.source.server.empty()) {
-      std::cerr << "Submitted as batch " << batch_id << ".\n";
+      std::cerr << "Submitted as batch " << receipt.batch_id() << ".\n";
       PassOnWarning(receipt);
     }
-    const auto source = Source::Open(
-        {.batch = batch_id, .server = server.address, .credentials = server.credentials}, {}, stop);
-    status = Collect(*source, /*wait=*/true, flags, WhereKept(flags, batch_id));
+    status = Collect(source, /*wait=*/true, flags, signals,
+                     SummaryFor(WhereKept(flags, receipt.batch_id())));
   });
   return status;
 }
@@ -145,9 +114,13 @@ int Submit(const Flags& flags, const Signals& signals) {
   const v1::SubmitBatchResponse receipt =
       Client(flags.source.endpoint(), signals.any()).Submit(header, pairs);
   PassOnWarning(receipt);
-  std::cout << "Submitted " << pairs.size() << (pairs.size() == 1 ? " kernel" : " kernels")
-            << " as batch\n"
-            << receipt.batch_id() << '\n';
+  try {
+    Print(fmt::format("Submitted {} {} as batch\n{}\n", pairs.size(),
+                      pairs.size() == 1 ? "kernel" : "kernels", receipt.batch_id()));
+  } catch (const ServiceError& error) {
+    throw ServiceError(
+        fmt::format("{}; the batch is queued as {}", error.what(), receipt.batch_id()));
+  }
   return kAllPassed;
 }
 
@@ -155,7 +128,7 @@ int ShowResults(const Flags& flags, const Signals& signals) {
   RequireWritableOutputs(flags);
   // Written out again, a trimmed line would look whole.
   const auto source = Source::Open(flags.source, {.evidence = HasOutputs(flags)}, signals.any());
-  return Collect(*source, flags.wait, flags, source->location());
+  return Collect(*source, flags.wait, flags, signals, SummaryFor(source->location()));
 }
 
 }  // namespace assay::cli

@@ -56,7 +56,6 @@ struct Flags {
 };
 
 // batch_commands.cc
-int StatusOf(const Results& results);
 int Audit(const Flags& flags, const Signals& signals);
 int Submit(const Flags& flags, const Signals& signals);
 int ShowResults(const Flags& flags, const Signals& signals);

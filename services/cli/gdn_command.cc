@@ -1,13 +1,11 @@
 // assay gdn-check.
 #include <iostream>
 
-#include "cli/client.h"
+#include "cli/batch_run.h"
 #include "cli/commands.h"
 #include "cli/export/outputs.h"
 #include "cli/gdn_text.h"
 #include "cli/json_lines.h"
-#include "cli/private_service.h"
-#include "cli/progress_bar.h"
 #include "common/errors.h"
 #include "common/gdn_check.h"
 #include "common/text.h"
@@ -38,6 +36,14 @@ PairSpool GdnPairs(const std::vector<std::string>& wanted) {
   return pairs;
 }
 
+std::string DescribeMembers(const Results& results, int /*descriptor*/) {
+  std::vector<v1::Verdict> verdicts;
+  verdicts.reserve(results.by_position.size());
+  for (const auto& entry : results.by_position) verdicts.push_back(entry.second);
+  const std::string shortfall = results.Shortfall();
+  return (shortfall.empty() ? "" : "Incomplete: " + shortfall + ".\n") + DescribeGdnCheck(verdicts);
+}
+
 }  // namespace
 
 int CheckGdn(const Flags& flags, const Signals& signals) {
@@ -47,28 +53,17 @@ int CheckGdn(const Flags& flags, const Signals& signals) {
   // The model on a CPU says nothing of a card, so it must be asked for.
   if (service.worker.device == worker::DeviceChoice::kAuto)
     service.worker.device = worker::DeviceChoice::kCuda;
-  Results results;
-  WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
-    const auto receipt = Client(server, stop).Submit(header, GdnPairs(flags.gdn_members));
+  const PairSpool pairs = GdnPairs(flags.gdn_members);
+  int status = kServiceFailed;
+  WithBatch(service, header, pairs, signals, [&](const auto& receipt, Source& source) {
     if (!flags.source.server.empty()) {
       std::cerr << "Submitted as batch " << receipt.batch_id() << ".\n";
       if (!receipt.warning().empty())
         std::cerr << "It waits, since " << Printable(receipt.warning()) << ".\n";
     }
-    ProgressBar progress;
-    Source::Open(
-        {.batch = receipt.batch_id(), .server = server.address, .credentials = server.credentials},
-        {}, stop)
-        ->Read(/*wait=*/true, results,
-               [&] { progress.Update(std::ssize(results.by_position), results.total); });
+    status = Collect(source, /*wait=*/true, flags, signals, DescribeMembers);
   });
-
-  std::vector<v1::Verdict> verdicts;
-  verdicts.reserve(results.by_position.size());
-  for (const auto& entry : results.by_position) verdicts.push_back(entry.second);
-  (TakesStandardOutput(flags) ? std::cerr : std::cout) << DescribeGdnCheck(verdicts) << std::flush;
-  WriteOutputs(flags, results);
-  return StatusOf(results);
+  return status;
 }
 
 }  // namespace assay::cli

@@ -7,6 +7,7 @@
 
 #include "cli/diff/commands.h"
 #include "cli/flag_groups.h"
+#include "cli/output_file.h"
 #include "common/bounds.h"
 #include "common/errors.h"
 #include "common/gdn_check.h"
@@ -61,8 +62,8 @@ void AddDiffFlags(CLI::App& app, Flags& flags) {
       ->excludes(rates);
   AddAnyFormat(app, flags);
   app.footer(
-      "Exit status: 0 nothing regressed, 1 something did, 2 bad usage or input, 3 the service "
-      "failed.");
+      "Exit status: 0 nothing regressed, 1 something did or a side is incomplete, 2 bad usage or "
+      "input, 3 the service failed.");
 }
 
 void AddListingFlags(CLI::App& app, Flags& flags) {
@@ -178,7 +179,9 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
                            {"markdown", ReportFormat::kMarkdown},
                            {"html", ReportFormat::kHtml}},
                           "How to write it; html is one page with every kernel (default: text)");
-  report.footer("Exit status: 0 a report was written, 2 bad usage or input, 3 the service failed.");
+  report.footer(
+      "Exit status: 0 a report was written, 1 it is of incomplete results, 2 bad usage or input, 3 "
+      "the service failed.");
 
   AddReplayFlags(
       add("replay", Replay, "Run a failing probe again, shrink it, and save it as a script"),
@@ -291,11 +294,15 @@ int Complain(const std::exception& error, int status) {
 
 int main(int argc, char** argv) {
   namespace cli = assay::cli;
+  cli::ReserveStandardStreams();
   const cli::Signals signals;
   try {
     return cli::Run(argc, argv, signals);
   } catch (const assay::InputError& error) {
     return cli::Complain(error, cli::kBadInput);
+  } catch (const cli::WriteError& error) {
+    const int signal = signals.received();
+    return cli::Complain(error, signal == 0 ? cli::kServiceFailed : cli::kKilledBySignal + signal);
   } catch (const std::exception& error) {
     if (signals.received() == 0) return cli::Complain(error, cli::kServiceFailed);
     std::cerr << "assay: interrupted\n";

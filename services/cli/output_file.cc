@@ -1,65 +1,73 @@
 #include "cli/output_file.h"
 
-#include <spdlog/fmt/fmt.h>
-#include <unistd.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
 
-#include <cstdio>
-
-#include "cli/input/input_file.h"
-#include "cli/input/source_paths.h"
 #include "common/errors.h"
+#include "common/pause.h"
+#include "gpu_worker/ipc/descriptor.h"
 
 namespace assay::cli {
 namespace {
 
-std::vector<std::string> InputsOf(const Flags& flags) {
-  std::vector<std::string> inputs = flags.paths;
-  std::ranges::replace(inputs, kStandardInput, "/dev/stdin");
-  inputs.push_back(flags.input.problems);
-  const Location& source = flags.source;
-  inputs.push_back(source.policy);
-  if (source.IsFile()) inputs.push_back(source.batch);
-  if (!source.database.empty())
-    inputs.insert(inputs.end(),
-                  {source.database, source.database + "-wal", source.database + "-shm"});
-  return inputs;
+void WriteAll(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    if (const ssize_t written = write(descriptor, text.data(), text.size()); written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd room{.fd = descriptor, .events = POLLOUT};
+      poll(&room, 1, -1);
+    } else {
+      throw std::system_error(errno, std::generic_category());
+    }
+  }
+}
+
+void AppendTo(const std::filesystem::path& path, std::string_view text,
+              const std::stop_token& stop) {
+  constexpr double kReaderPollSeconds = 0.05;
+  for (;;) {
+    // No signal would end a blocking wait, since another thread takes them all.
+    const ipc::Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC));
+    if (file.get() >= 0) return WriteAll(file.get(), text);
+    const int cause = errno;
+    if (cause != ENXIO || !is_fifo(path) || !Pause(stop, kReaderPollSeconds))
+      throw std::system_error(cause, std::generic_category());
+  }
 }
 
 }  // namespace
 
-void RequireWritable(const char* flag, const std::string& path, const Flags& flags) {
-  namespace fs = std::filesystem;
-  if (path.empty() || path == kStandardOutput) return;
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored))
-    throw InputError("cannot write " + path + ": it is a folder");
-  for (const std::string& input : InputsOf(flags)) {
-    if (input == path || fs::equivalent(input, path, ignored))
-      throw InputError(fmt::format("{} would overwrite {}", flag, input));
-    if (IsSourceUnder(input, path))
-      throw InputError(fmt::format("{} would overwrite {}, a source in {}", flag, path, input));
-  }
-  const fs::path target =
-      fs::exists(path, ignored) ? fs::path(path) : fs::absolute(path).parent_path();
-  if (access(target.c_str(), W_OK) != 0)
-    throw InputError("cannot write " + path + ": " + std::generic_category().message(errno));
+bool IsStandardOutput(const std::string& path) {
+  struct stat named {};
+  struct stat ours {};
+  return path == kStandardOutput || (path != "/dev/null" && stat(path.c_str(), &named) == 0 &&
+                                     fstat(STDOUT_FILENO, &ours) == 0 &&
+                                     named.st_dev == ours.st_dev && named.st_ino == ours.st_ino);
 }
 
-void WriteOutput(const std::string& path, const std::string& text, IfExists if_exists) {
-  const bool piped = path == kStandardOutput;
-  FILE* file = stdout;
-  if (!piped) file = std::fopen(path.c_str(), if_exists == IfExists::kFail ? "wxe" : "we");
-  bool written = file != nullptr;
-  if (written) {
-    written = std::fwrite(text.data(), 1, text.size(), file) == text.size();
-    written &= (piped ? std::fflush(file) : std::fclose(file)) == 0;
-  }
-  if (!written) {
-    throw ServiceError(fmt::format("cannot write {}: {}", piped ? "standard output" : path,
-                                   std::generic_category().message(errno)));
-  }
+void WriteOutput(const std::string& path, const std::string& text, const std::stop_token& stop,
+                 IfExists if_exists) try {
+  if (IsStandardOutput(path)) return Print(text);
+  if (IsStream(path)) return AppendTo(path, text, stop);
+  WriteWhole(path, if_exists, Readers::kByUmask,
+             [&](const std::filesystem::path& partial) { AppendTo(partial, text, stop); });
+} catch (const std::system_error& error) {
+  throw ServiceError("cannot write " + path + ": " + error.code().message());
 }
 
-void Print(const std::string& text) { WriteOutput(std::string(kStandardOutput), text); }
+void Print(const std::string& text) try {
+  WriteAll(STDOUT_FILENO, text);
+} catch (const std::system_error& error) {
+  throw ServiceError("cannot write standard output: " + error.code().message());
+}
+
+void ReserveStandardStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // It gets the lowest free number, and is opened the wrong way so that using it still fails.
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
 
 }  // namespace assay::cli

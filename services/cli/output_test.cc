@@ -70,7 +70,7 @@ TEST(Summary, SetsTheTwoTestsSideBySideWithACounterexample) {
       .by_position = {{0, Decided("id: 'ok' loose_test: true checks { probes_counted: 1 }")},
                       {1, Decided(kDropsNan)}}};
   const std::string text = Summarize(results, Location{.batch = "b", .database = "my runs.db"}, {});
-  EXPECT_THAT(text, HasSubstr("1 of them has no verdict yet"));
+  EXPECT_THAT(text, HasSubstr("Incomplete: 1 of 3 kernels have no verdict yet"));
   EXPECT_THAT(text, testing::ContainsRegex("loose test accepts +2 "));
   EXPECT_THAT(text, testing::ContainsRegex("Kernel Assay accepts +1 "));
   EXPECT_THAT(text, testing::ContainsRegex("EXC-01 +NaN and infinities +1"));

@@ -38,7 +38,7 @@ int WriteReport(const Flags& flags, const Signals& signals) {
                                     [&](const std::string& id) { return source->Kernel(id); }));
       break;
   }
-  return kAllPassed;
+  return results.Shortfall().empty() ? kAllPassed : kNotAllPassed;
 }
 
 }  // namespace assay::cli

@@ -4,12 +4,12 @@
 #include <iostream>
 
 #include "analysis/replay_target.h"
-#include "cli/client.h"
+#include "cli/batch_run.h"
 #include "cli/commands.h"
 #include "cli/finding_text.h"
 #include "cli/input/read_pairs.h"
 #include "cli/output_file.h"
-#include "cli/private_service.h"
+#include "cli/output_guard.h"
 #include "common/bounds.h"
 #include "common/errors.h"
 #include "common/policy.h"
@@ -36,7 +36,7 @@ v1::Pair PairAmongPaths(const Flags& flags, const Signals& signals) {
 
 std::string ScriptPath(const Flags& flags) {
   std::string path = flags.output.empty() ? ScriptNameFor(flags.id) : flags.output;
-  RequireWritable("the script", path, flags);
+  RequireWritable("the script", path, Content::kScript, flags);
   if (flags.output.empty() && exists(std::filesystem::symlink_status(path)))
     throw InputError(path +
                      " exists already; name it with --output to replace it, or name another file");
@@ -67,16 +67,13 @@ v1::Verdict RunReplay(const ServiceChoice& service, const v1::Settings& settings
   RequireWithinBounds(header);
   PairSpool pairs;
   pairs.Add(pair);
-  v1::Verdict verdict;
-  WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
-    Client client(server, stop);
-    const v1::SubmitBatchResponse receipt = client.Submit(header, pairs);
+  Results results;
+  WithBatch(service, header, pairs, signals, [&](const auto& receipt, Source& source) {
     if (!service.server.address.empty() && !receipt.warning().empty())
       std::cerr << "The replay waits, since " << Printable(receipt.warning()) << ".\n";
-    client.Fetch(receipt.batch_id(), /*wait=*/true, [&](v1::StreamResultsResponse& message) {
-      if (message.has_verdict()) verdict = message.verdict();
-    });
+    source.Read(/*wait=*/true, results, [] {});
   });
+  v1::Verdict verdict = results.by_position[0];
   if (verdict.outcome() == v1::OUTCOME_ERROR)
     throw ServiceError("the replay failed: " + verdict.reason());
   if (!verdict.has_halt())
@@ -100,12 +97,13 @@ std::string DifferencesBetween(const v1::Verdict& stored, const v1::Verdict& aga
 }
 
 // Returns what to tell the user.
-std::string SaveScript(const std::string& script, const std::string& path, const Flags& flags) {
+std::string SaveScript(const std::string& script, const std::string& path, const Flags& flags,
+                       const std::stop_token& stop) {
   if (script.empty()) return "No script was saved: the case is too large to put in one.\n";
-  WriteOutput(path, script, flags.output.empty() ? IfExists::kFail : IfExists::kReplace);
+  WriteOutput(path, script, stop, flags.output.empty() ? IfExists::kFail : IfExists::kReplace);
   return fmt::format("{}. It runs the submitted code without a sandbox.\n",
-                     path == kStandardOutput ? "The script is on standard output"
-                                             : "The script is saved as " + Printable(path));
+                     IsStandardOutput(path) ? "The script is on standard output"
+                                            : "The script is saved as " + Printable(path));
 }
 
 }  // namespace
@@ -131,25 +129,26 @@ int Replay(const Flags& flags, const Signals& signals) {
   if (flags.source.server.empty()) settings.clear_requirements();
   if (flags.timeout_seconds != 0) settings.set_timeout_seconds(flags.timeout_seconds);
 
-  std::ostream& out = path == kStandardOutput ? std::cerr : std::cout;
-  out << "The audit of " << Printable(flags.id) << " found\n"
-      << (target.finding != nullptr ? DescribeFinding(*target.finding, Detail::kBrief)
-                                    : DescribeHalt(stored.halt(), Detail::kBrief))
-      << std::flush;
+  const auto tell = [piped = IsStandardOutput(path)](const std::string& text) {
+    piped ? void(std::cerr << text) : Print(text);
+  };
+  tell("The audit of " + Printable(flags.id) + " found\n" +
+       (target.finding != nullptr ? DescribeFinding(*target.finding, Detail::kBrief)
+                                  : DescribeHalt(stored.halt(), Detail::kBrief)));
   const v1::Verdict again = RunReplay(service, settings, pair, signals);
-  out << DifferencesBetween(stored, again);
+  tell(DifferencesBetween(stored, again));
   if (!again.has_counterexample()) {
     if (again.halt().message() == kReplayRanToItsEnd) {
-      out << "\nThe probe found no fault this time.\n";
+      tell("\nThe probe found no fault this time.\n");
       return kAllPassed;
     }
-    out << "\nThe replay ended early, so the probe was not judged\n"
-        << DescribeHalt(again.halt(), Detail::kBrief);
+    tell("\nThe replay ended early, so the probe was not judged\n" +
+         DescribeHalt(again.halt(), Detail::kBrief));
     return kNotAllPassed;
   }
-  out << "\nThe fault showed again, on the smallest case found\n"
-      << DescribeFinding(again.counterexample().finding(), Detail::kBrief) << '\n';
-  out << SaveScript(again.counterexample().script(), path, flags);
+  tell("\nThe fault showed again, on the smallest case found\n" +
+       DescribeFinding(again.counterexample().finding(), Detail::kBrief) + '\n');
+  tell(SaveScript(again.counterexample().script(), path, flags, signals.any()));
   return kNotAllPassed;
 }
 

@@ -34,7 +34,7 @@ Table OutcomeTable(const Statistics& statistics) {
     table.rows.push_back({ShortName(outcome), Cell(count),
                           Cell(Share{count, IsJudged(outcome) ? statistics.judged : 0})});
   if (statistics.without_verdict > 0)
-    table.rows.push_back({"no verdict yet", Cell(statistics.without_verdict), "-"});
+    table.rows.push_back({"no verdict", Cell(statistics.without_verdict), "-"});
   return table;
 }
 
@@ -105,8 +105,9 @@ std::vector<Table> TablesOf(const Statistics& statistics, Quote quote) {
 
 std::string Preamble(const Statistics& statistics, Quote quote) {
   std::string text =
-      fmt::format("{} {} from {}", statistics.kernels,
-                  statistics.kernels == 1 ? "kernel" : "kernels", quote(statistics.origin));
+      statistics.shortfall.empty() ? "" : "Incomplete: " + statistics.shortfall + ".\n\n";
+  text += fmt::format("{} {} from {}", statistics.kernels,
+                      statistics.kernels == 1 ? "kernel" : "kernels", quote(statistics.origin));
   const char* lead = ", on ";
   for (const std::string& device : statistics.devices)
     text += std::exchange(lead, " and ") + quote(DescribeDevice(device));

@@ -5,6 +5,7 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/output_file.h"
+#include "cli/output_guard.h"
 #include "cli/status_text.h"
 #include "common/text.h"
 #include "coordinator/access.h"
@@ -19,10 +20,14 @@ std::string Counted(int64_t count, const char* one, const char* many) {
 
 v1::PruneBatchesResponse PruneFile(const std::string& path, double age,
                                    const std::stop_token& stop) {
-  // Opening it to write would make a file that is missing.
-  { const coordinator::Database exists(path, coordinator::Database::ReadOnly()); }
+  const double finished_by = coordinator::SystemTime() - age;
+  {
+    // Opening it to write would migrate an older file, and make one that is missing.
+    coordinator::Database reader(path, coordinator::Database::ReadOnly());
+    if (BatchesFinishedBy(reader, finished_by).empty()) return {};
+  }
   coordinator::Database database(path);
-  return PruneBatches(database, coordinator::SystemTime() - age, stop);
+  return PruneBatches(database, finished_by, stop);
 }
 
 }  // namespace
@@ -49,10 +54,13 @@ int Prune(const Flags& flags, const Signals& signals) {
                                   : Client(flags.source.endpoint(), signals.any()).Prune(age);
   Print(fmt::format("Removed {} with {}.\n", Counted(pruned.batches(), "batch", "batches"),
                     Counted(pruned.kernels(), "kernel", "kernels")));
+  if (signals.any().stop_requested()) throw ServiceError("stopped while pruning");
   return kAllPassed;
 }
 
 int BackUp(const Flags& flags, const Signals& /*signals*/) {
+  if (std::error_code absent; !std::filesystem::exists(flags.output, absent))
+    RequireNoDatabase("the copy", flags.output);
   coordinator::Database(flags.source.database, coordinator::Database::ReadOnly())
       .BackUp(flags.output);
   Print("Wrote " + Printable(flags.output) + ".\n");
@@ -60,6 +68,9 @@ int BackUp(const Flags& flags, const Signals& /*signals*/) {
 }
 
 int MakeToken(const Flags& flags, const Signals& /*signals*/) {
+  RequireNoDatabase("--tokens", flags.coordinator.tokens);
+  if (IsSameOutput(flags.coordinator.tokens, std::string(kStandardOutput)))
+    throw InputError("the token itself would land in the file of hashes; print it to another file");
   Print(coordinator::AddToken(flags.coordinator.tokens, flags.id, flags.roles) + '\n');
   return kAllPassed;
 }

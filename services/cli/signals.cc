@@ -5,7 +5,9 @@
 namespace assay::cli {
 
 Signals::Signals() {
+  // A closed pipe or a limit on file size is then a write that fails.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   sigset_t watched;
   sigemptyset(&watched);
   sigaddset(&watched, SIGINT);

@@ -94,30 +94,29 @@ class FileSource : public Source {
       throw InputError(location.batch +
                        ": no such file; if it is a batch's id, add --server or --db");
     needs.evidence |= !location.policy.empty();
-    verdicts_ = ReadVerdicts(location.batch, needs);
+    stored_ = ReadVerdicts(location.batch, needs);
   }
 
   void Read(bool /*wait*/, Results& results, const std::function<void()>& on_progress) override {
-    results.file = location_.batch;
-    results.total = 0;
-    for (const v1::Verdict& verdict : verdicts_)
-      Redecide(results.by_position[results.total++] = verdict);
+    results = stored_;
+    for (auto& entry : results.by_position) Redecide(entry.second);
     on_progress();
   }
 
  private:
   std::optional<v1::GetKernelResponse> Find(const std::string& id) override {
-    for (const v1::Verdict& verdict : verdicts_) {
+    for (const auto& [position, verdict] : stored_.by_position) {
       if (verdict.id() != id) continue;
       v1::GetKernelResponse kernel;
       kernel.mutable_settings()->set_seed(verdict.seed());
+      kernel.mutable_settings()->set_precision(verdict.precision());
       *kernel.mutable_verdict() = verdict;
       return kernel;
     }
     return std::nullopt;
   }
 
-  std::vector<v1::Verdict> verdicts_;
+  Results stored_;
 };
 
 }  // namespace
@@ -160,6 +159,7 @@ v1::GetKernelResponse Source::Kernel(const std::string& id) {
   ids.reserve(results.by_position.size());
   for (const auto& entry : results.by_position) ids.push_back(entry.second.id());
   std::string complaint = fmt::format("{} has no kernel {:?}", results.Origin(), id);
+  if (results.CountMissing() > 0) complaint += " (" + results.Shortfall() + ")";
   if (const std::vector<std::string> near = NearMatches(id, ids); !near.empty())
     complaint += fmt::format("; did you mean {:?}?", fmt::join(near, " or "));
   throw NotFound(complaint);

@@ -29,9 +29,9 @@ class Source {
   virtual void Read(bool wait, Results& results, const std::function<void()>& on_progress) = 0;
   Results ReadStored();
 
-  // A file has no pair, and of the settings only the seed. The seed is the one that the verdict's
-  // probes came from. The verdict is absent if there is none yet. The complaint about an unknown id
-  // names near matches.
+  // A file has no pair, and of the settings only the seed and the precision. The seed is the one
+  // that the verdict's probes came from. The verdict is absent if there is none yet. The complaint
+  // about an unknown id names near matches.
   v1::GetKernelResponse Kernel(const std::string& id);
 
  protected:

@@ -126,6 +126,11 @@ TEST_F(VerdictFileTest, TakesAFileAsOtherToolsSaveIt) {
   EXPECT_EQ(mismatch.got(), -HUGE_VAL);
 }
 
+TEST_F(VerdictFileTest, GivesAReplayTheVerdictsPrecision) {
+  ReadBack(R"({"id": "a", "outcome": "fail", "precision": "bf16"})");
+  EXPECT_EQ(Source::Open({.batch = path_}, {}, {})->Kernel("a").settings().precision(), "bf16");
+}
+
 TEST_F(VerdictFileTest, NamesTheLineAndTheCause) {
   const auto second = [this](const std::string& line) {
     return ComplaintAbout("{\"id\": \"a\", \"outcome\": \"pass\"}\n" + line);

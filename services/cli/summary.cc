@@ -77,15 +77,14 @@ class Writer {
     const bool one_seed = seeds.size() == 1 && (results_.file.empty() || *seeds.begin() != 0);
     Line("{} ({}{})", style_.Bold(heading), Printable(results_.Origin()),
          one_seed ? fmt::format(", seed {}", *seeds.begin()) : "");
-    if (const int64_t waiting = results_.total - std::ssize(verdicts_); waiting > 0) {
-      Line("{} of them {} no verdict yet.", waiting, waiting == 1 ? "has" : "have");
-    }
+    if (const std::string shortfall = results_.Shortfall(); !shortfall.empty())
+      Line("{}", style_.InColourOf(v1::OUTCOME_FAIL, "Incomplete: " + shortfall + "."));
   }
 
   void Totals() {
     const auto row = [this](const char* label, size_t count) {
       Line("  {:<24}{:>6}  {}", label, count,
-           Bar(static_cast<int64_t>(count), std::ssize(verdicts_), kBarWidth));
+           Bar(static_cast<int64_t>(count), results_.total, kBarWidth));
     };
     Line("");
     row("The loose test accepts",

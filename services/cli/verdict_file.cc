@@ -9,6 +9,7 @@
 #include "cli/json_lines.h"
 #include "common/errors.h"
 #include "common/policy.h"
+#include "common/tokens.h"
 
 namespace assay::cli {
 namespace {
@@ -96,19 +97,43 @@ v1::Verdict VerdictIn(const nlohmann::json& object, Needs needs) {
   return verdict;
 }
 
+// Lines that name no batch can only be taken for a whole one, which is named after its ids.
+void FillInParts(Results& results) {
+  constexpr size_t kNameLength = 16;
+  std::string ids;
+  for (const auto& [position, verdict] : results.by_position) {
+    if (!results.parts.contains(position)) ids += verdict.id() + '\n';
+  }
+  const PartOf rest{Digest(ids).substr(0, kNameLength),
+                    std::ssize(results.by_position) - std::ssize(results.parts)};
+  for (const auto& entry : results.by_position) results.parts.emplace(entry.first, rest);
+}
+
+int64_t KernelsBehind(const std::map<int64_t, PartOf>& parts) {
+  std::map<std::pair<std::string, int64_t>, int64_t> lines;
+  for (const auto& [position, part] : parts) ++lines[{part.batch, part.kernels}];
+  int64_t kernels = 0;
+  for (const auto& [batch, count] : lines) kernels += std::max(batch.second, count);
+  return kernels;
+}
+
 }  // namespace
 
-std::vector<v1::Verdict> ReadVerdicts(const std::string& path, Needs needs) {
-  std::vector<v1::Verdict> verdicts;
+Results ReadVerdicts(const std::string& path, Needs needs) {
+  Results results{.file = path};
   std::map<std::string, std::string> places;
   ReadJsonLines(path, kVerdictLines, [&](const nlohmann::json& object, const std::string& place) {
-    const std::string& id = verdicts.emplace_back(VerdictIn(object, needs)).id();
+    const int64_t position = std::ssize(results.by_position);
+    const std::string& id = (results.by_position[position] = VerdictIn(object, needs)).id();
+    if (const std::optional<PartOf> part = PartOfIn(object)) results.parts[position] = *part;
     const auto [first, is_new] = places.emplace(id, place);
     if (!is_new)
       throw InputError(fmt::format("the id {:?} was already used at {}", id, first->second));
   });
-  if (verdicts.empty()) throw InputError(path + ": the file has no verdicts");
-  return verdicts;
+  if (results.by_position.empty()) throw InputError(path + ": the file has no verdicts");
+  FillInParts(results);
+  results.total = KernelsBehind(results.parts);
+  return results;
 }
 
 }  // namespace assay::cli

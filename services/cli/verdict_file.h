@@ -2,9 +2,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "assay/v1/verdict.pb.h"
+#include "analysis/results.h"
 
 namespace assay::cli {
 
@@ -16,7 +15,7 @@ struct Needs {
 };
 
 // The inverse of AsJsonLine for each line. Unknown fields are ignored. Throws InputError with file,
-// line and cause.
-std::vector<v1::Verdict> ReadVerdicts(const std::string& path, Needs needs);
+// line and cause. The total counts the lines that are missing from each batch in the file.
+Results ReadVerdicts(const std::string& path, Needs needs);
 
 }  // namespace assay::cli

@@ -22,6 +22,7 @@ std::string FactsOf(const v1::Verdict& verdict) {
   const char* loose = verdict.loose_test() ? "accepts it" : "rejects it";
   lines.Add("loose test", verdict.has_loose_test() ? loose : "could not be tried");
   if (verdict.has_policy()) lines.Add("policy", DescribePolicy(verdict.policy()));
+  lines.Add("precision", Printable(verdict.precision()));
   lines.Add("device", DescribeDevice(verdict.device()));
   lines.Add("environment", DescribeEnvironment(verdict.environment()));
   if (verdict.has_timing()) lines.Add("speed-up", DescribeTiming(verdict.timing()));

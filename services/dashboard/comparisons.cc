@@ -37,6 +37,7 @@ v1::Verdict Slimmed(const v1::Verdict& whole) {
   slim.set_outcome(whole.outcome());
   slim.set_cancelled(whole.cancelled());
   slim.set_reason(Clipped(ReasonOf(whole), kComparedReasonWidth));
+  slim.set_precision(whole.precision());
   slim.set_device(whole.device());
   slim.set_reference_sha256(whole.reference_sha256());
   slim.set_candidate_sha256(whole.candidate_sha256());

@@ -2,6 +2,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
+
 #include "common/tokens.h"
 #include "dashboard/assets.h"
 #include "dashboard/counts.h"
@@ -48,6 +50,10 @@ Json SavedBatch(const Results& results) {
   Json batch{{"batch_id", results.file.empty() ? results.batch_id : results.file},
              {"total", results.total},
              {"finished", grid.size()},
+             {"shortfall", results.Shortfall()},
+             {"cancelled",
+              std::ranges::any_of(results.by_position,
+                                  [](const auto& entry) { return entry.second.cancelled(); })},
              {"counts", counts.AsJson()}};
   // A file may join several batches.
   if (results.file.empty() && !results.by_position.empty())

@@ -28,14 +28,19 @@ Read ReadSide(const Flags& flags, const std::string& name, const std::stop_token
   Results results;
   source->Read(flags.wait, results, [] {});
   // Failures tend to come first, so a part would mislead.
-  if (std::ssize(results.by_position) < results.total) {
+  const int64_t missing = results.CountMissing();
+  if (missing > 0 && !flags.source.IsFile()) {
     throw InputError(fmt::format("{} has only {} of its {} verdicts so far; add --wait",
                                  results.Origin(), results.by_position.size(), results.total));
   }
   std::vector<v1::Verdict> verdicts;
   verdicts.reserve(results.by_position.size());
   for (auto& entry : results.by_position) verdicts.push_back(std::move(entry.second));
-  if (flags.source.IsFile()) return {.side = SideOfFile(results.file, std::move(verdicts))};
+  if (flags.source.IsFile()) {
+    Side side = SideOfFile(results.file, std::move(verdicts));
+    side.missing = missing;
+    return {.side = std::move(side)};
+  }
 
   const v1::Settings settings = source->Kernel(verdicts.at(0).id()).settings();
   for (v1::Verdict& verdict : verdicts) {
@@ -76,15 +81,16 @@ Labels SeriesOf(const Side& side) {
 
 std::optional<Side> ReadBaseline(const Flags& flags, const Read& after,
                                  const std::stop_token& stop) {
-  std::string found;
+  std::optional<Side> found;
   ForEachBatch(flags.source, flags.labels.empty() ? SeriesOf(after.side) : flags.labels,
                after.batch_id, stop, [&](const v1::Batch& batch) {
-                 if (!batch.cancelled() && batch.finished() == batch.total())
-                   found = batch.batch_id();
-                 return found.empty();
+                 if (batch.cancelled() || batch.finished() < batch.total()) return true;
+                 found = ReadSide(flags, batch.batch_id(), stop).side;
+                 // Nothing is worse than a night of errors, so it would hide any regression.
+                 if (HasOnlyErrors(*found)) found.reset();
+                 return !found;
                });
-  if (found.empty()) return std::nullopt;
-  return ReadSide(flags, found, stop).side;
+  return found;
 }
 
 void RequireTwoSides(const Flags& flags) {
@@ -117,7 +123,7 @@ int Diff(const Flags& flags, const Signals& signals) {
   if (!before) before = ReadBaseline(flags, after, stop);
   const Comparison comparison = Compare(before ? &*before : nullptr, after.side, flags.diff);
   Print(Written(comparison, flags.format));
-  return comparison.CountRegressions() > 0 ? kNotAllPassed : kAllPassed;
+  return comparison.IsClean() ? kAllPassed : kNotAllPassed;
 }
 
 int ShowBatches(const Flags& flags, const Signals& signals) {

@@ -37,21 +37,29 @@ std::string AsCodeSpan(const std::string& text) {
   return fmt::format("{0}{1}{2}{1}{0}", fence, fence.size() > 1 ? " " : "", inside);
 }
 
+std::string DescribeRegressions(const Comparison& comparison) {
+  std::vector<std::string> clauses;
+  const auto add = [&](int64_t count, const char* one, const char* many) {
+    if (count > 0) clauses.push_back(fmt::format("{} {}", count, count == 1 ? one : many));
+  };
+  if (comparison.rates) add(comparison.CountRegressions(), "rate rose", "rates rose");
+  add(std::ssize(comparison.changes.newly_failing), "kernel newly fails", "kernels newly fail");
+  add(comparison.changes.lost_passes, "kernel that passed is undecided or gone",
+      "kernels that passed are undecided or gone");
+  return fmt::to_string(fmt::join(clauses, ", and "));
+}
+
 std::string Headline(const Comparison& comparison) {
-  if (comparison.before == nullptr) return "No earlier batch to compare with";
-  const int64_t count = comparison.CountRegressions();
-  if (count == 0) {
-    const std::map<v1::Outcome, int64_t> outcomes = CountOutcomes(*comparison.after);
-    const int64_t all = std::ssize(comparison.after->verdicts);
-    const int64_t decided = outcomes.at(v1::OUTCOME_PASS) + outcomes.at(v1::OUTCOME_FAIL);
-    if (decided == all) return "No regression";
-    return fmt::format("No regression, with {} of {} undecided", all - decided, all);
+  if (comparison.CountRegressions() > 0) {
+    return fmt::format("Regression{}: {}", comparison.incomplete ? ", in incomplete results" : "",
+                       DescribeRegressions(comparison));
   }
-  if (comparison.rates)
-    return fmt::format("Regression: {} of failure rose",
-                       count == 1 ? "1 rate" : fmt::format("{} rates", count));
-  return fmt::format("Regression: {} {}", count,
-                     count == 1 ? "kernel newly fails" : "kernels newly fail");
+  if (comparison.incomplete) return "Incomplete results: a regression cannot be ruled out";
+  if (comparison.before == nullptr) return "No earlier batch to compare with";
+  const std::vector<v1::Verdict>& verdicts = comparison.after->verdicts;
+  const int64_t undecided = std::ssize(verdicts) - std::ranges::count_if(verdicts, IsDecided);
+  if (undecided == 0) return "No regression";
+  return fmt::format("No regression, with {} of {} undecided", undecided, verdicts.size());
 }
 
 Table SideTable(const Comparison& comparison, Quote quote) {
@@ -105,8 +113,11 @@ std::vector<Table> ChangeTables(const Changes& changes, size_t most, Quote quote
     return fmt::format("{:.4g} ms, {:.3g}x", timing.candidate().median() * 1e3, timing.speedup());
   };
   const size_t few = std::min(most, kRowsShown);
+  const auto with_lost_passes = [&](const std::vector<Change>& list) {
+    return std::clamp<size_t>(std::ranges::count_if(list, &Change::HadPassed), few, most);
+  };
   return {outcomes("Newly failing", changes.newly_failing, most),
-          outcomes("Undecided", changes.undecided, few),
+          outcomes("Undecided", changes.undecided, with_lost_passes(changes.undecided)),
           Listing({"Slower", "", {{"Id", "Edited", "Old", "New"}}, 2}, changes.slower, few,
                   [&](const Change& change) -> Row {
                     return {quote(change.latest().id()), change.Edited(),
@@ -115,7 +126,7 @@ std::vector<Table> ChangeTables(const Changes& changes, size_t most, Quote quote
           outcomes("Fixed", changes.fixed, few),
           outcomes("Newly decided", changes.newly_decided, few),
           outcomes("Added", changes.added, few),
-          outcomes("Removed", changes.removed, few)};
+          outcomes("Removed", changes.removed, with_lost_passes(changes.removed))};
 }
 
 std::vector<Table> RateTables(const Rates& rates, size_t most, Quote quote) {
@@ -134,11 +145,14 @@ std::vector<Table> RateTables(const Rates& rates, size_t most, Quote quote) {
     return Listing({title, "", {header(name)}}, list,
                    std::min(most, std::max(regressed, kRowsShown)), row_of);
   };
+  Table undecided{"Kernels that neither pass nor fail", "", {header("")}};
+  if (rates.undecided.after.count > 0) undecided.rows.push_back(row_of(rates.undecided));
   return {
       {"Failures among judged kernels",
        fmt::format("Each p is corrected for all of the tests. At {} or less it is a regression.",
                    rates.alpha),
        {header(""), row_of(rates.overall)}},
+      undecided,
       listing("By check", "Check", rates.checks),
       listing("By task", "Task", rates.tasks)};
 }

@@ -130,6 +130,8 @@ std::string AsCsv(const Results& results) {
   add_row(CellsOf({}, columns), /*names=*/true);
   for (const auto& entry : results.by_position)
     add_row(CellsOf(entry.second, columns), /*names=*/false);
+  if (results.CountMissing() > 0)
+    add_row(CellsOf(StandInForMissing(results), columns), /*names=*/false);
   // Without the mark Excel misreads all but ASCII, and with it some programs misread the header.
   const bool is_ascii = std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
   return is_ascii ? text : "\xEF\xBB\xBF" + text;

@@ -60,7 +60,7 @@ ordered_json EntryFor(const v1::Verdict& verdict, int sample) {
 }
 
 // A sample without a number, or with one that is taken, gets the lowest that is free.
-ordered_json EntriesFor(const std::vector<Sample>& samples) {
+ordered_json EntriesFor(const std::vector<Sample>& samples, const std::string& shortfall) {
   std::map<int, const v1::Verdict*> by_number;
   std::vector<const v1::Verdict*> unnumbered;
   for (const Sample& sample : samples) {
@@ -72,7 +72,10 @@ ordered_json EntriesFor(const std::vector<Sample>& samples) {
     while (!by_number.emplace(next, verdict).second) ++next;
   }
   ordered_json entries;
-  for (const auto& [number, verdict] : by_number) entries.push_back(EntryFor(*verdict, number));
+  for (const auto& [number, verdict] : by_number) {
+    entries.push_back(EntryFor(*verdict, number));
+    if (!shortfall.empty()) entries.back()["metadata"]["assay_incomplete"] = shortfall;
+  }
   return entries;
 }
 
@@ -99,11 +102,14 @@ EvalResults AsEvalResults(const Results& results) {
   }
   if (levels.empty()) levels[std::nullopt];
   EvalResults files;
+  const std::string shortfall = results.Shortfall();
+  if (!shortfall.empty()) files.notes.push_back("incomplete: " + shortfall);
   for (const auto& [level, problems] : levels) {
     ordered_json file = ordered_json::object();
     // Keys are unique already, and the library's own insertion would search for each.
     for (const auto& [key, samples] : problems)
-      file.get_ref<ordered_json::object_t&>().emplace_back(key.second, EntriesFor(samples));
+      file.get_ref<ordered_json::object_t&>().emplace_back(key.second,
+                                                           EntriesFor(samples, shortfall));
     files.by_level[level] = file.dump(4, ' ', /*ensure_ascii=*/true) + '\n';
   }
   for (const auto& [caveat, count] : caveats)

@@ -59,13 +59,7 @@ std::string AsJunit(const Results& results) {
     seconds += entry.second.seconds();
   }
   // Or an interrupted batch could look like one that passed.
-  if (const int64_t missing = results.total - std::ssize(results.by_position); missing > 0) {
-    v1::Verdict unfinished;
-    unfinished.set_id("(unfinished)");
-    unfinished.set_outcome(v1::OUTCOME_ERROR);
-    unfinished.set_reason(fmt::format("{} of {} kernels have no verdict", missing, results.total));
-    AddTestCase(suite, unfinished);
-  }
+  if (results.CountMissing() > 0) AddTestCase(suite, StandInForMissing(results));
   const auto count = [&](const char* path) {
     return std::to_string(suite.select_nodes(path).size());
   };

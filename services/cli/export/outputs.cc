@@ -11,6 +11,7 @@
 #include "cli/export/eval_results.h"
 #include "cli/export/junit.h"
 #include "cli/output_file.h"
+#include "cli/output_guard.h"
 #include "common/errors.h"
 #include "common/text.h"
 
@@ -30,25 +31,34 @@ class OutputWriter {
     }
   }
   void ThrowIfAnyFailed() const {
-    if (!failures_.empty()) throw ServiceError(fmt::to_string(fmt::join(failures_, "; ")));
+    if (!failures_.empty()) throw WriteError(fmt::to_string(fmt::join(failures_, "; ")));
   }
 
  private:
   std::vector<std::string> failures_;
 };
 
-void WriteJsonLines(const std::string& path, const Results& results) {
+std::string AsJsonLines(const Results& results) {
   std::string lines;
-  for (const auto& entry : results.by_position) lines += AsJsonLine(entry.second) + '\n';
-  WriteOutput(path, lines);
+  for (const auto& [position, verdict] : results.by_position)
+    lines += AsJsonLine(verdict, results.PartAt(position)) + '\n';
+  return lines;
 }
 
-void WriteCsv(const std::string& path, const Results& results) {
-  WriteOutput(path, AsCsv(results));
-}
+struct Output {
+  const char* flag;
+  std::string path;
+  // Null for --eval-results, which may be several files.
+  std::string (*format)(const Results& results);
+};
 
-void WriteJunit(const std::string& path, const Results& results) {
-  WriteOutput(path, AsJunit(results));
+std::vector<Output> OutputsOf(const Flags& flags) {
+  std::vector<Output> outputs{{"--json", flags.json, AsJsonLines},
+                              {"--csv", flags.exports.csv, AsCsv},
+                              {"--junit", flags.exports.junit, AsJunit},
+                              {"--eval-results", flags.exports.eval_results, nullptr}};
+  std::erase_if(outputs, [](const Output& output) { return output.path.empty(); });
+  return outputs;
 }
 
 // A KernelBench run has a file of the same name, whose times could not be had again.
@@ -62,23 +72,37 @@ void RequireNotAnothers(const fs::path& path) {
     throw InputError("--eval-results would replace another program's results in " + path.string());
 }
 
-void WriteEvalResults(const std::string& path, const Results& results) {
+void RequireFreeFor(const Output& output, const Flags& flags) {
+  RequireWritable(output.flag, output.path, Content::kVerdicts, flags);
+  if (output.format == nullptr) RequireNotAnothers(output.path);
+  for (const Output& other : OutputsOf(flags)) {
+    if (other.format != output.format && IsSameOutput(output.path, other.path)) {
+      throw InputError(
+          fmt::format("{} and {} would both write {}", output.flag, other.flag, other.path));
+    }
+  }
+}
+
+void WriteEvalResults(const Output& output, const Results& results, const Flags& flags,
+                      const std::stop_token& stop) {
   const EvalResults files = AsEvalResults(results);
   for (const std::string& note : files.notes)
     std::cerr << "assay: --eval-results: " << note << '\n';
-  if (files.by_level.size() == 1) return WriteOutput(path, files.by_level.begin()->second);
-  if (path == kStandardOutput)
-    throw ServiceError("--eval-results needs a file for each level, so it cannot be -");
+  if (files.by_level.size() == 1)
+    return WriteOutput(output.path, files.by_level.begin()->second, stop);
+  if (IsStandardOutput(output.path) || IsStream(output.path))
+    throw ServiceError("--eval-results needs a file for each level, so it cannot be " +
+                       output.path);
   OutputWriter writer;
   for (const auto& file : files.by_level) {
     writer.Try([&] {
-      fs::path target = path;
+      fs::path target = output.path;
       if (file.first) {
         target = target.parent_path() / fmt::format("level_{}", *file.first) / target.filename();
         fs::create_directory(target.parent_path());
+        RequireFreeFor({output.flag, target, nullptr}, flags);
       }
-      RequireNotAnothers(target);
-      WriteOutput(target, file.second);
+      WriteOutput(target, file.second, stop);
       std::cerr << "assay: --eval-results: each level has a file: " << Printable(target.string())
                 << '\n';
     });
@@ -86,49 +110,28 @@ void WriteEvalResults(const std::string& path, const Results& results) {
   writer.ThrowIfAnyFailed();
 }
 
-struct Output {
-  const char* flag;
-  std::string path;
-  void (*write)(const std::string& path, const Results& results);
-};
-
-std::vector<Output> OutputsOf(const Flags& flags) {
-  std::vector<Output> outputs{{"--json", flags.json, WriteJsonLines},
-                              {"--csv", flags.exports.csv, WriteCsv},
-                              {"--junit", flags.exports.junit, WriteJunit},
-                              {"--eval-results", flags.exports.eval_results, WriteEvalResults}};
-  std::erase_if(outputs, [](const Output& output) { return output.path.empty(); });
-  return outputs;
-}
-
 }  // namespace
 
 void RequireWritableOutputs(const Flags& flags) {
-  RequireNotAnothers(flags.exports.eval_results);
-  std::map<fs::path, const char*> flags_by_path;
-  for (const Output& output : OutputsOf(flags)) {
-    RequireWritable(output.flag, output.path, flags);
-    std::error_code unresolved;
-    const fs::path path = fs::weakly_canonical(fs::absolute(output.path), unresolved);
-    const auto [first, is_new] =
-        flags_by_path.emplace(unresolved ? fs::path(output.path) : path, output.flag);
-    if (!is_new) {
-      throw InputError(
-          fmt::format("{} and {} would both write {}", first->second, output.flag, output.path));
-    }
-  }
+  for (const Output& output : OutputsOf(flags)) RequireFreeFor(output, flags);
 }
 
 bool HasOutputs(const Flags& flags) { return !OutputsOf(flags).empty(); }
 
 bool TakesStandardOutput(const Flags& flags) {
-  return std::ranges::count(OutputsOf(flags), kStandardOutput, &Output::path) > 0;
+  return std::ranges::any_of(OutputsOf(flags), IsStandardOutput, &Output::path);
 }
 
-void WriteOutputs(const Flags& flags, const Results& results) {
+void WriteOutputs(const Flags& flags, const Results& results, const std::string& summary,
+                  const std::stop_token& stop) {
   OutputWriter writer;
-  for (const Output& output : OutputsOf(flags))
-    writer.Try([&] { output.write(output.path, results); });
+  writer.Try([&] { TakesStandardOutput(flags) ? void(std::cerr << summary) : Print(summary); });
+  for (const Output& output : OutputsOf(flags)) {
+    writer.Try([&] {
+      if (output.format == nullptr) return WriteEvalResults(output, results, flags, stop);
+      WriteOutput(output.path, output.format(results), stop);
+    });
+  }
   writer.ThrowIfAnyFailed();
 }
 

@@ -6,13 +6,15 @@
 
 namespace assay::cli {
 
-// Throws InputError if one cannot be written, or two are the same. It changes nothing.
+// Throws InputError if one cannot or must not be written, or two are the same. It changes nothing.
 void RequireWritableOutputs(const Flags& flags);
 
 bool HasOutputs(const Flags& flags);
 bool TakesStandardOutput(const Flags& flags);
 
-// Writes all that it can, and then throws ServiceError if there was one that it could not.
-void WriteOutputs(const Flags& flags, const Results& results);
+// The summary goes first, to standard output unless one of the files takes that. Writes all that it
+// can, and then throws ServiceError if there was one that it could not.
+void WriteOutputs(const Flags& flags, const Results& results, const std::string& summary,
+                  const std::stop_token& stop);
 
 }  // namespace assay::cli

@@ -74,6 +74,11 @@ function ratesCard(title, rates, total = rates.length) {
   );
 }
 
+function conclusionBadge({ regressions, incomplete }) {
+  if (regressions > 0) return badge("fail", counted(regressions, "regression"));
+  return incomplete ? badge("error", "Incomplete results") : badge("pass", "No regression");
+}
+
 function comparisonView(data, batches) {
   if (data.pending) return card("Comparing", null, h("p.muted", "Reading both batches' verdicts."));
   const { rates, totals } = data;
@@ -81,7 +86,7 @@ function comparisonView(data, batches) {
   const changed = CHANGES.filter(([name]) => totals[name]);
   const lists = rates
     ? [
-        ratesCard("Overall", [rates.overall]),
+        ratesCard("Overall", [rates.overall, ...(rates.undecided.new.count ? [rates.undecided] : [])]),
         ratesCard("By check", rates.checks),
         ratesCard("By task", rates.tasks, totals.tasks),
       ]
@@ -91,15 +96,11 @@ function comparisonView(data, batches) {
     : changed.map(([name, title]) => `${whole(totals[name])} ${title.toLowerCase()}`).join(", ") ||
       "No kernel's outcome changed.";
   return [
-    h(
-      "p.conclusion",
-      data.regressed
-        ? badge("fail", counted(data.regressions, "regression"))
-        : badge("pass", "No regression"),
-      summary,
-    ),
+    h("p.conclusion", conclusionBadge(data), summary),
     h(
       ".notices",
+      data.lost_passes > 0 &&
+        notice(`Passes that are now undecided or removed: ${whole(data.lost_passes)}.`),
       data.differences.map(difference),
       data.warnings.map((warning) => notice(warning)),
     ),

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The arguments are submit's, then --, then diff's. The exit status is 1 for a regression.
+# The arguments are submit's, then --, then diff's. The exit status is 1 for a regression, and
+# for a night that was cancelled or has only errors.
 set -euo pipefail
 submit=()
 while [[ $1 != -- ]]; do
