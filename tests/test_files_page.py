@@ -6,11 +6,8 @@ import os
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from harness import ASSAY, ROOT, assay, elementwise, task, write_batch
+from harness import ASSAY, ROOT, assay, elementwise, task
 from tables import as_csv, as_lines, as_parquet
 
 
@@ -53,41 +50,6 @@ def test_standard_input_is_queued_whole_or_not_at_all(service):
     first, again = (assay(*command, input=text).stdout for _ in range(2))
     assert first == again
     assert first.startswith("Submitted 50 kernels")
-
-
-@pytest.fixture
-def old_coordinator():
-    """Takes any batch, and knows no call that came with 0.2."""
-    grpc = pytest.importorskip("grpc")
-    calls = {
-        "SubmitBatch": grpc.stream_unary_rpc_method_handler(lambda parts, _: list(parts) and b"")
-    }
-    server = grpc.server(ThreadPoolExecutor(1))
-    service = grpc.method_handlers_generic_handler("assay.v1.AuditService", calls)
-    server.add_generic_rpc_handlers([service])
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    yield f"127.0.0.1:{port}"
-    server.stop(None)
-
-
-@pytest.mark.parametrize(
-    ("flags", "is_refused"),
-    [
-        ("", False),
-        ("--entry-point Model --candidate-entry-point ModelNew --column task=id", False),
-        ("--entry-point Net", True),
-        ("--candidate-entry-point run", True),
-        ("--label a=b", True),
-        ("--time", True),
-    ],
-)
-def test_an_old_coordinator_is_sent_nothing_that_it_would_ignore(
-    tmp_path, old_coordinator, flags, is_refused
-):
-    batch = write_batch(tmp_path / "batch.jsonl", {"a": ("r", "c")})
-    run = assay("submit", batch, "--server", old_coordinator, *flags.split())
-    assert (run.returncode, "too old" in run.stderr) == (3 if is_refused else 0, is_refused)
 
 
 def test_replay_finds_its_pair_in_another_layout(tmp_path):

@@ -112,28 +112,6 @@ v1::SubmitBatchResponse Client::Submit(v1::SubmitBatchRequest::Header header,
   header.set_user(UserName());
   const auto stub = v1::AuditService::NewStub(connection_.channel());
   v1::SubmitBatchResponse response;
-  // A coordinator that lacks a call would ignore in silence the fields that came with it.
-  const auto require = [&](const std::function<grpc::Status(grpc::ClientContext&)>& call) {
-    Retries(*this).Run([&](grpc::ClientContext& context) {
-      const grpc::Status status = call(context);
-      return status.error_code() == grpc::PERMISSION_DENIED ? grpc::Status::OK : status;
-    });
-  };
-  const v1::Settings& settings = header.settings();
-  if (pairs.names_entry_points() || !settings.labels().empty() || settings.time() ||
-      settings.fail_fast() || settings.fresh()) {
-    require([&](grpc::ClientContext& context) {
-      v1::ListBatchesRequest request;
-      request.set_limit(1);
-      v1::ListBatchesResponse ignored;
-      return stub->ListBatches(&context, request, &ignored);
-    });
-  } else if (settings.has_requirements() || settings.priority() != 0) {
-    require([&](grpc::ClientContext& context) {
-      v1::GetStatusResponse ignored;
-      return stub->GetStatus(&context, {}, &ignored);
-    });
-  }
   Retries retries(*this, kTriesWithoutRoom);
   bool reached = false;
   retries.Run([&](grpc::ClientContext& context) {

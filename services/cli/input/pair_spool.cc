@@ -18,7 +18,6 @@ void PairSpool::Add(v1::Pair pair) {
   }
   ++size_;
   source_bytes_ += std::ssize(pair.reference()) + std::ssize(pair.candidate());
-  names_entry_points_ |= !pair.entry_point().empty() || !pair.candidate_entry_point().empty();
   last_bytes_ += pair.ByteSizeLong();
   *last_.add_pairs() = std::move(pair);
 }

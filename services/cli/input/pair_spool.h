@@ -23,7 +23,6 @@ class PairSpool {
 
   [[nodiscard]] int64_t size() const { return size_; }
   [[nodiscard]] int64_t source_bytes() const { return source_bytes_; }
-  [[nodiscard]] bool names_entry_points() const { return names_entry_points_; }
 
  private:
   std::optional<TemporaryFile> file_;
@@ -32,7 +31,6 @@ class PairSpool {
   size_t last_bytes_ = 0;
   int64_t size_ = 0;
   int64_t source_bytes_ = 0;
-  bool names_entry_points_ = false;
 };
 
 }  // namespace assay::cli
