@@ -34,6 +34,23 @@ def as_parquet(rows):
     return sink.getvalue()
 
 
+def as_pandas(rows, orient, labels=None):
+    """As `DataFrame.to_json(orient=...)` writes them."""
+    labels, names = labels or range(len(rows)), list(rows[0])
+    labelled = dict(zip(labels, rows, strict=True))
+    fields = [{"name": name, "type": "string"} for name in ("index", *names)]
+    document = {
+        "columns": {name: {label: labelled[label][name] for label in labels} for name in names},
+        "index": labelled,
+        "split": {"columns": names, "index": [*labels], "data": [[*r.values()] for r in rows]},
+        "table": {
+            "schema": {"fields": fields, "primaryKey": ["index"]},
+            "data": [{"index": label} | row for label, row in labelled.items()],
+        },
+    }
+    return json.dumps(document[orient]).replace("/", "\\/").encode()
+
+
 FORMATS = {
     "lines": as_lines,
     "array": as_array,

@@ -13,8 +13,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import ASSAY, wait_for
-from tables import FORMATS, as_array, as_csv, as_lines, as_parquet, complaint, pairs_in, print_pairs
+from harness import ASSAY, assay, wait_for
+from tables import (
+    FORMATS,
+    as_array,
+    as_csv,
+    as_lines,
+    as_pandas,
+    as_parquet,
+    complaint,
+    pairs_in,
+    print_pairs,
+)
 
 REF = 'class Net:\n    """é, "quoted"; \\"""\n\n\tpass\n'
 ONE, TWO = "class NetNew:\n    x = {1: [2]}\n", "def kernel():\n    return 'NaN'\n"
@@ -55,7 +65,7 @@ LAYOUTS = {
         table(
             "task_id reference_code kernel_code entry_point",
             ("a", REF, ONE, "Net"),
-            ("b", REF, TWO, "Net"),
+            ("b", REF, TWO, " Net "),
         ),
         expect("a", "b", entry_point="Net"),
     ),
@@ -105,6 +115,21 @@ def test_each_layout_in_each_format(save, layout, form):
     assert pairs_in(save(FORMATS[form](rows))) == pairs
 
 
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+def test_each_orient_of_pandas(save, orient):
+    for rows, pairs in LAYOUTS.values():
+        assert pairs_in(save(as_pandas(rows, orient))) == pairs
+    rows = [{"name": "n", "task": "t", "reference": REF, "candidate": f"k{i}"} for i in range(12)]
+    shuffled = as_pandas(rows, orient, random.Random(2).sample(range(12), 12))
+    assert pairs_in(save(shuffled)) == pairs_in(save(as_lines(rows)))
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split"])
+def test_an_index_of_names_gives_the_ids(save, orient):
+    rows = table("reference candidate", (REF, ONE), (REF, TWO))
+    assert pairs_in(save(as_pandas(rows, orient, ["z", "a"]))) == expect("z", "a")
+
+
 @pytest.mark.parametrize("form", FORMATS)
 @pytest.mark.parametrize("path", ["-", "/dev/stdin"])
 def test_a_pipe(form, path):
@@ -147,11 +172,121 @@ def test_a_resaving_changes_nothing(save, form, resaving):
         as_csv([{"": i} | row for i, row in enumerate(PLAIN)], delimiter="\t"),
         json.dumps({"name": "run", "data": PLAIN}).encode(),
         b"".join(as_array(row) for row in PLAIN),
+        as_csv(PLAIN[:1]) + as_csv([{"x": 1} | dict(reversed(PLAIN[1].items()))]),
+        json.dumps({"a": PLAIN[:1], "about": {"id": "x\ny"}, "b": PLAIN[1:], "c": []}).encode(),
+        as_lines(PLAIN).replace(b'{"id"', b'{"x": 1, "x": [NaN, -Infinity], "id"'),
     ],
-    ids=["semicolons", "title", "joined", "index", "wrapped", "indented objects"],
+    ids=[
+        "semicolons",
+        "title",
+        "joined",
+        "index",
+        "wrapped",
+        "indented objects",
+        "joined with other columns",
+        "splits",
+        "unused key twice",
+    ],
 )
 def test_other_ways_to_save_a_table(save, data):
     assert pairs_in(save(data)) == PLAIN
+
+
+@pytest.mark.parametrize(
+    "remark", [b"Total,,,3", b"Total,2,2,3", b",Total,,3", b"-,-,-,ms", b"Mean, , ,1.5"]
+)
+def test_a_row_of_totals_or_units_is_named_and_is_no_kernel(save, remark):
+    path = save(as_csv([row | {"speedup": 1.5} for row in PLAIN]) + remark + b"\n")
+    assert pairs_in(path) == PLAIN
+    assert f"{path}:16: left out" in print_pairs(path).stderr
+
+
+def test_a_blank_on_one_side_is_still_a_pair(save):
+    rows = [PLAIN[0] | {"candidate": ""}, PLAIN[1] | {"reference": ""}]
+    assert pairs_in(save(as_csv(rows))) == rows
+
+
+def test_a_list_that_only_describes_the_table_is_named(save):
+    path = save(json.dumps({"models": [{"name": "m"}], "data": PLAIN}).encode())
+    assert pairs_in(path) == PLAIN
+    assert f'{path}:1 ("models"): left out' in print_pairs(path).stderr
+
+
+@pytest.mark.parametrize("split", ["dev", "valid"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"id": "c", "reference": REF}, PLAIN[1]],
+        [PLAIN[1], None],
+        table("prompt reply", (REF, ONE)),
+        table("id prompt reply", ("c", "r", "k")),
+        table("reference_code kernel_code", ("r", "k")),
+        {"part": [PLAIN[1]]},
+        [[PLAIN[1]]],
+    ],
+)
+def test_a_split_with_other_columns_is_refused(save, split, rows):
+    data = json.dumps({"train": PLAIN[:1], split: rows}).encode()
+    assert "data:1 (" in complaint(save(data))
+
+
+def test_half_a_surrogate_pair_becomes_a_replacement_character(save):
+    pieces = ["\ud83d", "\ude00", "😀", "\ud7ff", "\\", "\\ud83d", '"', "NaN", "x"]
+    draw = random.Random(4)
+    texts = ["".join(draw.choices(pieces, k=6)) for _ in range(300)]
+    rows = [
+        {"id": i, text: text, "reference": "r", "candidate": text} for i, text in enumerate(texts)
+    ]
+    whole = [text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for text in texts]
+    assert [pair["candidate"] for pair in pairs_in(save(as_lines(rows)))] == whole
+    row = dr_kernel(None)[0] | {"messages": chat("a\ud83d")}
+    assert pairs_in(save(as_csv([row])))[0]["candidate"] == "a\ufffd"
+
+
+@pytest.mark.parametrize(
+    "deep", ["[" * 200_000 + "]" * 200_000, '{"a":' * 200_000 + "1" + "}" * 200_000], ids=["[", "{"]
+)
+def test_json_that_is_nested_too_deep_is_refused_wherever_it_is(save, deep):
+    def fill(document):
+        return json.dumps(document).replace('"DEEP"', deep)
+
+    messages = [{"role": "assistant", "content": ONE, "x": "DEEP"}]
+    row = dr_kernel(1)[0]
+    for text in (
+        fill(PLAIN[0] | {"x": "DEEP"}),
+        fill({"data": [PLAIN[0] | {"x": "DEEP"}]}),
+        fill(row | {"messages": messages}),
+        json.dumps(row | {"messages": fill(messages)}),
+    ):
+        assert "nested more than 1000 deep" in complaint(save(text.encode()))
+    other = save(fill({"waive": "DEEP"}).encode(), "other.json")
+    assert "nested more than" in complaint(save(as_lines(PLAIN)), "--policy", other)
+    run = assay("results", other)
+    assert (run.returncode, "nested more than" in run.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("policy", "cause"),
+    [
+        (b'{"waive": ["EXC-2"]}', "no check EXC-2"),
+        (b'{"wave": []}', "wave"),
+        (b'{"waive": ["EXC-02"], "waive": []}', 'the key "waive" is there twice'),
+        (b'{"waive": []}\0{"allow_tf32": true}', "NUL"),
+        (b'{\n"waive": [],\n}', "line 3"),
+        (None, "contract, strict, task"),
+    ],
+)
+def test_a_bad_policy_is_refused(save, policy, cause):
+    name = save(policy, "policy.json") if policy else "strikt"
+    assert cause in complaint(save(as_lines(PLAIN)), "--policy", name)
+
+
+def test_a_policy_with_a_byte_order_mark_is_read(save):
+    verdict = {"id": "a", "outcome": "fail", "halt": {"outcome": "fail"}}
+    policy = save(b'\xef\xbb\xbf{"waive": ["EXC-02"], "allow_tf32": true}', "policy.json")
+    run = assay("results", save(as_lines([verdict]), "v.jsonl"), "--policy", policy, "--json", "-")
+    taken = json.loads(run.stdout)["policy"]
+    assert (taken["waive"], taken["allow_tf32"]) == (["EXC-02"], True)
 
 
 def test_any_text_comes_back_from_any_format(save):
@@ -183,6 +318,13 @@ def test_a_file_that_is_cut_off_is_refused_or_has_only_whole_pairs(save, form):
     ("data", "cause"),
     [
         (as_lines(PLAIN)[:-9], "data:2: the file is cut off in this record"),
+        (b'{"id": "b", "refer', "at column 19 (invalid string: missing closing quote)"),
+        (as_lines([PLAIN[0], {"id": "b", "reference": None}]), "must be a string, not null"),
+        (as_lines([PLAIN[0], {"reference": REF, "history": PLAIN[1:]}]), '"candidate" is missing'),
+        (b'{"reference": "r", "candidate": "c", "candidate": "d"}', "two columns are named"),
+        (as_array([PLAIN]), "each record must be one JSON object"),
+        (as_lines([PLAIN[0] | {"candidate": "x" * (5 << 20)}]), "the limit is 4194304"),
+        (b"\n", "has no pairs"),
         (as_array(PLAIN)[:-2], 'data:11: the file is cut off before the "]"'),
         (as_array(PLAIN).replace(b'"b",', b'"b"'), "data:7: not valid JSON at line 9"),
         (b'{"id": 1,\n' + as_lines(PLAIN), "data:1: not valid JSON at line 2"),
@@ -215,7 +357,9 @@ def test_a_repeated_id_names_both_places(save):
     first, second = save(as_csv(PLAIN), "a.csv"), save(as_parquet(PLAIN[::-1]), "b.parquet")
     assert f'{second} (row 1): the id "b" was already used at {first}:9' in complaint(first, second)
     numbered = save(as_lines(LAYOUTS["KernelBook"][0]))
+    numbered.with_name("link").symlink_to(numbered)
     assert "named twice" in complaint(numbered, numbered)
+    assert "named twice" in complaint(numbered, numbered.with_name("link"))
 
 
 def with_a_null_candidate():
@@ -257,6 +401,18 @@ def test_the_best_round_is_taken(save, rounds, flags, turns):
     assert "".join(pair["candidate"] for pair in pairs) == turns
 
 
+def test_a_reply_is_passed_on_whole_and_its_fences_choose_no_turn(save):
+    draft = f"<think>\n```python\n{ONE}```\n</think>\n"
+    thought = {"type": "reasoning", "text": draft}
+    conversations = [chat(draft, "no code"), chat(ONE, draft + TWO), chat([thought, {"text": TWO}])]
+    rows = [
+        row | {"messages": said}
+        for row, said in zip(dr_kernel(None, 2, 1), conversations, strict=True)
+    ]
+    replies = [pair["candidate"] for pair in pairs_in(save(as_lines(rows)))]
+    assert replies == ["no code", draft + TWO, TWO]
+
+
 @pytest.mark.parametrize(
     "extra",
     [
@@ -294,12 +450,37 @@ def test_one_named_column_keeps_the_rest_of_a_layout(save):
     assert (pair["id"], pair["candidate"]) == ("level_2_problem_7_sample_0", TWO)
 
 
-def test_parquet_may_hold_bytes_and_times(save):
-    import pyarrow
+def test_parquet_may_hold_any_type_beside_the_code(save):
+    import pyarrow.parquet
 
-    stamp = pyarrow.scalar(1, pyarrow.timestamp("ns"))
-    rows = [row | {"reference": REF.encode(), "image": b"\xff", "at": stamp} for row in PLAIN]
-    assert pairs_in(save(as_parquet(rows))) == PLAIN
+    def column(value, kind):
+        return pyarrow.array([value], kind)
+
+    stamp = pyarrow.timestamp("ns")
+    message = pyarrow.struct({"role": "string", "content": "string", "at": stamp})
+    columns = [
+        ("uuid", column("a", "string")),
+        ("original_python_code", column(REF.encode(), "binary")),
+        (
+            "messages",
+            column([{"role": "assistant", "content": ONE, "at": 1}], pyarrow.list_(message)),
+        ),
+        ("x", column(b"\xff", "binary")),
+        ("x", column(b"\xff", "binary").view("string")),
+        ("x", column(1, stamp)),
+        ("x", column(1, pyarrow.duration("ns"))),
+        ("x", column(1, pyarrow.time64("ns"))),
+        ("x", column(2**31 - 1, pyarrow.date32())),
+        ("x", column([("k", 1)], pyarrow.map_("string", stamp))),
+    ]
+
+    def saved(columns):
+        names, arrays = zip(*columns, strict=True)
+        pyarrow.parquet.write_table(pyarrow.table([*arrays], [*names]), path := save(b""))
+        return path
+
+    assert pairs_in(saved(columns)) == [{"id": "a", "reference": REF, "candidate": ONE}]
+    assert 'two columns are named "uuid"' in complaint(saved(columns[:1] + columns[:3]))
 
 
 def test_parquet_without_a_build_takes_the_python_on_the_path(tmp_path, save):

@@ -1,9 +1,10 @@
-// Reads JSON Lines files as people and their tools save them.
+// Reads JSON as people and their tools save it. All JSON in users' files is parsed here.
 #pragma once
 
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
+#include <string_view>
 
 namespace assay::cli {
 
@@ -21,8 +22,14 @@ using TakeLine = std::function<void(const nlohmann::json& object, const std::str
 // that `take` throws.
 void ReadJsonLines(const std::string& path, const LineFormat& format, const TakeLine& take);
 
-// The text may span lines, of which `first_line` is the first. Throws InputError with the cause.
-nlohmann::json ParseObject(std::string text, const LineFormat& format, int64_t first_line = 1);
+// Keys keep their order and their repeats, and half a surrogate pair becomes U+FFFD. The text may
+// span lines, of which `first_line` is the first. Throws InputError with the cause, which may be
+// the depth of nesting.
+nlohmann::ordered_json ParseJson(std::string_view text, const LineFormat& format,
+                                 int64_t first_line = 1);
+
+// Also refuses what is not an object, and a repeated key at any depth.
+nlohmann::json ParseObject(std::string_view text, const LineFormat& format, int64_t first_line = 1);
 
 bool IsUtf8(const std::string& text);
 

@@ -2,11 +2,13 @@
 
 #include <google/protobuf/util/json_util.h>
 
-#include <fstream>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "cli/json_lines.h"
 #include "common/check_titles.h"
 #include "common/errors.h"
+#include "common/small_files.h"
 
 namespace assay::cli {
 
@@ -16,13 +18,13 @@ v1::Policy ReadPolicy(const std::string& name) {
   policy.set_own_inputs_only(name == "task");
   if (name == "contract" || name == "strict" || name == "task") return policy;
 
-  std::ifstream file(name);
-  if (!file)
+  if (std::error_code ignored; !std::filesystem::exists(name, ignored))
     throw InputError("the policy " + name + " is not contract, strict, task or a readable file");
-  std::string json;
+  std::string json = ReadSmallFile(name);
   try {
-    json = nlohmann::json::parse(file).dump();  // Its errors have line numbers, and it takes a BOM.
-  } catch (const std::exception& error) {
+    json =
+        ParseObject(json, {.hint = "a policy is one JSON object", .spell_non_finite = true}).dump();
+  } catch (const InputError& error) {
     throw InputError(name + ": " + error.what());
   }
   if (const auto status = google::protobuf::util::JsonStringToMessage(json, &policy);

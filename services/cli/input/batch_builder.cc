@@ -18,12 +18,20 @@ BatchBuilder::BatchBuilder(InputOptions options, std::stop_token stop)
   batch_.precision = options_.precision;
 }
 
-void BatchBuilder::Add(v1::Pair pair, const std::string& place) {
+void BatchBuilder::Add(v1::Pair pair, const std::string& place, const std::string& precision) {
   ThrowIfStopped(stop_);
+  if (options_.precision.empty() && size() == 0) batch_.precision = precision;
+  if (options_.precision.empty() && precision != batch_.precision) {
+    const auto spelt = [](const std::string& name) { return name.empty() ? "no cast" : name; };
+    throw InputError(fmt::format(
+        "it needs {}, but {} needs {}; a batch has one precision, so audit them apart or pass "
+        "--precision",
+        spelt(precision), places_.begin()->second, spelt(batch_.precision)));
+  }
   if (!options_.entry_point.empty()) pair.set_entry_point(options_.entry_point);
   if (!options_.candidate_entry_point.empty())
     pair.set_candidate_entry_point(options_.candidate_entry_point);
-  // Left unsaid, the usual names suit a coordinator of any release.
+  // A pair is the same whether or not it spells out the usual names.
   if (pair.entry_point() == "Model") pair.clear_entry_point();
   if (pair.entry_point().empty() && pair.candidate_entry_point() == "ModelNew")
     pair.clear_candidate_entry_point();

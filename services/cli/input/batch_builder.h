@@ -23,8 +23,9 @@ class BatchBuilder {
  public:
   BatchBuilder(InputOptions options, std::stop_token stop);
 
-  // Throws InputError, without the place, if the pair is out of bounds or its id is taken.
-  void Add(v1::Pair pair, const std::string& place);
+  // Throws InputError, without the place, if the pair is out of bounds, its id is taken, or it
+  // needs another precision than the pairs before it.
+  void Add(v1::Pair pair, const std::string& place, const std::string& precision = "");
   void LeaveOut(const std::string& place, const std::string& why);
   void Note(std::string note) { batch_.notes.push_back(std::move(note)); }
   // How often the name was counted before.
@@ -33,7 +34,6 @@ class BatchBuilder {
   [[nodiscard]] const InputOptions& options() const { return options_; }
   [[nodiscard]] const std::stop_token& stop() const { return stop_; }
   [[nodiscard]] int64_t size() const { return batch_.pairs.size(); }
-  [[nodiscard]] int64_t left_out() const { return left_out_; }
 
   InputBatch Finish() &&;
 

@@ -1,71 +1,93 @@
 #include "cli/input/conversation.h"
 
+#include <re2/re2.h>
 #include <spdlog/fmt/fmt.h>
 
-#include <charconv>
-
+#include "cli/json_lines.h"
 #include "common/errors.h"
 #include "common/text.h"
 
 namespace assay::cli {
 namespace {
 
-using nlohmann::json;
-
-// Chat APIs give either text or a list of parts.
-std::optional<std::string> TextOfContent(const json& content) {
-  if (content.is_null()) return "";
-  if (content.is_string()) return content.get<std::string>();
-  if (!content.is_array()) return std::nullopt;
+// Chat APIs give either text or a list of parts, of which some may be the model's reasoning.
+std::string TextOfMessage(const InputRow& message) {
+  static const RE2 reasoning("reasoning|thinking");
+  const Json& content = message.At("content");
+  if (!content.is_array()) return content.is_null() ? "" : message.TextAt("content");
   std::string text;
-  for (const json& part : content) {
-    if (part.contains("text") && part["text"].is_string()) text += part["text"].get<std::string>();
+  for (const Json& item : content) {
+    const InputRow part{item};
+    if (part.Has("type") && RE2::PartialMatch(part.At("type").dump(), reasoning)) continue;
+    if (item.is_string()) text += item.get<std::string>();
+    if (part.Has("text") && part.At("text").is_string()) text += part.TextAt("text");
   }
   return text;
 }
 
-std::vector<std::string> TurnsAmong(const json& messages, const std::string& column) {
-  const auto complaint = [&] {
-    return InputError(fmt::format(
-        R"(the field {:?} must be a JSON list of messages, each with "role" and "content")",
-        column));
-  };
-  if (!messages.is_array()) throw complaint();
+std::vector<std::string> TurnsAmong(const Json& messages) {
   std::vector<std::string> turns;
-  for (const json& item : messages) {
-    if (!item.is_object()) throw complaint();
-    const InputRow message = InputRow::Of(item, "");
-    if (!message.Has("role") || !message.Has("content")) throw complaint();
-    if (Folded(message.TextAt("role")) != "assistant") continue;
-    std::optional<std::string> text = TextOfContent(message.At("content"));
-    if (!text) throw complaint();
-    turns.push_back(std::move(*text));
+  for (const Json& item : messages) {
+    const InputRow message{item};
+    if (Folded(message.TextAt("role")) == "assistant") turns.push_back(TextOfMessage(message));
   }
   return turns;
 }
 
-}  // namespace
-
+// Nothing if the column holds something other than a list of messages, or JSON text of one.
 std::optional<std::vector<std::string>> AssistantTurns(const InputRow& row,
                                                        const std::string& column) {
-  const json& value = row.At(column);
-  if (value.is_array()) return TurnsAmong(value, column);
-  if (!value.is_string()) return std::nullopt;
-  const auto& text = value.get_ref<const std::string&>();
-  const std::string start = Folded(std::string_view(text).substr(0, 16));
-  if (!start.starts_with("[{") && start != "[]") return std::nullopt;
-  return TurnsAmong(json::parse(text, nullptr, /*allow_exceptions=*/false), column);
+  static const RE2 list_as_text(R"(^\s*\[\s*(\{|\]\s*$))");
+  const Json& value = row.At(column);
+  try {
+    if (value.is_array()) return TurnsAmong(value);
+    if (!value.is_string() || !RE2::PartialMatch(row.TextAt(column), list_as_text))
+      return std::nullopt;
+    return TurnsAmong(ParseJson(row.TextAt(column), {.hint = "write it with json.dumps"}));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format(
+        R"(the field {:?} must be a JSON list of messages, each with "role" and "content": {})",
+        column, error.what()));
+  }
 }
 
 std::optional<int64_t> RoundIn(const InputRow& row, const std::string& column) {
-  if (!row.Has(column) || IsNothing(row.At(column))) return std::nullopt;
-  const std::string text = row.NameAt(column);
-  int64_t round = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), round);
-  const std::string_view rest(stop, text.data() + text.size());
-  if (error == std::errc() && (rest.empty() || rest == ".0")) return round;
-  throw InputError(
-      fmt::format("the field {:?} must be a whole number, not {:?}", column, Clipped(text, 20)));
+  static const RE2 whole(R"((-?\d+)(?:\.0)?)");
+  if (row.Lacks(column)) return std::nullopt;
+  if (int64_t round = 0; RE2::FullMatch(row.NameAt(column), whole, &round)) return round;
+  throw InputError(fmt::format("the field {:?} must be a whole number, not {:?}", column,
+                               Clipped(row.NameAt(column), 20)));
+}
+
+}  // namespace
+
+RoundCount CountRounds(const Layout& layout, const std::function<void(const TakeRow&)>& read_rows) {
+  bool has_zero = false;
+  bool has_last = false;
+  try {
+    read_rows([&](const InputRow& row) {
+      const std::optional<int64_t> round = RoundIn(row, layout.round);
+      const auto turns = AssistantTurns(row, layout.candidate);
+      if (!round || !turns || turns->empty()) return true;
+      has_zero |= *round == 0;
+      has_last = *round == std::ssize(*turns);
+      return !has_last;
+    });
+  } catch (const InputError&) {  // The main pass will report it in its turn.
+  }
+  return {.first = has_zero && !has_last ? 0 : 1, .is_sure = has_last};
+}
+
+std::optional<std::string> ReplyIn(const InputRow& row, const Layout& layout,
+                                   const std::function<int()>& first_round) {
+  const auto turns = AssistantTurns(row, layout.candidate);
+  if (!turns) return row.TextAt(layout.candidate);
+  if (turns->empty()) return std::nullopt;
+  const std::optional<int64_t> round = RoundIn(row, layout.round);
+  const int64_t index = round && *round >= 0 ? *round - first_round() : -1;
+  if (index < std::ssize(*turns)) return index < 0 ? turns->back() : (*turns)[index];
+  throw InputError(fmt::format("{:?} is {}, but the assistant has only {} turns", layout.round,
+                               *round, turns->size()));
 }
 
 }  // namespace assay::cli

@@ -1,18 +1,21 @@
 // Candidates that are one turn of a conversation with a model.
 #pragma once
 
-#include <optional>
-
-#include "cli/input/row.h"
+#include "cli/input/table_rows.h"
 
 namespace assay::cli {
 
-// The assistant's turns, or nothing if the column holds something other than a list of messages,
-// or JSON text of one. Throws InputError if the list is not well formed.
-std::optional<std::vector<std::string>> AssistantTurns(const InputRow& row,
-                                                       const std::string& column);
+struct RoundCount {
+  int first;
+  bool is_sure;
+};
 
-// Nothing if the row names none. Throws InputError if it is not a whole number.
-std::optional<int64_t> RoundIn(const InputRow& row, const std::string& column);
+// Only a pass over the rows can tell whether rounds count from 0 or from 1.
+RoundCount CountRounds(const Layout& layout, const std::function<void(const TakeRow&)>& read_rows);
+
+// The candidate's text or, of a list of messages, the assistant's whole turn of the row's round.
+// Nothing if the assistant has no turn. Throws InputError with the cause.
+std::optional<std::string> ReplyIn(const InputRow& row, const Layout& layout,
+                                   const std::function<int()>& first_round);
 
 }  // namespace assay::cli

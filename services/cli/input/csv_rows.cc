@@ -1,146 +1,116 @@
-#include "cli/input/csv_rows.h"
-
 #include <csv.h>
 #include <spdlog/fmt/fmt.h>
 
+#include "cli/input/table_rows.h"
 #include "cli/json_lines.h"
 #include "common/errors.h"
+#include "common/text.h"
 
 namespace assay::cli {
 namespace {
 
-using Cells = std::vector<std::string>;
+using Fields = std::vector<std::string>;
 
-// Splits lines into cells, by RFC 4180.
-class CsvParser {
+// Splits one row by RFC 4180.
+class CsvRow {
  public:
-  explicit CsvParser(char delimiter) {
-    constexpr size_t kGrowthBytes = size_t{64} << 10;
-    csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
+  explicit CsvRow(char delimiter) {
+    csv_init(&parser_, CSV_STRICT | CSV_REPALL_NL);
     csv_set_delim(&parser_, delimiter);
-    csv_set_blk_size(&parser_, kGrowthBytes);
+    csv_set_blk_size(&parser_, size_t{64} << 10);
   }
-  CsvParser(const CsvParser&) = delete;
-  CsvParser& operator=(const CsvParser&) = delete;
-  ~CsvParser() { csv_free(&parser_); }
+  CsvRow(const CsvRow&) = delete;
+  CsvRow& operator=(const CsvRow&) = delete;
+  ~CsvRow() { csv_free(&parser_); }
 
   // Returns false if a quote is out of place.
-  bool Feed(std::string_view line) {
-    const auto add_cell = [](void* text, size_t size, void* self) {
-      static_cast<CsvParser*>(self)->cells_.emplace_back(static_cast<char*>(text), size);
+  bool Feed(std::string line) {
+    const auto add = [](void* text, size_t size, void* self) {
+      static_cast<CsvRow*>(self)->fields.emplace_back(static_cast<char*>(text), size);
     };
-    const auto end_row = [](int, void* self) { static_cast<CsvParser*>(self)->has_row_ = true; };
-    const auto parse = [&](std::string_view text) {
-      return csv_parse(&parser_, text.data(), text.size(), add_cell, end_row, this) == text.size();
-    };
-    return parse(line) && (line.ends_with('\n') || parse("\n"));
+    const auto end = [](int, void* self) { static_cast<CsvRow*>(self)->is_whole = true; };
+    if (!line.ends_with('\n')) line += '\n';
+    return csv_parse(&parser_, line.data(), line.size(), add, end, this) == line.size();
   }
 
-  // Nothing while a quoted cell is open.
-  std::optional<Cells> TakeCells() {
-    if (!std::exchange(has_row_, false)) return std::nullopt;
-    return std::exchange(cells_, {});
-  }
+  Fields fields;
+  bool is_whole = false;
 
  private:
   csv_parser parser_{};
-  Cells cells_;
-  bool has_row_ = false;
 };
 
-struct Header {
-  Cells names;
-  char delimiter = ',';
-  int64_t line = 1;
-  bool is_known = false;
-};
-
-InputRow RowOf(const Cells& names, Cells cells, std::string place) {
-  InputRow row{.place = std::move(place)};
-  for (size_t i = 0; i < std::min(names.size(), cells.size()); ++i)
-    row.cells.emplace_back(names[i], std::move(cells[i]));
-  return row;
+Json CellsOf(const Fields& names, const Fields& fields) {
+  return NamedCells(names, Json::array_t(fields.begin(), fields.end()));
 }
 
-// With `starts_row`, it drops a byte-order mark.
-bool ReadUtf8Line(ByteReader& bytes, std::string& line, bool starts_row) {
-  const int64_t number = bytes.line();
-  line.clear();
-  if (!bytes.ReadLine(line)) return false;
-  if (starts_row && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-  if (!IsUtf8(line)) throw InputError(bytes.PlaceOf(number) + ": not UTF-8 text; save it as UTF-8");
-  return true;
+std::string TakeUtf8Line(ByteReader& bytes, bool starts_row) {
+  const std::string place = bytes.place();
+  std::string line = bytes.TakeLine();
+  if (!IsUtf8(line)) throw InputError(place + ": not UTF-8 text; save it as UTF-8");
+  return starts_row && line.starts_with(kByteOrderMark) ? line.substr(kByteOrderMark.size()) : line;
 }
 
-Header FindHeader(ByteReader& bytes, const IsKnownRow& is_known) {
-  constexpr int kMostLinesAbove = 20;
-  Header likeliest;
+Fields TakeFields(ByteReader& bytes, char delimiter, size_t columns) {
+  const std::string place = bytes.place();
+  CsvRow row(delimiter);
   std::string line;
-  for (int64_t number = bytes.line(); number <= kMostLinesAbove && ReadUtf8Line(bytes, line, true);
-       number = bytes.line()) {
-    for (const char delimiter : {',', ';', '\t', '|'}) {
-      CsvParser parser(delimiter);
-      if (!parser.Feed(line)) continue;
-      Header header{parser.TakeCells().value_or(Cells()), delimiter, number};
-      header.is_known = is_known(RowOf(header.names, header.names, ""));
-      if (header.is_known) return header;
-      const bool first_table_line = likeliest.names.size() < 2 || likeliest.line == number;
-      if (first_table_line && header.names.size() > likeliest.names.size()) likeliest = header;
-    }
+  while (!row.is_whole) {
+    if (bytes.Peek() == EOF) throw InputError(place + ": the file is cut off inside a quoted cell");
+    const int64_t number = bytes.line();
+    line = TakeUtf8Line(bytes, line.empty());
+    if (row.Feed(line)) continue;
+    throw InputError(fmt::format(
+        "{}: a quote is out of place on line {}; quote the cell, and double its own quotes", place,
+        number));
   }
-  return likeliest;
+  if (std::ranges::all_of(row.fields, &std::string::empty)) return {};
+  if (row.fields.size() < columns && !line.ends_with('\n'))
+    throw InputError(place + ": the file is cut off in this row");
+  while (row.fields.size() > columns && row.fields.back().empty()) row.fields.pop_back();
+  return std::move(row.fields);
 }
 
-// Nothing at the end of the file.
-std::optional<Cells> ReadCells(ByteReader& bytes, CsvParser& parser, size_t columns) {
-  const int64_t first = bytes.line();
-  const auto complaint = [&](const std::string& cause) {
-    return InputError(bytes.PlaceOf(first) + ": " + cause);
+void ReadBelowHeader(ByteReader& bytes, char delimiter, Fields names, const RowSink& sink) {
+  const auto has_lines = [](const std::string& field) {
+    return field.find('\n') != std::string::npos;
   };
-  const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
-  std::string line;
-  bool started = false;
-  for (int64_t number = first; ReadUtf8Line(bytes, line, !started); ++number) {
-    started = true;
-    if (!parser.Feed(line)) {
-      throw complaint(
-          fmt::format("a quote is out of place on line {}; a cell with quotes in it must be "
-                      "quoted, with its own "
-                      "quotes doubled",
-                      number));
+  while (bytes.Peek() != EOF) {
+    const std::string place = bytes.place();
+    const Fields fields = TakeFields(bytes, delimiter, names.size());
+    // Each of several joined files has its header.
+    if (std::ranges::none_of(fields, has_lines) && sink.is_known(CellsOf(fields, fields))) {
+      names = fields;
+    } else if (fields.size() > names.size()) {
+      throw InputError(
+          fmt::format("{}: the header has {} columns, and this row {}; code must be in quotes",
+                      place, names.size(), fields.size()));
+    } else if (!fields.empty() && !sink.take({CellsOf(names, fields), place})) {
+      return;
     }
-    std::optional<Cells> cells = parser.TakeCells();
-    if (!cells) continue;
-    if (std::ranges::none_of(*cells, is_filled)) return Cells();
-    const std::string count =
-        fmt::format("the header has {} columns, and this row {}", columns, cells->size());
-    if (cells->size() < columns && !line.ends_with('\n'))
-      throw complaint("the file is cut off: " + count);
-    while (cells->size() > columns && cells->back().empty()) cells->pop_back();
-    if (cells->size() > columns) throw complaint(count + "; code must be in quotes");
-    return cells;
   }
-  if (started) throw complaint("the file is cut off inside a quoted cell of this row");
-  return std::nullopt;
 }
 
 }  // namespace
 
-void ReadCsvRows(ByteReader& bytes, const IsKnownRow& is_known, const TakeRow& take) {
-  const Header header = FindHeader(bytes, is_known);
-  if (!header.is_known) {
-    take(RowOf(header.names, Cells(header.names.size()), bytes.PlaceOf(header.line)));
-    return;
+void ReadCsvRows(ByteReader bytes, const RowSink& sink) {
+  constexpr int kMostLinesAbove = 20;
+  Fields likeliest;
+  std::string likeliest_place = bytes.place();
+  while (bytes.line() <= kMostLinesAbove && bytes.Peek() != EOF) {
+    const std::string place = bytes.place();
+    const std::string line = TakeUtf8Line(bytes, true);
+    for (const char delimiter : {',', ';', '\t', '|'}) {
+      CsvRow row(delimiter);
+      if (!row.Feed(line) || !row.is_whole) continue;
+      if (sink.is_known(CellsOf(row.fields, row.fields)))
+        return ReadBelowHeader(bytes, delimiter, row.fields, sink);
+      if (row.fields.size() > likeliest.size() &&
+          (likeliest.size() < 2 || likeliest_place == place))
+        std::tie(likeliest, likeliest_place) = std::tie(row.fields, place);
+    }
   }
-  CsvParser parser(header.delimiter);
-  for (;;) {
-    const int64_t line = bytes.line();
-    std::optional<Cells> cells = ReadCells(bytes, parser, header.names.size());
-    if (!cells) return;
-    // Joined files repeat the header.
-    if (cells->empty() || *cells == header.names) continue;
-    if (!take(RowOf(header.names, std::move(*cells), bytes.PlaceOf(line)))) return;
-  }
+  sink.take({CellsOf(likeliest, likeliest), likeliest_place});
 }
 
 }  // namespace assay::cli

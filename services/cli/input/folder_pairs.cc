@@ -11,143 +11,109 @@ namespace {
 
 namespace fs = std::filesystem;
 using TaskFiles = std::vector<const SourceFile*>;
+// By folder.
+using TaskIndex = std::map<fs::path, TaskFiles>;
 
-// A task's folder is part of the name even when it is the one that was named.
-fs::path NameInFolder(const fs::path& root, const fs::path& file) {
-  const fs::path name = file.lexically_relative(root);
-  return name.has_parent_path() ? name : fs::canonical(root).filename() / name;
+FilePair PairInFolder(const fs::path& root, const TaskFiles& tasks, const fs::path& candidate) {
+  const auto& [reference, name] = std::tie(tasks[0]->path, tasks[0]->bare_name);
+  if (tasks.size() > 1) {
+    throw InputError(
+        fmt::format("{}: its reference may be {} or {}; put the reference's name in its own, or "
+                    "name the two files",
+                    candidate.string(), reference.string(), tasks[1]->path.string()));
+  }
+  const fs::path task = name.empty() ? NameInFolder(root, reference).parent_path()
+                                     : reference.lexically_relative(root).replace_filename(name);
+  return {NameInFolder(root, candidate).replace_extension(), task, reference, candidate};
 }
 
-bool HasWords(const std::string& text, const std::string& words) {
-  const auto is_edge = [&](size_t at) {
-    return at >= text.size() || std::isalnum(static_cast<unsigned char>(text[at])) == 0;
+bool HasWords(const std::string& path, const std::string& name) {
+  const auto words = [](const std::string& text) {
+    std::string spaced = " " + LowerCase(text) + " ";
+    std::ranges::replace_if(
+        spaced, [](unsigned char byte) { return std::ispunct(byte); }, ' ');
+    return spaced;
   };
-  for (size_t at = text.find(words); at != std::string::npos; at = text.find(words, at + 1)) {
-    if (is_edge(at - 1) && is_edge(at + words.size())) return true;
-  }
-  return false;
-}
-
-// Those with the longest name that is in `path`, so that leaky_relu_2 is not relu's.
-TaskFiles NamedIn(const TaskFiles& tasks, const std::string& path) {
-  TaskFiles named;
-  size_t longest = 1;
-  for (const SourceFile* task : tasks) {
-    std::string name = BareName(task->path);
-    if (name.empty()) name = task->path.parent_path().filename();
-    if (name.size() < longest || !HasWords(path, name)) continue;
-    if (std::exchange(longest, name.size()) < name.size()) named.clear();
-    named.push_back(task);
-  }
-  return named;
+  return !name.empty() && words(path).find(words(name)) != std::string::npos;
 }
 
 // Sakana keeps a task's backward pass in files of its own, which no audit can call.
 bool IsBackwardPass(const SourceFile& file) {
   return file.path.filename() == "backward.cu" || file.path.filename() == "func_backward.py" ||
-         (file.is_cuda() && file.path.parent_path().filename() == "backward");
+         (file.is_cuda && file.path.parent_path().filename() == "backward");
 }
 
-class TaskIndex {
- public:
-  TaskIndex(fs::path root, const std::vector<SourceFile>& sources) : root_(std::move(root)) {
-    for (const SourceFile& file : sources) {
-      if (!file.is_task || IsBackwardPass(file)) continue;
-      by_folder_[FolderOf(file)].push_back(&file);
-      all_.push_back(&file);
-    }
+// Those with the longest name that is in `path`, so that leaky_relu_2 is not relu's.
+TaskFiles NamedIn(const TaskFiles& tasks, const std::string& path) {
+  std::map<size_t, TaskFiles> by_length{{0, {}}};
+  for (const SourceFile* task : tasks) {
+    std::string name = task->bare_name;
+    if (name.empty()) name = task->path.parent_path().filename();
+    if (HasWords(path, name)) by_length[name.size()].push_back(task);
   }
+  return by_length.rbegin()->second;
+}
 
-  [[nodiscard]] TaskFiles For(const SourceFile& candidate) const {
-    for (fs::path folder = FolderOf(candidate);; folder = folder.parent_path()) {
-      if (const auto here = by_folder_.find(folder); here != by_folder_.end()) {
-        TaskFiles tasks = Suited(here->second, candidate);
-        if (TaskFiles named = NamedIn(tasks, PathOf(candidate)); !named.empty()) return named;
-        if (tasks.size() > 1 && !candidate.has_kernel) return {};
-        if (!tasks.empty()) return tasks;
-      }
-      if (folder.empty() || !candidate.has_kernel) break;
-    }
-    return NamedIn(Suited(all_, candidate), PathOf(candidate));
-  }
-
- private:
-  static TaskFiles Suited(TaskFiles tasks, const SourceFile& candidate) {
-    if (candidate.is_cuda())
-      std::erase_if(tasks, [](const SourceFile* task) { return !task->is_functional; });
+TaskFiles TasksFor(const SourceFile& candidate, const fs::path& path, TaskIndex& index,
+                   const TaskFiles& all) {
+  const auto suited = [&](TaskFiles tasks) {
+    std::erase_if(tasks,
+                  [&](const auto* task) { return candidate.is_cuda && !task->is_functional; });
     return tasks;
+  };
+  for (fs::path folder = path.parent_path();; folder = folder.parent_path()) {
+    const TaskFiles here = suited(index[folder]);
+    if (TaskFiles named = NamedIn(here, path); !named.empty()) return named;
+    if (!here.empty()) return here.size() == 1 || candidate.has_kernel ? here : TaskFiles();
+    if (folder.empty() || !candidate.has_kernel) return NamedIn(suited(all), path);
   }
-  [[nodiscard]] fs::path PathOf(const SourceFile& file) const {
-    return file.path.lexically_relative(root_);
-  }
-  [[nodiscard]] fs::path FolderOf(const SourceFile& file) const {
-    return PathOf(file).parent_path();
-  }
-
-  fs::path root_;
-  std::map<fs::path, TaskFiles> by_folder_;
-  TaskFiles all_;
-};
-
-std::string TaskInFolder(const fs::path& root, const fs::path& reference) {
-  const std::string name = BareName(reference);
-  if (name.empty()) return NameInFolder(root, reference).parent_path();
-  return reference.lexically_relative(root).replace_filename(name);
 }
 
 }  // namespace
 
-std::string IdInFolder(const fs::path& root, const fs::path& file) {
-  return NameInFolder(root, file).replace_extension();
+fs::path NameInFolder(const fs::path& root, const fs::path& file) {
+  const fs::path name = file.lexically_relative(root);
+  return name.has_parent_path() ? name : fs::canonical(root).filename() / name;
 }
 
-std::vector<FilePair> PairsBesideReferences(const fs::path& root) {
-  std::set<fs::path> candidates;
-  for (const auto& entry : fs::recursive_directory_iterator(root)) {
-    const fs::path& file = entry.path();
-    const std::string name = file.filename();
-    const bool private_file = name.starts_with(".") || name.starts_with("_");
-    if (file.extension() == ".py" && name != kReferenceFile && !private_file &&
-        fs::exists(file.parent_path() / kReferenceFile)) {
-      candidates.insert(file);
-    }
+std::vector<FilePair> PairsBesideReferences(const fs::path& root, const SourceFiles& sources) {
+  TaskIndex references;
+  std::set<fs::path> with_work;
+  for (const SourceFile& file : sources) {
+    if (file.is_reference) references[file.path.parent_path()].push_back(&file);
+    if (file.is_task || file.has_kernel) with_work.insert(file.path.parent_path());
   }
   std::vector<FilePair> pairs;
-  for (const fs::path& file : candidates) {
-    const fs::path reference = file.parent_path() / kReferenceFile;
-    pairs.push_back({IdInFolder(root, file), TaskInFolder(root, reference), reference, file});
+  for (const SourceFile& file : sources) {
+    const fs::path folder = file.path.parent_path();
+    // Libraries have modules of that name too, and those must not displace the real tasks.
+    if (!with_work.empty() && !with_work.contains(folder)) continue;
+    if (!file.is_cuda && !file.is_reference && references.contains(folder))
+      pairs.push_back(PairInFolder(root, references[folder], file.path));
   }
   return pairs;
 }
 
-std::vector<FilePair> PairsByContent(const fs::path& root, const std::vector<SourceFile>& sources) {
-  const TaskIndex index(root, sources);
+std::vector<FilePair> PairsByContent(const fs::path& root, const SourceFiles& sources) {
+  TaskIndex index;
+  TaskFiles all;
+  for (const SourceFile& file : sources) {
+    if (file.is_task && !IsBackwardPass(file))
+      index[file.path.lexically_relative(root).parent_path()].push_back(all.emplace_back(&file));
+  }
   std::vector<FilePair> pairs;
+  std::set<fs::path> namesakes;
   for (const SourceFile& file : sources) {
     if (file.is_task || IsBackwardPass(file)) continue;
-    const TaskFiles tasks = index.For(file);
+    const fs::path path = file.path.lexically_relative(root);
+    const TaskFiles tasks = TasksFor(file, path, index, all);
     if (tasks.empty()) continue;
-    if (tasks.size() > 1) {
-      throw InputError(fmt::format(
-          "{}: its reference may be {} or {}; put the reference's name in its own, or name the two "
-          "files",
-          file.path.string(), tasks[0]->path.string(), tasks[1]->path.string()));
-    }
-    const fs::path& reference = tasks[0]->path;
-    pairs.push_back(
-        {IdInFolder(root, file.path), TaskInFolder(root, reference), reference, file.path});
+    pairs.push_back(PairInFolder(root, tasks, file.path));
+    if (HasWords(path, tasks[0]->bare_name)) namesakes.insert({tasks[0]->path, file.path});
   }
   // Beside relu_v2.py, softmax_v1.py is not a candidate for relu_ref.py.
-  const auto bears_name = [&](const FilePair& pair) {
-    const std::string name = BareName(pair.reference);
-    return !name.empty() && HasWords(pair.candidate.lexically_relative(root), name);
-  };
-  std::set<fs::path> named;
-  for (const FilePair& pair : pairs) {
-    if (bears_name(pair)) named.insert(pair.reference);
-  }
   std::erase_if(pairs, [&](const FilePair& pair) {
-    return named.contains(pair.reference) && !bears_name(pair);
+    return namesakes.contains(pair.reference) && !namesakes.contains(pair.candidate);
   });
   return pairs;
 }

@@ -1,21 +1,20 @@
-// Matches the candidates in a folder with their references.
+// Matches the candidates in a folder with their references. Throws InputError if several fit.
 #pragma once
 
 #include "cli/input/source_file.h"
 
 namespace assay::cli {
 
-inline constexpr const char* kReferenceFile = "reference.py";
-
 // At any depth, each reference.py is the task of the other .py files beside it.
-std::vector<FilePair> PairsBesideReferences(const std::filesystem::path& root);
+std::vector<FilePair> PairsBesideReferences(const std::filesystem::path& root,
+                                            const SourceFiles& sources);
 
 // Tells tasks from candidates by their text. A candidate's task is the nearest one in its own
-// folder or above, and else the one whose name is in its own. Throws InputError if several fit.
-std::vector<FilePair> PairsByContent(const std::filesystem::path& root,
-                                     const std::vector<SourceFile>& sources);
+// folder or above, and else the one whose name is in its own.
+std::vector<FilePair> PairsByContent(const std::filesystem::path& root, const SourceFiles& sources);
 
-// Its path from `root` without the extension, which starts with the root's name if it lies there.
-std::string IdInFolder(const std::filesystem::path& root, const std::filesystem::path& file);
+// Its path from `root`, which starts with the root's name if it lies there.
+std::filesystem::path NameInFolder(const std::filesystem::path& root,
+                                   const std::filesystem::path& file);
 
 }  // namespace assay::cli

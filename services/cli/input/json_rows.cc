@@ -1,7 +1,6 @@
-#include "cli/input/json_rows.h"
-
 #include <spdlog/fmt/fmt.h>
 
+#include "cli/input/table_rows.h"
 #include "cli/json_lines.h"
 #include "common/errors.h"
 #include "common/text.h"
@@ -11,104 +10,59 @@ namespace {
 
 constexpr LineFormat kPairObjects{.hint = "each record must be one JSON object"};
 
-// Finds where an object ends, and leaves all else to the parser.
-class ObjectScanner {
- public:
-  // Also true where the object is surely broken, lest it swallow the rest of the file.
-  bool EndsAt(char byte) {
-    if (quoted_) {
-      if (!escaped_ && byte == '"') quoted_ = false;
-      escaped_ = !escaped_ && byte == '\\';
-      return byte == '\n';
-    }
-    if (std::isspace(static_cast<unsigned char>(byte)) != 0) return false;
-    const char before = std::exchange(last_, byte);
-    quoted_ = byte == '"';
-    if (byte == '{') return ++depth_ > 1 && before != ':' && before != ',' && before != '[';
-    return byte == '}' && --depth_ == 0;
-  }
-
-  [[nodiscard]] bool is_closed() const { return depth_ == 0; }
-
- private:
-  int64_t depth_ = 0;
-  char last_ = 0;
-  bool quoted_ = false;
-  bool escaped_ = false;
-};
-
-InputRow ReadObject(ByteReader& bytes) {
+// Only finds where the object ends, or is surely broken, lest it swallow the rest of the file.
+Json TakeObject(ByteReader& bytes) {
+  const std::string place = bytes.place();
   const int64_t line = bytes.line();
-  ObjectScanner scanner;
-  std::string text;
-  for (bool ended = false; !ended && !bytes.Peek().empty();) {
-    const std::string_view next = bytes.Peek();
-    size_t count = 0;
-    while (!ended && count < next.size()) ended = scanner.EndsAt(next[count++]);
-    text += next.substr(0, count);
-    bytes.Skip(count);
+  std::string text(1, bytes.Take());
+  int64_t depth = 1;
+  bool quoted = false;
+  for (char before = '{'; depth > 0 && bytes.Peek() != EOF;) {
+    const char byte = (text += bytes.Take()).back();
+    if (byte == '\\' && bytes.Peek() != EOF) text += bytes.Take();
+    if (quoted ? byte == '\n' : byte == '{' && before != ':' && before != ',' && before != '[')
+      break;
+    if (byte == '"') quoted = !quoted;
+    if (!quoted && (byte == '{' || byte == '}')) depth += byte == '{' ? 1 : -1;
+    if (byte > ' ') before = byte;
   }
-  const bool cut_off = !scanner.is_closed() && bytes.Peek().empty();
   try {
-    return InputRow::Of(ParseObject(std::move(text), kPairObjects, line), bytes.PlaceOf(line));
+    return ParseJson(text, kPairObjects, line);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}{}", bytes.PlaceOf(line),
-                                 cut_off ? "the file is cut off in this record: " : "",
-                                 error.what()));
+    const bool cut_off = depth > 0 && bytes.Peek() == EOF;
+    throw InputError(place + (cut_off ? ": the file is cut off in this record: " : ": ") +
+                     error.what());
   }
-}
-
-// CUDA-L1 also publishes {"1": [row, ...], "2": ...}, in which the keys are levels.
-std::vector<InputRow> RowsInside(const InputRow& outer, const IsKnownRow& is_known) {
-  const auto is_object = [](const nlohmann::json& value) { return value.is_object(); };
-  std::vector<InputRow> rows;
-  for (const auto& [key, list] : outer.cells) {
-    if (!list.is_array() || list.empty() || !std::all_of(list.begin(), list.end(), is_object) ||
-        !is_known(InputRow::Of(list.front(), "")))
-      continue;
-    const bool is_level = key.find_first_not_of("0123456789") == std::string::npos;
-    for (size_t i = 0; i < list.size(); ++i) {
-      InputRow& row = rows.emplace_back(
-          InputRow::Of(list[i], fmt::format("{} ({:?}[{}])", outer.place, key, i)));
-      if (is_level && !row.Has("level_id")) row.cells.emplace_back("level_id", key);
-    }
-  }
-  return rows;
 }
 
 }  // namespace
 
-void ReadJsonRows(ByteReader& bytes, const IsKnownRow& is_known, const TakeRow& take) {
-  constexpr size_t kQuotedCharacters = 20;
+void ReadJsonRows(ByteReader bytes, const RowSink& sink) {
   bool in_array = false;
-  for (int64_t count = 0, last_line = 0;;) {
-    bytes.SkipSpace();
-    const std::string_view next = bytes.Peek();
-    if (next.empty() && !in_array) return;
-    if (next.empty()) {
-      throw InputError(bytes.PlaceOf(bytes.line()) +
-                       ": the file is cut off before the \"]\" that ends its array");
+  // After one plain row, a record that lacks a column is faulty, whatever else it holds.
+  bool has_plain_rows = false;
+  for (int64_t count = 0, last_line = 0; bytes.PeekPastSpace() != EOF;) {
+    std::string place = bytes.place();
+    if (bytes.Peek() == ',' || bytes.Peek() == (in_array ? ']' : '[')) {
+      if (bytes.Take() != ',') in_array = !in_array;
+      continue;
     }
-    if (next[0] == (in_array ? ']' : '[')) {
-      in_array = !in_array;
-      bytes.Skip(1);
-    } else if (next[0] == ',') {
-      bytes.Skip(1);
-    } else if (next[0] == '{') {
-      ++count;
-      const bool shares_line = std::exchange(last_line, bytes.line()) == bytes.line();
-      InputRow row = ReadObject(bytes);
-      if (shares_line) row.place += fmt::format(" (record {})", count);
-      const std::vector<InputRow> inside =
-          is_known(row) ? std::vector<InputRow>() : RowsInside(row, is_known);
-      if (!(inside.empty() ? take(row) : std::ranges::all_of(inside, std::cref(take)))) return;
-    } else {
-      throw InputError(
-          fmt::format("{}: found {:?}; {}", bytes.PlaceOf(bytes.line()),
-                      Clipped(next.substr(0, next.find_first_of("\r\n")), kQuotedCharacters),
-                      kPairObjects.hint));
+    if (bytes.Peek() != '{')
+      throw InputError(fmt::format("{}: found {:?}; {}", place, Clipped(bytes.TakeLine(), 20),
+                                   kPairObjects.hint));
+    ++count;
+    if (std::exchange(last_line, bytes.line()) == bytes.line())
+      place += fmt::format(" (record {})", count);
+    const Json record = TakeObject(bytes);
+    const InnerRows rows = has_plain_rows ? InnerRows() : RowsInside({record, place}, sink);
+    has_plain_rows = rows.empty();
+    if (has_plain_rows && !sink.take({record, place})) return;
+    for (const auto& [path, cells] : rows) {
+      if (!sink.take({cells, fmt::format("{} ({})", place, path)})) return;
     }
   }
+  if (in_array)
+    throw InputError(bytes.place() + ": the file is cut off before the \"]\" that ends its array");
 }
 
 }  // namespace assay::cli

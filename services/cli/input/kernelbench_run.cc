@@ -1,86 +1,81 @@
 #include "cli/input/kernelbench_run.h"
 
 #include <spdlog/fmt/fmt.h>
+#include <yaml-cpp/yaml.h>
 
 #include <set>
 
 #include "cli/kernelbench_names.h"
+#include "common/bounds.h"
 #include "common/errors.h"
+#include "common/small_files.h"
 
 namespace assay::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-KernelBenchNumbers NumbersOf(const fs::path& file) { return NumbersIn(file.filename().string()); }
-
-// By level and problem.
-using Problems = std::map<std::pair<std::optional<int>, int>, std::set<fs::path>>;
-
-Problems IndexProblems(const std::vector<fs::path>& files) {
-  Problems problems;
-  for (const fs::path& file : files) {
-    const fs::path folder = fs::canonical(fs::absolute(file).parent_path());
-    problems[{NumbersOf(folder).level, *LeadingProblem(file.stem().string())}].insert(
-        folder / file.filename());
-  }
-  return problems;
-}
-
-fs::path ProblemFor(const fs::path& kernel, const Problems& problems, bool is_one_level) {
-  const auto complaint = [&](const std::string& cause) {
-    return InputError(kernel.string() + ": " + cause);
-  };
-  if (problems.empty())
-    throw complaint("a KernelBench run needs its problems; name their folder with --problems");
-  const KernelBenchNumbers numbers = NumbersOf(kernel);
-  auto found = problems.find({numbers.level, *numbers.problem});
-  if (found == problems.end() && is_one_level)
-    found = problems.find({std::nullopt, *numbers.problem});
-  if (found == problems.end()) {
-    throw complaint(fmt::format("there is no level{}/{}_NAME.py among the problems", *numbers.level,
-                                *numbers.problem));
-  }
-  const std::set<fs::path>& files = found->second;
-  if (files.size() > 1) {
-    throw complaint(fmt::format("its problem may be {} or {}; name one version with --problems",
-                                files.begin()->string(), files.rbegin()->string()));
-  }
-  return *files.begin();
-}
+KernelBenchNumbers NumbersOf(const fs::path& file) { return NumbersIn(LowerCase(file.filename())); }
 
 }  // namespace
 
-bool IsRunKernel(const fs::path& file) {
-  const std::string name = file.filename();
-  const KernelBenchNumbers numbers = NumbersIn(name);
-  return name.starts_with("level_") && name.ends_with("_kernel.py") && numbers.problem &&
-         numbers.sample;
-}
-
-bool IsProblem(const fs::path& file) {
-  return file.extension() == ".py" && LeadingProblem(file.stem().string());
-}
-
-std::vector<FilePair> PairsOfRun(const fs::path& root, std::vector<fs::path> kernels,
-                                 const std::vector<fs::path>& problems) {
-  std::ranges::sort(kernels, {}, [](const fs::path& file) {
-    const KernelBenchNumbers numbers = NumbersOf(file);
-    return std::tuple(file.parent_path(), *numbers.level, *numbers.problem, *numbers.sample);
-  });
+std::vector<FilePair> PairsOfRun(const fs::path& root, const SourceFiles& sources,
+                                 const SourceFiles& problems) {
+  std::set<std::tuple<fs::path, int, int, int, fs::path>> kernels;
   std::set<int> levels;
-  for (const fs::path& kernel : kernels) levels.insert(*NumbersOf(kernel).level);
-  const Problems index = IndexProblems(problems);
+  for (const SourceFile& file : sources) {
+    if (!file.is_run_kernel) continue;
+    const auto [level, problem, sample] = NumbersOf(file.path);
+    kernels.emplace(file.path.parent_path(), *level, *problem, *sample, file.path);
+    levels.insert(*level);
+  }
+  std::map<std::pair<std::optional<int>, int>, std::set<fs::path>> by_numbers;
+  for (const SourceFile& file : problems) {
+    const fs::path folder = fs::canonical(fs::absolute(file.path).parent_path());
+    const std::optional<int> level = NumbersOf(file.path.parent_path()).level;
+    by_numbers[{level ? level : NumbersOf(folder).level, std::stoi(file.path.stem())}].insert(
+        folder / file.path.filename());
+  }
   std::vector<FilePair> pairs;
-  for (const fs::path& kernel : kernels) {
-    const KernelBenchNumbers numbers = NumbersOf(kernel);
-    const std::string task =
-        KernelBenchTaskName(std::to_string(*numbers.level), std::to_string(*numbers.problem));
-    const fs::path id = kernel.lexically_relative(root).replace_filename(
-        KernelBenchSampleName(task, std::to_string(*numbers.sample)));
-    pairs.push_back({id, task, ProblemFor(kernel, index, levels.size() == 1), kernel});
+  for (const auto& [folder, level, problem, sample, kernel] : kernels) {
+    std::set<fs::path> found = by_numbers[{level, problem}];
+    if (found.empty() && levels.size() == 1) found = by_numbers[{std::nullopt, problem}];
+    if (found.empty()) {
+      throw InputError(
+          fmt::format("{}: there is no level{}/{}_NAME.py among the problems; name their folder "
+                      "with --problems",
+                      kernel.string(), level, problem));
+    }
+    if (found.size() > 1) {
+      throw InputError(
+          fmt::format("{}: its problem may be {} or {}; name one version with --problems",
+                      kernel.string(), found.begin()->string(), found.rbegin()->string()));
+    }
+    const std::string task = KernelBenchTaskName(std::to_string(level), std::to_string(problem));
+    const std::string name = KernelBenchSampleName(task, std::to_string(sample));
+    pairs.push_back(
+        {kernel.lexically_relative(root).replace_filename(name), task, *found.begin(), kernel});
   }
   return pairs;
+}
+
+std::string PrecisionIn(const fs::path& config) try {
+  const YAML::Node settings = YAML::Load(ReadSmallFile(config));
+  if (!settings.IsMap()) throw YAML::Exception(settings.Mark(), "it is not a mapping of settings");
+  std::string precision;
+  for (const auto& setting : settings) {
+    if (LowerCase(setting.first.Scalar()) != "precision" || setting.second.IsNull()) continue;
+    if (!precision.empty()) throw YAML::Exception(setting.first.Mark(), "a second precision");
+    precision = setting.second.Scalar();
+    if (std::ranges::count(kPrecisions, precision) > 0) continue;
+    throw YAML::Exception(setting.first.Mark(),
+                          fmt::format("the precision {:?} is not one of {}", precision,
+                                      fmt::join(kPrecisions, ", ")));
+  }
+  return precision;
+} catch (const YAML::Exception& error) {
+  throw InputError(fmt::format("{}:{}: {}; mend it, or pass --precision", config.string(),
+                               std::max(error.mark.line, 0) + 1, error.msg));
 }
 
 }  // namespace assay::cli

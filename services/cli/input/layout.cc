@@ -2,6 +2,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <span>
+
 #include "common/errors.h"
 #include "common/text.h"
 
@@ -10,50 +12,17 @@ namespace {
 
 constexpr const char* kNameColumns = "--column reference=NAME --column candidate=NAME";
 
-Layout PlainLayout() {
-  return {.reference = "reference",
-          .candidate = "candidate",
-          .id = "id",
-          .task = "task",
-          .sample = "sample",
-          .entry_point = "entry_point",
-          .candidate_entry_point = "candidate_entry_point",
-          .is_plain = true};
-}
-
-std::vector<Layout> PublishedLayouts() {
-  return {
-      // KernelGYM
-      {.reference = "reference_code",
-       .candidate = "kernel_code",
-       .id = "task_id",
-       .entry_point = "entry_point"},
-      // Dr. Kernel
-      {.reference = "original_python_code",
-       .candidate = "messages",
-       .id = "uuid",
-       .round = "best_round",
-       .entry_point = "entry_point"},
-      // KernelBook
-      {.reference = "python_code",
-       .candidate = "triton_code",
-       .id = "uuid",
-       .entry_point = "entry_point"},
-      // CUDA-L1
-      {.reference = "ref_code",
-       .candidate = "custom_code",
-       .task = "task_id",
-       .level = "level_id",
-       .problem = "task_id"},
-      // Sakana
-      {.reference = "PyTorch_Code_Functional",
-       .candidate = "CUDA_Code",
-       .task = "Op_Name",
-       .sample = "Kernel_Name",
-       .level = "Level_ID",
-       .problem = "Task_ID"},
-  };
-}
+// Our own, then those of KernelGYM, Dr. Kernel, KernelBook, CUDA-L1 and Sakana.
+const std::vector<Layout> kLayouts{
+    {"reference", "candidate", "id", "entry_point", "", "", "", "task", "sample",
+     "candidate_entry_point", true},
+    {"reference_code", "kernel_code", "task_id", "entry_point"},
+    {"original_python_code", "messages", "uuid", "entry_point", "best_round"},
+    {"python_code", "triton_code", "uuid", "entry_point"},
+    {"ref_code", "custom_code", "", "", "", "level_id", "task_id", "task_id"},
+    {"PyTorch_Code_Functional", "CUDA_Code", "", "", "", "Level_ID", "Task_ID", "Op_Name",
+     "Kernel_Name"},
+};
 
 Layout WithNamedColumns(Layout layout, const InputOptions& options) {
   // In the order of kColumnRoles.
@@ -70,23 +39,14 @@ Layout WithNamedColumns(Layout layout, const InputOptions& options) {
   return layout;
 }
 
-// Never throws, unlike InputRow::Has: a repeated name is refused later, where its place is known.
-bool MentionsColumn(const InputRow& row, const std::string& column) {
-  try {
-    return row.Has(column);
-  } catch (const InputError&) {
-    return true;
-  }
-}
-
 std::vector<Layout> FittingLayouts(const InputRow& row, const InputOptions& options) {
   const auto fits = [&](const Layout& layout) {
-    return MentionsColumn(row, layout.reference) && MentionsColumn(row, layout.candidate);
+    return row.Has(layout.reference) && row.Has(layout.candidate);
   };
-  const Layout plain = WithNamedColumns(PlainLayout(), options);
-  if (fits(plain) && fits(PlainLayout())) return {plain};
+  const Layout plain = WithNamedColumns(kLayouts[0], options);
+  if (fits(plain) && fits(kLayouts[0])) return {plain};
   std::vector<Layout> fitting;
-  for (const Layout& published : PublishedLayouts()) {
+  for (const Layout& published : std::span(kLayouts).subspan(1)) {
     const Layout layout = WithNamedColumns(published, options);
     const bool shares_a_column =
         layout.reference == published.reference || layout.candidate == published.candidate;
@@ -100,17 +60,14 @@ std::string ListColumns(const InputRow& row) {
   constexpr size_t kLongestName = 40;
   constexpr size_t kLongestList = 600;
   std::vector<std::string> names;
-  names.reserve(row.cells.size());
-  for (const auto& cell : row.cells) names.push_back(Clipped(cell.first, kLongestName));
-  if (names.empty()) return "there are no columns";
+  if (!row.cells.is_object() || row.cells.empty()) return "there are no columns";
+  for (const auto& cell : row.cells.items()) names.push_back(Clipped(cell.key(), kLongestName));
   return Clipped(fmt::format("the columns are {:?}", fmt::join(names, ", ")), kLongestList);
 }
 
 std::string WhyNoLayout(const InputRow& row, const InputOptions& options) {
-  std::vector<Layout> layouts = PublishedLayouts();
-  layouts.insert(layouts.begin(), PlainLayout());
   std::string cause = "no layout fits";
-  for (const Layout& known : layouts) {
+  for (const Layout& known : kLayouts) {
     const Layout layout = WithNamedColumns(known, options);
     if (!row.Has(layout.reference) && !row.Has(layout.candidate)) continue;
     cause = fmt::format("the field {:?} is missing",

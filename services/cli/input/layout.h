@@ -11,16 +11,16 @@ struct Layout {
   std::string reference;
   std::string candidate;
   std::string id;
-  std::string task;
-  // Tells a task's candidates apart, but may repeat.
-  std::string sample;
+  std::string entry_point;
   // Which turn of a conversation holds the candidate.
   std::string round;
-  std::string entry_point;
-  std::string candidate_entry_point;
   // KernelBench's numbers for the task.
   std::string level;
   std::string problem;
+  std::string task;
+  // Tells a task's candidates apart, but may repeat.
+  std::string sample;
+  std::string candidate_entry_point;
   // Our own, in which every row is a pair and other columns may hold anything.
   bool is_plain = false;
 };

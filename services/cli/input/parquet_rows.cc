@@ -1,5 +1,3 @@
-#include "cli/input/parquet_rows.h"
-
 #include <fcntl.h>
 #include <spawn.h>
 #include <spdlog/fmt/fmt.h>
@@ -9,10 +7,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "cli/input/table_rows.h"
 #include "cli/json_lines.h"
 #include "common/errors.h"
-#include "common/small_files.h"
-#include "common/text.h"
 
 namespace assay::cli {
 namespace {
@@ -20,7 +17,6 @@ namespace {
 constexpr const char* kParquetProgram =
 #include "parquet_rows.inc"
     ;
-constexpr int kUnreadable = 10;
 constexpr int kNoPyarrow = 11;
 
 class Converter {
@@ -30,12 +26,10 @@ class Converter {
     ipc::Checked(pipe2(ends.data(), O_CLOEXEC), "making a pipe");
     rows_ = ipc::Descriptor(ends[0]);
     const ipc::Descriptor written(ends[1]);
-    const std::string complaints = complaints_.path();
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, parquet.c_str(), O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&files, written.get(), STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, complaints.c_str(), O_WRONLY, 0);
     // Python imports from the current folder, which may hold generated code.
     posix_spawn_file_actions_addchdir_np(&files, "/");
     const std::array<const char*, 4> arguments{python.c_str(), "-c", kParquetProgram, nullptr};
@@ -47,9 +41,7 @@ class Converter {
   Converter(const Converter&) = delete;
   Converter& operator=(const Converter&) = delete;
   ~Converter() {
-    if (!is_running()) return;
-    kill(process_, SIGKILL);
-    Wait();
+    if (is_running() && kill(process_, SIGKILL) == 0) Wait();
   }
 
   [[nodiscard]] bool is_running() const { return process_ != 0; }
@@ -64,13 +56,7 @@ class Converter {
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   }
 
-  [[nodiscard]] std::string LastComplaint() const {
-    const std::vector<std::string> lines = LastLines(ReadSmallFile(complaints_.path()), 1);
-    return lines.empty() ? "it ended without a word" : lines.front();
-  }
-
  private:
-  TemporaryFile complaints_;
   ipc::Descriptor rows_;
   pid_t process_ = 0;
 };
@@ -89,34 +75,32 @@ std::vector<std::string> PythonsToTry(const std::string& named) {
 
 }  // namespace
 
-void ReadParquetRows(InputFile& file, const std::string& python, const TakeRow& take) {
+void ReadParquetRows(const InputFile& file, const std::string& python, const RowSink& sink) {
   const std::vector<std::string> pythons = PythonsToTry(python);
   for (const std::string& program : pythons) {
-    Converter converter(program, file.UnpackedPath());
+    Converter converter(program, file.path);
     if (!converter.is_running()) continue;
-    ByteReader rows(converter.RowsPath(), file.name(), file.stop());
-    int64_t count = 0;
-    for (std::string line; rows.ReadLine(line) && line.ends_with('\n'); line.clear()) {
-      std::string place = fmt::format("{} (row {})", file.name(), ++count);
-      if (!take(InputRow::Of(ParseObject(line, {.hint = "pyarrow wrote it"}), std::move(place))))
-        return;
+    ByteReader rows(converter.RowsPath(), file.name, file.stop);
+    std::vector<std::string> names;
+    std::string line;
+    for (int64_t count = 0; (line = rows.TakeLine()).ends_with('\n'); ++count) {
+      const std::string place =
+          count == 0 ? file.name : fmt::format("{} (row {})", file.name, count);
+      const Json values = ParseJson(line, {.hint = "pyarrow wrote it"});
+      if (values.is_string())
+        throw InputError(place +
+                         ": the Parquet file is cut off or damaged: " + values.get<std::string>());
+      if (count == 0) values.get_to(names);
+      if (count > 0 && !sink.take({NamedCells(names, values.get<Json::array_t>()), place})) return;
     }
     const int status = converter.Wait();
     if (status == 0) return;
-    if (status == kUnreadable) {
-      throw InputError(fmt::format("{}: the Parquet file is cut off or damaged{}: {}", file.name(),
-                                   count == 0 ? "" : fmt::format(" after row {}", count),
-                                   converter.LastComplaint()));
-    }
-    if (status != kNoPyarrow) {
-      throw ServiceError(fmt::format("{} failed while it read {}: {}", program, file.name(),
-                                     converter.LastComplaint()));
-    }
+    if (status != kNoPyarrow) throw ServiceError(program + " failed while it read " + file.name);
   }
   throw InputError(
       fmt::format("{}: Parquet needs a Python that has pyarrow (tried {}); run `python3 -m pip "
                   "install pyarrow`",
-                  file.name(), fmt::join(pythons, ", ")));
+                  file.name, fmt::join(pythons, ", ")));
 }
 
 }  // namespace assay::cli

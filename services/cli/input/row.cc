@@ -1,5 +1,6 @@
 #include "cli/input/row.h"
 
+#include <re2/re2.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
@@ -7,8 +8,25 @@
 #include "common/errors.h"
 
 namespace assay::cli {
+namespace {
 
-using nlohmann::json;
+std::vector<const Json*> CellsNamed(const Json& cells, const std::string& column) {
+  if (column.empty() || !cells.is_object()) return {};
+  const std::string folded = Folded(column);
+  std::vector<const Json*> found;
+  for (const bool exactly : {true, false}) {
+    for (const auto& [name, cell] : cells.get_ref<const Json::object_t&>()) {
+      if (exactly ? name == column : Folded(name) == folded) found.push_back(&cell);
+    }
+    if (!found.empty()) return found;
+  }
+  const size_t dot = column.rfind('.');
+  if (dot != std::string::npos) found = CellsNamed(cells, column.substr(0, dot));
+  if (found.size() != 1 || found[0]->is_null()) return found;
+  return CellsNamed(*found[0], column.substr(dot + 1));
+}
+
+}  // namespace
 
 std::string Folded(std::string_view name) {
   std::string folded;
@@ -19,50 +37,25 @@ std::string Folded(std::string_view name) {
   return folded;
 }
 
-bool IsNothing(const json& value) {
-  if (!value.is_string()) return value.is_null();
-  const std::string_view text = value.get_ref<const std::string&>();
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  if (first == std::string_view::npos) return true;
-  const std::string_view word = text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
-  return word == "None" || word == "null" || word == "NULL" || word == "nan" || word == "NaN";
+Json NamedCells(const std::vector<std::string>& names, Json::array_t values) {
+  Json::object_t cells;
+  cells.reserve(names.size());
+  for (size_t i = 0; i < std::min(names.size(), values.size()); ++i)
+    cells.emplace_back(names[i], std::move(values[i]));
+  return cells;
 }
 
-InputRow InputRow::Of(json object, std::string place) {
-  InputRow row{.place = std::move(place)};
-  for (auto& [name, value] : object.get_ref<json::object_t&>())
-    row.cells.emplace_back(name, std::move(value));
-  return row;
-}
+bool InputRow::Has(const std::string& column) const { return !CellsNamed(cells, column).empty(); }
 
-const json* InputRow::Find(const std::string& column) const {
-  if (column.empty()) return nullptr;
-  const std::string folded = Folded(column);
-  for (const bool exactly : {true, false}) {
-    const json* found = nullptr;
-    for (const auto& [name, value] : cells) {
-      if (exactly ? name != column : Folded(name) != folded) continue;
-      if (found != nullptr) throw InputError(fmt::format("two columns are named {:?}", column));
-      found = &value;
-    }
-    if (found != nullptr) return found;
-  }
-  const size_t dot = column.rfind('.');
-  const json* outer = dot == std::string::npos ? nullptr : Find(column.substr(0, dot));
-  if (outer == nullptr) return nullptr;
-  if (outer->is_null()) return outer;
-  const auto inner = outer->find(column.substr(dot + 1));
-  return inner == outer->end() ? nullptr : &*inner;
-}
-
-const json& InputRow::At(const std::string& column) const {
-  const json* value = Find(column);
-  if (value == nullptr) throw InputError(fmt::format("the field {:?} is missing", column));
-  return *value;
+const Json& InputRow::At(const std::string& column) const {
+  const std::vector<const Json*> found = CellsNamed(cells, column);
+  if (found.empty()) throw InputError(fmt::format("the field {:?} is missing", column));
+  if (found.size() > 1) throw InputError(fmt::format("two columns are named {:?}", column));
+  return *found[0];
 }
 
 const std::string& InputRow::TextAt(const std::string& column) const {
-  const json& value = At(column);
+  const Json& value = At(column);
   if (value.is_string()) return value.get_ref<const std::string&>();
   throw InputError(
       fmt::format("the field {:?} must be a string, not {}", column,
@@ -71,15 +64,18 @@ const std::string& InputRow::TextAt(const std::string& column) const {
 
 std::string InputRow::NameAt(const std::string& column) const {
   constexpr double kExactBelow = 0x1p53;
-  const json& value = At(column);
+  const Json& value = At(column);
   if (value.is_number_integer()) return value.dump();
   // pandas makes floats of a column of integers that has a gap.
-  if (value.is_number_float()) {
-    const double number = value;
-    if (number == std::trunc(number) && std::abs(number) < kExactBelow)
-      return std::to_string(static_cast<int64_t>(number));
-  }
-  return TextAt(column);
+  const double number = value.is_number() ? value.get<double>() : kExactBelow;
+  if (number != std::trunc(number) || std::abs(number) >= kExactBelow) return TextAt(column);
+  return std::to_string(static_cast<int64_t>(number));
+}
+
+bool InputRow::Lacks(const std::string& column) const {
+  static const RE2 nothing(R"(\s*(None|null|NULL|nan|NaN)?\s*)");
+  if (!Has(column) || At(column).is_null()) return true;
+  return At(column).is_string() && RE2::FullMatch(TextAt(column), nothing);
 }
 
 }  // namespace assay::cli

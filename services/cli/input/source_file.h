@@ -1,12 +1,10 @@
-// Python and CUDA files, and what each seems to be.
+// Python and CUDA files, and what each seems to be. Letter case does not count in their names.
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
-#include <string_view>
 #include <vector>
-
-#include "cli/input/batch_builder.h"
 
 namespace assay::cli {
 
@@ -18,35 +16,42 @@ struct FilePair {
   std::filesystem::path candidate;
 };
 
-// Throws InputError with file and cause.
-void AddFilePair(const FilePair& files, BatchBuilder& batch);
-
 struct SourceFile {
-  // Throws InputError if it cannot be read.
-  static SourceFile Survey(const std::filesystem::path& path);
-
-  [[nodiscard]] bool is_cuda() const { return path.extension() == ".cu"; }
+  // A file that cannot be read counts as empty, and is refused only if a pair needs it.
+  explicit SourceFile(std::filesystem::path file);
 
   std::filesystem::path path;
+  // Without its extension and such words as "ref", which may leave nothing.
+  std::string bare_name;
+  bool is_cuda;
+  // Named reference.py, level_L_problem_P_sample_S_kernel.py, and P_Name.py.
+  bool is_reference;
+  bool is_run_kernel;
+  bool is_problem;
+  bool has_kernel;
   // It has `get_inputs`, and no kernel.
-  bool is_task = false;
+  bool is_task;
   // A task whose `forward` takes the function to call, as a CUDA candidate needs.
-  bool is_functional = false;
-  bool has_kernel = false;
+  bool is_functional;
+  // It only imports and assigns, and so can be no kernel.
+  bool is_settings;
 };
+using SourceFiles = std::vector<SourceFile>;
 
+// What might have held more sources, and why it was not read.
+using PassedOver = std::map<std::filesystem::path, std::string>;
+
+// Sorted, at any depth, and through links. Throws std::filesystem::filesystem_error.
+std::vector<std::filesystem::path> SourcesIn(const std::filesystem::path& root,
+                                             PassedOver* passed_over = nullptr);
+
+// Throws InputError with file and cause.
+std::string ReadSource(const std::filesystem::path& path);
+
+std::string LowerCase(std::string name);
 bool HasSourceExtension(const std::filesystem::path& path);
 
-// Sorted, at any depth, without hidden folders and without files that start with "." or "_".
-std::vector<std::filesystem::path> SourcesIn(const std::filesystem::path& folder);
-
-// Whether Python code has a class or function of that name at its top level.
-bool Defines(std::string_view code, const std::string& name);
-bool DefinesClass(std::string_view code, const std::string& name);
-
-// A reference's file name without such words as "ref", which may leave nothing.
-std::string BareName(const std::filesystem::path& reference);
-// That, or else its folder's name.
-std::string TaskNameOf(const std::filesystem::path& reference);
+// Whether Python code has the name at its top level, after one of `keywords`, such as "class|def".
+bool Defines(const std::string& code, const std::string& keywords, const std::string& name);
 
 }  // namespace assay::cli

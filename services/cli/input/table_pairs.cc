@@ -1,21 +1,81 @@
 #include "cli/input/table_pairs.h"
 
+#include <re2/re2.h>
 #include <spdlog/fmt/fmt.h>
 
-#include <utility>
-
 #include "cli/input/conversation.h"
-#include "cli/input/layout.h"
-#include "cli/input/row_names.h"
-#include "cli/input/table_rows.h"
+#include "cli/input/source_file.h"
+#include "cli/kernelbench_names.h"
+#include "common/bounds.h"
 #include "common/errors.h"
 
 namespace assay::cli {
 namespace {
 
-bool IsBlankText(const nlohmann::json& value) {
-  return value.is_string() &&
-         value.get_ref<const std::string&>().find_first_not_of(" \t\r\n") == std::string::npos;
+// Without the ".0" that pandas adds in CSV to a column of integers that has a gap.
+std::string PartOfId(const InputRow& row, const std::string& column) {
+  static const RE2 float_of_integer(R"(^(\d+)\.0$)");
+  std::string name = row.NameAt(column);
+  if (name.empty()) throw InputError(fmt::format("the field {:?} is empty", column));
+  RE2::Replace(&name, float_of_integer, R"(\1)");
+  return name;
+}
+
+std::string OptionalName(const InputRow& row, const std::string& column) {
+  return row.Lacks(column) ? "" : row.NameAt(column);
+}
+
+// A plain file may use this name for anything, so what is not a name is passed over.
+std::string PlainName(const InputRow& row, const std::string& column) {
+  try {
+    const std::string name = OptionalName(row, column);
+    return name.size() <= kMaxIdBytes && name.find('\n') == std::string::npos ? name : "";
+  } catch (const InputError&) {
+    return "";
+  }
+}
+
+std::string MadeId(const InputRow& row, const Layout& layout, BatchBuilder& batch,
+                   const v1::Pair& pair) {
+  std::string task = pair.task().empty() ? pair.entry_point() : pair.task();
+  if (!layout.sample.empty()) {
+    if (!layout.level.empty() && row.Has(layout.task)) task = PartOfId(row, layout.task);
+    std::string id = (task.empty() ? "" : task + "/") + PartOfId(row, layout.sample);
+    const bool may_repeat = !layout.problem.empty() && !batch.options().columns.contains("sample");
+    const int64_t repeats = may_repeat ? batch.Count(id) : 0;
+    return repeats == 0 ? id : fmt::format("{}/{}", id, repeats);
+  }
+  const int64_t sample = batch.Count(task);
+  if (!layout.level.empty()) return KernelBenchSampleName(task, std::to_string(sample));
+  if (!task.empty()) return fmt::format("{}/{}", task, sample);
+  if (sample == 0) batch.Note(row.place + ": rows are numbered, for want of --column id=NAME");
+  return fmt::format("row/{}", sample);
+}
+
+// Gives a pair that has its code its id, task and entry points.
+void NamePair(const InputRow& row, const Layout& layout, BatchBuilder& batch, v1::Pair& pair) {
+  static const RE2 padding(R"(^\s+|\s+$)");
+  const auto is_guessed = [&](const char* role) {
+    return layout.is_plain && !batch.options().columns.contains(role);
+  };
+  const auto entry_point = [&](const char* role, const std::string& column, const std::string& code,
+                               const char* keywords) {
+    std::string name = is_guessed(role) ? PlainName(row, column) : OptionalName(row, column);
+    RE2::GlobalReplace(&name, padding, "");
+    const bool fits =
+        !is_guessed(role) || (name.size() <= kMaxNameBytes && Defines(code, keywords, name));
+    return fits ? name : "";
+  };
+  pair.set_entry_point(entry_point("entry_point", layout.entry_point, pair.reference(), "class"));
+  pair.set_candidate_entry_point(entry_point("candidate_entry_point", layout.candidate_entry_point,
+                                             pair.candidate(), "class|def"));
+  if (layout.level.empty()) {
+    pair.set_task(is_guessed("task") ? PlainName(row, layout.task)
+                                     : OptionalName(row, layout.task));
+  } else {
+    pair.set_task(KernelBenchTaskName(PartOfId(row, layout.level), PartOfId(row, layout.problem)));
+  }
+  pair.set_id(layout.id.empty() ? MadeId(row, layout, batch, pair) : row.NameAt(layout.id));
 }
 
 class TableReader {
@@ -25,91 +85,80 @@ class TableReader {
 
   void AddAll() {
     const int64_t pairs_before = batch_.size();
-    const int64_t left_out_before = batch_.left_out();
-    ReadRows(file_, batch_.options(), python_, [this](const InputRow& row) {
+    const auto add = [this](const InputRow& row) {
       AddRow(row);
       return true;
-    });
+    };
+    ReadRows(file_, batch_.options(), python_, add,
+             [this](const std::string& place) { batch_.LeaveOut(place, "it has no code"); });
     if (batch_.size() > pairs_before) return;
-    throw InputError(file_.name() + ": the file has no pairs" +
-                     (batch_.left_out() > left_out_before ? ", since no row of it has code" : ""));
+    throw InputError(file_.name + ": the file has no pairs" +
+                     (layout_ ? ", since no row of it has code" : ""));
   }
 
  private:
   void AddRow(const InputRow& row) {
     if (!layout_) layout_ = ChooseLayout(row, batch_.options());
     v1::Pair pair;
-    const bool has_reference = layout_->is_plain || !IsNothing(row.At(layout_->reference));
+    const bool has_reference =
+        layout_->is_plain || !row.Has(layout_->reference) || !row.Lacks(layout_->reference);
     if (has_reference) pair.set_reference(row.TextAt(layout_->reference));
     const std::optional<std::string> candidate = CandidateIn(row);
     if (candidate) pair.set_candidate(*candidate);
     // Also for a row that is left out, so that later rows keep their numbers.
     NamePair(row, *layout_, batch_, pair);
-    if (has_reference && candidate) return batch_.Add(std::move(pair), row.place);
-    batch_.LeaveOut(row.place,
-                    fmt::format("{:?} has no code in {:?}", pair.id(),
-                                has_reference ? layout_->candidate : layout_->reference));
+    const bool has_task = has_reference && !IsRemark(pair);
+    if (has_task && candidate) return batch_.Add(std::move(pair), row.place);
+    batch_.LeaveOut(row.place, fmt::format("{:?} has no code in {:?}", pair.id(),
+                                           has_task ? layout_->candidate : layout_->reference));
+  }
+
+  // A row of totals or units has no letter for a candidate. Its reference has none either, or is a
+  // label of one line below references of several.
+  bool IsRemark(const v1::Pair& pair) {
+    static const RE2 letter(R"(\pL)");
+    const bool is_program = pair.reference().find('\n') != std::string::npos;
+    has_programs_ |= is_program;
+    return !is_program && !RE2::PartialMatch(pair.candidate(), letter) &&
+           (has_programs_ || !RE2::PartialMatch(pair.reference(), letter));
   }
 
   std::optional<std::string> CandidateIn(const InputRow& row) {
     const std::string& column = layout_->candidate;
     if (layout_->is_plain) return row.TextAt(column);
-    // A generator that returned nothing has failed, and that must not vanish from the rates.
-    if (IsBlankText(row.At(column))) {
-      NoteFirstBlank(row, column);
+    // A generator that returned nothing has failed, and that must not vanish from the rates. But
+    // CSV has no null, so saving as CSV makes a blank of a row that was left out before.
+    if (row.At(column).is_string() &&
+        row.TextAt(column).find_first_not_of(" \t\r\n") == std::string::npos) {
+      if (!std::exchange(noted_blank_, true)) {
+        batch_.Note(
+            fmt::format("{}: {:?} is blank; such rows fail, and those with None are left out",
+                        row.place, column));
+      }
       return row.TextAt(column);
     }
-    if (IsNothing(row.At(column))) return std::nullopt;
-    const auto turns = AssistantTurns(row, column);
-    if (!turns) return row.TextAt(column);
-    if (turns->empty()) return std::nullopt;
-    const std::optional<int64_t> round = RoundIn(row, layout_->round);
-    const int64_t index = round ? *round - FirstRound() : -1;
-    if (index >= std::ssize(*turns)) {
-      throw InputError(fmt::format("{:?} is {}, but the assistant has only {} turns",
-                                   layout_->round, *round, turns->size()));
-    }
-    return index < 0 ? turns->back() : (*turns)[index];
+    return row.Lacks(column) ? std::nullopt
+                             : ReplyIn(row, *layout_, [this] { return FirstRound(); });
   }
 
-  // CSV has no null, so saving as CSV makes a blank of a row that was left out before.
-  void NoteFirstBlank(const InputRow& row, const std::string& column) {
-    if (std::exchange(noted_blank_, true)) return;
-    batch_.Note(fmt::format("{}: {:?} is blank; such rows fail, and those with None are left out",
-                            row.place, column));
-  }
-
-  // Only the rows can tell whether rounds count from 0 or from 1.
   int FirstRound() {
-    if (first_round_) return *first_round_;
-    bool has_zero = false;
-    bool has_last = false;
-    try {
-      ReadRows(file_, batch_.options(), python_, [&](const InputRow& row) {
-        const std::optional<int64_t> round = RoundIn(row, layout_->round);
-        const auto turns = AssistantTurns(row, layout_->candidate);
-        if (!round || !turns || turns->empty()) return true;
-        has_zero |= *round == 0;
-        has_last = *round == std::ssize(*turns);
-        return !has_last;
-      });
-    } catch (const InputError&) {
-      return *(first_round_ = has_zero ? 0 : 1);  // The main pass will report it in its turn.
-    }
-    first_round_ = has_zero && !has_last ? 0 : 1;
-    if (!has_last) {
-      batch_.Note(fmt::format("{}: {:?} is taken to count from {}", file_.name(), layout_->round,
-                              *first_round_));
-    }
-    return *first_round_;
+    if (rounds_) return rounds_->first;
+    rounds_ = CountRounds(*layout_, [this](const TakeRow& take) {
+      ReadRows(file_, batch_.options(), python_, take);
+    });
+    if (!rounds_->is_sure)
+      batch_.Note(fmt::format("{}: {:?} is taken to count from {}", file_.name, layout_->round,
+                              rounds_->first));
+    return rounds_->first;
   }
 
   InputFile file_;
   std::string python_;
   BatchBuilder& batch_;
   std::optional<Layout> layout_;
-  std::optional<int> first_round_;
+  std::optional<RoundCount> rounds_;
   bool noted_blank_ = false;
+  bool has_programs_ = false;
 };
 
 }  // namespace
