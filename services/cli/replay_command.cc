@@ -25,7 +25,10 @@ v1::Pair PairAmongPaths(const Flags& flags, const Signals& signals) {
     throw InputError(
         "a file of verdicts holds no source; name the batch that was audited with --pairs");
   std::optional<v1::Pair> found;
-  ReadPairs(flags.paths, flags.input, flags.worker.python, signals.any())
+  // The verdict gives the precision, so the files need not agree on one.
+  InputOptions options = flags.input;
+  options.precision = kPrecisions.front();
+  ReadPairs(flags.paths, options, flags.worker.python, signals.any())
       .pairs.ForEach([&](const v1::Pair& pair) {
         if (pair.id() == flags.id) found = pair;
       });
