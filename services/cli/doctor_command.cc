@@ -43,6 +43,11 @@ class Checkup {
   bool sound_ = true;
 };
 
+// A card's compute mode comes with a remedy of its own.
+std::string RemedyFor(const std::string& trouble, const std::string& usual) {
+  return trouble.find("compute mode") == std::string::npos ? usual : "";
+}
+
 void TryCoordinator(Checkup& checkup, const Endpoint& server, const std::stop_token& stop) {
   worker::CoordinatorLink link(server);
   try {
@@ -87,8 +92,9 @@ void TryDevice(Checkup& checkup, worker::Runner& runner, const worker::Device& d
   if (!abilities.trouble().empty()) {
     return checkup.Bad(
         DescribeAbilities(abilities) + " fails its self-test: " + abilities.trouble(),
-        "See whether another program holds it, and whether `dmesg` has Xid errors. "
-        "CUDA_VISIBLE_DEVICES can leave it out.");
+        RemedyFor(abilities.trouble(),
+                  "See whether another program holds it, and whether `dmesg` has Xid errors. ") +
+            "CUDA_VISIBLE_DEVICES can leave it out.");
   }
   Checkup::Good("Device: " + DescribeAbilities(abilities));
   const char* for_triton =
@@ -126,8 +132,9 @@ void TryMachine(Checkup& checkup, const worker::Options& options, const std::sto
   } catch (const worker::NoSandbox& error) {
     return checkup.Bad(
         error.what(),
-        std::string(kAllowNamespaces) +
-            " Or run Linux 5.19 or later, with `landlock` among its security modules.");
+        RemedyFor(error.what(),
+                  std::string(kAllowNamespaces) +
+                      " Or run Linux 5.19 or later, with `landlock` among its security modules."));
   } catch (const std::runtime_error& error) {
     return checkup.Bad(
         error.what(),
@@ -138,9 +145,11 @@ void TryMachine(Checkup& checkup, const worker::Options& options, const std::sto
   if (!runner->passed_over().empty())
     Checkup::Warn("The strongest sandbox is not in use:" + runner->passed_over(), kAllowNamespaces);
   if (!runner->why_no_cards().empty()) {
-    checkup.Bad("There are GPUs, but they cannot be used:" + runner->why_no_cards(),
-                "The driver must be new enough for PyTorch's CUDA, and this user must be able to "
-                "open /dev/nvidia*.");
+    checkup.Bad(
+        "There are GPUs, but they cannot be used:" + runner->why_no_cards(),
+        RemedyFor(runner->why_no_cards(),
+                  "The driver must be new enough for PyTorch's CUDA, and this user must be able to "
+                  "open /dev/nvidia*."));
   }
   TryScratchRoom(*runner);
   for (const worker::Device& device : runner->devices()) TryDevice(checkup, *runner, device, stop);

@@ -144,8 +144,8 @@ bool Queue::HoldsSuspect(const std::string& worker) const {
 }
 
 std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device& device,
-                                    const v1::Environment& environment,
-                                    const std::string& follows) {
+                                    const v1::Environment& environment, const std::string& follows,
+                                    PackageReading* packages) {
   // Suspects are kept apart, so that the guilty one does not take the others' last attempt.
   const auto acceptable = [&](const v1::Requirements& requirements, const Needs& needs) {
     return Meets(device, requirements) &&
@@ -160,8 +160,16 @@ std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device&
       const std::optional<Schedule::Choice> choice = schedule_.Choose(acceptable);
       if (!choice) return;
       OpenJob job = NextJob(database_, *choice, follows);
+      JobFacts facts = FactsOf(database_, job);
+      // No reading could be newer than a batch from before the clock was set back.
+      if (packages != nullptr && facts.submitted_at <= clock_() &&
+          NeedsNewerPackages(database_, facts, schedule_.batches().at(job.batch).settings,
+                             packages->at)) {
+        packages->too_old = true;
+        return;
+      }
       schedule_.Start(*choice);
-      std::optional<Settlement> answered = Reuse(job, device, environment);
+      std::optional<Settlement> answered = Reuse(job, std::move(facts), device, environment);
       if (!answered) {
         leased = HandOut(std::move(job), worker);
         return;
@@ -187,10 +195,10 @@ v1::Job Queue::HandOut(OpenJob job, const std::string& worker) {
   return leased;
 }
 
-std::optional<Queue::Settlement> Queue::Reuse(const OpenJob& job, const v1::Device& device,
+std::optional<Queue::Settlement> Queue::Reuse(const OpenJob& job, JobFacts facts,
+                                              const v1::Device& device,
                                               const v1::Environment& environment) {
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
-  JobFacts facts = FactsOf(database_, job);
   std::optional<v1::Verdict> verdict =
       FindReusable(database_, facts, batch.settings, device.name(), environment);
   if (!verdict) return std::nullopt;

@@ -45,6 +45,12 @@ class Queue {
     double oldest_seconds = 0;
   };
 
+  // Of the files behind a worker's `Environment.packages`.
+  struct PackageReading {
+    double at = 0;
+    bool too_old = false;
+  };
+
   Queue(Database& database, const Fleet& fleet, Clock clock, QueueListener& listener,
         Options options);
 
@@ -57,10 +63,10 @@ class Queue {
   // The job that is due next among those that the device can run. On the way it answers
   // those that have a stored verdict from such a device and environment. After a write's worth of
   // them it returns nothing and calls OnQueued, and should be asked again. `follows` is as in
-  // assay.v1.LeaseRequest.
+  // assay.v1.LeaseRequest. It also returns nothing if it finds `packages` too old.
   std::optional<v1::Job> Lease(const std::string& worker, const v1::Device& device,
                                const v1::Environment& environment = {},
-                               const std::string& follows = "");
+                               const std::string& follows = "", PackageReading* packages = nullptr);
 
   // False if the lease is no longer held.
   bool Renew(const std::string& lease);
@@ -87,6 +93,7 @@ class Queue {
   // Why a batch with these settings may wait for long, or nothing.
   [[nodiscard]] std::string WarningFor(const v1::Settings& settings) const;
 
+  [[nodiscard]] double now() const { return clock_(); }
   [[nodiscard]] const Options& options() const { return options_; }
 
  private:
@@ -111,7 +118,7 @@ class Queue {
   [[nodiscard]] bool IsSuspect(const Needs& needs) const;
   [[nodiscard]] bool HoldsSuspect(const std::string& worker) const;
   v1::Job HandOut(OpenJob job, const std::string& worker);
-  std::optional<Settlement> Reuse(const OpenJob& job, const v1::Device& device,
+  std::optional<Settlement> Reuse(const OpenJob& job, JobFacts facts, const v1::Device& device,
                                   const v1::Environment& environment);
   Settlement Settle(OpenJob job, v1::Verdict verdict, const v1::Device& device);
   void Announce(const Settlement& settlement);

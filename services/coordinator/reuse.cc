@@ -2,8 +2,11 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <cmath>
+
 #include "common/policy.h"
 #include "common/tokens.h"
+#include "common/unread_packages.h"
 
 namespace assay::coordinator {
 namespace {
@@ -34,11 +37,20 @@ bool RanToAProperEnd(const v1::Verdict& verdict, bool fail_fast) {
          (halt.stage() == v1::Halt::STAGE_CALL && has_failure);
 }
 
-// Nothing for a job that neither gives nor takes stored verdicts. A submitter who chose the seed
-// knew the probes, and could have fitted the candidate to them. Timed calls are further probes.
+// A submitter who chose the seed knew the probes, and could have fitted the candidate to them.
+// Timed calls are further probes.
+bool SharesVerdicts(const JobFacts& facts, const v1::Settings& settings) {
+  return facts.seed_drawn && !settings.time() && !settings.has_replay();
+}
+
+// It keeps a candidate's keys together in their index, and new ones at its end.
+std::string KeyPrefix(int64_t candidate_row) { return fmt::format("{:012x}", candidate_row); }
+
+// Nothing for a job that neither gives nor takes stored verdicts.
 std::optional<std::string> KeyFor(const JobFacts& facts, const v1::Settings& settings,
                                   const std::string& device, const v1::Environment& environment) {
-  if (!facts.seed_drawn || settings.time() || settings.has_replay() || environment.build().empty())
+  if (!SharesVerdicts(facts, settings) || environment.build().empty() ||
+      environment.packages() == kUnreadPackages)
     return std::nullopt;
   v1::Settings bearing;
   bearing.set_timeout_seconds(settings.timeout_seconds());
@@ -50,8 +62,7 @@ std::optional<std::string> KeyFor(const JobFacts& facts, const v1::Settings& set
                                   facts.candidate_entry_point, device,
                                   environment.SerializeAsString(), bearing.SerializeAsString()})
     parts += fmt::format("{}:{}", part.size(), part);
-  // The prefix keeps new keys together in their index, whatever its size.
-  return fmt::format("{:012x}{}", facts.candidate_row, Digest(parts));
+  return KeyPrefix(facts.candidate_row) + Digest(parts);
 }
 
 }  // namespace
@@ -61,6 +72,19 @@ std::optional<std::string> ReuseKeyOf(const v1::Verdict& verdict, const JobFacts
   if (!IsPassOrFail(verdict.outcome()) || !RanToAProperEnd(verdict, settings.fail_fast()))
     return std::nullopt;
   return KeyFor(facts, settings, verdict.device(), verdict.environment());
+}
+
+bool NeedsNewerPackages(Database& database, const JobFacts& facts, const v1::Settings& settings,
+                        double read_at) {
+  if (!SharesVerdicts(facts, settings) || read_at >= facts.submitted_at) return false;
+  if (std::isinf(read_at)) return true;
+  return !settings.fresh() &&
+         database
+             .Query(
+                 "SELECT 1 FROM verdicts INDEXED BY reusable_verdicts "
+                 "WHERE reuse_key > ? AND reuse_key < ? LIMIT 1",
+                 KeyPrefix(facts.candidate_row), KeyPrefix(facts.candidate_row + 1))
+             .Next();
 }
 
 std::optional<v1::Verdict> FindReusable(Database& database, const JobFacts& facts,

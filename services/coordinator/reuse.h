@@ -15,6 +15,12 @@ namespace assay::coordinator {
 std::optional<std::string> ReuseKeyOf(const v1::Verdict& verdict, const JobFacts& facts,
                                       const v1::Settings& settings);
 
+// Whether a worker that read its packages at that time must read them again before it gets the job:
+// it never has, or a stored verdict may answer the job and the reading is older than its batch.
+// Call it only inside Database::Read or Write.
+bool NeedsNewerPackages(Database& database, const JobFacts& facts, const v1::Settings& settings,
+                        double read_at);
+
 // The newest evidence that would do for this job on this device, with `reused_from` set and without
 // the original's times. Call it only inside Database::Read or Write.
 std::optional<v1::Verdict> FindReusable(Database& database, const JobFacts& facts,

@@ -83,6 +83,8 @@ TEST_F(ReuseTest, AnythingThatBearsOnTheEvidenceMustMatchBothWays) {
                          {.pair = "reference: 'r' candidate: 'c' candidate_entry_point: 'Net'"},
                          {.device = "card"},
                          {.environment = "build: 'two'"},
+                         {.environment = "build: 'one' packages: 'new'"},
+                         {.settings = "precision: 'fp16'"},
                          {.environment = "build: 'one' driver: '2'"}}) {
     SCOPED_TRACE(other.settings + other.pair + other.device + other.environment);
     EXPECT_FALSE(Answers({}, other));
@@ -95,10 +97,31 @@ TEST_F(ReuseTest, SomeBatchesNeitherGiveNorTake) {
   for (const Case& apart : std::vector<Case>{{.settings = "seed: 0"},
                                              {.settings = "time: true"},
                                              {.settings = "replay {}"},
-                                             {.environment = "torch: '2'"}}) {
+                                             {.environment = "torch: '2'"},
+                                             {.environment = "build: 'one' packages: 'unread'"}}) {
     SCOPED_TRACE(apart.settings);
     EXPECT_FALSE(Answers({}, apart) || Answers(apart, {}) || Answers(apart, apart));
   }
+}
+
+TEST_F(ReuseTest, PackagesAreReadAgainOnlyWhereThatBearsOnReuse) {
+  constexpr double kNever = std::numeric_limits<double>::infinity();
+  Audit({});
+  const auto must_read = [&](const Case& given, double age_when_submitted) {
+    SubmitPair(Parsed<v1::Pair>("id: 'a' " + given.pair), Parsed<v1::Settings>(given.settings));
+    Queue::PackageReading packages{.at = now_ - age_when_submitted};
+    const bool leased = queue_->Lease("worker", Cpu(), {}, "", &packages).has_value();
+    EXPECT_NE(leased, packages.too_old);
+    EXPECT_EQ(queue_->Lease("worker", Cpu()).has_value(), packages.too_old);
+    return packages.too_old;
+  };
+  const Case unseen{.pair = "reference: 'r' candidate: 'unseen'"};
+  EXPECT_TRUE(must_read({}, 1));
+  EXPECT_FALSE(must_read({}, 0));
+  EXPECT_FALSE(must_read({.settings = "fresh: true"}, 1));
+  EXPECT_FALSE(must_read(unseen, 1));
+  EXPECT_TRUE(must_read(unseen, kNever));
+  EXPECT_FALSE(must_read({.settings = "seed: 1"}, kNever));
 }
 
 TEST_F(ReuseTest, AFreshRunTakesThePlaceOfTheStoredVerdict) {

@@ -37,18 +37,21 @@ grpc::Status WorkerService::Lease(grpc::ServerContext* context, const v1::LeaseR
           fmt::format("an environment may have at most {} bytes", kMaxEnvironmentBytes));
     backend_.fleet.NoteLease(request->worker(), device);
     response->set_heartbeat_seconds(HeartbeatSeconds(backend_.queue));
+    Queue::PackageReading packages{.at = backend_.queue.now() - request->packages_age_seconds()};
     // Jobs that this device cannot run ring the bell too, and must not keep the call going.
     const auto deadline = std::chrono::steady_clock::now() + kLeasePatience;
     while (!context->IsCancelled() && std::chrono::steady_clock::now() < deadline) {
       const uint64_t rings = backend_.bells.job_queued.rings();
       if (std::optional<v1::Job> job = backend_.queue.Lease(
-              request->worker(), device, request->environment(), request->follows())) {
+              request->worker(), device, request->environment(), request->follows(), &packages)) {
         spdlog::debug("{:?} goes to {:?} on {:?}", job->pair().id(), request->worker(),
                       device.name());
         if (context->IsCancelled()) backend_.queue.Release(job->lease());
         *response->mutable_job() = std::move(*job);
         break;
       }
+      response->set_read_packages_again(packages.too_old);
+      if (packages.too_old) break;
       const Bell::Wait wait = backend_.bells.job_queued.WaitForMoreThan(rings, kLeasePatience);
       if (wait != Bell::Wait::kRang) return StatusAfter(wait);
     }

@@ -5,9 +5,11 @@ add_library(
   device_health.cc
   device_share.cc
   gdn_watch.cc
+  host_blame.cc
   installation.cc
   kept_judge.cc
   monitoring_server.cc
+  packages.cc
   runner.cc
   sandbox_supply.cc
   slots.cc
@@ -24,5 +26,5 @@ target_precompile_headers(worker PRIVATE <gpu_worker/daemon/attempt.h> <spdlog/s
 assay_test(
   worker_test
   SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc kept_judge_test.cc
-          monitoring_test.cc slots_test.cc start_line_test.cc
+          monitoring_test.cc packages_test.cc slots_test.cc start_line_test.cc
   LIBRARIES worker PkgConfig::httplib)

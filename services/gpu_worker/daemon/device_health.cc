@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "gpu_worker/daemon/host_blame.h"
 
 namespace assay::worker {
 namespace {
@@ -55,18 +56,7 @@ void DeviceHealth::Vouch(v1::Verdict& verdict) {
     if (trouble().empty() && tested_at_ <= recent) Test();
   }
   const std::string found = trouble();
-  if (found.empty()) return;
-  // What was seen on such a device is no evidence.
-  verdict.clear_checks();
-  verdict.clear_loose_test();
-  verdict.clear_counterexample();
-  verdict.clear_timing();
-  verdict.clear_gdn();
-  v1::Halt& halt = *verdict.mutable_halt();
-  halt.Clear();
-  halt.set_outcome(v1::OUTCOME_ERROR);
-  halt.set_stage(v1::Halt::STAGE_SERVICE);
-  halt.set_message("the device failed its self-test: " + found);
+  if (!found.empty()) DiscardEvidence(verdict, "the device failed its self-test: " + found);
 }
 
 std::string DeviceHealth::trouble() const {

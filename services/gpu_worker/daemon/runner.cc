@@ -122,6 +122,7 @@ std::string Runner::Survey(const Options& options, const std::vector<std::string
   if (cards.empty()) devices_.front().gdn_back_end = found.at("cpu_gdn_back_end");
   check_ids_ = found.at("checks");
   own_inputs_ = found.at("own_inputs");
+  readable_ = found.at("readable").get<sandbox::Paths>();
   environment_.set_verifier(ASSAY_VERSION);
   environment_.set_torch(found.at("torch").get<std::string>());
   environment_.set_triton(found.at("triton").get<std::string>());

@@ -67,6 +67,7 @@ class Runner {
   [[nodiscard]] const std::vector<std::string>& check_ids() const { return check_ids_; }
   // The probe name under which the task runs on its own inputs.
   [[nodiscard]] const std::string& own_inputs() const { return own_inputs_; }
+  [[nodiscard]] const sandbox::Paths& readable() const { return readable_; }
   [[nodiscard]] bool has_nvcc() const { return !installation_.cuda_home.empty(); }
   // Why a stronger sandbox, or the GPUs, could not be used. Each is empty or starts with a newline.
   [[nodiscard]] const std::string& passed_over() const { return passed_over_; }
@@ -90,6 +91,7 @@ class Runner {
   v1::Environment environment_;
   std::vector<std::string> check_ids_;
   std::string own_inputs_;
+  sandbox::Paths readable_;
   std::string passed_over_;
   std::string why_no_cards_;
 };

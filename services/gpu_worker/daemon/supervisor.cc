@@ -6,6 +6,8 @@
 #include "common/bounds.h"
 #include "common/errors.h"
 #include "common/policy.h"
+#include "gpu_worker/daemon/host_blame.h"
+#include "gpu_worker/sandbox/host_watch.h"
 
 namespace assay::worker {
 namespace {
@@ -39,14 +41,49 @@ class Supervisor {
 
   void Run() {
     while (!RunOneJudge()) {
-      candidate_.reset();
+      EndCandidate();
       earlier_stages_ = verdict_.stages();
       assignment_.skip_loose_test = verdict_.has_loose_test() && !assignment_.replay;
       for (const v1::Check& check : verdict_.checks()) assignment_.skip_checks.insert(check.id());
     }
+    EndCandidate();
+    // Only its end tells whether a judge that gave up waiting had itself been paused.
+    if (std::unique_ptr<JudgeSandbox>& judge = supervision_.pair.judge;
+        judge && verdict_.has_halt() && ipc::SecondsSince(started_) > assignment_.timeout_seconds) {
+      End(*judge->process);
+      judge.reset();
+    }
+    DiscardIfHostIsToBlame(verdict_, host_trouble_, runner_.folder());
   }
 
  private:
+  const sandbox::Ending& End(sandbox::Sandbox& sandbox, double grace_seconds = 0) {
+    const sandbox::Ending& ending = sandbox.End(grace_seconds);
+    if (host_trouble_.empty()) host_trouble_ = ending.host_trouble;
+    return ending;
+  }
+
+  void EndCandidate() {
+    if (candidate_) End(*candidate_);
+    candidate_.reset();
+  }
+
+  // False once the task's time or the budget is up.
+  bool AwaitJudge(const ipc::Channel& judge) {
+    while (ipc::Clock::now() <
+           (task_probe_.empty() ? budget_ : std::min(budget_, task_deadline_))) {
+      const ipc::Deadline soon = ipc::Clock::now() + sandbox::kShortestPause;
+      const bool spoke = AwaitMessage(judge, soon, supervision_.stop);
+      // Ctrl-Z stops the worker alone, which no keeper sees. That time is not counted.
+      if (const auto late = ipc::Clock::now() - soon; late > sandbox::kShortestPause) {
+        budget_ += late;
+        task_deadline_ += late;
+      }
+      if (spoke) return true;
+    }
+    return false;
+  }
+
   // Returns false if the task's code took the judge down on a probe, and a new judge should go on.
   bool RunOneJudge() {
     std::unique_ptr<JudgeSandbox> held = std::move(supervision_.pair.judge);
@@ -62,16 +99,14 @@ class Supervisor {
     task_probe_.clear();
     try {
       judge->channel().Send(assignment_, {}, budget_);
-      while (AwaitMessage(judge->channel(),
-                          task_probe_.empty() ? budget_ : std::min(budget_, task_deadline_),
-                          supervision_.stop)) {
+      while (AwaitJudge(judge->channel())) {
         if (Handle(judge->channel().Receive(ipc::After(kDyingSeconds)).body, judge->channel()))
           continue;
         if (of_pair) supervision_.pair.judge = std::move(held);
         return true;
       }
     } catch (const ipc::ChannelError&) {
-      const sandbox::Ending& ending = judge->End(kDyingSeconds);
+      const sandbox::Ending& ending = End(*judge, kDyingSeconds);
       // The task's tensors, or something that it left running, went over a limit between probes.
       if (task_probe_.empty() && ending.stopped && !ending.our_fault) {
         return Halt(v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_TASK,
@@ -92,13 +127,13 @@ class Supervisor {
     if (!device_.card.empty() && !supervision_.turn.HasBeenAlone())
       throw ServiceError("the task ran out of time beside other jobs");
     return GiveUpProbe(v1::OUTCOME_INCONCLUSIVE, "the task did not answer in time",
-                       judge->End().last_output);
+                       End(*judge).last_output);
   }
 
   // `outcome` applies if the probe was one that no audit can do without.
   bool GiveUpProbe(v1::Outcome outcome, const std::string& why, const std::string& last_output) {
-    // Earlier jobs may be why a used judge died, so the job starts again and no probe is skipped.
-    if (task_probe_ == runner_.own_inputs() || judge_is_used_)
+    // If the host or earlier jobs may be the cause, the job starts again and no probe is skipped.
+    if (task_probe_ == runner_.own_inputs() || judge_is_used_ || !host_trouble_.empty())
       return Halt(outcome, v1::Halt::STAGE_TASK, why, last_output);
     if (!assignment_.skip_probes.insert(task_probe_).second ||
         assignment_.skip_probes.size() == kMaxJudges) {
@@ -127,7 +162,7 @@ class Supervisor {
       candidate_->channel().Close();
     } else if (event == ipc::kEndCandidate && candidate_) {
       judge.Send(
-          candidate_->End(std::clamp(message.value("grace_seconds", 0.0), 0.0, kDyingSeconds)), {},
+          End(*candidate_, std::clamp(message.value("grace_seconds", 0.0), 0.0, kDyingSeconds)), {},
           budget_);
     } else if (event == ipc::kAskIfAlone) {
       judge.Send({{"alone", supervision_.turn.HasBeenAlone()}}, {}, budget_);
@@ -138,6 +173,7 @@ class Supervisor {
   }
 
   void StartCandidate(ipc::CandidateMode mode) {
+    EndCandidate();
     candidate_ = std::move(unused_candidate_);
     if (candidate_ && mode == supervision_.pair.mode) return;
     candidate_.reset();
@@ -199,12 +235,15 @@ class Supervisor {
   ipc::Assignment assignment_;
   std::unique_ptr<sandbox::Sandbox> unused_candidate_;
   const double budget_seconds_;
-  const ipc::Deadline budget_;
+  const ipc::Deadline started_ = ipc::Clock::now();
+  ipc::Deadline budget_;
 
   // The probe for which the task's code is running, if it is.
   std::string task_probe_;
   ipc::Deadline task_deadline_;
   bool judge_is_used_ = false;
+  // The first that any of the job's sandboxes met.
+  std::string host_trouble_;
   // Of the judges that have died.
   v1::Stages earlier_stages_;
   std::optional<sandbox::Scratch> reference_scratch_;

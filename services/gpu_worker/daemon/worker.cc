@@ -17,6 +17,7 @@
 #include "common/tokens.h"
 #include "gpu_worker/daemon/coordinator_link.h"
 #include "gpu_worker/daemon/monitoring_server.h"
+#include "gpu_worker/daemon/packages.h"
 #include "gpu_worker/daemon/station.h"
 
 namespace assay::worker {
@@ -34,6 +35,12 @@ std::string WorkerName() {
   return fmt::format("{}:{}:{}", Printable(host.data()), getpid(), RandomToken(2));
 }
 
+struct Leased {
+  v1::Job job;
+  // Read before the job began, so that no later change to the files is taken as seen by it.
+  std::string packages;
+};
+
 class Worker {
  public:
   Worker(const Endpoint& server, const Options& options, const Stops& stops, WorkerMetrics& metrics,
@@ -45,6 +52,7 @@ class Worker {
         drain_(stops.drain),
         interrupt_(stops.abort),
         runner_(options, stops.abort),
+        packages_(runner_.readable()),
         on_abort_(stops.abort, [this] { Abort(); }) {
     for (const Device& device : runner_.devices())
       stations_.emplace_back(runner_, device, SparesFor(device), abort_.get_token());
@@ -65,8 +73,8 @@ class Worker {
         for (int slot = 0; slot < device.slots; ++slot) {
           slots.emplace_back([this, i, &turn = turns[i], &kept = stations_[i].KeptBy(slot)] {
             Guarded([&] {
-              while (const std::optional<v1::Job> job = NextJob(stations_[i], kept, turn))
-                Work(i, kept, *job);
+              while (const std::optional<Leased> leased = NextJob(stations_[i], kept, turn))
+                Work(i, kept, leased->job, leased->packages);
             });
             kept.Dismiss();
           });
@@ -138,7 +146,7 @@ class Worker {
 
   // One slot of a device asks at a time, since each waiting call holds a thread of the
   // coordinator's.
-  std::optional<v1::Job> NextJob(Station& station, const KeptJudge& kept, std::mutex& turn) {
+  std::optional<Leased> NextJob(Station& station, const KeptJudge& kept, std::mutex& turn) {
     std::unique_lock lock(turn);
     while (!drain_.stop_requested() && !abort_.stop_requested()) {
       const bool ready = station.IsReady();
@@ -147,6 +155,9 @@ class Worker {
       *request.mutable_abilities() = station.Describe();
       request.set_device(request.abilities().name());
       *request.mutable_environment() = runner_.environment();
+      const Packages::Reading packages = packages_.Latest();
+      request.mutable_environment()->set_packages(packages.digest);
+      request.set_packages_age_seconds(packages.age_seconds);
       request.set_follows(kept.lease());
       v1::LeaseResponse response;
       if (!ready) {
@@ -156,9 +167,13 @@ class Worker {
                  !status.ok()) {
         GiveUpIfPrivate(status);
         Pause(abort_.get_token(), kRetrySeconds);
+      } else if (response.read_packages_again()) {
+        packages_.ReadAgain();
+        continue;
       } else if (response.has_job()) {
         heartbeat_seconds_ = response.heartbeat_seconds();
-        if (!drain_.stop_requested() && station.Describe().trouble().empty()) return response.job();
+        if (!drain_.stop_requested() && station.Describe().trouble().empty())
+          return Leased{response.job(), packages.digest};
         link_.Release(response.job().lease());
       }
       lock.unlock();  // Ending a judge takes a while, in which a job may come.
@@ -175,7 +190,7 @@ class Worker {
                          stations_.front().Describe().trouble());
   }
 
-  void Work(size_t device, KeptJudge& kept, const v1::Job& job) {
+  void Work(size_t device, KeptJudge& kept, const v1::Job& job, const std::string& packages) {
     Station& station = stations_[device];
     const std::stop_token stop = Hold(job.lease());
     metrics_.StartAttempt(device);
@@ -184,6 +199,7 @@ class Worker {
       v1::ReportRequest report;
       report.set_lease(job.lease());
       *report.mutable_verdict() = station.Audit(job, kept, stop);
+      report.mutable_verdict()->mutable_environment()->set_packages(packages);
       *report.mutable_abilities() = station.Describe();
       metrics_.CountStages(report.verdict().stages());
       spdlog::info("audited {:?} in {:.1f} s", job.pair().id(), report.verdict().seconds());
@@ -285,6 +301,7 @@ class Worker {
   const std::stop_token drain_;
   const std::stop_token interrupt_;
   Runner runner_;
+  Packages packages_;
   std::stop_source abort_;
   std::deque<Station> stations_;
   std::atomic<int> failures_in_a_row_ = 0;

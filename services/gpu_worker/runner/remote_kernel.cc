@@ -177,6 +177,9 @@ Reply RemoteKernel::Guarded(Stage stage, const Exchange& exchange) {
     if (reply.stage == Stage::kTask) reply.stage = stage;
     if (reply.fault == Fault::kUnsupported && !options_.may_be_unsupported)
       reply.fault = Fault::kRaised;
+    // With no card, only the sandbox's keeper can say that memory ran out.
+    if (reply.fault == Fault::kOutOfMemory && window_->bytes().is_cpu())
+      reply.fault = Fault::kRaised;
     if (reply.fault == Fault::kCrashed) reply.last_output = End(0).last_output;
   } catch (const ipc::ChannelError& error) {
     reply = AfterBrokenChannel(error, stage);

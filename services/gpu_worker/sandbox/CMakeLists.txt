@@ -7,6 +7,7 @@ add_library(
   folder.cc
   fork_server.cc
   host.cc
+  host_watch.cc
   keeper.cc
   landlock.cc
   proc_file.cc
@@ -21,5 +22,5 @@ target_precompile_headers(sandbox PRIVATE <gpu_worker/sandbox/spec.h>)
 
 assay_test(
   sandbox_test
-  SOURCES control_group_test.cc sandbox_test.cc scratch_test.cc usage_test.cc
+  SOURCES control_group_test.cc host_watch_test.cc sandbox_test.cc scratch_test.cc usage_test.cc
   LIBRARIES sandbox PkgConfig::seccomp)

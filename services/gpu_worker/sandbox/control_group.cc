@@ -33,6 +33,7 @@ void LowerToFolder(const fs::path& folder, GroupLimits& limits) {
   LowerToQuotaIn(TextOf(folder / "cpu.max"), limits);
   LowerToQuotaIn(TextOf(folder / "cpu.cfs_quota_us") + " " + TextOf(folder / "cpu.cfs_period_us"),
                  limits);
+  limits.refused_tasks += NumberAfter("\n" + TextOf(folder / "pids.events"), "max ");
 }
 
 }  // namespace

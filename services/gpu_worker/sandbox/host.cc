@@ -1,6 +1,7 @@
 #include "gpu_worker/sandbox/host.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,6 +26,15 @@ HostMemory ReadHostMemory() {
 
 int64_t HostMemoryBytes() {
   return std::min(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), ReadGroupLimits().memory_bytes);
+}
+
+bool HostRationsMemory() {
+  const auto is_limited = [](int resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  };
+  return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) ||
+         ReadProcFile("/proc/sys/vm/overcommit_memory") == "2\n";
 }
 
 int HostCores() {

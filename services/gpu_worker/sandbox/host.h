@@ -18,6 +18,9 @@ HostMemory ReadHostMemory();
 // The machine's memory, or the limit of this process's control group if that is less.
 int64_t HostMemoryBytes();
 
+// Whether an allocation can be refused though the machine has the memory for it.
+bool HostRationsMemory();
+
 // The cores that this process may run on, or its control group's quota if that is less.
 int HostCores();
 

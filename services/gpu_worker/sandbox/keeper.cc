@@ -13,7 +13,7 @@
 #include <cstring>
 
 #include "gpu_worker/sandbox/confine.h"
-#include "gpu_worker/sandbox/host.h"
+#include "gpu_worker/sandbox/host_watch.h"
 #include "gpu_worker/sandbox/usage.h"
 
 namespace assay::sandbox {
@@ -24,9 +24,12 @@ using ipc::Descriptor;
 
 constexpr size_t kKeptOutputBytes = 4096;
 constexpr int kHighestPriority = -20;
+constexpr const char* kStoppedOnRequest = "was stopped";
 
 std::string DescribeStatus(int status) {
   if (WIFEXITED(status)) return "exited with status " + std::to_string(WEXITSTATUS(status));
+  if (WTERMSIG(status) == SIGSYS)
+    return "tried to kill or stop itself, or made a 32-bit system call";
   return "was killed by signal " + std::to_string(WTERMSIG(status)) + " (" +
          sigdescr_np(WTERMSIG(status)) + ")";
 }
@@ -48,10 +51,13 @@ void AskForShortTurns() {
 class Keeper {
  public:
   Keeper(const Spec& spec, pid_t child, Descriptor output)
-      : spec_(spec), child_(child), output_(std::move(output)), meter_(child, spec) {}
+      : spec_(spec),
+        child_(child),
+        output_(std::move(output)),
+        meter_(child, spec),
+        host_(spec.scratch) {}
 
   Ending Watch(const ipc::Channel& lifeline, ipc::Channel& news) {
-    const int64_t earlier_kills = HostOutOfMemoryKills();
     Ending ending{.how = WaitForEnd(lifeline)};
     ending.stopped = !ending.how.empty();
     // The child leads a process group that nothing inside can leave.
@@ -74,21 +80,31 @@ class Keeper {
     } catch (const ipc::ChannelError&) {
       // Only an init process or a failed set-up has anything to add.
     }
-    if (!ending.how.empty()) return ending;
-    if (WIFEXITED(status)) ending.exit_status = WEXITSTATUS(status);
-    ending.how = DescribeStatus(status);
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL &&
-        HostOutOfMemoryKills() > earlier_kills) {
-      // The kernel picks the largest sandbox, which is to blame only if it broke its own limit.
-      ending.stopped = used.ru_maxrss * 1024 > meter_.memory_limit();
-      ending.our_fault = !ending.stopped;
-      ending.how = ending.stopped ? OverLimit(meter_.memory_limit(), "memory")
-                                  : "was killed when the host ran out of memory";
-    }
+    if (ending.how.empty()) Explain(status, used, ending);
+    // One that broke a limit may have caused the host's trouble.
+    if (!ending.stopped || ending.how == kStoppedOnRequest)
+      ending.host_trouble = meter_.found_stopped() ? kPaused : host_.Trouble();
     return ending;
   }
 
  private:
+  // For a first process that the keeper did not end.
+  void Explain(int status, const rusage& used, Ending& ending) const {
+    if (WIFEXITED(status)) ending.exit_status = WEXITSTATUS(status);
+    ending.how = DescribeStatus(status);
+    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL) return;
+    // Nothing inside can send it. Where memory runs out the kernel picks the largest sandbox, which
+    // is to blame only if it broke its own limit.
+    ending.stopped = used.ru_maxrss * 1024 > meter_.memory_limit();
+    ending.our_fault = !ending.stopped;
+    if (ending.stopped) {
+      ending.how = OverLimit(meter_.memory_limit(), "memory");
+    } else {
+      ending.how = host_.RanOutOfMemory() ? "was killed when the host ran out of memory"
+                                          : "was killed from outside";
+    }
+  }
+
   // Says why the sandbox must be killed, or nothing if its first process has ended.
   std::string WaitForEnd(const ipc::Channel& lifeline) {
     // Without pidfd_open this is -1, which poll passes over; the child is then noticed a tick late.
@@ -97,7 +113,9 @@ class Keeper {
       std::array<pollfd, 3> watched{{{.fd = lifeline.descriptor(), .events = POLLIN},
                                      {.fd = output_.get(), .events = POLLIN},
                                      {.fd = exit_notice.get(), .events = POLLIN}}};
+      const ipc::Deadline slept_from = ipc::Clock::now();
       poll(watched.data(), watched.size(), Meter::kGlanceInterval.count());
+      host_.Glance(slept_from);
       if (watched[1].revents != 0) ReadOutput();
       if (output_bytes_ > spec_.limits.output_bytes)
         return OverLimit(spec_.limits.output_bytes, "output");
@@ -105,7 +123,7 @@ class Keeper {
       siginfo_t exited{};
       waitid(P_PID, child_, &exited, WEXITED | WNOHANG | WNOWAIT);
       if (exited.si_pid != 0) return "";
-      if (watched[0].revents != 0) return "was stopped";
+      if (watched[0].revents != 0) return kStoppedOnRequest;
       if (std::string excess = meter_.FindExcess(); !excess.empty()) return excess;
     }
   }
@@ -125,6 +143,7 @@ class Keeper {
   pid_t child_;
   Descriptor output_;
   Meter meter_;
+  HostWatch host_;
   int64_t output_bytes_ = 0;
   std::string tail_;
 };

@@ -77,6 +77,12 @@ Process::Process(pid_t id)
   });
 }
 
+bool Process::IsStopped() const {
+  // The second is by a debugger.
+  return status_.find("\nState:\tT") != std::string::npos ||
+         status_.find("\nState:\tt") != std::string::npos;
+}
+
 int64_t Process::ResidentBytes() const {
   return BytesAfter(status_, "RssAnon:") + BytesAfter(status_, "VmSwap:") +
          BytesAfter(status_, "VmPTE:") + BytesAfter(status_, "HugetlbPages:");

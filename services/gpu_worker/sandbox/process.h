@@ -33,6 +33,8 @@ class Process {
 
   [[nodiscard]] pid_t id() const { return id_; }
 
+  [[nodiscard]] bool IsStopped() const;
+
   // Anonymous memory and page tables. Quick, but counts in full what it shares with its forks.
   [[nodiscard]] int64_t ResidentBytes() const;
   // The same, with shared pages divided among their users. Walks every page.

@@ -59,15 +59,18 @@ struct Ending {
   std::string how;
   // The last few kilobytes of its standard output and error.
   std::string last_output;
-  // The sandbox could not be built or watched, or the host ran out of memory, so `how` says nothing
+  // The sandbox could not be built or watched, or was killed from outside, so `how` says nothing
   // about the code inside.
   bool our_fault = false;
   // The keeper ended it, on request or for going over a limit.
   bool stopped = false;
   // Of its first process, or -1 if that was killed.
   int exit_status = -1;
+  // How the host let it down while it lived, if it did. See HostWatch.
+  std::string host_trouble;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, how, last_output, our_fault, stopped, exit_status)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, how, last_output, our_fault, stopped, exit_status,
+                                   host_trouble)
 
 // The host files that every sandbox may read and execute. Missing ones are passed over.
 using Paths = std::vector<std::filesystem::path>;

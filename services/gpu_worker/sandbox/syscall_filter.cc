@@ -5,10 +5,13 @@
 #include <linux/sockios.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <initializer_list>
 #include <memory>
 #include <system_error>
@@ -49,6 +52,14 @@ class Filter {
 
   void Answer(int error, Names names, std::initializer_list<scmp_arg_cmp> only_if = {}) {
     for (const char* name : names) Answer(error, seccomp_syscall_resolve_name(name), only_if);
+  }
+
+  void Kill(Names names, std::initializer_list<scmp_arg_cmp> only_if) {
+    for (const char* name : names) {
+      Check(seccomp_rule_add_array(context_.get(), SCMP_ACT_KILL_PROCESS,
+                                   seccomp_syscall_resolve_name(name), only_if.size(),
+                                   only_if.begin()));
+    }
   }
 
   void Load() { Check(seccomp_load(context_.get())); }
@@ -144,9 +155,39 @@ void CloseSharedNamespaces(Filter& filter, bool signals_are_scoped) {
     filter.Answer(EPERM, {"ioctl"}, {HasBits(1, kIntBits, command)});
 }
 
+// A process that is killed or stopped has then been so from outside, and is not to blame. One that
+// tries it on itself ends in another way.
+void CloseKillingAndStopping(Filter& filter) {
+  const scmp_arg_cmp itself{0, SCMP_CMP_EQ, static_cast<uint64_t>(getpid()), 0};
+  const scmp_arg_cmp another = Differs(0, getpid());
+  for (const int signal : {SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU}) {
+    const auto sent_in = [signal](unsigned argument) {
+      return HasBits(argument, kIntBits, signal);
+    };
+    filter.Kill({"kill", "rt_sigqueueinfo"}, {itself, sent_in(1)});
+    filter.Kill({"tgkill", "rt_tgsigqueueinfo"}, {itself, sent_in(2)});
+    filter.Answer(EPERM, {"kill", "rt_sigqueueinfo"}, {another, sent_in(1)});
+    filter.Answer(EPERM, {"tgkill", "rt_tgsigqueueinfo"}, {another, sent_in(2)});
+    filter.Answer(EPERM, {"tkill", "pidfd_send_signal"}, {sent_in(1)});
+    // These have the kernel send it later.
+    filter.Answer(EPERM, {"fcntl"}, {HasBits(1, kIntBits, F_SETSIG), sent_in(2)});
+    filter.Answer(EPERM, {"prctl"}, {HasBits(0, kIntBits, PR_SET_PDEATHSIG), sent_in(1)});
+    filter.Answer(EPERM, {"clone"}, {HasBits(0, CSIGNAL, signal)});
+  }
+  // A timer's signal is out of the filter's sight.
+  filter.Answer(ENOSYS, {"timer_create"});
+  filter.Answer(EPERM, {"setrlimit"}, {HasBits(0, kIntBits, RLIMIT_CPU)});
+  filter.Answer(EPERM, {"prlimit64"}, {HasBits(1, kIntBits, RLIMIT_CPU), Differs(2, 0)});
+}
+
 }  // namespace
 
 void FilterSyscalls(const Protection& protection) {
+  // Apart, since libseccomp merges rules for one call. The kernel takes the stricter answer.
+  Filter signals;
+  CloseKillingAndStopping(signals);
+  signals.Load();
+
   Filter filter;
   CloseTheNetwork(filter);
   CloseTheKernel(filter);

@@ -161,6 +161,7 @@ void Meter::Look() {
     const Process& process = processes.emplace_back(id);
     RequireAtMostBytes(memory_limit_, process.ResidentBytes(), "memory");
     resident += process.ResidentBytes();
+    found_stopped_ |= process.IsStopped();
     OfferToOutOfMemoryKiller(std::to_string(id));  // It can take the offer back.
     if (process.AddHoldings(scratch_inside_, holdings)) continue;
     // One that is ending is unreadable too, for a moment.

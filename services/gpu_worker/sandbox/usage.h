@@ -26,6 +26,9 @@ class Meter {
   // The spec's limit, or less on a small machine.
   [[nodiscard]] int64_t memory_limit() const { return memory_limit_; }
 
+  // Whether a look has found a process stopped, which nothing inside can bring about.
+  [[nodiscard]] bool found_stopped() const { return found_stopped_; }
+
   // For when the sandbox has ended. The next one in the folder must not start over a limit.
   void EmptyScratchIfCrowded();
 
@@ -66,6 +69,7 @@ class Meter {
   ipc::Deadline next_look_;
   // The processes that could not be read at the last look.
   std::set<pid_t> unreadable_;
+  bool found_stopped_ = false;
   bool ended_ = false;
 };
 

@@ -20,7 +20,7 @@ import torch
 import triton
 
 from assay_gdn_check import back_ends
-from assay_runner import _native, extensions, triton_cache, triton_hooks
+from assay_runner import _native, compute_mode, extensions, triton_cache, triton_hooks
 from assay_runner.driver_helper import DriverHelper
 from assay_runner.host_paths import readable_paths
 from assay_runner.hosts import CandidateHost, TaskHost
@@ -28,6 +28,8 @@ from assay_runner.hosts import CandidateHost, TaskHost
 REQUESTS_DESCRIPTOR = 3
 # By compute capability. The cards of 12 are Blackwell too, but have no tcgen05.
 _ARCHITECTURES = {9: "hopper", 10: "blackwell"}
+# Slurm, systemd and `pkill` send these to every process. They must not look like a job's crash.
+_SIGNALS_FOR_THE_WORKER = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 # Every job would import these on its first call.
 _IMPORTED_LATE = ("numpy.random", "triton.experimental.gluon.nvidia.hopper")
 
@@ -38,14 +40,15 @@ def main(helper: DriverHelper) -> None:
             f"this build is for PyTorch {_native.BUILT_FOR_TORCH}, but {sys.executable} has "
             f"{torch.__version__}; build again with `make PYTHON={sys.executable}`"
         )
-    # Slurm and systemd send it to every process, and it asks the worker only to drain.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for name in _SIGNALS_FOR_THE_WORKER:
+        signal.signal(signal.Signals[name], signal.SIG_IGN)
     _warm_up(helper)
-    inmate = _native.serve_forks(REQUESTS_DESCRIPTOR, readable_paths())
+    readable = readable_paths()
+    inmate = _native.serve_forks(REQUESTS_DESCRIPTOR, readable)
     if inmate is None:
         return
     try:
-        _work(inmate)
+        _work(inmate, readable)
     except BaseException:
         traceback.print_exc()
         os._exit(1)
@@ -67,7 +70,7 @@ def _warm_up(helper: DriverHelper) -> None:
     gc.enable()
 
 
-def _work(inmate: _native.Inmate) -> None:
+def _work(inmate: _native.Inmate, readable: list[str]) -> None:
     orders = json.loads(inmate.orders())
     scratch = os.getcwd()
     os.environ.update(
@@ -92,7 +95,7 @@ def _work(inmate: _native.Inmate) -> None:
         host = CandidateHost(on_gpu, is_idle, orders["mode"])
         inmate.serve(host, not orders["mode"].startswith("timed"))
     else:
-        inmate.send(json.dumps(_survey(on_gpu)))
+        inmate.send(json.dumps(_survey(on_gpu) | {"readable": readable}))
 
 
 def _self_test(device: str) -> str:
@@ -116,7 +119,10 @@ def _survey(on_gpu: bool) -> dict[str, Any]:
     if on_gpu:
         torch.cuda.init()
         cards = [torch.cuda.get_device_properties(i) for i in range(torch.cuda.device_count())]
-    troubles = [_self_test(f"cuda:{index}") for index in range(len(cards))] or [_self_test("cpu")]
+    troubles = [
+        compute_mode.trouble(ctypes.CDLL("libcuda.so.1"), index) or _self_test(f"cuda:{index}")
+        for index in range(len(cards))
+    ] or [_self_test("cpu")]
     return {
         "trouble": f"reports: {troubles[0]}" if all(troubles) else "",
         "cards": [
