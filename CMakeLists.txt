@@ -65,4 +65,6 @@ if(ASSAY_BUILD_SERVICE)
   add_subdirectory(bench/load)
 endif()
 
+include(cmake/Unity.cmake)
+unite_targets(${PROJECT_SOURCE_DIR})
 include(cmake/Install.cmake)

@@ -1,6 +1,6 @@
-# make            set up and build build/bin/assay
-# make demo       ... then audit examples/
-# make test       ... then run every test that needs no GPU
+# make            set up and build build/bin/assay, with the GDN kernels
+# make demo       set up and build only what an audit needs, then audit examples/
+# make test       make, then run every test that needs no GPU
 # make lint       check formatting, lints and types
 # make sanitize   run the daemons' tests under ASan and UBSan
 # make fuzz       fuzz the judge's reader of candidate messages for FUZZ_SECONDS (needs clang)
@@ -15,13 +15,10 @@ NAMED_PYTHON = $(shell $(PYTHON) -c 'import sys; print(sys.executable)')
 RUNTIME_PYTHON = $(if $(PYTHON),$(NAMED_PYTHON),$(CURDIR)/.venv/bin/python)
 FUZZ_SECONDS ?= 600
 
-# Lets ccache work with precompiled headers, and across checkouts.
-export CCACHE_SLOPPINESS = pch_defines,time_macros
+# Checkouts share one cache. Depend mode spares each miss a run of the preprocessor.
 export CCACHE_BASEDIR = $(CURDIR)
-# GCC knows a `#pragma once` file in a precompiled header by its bytes, comments included. Depend mode
-# matches on those too, and the namespace keeps out what was matched on preprocessed text.
 export CCACHE_DEPEND = 1
-export CCACHE_NAMESPACE = kernel-assay
+export CCACHE_NOHASHDIR = 1
 
 .PHONY: all setup configure demo test lint sanitize fuzz package bundle clean
 .NOTPARALLEL:
@@ -30,7 +27,7 @@ all: configure
 	cmake --build $(BUILD) --parallel $(shell nproc)
 
 setup:
-	@scripts/setup.sh $(PYTHON)
+	@ONLY_FOR_AUDITS=$(if $(filter-out demo,$(or $(MAKECMDGOALS),all)),,1) scripts/setup.sh $(PYTHON)
 
 configure: setup
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(RUNTIME_PYTHON) \
@@ -38,7 +35,8 @@ configure: setup
 	  -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache
 
 # Some of the examples are wrong on purpose, so status 1 is the expected one.
-demo: all
+demo: configure
+	cmake --build $(BUILD) --parallel $(shell nproc) --target assay _native runner_package
 	$(BUILD)/bin/assay audit examples --fresh --db $(BUILD)/demo.db --label system=demo; test $$? -eq 1
 	@echo
 	@echo "To see these results in the dashboard, run this and open http://127.0.0.1:7421/"

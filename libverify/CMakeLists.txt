@@ -64,7 +64,6 @@ target_include_directories(verify PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURC
 target_link_libraries(verify PUBLIC assay::torch
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::sodium
                               ${CMAKE_DL_LIBS})
-target_precompile_headers(verify PRIVATE <tensors.h>)
 
 assay_test(
   verify_test
@@ -74,5 +73,4 @@ assay_test(
   LIBRARIES verify)
 if(TARGET verify_test)
   target_include_directories(verify_test PRIVATE src tests)
-  target_precompile_headers(verify_test PRIVATE <fixture.h>)
 endif()

@@ -16,7 +16,7 @@ find bench kernels libverify proto services -regex '.*\.\(cc\|h\|cuh\|proto\)' -
 # clang-tidy spends most of its time in LibTorch's and gRPC's headers, so it reads each target as
 # one file.
 cmake -S . -B build/lint -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$python" \
-  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+  -DASSAY_UNITY_SIZE=1 -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 cmake --build build/lint --target assay_proto_sources
 linter=(clang-tidy)
 # From version 22 it passes over system headers, which makes it several times as fast.

@@ -9,8 +9,7 @@ build=$ordinary/sanitize
 
 # Each target is compiled as one file, so that gRPC's templates are instrumented once.
 cmake -S . -B "$build" -G Ninja --log-level=WARNING -DASSAY_BUILD_RUNNER=OFF \
-  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
-  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+  -DASSAY_UNITY_SIZE=1000 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DCMAKE_CXX_FLAGS='-g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
 tests=(cli common coordinator ipc sandbox worker)
 cmake --build "$build" --parallel "$(nproc)" --target assay "${tests[@]/%/_test}"

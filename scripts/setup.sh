@@ -2,18 +2,21 @@
 # Installs what is missing on Debian 12 or Ubuntu 24.04: distribution packages, and a virtual
 # environment in .venv. Given a Python that has PyTorch and Triton, it leaves those two out.
 #
-# Usage: [MORE_PACKAGES="NAME..."] scripts/setup.sh [PYTHON]
+# ONLY_FOR_AUDITS=1 leaves out the tools of the tests, the lints and the benchmarks.
+#
+# Usage: [MORE_PACKAGES="NAME..."] [ONLY_FOR_AUDITS=1] scripts/setup.sh [PYTHON]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(
-  ca-certificates ccache clang-format clang-tidy cmake dpkg-dev file g++ git iproute2 make
+  ca-certificates ccache cmake dpkg-dev file g++ git iproute2 make
   ninja-build openssl patchelf pkg-config python3-dev python3-venv
   libboost-context-dev libcli11-dev libcpp-httplib-dev libcsv-dev libgmock-dev libgrpc++-dev
   libgtest-dev libprotobuf-dev libpugixml-dev libre2-dev libseccomp-dev libsodium-dev libspdlog-dev
   libsqlite3-dev libsqlitecpp-dev libssl-dev libyaml-cpp-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
+[[ ${ONLY_FOR_AUDITS:-} ]] || packages+=(clang-format clang-tidy)
 read -ra more_packages <<<"${MORE_PACKAGES:-}"
 packages+=("${more_packages[@]}")
 
@@ -70,8 +73,10 @@ install_cutlass() {
 }
 
 install_packages
-install_requirements scripts/requirements-dev.txt
-install_cutlass
+if [[ ! ${ONLY_FOR_AUDITS:-} ]]; then
+  install_requirements scripts/requirements-dev.txt
+  install_cutlass
+fi
 if (($# == 0)); then
   install_requirements scripts/requirements-runner.txt
 elif ! "$1" -I -c 'import numpy, setuptools, torch, triton'; then

@@ -1,53 +1,43 @@
-"""The Makefile's ccache settings, on a small project with a precompiled header."""
+"""The Makefile's ccache settings and cmake/Unity.cmake, on a small project."""
 
 import os
 import subprocess
-from pathlib import Path
 
-MAKEFILE = Path(__file__).parents[1] / "Makefile"
-PROJECT = """
+from harness import ROOT
+
+PROJECT = f"""
 cmake_minimum_required(VERSION 3.25)
 project(small CXX)
-add_library(small small.cc)
-target_include_directories(small PRIVATE .)
-target_precompile_headers(small PRIVATE <small.h>)
+add_executable(small main.cc one.cc two.cc)
+include({ROOT}/cmake/Unity.cmake)
+unite_targets(${{PROJECT_SOURCE_DIR}})
 """
 BUILD = (
-    "cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache && cmake --build build"
-    " && ccache --print-stats"
+    "ccache --zero-stats && cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache"
+    " -DCMAKE_CXX_FLAGS=-g1 -DASSAY_UNITY_SIZE=2 && cmake --build build && ccache --print-stats"
 )
 
 
-def build(checkout, comment, before="true"):
-    """Builds a new checkout, with the cache that its neighbours use."""
+def build_and_run(checkout, two):
+    """Returns the cache's hits and the program's status, in a checkout with its neighbours' cache."""
     checkout.mkdir()
     (checkout / "CMakeLists.txt").write_text(PROJECT)
-    (checkout / "small.h").write_text(f"#pragma once\n// {comment}\nstruct Small {{}};\n")
-    (checkout / "small.cc").write_text(f'#include "small.h"\nSmall {comment};\n')
-    return subprocess.run(
-        ["make", "-f", MAKEFILE, "--eval", f"small: ; {before}; {BUILD}", "small"],
+    (checkout / "main.cc").write_text("int One(); int Two(); int main() { return One() + Two(); }")
+    (checkout / "one.cc").write_text("int One() { return 1; }")
+    (checkout / "two.cc").write_text(f"int Two() {{ return {two}; }}")
+    for source in checkout.iterdir():
+        os.utime(source, (0, 0))  # ccache passes over files that may still be changing.
+    printed = subprocess.check_output(
+        ["make", "-f", ROOT / "Makefile", "--eval", f"small: ; {BUILD}", "small"],
         cwd=checkout,
         env={"PATH": os.environ["PATH"], "CCACHE_DIR": str(checkout.parent / "cache")},
-        capture_output=True,
         text=True,
-        check=False,
     )
+    hits = int(printed.split("direct_cache_hit\t")[1].split()[0])
+    return hits, subprocess.run([checkout / "build/small"]).returncode
 
 
-def test_a_header_whose_comment_changed_still_builds(tmp_path):
-    assert build(tmp_path / "first", "one").returncode == 0
-    second = build(tmp_path / "second", "two")
-    assert second.returncode == 0, second.stdout
-
-
-def test_what_was_matched_on_preprocessed_text_is_not_reused(tmp_path):
-    defaults = "unset CCACHE_DEPEND CCACHE_NAMESPACE"
-    build(tmp_path / "first", "one", defaults)
-    build(tmp_path / "second", "two", defaults)
-    third = build(tmp_path / "third", "two")
-    assert third.returncode == 0, third.stdout
-
-
-def test_checkouts_share_a_precompiled_header_and_what_is_built_on_it(tmp_path):
-    build(tmp_path / "first", "one")
-    assert "direct_cache_hit\t2\n" in build(tmp_path / "second", "one").stdout
+def test_checkouts_share_each_group_of_sources_that_is_unchanged(tmp_path):
+    assert build_and_run(tmp_path / "first", 2) == (0, 3)
+    assert build_and_run(tmp_path / "second", 2) == (2, 3)
+    assert build_and_run(tmp_path / "third", 5) == (1, 6)

@@ -23,6 +23,10 @@ template void assay::gdn::LaunchPass<assay::gdn::@element@, @channel_decay@>(con
   endforeach()
   add_library(${name} MODULE ${GDN_DIR}/src/library.cc ${units})
   target_include_directories(${name} PRIVATE ${GDN_DIR}/src)
+  # They are apart so that they compile side by side.
+  if(NOT CMAKE_UNITY_BUILD)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  endif()
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-strict-aliasing>)
 endfunction()
 

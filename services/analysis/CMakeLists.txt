@@ -14,5 +14,3 @@ add_library(
   verdict_json.cc
   warnings.cc)
 target_link_libraries(analysis PUBLIC common nlohmann_json::nlohmann_json)
-target_precompile_headers(analysis PRIVATE <assay/v1/verdict.pb.h> <nlohmann/json.hpp>
-                          <spdlog/fmt/fmt.h>)

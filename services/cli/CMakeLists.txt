@@ -32,8 +32,6 @@ add_library(
   verdict_file.cc
   verdict_text.cc)
 target_link_libraries(cli PUBLIC analysis coordinator worker)
-target_precompile_headers(cli PRIVATE <assay/v1/audit_service.pb.h> <nlohmann/json.hpp>
-                          <spdlog/spdlog.h>)
 
 add_executable(assay flag_groups.cc main.cc)
 target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")

@@ -30,7 +30,6 @@ target_link_libraries(
   coordinator
   PUBLIC common metrics SQLiteCpp SQLite::SQLite3
   PRIVATE PkgConfig::httplib OpenSSL::SSL ${GRPC_REFLECTION})
-target_precompile_headers(coordinator PRIVATE <coordinator/rpc.h>)
 
 assay_test(
   coordinator_test

@@ -21,7 +21,6 @@ add_library(
   worker_metrics.cc)
 target_compile_definitions(worker PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(worker PUBLIC common metrics sandbox PRIVATE PkgConfig::httplib)
-target_precompile_headers(worker PRIVATE <gpu_worker/daemon/attempt.h> <spdlog/spdlog.h>)
 
 assay_test(
   worker_test

@@ -18,7 +18,6 @@ add_library(
   wire.cc)
 target_include_directories(runner SYSTEM PRIVATE ${ASSAY_CUDA_HEADERS})
 target_link_libraries(runner PUBLIC verify ipc PRIVATE ${CMAKE_DL_LIBS})
-target_precompile_headers(runner PRIVATE <gpu_worker/runner/wire.h>)
 
 Python_add_library(_native MODULE WITH_SOABI bindings.cc python_module.cc)
 target_link_libraries(_native PRIVATE runner sandbox assay::torch_python)

@@ -18,7 +18,6 @@ add_library(
   syscall_filter.cc
   usage.cc)
 target_link_libraries(sandbox PUBLIC ipc PRIVATE PkgConfig::seccomp)
-target_precompile_headers(sandbox PRIVATE <gpu_worker/sandbox/spec.h>)
 
 assay_test(
   sandbox_test
