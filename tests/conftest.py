@@ -1,6 +1,13 @@
 import pytest
 
+from harness import SHARED
 from service import Service
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_services():
+    with SHARED:
+        yield
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
 """Drives the built `assay` command as a user would."""
 
+import contextlib
+import functools
 import json
 import os
 import re
 import signal
 import subprocess
+import tempfile
 import textwrap
 import time
 from pathlib import Path
@@ -17,6 +20,8 @@ RUNNER = ASSAY.parent.parent / "lib/assay/assay_runner"
 PYTHON_FLAGS = ["--python", os.environ["ASSAY_PYTHON"]] if "ASSAY_PYTHON" in os.environ else []
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 IMPORTS = "import torch\nimport triton\nimport triton.language as tl\n"
+# What tests share until the run ends.
+SHARED = contextlib.ExitStack()
 
 
 def assay(*arguments, prefix=(), **options):
@@ -39,12 +44,36 @@ def write_batch(path, pairs):
     return path
 
 
+@functools.cache
+def _shared_server(jobs):
+    """A worker takes seconds to import PyTorch. With a seed, no verdict is reused."""
+    folder = Path(SHARED.enter_context(tempfile.TemporaryDirectory()))
+    places = ("--db", folder / "assay.db", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+    coordinator = Daemon(folder / "coordinator.log", "coordinator", *places)
+    SHARED.callback(coordinator.interrupt)
+    address = coordinator.says(r"listening on (\S+)")[1]
+    flags = ("--server", address, "--device", "cpu", *jobs, *PYTHON_FLAGS)
+    worker = Daemon(folder / "worker.log", "worker", *flags)
+    SHARED.callback(worker.interrupt)
+    worker.says("slots on cpu")
+    return address
+
+
+def _on_a_shared_worker(flags):
+    """The flags of an audit, which keeps a service of its own if it needs one."""
+    if "cpu" not in flags or {"--sandbox", "--db", "--python", "--time"} & set(flags):
+        return (*PYTHON_FLAGS, *flags)
+    at = flags.index("--jobs") if "--jobs" in flags else len(flags)
+    return (*flags[:at], *flags[at + 2 :], "--server", _shared_server(tuple(flags[at : at + 2])))
+
+
 def audit(folder, batch, *flags, **options):
     """Returns the verdicts by id."""
     if isinstance(batch, dict):
         batch = write_batch(folder / "batch.jsonl", batch)
     results = folder / "results.jsonl"
-    run = assay("audit", batch, "--json", results, "--seed", 1, *PYTHON_FLAGS, *flags, **options)
+    flags = (*PYTHON_FLAGS, *flags) if options else _on_a_shared_worker(list(map(str, flags)))
+    run = assay("audit", batch, "--json", results, "--seed", 1, *flags, **options)
     assert run.returncode in (0, 1), run.stdout + run.stderr
     return {verdict["id"]: verdict for verdict in read_lines(results)}
 

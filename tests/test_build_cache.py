@@ -19,7 +19,7 @@ BUILD = (
 
 
 def build_and_run(checkout, two):
-    """Returns the cache's hits and the program's status, in a checkout with its neighbours' cache."""
+    """Returns the hits in the cache that all checkouts share, and the program's status."""
     checkout.mkdir()
     (checkout / "CMakeLists.txt").write_text(PROJECT)
     (checkout / "main.cc").write_text("int One(); int Two(); int main() { return One() + Two(); }")
