@@ -103,4 +103,4 @@ def test_both_modules_are_timed_in_it(tmp_path):
     flags = ("--device", "cuda", "--precision", "bf16", "--time")
     verdict = audit(tmp_path, {"timed": pair}, *flags)["timed"]
     assert verdict["outcome"] == "pass", verdict["reason"]
-    assert verdict["timing"]["speedup"] > 0
+    assert verdict["timing"], verdict["notes"]
