@@ -271,6 +271,6 @@ def _pairs_in_folder(root: Path) -> Iterator[Pair]:
 def _code_extractor() -> Callable[[str, list[str]], str]:
     runner = ROOT / "services/gpu_worker/runner"
     folder = runner if runner.is_dir() else ROOT / "lib/assay"
-    source = runpy.run_path(str(folder / "assay_runner/source.py"))
-    extract: Callable[[str, list[str]], str] = source["extract_code"]
+    reply = runpy.run_path(str(folder / "assay_runner/reply.py"))
+    extract: Callable[[str, list[str]], str] = reply["extract_code"]
     return extract

@@ -118,6 +118,7 @@ PAIRS = {
     "right-answer": (task(), f"{WRONG_DRAFT}</think>So:\n{candidate().replace('New', '')}"),
     "wrong-answer": (task(), f"<think>{RIGHT_DRAFT}</think>\n{candidate('return x[:1]')}"),
     "no-answer": (task(), f"<think>{RIGHT_DRAFT}But"),
+    "cuda-draft": (FUNCTIONAL, f"<think>```cpp\n{CUDA_FILE}```\n</think>"),
     "needs-its-draft": (
         task(),
         f"<think>```python\n{BARE}```\n</think>```python\n{candidate('return twice(x)')}```",
@@ -182,6 +183,7 @@ def test_keyword_arguments_reach_both_sides(verdicts, id_):
         ("right-answer", "pass", ""),
         ("wrong-answer", "fail", "CMP-01"),
         ("no-answer", "fail", "the reply has no answer"),
+        ("cuda-draft", "fail", "the reply has no answer"),
         ("needs-its-draft", "fail", "'twice' is not defined"),
     ],
 )

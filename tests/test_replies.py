@@ -10,7 +10,7 @@ import pytest
 
 from harness import RUNNER
 
-SOURCE = runpy.run_path(RUNNER / "source.py")
+REPLY = runpy.run_path(RUNNER / "reply.py")
 KERNEL = "import torch\n\ndef twice(x):\n    return x + x\n"
 MODULE = "class ModelNew(torch.nn.Module):\n    def forward(self, x):\n        return twice(x)\n"
 ANSWER = f"{KERNEL}\n{MODULE}"
@@ -18,7 +18,7 @@ DRAFT = ANSWER.replace("x + x", "draft")
 
 
 def extract(text):
-    return SOURCE["extract_code"](text, ["ModelNew", "Model"])
+    return REPLY["extract_code"](text, ["ModelNew", "Model"])
 
 
 def fenced(code, language="python"):
@@ -91,11 +91,9 @@ def test_only_the_answer_counts_whatever_surrounds_it():
 
 
 @pytest.mark.parametrize("ending", ["", "</think>", "</think>\n<think>Or"])
-def test_a_reply_that_only_thinks_has_no_answer(ending, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_reply_that_only_thinks_has_no_answer(ending):
     for thought in THOUGHTS:
-        with pytest.raises(ValueError, match="the reply has no answer"):
-            SOURCE["compile_module"](extract(f"<think>\n{thought}{ending}"), "unwritten")
+        assert extract(f"<think>\n{thought}{ending}") == REPLY["NO_ANSWER"]
 
 
 def test_a_repeated_opening_tag_is_closed_once():
@@ -129,8 +127,8 @@ def test_broken_python_stays_broken(mention, fault):
 
 def test_a_cuda_file_is_told_from_its_draft():
     code = '// No </think> here.\nint n = 1;  /* <think> */\nconst char* tag = "</think>";\n'
-    assert SOURCE["answer_in"](code) == code
-    assert SOURCE["answer_in"](f"<think>{fenced('int draft;', 'cpp')}</think>{code}").strip() == (
+    assert REPLY["answer_in"](code) == code
+    assert REPLY["answer_in"](f"<think>{fenced('int draft;', 'cpp')}</think>{code}").strip() == (
         code.strip()
     )
 
@@ -151,4 +149,4 @@ def test_floods_do_not_take_quadratic_time():
     units = [" ", "a", "`", "```a", '\\"', " '", '"""\\', " #", "a,", "<think>", "</think>"]
     units += ["# </think>\n", "<answer>", '<think a="', "x = 1\nOr\n", "```\nx = y; y = x\n```\n"]
     units += ["```\nx = z\n```\n", "(", "-"]
-    subprocess.run([sys.executable, "-c", FLOODS, RUNNER / "source.py", *units], check=True)
+    subprocess.run([sys.executable, "-c", FLOODS, RUNNER / "reply.py", *units], check=True)

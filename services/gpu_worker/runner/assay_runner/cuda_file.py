@@ -4,6 +4,8 @@ import inspect
 import re
 from typing import Any
 
+from assay_runner import reply
+
 _MODULE = re.compile(r"PYBIND11_MODULE\s*\(\s*(\w+)")
 _PYTHON = re.compile(r"^[ \t]*(?:import|from)[ \t]+torch\b", re.MULTILINE)
 _FENCED = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
@@ -36,10 +38,11 @@ class {task}New(torch.nn.Module):
 
 def as_python(candidate: str, reference: str, name: str, task: Any) -> str:
     """Any other candidate is left as it is. `name` is that of `task` in the reference."""
-    if not _MODULE.search(candidate) or _PYTHON.search(candidate):
+    answer = reply.answer_in(candidate)
+    if not _MODULE.search(answer) or _PYTHON.search(answer):
         return candidate
-    blocks = [block for block in _FENCED.findall(candidate) if _MODULE.search(block)]
-    code = (blocks[-1] if blocks else candidate).removeprefix("\ufeff")
+    blocks = [block for block in _FENCED.findall(answer) if _MODULE.search(block)]
+    code = (blocks[-1] if blocks else answer).removeprefix("\ufeff")
     module = _MODULE.findall(code)[-1].replace("TORCH_EXTENSION_NAME", "candidate")
     build = _BUILD.format(name=module, code=code)
     if "fn" in inspect.signature(task.forward).parameters:

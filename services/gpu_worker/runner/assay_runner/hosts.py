@@ -21,6 +21,7 @@ from assay_runner import (
     observation,
     precision,
     process_state,
+    reply,
     shared_pool,
     source,
     triton_hooks,
@@ -78,7 +79,7 @@ class _Host(abc.ABC):
     ) -> None:
         self.precision = precision.BY_NAME[cast_to]
         self._named, self.task_class, self._timeout_seconds = named, task_class, timeout_seconds
-        self._text = source.extract_code(text, self._likely_names())
+        self._text = reply.extract_code(text, self._likely_names())
         self._code = source.compile_module(self._text, self._module_name)
 
     def load(self) -> str:

@@ -34,6 +34,7 @@ def first(build: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(build)
     def lean_then_usual(**options: Any) -> None:
+        options["verbose"] = False  # Otherwise PyTorch leaves the log out of its exception.
         folder = Path(options["build_directory"], "lean_headers")
         if not _prepare(folder, options):
             return build(**options)

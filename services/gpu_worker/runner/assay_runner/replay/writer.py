@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from assay_runner import entry_points, source
+from assay_runner import entry_points, reply, source
 from assay_runner._native import Autograd, Fault, Role, Timing
 from assay_runner.replay import definitions, literals
 
@@ -87,7 +87,7 @@ def write(
     script = _TEMPLATE.format(
         imports=imports,
         task=literals.of_source(task),
-        candidate=literals.of_source(source.extract_code(candidate["source"], names)),
+        candidate=literals.of_source(reply.extract_code(candidate["source"], names)),
         fields="\n".join(f"        {name}={literals.of_value(v)}," for name, v in fields.items()),
         definitions=code,
         support="".join(
