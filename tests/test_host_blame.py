@@ -138,6 +138,16 @@ def test_a_signal_from_outside_is_no_crash(host, number, attempts):
     assert (verdict["outcome"], verdict["attempts"]) == ("pass", attempts), verdict["reason"]
 
 
+def test_a_compiler_that_is_ended_with_everything_else_is_no_failed_build(host):
+    compiler = ["env", "--default-signal", "sh", "-c", "> loading; sleep 1.5"]
+    build = f"import subprocess; subprocess.run({compiler}, check=True)"
+    batch = host.submit(elementwise("x * 2", build))
+    host.loading_candidate()
+    send(host.processes()[1:], signal.SIGTERM)
+    verdict = host.verdict(batch)
+    assert (verdict["outcome"], verdict["attempts"]) == ("pass", 2), verdict["reason"]
+
+
 def test_a_verdict_is_reused_only_while_the_packages_are_unchanged(host):
     code = elementwise("x * 2").replace("return y", "import my_ops; return my_ops.finish(y)")
 

@@ -137,8 +137,9 @@ class Attempter {
     try {
       if (!job_.has_pair()) throw ServiceError("this worker is too old for this kind of job");
       if (settings_.gdn_check() && place_.device.gdn_back_end.empty()) {
-        throw ServiceError("this build has no GDN kernels for " + place_.device.name +
-                           "; they need nvcc to be built, and sm_90 or sm_100 to run");
+        throw ServiceError(
+            "this build has no GDN kernels for " + place_.device.name +
+            "; `make` builds them where there is nvcc, for sm_90 and the sm_100 family");
       }
       issued = place_.supply.Take(LikelyMode(job_.pair().candidate()), std::move(kept), stop_);
     } catch (const std::runtime_error& error) {

@@ -21,6 +21,7 @@ constexpr uint64_t kLeastFreeFiles = 64;
 constexpr uint64_t kLeastFreeDivisor = 16;
 
 std::atomic<bool> continued = false;
+std::atomic<bool> told_to_end = false;
 
 }  // namespace
 
@@ -29,6 +30,9 @@ HostWatch::HostWatch(const std::string& scratch)
       earlier_kills_(HostOutOfMemoryKills()),
       earlier_refused_tasks_(ReadGroupLimits().refused_tasks) {
   std::signal(SIGCONT, [](int) { continued = true; });
+  // Sent to all of a worker's processes, these end compilers, which set their own handlers.
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGQUIT})
+    std::signal(signal, [](int) { told_to_end = true; });
 }
 
 void HostWatch::Glance(ipc::Deadline slept_from) {
@@ -58,6 +62,7 @@ std::string HostWatch::Trouble() const {
   if (RanOutOfMemory()) return "the host ran out of memory";
   if (ReadGroupLimits().refused_tasks > earlier_refused_tasks_)
     return "the worker's control group ran out of processes";
+  if (told_to_end) return "its processes were told to end";
   return paused_ ? kPaused : "";
 }
 

@@ -7,8 +7,8 @@
 
 namespace assay::sandbox {
 
-// For the keeper's process alone, since it takes over SIGCONT. Code that keeps within the sandbox's
-// limits cannot bring any of it about on a host that has room for those limits.
+// For the keeper's process alone, since it takes over several signals. Code that keeps within the
+// sandbox's limits cannot bring any of it about on a host that has room for those limits.
 class HostWatch {
  public:
   explicit HostWatch(const std::string& scratch);
