@@ -1,6 +1,7 @@
 """TLS, tokens and roles, and gRPC's standard services, seen by clients that are not ours."""
 
 import os
+import subprocess
 import urllib.error
 
 import grpc
@@ -11,7 +12,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from harness import assay, task
+from harness import ASSAY, assay, task
 from scraping import fetch
 from service import UNPARSABLE
 
@@ -166,3 +167,9 @@ def test_another_address_needs_both_tls_and_tokens(unstarted, flag):
         run = assay("coordinator", "--db", unstarted.database, flag, "0.0.0.0:0", *partial)
         assert (run.returncode, "--allow-unauthenticated" in run.stderr) == (2, True)
     assert not unstarted.database.exists()
+
+
+def test_a_token_that_is_printed_to_a_file_is_its_owners_alone(tmp_path):
+    command = 'umask 022; "$0" token me --roles read --tokens tokens > me.token'
+    subprocess.run(["sh", "-c", command, ASSAY], cwd=tmp_path, check=True)
+    assert (tmp_path / "me.token").stat().st_mode & 0o777 == 0o600

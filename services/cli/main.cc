@@ -127,7 +127,7 @@ void AddCoordinatorFlags(CLI::App& app, Flags& flags) {
   app.add_option("--tokens", options.tokens, "Admit only these; `assay token` writes the file")
       ->type_name("FILE");
   app.add_flag("--allow-unauthenticated", options.allow_unauthenticated,
-               "Serve addresses other than loopback without TLS or without tokens");
+               "Serve other users without tokens, and other machines without TLS or tokens");
   app.add_option("--lease", options.lease_seconds, "How long a silent worker keeps its jobs")
       ->type_name("SECONDS")
       ->check(Between(1, kMaxTimeoutSeconds))

@@ -1,5 +1,7 @@
 // assay cancel, status, prune, backup and token: the commands that look after a service.
 #include <spdlog/fmt/fmt.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "analysis/verdict_json.h"
 #include "cli/client.h"
@@ -71,6 +73,9 @@ int MakeToken(const Flags& flags, const Signals& /*signals*/) {
   RequireNoDatabase("--tokens", flags.coordinator.tokens);
   if (IsSameOutput(flags.coordinator.tokens, std::string(kStandardOutput)))
     throw InputError("the token itself would land in the file of hashes; print it to another file");
+  // A shell makes the file of `> name.token` with the umask, which usually lets everyone read it.
+  if (struct stat output{}; fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode))
+    fchmod(STDOUT_FILENO, output.st_mode & S_IRWXU);
   Print(coordinator::AddToken(flags.coordinator.tokens, flags.id, flags.roles) + '\n');
   return kAllPassed;
 }
