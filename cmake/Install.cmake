@@ -10,7 +10,7 @@ if(ASSAY_BUILD_SERVICE)
   install(PROGRAMS deploy/make-secrets.sh deploy/slurm/assay-worker.sbatch DESTINATION share/assay)
   install(DIRECTORY examples DESTINATION share/assay PATTERN __pycache__ EXCLUDE)
   install(DIRECTORY docs DESTINATION share/doc/kernel-assay)
-  install(FILES README.md DESTINATION share/doc/kernel-assay)
+  install(FILES README.md CHANGELOG.md DESTINATION share/doc/kernel-assay)
   install(FILES LICENSE DESTINATION share/doc/kernel-assay RENAME copyright)
 endif()
 
