@@ -52,6 +52,7 @@ THOUGHTS = [
     f"<answer>\n{fenced(DRAFT)}</answer>\nNo, wait.",
     fenced(f"{DRAFT}# Before </think>\n") + f"Or:\n{DRAFT}",
     f"<reasoning>Simple.</reasoning>\n{fenced(DRAFT)}",
+    f"{fenced(DRAFT)}So the # of blocks is fine. ",
 ]
 MENTIONS = [
     "",
@@ -73,6 +74,11 @@ FORMS = [
     "<answer>{code}</answer>",
     "<answer>\n```python\n{code}```\n</answer>\nNot:\n" + fenced(DRAFT),
     "<answer>\n{code}",
+    f"<answer>\n{fenced(DRAFT)}</answer>\nWait, better:\n<answer>\n" + fenced("{code}"),
+    "<answer>\n{code}</answer>\nThe code is inside the <answer></answer> tags.",
+    fenced("{code}") + "<answer>The kernel above.</answer>",
+    fenced("{code}") + "My reasoning is between <think> and </think> above.",
+    "Reasoning goes in <think>, then code:\n" + fenced("{code}"),
 ]
 
 
@@ -94,6 +100,14 @@ def test_only_the_answer_counts_whatever_surrounds_it():
 def test_a_reply_that_only_thinks_has_no_answer(ending):
     for thought in THOUGHTS:
         assert extract(f"<think>\n{thought}{ending}") == REPLY["NO_ANSWER"]
+
+
+def test_a_heading_does_not_hide_the_end_of_reasoning():
+    assert_same_code(f"{fenced(DRAFT)}## Done </think>\n{ANSWER}", ANSWER)
+
+
+def test_the_outermost_tag_closes_those_left_open_inside():
+    assert_same_code(f"<think>Format: <reasoning>\n{fenced(DRAFT)}</think>{ANSWER}", ANSWER)
 
 
 def test_a_repeated_opening_tag_is_closed_once():

@@ -32,12 +32,16 @@ _STRING = r"""(?<!\\)"(?:[^"\\\n]|\\.)*+"|(?<![\w\\])[rbf]{0,2}'(?:[^'\\\n]|\\.)
 _TAG_OR_CONTEXT = re.compile(
     rf"""{_TAG}
       | (?P<quoted> {_STRING} | (?<!`)`[^`\n]++`(?!`) )
-      | (?P<comment> (?:^|(?<=[>▷\]]))[ \t]*+(?:\#|//|/\*) | [ \t]\#(?!\d) | [;{{}}][ \t]*+/[/*] )
+      | (?P<comment> (?:^|(?<=[>▷\]]))[ \t]*+(?:\#|//|/\*) | [;{{}}][ \t]*+/[/*] )
+      | (?P<comment_if_in_code> [ \t]\#(?!\d) )
       | (?P<newline> \n )""",
     re.MULTILINE | re.VERBOSE,
 )
+_OPENING = ("reasoning", "answer")
 _LINE_END = re.compile(r"[ \t]*+$", re.MULTILINE)
-_IN_A_SENTENCE = re.compile(r"(?<=\w )<\w+> [a-z]")
+_IN_A_SENTENCE = re.compile(r"(?<=\w )<\w+>(?: [a-z]|[,.;:)])")
+_NAME_IN_TAG = re.compile(_REASONING)
+_CODE_SIGN = re.compile(r"```|^[ \t]*+(?:import |class |def |#include)", re.MULTILINE)
 
 _FENCE = re.compile(
     r"^(?P<lead>[^`\n]*+)(?P<ticks>`{3,}+)[ \t]*+(?P<language>[\w+#-]*+)(?P<rest>.*)\n?",
@@ -88,8 +92,8 @@ def answer_in(reply: str) -> str:
     outside: list[str] = []
     # Where in `outside` an answer's tag is open, and the last answer whose tag was closed.
     opened, tagged = None, ""
-    # The reasoning tags that are open. One that is repeated is still closed once.
-    reasoning: set[str] = set()
+    # The names of the open reasoning tags, outermost first. A repeated one is still closed once.
+    reasoning: dict[str, None] = {}
     start = 0
     tags = _Tags(reply)
     while tag := tags.next(is_reasoning=bool(reasoning)):
@@ -98,20 +102,34 @@ def answer_in(reply: str) -> str:
         start = tag.end()
         match tag.lastgroup:
             case "reasoning":
-                reasoning.add(tag[0])
+                reasoning[_name_in(tag[0])] = None
             case "reasoning_end" if reasoning:
-                reasoning.pop()
+                name = _name_in(tag[0])
+                if name == next(iter(reasoning)) or name not in reasoning:
+                    reasoning.clear()
             case "reasoning_end":  # The prompt held the opening tag.
                 outside, opened, tagged = [], None, ""
             case "answer" if not reasoning:
                 opened = len(outside)
             case "answer_end" if not reasoning and opened is not None:
-                opened, tagged = None, "".join(outside[opened:])
+                opened, tagged = None, _if_code(outside[opened:]) or tagged
     if start == 0:
         return reply
     if not reasoning:
         outside.append(reply[start:].lstrip(" "))
-    return tagged or "".join(outside[opened:])
+    unclosed = "" if opened is None else _if_code(outside[opened:])
+    return unclosed or tagged or "".join(outside)
+
+
+def _name_in(tag: str) -> str:
+    name = _NAME_IN_TAG.search(tag)
+    return name[0].lower() if name else ""
+
+
+def _if_code(parts: list[str]) -> str:
+    """An answer's tags may hold only words about the code, which then lies outside them."""
+    text = "".join(parts)
+    return text if _CODE_SIGN.search(text) else ""
 
 
 def parsed(text: str) -> ast.Module | None:
@@ -187,15 +205,21 @@ class _Tags:
         self._is_python: bool | None
         self._look_for_code(0)
         self._fresh_looks = _MOST_FRESH_LOOKS
-        self._in_comment = self._comment_mentions_tags = False
+        self._in_comment = self._comment_mentions_tags = self._line_mentions_opening = False
 
     def next(self, is_reasoning: bool) -> re.Match[str] | None:
         for token in self._tokens:
             if token.lastgroup == "comment":
                 self._in_comment = True
+            elif token.lastgroup == "comment_if_in_code":
+                self._in_comment |= self._piece_around(token.start()) is not None
             elif token.lastgroup == "newline":
-                self._in_comment = self._comment_mentions_tags = False
-            elif token.lastgroup != "quoted" and not self._is_mention(token, is_reasoning):
+                self._in_comment = self._comment_mentions_tags = self._line_mentions_opening = False
+            elif token.lastgroup == "quoted":
+                continue
+            elif self._is_mention(token, is_reasoning):
+                self._line_mentions_opening |= token.lastgroup in _OPENING
+            else:
                 self._in_comment = False
                 # A fence or a string that a draft left open ends here.
                 if self._fresh_looks > 0:
@@ -206,14 +230,17 @@ class _Tags:
 
     def _is_mention(self, tag: re.Match[str], is_reasoning: bool) -> bool:
         reply, code = self._reply, self._python_around(tag.start())
+        ends_line = bool(_LINE_END.match(reply, tag.end()))
         if not self._in_comment:
-            opens = tag.lastgroup in ("reasoning", "answer")
-            return code is not None or (opens and bool(_IN_A_SENTENCE.match(reply, tag.start())))
+            if tag.lastgroup in _OPENING:
+                return code is not None or bool(_IN_A_SENTENCE.match(reply, tag.start()))
+            return code is not None or (self._line_mentions_opening and not ends_line)
         if code and code.is_closed:
             return True
         # A draft may break off in a comment. The tag then touches its last word, or ends the line.
         self._comment_mentions_tags |= reply[tag.start() - 1] in " \t#/("
-        ends_reasoning = is_reasoning and _LINE_END.match(reply, tag.end())
+        may_close = is_reasoning or not (code or self._line_mentions_opening)
+        ends_reasoning = may_close and ends_line and tag.lastgroup == "reasoning_end"
         return self._comment_mentions_tags and not ends_reasoning
 
     def _look_for_code(self, start: int) -> None:
@@ -221,12 +248,15 @@ class _Tags:
         self._pieces = _pieces(self._rest)
         self._piece, self._is_python = _Piece(0, 0), None
 
-    def _python_around(self, place: int) -> _Piece | None:
+    def _piece_around(self, place: int) -> _Piece | None:
         end = len(self._rest)
         place -= len(self._reply) - end
         while self._piece.end <= place:
             self._piece, self._is_python = next(self._pieces, _Piece(end, end)), None
-        if place < self._piece.start:
+        return self._piece if place >= self._piece.start else None
+
+    def _python_around(self, place: int) -> _Piece | None:
+        if self._piece_around(place) is None:
             return None
         if self._is_python is None:
             self._is_python = parsed(self._piece.code_in(self._rest)) is not None
