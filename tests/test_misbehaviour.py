@@ -32,6 +32,7 @@ BROKEN = {
     "segfault": (candidate(f"print('here'); {SEGFAULT}"), "call", "signal 11", "here"),
     "hard-exit": (candidate("import os; os._exit(0)"), "call", "exited with status 0", ""),
     "kills-itself": (candidate("import os; os.kill(os.getpid(), 9)"), "call", "kill or stop", ""),
+    "kills-its-group": (candidate("import os; os.kill(0, 9)"), "call", "by signal", ""),
     "stops-itself": (candidate("import signal; signal.raise_signal(19)"), "call", "or stop", ""),
     "feigns-a-full-disk": (candidate("raise OSError(28, 'No space left')"), "call", "space", ""),
     "feigns-a-full-card": (candidate("raise torch.OutOfMemoryError"), "call", "OutOfMemory", ""),
@@ -41,6 +42,11 @@ BROKEN = {
     "not-triton": (elementwise("tl.no_such_function(x)"), "call", "no_such_function", ""),
 }
 
+ENDS_A_CHILD = """
+    import contextlib, subprocess
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        subprocess.run(["sleep", "60"], timeout=0.1)
+"""
 STATEFUL = {
     "init": "self.state = torch.randn(4, 64)",
     "forward": "self.state = torch.tanh(self.state.to(x.device) + x)\nreturn self.state",
@@ -87,6 +93,7 @@ OTHERS = {
     "task-segfaults": (task(SEGFAULT), candidate()),
     "task-does-not-parse": ("class Model(:", candidate()),
     "task-dies-on-nan": (task(f"if x.isnan().any(): {SEGFAULT}\nreturn x * 2"), candidate()),
+    "ends-a-child": (task(), candidate(prelude=ENDS_A_CHILD)),
     "stateful": (task(**STATEFUL), candidate(**STATEFUL)),
     "normalised": (task(**NORMALISED), candidate(**NORMALISED)),
     "plain-arguments": (
@@ -165,6 +172,7 @@ def test_plain_numbers_among_the_inputs_are_varied(verdicts):
 @pytest.mark.parametrize(
     "id_",
     [
+        "ends-a-child",
         "stateful",
         "normalised",
         "expanded-buffer",

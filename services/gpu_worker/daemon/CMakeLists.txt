@@ -24,6 +24,6 @@ target_link_libraries(worker PUBLIC common metrics sandbox PRIVATE PkgConfig::ht
 
 assay_test(
   worker_test
-  SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc kept_judge_test.cc
-          monitoring_test.cc packages_test.cc slots_test.cc start_line_test.cc
+  SOURCES device_health_test.cc device_share_test.cc gdn_watch_test.cc host_blame_test.cc
+          kept_judge_test.cc monitoring_test.cc packages_test.cc slots_test.cc start_line_test.cc
   LIBRARIES worker PkgConfig::httplib)

@@ -75,6 +75,11 @@ class Attempter {
                    verdict.halt().message());
       verdict = Audit();
     }
+    // Spares remember the host's troubles from long before the job.
+    if (used_spare_ && verdict.halt().outcome() == v1::OUTCOME_ERROR && !MustRunAlone(verdict)) {
+      place_.supply.DropSpares();
+      verdict = Audit();
+    }
     if (MustRunAlone(verdict)) {
       spdlog::info("{:?} will run again alone, since {}", job_.pair().id(),
                    verdict.halt().message());
@@ -148,6 +153,7 @@ class Attempter {
       return verdict;
     }
     pair_ = std::move(issued.pair);
+    used_spare_ = issued.was_spare;
     const bool stop_early = settings_.fail_fast() && !settings_.has_replay();
     v1::Verdict verdict =
         Supervise({place_.runner, place_.device, turn_, stop_, *pair_, std::move(issued.ticket),
@@ -179,6 +185,7 @@ class Attempter {
   const std::stop_token& stop_;
   DeviceShare::Turn turn_;
   std::unique_ptr<SandboxPair> pair_;
+  bool used_spare_ = false;
 };
 
 }  // namespace

@@ -1,29 +1,35 @@
 #include "gpu_worker/daemon/host_blame.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <fstream>
 
 #include "gpu_worker/sandbox/host.h"
 #include "gpu_worker/sandbox/scratch.h"
+#include "gpu_worker/sandbox/spec.h"
 
 namespace assay::worker {
 namespace {
 
-// The words of the halt and of each finding that could bind, or nothing if there is neither.
-std::string ComplaintsIn(const v1::Verdict& verdict) {
+struct Complaint {
   std::string text;
-  const auto add = [&text](const auto& complaint) {
-    text += complaint.message() + "\n" + complaint.last_output();
+  bool is_failure;
+};
+
+// The halt, and each finding that could bind.
+std::vector<Complaint> ComplaintsIn(const v1::Verdict& verdict) {
+  std::vector<Complaint> complaints;
+  const auto add = [&](const auto& complaint, bool is_failure) {
+    complaints.push_back({complaint.message() + "\n" + complaint.last_output(), is_failure});
   };
-  if (verdict.has_halt()) add(verdict.halt());
+  if (verdict.has_halt()) add(verdict.halt(), verdict.halt().outcome() == v1::OUTCOME_FAIL);
   for (const v1::Check& check : verdict.checks()) {
     for (const v1::Finding& finding : check.findings()) {
-      if (finding.severity() != v1::Finding::SEVERITY_WARNING) add(finding);
+      if (finding.severity() != v1::Finding::SEVERITY_WARNING)
+        add(finding, finding.severity() == v1::Finding::SEVERITY_FAIL);
     }
   }
-  return text;
+  return complaints;
 }
 
 // A quota or a failing disk does not show in the free space.
@@ -36,17 +42,32 @@ std::string TroubleInWriting(const std::filesystem::path& folder) {
   return file ? "" : std::string("TMPDIR could not be written: ") + std::strerror(errno);
 }
 
-// A refused allocation leaves no trace outside its process. The claim is believed only on a host
-// that does refuse them.
-std::string TroubleInAllocating(const std::string& complaints) {
-  constexpr std::array kRefusals{"MemoryError",   "allocate memory",       "bad_alloc",
-                                 "out of memory", "failed to map segment", "start new thread"};
-  const auto is_named = [&](const char* words) {
-    return complaints.find(words) != std::string::npos;
+// Whether some complaint has one of these words, and no failure lacks them all.
+bool AreAbout(const std::vector<Complaint>& complaints, std::initializer_list<const char*> words) {
+  const auto is_about = [&](const Complaint& complaint) {
+    return std::ranges::any_of(
+        words, [&](const char* word) { return complaint.text.find(word) != std::string::npos; });
   };
-  return std::ranges::any_of(kRefusals, is_named) && sandbox::HostRationsMemory()
-             ? "memory was refused under the host's `ulimit` or strict overcommit"
-             : "";
+  return std::ranges::any_of(complaints, is_about) &&
+         std::ranges::all_of(complaints, [&](const Complaint& complaint) {
+           return !complaint.is_failure || is_about(complaint);
+         });
+}
+
+// A refusal leaves no trace outside its process. The claim is believed only on a host that would
+// refuse a sandbox what its limits allow.
+std::string TroubleInAllocating(const std::vector<Complaint>& complaints) {
+  const sandbox::Limits limits;
+  // Libraries and threads take address space too.
+  const int64_t mapped_bytes = 2 * limits.memory_bytes;
+  if (AreAbout(complaints, {"MemoryError", "allocate memory", "bad_alloc", "failed to map segment",
+                            "start new thread"}) &&
+      sandbox::HostRationsMemory(mapped_bytes))
+    return "memory was refused under the host's `ulimit` or strict overcommit";
+  if (AreAbout(complaints, {"Resource temporarily unavailable", "start new thread"}) &&
+      sandbox::HostRationsTasks(limits.tasks))
+    return "a process was refused under the host's `ulimit -u`";
+  return "";
 }
 
 }  // namespace
@@ -66,7 +87,7 @@ void DiscardEvidence(v1::Verdict& verdict, const std::string& why) {
 
 void DiscardIfHostIsToBlame(v1::Verdict& verdict, std::string trouble,
                             const std::filesystem::path& folder) {
-  const std::string complaints = ComplaintsIn(verdict);
+  const std::vector<Complaint> complaints = ComplaintsIn(verdict);
   if (complaints.empty()) return;
   if (trouble.empty()) trouble = TroubleInWriting(folder);
   if (trouble.empty()) trouble = TroubleInAllocating(complaints);

@@ -28,7 +28,7 @@ SandboxSupply::Issued SandboxSupply::Take(ipc::CandidateMode mode,
                                           std::unique_ptr<JudgeSandbox> kept,
                                           const std::stop_token& stop) {
   if (std::unique_ptr<SandboxPair> spare = kept ? nullptr : TakeSpare(mode))
-    return {std::move(spare), {}};
+    return {.pair = std::move(spare), .was_spare = true};
   StartLine::Ticket ticket = line_.Enter(stop);
   return {std::make_unique<SandboxPair>(runner_, device_, mode, /*spare=*/false, std::move(kept)),
           std::move(ticket)};

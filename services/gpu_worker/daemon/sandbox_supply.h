@@ -29,6 +29,7 @@ class SandboxSupply {
     std::unique_ptr<SandboxPair> pair;
     // While it lives, the pair counts as starting.
     StartLine::Ticket ticket;
+    bool was_spare = false;
   };
 
   SandboxSupply(Runner& runner, const Device& device, const DeviceShare& share, size_t spares)

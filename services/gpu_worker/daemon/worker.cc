@@ -54,6 +54,8 @@ class Worker {
         runner_(options, stops.abort),
         packages_(runner_.readable()),
         on_abort_(stops.abort, [this] { Abort(); }) {
+    // The first reading must show what the template imported, however late the first job comes.
+    if (!options.is_private) packages_.ReadAgain();
     for (const Device& device : runner_.devices())
       stations_.emplace_back(runner_, device, SparesFor(device), abort_.get_token());
   }

@@ -65,6 +65,11 @@ void SetLimits(const Spec& spec) {
   lower(RLIMIT_NOFILE, kOpenFiles);
   lower(RLIMIT_NICE, 0);
   lower(RLIMIT_RTPRIO, 0);
+  // SIGXCPU would look like a crash. The hard limit sends SIGKILL, which is known for the host's.
+  if (rlimit time{}; getrlimit(RLIMIT_CPU, &time) == 0) {
+    time.rlim_cur = time.rlim_max;
+    Checked(setrlimit(RLIMIT_CPU, &time), "setrlimit");
+  }
   // Backstops for what can grow between two looks of the keeper.
   lower(RLIMIT_FSIZE, 2 * spec.limits.scratch_bytes);
   // Outside a user namespace the user's other tasks count too, so they get room to grow.

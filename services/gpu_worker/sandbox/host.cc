@@ -5,11 +5,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "gpu_worker/sandbox/control_group.h"
 #include "gpu_worker/sandbox/proc_file.h"
 
 namespace assay::sandbox {
+namespace {
+
+bool IsLimitedBelow(int resource, int64_t wanted) {
+  rlimit limit{};
+  return getrlimit(resource, &limit) == 0 && std::cmp_less(limit.rlim_cur, wanted);
+}
+
+}  // namespace
 
 int64_t HostTasks() {
   const std::string load = ReadProcFile("/proc/loadavg").value_or("");
@@ -28,14 +37,14 @@ int64_t HostMemoryBytes() {
   return std::min(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), ReadGroupLimits().memory_bytes);
 }
 
-bool HostRationsMemory() {
-  const auto is_limited = [](int resource) {
-    rlimit limit{};
-    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-  };
-  return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) ||
-         ReadProcFile("/proc/sys/vm/overcommit_memory") == "2\n";
+bool HostRationsMemory(int64_t bytes) {
+  const std::string text = ReadProcFile("/proc/meminfo").value_or("");
+  return IsLimitedBelow(RLIMIT_AS, bytes) || IsLimitedBelow(RLIMIT_DATA, bytes) ||
+         (ReadProcFile("/proc/sys/vm/overcommit_memory") == "2\n" &&
+          BytesAfter(text, "CommitLimit:") - BytesAfter(text, "Committed_AS:") < bytes);
 }
+
+bool HostRationsTasks(int64_t tasks) { return IsLimitedBelow(RLIMIT_NPROC, HostTasks() + tasks); }
 
 int HostCores() {
   cpu_set_t allowed;

@@ -18,8 +18,11 @@ HostMemory ReadHostMemory();
 // The machine's memory, or the limit of this process's control group if that is less.
 int64_t HostMemoryBytes();
 
-// Whether an allocation can be refused though the machine has the memory for it.
-bool HostRationsMemory();
+// Whether a process can be refused less memory than this, though the machine has it.
+bool HostRationsMemory(int64_t bytes);
+
+// Likewise for so many more processes and threads, by the user's own limit.
+bool HostRationsTasks(int64_t tasks);
 
 // The cores that this process may run on, or its control group's quota if that is less.
 int HostCores();

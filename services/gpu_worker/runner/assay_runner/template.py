@@ -20,7 +20,14 @@ import torch
 import triton
 
 from assay_gdn_check import back_ends
-from assay_runner import _native, compute_mode, extensions, triton_cache, triton_hooks
+from assay_runner import (
+    _native,
+    child_signals,
+    compute_mode,
+    extensions,
+    triton_cache,
+    triton_hooks,
+)
 from assay_runner.driver_helper import DriverHelper
 from assay_runner.host_paths import readable_paths
 from assay_runner.hosts import CandidateHost, TaskHost
@@ -63,6 +70,7 @@ def _warm_up(helper: DriverHelper) -> None:
     triton_cache.install()
     triton_hooks.install()
     extensions.install()
+    child_signals.install()
     for module in _IMPORTED_LATE:
         importlib.import_module(module)
     helper.load()
