@@ -253,5 +253,11 @@ def test_a_rise_in_undecided_kernels_regresses_but_noise_does_not(diff):
     assert not diff(night("t", 40, 8, 2), night("t", 38, 8, 4), "--rates")["regressed"]
 
 
+def test_rates_take_a_night_that_lost_most_kernels_for_incomplete(diff):
+    old = night("t", 8, 0) + night("u", 8, 0)
+    assert diff(old, night("t", 7, 0), "--rates")["incomplete"]
+    assert not diff(old, night("t", 8, 0), "--rates")["regressed"]
+
+
 def test_rates_know_a_task_by_its_text_if_its_name_is_new(diff):
     assert diff(night("monday", 12, 0), night("tuesday", 0, 12), "--rates")["regressed"]

@@ -7,6 +7,7 @@ from tables import complaint, pairs_in, print_pairs
 
 FUNCTIONAL = task().replace("*rest", "fn=torch.relu")
 TEXTS = {"T": task(), "F": FUNCTIONAL, "C": candidate(), "U": "__global__ void k();", "H": "x = 1"}
+TEXTS |= {"A": "from mine import Fast\nModelNew = Fast"}
 TEXTS |= {"B": "def relu(x): ...", "16": "precision: fp16", "32": "precision: fp32"}
 
 
@@ -71,6 +72,16 @@ RUN_PAIRS = {f"level_1_problem_19_sample_{n}": "kb/level1/19_ReLU.py" for n in (
         ("T:d/ReLU_Ref.py T:d/add.py C:d/relu_1.py", "d", {"d/relu_1": "d/ReLU_Ref.py"}),
         ("T:e/reference.py C:e/k.py @../e:d/link", "d", {"link/k": "e/reference.py"}),
         ("T:e/t.py C:e/k.py @../e/t.py:d/reference.py @../e/k.py:d/a.py", "d", {"d/a": "e/t.py"}),
+        (
+            "T:d/relu_ref.py C:d/relu_a.py T:e/reference.py C:e/k.py @../e:d/examples",
+            "d",
+            {"examples/k": "e/reference.py", "d/relu_a": "d/relu_ref.py"},
+        ),
+        (
+            RUN + PROBLEMS + "T:run/best/reference.py C:run/best/a.py",
+            "run kb",
+            {"best/a": "run/best/reference.py"} | RUN_PAIRS,
+        ),
         ("T:.d/reference.py C:.d/k.py", ".d", {".d/k": ".d/reference.py"}),
         (RUN + PROBLEMS, "run kb", RUN_PAIRS),
         (RUN + PROBLEMS + "T:kb/prompts/add.py C:kb/prompts/add_new.py", "run kb", RUN_PAIRS),
@@ -120,6 +131,9 @@ def pytz_in(folder):
         ("H:d/e/pytz-1.dist-info/RECORD" + pytz_in("d/e"), "d/e: left out, since it holds"),
         ("C:d/e/site-packages/relu.py", "d/e/site-packages: left out, since it holds installed"),
         (pytz_in("d/vendor"), "d/vendor/pytz/tzinfo.py: left out, since it was matched with no"),
+        ("B:d/lib/reference.py C:d/lib/fwd.py", "d/lib/fwd.py: left out, since it was matched"),
+        ("C:d/v2/__init__.py", "d/v2/__init__.py: left out, since its name starts with _"),
+        ("A:d/more/fused.py", "d/more/fused.py: left out, since it was matched with no"),
         ("B:d/more/softmax.py", "d/more/softmax.py: left out, since it was matched with no"),
         ("@.:d/loop", "d/loop: left out, since it is the same folder as d"),
         ("@..:d/up T:e/reference.py C:e/a.py", "d/up: left out, since it is a link to a folder"),
@@ -163,6 +177,7 @@ SECOND_RUN = "C:two/level_1_problem_1_sample_0_kernel.py "
             "fp16",
         ),
         ("level: 1\nprompt: |\n  precision: fp16\n", "run kb", None),
+        ("", "run kb", None),
         ("precision: fp8", "run two kb --precision bf16", "bf16"),
     ],
 )
@@ -185,7 +200,6 @@ def test_a_runs_precision_is_the_batchs(tree, service, config, arguments, precis
         ("precision: [fp16]", ":1: the precision"),
         ("precision: fp16\nprecision: fp32", ":2: a second precision"),
         ("precision fp16", ":1: it is not a mapping"),
-        ("", ":1: it is not a mapping"),
         ("x: " + "[" * 200_000, ":1: "),
     ],
     ids=lambda value: value[:20],

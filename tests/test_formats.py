@@ -193,7 +193,15 @@ def test_other_ways_to_save_a_table(save, data):
 
 
 @pytest.mark.parametrize(
-    "remark", [b"Total,,,3", b"Total,2,2,3", b",Total,,3", b"-,-,-,ms", b"Mean, , ,1.5"]
+    "remark",
+    [
+        b"Total,,,3",
+        b"Total,2,2,3",
+        b",Total,,3",
+        b"-,-,-,ms",
+        b"Mean, , ,1.5",
+        b"Total,,n/a,3",
+    ],
 )
 def test_a_row_of_totals_or_units_is_named_and_is_no_kernel(save, remark):
     path = save(as_csv([row | {"speedup": 1.5} for row in PLAIN]) + remark + b"\n")
@@ -206,8 +214,17 @@ def test_a_blank_on_one_side_is_still_a_pair(save):
     assert pairs_in(save(as_csv(rows))) == rows
 
 
-def test_a_list_that_only_describes_the_table_is_named(save):
-    path = save(json.dumps({"models": [{"name": "m"}], "data": PLAIN}).encode())
+@pytest.mark.parametrize(
+    "other",
+    [
+        [{"id": "m", "name": "x"}],
+        {"reference": "v1", "candidate": "v2"},
+        {"rows": [{"id": "c", "reference": REF}]},
+        [json.dumps(PLAIN[0])],
+    ],
+)
+def test_what_else_lies_beside_the_table_is_named(save, other):
+    path = save(json.dumps({"models": other, "data": PLAIN}).encode())
     assert pairs_in(path) == PLAIN
     assert f'{path}:1 ("models"): left out' in print_pairs(path).stderr
 
@@ -219,7 +236,7 @@ def test_a_list_that_only_describes_the_table_is_named(save):
         [{"id": "c", "reference": REF}, PLAIN[1]],
         [PLAIN[1], None],
         table("prompt reply", (REF, ONE)),
-        table("id prompt reply", ("c", "r", "k")),
+        table("id prompt reply", ("c", REF, "k")),
         table("reference_code kernel_code", ("r", "k")),
         {"part": [PLAIN[1]]},
         [[PLAIN[1]]],

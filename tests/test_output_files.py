@@ -130,6 +130,7 @@ def inputs(tmp_path, sh):
         echo 'def (' > outside; ln -s ../outside run/a.py; cp outside run/k0.py; ln outside hard
         ln -s new.db soon; ln -s . here; echo {} > policy; echo secret > token; echo pem > ca
         printf 'prompt,reply\\na,b\\n' | tee a.csv > b.csv; { cat a.pairs; echo {; } > flawed
+        { echo '{"run": "x"}'; cat a.pairs; } > headed
     """)
 
 
@@ -150,6 +151,7 @@ def inputs(tmp_path, sh):
         f"{AUDIT} run --csv hard",
         f"{AUDIT} --json *.pairs",
         f"{AUDIT} --json flawed b.pairs",
+        f"{AUDIT} --json headed b.pairs",
         f"{AUDIT} --json pairs.gz b.pairs",
         f"{AUDIT} --column reference=prompt --column candidate=reply --csv *.csv",
         f"{AUDIT} --junit run/*.py",
@@ -172,6 +174,14 @@ def test_an_input_or_a_database_is_refused_before_any_work(tmp_path, sh, inputs,
         run.stderr
     )
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("flag", FORMATS)
+def test_kernelbenchs_own_results_are_refused(sh, flag):
+    run = sh(
+        f"""echo '{{"1": [{{"correctness": true}}]}}' > its; assay results v.jsonl {flag} its"""
+    )
+    assert (run.returncode, "another program's results" in run.stderr) == (2, True)
 
 
 def test_earlier_outputs_may_be_replaced_even_among_the_inputs(tmp_path, sh, inputs):

@@ -100,6 +100,11 @@ Comparison Compare(const Side* before, const Side& after, const DiffOptions& opt
     comparison.warnings.push_back(std::move(warning));
   comparison.differences = DifferencesInSetUp(*before, after);
   if (options.rates) {
+    // No id says which are gone, and the few that are left could not show a rise.
+    if (2 * after.verdicts.size() < before->verdicts.size()) {
+      comparison.incomplete = true;
+      comparison.warnings.emplace_back("The new side has fewer than half as many kernels.");
+    }
     comparison.rates = CompareRates(*before, after, options.alpha, comparison.warnings);
   } else {
     comparison.changes = CompareIds(*before, after, options.slower_percent, comparison.warnings);

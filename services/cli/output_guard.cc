@@ -32,11 +32,21 @@ FileIdentity IdentityOf(const std::string& path) {
 
 // Empty unless it is a regular file.
 std::string FirstBytesOf(const fs::path& path) {
-  constexpr std::streamsize kBytes = 256;
+  constexpr std::streamsize kBytes = 64 << 10;
   if (std::error_code absent; !is_regular_file(path, absent)) return "";
   std::string bytes(kBytes, '\0');
   bytes.resize(std::ifstream(path, std::ios::binary).read(bytes.data(), kBytes).gcount());
   return bytes;
+}
+
+bool HasText(const std::string& text, const char* part) {
+  return text.find(part) != std::string::npos;
+}
+
+// A KernelBench run's eval_results.json, whose times could not be had again.
+bool HoldsAnothersResults(const std::string& path) {
+  const std::string start = FirstBytesOf(path);
+  return HasText(start, "\"correctness\":") && !HasText(start, "outcome\":");
 }
 
 std::set<std::string> InputsOf(const Flags& flags) try {
@@ -64,8 +74,13 @@ std::set<std::string> InputsOf(const Flags& flags) try {
   throw InputError(error.path1().string() + ": " + error.code().message());
 }
 
-// Only its first row is read, so a flaw further down does not cost a file its protection.
+// Only its start is read, so a flaw further down does not cost a file its protection.
 bool HoldsPairs(const std::string& path, const Flags& flags) {
+  // A table that cannot be read still shows its tasks. Our own files may quote one.
+  if (const std::string start = FirstBytesOf(path);
+      HasText(start, "def get_inputs") && !HasText(start, "outcome") &&
+      !HasText(start, "<testsuite") && !HasText(start, "<html"))
+    return true;
   for (const InputOptions& options : {flags.input, InputOptions()}) {
     bool has_pair = false;
     try {
@@ -83,7 +98,9 @@ bool HoldsPairs(const std::string& path, const Flags& flags) {
 
 // It may lie among the sources, where an earlier replay put it.
 bool IsReplayScript(const std::string& path) {
-  return FirstBytesOf(path).find("Shows one fault that Kernel Assay found") != std::string::npos;
+  constexpr size_t kHeadingBytes = 256;
+  return HasText(FirstBytesOf(path).substr(0, kHeadingBytes),
+                 "Shows one fault that Kernel Assay found");
 }
 
 }  // namespace
@@ -118,6 +135,8 @@ void RequireWritable(const char* what, const std::string& path, Content content,
   }
   RequireNoDatabase(what, file);
   if (IsStream(file) || FirstBytesOf(file).empty()) return;
+  if (HoldsAnothersResults(file))
+    throw InputError(fmt::format("{} would replace another program's results in {}", what, path));
   // In `--json *.jsonl`, the shell makes the first input the flag's value.
   const bool is_source = HasSourceExtension(file) || HasSourceExtension(LinkTarget(file));
   if (is_source ? content == Content::kVerdicts : HoldsPairs(file, flags)) {

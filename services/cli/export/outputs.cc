@@ -2,9 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include <fstream>
 #include <iostream>
-#include <sstream>
 
 #include "analysis/verdict_json.h"
 #include "cli/export/csv.h"
@@ -61,20 +59,8 @@ std::vector<Output> OutputsOf(const Flags& flags) {
   return outputs;
 }
 
-// A KernelBench run has a file of the same name, whose times could not be had again.
-void RequireNotAnothers(const fs::path& path) {
-  std::error_code absent;
-  if (path == kStandardOutput || !fs::is_regular_file(path, absent)) return;
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  const auto has = [&](const char* key) { return text.view().find(key) != std::string_view::npos; };
-  if (has("\"correctness\"") && !has("\"assay_outcome\""))
-    throw InputError("--eval-results would replace another program's results in " + path.string());
-}
-
 void RequireFreeFor(const Output& output, const Flags& flags) {
   RequireWritable(output.flag, output.path, Content::kVerdicts, flags);
-  if (output.format == nullptr) RequireNotAnothers(output.path);
   for (const Output& other : OutputsOf(flags)) {
     if (other.format != output.format && IsSameOutput(output.path, other.path)) {
       throw InputError(

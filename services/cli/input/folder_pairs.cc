@@ -78,16 +78,15 @@ fs::path NameInFolder(const fs::path& root, const fs::path& file) {
 
 std::vector<FilePair> PairsBesideReferences(const fs::path& root, const SourceFiles& sources) {
   TaskIndex references;
-  std::set<fs::path> with_work;
+  // Libraries have modules of that name too.
+  const bool has_tasks = std::ranges::any_of(sources, &SourceFile::names_inputs);
   for (const SourceFile& file : sources) {
-    if (file.is_reference) references[file.path.parent_path()].push_back(&file);
-    if (file.is_task || file.has_kernel) with_work.insert(file.path.parent_path());
+    if (file.is_reference && (file.names_inputs || !has_tasks))
+      references[file.path.parent_path()].push_back(&file);
   }
   std::vector<FilePair> pairs;
   for (const SourceFile& file : sources) {
     const fs::path folder = file.path.parent_path();
-    // Libraries have modules of that name too, and those must not displace the real tasks.
-    if (!with_work.empty() && !with_work.contains(folder)) continue;
     if (!file.is_cuda && !file.is_reference && references.contains(folder))
       pairs.push_back(PairInFolder(root, references[folder], file.path));
   }

@@ -40,7 +40,8 @@ std::set<fs::path> ListEntries(const fs::path& folder, std::set<fs::path>& sourc
   for (const fs::path& path : fs::directory_iterator(folder)) {
     std::error_code broken;
     const bool is_folder = fs::is_directory(path, broken);
-    if (!is_folder && (!HasSourceExtension(path) || path.stem() == "__init__")) {
+    const bool only_marks_a_package = path.stem() == "__init__" && !SourceFile(path).has_kernel;
+    if (!is_folder && (!HasSourceExtension(path) || only_marks_a_package)) {
       if (broken) passed_over[path] = "it leads nowhere: " + broken.message();
     } else if (const std::string why = WhyPassedOver(path, is_folder); why.empty()) {
       (is_folder ? folders : sources).insert(path);

@@ -64,19 +64,18 @@ bool HoldsRow(const Json& value, const RowSink& sink) {
          (value.is_structured() && std::any_of(value.begin(), value.end(), holds));
 }
 
-// A list beside the pairs may be a split with other columns, or only say something about them.
-void RequireNoPairsIn(const Json& other, const std::string& place, const InputRow& pair,
-                      const RowSink& sink) {
+bool HasLines(const Json& value) { return value.dump().find("\\n") != std::string::npos; }
+
+// What lies beside the pairs may be a split with other columns, or only say something about them.
+void RequireNoPairsIn(const Json& other, const std::string& place, const RowSink& sink) {
+  if (!other.is_structured()) return;
   const bool has_records = other.is_array() && std::any_of(other.begin(), other.end(),
                                                            std::mem_fn(&Json::is_structured));
-  bool is_split = HoldsRow(other, sink);
-  for (size_t i = 0; has_records && i < other.size(); ++i) {
-    for (const auto& cell : other[i].items())
-      is_split |= pair.Has(cell.key()) || cell.value().dump().find("\\n") != std::string::npos;
-  }
-  if (is_split)
+  // A lone object may name a run's reference and candidate without holding their code.
+  const bool may_be_rows = has_records || HasLines(other);
+  if ((may_be_rows && HoldsRow(other, sink)) || (has_records && HasLines(other)))
     throw InputError(place + ": its rows are unlike the others; give it a file of its own");
-  if (has_records) sink.pass_over(place);
+  if (may_be_rows || HoldsRow(other, sink)) sink.pass_over(place);
 }
 
 // {"train": [row], "test": [row]}, in the order of the keys. In CUDA-L1 those are levels.
@@ -97,7 +96,7 @@ InnerRows ListedRows(const InputRow& outer, const RowSink& sink) {
   }
   if (rows.empty()) return {};
   for (const auto& [key, other] : others)
-    RequireNoPairsIn(*other, fmt::format("{} ({:?})", outer.place, key), {rows[0].second}, sink);
+    RequireNoPairsIn(*other, fmt::format("{} ({:?})", outer.place, key), sink);
   return rows;
 }
 
@@ -107,8 +106,8 @@ InnerRows RowsInside(const InputRow& outer, const RowSink& sink) {
   InnerRows rows = LabelledRows(Transposed(outer.cells), sink);
   if (!rows.empty() || sink.is_known(outer.cells)) return rows;
   rows = LabelledRows(outer.cells, sink);
-  if (rows.empty()) rows = LabelledRows(Joined(outer.cells), sink);
-  return rows.empty() ? ListedRows(outer, sink) : std::move(rows);
+  if (rows.empty()) rows = ListedRows(outer, sink);
+  return rows.empty() ? LabelledRows(Joined(outer.cells), sink) : std::move(rows);
 }
 
 }  // namespace assay::cli

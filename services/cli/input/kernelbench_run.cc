@@ -61,7 +61,8 @@ std::vector<FilePair> PairsOfRun(const fs::path& root, const SourceFiles& source
 
 std::string PrecisionIn(const fs::path& config) try {
   const YAML::Node settings = YAML::Load(ReadSmallFile(config));
-  if (!settings.IsMap()) throw YAML::Exception(settings.Mark(), "it is not a mapping of settings");
+  if (!settings.IsMap() && !settings.IsNull())
+    throw YAML::Exception(settings.Mark(), "it is not a mapping of settings");
   std::string precision;
   for (const auto& setting : settings) {
     if (LowerCase(setting.first.Scalar()) != "precision" || setting.second.IsNull()) continue;

@@ -120,10 +120,22 @@ class SourcePaths {
     const auto& [sources, passed_over] = folder;
     const bool has_problems = has_run_ && std::ranges::any_of(sources, &SourceFile::is_problem);
     std::vector<FilePair> pairs = PairsBesideReferences(root, sources);
-    if (pairs.empty()) pairs = PairsOfRun(root, sources, problems_);
+    // One folder with a reference.py must not displace the pairs of another layout.
+    std::set<fs::path> settled;
+    for (const FilePair& pair : pairs) settled.insert(pair.reference.parent_path());
+    SourceFiles rest = sources;
+    std::erase_if(rest,
+                  [&](const auto& file) { return settled.contains(file.path.parent_path()); });
+    const bool is_run = std::ranges::any_of(rest, [&](const SourceFile& file) {
+      return file.is_run_kernel && fs::equivalent(file.path.parent_path(), root);
+    });
+    std::vector<FilePair> more;
+    if (pairs.empty() || is_run) more = PairsOfRun(root, rest, problems_);
     // KernelBench's repository has pairs too, which are only the examples of its prompts.
     const bool is_kernelbench = has_problems && std::ranges::any_of(sources, IsProblemOfALevel);
-    if (pairs.empty() && !is_kernelbench) pairs = OtherPairsIn(root, sources);
+    if (more.empty() && !is_kernelbench)
+      more = pairs.empty() ? OtherPairsIn(root, rest) : PairsByContent(root, rest);
+    pairs.insert(pairs.end(), more.begin(), more.end());
     if (pairs.empty() && !has_problems) throw InputError(root.string() + ": " + WhyNoPairs(folder));
     for (const FilePair& pair : pairs) AddPair(pair);
     for (const auto& [path, why] : passed_over) batch_.LeaveOut(path, why);

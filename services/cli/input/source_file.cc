@@ -38,9 +38,11 @@ SourceFile::SourceFile(fs::path file) : path(std::move(file)), bare_name(path.st
   const std::string code =
       fs::is_regular_file(path, unreadable) ? ReadBytes(std::ifstream(path)) : "";
   has_kernel = is_cuda || is_run_kernel || RE2::PartialMatch(code, kernel);
+  names_inputs = code.find("get_inputs") != std::string::npos;
   is_task = !has_kernel && Defines(code, "def", "get_inputs");
   is_functional = is_task && RE2::PartialMatch(code, functional);
-  is_settings = !has_kernel && RE2::FullMatch(code, settings);
+  is_settings =
+      !has_kernel && code.find("ModelNew") == std::string::npos && RE2::FullMatch(code, settings);
 }
 
 std::string ReadSource(const fs::path& path) {

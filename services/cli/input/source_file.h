@@ -29,7 +29,8 @@ struct SourceFile {
   bool is_run_kernel;
   bool is_problem;
   bool has_kernel;
-  // It has `get_inputs`, and no kernel.
+  bool names_inputs;
+  // It defines `get_inputs`, and has no kernel.
   bool is_task;
   // A task whose `forward` takes the function to call, as a CUDA candidate needs.
   bool is_functional;

@@ -113,14 +113,15 @@ class TableReader {
                                            has_task ? layout_->candidate : layout_->reference));
   }
 
-  // A row of totals or units has no letter for a candidate. Its reference has none either, or is a
-  // label of one line below references of several.
+  // A row of totals or units has one line on each side, and no letter on either. Below programs,
+  // one side may be a label.
   bool IsRemark(const v1::Pair& pair) {
-    static const RE2 letter(R"(\pL)");
-    const bool is_program = pair.reference().find('\n') != std::string::npos;
-    has_programs_ |= is_program;
-    return !is_program && !RE2::PartialMatch(pair.candidate(), letter) &&
-           (has_programs_ || !RE2::PartialMatch(pair.reference(), letter));
+    static const RE2 no_code(R"([^\pL\n]*)");
+    const int blanks = static_cast<int>(RE2::FullMatch(pair.reference(), no_code)) +
+                       static_cast<int>(RE2::FullMatch(pair.candidate(), no_code));
+    has_programs_ |= pair.reference().find('\n') != std::string::npos;
+    return blanks >= (has_programs_ ? 1 : 2) &&
+           (pair.reference() + pair.candidate()).find('\n') == std::string::npos;
   }
 
   std::optional<std::string> CandidateIn(const InputRow& row) {
