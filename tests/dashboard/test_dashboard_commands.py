@@ -25,7 +25,7 @@ def _checkout(tmp_path, monkeypatch):
 
 def test_the_demo_ends_with_a_command_that_shows_its_database(tmp_path, browser):
     makefile = (ROOT / "Makefile").read_text().replace("$(BUILD)", "build")
-    audit, *_, last = re.search(r"(?m)^demo:.*\n((\t.*\n)+)", makefile)[1].splitlines()
+    _build, audit, *_, last = re.search(r"(?m)^demo:.*\n((\t.*\n)+)", makefile)[1].splitlines()
     assert "--db build/demo.db" in audit
     assert SERVE in last
     arguments = SERVE.replace(":7421", ":0").split()[1:]
@@ -37,7 +37,7 @@ def test_the_demo_ends_with_a_command_that_shows_its_database(tmp_path, browser)
 
 
 def test_a_batch_is_saved_before_it_has_a_verdict(tmp_path, browser):
-    subprocess.run(SAVE, shell=True, check=True)
+    assert subprocess.run(SAVE, shell=True).returncode == 1, "its results are incomplete"
     browser.open((tmp_path / "report.html").as_uri(), "No verdicts yet")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from triton.compiler.errors import CompilationError
 
-from assay_runner import reply, source
+from assay_runner import source
 
 # A longer statement is quoted from its faulty line on.
 _WIDTH = 240
@@ -88,5 +88,7 @@ def _statement(code: str, line: int) -> str:
 
 
 def _nodes(code: str) -> Iterator[Any]:
-    tree = reply.parsed(code)
-    return ast.walk(tree) if tree else iter(())
+    try:
+        return ast.walk(ast.parse(code))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return iter(())
