@@ -44,7 +44,7 @@ demo: configure
 
 test: all
 	cmake --build $(BUILD) --parallel $(shell nproc) --target unit_tests
-	ctest --test-dir $(BUILD) --parallel $(shell nproc) --output-on-failure --progress
+	ctest --test-dir $(BUILD) --parallel $$((2 * $(shell nproc))) --output-on-failure --progress
 	scripts/end_to_end.sh $(BUILD)
 
 lint: setup

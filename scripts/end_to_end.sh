@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the end-to-end tests that need no GPU, two files at a time.
+# Runs the end-to-end tests that need no GPU, three files at a time.
 #
 # Usage: scripts/end_to_end.sh BUILD [PYTEST_ARGUMENT...]
 set -euo pipefail
@@ -7,6 +7,6 @@ ASSAY_BUILD=$(realpath "$1")
 export ASSAY_BUILD
 cd "$(dirname "$0")/.."
 
-# A file's tests share its audits, so they stay together. Each audit takes a slot for every core, so
-# more than two at a time would only bring kernels nearer their time limits.
-exec .venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15 "${@:2}"
+# A file's tests share its audits, so they stay together. Many wait for a lease or a time-out. But
+# each audit takes a slot for every core, so more would bring kernels nearer their time limits.
+exec .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 15 "${@:2}"
