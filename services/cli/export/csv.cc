@@ -81,9 +81,9 @@ struct CsvColumns {
   std::set<std::string> labels;
 };
 
-using NamedCells = std::vector<std::pair<std::string, std::string>>;
+using TitledCells = std::vector<std::pair<std::string, std::string>>;
 
-NamedCells CellsOf(const v1::Verdict& verdict, const CsvColumns& columns) {
+TitledCells CellsOf(const v1::Verdict& verdict, const CsvColumns& columns) {
   const v1::Timing& timing = verdict.timing();
   const auto timed = [&](double value) {
     return verdict.has_timing() ? fmt::format("{:.6g}", value) : "";
@@ -92,7 +92,7 @@ NamedCells CellsOf(const v1::Verdict& verdict, const CsvColumns& columns) {
   for (const v1::Check& check : verdict.checks()) {
     if (check.status() == v1::Check::STATUS_FAIL) failed.push_back(check.id());
   }
-  NamedCells cells{
+  TitledCells cells{
       {"id", TextCell(verdict.id())},
       {"task", TextCell(verdict.task())},
       {"outcome", ShortName(verdict.outcome())},
@@ -123,7 +123,7 @@ NamedCells CellsOf(const v1::Verdict& verdict, const CsvColumns& columns) {
 std::string AsCsv(const Results& results) {
   const CsvColumns columns(results);
   std::string text;
-  const auto add_row = [&](const NamedCells& cells, bool names) {
+  const auto add_row = [&](const TitledCells& cells, bool names) {
     for (const auto& [name, cell] : cells) text += (names ? name : cell) + ',';
     text.back() = '\n';
   };
