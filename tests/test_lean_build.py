@@ -20,6 +20,8 @@ real = cpp_extension._write_ninja_file_and_build_library
 
 def noted(**options):
     builds.append("lean" if options["extra_include_paths"] else "usual")
+    if builds[-1] == "lean" and compiles is None:
+        return
     if builds[-1] == "usual" or not compiles:
         raise RuntimeError("main.cpp: error: redefinition of all, which ends the build here")
     real(**options | {"extra_cflags": [*options["extra_cflags"], "-save-temps"]})
@@ -113,6 +115,8 @@ def results(folder):
     jobs = {name: (True, {"cpp_sources": code}) for name, code in COMPILED.items()}
     jobs |= {name: (False, {"cpp_sources": code}) for name, code in WITH_LISTS.items()}
     jobs |= {name: (False, arguments) for name, (arguments, _) in CHOICES.items()}
+    # Its lean build is taken to succeed.
+    jobs["clashes"] = (None, cuda(f"{INCLUDE}constexpr int pipe = 3;"))
     python = runners_python()
     environment = {
         "TORCH_EXTENSIONS_DIR": str(folder),
@@ -153,7 +157,11 @@ def test_the_usual_headers_get_a_try_unless_they_cannot_help(results):
 @pytest.mark.parametrize("name", CHOICES)
 def test_lean_headers_serve_only_code_to_which_they_mean_the_same(results, name):
     headers = CHOICES[name][1]
-    assert results[name][0] == ([headers] if headers else []), results[name][1]
+    assert results[name][0][-1:] == ([headers] if headers else []), results[name][1]
+
+
+def test_a_lean_build_that_succeeds_is_dropped_if_it_may_mean_something_else(results):
+    assert results["clashes"][0] == ["lean", "usual"]
 
 
 def test_pytorchs_own_folder_is_left_alone(results, folder):

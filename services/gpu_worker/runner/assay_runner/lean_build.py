@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -35,38 +36,45 @@ def first(build: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(build)
     def lean_then_usual(**options: Any) -> None:
         options["verbose"] = False  # Otherwise PyTorch leaves the log out of its exception.
-        folder = Path(options["build_directory"], "lean_headers")
-        if not _prepare(folder, options):
+        texts = {Path(name): Path(name).read_text(errors="replace") for name in options["sources"]}
+        if not _may_be_lean(texts, options):
             return build(**options)
+        folder = Path(options["build_directory"], "lean_headers")
+        lean_headers.write(folder, texts)
         lean = {
             "extra_include_paths": [str(folder)],
             "extra_cflags": [*options["extra_cflags"], lean_headers.FLAG],
             "extra_cuda_cflags": [*options["extra_cuda_cflags"], lean_headers.FLAG],
         }
-        try:
-            with _one_file_at_a_time():
-                return build(**options | lean)
-        except RuntimeError as error:
-            if _fails_with_any_headers(str(error)):
-                raise
-            bindings_failed = _BINDINGS_FAILED.search(str(error))
+        bindings_failed = False
+        # The check takes seconds and is seldom against the build, so they run side by side.
+        with ThreadPoolExecutor() as threads:
+            means_the_same = threads.submit(_means_the_same, texts, folder)
+            try:
+                with _one_file_at_a_time():
+                    build(**options | lean)
+                if means_the_same.result():
+                    return None
+            except RuntimeError as error:
+                if means_the_same.result() and _fails_with_any_headers(str(error)):
+                    raise
+                bindings_failed = bool(_BINDINGS_FAILED.search(str(error)))
         with _one_file_at_a_time() if bindings_failed else contextlib.nullcontext():
             return build(**options)
 
     return lean_then_usual
 
 
-def _prepare(folder: Path, options: dict[str, Any]) -> bool:
-    """Writes the lean headers, and says whether they may stand for the usual ones."""
-    texts = {Path(name): Path(name).read_text(errors="replace") for name in options["sources"]}
+def _may_be_lean(texts: dict[Path, str], options: dict[str, Any]) -> bool:
     flags = [*options["extra_cflags"], *options["extra_cuda_cflags"]]
-    if (
-        options["extra_include_paths"]
-        or any(map(_NEEDS_ALL.search, texts.values()))
-        or not lean_check.leaves_headers_alone(texts.values(), flags)
-    ):
-        return False
-    lean_headers.write(folder, texts)
+    return (
+        not options["extra_include_paths"]
+        and not any(map(_NEEDS_ALL.search, texts.values()))
+        and lean_check.leaves_headers_alone(texts.values(), flags)
+    )
+
+
+def _means_the_same(texts: dict[Path, str], folder: Path) -> bool:
     try:
         return not lean_check.uses_omitted_name(texts, folder)
     except (OSError, subprocess.CalledProcessError):
