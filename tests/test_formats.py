@@ -209,6 +209,11 @@ def test_a_row_of_totals_or_units_is_named_and_is_no_kernel(save, remark):
     assert f"{path}:16: left out" in print_pairs(path).stderr
 
 
+def test_spaces_do_not_make_a_task_another(save):
+    [pair] = pairs_in(save(as_lines([PLAIN[0] | {"task": " relu "}])))
+    assert pair["task"] == "relu"
+
+
 def test_a_blank_on_one_side_is_still_a_pair(save):
     rows = [PLAIN[0] | {"candidate": ""}, PLAIN[1] | {"reference": ""}]
     assert pairs_in(save(as_csv(rows))) == rows

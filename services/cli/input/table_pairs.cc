@@ -52,16 +52,24 @@ std::string MadeId(const InputRow& row, const Layout& layout, BatchBuilder& batc
   return fmt::format("row/{}", sample);
 }
 
+// Spaces round a name would make it another's, as they do not in CSV.
+std::string Unpadded(std::string name) {
+  static const RE2 padding(R"(^\s+|\s+$)");
+  RE2::GlobalReplace(&name, padding, "");
+  return name;
+}
+
 // Gives a pair that has its code its id, task and entry points.
 void NamePair(const InputRow& row, const Layout& layout, BatchBuilder& batch, v1::Pair& pair) {
-  static const RE2 padding(R"(^\s+|\s+$)");
   const auto is_guessed = [&](const char* role) {
     return layout.is_plain && !batch.options().columns.contains(role);
   };
+  const auto name_in = [&](const char* role, const std::string& column) {
+    return Unpadded(is_guessed(role) ? PlainName(row, column) : OptionalName(row, column));
+  };
   const auto entry_point = [&](const char* role, const std::string& column, const std::string& code,
                                const char* keywords) {
-    std::string name = is_guessed(role) ? PlainName(row, column) : OptionalName(row, column);
-    RE2::GlobalReplace(&name, padding, "");
+    const std::string name = name_in(role, column);
     const bool fits =
         !is_guessed(role) || (name.size() <= kMaxNameBytes && Defines(code, keywords, name));
     return fits ? name : "";
@@ -70,8 +78,7 @@ void NamePair(const InputRow& row, const Layout& layout, BatchBuilder& batch, v1
   pair.set_candidate_entry_point(entry_point("candidate_entry_point", layout.candidate_entry_point,
                                              pair.candidate(), "class|def"));
   if (layout.level.empty()) {
-    pair.set_task(is_guessed("task") ? PlainName(row, layout.task)
-                                     : OptionalName(row, layout.task));
+    pair.set_task(name_in("task", layout.task));
   } else {
     pair.set_task(KernelBenchTaskName(PartOfId(row, layout.level), PartOfId(row, layout.problem)));
   }
