@@ -29,18 +29,25 @@ if(ASSAY_BUILD_TESTS)
   include(GoogleTest)
 endif()
 
-# assay_test(NAME SOURCES file... LIBRARIES target...)
+# assay_test(NAME [ONE_PROCESS] SOURCES file... LIBRARIES target...)
+# ONE_PROCESS is for cases that take less time than loading LibTorch does.
 function(assay_test name)
   if(NOT ASSAY_BUILD_TESTS)
     return()
   endif()
-  cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(arg "ONE_PROCESS" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} EXCLUDE_FROM_ALL ${arg_SOURCES})
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   add_dependencies(unit_tests ${name})
   # The limit makes a deadlock fail instead of hanging the run.
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PROPERTIES TIMEOUT 600)
+  if(arg_ONE_PROCESS)
+    add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  else()
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120
+                         PROPERTIES TIMEOUT 600)
+  endif()
 endfunction()
 add_custom_target(unit_tests)
 

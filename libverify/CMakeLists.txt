@@ -66,7 +66,7 @@ target_link_libraries(verify PUBLIC assay::torch
                               ${CMAKE_DL_LIBS})
 
 assay_test(
-  verify_test
+  verify_test ONE_PROCESS
   SOURCES ${gate_tests} tests/audit_test.cc tests/error_rule_test.cc tests/examiner_test.cc
           tests/fixture.cc tests/integer_inputs_test.cc tests/large_task_test.cc
           tests/replay_test.cc tests/speed_test.cc tests/weight_map_test.cc

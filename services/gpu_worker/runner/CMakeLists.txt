@@ -36,7 +36,7 @@ add_custom_target(runner_package ALL DEPENDS ${copied_files})
 file(GENERATE OUTPUT ${ASSAY_RUNNER_DIR}/built_with_python CONTENT "${Python_EXECUTABLE}\n")
 
 assay_test(
-  runner_test
+  runner_test ONE_PROCESS
   SOURCES fair_kernel_test.cc remote_kernel_test.cc remote_timer_test.cc reply_fuzzer.cc
           reply_fuzzer_test.cc wire_test.cc
   LIBRARIES runner)
