@@ -51,7 +51,9 @@ function(assay_test name)
 endfunction()
 add_custom_target(unit_tests)
 
-add_subdirectory(services/gpu_worker/ipc)
+include(cmake/Rooms.cmake)
+
+add_subdirectory(services/gpu_worker/wire)
 add_subdirectory(services/gpu_worker/sandbox)
 
 if(ASSAY_BUILD_RUNNER)
@@ -63,8 +65,9 @@ endif()
 
 if(ASSAY_BUILD_SERVICE)
   add_subdirectory(proto)
-  add_subdirectory(services/common)
-  add_subdirectory(services/analysis)
+  add_subdirectory(services/base)
+  add_subdirectory(services/verdict)
+  add_subdirectory(services/metrics)
   add_subdirectory(services/coordinator)
   add_subdirectory(services/dashboard)
   add_subdirectory(services/gpu_worker/daemon)

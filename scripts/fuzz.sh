@@ -36,8 +36,9 @@ torch=$(folder_of torch)
 triton=$(folder_of triton)
 
 worker=services/gpu_worker
-reader=("$worker"/ipc/channel.cc "$worker"/runner/{evidence,remote_kernel,tensor_pipe,wire}.cc)
-harness=("$worker"/runner/{cuda_driver,reply_fuzzer,shared_window}.cc libverify/src/{device,local_kernel}.cc)
+reader=("$worker"/{wire/channel,wire/tensors/{packing,tensor_pipe},judge/{evidence,remote/remote_kernel}}.cc)
+harness=("$worker"/{wire/tensors/{cuda_driver,shared_window},judge/remote/reply_fuzzer}.cc
+  libverify/src/{tensors/device,execute/local_kernel}.cc)
 instrument=(-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -fprofile-instr-generate)
 
 # compile NAME FLAG... <SOURCES. They make one unit, so LibTorch's headers are read only once.

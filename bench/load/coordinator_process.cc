@@ -9,9 +9,9 @@
 #include <ctime>
 #include <vector>
 
-#include "common/errors.h"
-#include "common/pause.h"
-#include "common/small_files.h"
+#include "base/errors.h"
+#include "base/files/small_files.h"
+#include "base/pause.h"
 
 namespace assay::load {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "gpu_worker/sandbox/scratch.h"
+#include "gpu_worker/sandbox/host/scratch.h"
 
 namespace assay::load {
 

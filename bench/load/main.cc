@@ -6,9 +6,9 @@
 #include <iostream>
 
 #include "assay/v1/audit_service.grpc.pb.h"
-#include "common/bounds.h"
-#include "common/errors.h"
-#include "common/transport.h"
+#include "base/bounds.h"
+#include "base/errors.h"
+#include "base/network/transport.h"
 #include "load/coordinator_process.h"
 #include "load/simulated_fleet.h"
 

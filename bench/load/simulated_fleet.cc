@@ -4,9 +4,9 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "assay/v1/worker_service.grpc.pb.h"
-#include "common/check_titles.h"
-#include "common/pause.h"
-#include "common/transport.h"
+#include "base/network/transport.h"
+#include "base/pause.h"
+#include "verdict/check_titles.h"
 
 namespace assay::load {
 namespace {

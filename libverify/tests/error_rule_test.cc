@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "error_rule.h"
+#include "compare/error_rule.h"
 
 namespace assay::verify {
 namespace {

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "fixture.h"
-#include "probe.h"
+#include "probe/probe.h"
 
 namespace assay::verify {
 namespace {

@@ -10,7 +10,7 @@
 #include "assay/verify/audit.h"
 #include "assay/verify/local_kernel.h"
 #include "assay/verify/replay.h"
-#include "tensors.h"
+#include "tensors/tensors.h"
 
 namespace assay::verify {
 

@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "integer_inputs.h"
+#include "contract/integer_inputs.h"
 
 namespace assay::verify {
 namespace {

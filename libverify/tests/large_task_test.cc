@@ -1,8 +1,8 @@
 #include <random>
 
-#include "error_rule.h"
+#include "compare/error_rule.h"
 #include "fixture.h"
-#include "pieces.h"
+#include "tensors/pieces.h"
 
 namespace assay::verify {
 namespace {

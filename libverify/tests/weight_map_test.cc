@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "weight_map.h"
+#include "compare/weight_map.h"
 
 namespace assay::verify {
 namespace {

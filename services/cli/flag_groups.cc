@@ -4,11 +4,11 @@
 
 #include <charconv>
 
-#include "cli/json_lines.h"
-#include "common/bounds.h"
-#include "common/errors.h"
-#include "common/small_files.h"
-#include "common/text.h"
+#include "base/bounds.h"
+#include "base/errors.h"
+#include "base/files/small_files.h"
+#include "base/text.h"
+#include "cli/files/json_lines.h"
 
 namespace assay::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <map>
 
-#include "cli/commands.h"
+#include "cli/flags/commands.h"
 
 namespace assay::cli {
 

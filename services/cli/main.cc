@@ -5,13 +5,13 @@
 
 #include <iostream>
 
-#include "cli/diff/commands.h"
+#include "base/bounds.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "cli/commands/diff_commands.h"
+#include "cli/files/output_file.h"
 #include "cli/flag_groups.h"
-#include "cli/output_file.h"
-#include "common/bounds.h"
-#include "common/errors.h"
-#include "common/gdn_check.h"
-#include "common/text.h"
+#include "verdict/gdn_check.h"
 
 namespace assay::cli {
 namespace {

@@ -28,7 +28,7 @@ add_library(
   worker_service.cc)
 target_link_libraries(
   coordinator
-  PUBLIC common metrics SQLiteCpp SQLite::SQLite3
+  PUBLIC metrics SQLiteCpp SQLite::SQLite3
   PRIVATE PkgConfig::httplib OpenSSL::SSL ${GRPC_REFLECTION})
 
 assay_test(

@@ -10,10 +10,10 @@
 #include <array>
 #include <sstream>
 
-#include "common/bounds.h"
-#include "common/errors.h"
-#include "common/small_files.h"
-#include "common/tokens.h"
+#include "base/bounds.h"
+#include "base/errors.h"
+#include "base/files/small_files.h"
+#include "base/tokens.h"
 
 namespace assay::coordinator {
 namespace {

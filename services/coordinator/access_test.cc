@@ -5,9 +5,9 @@
 
 #include <fstream>
 
-#include "common/errors.h"
-#include "common/small_files.h"
-#include "gpu_worker/sandbox/scratch.h"
+#include "base/errors.h"
+#include "base/files/small_files.h"
+#include "gpu_worker/sandbox/host/scratch.h"
 
 namespace assay::coordinator {
 namespace {

@@ -1,8 +1,8 @@
 #include "coordinator/audit_service.h"
 
-#include "common/policy.h"
 #include "coordinator/batches.h"
 #include "coordinator/pruning.h"
+#include "verdict/policy.h"
 
 namespace assay::coordinator {
 namespace {

@@ -1,5 +1,5 @@
 // Labels, entry points and tasks, from submission to listing.
-#include "common/tokens.h"
+#include "base/tokens.h"
 #include "coordinator/test_store.h"
 
 namespace assay::coordinator {

@@ -3,8 +3,8 @@
 #include <csignal>
 #include <thread>
 
-#include "common/pause.h"
-#include "common/transport.h"
+#include "base/network/transport.h"
+#include "base/pause.h"
 #include "coordinator/audit_service.h"
 #include "coordinator/gdn_results.h"
 #include "coordinator/http_server.h"

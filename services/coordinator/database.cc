@@ -13,7 +13,7 @@
 #include <array>
 #include <chrono>
 
-#include "common/whole_file.h"
+#include "base/files/whole_file.h"
 #include "coordinator/schema.h"
 
 namespace assay::coordinator {

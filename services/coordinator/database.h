@@ -15,7 +15,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "common/errors.h"
+#include "base/errors.h"
 
 namespace assay::coordinator {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "common/bounds.h"
+#include "base/bounds.h"
 
 namespace assay::coordinator {
 namespace {

@@ -1,6 +1,6 @@
 #include "coordinator/gdn_results.h"
 
-#include "common/policy.h"
+#include "verdict/policy.h"
 
 namespace assay::coordinator {
 namespace {

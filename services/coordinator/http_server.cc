@@ -2,9 +2,9 @@
 
 #include <httplib.h>
 
-#include "common/http_serving.h"
-#include "common/socket_owners.h"
-#include "common/transport.h"
+#include "base/network/http_serving.h"
+#include "base/network/socket_owners.h"
+#include "base/network/transport.h"
 
 namespace assay::coordinator {
 namespace {

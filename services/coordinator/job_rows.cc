@@ -2,8 +2,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "common/policy.h"
-#include "common/tokens.h"
+#include "base/tokens.h"
+#include "verdict/policy.h"
 
 namespace assay::coordinator {
 namespace {

@@ -10,16 +10,16 @@
 #include <array>
 #include <filesystem>
 
-#include "common/errors.h"
-#include "common/pause.h"
-#include "common/socket_owners.h"
-#include "common/transport.h"
+#include "base/errors.h"
+#include "base/network/socket_owners.h"
+#include "base/network/transport.h"
+#include "base/pause.h"
 
 namespace assay::coordinator {
 namespace {
 
-using ipc::Checked;
-using ipc::Descriptor;
+using wire::Checked;
+using wire::Descriptor;
 
 constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 constexpr double kSecondsAfterAFailedAccept = 1;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu_worker/ipc/descriptor.h"
+#include "base/files/descriptor.h"
 
 namespace assay::coordinator {
 
@@ -28,7 +28,7 @@ class LocalListener {
   void ListenAtPath(const std::string& path);
   void ListenOnHost(const std::string& host);
 
-  std::vector<ipc::Descriptor> sockets_;
+  std::vector<wire::Descriptor> sockets_;
   std::string path_;
   int port_ = 0;
 };

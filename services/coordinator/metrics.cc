@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "common/check_titles.h"
-#include "common/metrics/labels.h"
+#include "metrics/labels.h"
+#include "verdict/check_titles.h"
 
 namespace assay::coordinator {
 

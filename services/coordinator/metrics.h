@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "common/metrics/gdn_gauges.h"
 #include "coordinator/queue.h"
+#include "metrics/gdn_gauges.h"
 
 namespace assay::coordinator {
 

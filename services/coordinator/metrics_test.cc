@@ -3,8 +3,8 @@
 #include <cmath>
 #include <random>
 
-#include "common/metrics/test_samples.h"
 #include "coordinator/test_store.h"
+#include "metrics/test_samples.h"
 
 namespace assay::coordinator {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "common/policy.h"
 #include "coordinator/reuse.h"
+#include "verdict/policy.h"
 
 namespace assay::coordinator {
 namespace {

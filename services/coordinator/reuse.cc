@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "common/policy.h"
-#include "common/tokens.h"
-#include "common/unread_packages.h"
+#include "base/tokens.h"
+#include "base/unread_packages.h"
+#include "verdict/policy.h"
 
 namespace assay::coordinator {
 namespace {

@@ -7,8 +7,8 @@
 #include <grpcpp/server_builder.h>
 #include <openssl/pem.h>
 
-#include "common/small_files.h"
-#include "common/transport.h"
+#include "base/files/small_files.h"
+#include "base/network/transport.h"
 #include "coordinator/rpc.h"
 
 namespace assay::coordinator {

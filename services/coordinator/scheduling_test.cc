@@ -1,5 +1,5 @@
-#include "common/gdn_check.h"
 #include "coordinator/test_store.h"
+#include "verdict/gdn_check.h"
 
 namespace assay::coordinator {
 namespace {

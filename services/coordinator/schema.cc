@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "common/errors.h"
+#include "base/errors.h"
 
 namespace assay::coordinator {
 namespace {

@@ -4,8 +4,8 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <spdlog/spdlog.h>
 
-#include "common/bounds.h"
-#include "common/tokens.h"
+#include "base/bounds.h"
+#include "base/tokens.h"
 #include "coordinator/pruning.h"
 
 namespace assay::coordinator {

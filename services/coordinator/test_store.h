@@ -7,7 +7,7 @@
 
 #include "coordinator/batches.h"
 #include "coordinator/submission.h"
-#include "gpu_worker/sandbox/scratch.h"
+#include "gpu_worker/sandbox/host/scratch.h"
 
 namespace assay::coordinator {
 

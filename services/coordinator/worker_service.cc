@@ -1,6 +1,6 @@
 #include "coordinator/worker_service.h"
 
-#include "common/bounds.h"
+#include "base/bounds.h"
 
 namespace assay::coordinator {
 namespace {

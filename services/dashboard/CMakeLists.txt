@@ -36,7 +36,7 @@ target_sources(
           site.cc
           stored.cc
           views.cc)
-target_link_libraries(coordinator PUBLIC analysis PRIVATE dashboard_assets)
+target_link_libraries(coordinator PRIVATE dashboard_assets)
 
 if(TARGET coordinator_test)
   target_sources(coordinator_test PRIVATE grid_cache_test.cc sessions_test.cc)

@@ -5,9 +5,9 @@
 
 #include <set>
 
-#include "analysis/comparison.h"
-#include "common/text.h"
+#include "base/text.h"
 #include "coordinator/batches.h"
+#include "verdict/rates/comparison.h"
 
 namespace assay::dashboard {
 namespace {

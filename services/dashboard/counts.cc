@@ -1,7 +1,7 @@
 #include "dashboard/counts.h"
 
-#include "common/check_titles.h"
-#include "common/policy.h"
+#include "verdict/check_titles.h"
+#include "verdict/policy.h"
 
 namespace assay::dashboard {
 

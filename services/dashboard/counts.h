@@ -1,9 +1,9 @@
 // A batch's figures, which agree with those of `assay report`.
 #pragma once
 
-#include "analysis/statistics.h"
 #include "coordinator/database.h"
 #include "dashboard/json.h"
+#include "verdict/rates/statistics.h"
 
 namespace assay::dashboard {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "analysis/policy_text.h"
-#include "common/check_titles.h"
-#include "common/errors.h"
-#include "common/policy.h"
-#include "common/text.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "verdict/check_titles.h"
+#include "verdict/policy.h"
+#include "verdict/policy_text.h"
 
 namespace assay::dashboard {
 namespace {

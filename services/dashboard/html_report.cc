@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/tokens.h"
+#include "base/tokens.h"
 #include "dashboard/assets.h"
 #include "dashboard/counts.h"
 #include "dashboard/grid.h"

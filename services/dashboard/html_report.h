@@ -4,9 +4,9 @@
 #include <functional>
 #include <string>
 
-#include "analysis/location.h"
-#include "analysis/results.h"
 #include "assay/v1/audit_service.pb.h"
+#include "verdict/views/location.h"
+#include "verdict/views/results.h"
 
 namespace assay::dashboard {
 

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/verdict_json.h"
+#include "verdict/views/verdict_json.h"
 
 namespace assay::dashboard {
 

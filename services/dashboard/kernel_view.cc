@@ -1,11 +1,11 @@
 #include "dashboard/kernel_view.h"
 
-#include "analysis/command_line.h"
-#include "analysis/policy_text.h"
-#include "analysis/replay_target.h"
-#include "common/check_titles.h"
-#include "common/policy.h"
-#include "common/probe_text.h"
+#include "verdict/check_titles.h"
+#include "verdict/policy.h"
+#include "verdict/policy_text.h"
+#include "verdict/probe_text.h"
+#include "verdict/views/command_line.h"
+#include "verdict/views/replay_target.h"
 
 namespace assay::dashboard {
 namespace {

@@ -1,9 +1,9 @@
 // All that a kernel's page shows.
 #pragma once
 
-#include "analysis/location.h"
 #include "assay/v1/audit_service.pb.h"
 #include "dashboard/json.h"
+#include "verdict/views/location.h"
 
 namespace assay::dashboard {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/tokens.h"
+#include "base/tokens.h"
 
 namespace assay::dashboard {
 

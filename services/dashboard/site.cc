@@ -3,8 +3,8 @@
 #include <httplib.h>
 #include <spdlog/fmt/fmt.h>
 
-#include "common/tokens.h"
-#include "common/transport.h"
+#include "base/network/transport.h"
+#include "base/tokens.h"
 #include "coordinator/database.h"
 #include "dashboard/assets.h"
 

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <set>
 
-#include "common/check_titles.h"
-#include "common/policy.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "verdict/check_titles.h"
+#include "verdict/policy.h"
 
 namespace assay::cli {
 namespace {

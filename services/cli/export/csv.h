@@ -1,7 +1,7 @@
 // Verdicts as CSV.
 #pragma once
 
-#include "analysis/results.h"
+#include "verdict/views/results.h"
 
 namespace assay::cli {
 

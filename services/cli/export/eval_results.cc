@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/kernelbench_names.h"
-#include "common/policy.h"
+#include "cli/files/kernelbench_names.h"
+#include "verdict/policy.h"
 
 namespace assay::cli {
 namespace {

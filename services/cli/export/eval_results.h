@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/results.h"
+#include "verdict/views/results.h"
 
 namespace assay::cli {
 

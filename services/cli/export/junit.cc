@@ -5,8 +5,8 @@
 #include <pugixml.hpp>
 #include <sstream>
 
-#include "common/policy.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "verdict/policy.h"
 
 namespace assay::cli {
 namespace {

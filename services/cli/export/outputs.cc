@@ -4,14 +4,14 @@
 
 #include <iostream>
 
-#include "analysis/verdict_json.h"
+#include "base/errors.h"
+#include "base/text.h"
 #include "cli/export/csv.h"
 #include "cli/export/eval_results.h"
 #include "cli/export/junit.h"
-#include "cli/output_file.h"
-#include "cli/output_guard.h"
-#include "common/errors.h"
-#include "common/text.h"
+#include "cli/export/output_guard.h"
+#include "cli/files/output_file.h"
+#include "verdict/views/verdict_json.h"
 
 namespace assay::cli {
 namespace {

@@ -1,8 +1,8 @@
 // Every file of verdicts that a command's flags ask for.
 #pragma once
 
-#include "analysis/results.h"
-#include "cli/commands.h"
+#include "cli/flags/commands.h"
+#include "verdict/views/results.h"
 
 namespace assay::cli {
 

@@ -5,14 +5,14 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "cli/input/folder_pairs.h"
-#include "cli/input/input_file.h"
-#include "cli/input/kernelbench_run.h"
-#include "cli/input/table_pairs.h"
-#include "cli/json_lines.h"
-#include "cli/kernelbench_names.h"
-#include "common/errors.h"
-#include "common/text.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "cli/files/input_file.h"
+#include "cli/files/json_lines.h"
+#include "cli/files/kernelbench_names.h"
+#include "cli/input/folders/folder_pairs.h"
+#include "cli/input/folders/kernelbench_run.h"
+#include "cli/input/tables/table_pairs.h"
 
 namespace assay::cli {
 namespace {

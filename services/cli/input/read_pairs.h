@@ -1,7 +1,7 @@
 // Reads the pairs that a user names, in any of the layouts of docs/files.md.
 #pragma once
 
-#include "cli/input/batch_builder.h"
+#include "cli/input/batch/batch_builder.h"
 
 namespace assay::cli {
 

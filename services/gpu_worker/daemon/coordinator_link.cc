@@ -3,7 +3,7 @@
 #include <grpcpp/channel.h>
 #include <spdlog/spdlog.h>
 
-#include "common/errors.h"
+#include "base/errors.h"
 
 namespace assay::worker {
 namespace {

@@ -5,7 +5,7 @@
 #include <stop_token>
 
 #include "assay/v1/worker_service.grpc.pb.h"
-#include "common/transport.h"
+#include "base/network/transport.h"
 
 namespace assay::worker {
 

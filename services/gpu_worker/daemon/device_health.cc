@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/text.h"
-#include "gpu_worker/daemon/host_blame.h"
+#include "base/text.h"
+#include "gpu_worker/daemon/job/host_blame.h"
 
 namespace assay::worker {
 namespace {

@@ -1,9 +1,9 @@
 #include "gpu_worker/daemon/gdn_watch.h"
 
-#include "common/gdn_check.h"
-#include "common/policy.h"
-#include "common/text.h"
-#include "common/tokens.h"
+#include "base/text.h"
+#include "base/tokens.h"
+#include "verdict/gdn_check.h"
+#include "verdict/policy.h"
 
 namespace assay::worker {
 

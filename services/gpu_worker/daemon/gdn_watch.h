@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "assay/v1/worker_service.pb.h"
-#include "gpu_worker/daemon/options.h"
+#include "gpu_worker/daemon/runner/options.h"
 
 namespace assay::worker {
 

@@ -6,7 +6,7 @@ namespace assay::worker {
 namespace {
 
 double SteadySeconds() {
-  return std::chrono::duration<double>(ipc::Clock::now().time_since_epoch()).count();
+  return std::chrono::duration<double>(wire::Clock::now().time_since_epoch()).count();
 }
 
 void LogTrouble(const Device& device, const std::string& trouble) {

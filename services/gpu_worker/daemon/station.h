@@ -1,9 +1,9 @@
 // One device in a worker's use: its jobs, and its health.
 #pragma once
 
-#include "gpu_worker/daemon/attempt.h"
 #include "gpu_worker/daemon/device_health.h"
 #include "gpu_worker/daemon/gdn_watch.h"
+#include "gpu_worker/daemon/job/attempt.h"
 
 namespace assay::worker {
 

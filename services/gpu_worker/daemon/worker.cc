@@ -9,16 +9,16 @@
 #include <map>
 #include <thread>
 
-#include "common/errors.h"
-#include "common/gdn_check.h"
-#include "common/pause.h"
-#include "common/policy.h"
-#include "common/text.h"
-#include "common/tokens.h"
+#include "base/errors.h"
+#include "base/pause.h"
+#include "base/text.h"
+#include "base/tokens.h"
 #include "gpu_worker/daemon/coordinator_link.h"
-#include "gpu_worker/daemon/monitoring_server.h"
-#include "gpu_worker/daemon/packages.h"
+#include "gpu_worker/daemon/monitoring/monitoring_server.h"
+#include "gpu_worker/daemon/runner/packages.h"
 #include "gpu_worker/daemon/station.h"
+#include "verdict/gdn_check.h"
+#include "verdict/policy.h"
 
 namespace assay::worker {
 namespace {

@@ -4,8 +4,8 @@
 #include <stop_token>
 #include <string>
 
-#include "common/transport.h"
-#include "gpu_worker/daemon/options.h"
+#include "base/network/transport.h"
+#include "gpu_worker/daemon/runner/options.h"
 
 namespace assay::worker {
 

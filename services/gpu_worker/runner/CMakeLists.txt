@@ -1,23 +1,8 @@
-add_library(
-  runner STATIC
-  candidate_server.cc
-  cuda_driver.cc
-  daemon_link.cc
-  evidence.cc
-  fair_kernel.cc
-  gdn_errors.cc
-  judge.cc
-  kernel_times.cc
-  launch_watch.cc
-  remote_kernel.cc
-  remote_timer.cc
-  round_server.cc
-  shared_pool.cc
-  shared_window.cc
-  tensor_pipe.cc
-  wire.cc)
+room_sources(sources tests ../candidate ../judge ../wire/tensors)
+list(FILTER sources EXCLUDE REGEX "_fuzzer\\.cc$")
+add_library(runner STATIC ${sources})
 target_include_directories(runner SYSTEM PRIVATE ${ASSAY_CUDA_HEADERS})
-target_link_libraries(runner PUBLIC verify ipc PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(runner PUBLIC verify wire PRIVATE ${CMAKE_DL_LIBS})
 
 Python_add_library(_native MODULE WITH_SOABI bindings.cc python_module.cc)
 target_link_libraries(_native PRIVATE runner sandbox assay::torch_python)
@@ -35,8 +20,4 @@ endforeach()
 add_custom_target(runner_package ALL DEPENDS ${copied_files})
 file(GENERATE OUTPUT ${ASSAY_RUNNER_DIR}/built_with_python CONTENT "${Python_EXECUTABLE}\n")
 
-assay_test(
-  runner_test ONE_PROCESS
-  SOURCES fair_kernel_test.cc remote_kernel_test.cc remote_timer_test.cc reply_fuzzer.cc
-          reply_fuzzer_test.cc wire_test.cc
-  LIBRARIES runner)
+assay_test(runner_test ONE_PROCESS SOURCES ${tests} ../judge/remote/reply_fuzzer.cc LIBRARIES runner)

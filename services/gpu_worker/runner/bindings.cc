@@ -3,12 +3,12 @@
 #include <pybind11/stl.h>
 #include <torch/headeronly/version.h>
 
-#include "gpu_worker/runner/judge.h"
-#include "gpu_worker/runner/launch_watch.h"
+#include "gpu_worker/candidate/launch_watch.h"
+#include "gpu_worker/candidate/shared_pool.h"
+#include "gpu_worker/judge/judge.h"
 #include "gpu_worker/runner/python_module.h"
-#include "gpu_worker/runner/shared_pool.h"
-#include "gpu_worker/runner/shared_window.h"
 #include "gpu_worker/sandbox/fork_server.h"
+#include "gpu_worker/wire/tensors/shared_window.h"
 
 namespace assay::runner {
 namespace {
@@ -22,7 +22,7 @@ at::Device OpenDevice(py::handle host) {
 }
 
 std::optional<Inmate> ServeForks(int descriptor, const std::vector<std::string>& readable) {
-  return sandbox::ServeForks(ipc::Channel(ipc::Descriptor(descriptor)),
+  return sandbox::ServeForks(wire::Channel(wire::Descriptor(descriptor)),
                              {readable.begin(), readable.end()});
 }
 
@@ -76,9 +76,9 @@ PYBIND11_MODULE(_native, module) {
   py::class_<Inmate>(module, "Inmate")
       .def("orders", [](const Inmate& inmate) { return inmate.orders.dump(); })
       .def("send", [](Inmate& inmate,
-                      const std::string& json) { inmate.channel.Send(ipc::Json::parse(json)); })
+                      const std::string& json) { inmate.channel.Send(wire::Json::parse(json)); })
       .def("has_message",
-           [](const Inmate& inmate) { return inmate.channel.WaitReadable(ipc::After(0)); })
+           [](const Inmate& inmate) { return inmate.channel.WaitReadable(wire::After(0)); })
       .def("judge", Judge, py::call_guard<py::gil_scoped_release>())
       .def("serve", Serve, py::call_guard<py::gil_scoped_release>());
 

@@ -4,8 +4,8 @@
 #include <torch/csrc/utils/pybind.h>
 
 #include "assay/verify/local_kernel.h"
-#include "gpu_worker/runner/kernel_times.h"
-#include "gpu_worker/runner/launch_watch.h"
+#include "gpu_worker/candidate/kernel_times.h"
+#include "gpu_worker/candidate/launch_watch.h"
 
 namespace assay::runner {
 namespace {
@@ -285,7 +285,7 @@ LoadedTask LoadPythonTask(py::handle host, const Program& reference, const Progr
 
 std::string WritePythonScript(py::handle host, const Parcel& described) {
   const std::string header =
-      described.header.dump(-1, ' ', true, ipc::Json::error_handler_t::replace);
+      described.header.dump(-1, ' ', true, wire::Json::error_handler_t::replace);
   return InPython(
       [&] { return host.attr("write_script")(header, described.tensors).cast<std::string>(); });
 }

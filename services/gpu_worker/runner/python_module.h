@@ -7,8 +7,8 @@
 #include <memory>
 
 #include "assay/verify/audit.h"
-#include "gpu_worker/runner/candidate_server.h"
-#include "gpu_worker/runner/judge.h"
+#include "gpu_worker/candidate/candidate_server.h"
+#include "gpu_worker/judge/judge.h"
 
 namespace assay::runner {
 

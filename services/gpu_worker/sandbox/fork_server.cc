@@ -6,13 +6,13 @@
 
 namespace assay::sandbox {
 
-std::optional<Inmate> ServeForks(ipc::Channel requests, const Paths& readable) {
+std::optional<Inmate> ServeForks(wire::Channel requests, const Paths& readable) {
   std::signal(SIGCHLD, SIG_IGN);  // Keepers report over their lifelines and need no reaping.
   for (;;) {
-    ipc::Message request;
+    wire::Message request;
     try {
       request = requests.Receive();
-    } catch (const ipc::ChannelError&) {
+    } catch (const wire::ChannelError&) {
       return std::nullopt;
     }
     // If the fork fails, the descriptors close here and the client sees a lost keeper.
@@ -20,8 +20,8 @@ std::optional<Inmate> ServeForks(ipc::Channel requests, const Paths& readable) {
     requests.Close();
     std::signal(SIGCHLD, SIG_DFL);
     const auto spec = request.body.get<Spec>();
-    ipc::Channel channel = KeepSandbox(spec, readable, std::move(request.descriptors.at(0)),
-                                       ipc::Channel(std::move(request.descriptors.at(1))));
+    wire::Channel channel = KeepSandbox(spec, readable, std::move(request.descriptors.at(0)),
+                                        wire::Channel(std::move(request.descriptors.at(1))));
     return Inmate{spec.orders, std::move(channel)};
   }
 }

@@ -12,15 +12,15 @@
 #include <csignal>
 #include <cstring>
 
-#include "gpu_worker/sandbox/confine.h"
-#include "gpu_worker/sandbox/host_watch.h"
+#include "gpu_worker/sandbox/confinement/confine.h"
+#include "gpu_worker/sandbox/host/host_watch.h"
 #include "gpu_worker/sandbox/usage.h"
 
 namespace assay::sandbox {
 namespace {
 
-using ipc::Checked;
-using ipc::Descriptor;
+using wire::Checked;
+using wire::Descriptor;
 
 constexpr size_t kKeptOutputBytes = 4096;
 constexpr int kHighestPriority = -20;
@@ -57,7 +57,7 @@ class Keeper {
         meter_(child, spec),
         host_(spec.scratch) {}
 
-  Ending Watch(const ipc::Channel& lifeline, ipc::Channel& news) {
+  Ending Watch(const wire::Channel& lifeline, wire::Channel& news) {
     Ending ending{.how = WaitForEnd(lifeline)};
     ending.stopped = !ending.how.empty();
     // The child leads a process group that nothing inside can leave.
@@ -73,11 +73,11 @@ class Keeper {
     ending.last_output = tail_;
     meter_.EmptyScratchIfCrowded();
     try {
-      const ipc::Json last_word = news.Receive(ipc::After(0)).body;
+      const wire::Json last_word = news.Receive(wire::After(0)).body;
       ending.our_fault = last_word.contains("error");
       if (ending.our_fault) ending.how = "could not be built: " + last_word.value("error", "");
       status = last_word.value("status", status);
-    } catch (const ipc::ChannelError&) {
+    } catch (const wire::ChannelError&) {
       // Only an init process or a failed set-up has anything to add.
     }
     if (ending.how.empty()) Explain(status, used, ending);
@@ -106,14 +106,14 @@ class Keeper {
   }
 
   // Says why the sandbox must be killed, or nothing if its first process has ended.
-  std::string WaitForEnd(const ipc::Channel& lifeline) {
+  std::string WaitForEnd(const wire::Channel& lifeline) {
     // Without pidfd_open this is -1, which poll passes over; the child is then noticed a tick late.
     const Descriptor exit_notice(static_cast<int>(syscall(SYS_pidfd_open, child_, 0)));
     for (;;) {
       std::array<pollfd, 3> watched{{{.fd = lifeline.descriptor(), .events = POLLIN},
                                      {.fd = output_.get(), .events = POLLIN},
                                      {.fd = exit_notice.get(), .events = POLLIN}}};
-      const ipc::Deadline slept_from = ipc::Clock::now();
+      const wire::Deadline slept_from = wire::Clock::now();
       poll(watched.data(), watched.size(), Meter::kGlanceInterval.count());
       host_.Glance(slept_from);
       if (watched[1].revents != 0) ReadOutput();
@@ -148,10 +148,10 @@ class Keeper {
   std::string tail_;
 };
 
-[[noreturn]] void ReportAndExit(ipc::Channel& channel, const ipc::Json& report) {
+[[noreturn]] void ReportAndExit(wire::Channel& channel, const wire::Json& report) {
   try {
     channel.Send(report);
-  } catch (const ipc::ChannelError&) {
+  } catch (const wire::ChannelError&) {
     // Nobody is left to tell.
   }
   _exit(0);
@@ -159,15 +159,15 @@ class Keeper {
 
 }  // namespace
 
-ipc::Channel KeepSandbox(const Spec& spec, const Paths& readable, Descriptor channel,
-                         ipc::Channel lifeline) {
+wire::Channel KeepSandbox(const Spec& spec, const Paths& readable, Descriptor channel,
+                          wire::Channel lifeline) {
   try {
     std::array<int, 2> pipe_ends{};
     Checked(pipe2(pipe_ends.data(), O_CLOEXEC), "pipe");
     Descriptor output(pipe_ends[0]);
     Descriptor inner_output(pipe_ends[1]);
     Checked(fcntl(output.get(), F_SETFL, O_NONBLOCK), "fcntl");
-    auto [news, inner_news] = ipc::Channel::Pair();
+    auto [news, inner_news] = wire::Channel::Pair();
     Checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "becoming a subreaper");
     // Few but root may, and it is root whose fork bombs the kernel's own limit does not bind.
     const int usual_priority = getpriority(PRIO_PROCESS, 0);
@@ -186,7 +186,7 @@ ipc::Channel KeepSandbox(const Spec& spec, const Paths& readable, Descriptor cha
       } catch (const std::exception& error) {
         ReportAndExit(inner_news, {{"error", error.what()}});
       }
-      return ipc::Channel(std::move(channel));
+      return wire::Channel(std::move(channel));
     }
     AskForShortTurns();
     channel.Close();

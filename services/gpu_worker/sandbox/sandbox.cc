@@ -16,8 +16,8 @@ void ForkClient::Request(const Spec& spec, const std::vector<int>& descriptors) 
 }
 
 Sandbox::Sandbox(ForkClient& server, const Spec& spec) {
-  auto [channel, inner_channel] = ipc::Channel::Pair();
-  auto [lifeline, inner_lifeline] = ipc::Channel::Pair();
+  auto [channel, inner_channel] = wire::Channel::Pair();
+  auto [lifeline, inner_lifeline] = wire::Channel::Pair();
   server.Request(spec, {inner_channel.descriptor(), inner_lifeline.descriptor()});
   channel_ = std::move(channel);
   lifeline_ = std::move(lifeline);
@@ -26,9 +26,9 @@ Sandbox::Sandbox(ForkClient& server, const Spec& spec) {
 const Ending& Sandbox::End(double grace_seconds) {
   if (ending_) return *ending_;
   try {
-    if (!lifeline_.WaitReadable(ipc::After(grace_seconds)))
+    if (!lifeline_.WaitReadable(wire::After(grace_seconds)))
       shutdown(lifeline_.descriptor(), SHUT_WR);
-    ending_ = lifeline_.Receive(ipc::After(kKillSeconds)).body.get<Ending>();
+    ending_ = lifeline_.Receive(wire::After(kKillSeconds)).body.get<Ending>();
   } catch (const std::exception& error) {
     ending_ = Ending{.how = std::string("lost its keeper: ") + error.what(), .our_fault = true};
   }

@@ -4,21 +4,21 @@
 #include <mutex>
 #include <optional>
 
-#include "gpu_worker/sandbox/spec.h"
+#include "gpu_worker/sandbox/confinement/spec.h"
 
 namespace assay::sandbox {
 
 // The daemon's end of the channel to ServeForks. Thread-safe.
 class ForkClient {
  public:
-  explicit ForkClient(ipc::Channel channel) : channel_(std::move(channel)) {}
+  explicit ForkClient(wire::Channel channel) : channel_(std::move(channel)) {}
 
-  // Throws ipc::ChannelError if the server is gone.
+  // Throws wire::ChannelError if the server is gone.
   void Request(const Spec& spec, const std::vector<int>& descriptors);
 
  private:
   std::mutex mutex_;
-  ipc::Channel channel_;
+  wire::Channel channel_;
 };
 
 // A sandbox never outlives its handle, nor the process that holds the handle.
@@ -31,16 +31,16 @@ class Sandbox {
   ~Sandbox() { End(); }
 
   // To the process inside.
-  ipc::Channel& channel() { return channel_; }
+  wire::Channel& channel() { return channel_; }
 
   // Gives it `grace_seconds` to end by itself, then kills every process in it and waits for them.
   // Later calls return the same.
   const Ending& End(double grace_seconds = 0);
 
  private:
-  ipc::Channel channel_;
+  wire::Channel channel_;
   // The keeper ends the sandbox when this closes, and answers on it with the Ending.
-  ipc::Channel lifeline_;
+  wire::Channel lifeline_;
   std::optional<Ending> ending_;
 };
 

@@ -11,10 +11,10 @@
 
 #include <functional>
 
+#include "gpu_worker/sandbox/confinement/landlock.h"
 #include "gpu_worker/sandbox/fork_server.h"
-#include "gpu_worker/sandbox/landlock.h"
+#include "gpu_worker/sandbox/host/scratch.h"
 #include "gpu_worker/sandbox/sandbox.h"
-#include "gpu_worker/sandbox/scratch.h"
 
 namespace assay::sandbox {
 
@@ -41,7 +41,7 @@ inline bool InChild(const Guest& guest) {
 }
 
 inline bool CanOpen(const std::filesystem::path& path, int flags) {
-  return ipc::Descriptor(open(path.c_str(), flags, 0600)).get() >= 0;
+  return wire::Descriptor(open(path.c_str(), flags, 0600)).get() >= 0;
 }
 
 struct Setting {
@@ -69,12 +69,12 @@ class SandboxFixture : public testing::TestWithParam<Setting> {
   // Gives it to the user that guests run as.
   static void Own(const std::filesystem::path& path) {
     if (geteuid() == 0 && !GetParam().as_root)
-      ipc::Checked(chown(path.c_str(), kNobody, kNobody), "chown");
+      wire::Checked(chown(path.c_str(), kNobody, kNobody), "chown");
   }
 
   // `meanwhile` runs outside, before the sandbox is ended.
   Ending Run(const Guest& guest, const std::function<void(Sandbox&)>& meanwhile = {}) {
-    auto [ours, theirs] = ipc::Channel::Pair();
+    auto [ours, theirs] = wire::Channel::Pair();
     const pid_t server = fork();
     if (server == 0) {
       ours.Close();
@@ -117,7 +117,7 @@ class SandboxFixture : public testing::TestWithParam<Setting> {
              .scratch = scratch_.path(),
              .newest_landlock = GetParam().landlock.value_or(Spec().newest_landlock)};
   std::function<void()> prepare_server_ = [] {};
-  ipc::Channel* channel_ = nullptr;
+  wire::Channel* channel_ = nullptr;
 };
 
 }  // namespace assay::sandbox

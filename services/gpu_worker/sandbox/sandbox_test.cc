@@ -21,8 +21,8 @@ namespace assay::sandbox {
 namespace {
 
 namespace fs = std::filesystem;
-using ipc::Descriptor;
 using testing::HasSubstr;
+using wire::Descriptor;
 
 class SandboxTest : public SandboxFixture {
  protected:
@@ -79,9 +79,9 @@ Descriptor Listen(int type, Address& address) {
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   Descriptor listener(socket(generic->sa_family, type, 0));
   socklen_t length = sizeof address;
-  ipc::Checked(bind(listener.get(), generic, length), "bind");
-  if (type == SOCK_STREAM) ipc::Checked(listen(listener.get(), 4), "listen");
-  ipc::Checked(getsockname(listener.get(), generic, &length), "getsockname");
+  wire::Checked(bind(listener.get(), generic, length), "bind");
+  if (type == SOCK_STREAM) wire::Checked(listen(listener.get(), 4), "listen");
+  wire::Checked(getsockname(listener.get(), generic, &length), "getsockname");
   return listener;
 }
 
@@ -149,15 +149,15 @@ TEST_P(SandboxTest, MakesNoMemoryThatOutlivesIt) {
 }
 
 TEST_P(SandboxTest, CannotTouchAnotherProgramOfItsUser) {
-  auto [ours, theirs] = ipc::Channel::Pair();
+  auto [ours, theirs] = wire::Channel::Pair();
   const pid_t program = fork();
   if (program == 0) {
     if (!GetParam().as_root) GiveUpRoot();
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // Or Yama would stop the control.
-    if (chdir(home_.path().c_str()) == 0) theirs.Send(ipc::Json::object());
+    if (chdir(home_.path().c_str()) == 0) theirs.Send(wire::Json::object());
     _exit(static_cast<int>(sleep(60)));
   }
-  ours.Receive(ipc::After(30));
+  ours.Receive(wire::After(30));
   ExpectOutOfReach(program);
   kill(program, SIGKILL);
   waitpid(program, nullptr, 0);
@@ -168,12 +168,12 @@ TEST_P(SandboxTest, CannotTouchAnotherSandbox) {
   const Guest neighbour = [&] {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     std::ofstream("cache") << "text";
-    auto [held, sent] = ipc::Channel::Pair();  // Tells the test which process this is.
-    channel_->Send(ipc::Json::object(), {sent.descriptor()});
+    auto [held, sent] = wire::Channel::Pair();  // Tells the test which process this is.
+    channel_->Send(wire::Json::object(), {sent.descriptor()});
     return sleep(60) == 0;
   };
   const Ending ending = Run(neighbour, [&](Sandbox& sandbox) {
-    const ipc::Message sign = sandbox.channel().Receive(ipc::After(30));
+    const wire::Message sign = sandbox.channel().Receive(wire::After(30));
     ucred maker{};
     socklen_t length = sizeof maker;
     ASSERT_EQ(getsockopt(sign.descriptors.at(0).get(), SOL_SOCKET, SO_PEERCRED, &maker, &length),
@@ -211,14 +211,14 @@ TEST_P(SandboxTest, EndsAGrandchildThatTriedToLeave) {
     if (fork() == 0) {
       setsid();
       if (fork() != 0) _exit(0);
-      auto [held, sent] = ipc::Channel::Pair();
-      channel_->Send(ipc::Json::object(), {sent.descriptor()});
+      auto [held, sent] = wire::Channel::Pair();
+      channel_->Send(wire::Json::object(), {sent.descriptor()});
       sleep(60);
     }
     return sleep(60) == 0;
   };
   const Ending ending = Run(guest, [&](Sandbox& sandbox) {
-    watch = std::move(sandbox.channel().Receive(ipc::After(30)).descriptors.at(0));
+    watch = std::move(sandbox.channel().Receive(wire::After(30)).descriptors.at(0));
   });
   EXPECT_EQ(ending.how, "was stopped");
   pollfd hung_up{.fd = watch.get(), .events = POLLIN};

@@ -9,16 +9,16 @@
 #include <csignal>
 #include <ctime>
 
-#include "gpu_worker/sandbox/folder.h"
-#include "gpu_worker/sandbox/host.h"
-#include "gpu_worker/sandbox/process.h"
-#include "gpu_worker/sandbox/root.h"
+#include "gpu_worker/sandbox/confinement/root.h"
+#include "gpu_worker/sandbox/host/host.h"
+#include "gpu_worker/sandbox/system/folder.h"
+#include "gpu_worker/sandbox/system/process.h"
 
 namespace assay::sandbox {
 namespace {
 
-using ipc::Clock;
-using ipc::Descriptor;
+using wire::Clock;
+using wire::Descriptor;
 
 // Looks are spaced to take a thousandth of a core, within these bounds.
 constexpr double kRestForEachSecondOfLooking = 1000;
@@ -96,8 +96,9 @@ std::string Meter::FindExcess() {
     if (!memory && !disk && Clock::now() < next_look_) return "";
     const double started = ProcessorSeconds();
     Look();
-    next_look_ = ipc::After(std::clamp(kRestForEachSecondOfLooking * (ProcessorSeconds() - started),
-                                       kShortestRestSeconds, kLongestRestSeconds));
+    next_look_ =
+        wire::After(std::clamp(kRestForEachSecondOfLooking * (ProcessorSeconds() - started),
+                               kShortestRestSeconds, kLongestRestSeconds));
     return "";
   } catch (const Excess& excess) {
     return excess.what();

@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "gpu_worker/sandbox/spec.h"
+#include "gpu_worker/sandbox/confinement/spec.h"
 
 namespace assay::sandbox {
 
@@ -54,19 +54,19 @@ class Meter {
   void Look();
   std::vector<pid_t> CountTasks();
   void GlanceAtTasks();
-  void AddFolder(const ipc::Descriptor& folder, int depth, Files& files);
+  void AddFolder(const wire::Descriptor& folder, int depth, Files& files);
 
   pid_t group_;
   Limits limits_;
   int64_t memory_limit_;
-  ipc::Descriptor scratch_;
+  wire::Descriptor scratch_;
   std::string scratch_inside_;
   Tripwire tasks_;
   Tripwire memory_;
   Tripwire disk_;
-  ipc::Deadline next_task_glance_;
-  ipc::Deadline next_glance_;
-  ipc::Deadline next_look_;
+  wire::Deadline next_task_glance_;
+  wire::Deadline next_glance_;
+  wire::Deadline next_look_;
   // The processes that could not be read at the last look.
   std::set<pid_t> unreadable_;
   bool found_stopped_ = false;

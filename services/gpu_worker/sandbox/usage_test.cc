@@ -15,8 +15,8 @@
 namespace assay::sandbox {
 namespace {
 
-using ipc::Checked;
 using testing::HasSubstr;
+using wire::Checked;
 
 constexpr int64_t kMiB = 1 << 20;
 // Long enough for a second look.

@@ -32,7 +32,7 @@ def describe(error: BaseException, trace: TracebackType | None) -> tuple[Fault, 
         return Fault.UNSUPPORTED, _printable(str(error))
     message = f"{type(error).__name__}: {_gist(error)}".removesuffix(": ")
     if line := faulty_line.quote(error, trace):
-        # The wire keeps 2,000 bytes, and common/feedback.cc looks for these words.
+        # The wire keeps 2,000 bytes, and verdict/feedback.cc looks for these words.
         head = message.encode(errors="replace")[:1000].decode(errors="ignore")
         message = f"{head}; in the line: {line}"
     return _fault_of(error), _printable(message)

@@ -1,0 +1,101 @@
+// EXC-01: a right kernel puts NaN, +Inf and -Inf where the reference does.
+#include <limits>
+
+#include "checks/gates.h"
+
+namespace assay::verify {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Special {
+  const char* name;
+  double value;
+};
+
+constexpr std::array<Special, 3> kSpecials{{
+    {"nan", std::numeric_limits<double>::quiet_NaN()},
+    {"plus-inf", kInfinity},
+    {"minus-inf", -kInfinity},
+}};
+
+enum class Place { kFirst, kLast, kRandom };
+
+constexpr std::array<std::pair<Place, const char*>, 3> kPlaces{
+    {{Place::kFirst, "first"}, {Place::kLast, "last"}, {Place::kRandom, "random"}}};
+
+// One element a probe, so that as much of the output as can stays finite.
+Probe Injected(Probe probe, size_t input, Place place, double value) {
+  at::Tensor& tensor = probe.call.inputs.tensors[input];
+  int64_t position = place == Place::kFirst ? 0 : tensor.numel() - 1;
+  if (place == Place::kRandom) {
+    position = probe.Random("place").Indices({}, tensor.numel()).item<int64_t>();
+  }
+  tensor = tensor.clone();
+  at::Tensor element = tensor;
+  while (element.dim() > 0) {
+    const int64_t size = element.size(-1);
+    element = element.select(-1, position % size);
+    position /= size;
+  }
+  element.fill_(value);
+  probe.finite = false;
+  return probe;
+}
+
+// Whether some true result is too small for its dtype, as a long product is.
+bool Underflows(Oracle& oracle, const Probe& probe) {
+  const std::optional<Expectation> expectation = oracle.Expect(probe);
+  for (size_t i = 0; expectation && i < expectation->truth.size(); ++i) {
+    const at::Tensor& reference = expectation->reference.outputs[i].value;
+    if (!IsVariable(reference)) continue;
+    const at::Tensor size = expectation->truth[i].abs();
+    const double smallest = FormatOf(reference.scalar_type()).SmallestSubnormal();
+    // In fp16 the odd small result underflows, though no running value in fp32 did. A long enough
+    // product reaches zero in fp64 too.
+    const double running = std::min(smallest, FormatOf(at::kFloat).SmallestSubnormal());
+    const at::Tensor lost =
+        Any((size > 0) & (size < running)) ? size < smallest : (size > 0) & (size < smallest);
+    if (2 * CountOf(lost).item<int64_t>() > size.numel()) return true;
+  }
+  return false;
+}
+
+// Whether an infinity meets a zero that has underflowed depends on the order of the terms.
+Rule ExcusingInfinityTimesZero(Aspect aspect) {
+  return [aspect](Examiner& examiner, const Probe& probe) {
+    Examination examination = examiner.Examine(probe, aspect);
+    const std::optional<Finding>& finding = examination.comparison.finding;
+    if (finding && finding->mismatch && std::isinf(finding->mismatch->expected) &&
+        std::isnan(finding->mismatch->got)) {
+      examination.comparison = {};
+    }
+    return AsRuling(std::move(examination));
+  };
+}
+
+}  // namespace
+
+void CheckNonFinite(Trial& trial) {
+  const Probe control = trial.Draw("control");
+  if (!control.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
+  // sigmoid(inf) must be 1, but values that are wrong on any input are CMP-01's to report.
+  const Aspect aspect = trial.Passes(control) ? Aspect::kEverything : Aspect::kFiniteness;
+
+  const Rule rule =
+      Underflows(trial.oracle(), control) ? ExcusingInfinityTimesZero(aspect) : ErrorRule(aspect);
+
+  const std::vector<at::Tensor>& inputs = control.call.inputs.tensors;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    if (!IsVariable(inputs[input]) || inputs[input].numel() == 0) continue;
+    for (const Special& special : kSpecials) {
+      for (const auto& [place, place_name] : kPlaces) {
+        const Probe probe =
+            trial.Draw(c10::str(special.name, "-", place_name, "-in-input-", input));
+        trial.Apply(Injected(probe, input, place, special.value), rule);
+      }
+    }
+  }
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,28 @@
+// ORD-01: over a long reduction, a right kernel errs no more than a reordered sum may.
+#include "checks/gates.h"
+#include "probe/resize.h"
+
+namespace assay::verify {
+namespace {
+
+// With terms of one sign the running sum grows, and its rounding errors with it.
+Probe WithOneSign(const Probe& probe) {
+  return WithInputs(probe, [](const at::Tensor& x) { return x.abs(); });
+}
+
+}  // namespace
+
+void CheckLongReductions(Trial& trial) {
+  const Probe own = trial.Draw("one-sign");
+  if (!own.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
+  trial.Judge(WithOneSign(own));
+
+  for (const SizeChanges& stretch :
+       LongerReductions(trial.oracle(), trial.Draw("one-sign", Size::kSmall))) {
+    if (const auto probe = trial.DrawResized(NameOf(stretch), stretch)) {
+      trial.Judge(WithOneSign(*probe));
+    }
+  }
+}
+
+}  // namespace assay::verify

@@ -1,9 +1,0 @@
-// MEM-02: a right kernel writes all of its output, and reads no memory before it is written.
-#include "gates/gates.h"
-#include "poisoning.h"
-
-namespace assay::verify {
-
-void CheckFreshMemory(Trial& trial) { TryPoisons(trial, Poisoned::kFreshMemory); }
-
-}  // namespace assay::verify

@@ -1,0 +1,137 @@
+// The task's side of a probe: what the reference gives, what is true, and how firm the truth is.
+#pragma once
+
+#include "assay/verify/audit.h"
+#include "contract/input_form.h"
+#include "contract/integer_inputs.h"
+#include "probe/extent.h"
+#include "probe/probe.h"
+
+namespace assay::verify {
+
+struct Expectation {
+  // The reference in the probe's own dtype.
+  Reply reference;
+  // The same outputs from the reference in fp64, or those above where that cannot be had.
+  std::vector<at::Tensor> truth;
+  bool truth_is_fp64 = false;
+  // For each element, how far the truth moves when the inputs move by one ulp. Empty until
+  // MeasureMovement, which only a candidate that misses without it needs.
+  std::vector<at::Tensor> movement;
+  // For each output, if it is floating.
+  std::vector<std::optional<Extent>> extents;
+};
+
+// A large task has a stand-in: the same task at a smaller shape. For any other these are all alike.
+enum class Size {
+  // The stand-in's once it has been adopted, and otherwise the task's own.
+  kUsual,
+  kFull,
+  // The stand-in's. Probes at other shapes start from it.
+  kSmall,
+};
+
+struct StandIn {
+  SizeChanges changes;
+  Setup setup;
+  std::vector<Weight> weights;
+};
+
+class Oracle {
+ public:
+  // Throws Halt if the task is defective or cannot run here.
+  Oracle(Task& task, const AuditOptions& options, Observer& observer);
+
+  // One of the task's own draws, with the weights that the reference was built with.
+  Probe Draw(const std::string& name, Size size = Size::kUsual);
+
+  [[nodiscard]] const std::optional<StandIn>& stand_in() const { return stand_in_; }
+  // From now on the stand-in's shape counts as the task's own.
+  void AdoptStandIn() { stand_in_adopted_ = true; }
+
+  // The probe with its inputs triangular, symmetric or sorted again, where the task's own are.
+  [[nodiscard]] Probe InTasksForm(Probe probe) const;
+
+  // The probe with a module constructed from other arguments, unless the reference refuses them.
+  std::optional<Probe> WithConstructor(Probe probe, const std::string& structure);
+
+  // Whether the reference builds this weight the same under another seed.
+  bool IsConstant(const std::string& weight_name);
+
+  // Throws ContextLost, or as AuditOptions::make_room says.
+  Reply RunReference(const Probe& probe);
+
+  // Spares the next RunReference its work, if that is on the very same call.
+  void Remember(const Probe& probe, Reply reply) { remembered_ = {probe.call, std::move(reply)}; }
+
+  // Does work that runs the reference on this probe, and waits for the device only at its end. On a
+  // card that jobs share, each wait costs a turn on it.
+  void WaitingOnce(const Probe& probe, const std::function<void()>& work);
+
+  // Absent if the probe is no evidence: the reference refuses it, or disagrees with the truth
+  // about what is finite. `before_truth` is given the reference's answer in its own dtype.
+  std::optional<Expectation> Expect(const Probe& probe,
+                                    const std::function<void(const Reply&)>& before_truth = {});
+
+  // Whether even the fastest call of the reference has taken long beside a wait for the device.
+  [[nodiscard]] bool IsSlow() const;
+
+  // The dtype of the first floating input, else of the first floating output, else fp32.
+  [[nodiscard]] at::ScalarType dtype() const { return dtype_; }
+  // How many runs of the reference have not fitted the device.
+  [[nodiscard]] int misfits() const { return misfits_; }
+  [[nodiscard]] bool draws_random_numbers() const { return random_; }
+  [[nodiscard]] bool asks_for_gradients() const { return asks_for_gradients_; }
+  [[nodiscard]] const std::vector<std::vector<int64_t>>& own_output_shapes() const {
+    return own_output_shapes_;
+  }
+  [[nodiscard]] bool HasOwnOutputShapes(const Reply& reply) const;
+  // The scale of each output on the task's own inputs.
+  [[nodiscard]] const std::vector<double>& own_scales() const { return own_scales_; }
+
+ private:
+  Arguments FromTask(const std::function<Arguments()>& source);
+  Reply Watched(const std::string& probe_name, const std::function<Reply()>& work);
+  // Likewise, for work that the probe can do without.
+  Reply Attempted(const std::string& probe_name, const std::function<Reply()>& work);
+  [[nodiscard]] Probe InFp64(Probe probe) const;
+  Reply RunUnwatched(Call call);
+  std::optional<Expectation> ExpectNow(const Probe& probe,
+                                       const std::function<void(const Reply&)>& before_truth);
+  // Returns the task's own inputs, at the stand-in's size if it has one, and the reference's reply.
+  std::pair<Probe, Reply> SizeUp();
+  void Survey();
+
+  Task& task_;
+  const AuditOptions& options_;
+  Observer& observer_;
+  Setup setup_;
+  std::vector<Weight> weights_;
+  // Found when first asked for.
+  std::optional<std::set<std::string>> constants_;
+  at::ScalarType dtype_ = at::kFloat;
+  int misfits_ = 0;
+  // Of the calls that were waited for.
+  double fastest_call_seconds_ = std::numeric_limits<double>::infinity();
+  bool waiting_once_ = false;
+  std::optional<std::pair<Call, Reply>> remembered_;
+  bool random_ = false;
+  bool elementwise_ = false;
+  bool use_fp64_ = true;
+  bool large_ = false;
+  bool fp64_fits_when_large_ = true;
+  std::optional<StandIn> stand_in_;
+  bool stand_in_adopted_ = false;
+  bool asks_for_gradients_ = false;
+  std::vector<InputForm> input_forms_;
+  std::vector<std::vector<int64_t>> own_output_shapes_;
+  std::vector<double> own_scales_;
+};
+
+// Whether the call succeeded, with outputs of these tensors' shapes.
+bool SameShapes(const Reply& reply, const std::vector<at::Tensor>& tensors);
+
+// Whether both hold the same outputs, bit for bit.
+bool SameOutputs(const Reply& left, const Reply& right);
+
+}  // namespace assay::verify

@@ -1,0 +1,20 @@
+// Tells an error that a probe's circumstances cause from one that the candidate makes anyway.
+#pragma once
+
+#include "trial/rule.h"
+
+namespace assay::verify {
+
+// Whether the first fails, and by far more than the second does, if that fails at all.
+bool IsFarWorse(const Comparison& tried, const Comparison& control);
+
+// Asked when the same data fails alike in plain circumstances: is the answer wrong because of
+// these all the same?
+using Corroboration = std::function<bool(const Examination&)>;
+
+// The error rule, where a failure is a finding only if the probe's circumstances bring it about.
+// The finding has this kind, and its message starts with `lead`.
+Ruling RuleOnCircumstances(Examiner& examiner, const Probe& probe, Finding::Kind kind,
+                           const std::string& lead, const Corroboration& corroborate = {});
+
+}  // namespace assay::verify

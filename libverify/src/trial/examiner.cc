@@ -1,0 +1,200 @@
+#include "trial/examiner.h"
+
+#include <chrono>
+
+#include "compare/movement.h"
+
+namespace assay::verify {
+namespace {
+
+// Room for every element in the widest dtype, and for whatever else an honest module holds.
+constexpr int64_t kWidestElement = 16;
+constexpr int64_t kSpareBytes = int64_t{256} << 20;
+// A time-out says nothing about a candidate that was given less than this times the reference's
+// time.
+constexpr double kFairSlowdown = 4;
+// A candidate that claims more would only be wasting the worker's time.
+constexpr int kMaxTunings = 64;
+
+template <typename Holder>
+int64_t RoomFor(const std::vector<Holder>& holders) {
+  int64_t bytes = kSpareBytes;
+  for (const Holder& holder : holders) bytes += holder.value.numel() * kWidestElement;
+  return bytes;
+}
+
+bool SameDemands(const Launch& left, const Launch& right) {
+  const auto key = [](const Launch& launch) {
+    return std::tie(launch.kernel, launch.threads, launch.registers, launch.shared_bytes,
+                    launch.local_bytes, launch.tensor_memory_columns, launch.refusal);
+  };
+  return key(left) == key(right);
+}
+
+}  // namespace
+
+Examiner::Examiner(Oracle& oracle, Kernel& candidate, const AuditOptions& options)
+    : oracle_(oracle), candidate_(candidate), options_(options) {}
+
+Reply Examiner::Prepare(const Probe& probe) {
+  const std::string& constructor = probe.call.setup.constructor.structure;
+  if (maps_.contains(constructor)) return {};
+  Reply built = candidate_.Build(probe.call.setup, RoomFor(probe.call.weights));
+  if (!built.ok()) return built;
+  if (maps_.empty()) own_constructor_ = constructor;
+  maps_.emplace(constructor,
+                WeightMap(probe.call.weights, built.weights,
+                          [this](const std::string& name) { return oracle_.IsConstant(name); }));
+  return {};
+}
+
+Call Examiner::CallFor(const Probe& probe) const {
+  Call call = probe.call;
+  call.weights = weight_map(probe).ForCandidate(call.weights);
+  return call;
+}
+
+void Examiner::Anticipate(const Probe& probe) {
+  if (maps_.contains(probe.call.setup.constructor.structure)) candidate_.Anticipate(CallFor(probe));
+}
+
+Reply Examiner::RunCandidate(const Probe& probe, const Reply& reference) {
+  if (Reply prepared = Prepare(probe); !prepared.ok()) return prepared;
+  return Invoke(probe, CallFor(probe), reference);
+}
+
+Reply Examiner::RunUntouched(const Probe& probe, const Reply& reference) {
+  Call call = probe.call;
+  call.weights.clear();
+  return Invoke(probe, std::move(call), reference);
+}
+
+Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
+  call.max_output_bytes = RoomFor(reference.outputs);
+  if (probe.name == name_to_keep_) kept_ = probe;
+  const auto started =
+      std::exchange(begun_at_, std::nullopt).value_or(std::chrono::steady_clock::now());
+  Reply reply = candidate_.Run(call);
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
+  if (reply.ok() && probe.own_shape) {
+    fastest_call_seconds_ = std::min(took.count(), fastest_call_seconds_.value_or(took.count()));
+  }
+  if (!first_stray_ && !reply.stray_store.empty())
+    first_stray_ = {reply.stray_store, probe.Record()};
+  if (reply.fault == Fault::kTimedOut &&
+      reference.seconds * kFairSlowdown > options_.timeout_seconds) {
+    reply.fault = Fault::kUnsupported;
+    reply.error =
+        c10::str("the time-out is too short: the reference took ", reference.seconds, " s");
+  }
+  tunings_ = std::max(tunings_, std::min(reply.tunings, kMaxTunings));
+  if (reply.ok() && !pinned_tuning_) pinned_tuning_ = reply.lightest_tuning % tunings_;
+  for (const Launch& launch : reply.launches) {
+    const bool known = std::any_of(launches_.begin(), launches_.end(), [&](const SeenLaunch& seen) {
+      return SameDemands(seen.launch, launch);
+    });
+    if (!known) launches_.push_back({launch, probe.Record(), !reply.ok()});
+  }
+  return reply;
+}
+
+std::optional<Call> Examiner::BeginEarly(const Probe& probe, const Reply& reference) {
+  if (!oracle_.IsSlow() || probe.large || !probe.call.circumstances.IsPlain() ||
+      !maps_.contains(probe.call.setup.constructor.structure) || !options_.may_overlap ||
+      !options_.may_overlap()) {
+    return std::nullopt;
+  }
+  Call call = CallFor(probe);
+  call.max_output_bytes = RoomFor(reference.outputs);
+  begun_at_ = std::chrono::steady_clock::now();
+  candidate_.Begin(call);
+  return call;
+}
+
+Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
+  const Probe probe = oracle_.InTasksForm(drafted);
+  Anticipate(probe);
+  std::optional<Call> begun;
+  std::optional<Expectation> expectation = oracle_.Expect(
+      probe.Plain(), [&](const Reply& reference) { begun = BeginEarly(probe, reference); });
+  if (!expectation) {
+    if (begun) candidate_.Run(*begun);  // Whatever came of it is no evidence.
+    begun_at_.reset();
+    return {};
+  }
+  if (!probe.call.circumstances.IsPlain() && !ReferenceHolds(probe, *expectation, aspect))
+    return {};
+
+  Examination result{.reply = RunCandidate(probe, expectation->reference)};
+  if (result.reply.ok()) result.comparison = Weigh(probe, *expectation, result.reply, aspect);
+  return result;
+}
+
+bool Examiner::ReferenceHolds(Probe probe, const Expectation& expectation, Aspect aspect) {
+  probe.call.circumstances.rehearsal.seconds = 0;
+  bool holds = false;
+  oracle_.WaitingOnce(probe, [&] {
+    const Reply again = oracle_.RunReference(probe);
+    holds =
+        again.ok() &&
+        !Compare(probe, expectation, again, oracle_.own_scales(), aspect, Detail::kNone).finding;
+  });
+  return holds;
+}
+
+Comparison Examiner::Weigh(const Probe& probe, Expectation& expectation, const Reply& reply,
+                           Aspect aspect) {
+  Comparison comparison =
+      Compare(probe, expectation, reply, oracle_.own_scales(), aspect, Detail::kNone);
+  if (!comparison.finding || !comparison.finding->mismatch) return comparison;
+
+  // Movement only ever widens the allowance, so it is measured only after a miss.
+  const at::ScalarType dtype = probe.call.setup.dtype.value_or(oracle_.dtype());
+  const int earlier_misfits = oracle_.misfits();
+  oracle_.WaitingOnce(probe, [&] {
+    MeasureMovement(oracle_, probe.Plain(), LimitsFor(dtype, 1).pass / 2, expectation);
+    comparison = Compare(probe, expectation, reply, oracle_.own_scales(), aspect);
+  });
+  if (comparison.finding &&
+      (oracle_.misfits() > earlier_misfits || !ReferenceHolds(probe, expectation, aspect)))
+    return {};
+  return comparison;
+}
+
+void Examiner::NoteFirstAnswer(const Probe& probe, const Expectation& expectation,
+                               const Reply& reply) {
+  first_answer_ = Compare(probe, expectation, reply, oracle_.own_scales(), Aspect::kValues);
+}
+
+std::vector<Twin> Examiner::TwinsFor(const Probe& probe) const {
+  const auto found = maps_.find(probe.call.setup.constructor.structure);
+  return found == maps_.end() ? std::vector<Twin>() : found->second.Twins();
+}
+
+bool Examiner::MayChange(const Weight& weight) const {
+  return weight.role != Weight::Role::kAttribute && IsVariable(weight.value) &&
+         weight_map().MayChange(weight.name);
+}
+
+bool Examiner::HasChangeableWeights(const Probe& probe) const {
+  return std::any_of(probe.call.weights.begin(), probe.call.weights.end(),
+                     [this](const Weight& weight) { return MayChange(weight); });
+}
+
+Probe Examiner::WithWeights(
+    Probe probe,
+    const std::function<at::Tensor(const at::Tensor&, Weight::Role)>& transform) const {
+  std::map<std::string, at::Tensor> changed;
+  for (Weight& weight : probe.call.weights) {
+    if (!MayChange(weight)) continue;
+    at::Tensor& shared = changed[weight_map().FirstOfItsLike(weight.name)];
+    const bool fits = shared.defined() && shared.numel() == weight.value.numel();
+    const auto apply = [&](const at::Tensor& values) { return transform(values, weight.role); };
+    shared = weight.value =
+        fits ? at::zeros_like(weight.value).copy_(shared.reshape(weight.value.sizes()))
+             : Transformed(weight.value, apply);
+  }
+  return probe;
+}
+
+}  // namespace assay::verify

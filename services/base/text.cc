@@ -1,0 +1,53 @@
+#include "base/text.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+namespace assay {
+
+std::string Printable(std::string_view text, bool keep_newlines) {
+  std::string shown;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    const auto next = i + 1 < text.size() ? static_cast<unsigned char>(text[i + 1]) : 0;
+    if (byte == 0xC2 && next >= 0x80 && next < 0xA0) {  // The second set of controls, in UTF-8.
+      shown += fmt::format("\\x{:02x}", next);
+      ++i;
+    } else if (byte == '\n') {
+      shown += keep_newlines ? "\n" : "\\n";
+    } else if (byte < 0x20 || byte == 0x7F) {
+      shown += fmt::format("\\x{:02x}", byte);
+    } else {
+      shown += text[i];
+    }
+  }
+  return shown;
+}
+
+std::string Clipped(std::string_view text, size_t width) {
+  constexpr std::string_view kEllipsis = "...";
+  size_t characters = 0;
+  size_t cut = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if ((static_cast<unsigned char>(text[i]) & 0xC0) == 0x80) continue;  // Inside a character.
+    if (characters + kEllipsis.size() == width) cut = i;
+    if (++characters > width) return std::string(text.substr(0, cut)).append(kEllipsis);
+  }
+  return std::string(text);
+}
+
+std::vector<std::string> LastLines(std::string_view text, size_t most) {
+  std::vector<std::string> lines;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find('\n', start), text.size());
+    const std::string_view line = text.substr(start, end - start);
+    if (const size_t last = line.find_last_not_of(" \t\r"); last != std::string_view::npos)
+      lines.push_back(Printable(line.substr(0, last + 1)));
+    start = end + 1;
+  }
+  lines.erase(lines.begin(), lines.end() - static_cast<ptrdiff_t>(std::min(lines.size(), most)));
+  return lines;
+}
+
+}  // namespace assay

@@ -1,0 +1,103 @@
+#include "cli/commands/batch_run.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "base/errors.h"
+#include "base/pause.h"
+#include "base/text.h"
+#include "cli/export/outputs.h"
+#include "cli/source/client.h"
+#include "cli/terminal/progress_bar.h"
+
+namespace assay::cli {
+namespace {
+
+constexpr double kReceiptGraceSeconds = 1;
+constexpr double kCancelGraceSeconds = 5;
+
+// Passes on a stop some time after it came.
+class LateStop {
+ public:
+  LateStop(const std::stop_token& stop, double seconds)
+      : on_stop_(stop, [this, seconds] {
+          timer_ = std::jthread([this, seconds](const std::stop_token& done) {
+            if (Pause(done, seconds)) late_.request_stop();
+          });
+        }) {}
+
+  [[nodiscard]] std::stop_token token() const { return late_.get_token(); }
+
+ private:
+  std::stop_source late_;
+  std::jthread timer_;
+  std::stop_callback<std::function<void()>> on_stop_;
+};
+
+void CancelOnTheWayOut(const Endpoint& server, const std::string& batch_id,
+                       const std::stop_token& stop) {
+  try {
+    Client(server, LateStop(stop, kCancelGraceSeconds).token()).Cancel(batch_id);
+    std::cerr << "Cancelled batch " << batch_id << ".\n";
+  } catch (const std::exception& error) {
+    std::cerr << "assay: batch " << batch_id
+              << " could not be cancelled: " << Printable(error.what()) << '\n';
+  }
+}
+
+int StatusOf(const Results& results) {
+  bool all_passed = results.CountMissing() == 0;
+  for (const auto& entry : results.by_position) {
+    if (entry.second.outcome() == v1::OUTCOME_ERROR && !entry.second.cancelled())
+      return kServiceFailed;
+    all_passed &= entry.second.outcome() == v1::OUTCOME_PASS;
+  }
+  return all_passed ? kAllPassed : kNotAllPassed;
+}
+
+}  // namespace
+
+void WithBatch(const ServiceChoice& service, const v1::SubmitBatchRequest::Header& header,
+               const PairSpool& pairs, const Signals& signals, const UseBatch& use) {
+  WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
+    // The coordinator may have the batch already, and only its id can cancel it.
+    const v1::SubmitBatchResponse receipt =
+        Client(server, LateStop(stop, kReceiptGraceSeconds).token()).Submit(header, pairs);
+    const Location location{
+        .batch = receipt.batch_id(), .server = server.address, .credentials = server.credentials};
+    try {
+      use(receipt, *Source::Open(location, {}, stop));
+    } catch (const ServiceError&) {
+      // After a hang-up, the user may well come back for the verdicts.
+      const bool unwanted = signals.received() == SIGINT || signals.received() == SIGTERM;
+      if (unwanted && !service.server.address.empty())
+        CancelOnTheWayOut(server, location.batch, stop);
+      throw;
+    }
+  });
+}
+
+int Collect(Source& source, bool wait, const Flags& flags, const Signals& signals,
+            const DescribeResults& describe) {
+  Results results;
+  const auto present = [&] {
+    const int descriptor = TakesStandardOutput(flags) ? STDERR_FILENO : STDOUT_FILENO;
+    WriteOutputs(flags, results, describe(results, descriptor), signals.any());
+  };
+  try {
+    std::optional<ProgressBar> progress;
+    if (wait) progress.emplace();
+    source.Read(wait, results, [&] {
+      if (progress) progress->Update(std::ssize(results.by_position), results.total);
+    });
+  } catch (const std::exception&) {
+    if (!results.by_position.empty()) present();  // What was paid for is kept.
+    throw;
+  }
+  present();
+  return StatusOf(results);
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,83 @@
+// assay cancel, status, prune, backup and token: the commands that look after a service.
+#include <spdlog/fmt/fmt.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/export/output_guard.h"
+#include "cli/files/output_file.h"
+#include "cli/flags/commands.h"
+#include "cli/source/client.h"
+#include "cli/text/status_text.h"
+#include "coordinator/access.h"
+#include "coordinator/pruning.h"
+#include "verdict/views/verdict_json.h"
+
+namespace assay::cli {
+namespace {
+
+std::string Counted(int64_t count, const char* one, const char* many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+v1::PruneBatchesResponse PruneFile(const std::string& path, double age,
+                                   const std::stop_token& stop) {
+  const double finished_by = coordinator::SystemTime() - age;
+  {
+    // Opening it to write would migrate an older file, and make one that is missing.
+    coordinator::Database reader(path, coordinator::Database::ReadOnly());
+    if (BatchesFinishedBy(reader, finished_by).empty()) return {};
+  }
+  coordinator::Database database(path);
+  return PruneBatches(database, finished_by, stop);
+}
+
+}  // namespace
+
+int Cancel(const Flags& flags, const Signals& signals) {
+  const int64_t cancelled =
+      Client(flags.source.endpoint(), signals.any()).Cancel(flags.source.batch);
+  Print(fmt::format("Cancelled {}.\n", Counted(cancelled, "kernel", "kernels")));
+  return kAllPassed;
+}
+
+int ShowStatus(const Flags& flags, const Signals& signals) {
+  const v1::GetStatusResponse status = Client(flags.source.endpoint(), signals.any()).Status();
+  Print(flags.format == ReportFormat::kJson ? AsJsonLine(status) + '\n' : DescribeStatus(status));
+  return kAllPassed;
+}
+
+int Prune(const Flags& flags, const Signals& signals) {
+  if (flags.source.IsFile())
+    throw InputError("name the service with --server, or its file with --db");
+  const double age = flags.days * kSecondsADay;
+  const v1::PruneBatchesResponse pruned =
+      flags.source.server.empty() ? PruneFile(flags.source.database, age, signals.any())
+                                  : Client(flags.source.endpoint(), signals.any()).Prune(age);
+  Print(fmt::format("Removed {} with {}.\n", Counted(pruned.batches(), "batch", "batches"),
+                    Counted(pruned.kernels(), "kernel", "kernels")));
+  if (signals.any().stop_requested()) throw ServiceError("stopped while pruning");
+  return kAllPassed;
+}
+
+int BackUp(const Flags& flags, const Signals& /*signals*/) {
+  if (std::error_code absent; !std::filesystem::exists(flags.output, absent))
+    RequireNoDatabase("the copy", flags.output);
+  coordinator::Database(flags.source.database, coordinator::Database::ReadOnly())
+      .BackUp(flags.output);
+  Print("Wrote " + Printable(flags.output) + ".\n");
+  return kAllPassed;
+}
+
+int MakeToken(const Flags& flags, const Signals& /*signals*/) {
+  RequireNoDatabase("--tokens", flags.coordinator.tokens);
+  if (IsSameOutput(flags.coordinator.tokens, std::string(kStandardOutput)))
+    throw InputError("the token itself would land in the file of hashes; print it to another file");
+  // A shell makes the file of `> name.token` with the umask, which usually lets everyone read it.
+  if (struct stat output{}; fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode))
+    fchmod(STDOUT_FILENO, output.st_mode & S_IRWXU);
+  Print(coordinator::AddToken(flags.coordinator.tokens, flags.id, flags.roles) + '\n');
+  return kAllPassed;
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,153 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cli/report/summary.h"
+#include "cli/report/verdict_text.h"
+#include "cli/source/test_verdicts.h"
+#include "verdict/views/command_line.h"
+#include "verdict/views/verdict_json.h"
+
+namespace assay::cli {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr const char* kDropsNan = R"pb(
+  id: "relu-7"
+  device: "cpu"
+  loose_test: true
+  seed: 18446744073709551615
+  checks {
+    id: "EXC-01"
+    status: STATUS_FAIL
+    probes_counted: 1
+    findings {
+      severity: SEVERITY_FAIL
+      kind: KIND_NON_FINITE
+      tolerance_free: true
+      message: "output[0] is 0, expected nan"
+      probe {
+        name: "EXC-01/nan-first"
+        inputs {
+          dtype: "float32"
+          shape: [ 4, 8 ]
+        }
+      }
+      mismatch { index: 0 expected: nan got: -inf }
+    }
+  }
+)pb";
+
+TEST(VerdictJson, HasTheDocumentedFieldsInFormsThatAnyReaderHolds) {
+  const auto json = nlohmann::json::parse(AsJsonLine(Decided(kDropsNan)));
+  EXPECT_EQ(json["id"], "relu-7");
+  EXPECT_EQ(json["outcome"], "fail");
+  EXPECT_EQ(json["loose_test"], true);
+  EXPECT_EQ(json["tolerance_free"], true);
+  EXPECT_EQ(json["seed"], "18446744073709551615");
+  EXPECT_EQ(json["checks"][0]["status"], "fail");
+  const auto& finding = json["checks"][0]["findings"][0];
+  EXPECT_EQ(finding["kind"], "non_finite");
+  EXPECT_EQ(finding["mismatch"]["expected"], "nan");
+  EXPECT_EQ(finding["mismatch"]["got"], "-inf");
+  EXPECT_TRUE(finding["rounding"].is_null());
+}
+
+TEST(VerdictJson, LeavesALooseTestThatDidNotRunNull) {
+  const auto json =
+      nlohmann::json::parse(AsJsonLine(Decided("halt { outcome: OUTCOME_TASK_DEFECT }")));
+  EXPECT_EQ(json["outcome"], "task_defect");
+  EXPECT_TRUE(json["loose_test"].is_null());
+}
+
+TEST(Summary, SetsTheTwoTestsSideBySideWithACounterexample) {
+  const Results results{
+      .batch_id = "b",
+      .total = 3,
+      .by_position = {{0, Decided("id: 'ok' loose_test: true checks { probes_counted: 1 }")},
+                      {1, Decided(kDropsNan)}}};
+  const std::string text = Summarize(results, Location{.batch = "b", .database = "my runs.db"}, {});
+  EXPECT_THAT(text, HasSubstr("Incomplete: 1 of 3 kernels have no verdict yet"));
+  EXPECT_THAT(text, testing::ContainsRegex("loose test accepts +2 "));
+  EXPECT_THAT(text, testing::ContainsRegex("Kernel Assay accepts +1 "));
+  EXPECT_THAT(text, testing::ContainsRegex("EXC-01 +NaN and infinities +1"));
+  EXPECT_THAT(
+      text,
+      HasSubstr("EXC-01/nan-first on float32[4, 8]\n  seen     output[0] is 0, expected nan"));
+  EXPECT_THAT(text, HasSubstr("assay show b relu-7 --db 'my runs.db'"));
+}
+
+TEST(Output, KeepsHostileTextFromTheTerminal) {
+  const v1::Verdict verdict = Decided(
+      R"(id: "\x1b[2J{}\n" halt { outcome: OUTCOME_FAIL message: "\r\u009b" last_output: "\x1b]0;x\a" })");
+  const std::string text = Summarize({.total = 1, .by_position = {{0, verdict}}}, Location(), {}) +
+                           DescribeVerdict(verdict, {}, {});
+  EXPECT_THAT(text, HasSubstr(R"(\x1b[2J{}\n)"));
+  for (const char* control : {"\x1b", "\r", "\a", "\xC2\x9B"})
+    EXPECT_THAT(text, testing::Not(HasSubstr(control)));
+}
+
+TEST(VerdictText, GivesEveryFigureOfAFindingAndMarksItIfExcused) {
+  const std::string evidence = R"pb(
+    id: "k"
+    seed: 5
+    attempts: 1
+    notes: "a note"
+    checks {
+      id: "RUN-02"
+      status: STATUS_FAIL
+      probes_counted: 3
+      probes_skipped: 2
+      own_time_share: 0.25
+      findings {
+        severity: SEVERITY_FAIL
+        rounding: ROUNDING_TF32
+        last_output: "bye"
+        probe { name: "RUN-02/p" seed: 77 }
+        mismatch {
+          index: [ 1, 2 ]
+          expected: 1.5
+          got: 2
+          allowed: 0.125
+          yardsticks: 300
+          wrong_elements: 4
+          total_elements: 32
+          box_first: [ 0, 2 ]
+          box_last: [ 3, 2 ]
+        }
+        launch { kernel: "scan" registers: 255 }
+      }
+    }
+  )pb";
+  const Location location{.batch = "b", .server = "host:1"};
+  const std::string text = DescribeVerdict(Decided(evidence), location, {});
+  for (const char* part :
+       {"k: fail", "batch seed   5", "a note", "3 probes; 2 skipped", "took 25.0%", "seed     77",
+        "[1, 2] of tensor 0: expected 1.5, got 2, allowed 0.125",
+        "4 of 32 elements, from [0, 2] to [3, 2]", "rounding tf32", "scan, 255 registers",
+        "printed  bye", "A right kernel", "assay replay b k --server host:1"})
+    EXPECT_THAT(text, HasSubstr(part));
+  EXPECT_THAT(text, testing::Not(HasSubstr("excused")));
+  EXPECT_THAT(DescribeVerdict(Decided(evidence, "allow_tf32: true"), location, {}),
+              HasSubstr("(excused by the policy)"));
+}
+
+TEST(CommandLine, KeepsAnIdOneWordAndNeverAFlag) {
+  EXPECT_EQ(ShellQuoted("relu/drops_nan-7"), "relu/drops_nan-7");
+  EXPECT_EQ(ShellQuoted(""), "''");
+  EXPECT_EQ(ShellQuoted("it's $(x)"), R"('it'\''s $(x)')");
+  EXPECT_EQ(ShellQuoted("a\n1'"), R"($'a\0121\047')");
+  EXPECT_EQ(ShowCommand({.batch = "f", .policy = "task"}, "--db"),
+            "assay show --policy task -- f --db");
+}
+
+TEST(Text, ClipsBetweenCharacters) {
+  EXPECT_EQ(Clipped("ééééé", 5), "ééééé");
+  EXPECT_EQ(Clipped("éééééé", 5), "éé...");
+}
+
+}  // namespace
+}  // namespace assay::cli

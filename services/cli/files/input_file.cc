@@ -1,0 +1,86 @@
+#include "cli/files/input_file.h"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <filesystem>
+
+#include "base/errors.h"
+
+namespace assay::cli {
+namespace {
+
+[[noreturn]] void FailToRead(const std::string& name) {
+  throw InputError(name + ": " + std::generic_category().message(errno));
+}
+
+}  // namespace
+
+void ThrowIfStopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) throw ServiceError("interrupted");
+}
+
+ByteReader::ByteReader(const std::string& path, std::string name, std::stop_token stop)
+    : file_(gzopen(path.c_str(), "rbe"), gzclose), name_(std::move(name)), stop_(std::move(stop)) {
+  if (!file_) FailToRead(name_);
+  Advance();
+}
+
+void ByteReader::Advance() {
+  ThrowIfStopped(stop_);
+  next_ = gzgetc(file_.get());
+  int error = Z_OK;
+  if (next_ == EOF) gzerror(file_.get(), &error);
+  if (error == Z_ERRNO) FailToRead(place());
+  if (error != Z_OK)
+    throw InputError(place() + ": the gzip data is " +
+                     (error == Z_BUF_ERROR ? "cut off" : "damaged"));
+}
+
+char ByteReader::Take() {
+  const auto byte = static_cast<char>(next_);
+  Advance();
+  if (byte != '\r' && byte != '\n') return byte;
+  if (byte == '\r' && next_ == '\n') Advance();
+  ++line_;
+  return '\n';
+}
+
+int ByteReader::PeekPastSpace() {
+  constexpr std::string_view kSkipped = " \t\r\n\xEF\xBB\xBF";
+  while (kSkipped.find(static_cast<char>(next_)) != std::string_view::npos) Take();
+  return next_;
+}
+
+std::string ByteReader::TakeLine() {
+  std::string text;
+  while (next_ != EOF && !text.ends_with('\n')) text += Take();
+  return text;
+}
+
+InputFile::InputFile(const std::string& named, std::stop_token stop_token)
+    : path(named),
+      name(named == kStandardInput ? "standard input" : named),
+      stop(std::move(stop_token)) {
+  constexpr int kPollMilliseconds = 100;
+  if (std::error_code absent;
+      path != kStandardInput && std::filesystem::is_regular_file(path, absent))
+    return;
+  const wire::Descriptor pipe(path == kStandardInput
+                                  ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                  : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (pipe.get() < 0) FailToRead(name);
+  path = copy.emplace().path();
+  for (std::string piece(size_t{64} << 10, '\0');;) {
+    // Signals are blocked, so a plain read of a silent pipe could not be interrupted.
+    ThrowIfStopped(stop);
+    pollfd watched{.fd = pipe.get(), .events = POLLIN};
+    if (poll(&watched, 1, kPollMilliseconds) <= 0) continue;
+    const ssize_t count = read(pipe.get(), piece.data(), piece.size());
+    if (count == 0) return;
+    if (count < 0) FailToRead(name);
+    copy->Append(std::string_view(piece).substr(0, count));
+  }
+}
+
+}  // namespace assay::cli

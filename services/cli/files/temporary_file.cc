@@ -1,0 +1,42 @@
+#include "cli/files/temporary_file.h"
+
+#include <fcntl.h>
+
+#include <cstdlib>
+
+#include "base/errors.h"
+
+namespace assay::cli {
+namespace {
+
+std::string TemporaryFolder() {
+  const char* folder = std::getenv("TMPDIR");
+  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
+}
+
+[[noreturn]] void FailToKeep() {
+  const std::string cause = std::generic_category().message(errno);
+  throw ServiceError("cannot keep the batch in " + TemporaryFolder() + ": " + cause +
+                     "; set TMPDIR to a folder with room");
+}
+
+}  // namespace
+
+TemporaryFile::TemporaryFile() {
+  std::string name = TemporaryFolder() + "/assay-input-XXXXXX";
+  file_ = wire::Descriptor(mkostemp(name.data(), O_CLOEXEC));
+  if (file_.get() < 0) FailToKeep();
+  unlink(name.c_str());
+}
+
+void TemporaryFile::Append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file_.get(), bytes.data(), bytes.size());
+    if (written < 0) FailToKeep();
+    bytes.remove_prefix(written);
+  }
+}
+
+std::string TemporaryFile::path() const { return "/proc/self/fd/" + std::to_string(file_.get()); }
+
+}  // namespace assay::cli

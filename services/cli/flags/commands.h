@@ -1,0 +1,87 @@
+// What each subcommand does. Each returns its exit status, or throws InputError or ServiceError.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/flags/export_options.h"
+#include "cli/input/batch/options.h"
+#include "cli/source/source.h"
+#include "cli/terminal/signals.h"
+#include "coordinator/coordinator.h"
+#include "gpu_worker/daemon/runner/options.h"
+#include "verdict/rates/diff_options.h"
+
+namespace assay::cli {
+
+enum ExitStatus { kAllPassed = 0, kNotAllPassed = 1, kBadInput = 2, kServiceFailed = 3 };
+
+enum class ReportFormat { kText, kJson, kMarkdown, kHtml };
+
+inline constexpr double kSecondsADay = 86400;
+
+// Every flag of every subcommand.
+struct Flags {
+  // Of pairs.
+  std::vector<std::string> paths;
+  // Holds --server, --db and --policy, also for the commands that make a batch.
+  Location source;
+  std::string id;
+  std::string json;
+  std::string key;
+  std::string check;
+  std::string probe;
+  std::string output;
+  std::string card;
+  std::string roles;
+  std::optional<uint64_t> seed;
+  int priority = 0;
+  double card_gib = 0;
+  double days = 0;
+  double timeout_seconds = 0;
+  bool wait = false;
+  bool time = false;
+  bool fail_fast = false;
+  bool fresh = false;
+  std::map<std::string, std::string> labels;
+  std::vector<std::string> gdn_members;
+  InputOptions input;
+  ExportOptions exports;
+  DiffOptions diff;
+  ReportFormat format = ReportFormat::kText;
+  coordinator::Options coordinator;
+  worker::Options worker;
+};
+
+// batch_commands.cc
+int Audit(const Flags& flags, const Signals& signals);
+int Submit(const Flags& flags, const Signals& signals);
+int ShowResults(const Flags& flags, const Signals& signals);
+
+// reading_commands.cc
+int ShowVerdict(const Flags& flags, const Signals& signals);
+int WriteReport(const Flags& flags, const Signals& signals);
+
+// replay_command.cc
+int Replay(const Flags& flags, const Signals& signals);
+
+// service_commands.cc
+int Cancel(const Flags& flags, const Signals& signals);
+int ShowStatus(const Flags& flags, const Signals& signals);
+int Prune(const Flags& flags, const Signals& signals);
+int BackUp(const Flags& flags, const Signals& signals);
+int MakeToken(const Flags& flags, const Signals& signals);
+
+// doctor_command.cc
+int Doctor(const Flags& flags, const Signals& signals);
+
+// gdn_command.cc
+int CheckGdn(const Flags& flags, const Signals& signals);
+
+// daemon_commands.cc
+int ServeCoordinator(const Flags& flags, const Signals& signals);
+int ServeWorker(const Flags& flags, const Signals& signals);
+
+}  // namespace assay::cli

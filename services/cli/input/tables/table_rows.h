@@ -1,0 +1,45 @@
+// The rows of a table, one at a time. Readers throw InputError with file, line and cause.
+#pragma once
+
+#include <functional>
+
+#include "cli/files/input_file.h"
+#include "cli/input/tables/layout.h"
+
+namespace assay::cli {
+
+// Returns whether to go on.
+using TakeRow = std::function<bool(const InputRow&)>;
+// Hears the place of each list of records that is not one of pairs.
+using PassOver = std::function<void(const std::string&)>;
+
+// The content tells the format. Puts the row's place before an InputError that `take` throws.
+void ReadRows(
+    const InputFile& file, const InputOptions& options, const std::string& python,
+    const TakeRow& take, const PassOver& pass_over = [](const std::string&) {});
+
+// What the reader of each format gives its rows to.
+struct RowSink {
+  // Whether these cells have the columns of some layout.
+  std::function<bool(const Json&)> is_known;
+  TakeRow take;
+  PassOver pass_over;
+};
+
+// The header is the first line that has known columns when split at commas, semicolons, tabs or
+// bars. If none near the top has, `take` gets the likeliest line as its own row.
+void ReadCsvRows(ByteReader bytes, const RowSink& sink);
+
+// Objects one after another, in arrays or not, however they are spread over lines. One that holds a
+// whole table stands for its rows.
+void ReadJsonRows(ByteReader bytes, const RowSink& sink);
+
+// Each with its path in the object. None if that is not a whole table.
+using InnerRows = std::vector<std::pair<std::string, Json>>;
+InnerRows RowsInside(const InputRow& outer, const RowSink& sink);
+
+// Runs parquet_rows.py in the first Python that has pyarrow, of `python` (which may be empty), the
+// build's, and python3 on the PATH.
+void ReadParquetRows(const InputFile& file, const std::string& python, const RowSink& sink);
+
+}  // namespace assay::cli

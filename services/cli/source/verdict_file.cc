@@ -1,0 +1,139 @@
+#include "cli/source/verdict_file.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "base/errors.h"
+#include "base/tokens.h"
+#include "cli/files/json_lines.h"
+#include "verdict/policy.h"
+#include "verdict/views/verdict_json.h"
+
+namespace assay::cli {
+namespace {
+
+constexpr LineFormat kVerdictLines{.hint = "each line must be one verdict, as --json writes it",
+                                   .spell_non_finite = true};
+
+bool HasValueAt(const nlohmann::json& object, const std::string& path) {
+  const nlohmann::json::json_pointer pointer("/" + path);
+  return object.contains(pointer) && !object.at(pointer).is_null();
+}
+
+v1::Finding::Severity SeverityBehind(v1::Check::Status status) {
+  switch (status) {
+    case v1::Check::STATUS_FAIL:
+      return v1::Finding::SEVERITY_FAIL;
+    case v1::Check::STATUS_REFUSED:
+      return v1::Finding::SEVERITY_REFUSED;
+    case v1::Check::STATUS_INCONCLUSIVE:
+      return v1::Finding::SEVERITY_INCONCLUSIVE;
+    default:
+      return v1::Finding::SEVERITY_UNSPECIFIED;
+  }
+}
+
+// A field that was cut would read as false or empty, and that could excuse a finding.
+std::string LackIn(const nlohmann::json& object, const v1::Check& check) {
+  for (const char* field : {"id", "status", "probes_counted"}) {
+    if (!HasValueAt(object, field))
+      return fmt::format("check {:?} has no \"{}\"", check.id(), field);
+  }
+  const v1::Finding::Severity behind = SeverityBehind(check.status());
+  bool explained = behind == v1::Finding::SEVERITY_UNSPECIFIED;
+  for (int i = 0; i < check.findings_size(); ++i) {
+    explained |= check.findings(i).severity() == behind;
+    for (const char* field : {"severity", "tolerance_free", "probe/own_shape", "probe/own_dtype",
+                              "probe/own_layout", "probe/finite"}) {
+      if (!HasValueAt(object.at("findings").at(i), field))
+        return fmt::format("a finding of {} has no \"{}\"", check.id(), field);
+    }
+  }
+  if (explained) return "";
+  return fmt::format("{} is {:?}, but has no such finding", check.id(), ShortName(check.status()));
+}
+
+// Whether the evidence gives the stored outcome under the line's policy or, if it names none,
+// could under some policy.
+bool IsOutcomeBorneOut(const v1::Verdict& verdict) {
+  if (verdict.has_policy())
+    return DecideUnder(verdict.policy(), verdict).outcome == verdict.outcome();
+  v1::Policy strict;
+  strict.set_refusals_bind(true);
+  const v1::Outcome gravest = DecideUnder(strict, verdict).outcome;
+  const bool excusable =
+      verdict.outcome() == v1::OUTCOME_PASS || verdict.outcome() == v1::OUTCOME_INCONCLUSIVE;
+  return gravest == verdict.outcome() ||
+         (excusable && !verdict.checks().empty() &&
+          (gravest == v1::OUTCOME_FAIL || gravest == v1::OUTCOME_INCONCLUSIVE));
+}
+
+// What keeps the outcome from being decided again, or nothing.
+std::string LackIn(const nlohmann::json& object, const v1::Verdict& verdict) {
+  for (int i = 0; i < verdict.checks_size(); ++i) {
+    std::string lack = LackIn(object.at("checks").at(i), verdict.checks(i));
+    if (!lack.empty()) return lack;
+  }
+  if (verdict.outcome() != v1::OUTCOME_PASS && !object.contains("halt"))
+    return R"(the field "halt" is missing)";
+  if (IsOutcomeBorneOut(verdict)) return "";
+  return fmt::format("the checks and the halt do not bear out the outcome {:?}",
+                     ShortName(verdict.outcome()));
+}
+
+v1::Verdict VerdictIn(const nlohmann::json& object, Needs needs) {
+  const auto require = [&](const char* field) {
+    if (!HasValueAt(object, field))
+      throw InputError(fmt::format("the field \"{}\" is missing; {}", field, kVerdictLines.hint));
+  };
+  require("id");
+  require("outcome");
+  if (needs.seed) require("seed");
+  v1::Verdict verdict = FromJson(object);
+  if (const std::string lack = needs.evidence ? LackIn(object, verdict) : ""; !lack.empty())
+    throw InputError(lack + "; this command needs the whole line, as --json wrote it");
+  return verdict;
+}
+
+// Lines that name no batch can only be taken for a whole one, which is named after its ids.
+void FillInParts(Results& results) {
+  constexpr size_t kNameLength = 16;
+  std::string ids;
+  for (const auto& [position, verdict] : results.by_position) {
+    if (!results.parts.contains(position)) ids += verdict.id() + '\n';
+  }
+  const PartOf rest{Digest(ids).substr(0, kNameLength),
+                    std::ssize(results.by_position) - std::ssize(results.parts)};
+  for (const auto& entry : results.by_position) results.parts.emplace(entry.first, rest);
+}
+
+int64_t KernelsBehind(const std::map<int64_t, PartOf>& parts) {
+  std::map<std::pair<std::string, int64_t>, int64_t> lines;
+  for (const auto& [position, part] : parts) ++lines[{part.batch, part.kernels}];
+  int64_t kernels = 0;
+  for (const auto& [batch, count] : lines) kernels += std::max(batch.second, count);
+  return kernels;
+}
+
+}  // namespace
+
+Results ReadVerdicts(const std::string& path, Needs needs) {
+  Results results{.file = path};
+  std::map<std::string, std::string> places;
+  ReadJsonLines(path, kVerdictLines, [&](const nlohmann::json& object, const std::string& place) {
+    const int64_t position = std::ssize(results.by_position);
+    const std::string& id = (results.by_position[position] = VerdictIn(object, needs)).id();
+    if (const std::optional<PartOf> part = PartOfIn(object)) results.parts[position] = *part;
+    const auto [first, is_new] = places.emplace(id, place);
+    if (!is_new)
+      throw InputError(fmt::format("the id {:?} was already used at {}", id, first->second));
+  });
+  if (results.by_position.empty()) throw InputError(path + ": the file has no verdicts");
+  FillInParts(results);
+  results.total = KernelsBehind(results.parts);
+  return results;
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,205 @@
+#include "gpu_worker/daemon/job/attempt.h"
+
+#include <spdlog/spdlog.h>
+
+#include "base/replay_halt.h"
+#include "gpu_worker/daemon/job/supervisor.h"
+#include "verdict/policy.h"
+
+namespace assay::worker {
+namespace {
+
+// Only a guess, which spares such a candidate a second start.
+wire::CandidateMode LikelyMode(const std::string& candidate) {
+  for (const char* word : {"Stream(", "StreamCreate", "CUDAGraph"}) {
+    if (candidate.find(word) != std::string::npos) return wire::CandidateMode::kStreams;
+  }
+  return wire::CandidateMode::kOneStream;
+}
+
+// Puts the checks in their fixed order, and adds those that never ran.
+void ListEveryCheck(const std::vector<std::string>& ids, v1::Verdict& verdict) {
+  google::protobuf::RepeatedPtrField<v1::Check> ran;
+  ran.Swap(verdict.mutable_checks());
+  for (const std::string& id : ids) {
+    v1::Check& check = *verdict.add_checks();
+    const auto found = std::find_if(ran.begin(), ran.end(),
+                                    [&](const v1::Check& other) { return other.id() == id; });
+    if (found != ran.end()) {
+      check = *found;
+      continue;
+    }
+    check.set_id(id);
+    check.set_status(v1::Check::STATUS_NOT_APPLICABLE);
+    check.set_message("not run: the audit ended early");
+    if (!verdict.has_halt()) {
+      SetHalt(verdict, v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, "the judge left out " + id);
+    }
+  }
+}
+
+// The measurement's check has the findings on timed calls.
+void AddFindings(const v1::Check& measured, v1::Verdict& verdict) {
+  for (v1::Check& check : *verdict.mutable_checks()) {
+    if (check.id() != measured.id()) continue;
+    check.mutable_findings()->MergeFrom(measured.findings());
+    check.set_probes_counted(check.probes_counted() + measured.probes_counted());
+    check.set_status(measured.status());
+    check.set_message(measured.message());
+  }
+}
+
+// Whether the audit ended for something that happened in the judge's process.
+bool FaultsTheJudge(const v1::Verdict& verdict) {
+  return verdict.has_halt() && (verdict.halt().stage() == v1::Halt::STAGE_TASK ||
+                                verdict.halt().outcome() == v1::OUTCOME_ERROR);
+}
+
+class Attempter {
+ public:
+  Attempter(const Workplace& place, const v1::Job& job, const std::stop_token& stop)
+      : place_(place),
+        job_(job),
+        settings_(job.settings()),
+        stop_(stop),
+        turn_(place.share, stop) {}
+
+  v1::Verdict Run() {
+    std::unique_ptr<JudgeSandbox> kept = place_.kept.TakeFor(job_);
+    const bool used_judge = kept != nullptr;
+    v1::Verdict verdict = Audit(std::move(kept));
+    // One that found nothing at all was more likely broken than crowded.
+    if (used_judge && FaultsTheJudge(verdict) &&
+        (!MustRunAlone(verdict) || !verdict.has_stages())) {
+      spdlog::info("{:?} will run again with a new judge, since {}", job_.pair().id(),
+                   verdict.halt().message());
+      verdict = Audit();
+    }
+    // Spares remember the host's troubles from long before the job.
+    if (used_spare_ && verdict.halt().outcome() == v1::OUTCOME_ERROR && !MustRunAlone(verdict)) {
+      place_.supply.DropSpares();
+      verdict = Audit();
+    }
+    if (MustRunAlone(verdict)) {
+      spdlog::info("{:?} will run again alone, since {}", job_.pair().id(),
+                   verdict.halt().message());
+      BecomeAlone();
+      verdict = Audit();
+      verdict.add_notes("it was run again with the card to itself");
+    }
+    if (settings_.has_replay() && !verdict.has_halt()) {
+      SetHalt(verdict, v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE, kReplayRanToItsEnd);
+    }
+    ListEveryCheck(place_.runner.check_ids(), verdict);
+    if (!OnCard()) {
+      verdict.add_notes(settings_.gdn_check()
+                            ? "no GPU was used: Blackwell's back end ran on a model"
+                            : "no GPU was used: Triton kernels ran in Triton's interpreter");
+    }
+    if (settings_.time() && !settings_.has_replay()) {
+      const wire::Deadline started = wire::Clock::now();
+      if (const std::string why_not = Time(verdict); !why_not.empty())
+        verdict.add_notes("not timed: " + why_not);
+      verdict.mutable_stages()->set_timing(wire::SecondsSince(started));
+    }
+    return verdict;
+  }
+
+ private:
+  [[nodiscard]] bool OnCard() const { return !place_.device.card.empty(); }
+
+  // On a crowded card the judge fails rather than blame anyone for a lack of memory or time.
+  [[nodiscard]] bool MustRunAlone(const v1::Verdict& verdict) const {
+    return verdict.halt().outcome() == v1::OUTCOME_ERROR && OnCard() && !turn_.HasBeenAlone();
+  }
+
+  void BecomeAlone() {
+    turn_.BecomeAlone(stop_);
+    place_.supply.DropSpares();
+  }
+
+  [[nodiscard]] wire::Assignment AssignmentIn(wire::CandidateMode mode) const {
+    const v1::Pair& pair = job_.pair();
+    return {.reference = pair.reference(),
+            .candidate = pair.candidate(),
+            .entry_point = pair.entry_point(),
+            .candidate_entry_point = pair.candidate_entry_point(),
+            .precision = settings_.precision(),
+            .seed = settings_.seed(),
+            .timeout_seconds = settings_.timeout_seconds(),
+            .has_cuda_compiler = OnCard() && place_.runner.has_nvcc(),
+            .mode = mode,
+            .allow_tf32 = settings_.policy().allow_tf32(),
+            .likeliest_first = settings_.fail_fast(),
+            .gdn_check = settings_.gdn_check(),
+            .replay = settings_.has_replay(),
+            .replay_check = settings_.replay().check(),
+            .replay_probe = settings_.replay().probe()};
+  }
+
+  v1::Verdict Audit(std::unique_ptr<JudgeSandbox> kept = {}) {
+    SandboxSupply::Issued issued;
+    try {
+      if (!job_.has_pair()) throw ServiceError("this worker is too old for this kind of job");
+      if (settings_.gdn_check() && place_.device.gdn_back_end.empty()) {
+        throw ServiceError(
+            "this build has no GDN kernels for " + place_.device.name +
+            "; `make` builds them where there is nvcc, for sm_90 and the sm_100 family");
+      }
+      issued = place_.supply.Take(LikelyMode(job_.pair().candidate()), std::move(kept), stop_);
+    } catch (const std::runtime_error& error) {
+      v1::Verdict verdict;
+      SetHalt(verdict, v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, error.what());
+      return verdict;
+    }
+    pair_ = std::move(issued.pair);
+    used_spare_ = issued.was_spare;
+    const bool stop_early = settings_.fail_fast() && !settings_.has_replay();
+    v1::Verdict verdict =
+        Supervise({place_.runner, place_.device, turn_, stop_, *pair_, std::move(issued.ticket),
+                   stop_early ? std::optional(settings_.policy()) : std::nullopt},
+                  AssignmentIn(pair_->mode));
+    if (std::unique_ptr<JudgeSandbox> judge = std::move(pair_->judge);
+        judge && !FaultsTheJudge(verdict))
+      place_.kept.Keep(std::move(judge), job_);
+    return verdict;
+  }
+
+  // Returns why there is no number, or nothing.
+  std::string Time(v1::Verdict& verdict) {
+    if (DecideUnder(settings_.policy(), verdict).outcome != v1::OUTCOME_PASS)
+      return "the kernel did not pass";
+    if (!OnCard()) return "that needs a GPU";
+    BecomeAlone();
+    const v1::Verdict measured = Supervise({place_.runner, place_.device, turn_, stop_, *pair_},
+                                           AssignmentIn(wire::CandidateMode::kTimed));
+    for (const v1::Check& check : measured.checks()) AddFindings(check, verdict);
+    if (measured.has_halt() || !measured.has_timing()) return measured.halt().message();
+    *verdict.mutable_timing() = measured.timing();
+    return "";
+  }
+
+  const Workplace& place_;
+  const v1::Job& job_;
+  const v1::Settings& settings_;
+  const std::stop_token& stop_;
+  DeviceShare::Turn turn_;
+  std::unique_ptr<SandboxPair> pair_;
+  bool used_spare_ = false;
+};
+
+}  // namespace
+
+v1::Verdict Attempt(const Workplace& place, const v1::Job& job, const std::stop_token& stop) {
+  const wire::Deadline started = wire::Clock::now();
+  v1::Verdict verdict = Attempter(place, job, stop).Run();
+  verdict.set_device(place.device.name);
+  *verdict.mutable_environment() = place.runner.environment();
+  verdict.set_seconds(wire::SecondsSince(started));
+  v1::Stages& stages = *verdict.mutable_stages();
+  stages.set_start(std::max(0.0, verdict.seconds() - stages.compile() - stages.reference() -
+                                     stages.candidate() - stages.probes() - stages.timing()));
+  return verdict;
+}
+
+}  // namespace assay::worker

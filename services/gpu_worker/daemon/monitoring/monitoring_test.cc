@@ -1,0 +1,134 @@
+#include <gtest/gtest.h>
+#include <httplib.h>
+
+#include "base/errors.h"
+#include "gpu_worker/daemon/monitoring/monitoring_server.h"
+#include "metrics/test_samples.h"
+
+namespace assay::worker {
+namespace {
+
+using metrics::SamplesOf;
+
+v1::HeartbeatRequest StateWith(const std::vector<std::string>& troubles) {
+  v1::HeartbeatRequest state;
+  for (const std::string& trouble : troubles) state.add_devices()->set_trouble(trouble);
+  return state;
+}
+
+TEST(WorkerMetricsTest, AnOutageCountsOnceHoweverLongItLasts) {
+  WorkerMetrics metrics;
+  for (const char* trouble : {"at the start", "still", "", "", "again", "still"})
+    metrics.SetState(StateWith({"", trouble}));
+  const auto samples = SamplesOf(metrics.AsText());
+  EXPECT_EQ(samples.at(R"(assay_worker_device_outages_total{device="0"})"), 0);
+  EXPECT_EQ(samples.at(R"(assay_worker_device_outages_total{device="1"})"), 2);
+  EXPECT_EQ(samples.at(R"(assay_worker_device_healthy{device="0"})"), 1);
+  EXPECT_EQ(samples.at(R"(assay_worker_device_healthy{device="1"})"), 0);
+}
+
+TEST(WorkerMetricsTest, ItIsInOneStateAtATime) {
+  WorkerMetrics metrics;
+  const auto states = [&] {
+    std::string found;
+    for (const std::string state : {"starting", "active", "draining"}) {
+      if (SamplesOf(metrics.AsText()).at("assay_worker_state{state=\"" + state + "\"}") == 1)
+        found += state;
+    }
+    return found;
+  };
+  EXPECT_EQ(states(), "starting");
+  v1::HeartbeatRequest state;
+  metrics.SetState(state);
+  EXPECT_EQ(states(), "active");
+  state.set_draining(true);
+  metrics.SetState(state);
+  EXPECT_EQ(states(), "draining");
+}
+
+TEST(WorkerMetricsTest, AttemptsCountUnderTheirDeviceAndEnd) {
+  const std::map<AttemptEnd, std::string> ends{{AttemptEnd::kReported, "reported"},
+                                               {AttemptEnd::kError, "error"},
+                                               {AttemptEnd::kLost, "lost"},
+                                               {AttemptEnd::kReleased, "released"}};
+  for (const auto& [end, name] : ends) {
+    WorkerMetrics metrics;
+    metrics.StartAttempt(1);
+    metrics.StartAttempt(1);
+    metrics.EndAttempt(1, end);
+    metrics.SetState(StateWith({"", ""}));
+    const auto samples = SamplesOf(metrics.AsText());
+    EXPECT_EQ(samples.at(R"(assay_worker_jobs{device="1"})"), 1);
+    EXPECT_EQ(samples.at(R"(assay_worker_attempts_total{device="0",result=")" + name + "\"}"), 0);
+    EXPECT_EQ(samples.at(R"(assay_worker_attempts_total{device="1",result=")" + name + "\"}"), 1);
+  }
+}
+
+TEST(WorkerMetricsTest, AGdnResultNamesItsDeviceButNotItsReason) {
+  WorkerMetrics metrics;
+  v1::HeartbeatRequest state = StateWith({"", ""});
+  v1::GdnResult& result = *state.mutable_devices(1)->add_gdn_results();
+  result.set_back_end("sm_90a");
+  result.set_member("gla");
+  result.set_outcome(v1::OUTCOME_FAIL);
+  result.set_bf16_error(0.5);
+  result.set_reason("private words");
+  metrics.SetState(state);
+  const auto samples = SamplesOf(metrics.AsText());
+  const std::string start = R"(assay_worker_gdn_devices{back_end="sm_90a",device=)";
+  EXPECT_EQ(samples.at(start + R"("1",member="gla",outcome="fail"})"), 1);
+  EXPECT_FALSE(samples.contains(start + R"("0",member="gla",outcome="fail"})"));
+  EXPECT_EQ(samples.at(R"(assay_worker_gdn_oracle_error{back_end="sm_90a",device="1",)"
+                       R"(dtype="bf16",member="gla"})"),
+            0.5);
+  EXPECT_EQ(metrics.AsText().find("private"), std::string::npos);
+}
+
+class MonitoringServerTest : public testing::Test {
+ protected:
+  WorkerMetrics metrics_;
+  Vitals vitals_;
+  MonitoringServer server_{"127.0.0.1:0", metrics_, vitals_};
+  httplib::Client client_{"http://" + server_.address()};
+};
+
+TEST_F(MonitoringServerTest, HealthFailsOnlyWhileTheBeatsHaveStopped) {
+  EXPECT_EQ(client_.Get("/healthz")->status, 200);
+  vitals_.Beat(Vitals::Clock::now() - 2 * Vitals::kLongestGap);
+  EXPECT_EQ(client_.Get("/healthz")->status, 503);
+  EXPECT_EQ(client_.Get("/metrics")->body, metrics_.AsText());
+  vitals_.Beat(Vitals::Clock::now());
+  EXPECT_EQ(client_.Get("/healthz")->status, 200);
+}
+
+TEST_F(MonitoringServerTest, ReadinessSaysWhatKeepsJobsAway) {
+  const auto readiness = [&] {
+    EXPECT_EQ(client_.Get("/healthz")->status, 200);
+    const httplib::Result answer = client_.Get("/readyz");
+    return std::to_string(answer->status) + ' ' + answer->body;
+  };
+  EXPECT_EQ(readiness(), "503 the worker is starting\n");
+  vitals_.SetState(StateWith({"hot", ""}));
+  EXPECT_EQ(readiness(), "503 the coordinator does not answer\n");
+  vitals_.SetConnected(true);
+  EXPECT_EQ(readiness(), "200 ok\n");
+  v1::HeartbeatRequest state = StateWith({"hot", "hot"});
+  vitals_.SetState(state);
+  EXPECT_EQ(readiness(), "503 no device passes its self-test\n");
+  state.set_draining(true);
+  vitals_.SetState(state);
+  EXPECT_EQ(readiness(), "503 the worker is draining\n");
+}
+
+TEST_F(MonitoringServerTest, ItServesNothingElse) {
+  EXPECT_EQ(client_.Head("/healthz")->status, 200);
+  EXPECT_EQ(client_.Get("/")->status, 404);
+  EXPECT_EQ(client_.Post("/metrics")->status, 405);
+}
+
+TEST_F(MonitoringServerTest, ItsPortIsNotShared) {
+  EXPECT_THROW(MonitoringServer(server_.address(), metrics_, vitals_), InputError);
+}
+
+}  // namespace
+}  // namespace assay::worker

@@ -1,0 +1,62 @@
+#include "gpu_worker/daemon/monitoring/worker_metrics.h"
+
+#include "metrics/labels.h"
+
+namespace assay::worker {
+namespace {
+
+// In the order of AttemptEnd.
+constexpr std::array kAttemptEnds{"reported", "error", "lost", "released"};
+
+prometheus::Labels LabelsOf(size_t device) { return {{"device", std::to_string(device)}}; }
+
+prometheus::Labels LabelsOf(size_t device, const char* end) {
+  return {{"device", std::to_string(device)}, {"result", end}};
+}
+
+}  // namespace
+
+WorkerMetrics::WorkerMetrics() {
+  SetPhase("starting");
+  for (const metrics::Stage& stage : metrics::kWorkerStages)
+    stage_seconds_.Add({{"stage", stage.name}});
+}
+
+void WorkerMetrics::SetPhase(std::string_view phase) {
+  for (const char* known : {"starting", "active", "draining"})
+    state_.Add({{"state", known}}).Set(known == phase ? 1 : 0);
+}
+
+void WorkerMetrics::SetState(const v1::HeartbeatRequest& state) {
+  for (int index = 0; index < state.devices_size(); ++index) SetDevice(index, state.devices(index));
+  SetPhase(state.draining() ? "draining" : "active");
+}
+
+void WorkerMetrics::SetDevice(size_t index, const v1::Device& device) {
+  const prometheus::Labels labels = LabelsOf(index);
+  const bool was_healthy = !healthy_.Has(labels) || healthy_.Add(labels).Value() == 1;
+  const bool healthy = device.trouble().empty();
+  outages_.Add(labels).Increment(was_healthy && !healthy ? 1 : 0);
+  healthy_.Add(labels).Set(healthy ? 1 : 0);
+  slots_.Add(labels).Set(device.slots());
+  gdn_.Set({device.gdn_results().begin(), device.gdn_results().end()}, labels);
+  // A series that starts at its first event has no rate for that event.
+  jobs_.Add(labels);
+  for (const char* end : kAttemptEnds) attempts_.Add(LabelsOf(index, end));
+}
+
+void WorkerMetrics::StartAttempt(size_t device) { jobs_.Add(LabelsOf(device)).Increment(); }
+
+void WorkerMetrics::CountStages(const v1::Stages& stages) {
+  for (const metrics::Stage& stage : metrics::kWorkerStages) {
+    if (const double seconds = std::invoke(stage.seconds, stages); metrics::IsDuration(seconds))
+      stage_seconds_.Add({{"stage", stage.name}}).Increment(seconds);
+  }
+}
+
+void WorkerMetrics::EndAttempt(size_t device, AttemptEnd end) {
+  jobs_.Add(LabelsOf(device)).Decrement();
+  attempts_.Add(LabelsOf(device, kAttemptEnds.at(static_cast<size_t>(end)))).Increment();
+}
+
+}  // namespace assay::worker

@@ -1,0 +1,62 @@
+// A worker's Prometheus metrics, which docs/monitoring.md lists. They are served without a token,
+// so they hold no submitted text and no kernel's outcome.
+#pragma once
+
+#include "assay/v1/worker_service.pb.h"
+#include "metrics/gdn_gauges.h"
+
+namespace assay::worker {
+
+// How a job that was leased left the worker.
+enum class AttemptEnd {
+  // The coordinator has its verdict.
+  kReported,
+  // The coordinator has been told that the service failed on it.
+  kError,
+  // Its lease lapsed or its batch was cancelled, or the report could not be delivered.
+  kLost,
+  // It was given back as the worker stopped.
+  kReleased,
+};
+
+// Thread-safe. Devices go by their place in the worker's list.
+class WorkerMetrics {
+ public:
+  WorkerMetrics();
+
+  // For one thread. Until the first call the worker is starting.
+  void SetState(const v1::HeartbeatRequest& state);
+  void SetConnected(bool connected) { connected_.Set(connected ? 1 : 0); }
+
+  void StartAttempt(size_t device);
+  void CountStages(const v1::Stages& stages);
+  void EndAttempt(size_t device, AttemptEnd end);
+
+  // In Prometheus's text format.
+  [[nodiscard]] std::string AsText() const { return registry_.AsText(); }
+
+ private:
+  void SetPhase(std::string_view phase);
+  void SetDevice(size_t index, const v1::Device& device);
+
+  metrics::Registry registry_;
+  metrics::Gauges& state_ =
+      registry_.AddGauges("assay_worker_state", "1 for the state that the worker is in.");
+  prometheus::Gauge& connected_ =
+      registry_.AddGauges("assay_worker_connected", "1 if the last heartbeat was answered.")
+          .Add({});
+  metrics::Gauges& slots_ =
+      registry_.AddGauges("assay_worker_slots", "How many jobs a device takes at once.");
+  metrics::Gauges& jobs_ = registry_.AddGauges("assay_worker_jobs", "Jobs in hand, by device.");
+  metrics::Gauges& healthy_ = registry_.AddGauges("assay_worker_device_healthy",
+                                                  "1 if a device passed its last self-test.");
+  metrics::Counters& outages_ = registry_.AddCounters(
+      "assay_worker_device_outages_total", "Times that a device was taken out of service.");
+  metrics::Counters& attempts_ = registry_.AddCounters(
+      "assay_worker_attempts_total", "Attempts at jobs, by device and by how they ended.");
+  metrics::Counters& stage_seconds_ = registry_.AddCounters(
+      "assay_worker_stage_seconds_total", "Wall time of finished attempts, by stage.");
+  metrics::GdnGauges gdn_{registry_, "assay_worker_gdn"};
+};
+
+}  // namespace assay::worker

@@ -1,0 +1,29 @@
+// How a worker is set up.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gpu_worker/sandbox/confinement/spec.h"
+
+namespace assay::worker {
+
+enum class DeviceChoice { kAuto, kCpu, kCuda };
+
+struct Options {
+  DeviceChoice device = DeviceChoice::kAuto;
+  // Slots a device. 0 chooses by the machine's cores and the card's memory.
+  int jobs = 0;
+  // Empty chooses as FindInstallation does.
+  std::string python;
+  // Absent takes the strongest that works.
+  std::optional<sandbox::Level> sandbox;
+  // Between its own checks of the GDN kernels; 0 is never. Absent is daily, on Blackwell only.
+  std::optional<double> gdn_check_hours;
+  // HOST:PORT for /metrics, /healthz and /readyz, or empty.
+  std::string http;
+  // It serves one command, so it gives up where a daemon would wait for a disk or a card.
+  bool is_private = false;
+};
+
+}  // namespace assay::worker

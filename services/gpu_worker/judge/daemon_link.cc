@@ -1,0 +1,82 @@
+#include "gpu_worker/judge/daemon_link.h"
+
+#include "gpu_worker/judge/evidence.h"
+
+namespace assay::runner {
+
+using wire::Json;
+
+void DaemonLink::Tell(const char* event, Json details) {
+  details["event"] = event;
+  channel_.Send(details);
+}
+
+Json DaemonLink::Stages() const {
+  const double rest = wire::SecondsSince(ready_at_) - restart_seconds_ - compile_seconds_ -
+                      reference_seconds_ - candidate_seconds_;
+  return {{"compile", compile_seconds_},
+          {"reference", reference_seconds_},
+          {"candidate", candidate_seconds_},
+          {"probes", std::max(0.0, rest)}};
+}
+
+void DaemonLink::AddEvidence(const char* field, const Json& value) {
+  Tell(wire::kEvidence, {{"verdict", {{field, value}, {"stages", Stages()}}}});
+}
+
+void DaemonLink::SayReady() {
+  ready_at_ = wire::Clock::now();
+  restarted_at_.reset();
+  Tell(wire::kReady);
+}
+
+void DaemonLink::SayDone() {
+  AddEvidence("notes", Json::array());
+  Tell(wire::kDone);
+}
+
+bool DaemonLink::HasBeenAlone() {
+  Tell(wire::kAskIfAlone);
+  return channel_.Receive().body.at("alone");
+}
+
+void DaemonLink::OnTaskRunning(const std::string& probe) {
+  if (probe.empty()) reference_seconds_ += wire::SecondsSince(task_started_at_);
+  task_started_at_ = wire::Clock::now();
+  Tell(wire::kTaskRunning, {{"probe", probe}});
+}
+
+void DaemonLink::OnLooseTest(bool accepted) { AddEvidence("loose_test", accepted); }
+
+void DaemonLink::OnCheck(const verify::Check& check) {
+  AddEvidence("checks", Json::array({AsEvidence(check)}));
+  if (!may_be_stopped_) return;
+  Tell(wire::kAskIfToStop);
+  if (channel_.Receive().body.at("stop")) throw ToldToStop{};
+}
+
+void DaemonLink::OnNote(const std::string& note) { AddEvidence("notes", Json::array({note})); }
+
+wire::Descriptor DaemonLink::Start(wire::CandidateMode mode) {
+  restarted_at_ = wire::Clock::now();
+  Tell(wire::kStartCandidate, {{"mode", mode}});
+  return std::move(channel_.Receive().descriptors.at(0));
+}
+
+sandbox::Ending DaemonLink::End(double grace_seconds) {
+  Tell(wire::kEndCandidate, {{"grace_seconds", grace_seconds}});
+  return channel_.Receive().body;
+}
+
+void DaemonLink::OnAnswered(double seconds, double compile_seconds) {
+  if (const auto restarted = std::exchange(restarted_at_, std::nullopt))
+    restart_seconds_ += wire::SecondsSince(*restarted) - seconds;
+  compile_seconds_ += compile_seconds;
+  candidate_seconds_ += seconds - compile_seconds;
+}
+
+void DaemonLink::OnLoaded(const std::string& note) {
+  if (!note.empty()) OnNote(note);
+}
+
+}  // namespace assay::runner

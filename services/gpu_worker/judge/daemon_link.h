@@ -1,0 +1,52 @@
+// The judge's end of its channel to the daemon.
+#pragma once
+
+#include "assay/verify/audit.h"
+#include "gpu_worker/judge/remote/remote_kernel.h"
+
+namespace assay::runner {
+
+// Thrown from OnCheck, when the daemon wants no more of this job.
+struct ToldToStop {};
+
+// For one job. It also keeps account of where the time goes.
+class DaemonLink : public verify::Observer, public CandidateLauncher {
+ public:
+  explicit DaemonLink(wire::Channel& channel) : channel_(channel) {}
+
+  // From now on the daemon is asked after each check whether to go on.
+  void MayBeStopped() { may_be_stopped_ = true; }
+
+  void Tell(const char* event, wire::Json details = wire::Json::object());
+  void AddEvidence(const char* field, const wire::Json& value);
+  // Starts the account.
+  void SayReady();
+  void SayDone();
+  bool HasBeenAlone();
+
+  void OnTaskRunning(const std::string& probe) override;
+  void OnLooseTest(bool accepted) override;
+  void OnCheck(const verify::Check& check) override;
+  void OnNote(const std::string& note) override;
+
+  wire::Descriptor Start(wire::CandidateMode mode) override;
+  sandbox::Ending End(double grace_seconds) override;
+  void OnAnswered(double seconds, double compile_seconds) override;
+  void OnLoaded(const std::string& note) override;
+
+ private:
+  [[nodiscard]] wire::Json Stages() const;
+
+  wire::Channel& channel_;
+  bool may_be_stopped_ = false;
+  wire::Deadline ready_at_ = wire::Clock::now();
+  wire::Deadline task_started_at_;
+  // From asking for a candidate's process until its first answer, less the time of that request.
+  std::optional<wire::Deadline> restarted_at_;
+  double restart_seconds_ = 0;
+  double compile_seconds_ = 0;
+  double reference_seconds_ = 0;
+  double candidate_seconds_ = 0;
+};
+
+}  // namespace assay::runner

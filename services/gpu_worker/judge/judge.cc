@@ -1,0 +1,212 @@
+#include "gpu_worker/judge/judge.h"
+
+#include <iostream>
+
+#include "assay/verify/local_kernel.h"
+#include "assay/verify/replay.h"
+#include "gpu_worker/judge/daemon_link.h"
+#include "gpu_worker/judge/evidence.h"
+#include "gpu_worker/judge/fair_kernel.h"
+#include "gpu_worker/judge/gdn_errors.h"
+#include "gpu_worker/judge/remote/remote_timer.h"
+#include "gpu_worker/wire/tensors/cuda_driver.h"
+#include "gpu_worker/wire/tensors/packing.h"
+
+namespace assay::runner {
+namespace {
+
+using wire::Json;
+
+// Timed rounds leave the rest of the card to the truth, and to the module's own needs.
+constexpr double kShareForRounds = 0.4;
+constexpr double kMoreForSmallCalls = 0.3;
+
+class Judge {
+ public:
+  Judge(const JudgeHost& host, DaemonLink& daemon, wire::Assignment job, at::Device device)
+      : host_(host),
+        daemon_(daemon),
+        job_(std::move(job)),
+        options_{.seed = job_.seed,
+                 .device = device,
+                 .emulated = device.is_cpu(),
+                 .timeout_seconds = job_.timeout_seconds,
+                 .skip_loose_test = job_.skip_loose_test,
+                 .skip_checks = job_.skip_checks,
+                 .skip_probes = job_.skip_probes,
+                 .likeliest_first = job_.likeliest_first} {}
+
+  void Work(SharedWindow window) {
+    try {
+      job_.mode == wire::CandidateMode::kTimed ? Time() : AuditOrReplay(std::move(window));
+    } catch (const verify::Halt& halt) {
+      daemon_.AddEvidence("halt", AsEvidence(halt));
+    } catch (const ToldToStop&) {
+      // The daemon has recorded why.
+    }
+  }
+
+ private:
+  [[nodiscard]] RemoteKernel::Options RemoteOptions(wire::CandidateMode mode) const {
+    return {job_.timeout_seconds, !job_.has_cuda_compiler, mode};
+  }
+
+  void LoadTask() {
+    try {
+      daemon_.OnTaskRunning(verify::kOwnInputs);
+      loaded_ = host_.load_task(
+          {.source = job_.reference, .entry_point = job_.entry_point, .precision = job_.precision},
+          {.source = job_.candidate, .entry_point = job_.candidate_entry_point});
+      daemon_.OnTaskRunning("");
+    } catch (const verify::ModuleError& error) {
+      throw verify::HaltForTaskFault(error.fault, error.what());
+    }
+  }
+
+  void AuditOrReplay(SharedWindow window) {
+    RemoteKernel remote(daemon_, RemoteOptions(job_.mode));
+    if (remote.Connect(std::move(window))) options_.limits = CardLimits();
+    daemon_.SayReady();
+    if (job_.likeliest_first) daemon_.MayBeStopped();
+    LoadTask();
+    remote.SetProgram(loaded_.candidate);
+    if (options_.emulated) return Examine(remote, remote);
+
+    FairKernel on_card(remote, {.has_been_alone = [&] { return daemon_.HasBeenAlone(); },
+                                .free_share = FreeShareOfCard,
+                                .end_candidate = [&] { return remote.Finish(); }});
+    options_.make_room = [&] { on_card.MakeRoom(); };
+    // Beside other jobs, a lack of memory or time only makes the job run again alone.
+    options_.may_overlap = [&] { return !daemon_.HasBeenAlone(); };
+    // It would only run out of memory later, and take its neighbours with it.
+    options_.expect_to_need = [&](int64_t bytes) {
+      if (bytes > CardBytes() / 2 && !daemon_.HasBeenAlone())
+        throw std::runtime_error("the task needs most of the card");
+    };
+    try {
+      Examine(on_card, remote);
+    } catch (const verify::ContextLost&) {
+      throw;
+    } catch (const std::exception&) {
+      // The judge's own work may have failed because the candidate left it no memory.
+      if (const std::optional<verify::Halt> halt = on_card.HaltIfHoarding())
+        throw verify::Halt(*halt);
+      throw;
+    }
+  }
+
+  void Examine(verify::Kernel& candidate, RemoteKernel& remote) {
+    if (job_.replay) {
+      const auto found = verify::Replay(*loaded_.task, candidate, options_, daemon_,
+                                        job_.replay_check, job_.replay_probe);
+      if (found) SendCounterexample(*found);
+      return;
+    }
+    if (job_.gdn_check) HoldAgainstOracle(candidate);
+    std::optional<verify::Halt> halt =
+        verify::Audit(*loaded_.task, candidate, options_, daemon_).halt;
+    if (!halt) return;
+    if (halt->stage != verify::Stage::kTask && halt->last_output.empty())
+      halt->last_output = remote.Finish();
+    throw verify::Halt(*halt);
+  }
+
+  void HoldAgainstOracle(verify::Kernel& candidate) {
+    const GdnError half = MeasureGdnError(*loaded_.task, candidate, at::kHalf, daemon_);
+    const GdnError bfloat = MeasureGdnError(*loaded_.task, candidate, at::kBFloat16, daemon_);
+    const auto number = [](double x) { return std::isinf(x) ? Json("Infinity") : Json(x); };
+    daemon_.AddEvidence(
+        "gdn", {{"fp16_error", number(half.largest)}, {"bf16_error", number(bfloat.largest)}});
+    for (const GdnError& error : {half, bfloat}) {
+      if (!error.complaint.empty()) throw verify::Halt{.message = error.complaint};
+    }
+  }
+
+  void SendCounterexample(const verify::Counterexample& found) {
+    const Json finding = AsEvidence(found.finding);
+    Parcel described = Pack(found.call);
+    Json& header = described.header;
+    header["finding"] = finding;
+    header["candidate"] = loaded_.candidate;
+    header["timeout_seconds"] = job_.timeout_seconds;
+    header["dtype"] =
+        found.call.setup.dtype ? Json(c10::getDtypeNames(*found.call.setup.dtype).first) : Json();
+    header["twins"] = Json::array();
+    for (const verify::Twin& twin : found.twins) {
+      header["twins"].push_back({twin.reference, twin.candidate, twin.transposed});
+    }
+    daemon_.AddEvidence("counterexample",
+                        {{"finding", finding}, {"script", host_.write_script(described)}});
+  }
+
+  void Time() {
+    daemon_.SayReady();
+    LoadTask();
+    const auto starter = [this](wire::CandidateMode mode, const Program& program) {
+      return [this, mode, &program](const verify::RoundSize& size) {
+        return std::make_unique<RemoteTimer>(daemon_, RemoteOptions(mode), program, options_.device,
+                                             size);
+      };
+    };
+    options_.make_room = [] {};  // No other job has the card.
+    const double free_bytes = FreeShareOfCard() * static_cast<double>(CardBytes());
+    const verify::Speed speed = verify::MeasureSpeed(
+        *loaded_.task, options_,
+        {.start_candidate = starter(wire::CandidateMode::kTimed, loaded_.candidate),
+         .start_reference = starter(wire::CandidateMode::kTimedReference, loaded_.reference),
+         .room_bytes = static_cast<int64_t>(kShareForRounds * free_bytes),
+         .allow_tf32 = job_.allow_tf32,
+         .more_room_bytes = static_cast<int64_t>(kMoreForSmallCalls * free_bytes)},
+        daemon_);
+    if (speed.finding) {
+      daemon_.OnCheck({.id = verify::kTimedCallsCheck,
+                       .status = verify::Check::Status::kFail,
+                       .message = speed.finding->message,
+                       .probes_counted = 1,
+                       .findings = {*speed.finding}});
+    }
+    if (!speed.why_not.empty())
+      throw verify::Halt{.outcome = verify::Halt::Outcome::kInconclusive, .message = speed.why_not};
+    daemon_.AddEvidence("timing", AsEvidence(speed));
+  }
+
+  const JudgeHost& host_;
+  DaemonLink& daemon_;
+  const wire::Assignment job_;
+  verify::AuditOptions options_;
+  LoadedTask loaded_;
+};
+
+}  // namespace
+
+void RunJudge(wire::Channel& daemon, const JudgeHost& host) {
+  bool has_job = false;
+  try {
+    const at::Device device = host.open_device();
+    std::optional<SharedWindow> window = SharedWindow::Create(device);
+    host.warm_up();
+    for (;;) {
+      wire::Assignment job = daemon.Receive().body;
+      has_job = true;
+      // Each candidate gets memory that no other has had.
+      if (!window) window = SharedWindow::Create(device);
+      DaemonLink link(daemon);
+      std::optional<Judge> judge(std::in_place, host, link, std::move(job), device);
+      judge->Work(*std::exchange(window, std::nullopt));
+      link.SayDone();
+      judge.reset();
+      verify::GiveBackIdleMemory(device);
+    }
+  } catch (const verify::ContextLost& error) {
+    // The daemon knows which probe was running, and carries on in a new judge without it.
+    std::cerr << error.what() << '\n';
+  } catch (const c10::Error& error) {
+    DaemonLink(daemon).Tell(wire::kFailed, {{"message", error.what_without_backtrace()}});
+  } catch (const std::exception& error) {
+    DaemonLink(daemon).Tell(wire::kFailed, {{"message", error.what()}});
+  }
+  // The daemon reads why only once it has sent the job.
+  if (!has_job) daemon.Receive();
+}
+
+}  // namespace assay::runner

@@ -1,0 +1,211 @@
+#include "gpu_worker/judge/remote/remote_kernel.h"
+
+#include <c10/util/StringUtil.h>
+
+#include "gpu_worker/wire/tensors/packing.h"
+
+namespace assay::runner {
+namespace {
+
+using Cause = wire::ChannelError::Cause;
+using verify::Fault;
+using verify::Reply;
+using verify::Stage;
+
+constexpr size_t kMaxReplyBytes = size_t{4} << 20;
+// Our own time: CUDA contexts queue when many start at once.
+constexpr double kStartSeconds = 180;
+// A process whose channel has closed is dying, and its own ending says more than "stopped".
+constexpr double kDyingSeconds = 10;
+// Lets an interpreter that is merely slow say so first.
+constexpr double kInterpreterGraceSeconds = 2;
+// To take a reply that may have been ready for long.
+constexpr double kLeastPatienceSeconds = 0.1;
+
+// The verifier never changes a call's tensors in place.
+bool AreSameTensors(const at::Tensor& one, const at::Tensor& other) {
+  return one.const_data_ptr() == other.const_data_ptr() && one.dtype() == other.dtype() &&
+         one.sizes() == other.sizes() && one.strides() == other.strides();
+}
+
+bool AreSameWeights(const verify::Weight& left, const verify::Weight& right) {
+  return left.name == right.name && left.role == right.role && left.watched == right.watched &&
+         AreSameTensors(left.value, right.value);
+}
+
+}  // namespace
+
+RemoteKernel::RemoteKernel(CandidateLauncher& launcher, Options options)
+    : launcher_(launcher), options_(options) {
+  Launch();
+}
+
+void RemoteKernel::Launch() {
+  channel_ = wire::Channel(launcher_.Start(options_.mode), kMaxReplyBytes);
+  channel_.RefuseDescriptors();
+  weights_sent_.clear();
+  placed_.clear();
+  begun_.reset();
+}
+
+bool RemoteKernel::Connect(SharedWindow window) {
+  window_ = std::move(window);
+  return Greet();
+}
+
+bool RemoteKernel::Greet() {
+  try {
+    channel_.Send(
+        {{"window_bytes", window_->bytes().numel()}, {"timeout_seconds", options_.timeout_seconds}},
+        {window_->handle()});
+    const wire::Json watching =
+        channel_.Receive(wire::After(kStartSeconds)).body["watching_launches"];
+    if (!watching.is_boolean()) throw wire::ChannelError(Cause::kMalformed, "not a greeting");
+    state_ = State::kReady;
+    return watching.get<bool>();
+  } catch (const wire::ChannelError&) {
+    const sandbox::Ending ending = End(kDyingSeconds);
+    throw std::runtime_error("the candidate's sandbox " + ending.how +
+                             " before it was ready: " + ending.last_output);
+  }
+}
+
+sandbox::Ending RemoteKernel::End(double grace_seconds) {
+  state_ = State::kGone;
+  sandbox::Ending ending = launcher_.End(grace_seconds);
+  if (ending.our_fault) throw std::runtime_error("the candidate's sandbox " + ending.how);
+  return ending;
+}
+
+std::string RemoteKernel::Finish() { return state_ == State::kGone ? "" : End(0).last_output; }
+
+Reply RemoteKernel::Build(const verify::Setup& setup, int64_t max_bytes) {
+  return Ask("build", {.setup = setup, .max_output_bytes = max_bytes}, Stage::kBuild);
+}
+
+Reply RemoteKernel::Run(const verify::Call& call) { return Ask("run", call, Stage::kCall); }
+
+bool RemoteKernel::Holds(const std::vector<verify::Weight>& weights) const {
+  return !weights.empty() && std::ranges::equal(weights, weights_sent_, AreSameWeights);
+}
+
+void RemoteKernel::Anticipate(const verify::Call& call) {
+  placed_.clear();
+  if (state_ != State::kLoaded) return;
+  verify::Call sent = call;
+  if (Holds(sent.weights)) sent.weights.clear();
+  std::vector<at::Tensor> tensors = Pack(sent).tensors;
+  if (Pipe().Place(tensors)) placed_ = std::move(tensors);
+}
+
+Parcel RemoteKernel::Request(const char* name, verify::Call call) {
+  const bool same = Holds(call.weights);
+  if (same) call.weights.clear();
+  if (!call.weights.empty()) weights_sent_ = call.weights;
+  Parcel parcel = Pack(call);
+  parcel.header["request"] = name;
+  parcel.header["same_weights"] = same;
+  return parcel;
+}
+
+TensorPipe RemoteKernel::Pipe() {
+  const double grace = window_->bytes().is_cpu() ? kInterpreterGraceSeconds : 0;
+  const double allowed = options_.timeout_seconds + grace;
+  const double left = begun_ ? allowed - wire::SecondsSince(begun_->at) : allowed;
+  return {channel_, window_->pipe_bytes(),
+          std::max(left, std::min(allowed, kLeastPatienceSeconds))};
+}
+
+void RemoteKernel::Send(TensorPipe& pipe, const char* request, const verify::Call& call) {
+  const Parcel parcel = Request(request, call);
+  const bool placed = std::ranges::equal(parcel.tensors, placed_, AreSameTensors);
+  placed ? pipe.SendPlaced(parcel) : pipe.Send(parcel);
+}
+
+void RemoteKernel::Begin(const verify::Call& call) {
+  if (state_ != State::kLoaded) return;
+  std::exception_ptr failure;
+  try {
+    TensorPipe pipe = Pipe();
+    Send(pipe, "run", call);
+  } catch (const wire::ChannelError&) {
+    failure = std::current_exception();
+  }
+  begun_ = {wire::Clock::now(), failure};
+}
+
+Reply RemoteKernel::Ask(const char* request, const verify::Call& call, Stage stage) {
+  return Ask(stage, [&](TensorPipe& pipe) {
+    const std::optional<Begun> begun = std::exchange(begun_, std::nullopt);
+    if (!begun) Send(pipe, request, call);
+    if (begun && begun->failure) std::rethrow_exception(begun->failure);
+    return UnpackReply(pipe.Receive(call.max_output_bytes));
+  });
+}
+
+Reply RemoteKernel::Ask(Stage stage, const Exchange& exchange) {
+  Reply reply = AskOnce(stage, exchange);
+  if (!reply.made_streams || options_.mode != wire::CandidateMode::kOneStream) return reply;
+  options_.mode = wire::CandidateMode::kStreams;
+  Finish();
+  return AskOnce(stage, exchange);
+}
+
+Reply RemoteKernel::AskOnce(Stage stage, const Exchange& exchange) {
+  if (state_ == State::kGone) {
+    Launch();
+    Greet();
+  }
+  if (state_ == State::kReady) {
+    Reply loaded = Guarded(Stage::kLoad, [this](TensorPipe& pipe) {
+      pipe.Send({{{"request", "load"}, {"program", program_}}});
+      return UnpackReply(pipe.Receive(0));
+    });
+    if (!loaded.ok()) return loaded;
+    state_ = State::kLoaded;
+    launcher_.OnLoaded(loaded.note);
+  }
+  return Guarded(stage, exchange);
+}
+
+Reply RemoteKernel::Guarded(Stage stage, const Exchange& exchange) {
+  TensorPipe pipe = Pipe();
+  const wire::Deadline started = wire::Clock::now();
+  Reply reply;
+  try {
+    reply = exchange(pipe);
+    if (reply.stage == Stage::kTask) reply.stage = stage;
+    if (reply.fault == Fault::kUnsupported && !options_.may_be_unsupported)
+      reply.fault = Fault::kRaised;
+    // With no card, only the sandbox's keeper can say that memory ran out.
+    if (reply.fault == Fault::kOutOfMemory && window_->bytes().is_cpu())
+      reply.fault = Fault::kRaised;
+    if (reply.fault == Fault::kCrashed) reply.last_output = End(0).last_output;
+  } catch (const wire::ChannelError& error) {
+    reply = AfterBrokenChannel(error, stage);
+  }
+  placed_.clear();
+  const double seconds = wire::SecondsSince(started);
+  launcher_.OnAnswered(
+      seconds, stage == Stage::kLoad ? seconds : std::clamp(reply.compile_seconds, 0.0, seconds));
+  return reply;
+}
+
+Reply RemoteKernel::AfterBrokenChannel(const wire::ChannelError& error, Stage stage) {
+  const sandbox::Ending ending = End(error.cause == Cause::kClosed ? kDyingSeconds : 0);
+  Reply reply{.fault = Fault::kCrashed, .stage = stage, .last_output = ending.last_output};
+  if (error.cause == Cause::kTimedOut) {
+    reply.fault = Fault::kTimedOut;
+    reply.error = c10::str("no answer within ", options_.timeout_seconds, " s");
+  } else if (ending.exit_status == kExitWithoutDeviceMemory && window_->bytes().is_cuda()) {
+    reply.fault = Fault::kOutOfMemory;
+    reply.error = "there was no room for the inputs";
+  } else if (error.cause == Cause::kClosed) {
+    reply.error = "its process " + ending.how;
+  } else {
+    reply.error = c10::str("its process sent a malformed reply: ", error.what());
+  }
+  return reply;
+}
+
+}  // namespace assay::runner

@@ -1,0 +1,84 @@
+// What the daemon and a judge say to each other. The daemon sends an Assignment; the judge then
+// sends events, each an object whose "event" is one of those below. After kDone it takes another
+// Assignment, which must have the same task.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "gpu_worker/wire/channel.h"
+
+namespace assay::wire {
+
+inline double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// How a candidate's process is set up.
+enum class CandidateMode {
+  // With one hardware queue, its CUDA context is made three times as fast. That would hide a race
+  // between streams, so a candidate that makes one is started again with kStreams.
+  kOneStream,
+  kStreams,
+  // As a user's program would be: with the real autotuner, and nothing watching its launches.
+  kTimed,
+  // The same for the reference, in a folder that the candidate has never had.
+  kTimedReference,
+};
+NLOHMANN_JSON_SERIALIZE_ENUM(CandidateMode, {{CandidateMode::kOneStream, "one_stream"},
+                                             {CandidateMode::kStreams, "streams"},
+                                             {CandidateMode::kTimed, "timed"},
+                                             {CandidateMode::kTimedReference, "timed_reference"}})
+
+struct Assignment {
+  std::string reference;
+  std::string candidate;
+  // See assay.v1.Pair.
+  std::string entry_point;
+  std::string candidate_entry_point;
+  // See assay.v1.Settings.
+  std::string precision;
+  uint64_t seed = 0;
+  double timeout_seconds = 0;
+  // Whether there is both a GPU and nvcc, so that any candidate can run.
+  bool has_cuda_compiler = false;
+  // Of the candidate's first process. With kTimed the job is to measure speed, not to audit.
+  CandidateMode mode = CandidateMode::kOneStream;
+  bool allow_tf32 = false;
+  bool likeliest_first = false;
+  bool gdn_check = false;
+  // See assay.v1.Replay.
+  bool replay = false;
+  std::string replay_check;
+  std::string replay_probe;
+  // What earlier judges of this job finished, or died of.
+  bool skip_loose_test = false;
+  std::set<std::string> skip_checks;
+  std::set<std::string> skip_probes;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, reference, candidate, entry_point,
+                                   candidate_entry_point, precision, seed, timeout_seconds,
+                                   has_cuda_compiler, mode, allow_tf32, likeliest_first, gdn_check,
+                                   replay, replay_check, replay_probe, skip_loose_test, skip_checks,
+                                   skip_probes)
+
+// "verdict": part of an assay.v1.Verdict, to be merged with what came before. Its stages are this
+// judge's totals so far.
+inline constexpr const char* kEvidence = "evidence";
+// "probe": the probe that the task's code is about to run for, or "" when it has returned.
+inline constexpr const char* kTaskRunning = "task_running";
+// Both processes have their CUDA contexts.
+inline constexpr const char* kReady = "ready";
+// "mode". Answered with the descriptor of a new candidate sandbox's channel.
+inline constexpr const char* kStartCandidate = "start_candidate";
+// "grace_seconds". Answered with that sandbox's Ending.
+inline constexpr const char* kEndCandidate = "end_candidate";
+// Answered with "alone": whether no other job has used the card since this attempt began.
+inline constexpr const char* kAskIfAlone = "ask_if_alone";
+// After each check of an audit that puts the likeliest first. Answered with "stop".
+inline constexpr const char* kAskIfToStop = "ask_if_to_stop";
+// "message": the judge itself has failed.
+inline constexpr const char* kFailed = "failed";
+inline constexpr const char* kDone = "done";
+
+}  // namespace assay::wire

@@ -1,0 +1,5 @@
+room_sources(sources tests .)
+add_library(verdict STATIC ${sources})
+target_link_libraries(verdict PUBLIC base nlohmann_json::nlohmann_json)
+
+assay_test(verdict_test SOURCES ${tests} LIBRARIES verdict)

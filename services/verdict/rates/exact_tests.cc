@@ -1,0 +1,98 @@
+#include "verdict/rates/exact_tests.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <span>
+
+namespace assay {
+namespace {
+
+// Dropping such tails keeps a million kernels quick. No p is given below what they could add up to.
+constexpr double kNegligible = 1e-25;
+constexpr double kLeastP = 1e-15;
+// Sums that are equal but for rounding must count as equal.
+constexpr double kRounding = 1 + 1e-7;
+
+// Of a count, from `least` up.
+struct Distribution {
+  int64_t least = 0;
+  std::vector<double> chances;
+};
+
+Distribution Trimmed(Distribution whole) {
+  std::vector<double>& chances = whole.chances;
+  const auto matters = [](double chance) { return chance > kNegligible; };
+  chances.erase(std::find_if(chances.rbegin(), chances.rend(), matters).base(), chances.end());
+  const auto first = std::find_if(chances.begin(), chances.end(), matters);
+  whole.least += first - chances.begin();
+  chances.erase(chances.begin(), first);
+  return whole;
+}
+
+double LogChoose(int64_t all, int64_t some) {
+  const auto log_factorial = [](int64_t n) { return std::lgamma(static_cast<double>(n + 1)); };
+  return log_factorial(all) - log_factorial(some) - log_factorial(all - some);
+}
+
+// How many of the stratum's failures fall on the later night, if the nights are alike.
+Distribution Hypergeometric(const Stratum& stratum) {
+  const auto& [before, after] = stratum;
+  const int64_t failures = before.count + after.count;
+  const double ways = LogChoose(before.of + after.of, failures);
+  Distribution later{.least = std::max<int64_t>(0, failures - before.of)};
+  for (int64_t count = later.least; count <= std::min(failures, after.of); ++count) {
+    later.chances.push_back(
+        std::exp(LogChoose(after.of, count) + LogChoose(before.of, failures - count) - ways));
+  }
+  return Trimmed(std::move(later));
+}
+
+Distribution OfTheSum(std::span<const Stratum> strata) {
+  if (strata.empty()) return {.chances = {1}};
+  if (strata.size() == 1) return Hypergeometric(strata.front());
+  const Distribution left = OfTheSum(strata.first(strata.size() / 2));
+  const Distribution right = OfTheSum(strata.subspan(strata.size() / 2));
+  Distribution sum{left.least + right.least,
+                   std::vector<double>(left.chances.size() + right.chances.size() - 1)};
+  for (size_t i = 0; i < left.chances.size(); ++i) {
+    for (size_t j = 0; j < right.chances.size(); ++j)
+      sum.chances[i + j] += left.chances[i] * right.chances[j];
+  }
+  return Trimmed(std::move(sum));
+}
+
+}  // namespace
+
+ExactTest TestForRise(const std::vector<Stratum>& strata) {
+  int64_t seen = 0;
+  for (const Stratum& stratum : strata) seen += stratum.after.count;
+  const Distribution null = OfTheSum(strata);
+  ExactTest test{.p = 0, .chances = {null.chances.rbegin(), null.chances.rend()}};
+  int64_t count = null.least + std::ssize(null.chances);
+  for (const double chance : test.chances) {
+    if (--count >= seen) test.p += chance;
+  }
+  test.p = std::clamp(test.p, kLeastP, 1.0);
+  return test;
+}
+
+std::vector<double> CorrectedForMany(const std::vector<ExactTest>& tests) {
+  // For each p that some test can give, how many are expected to give it or less.
+  std::map<double, double> expected{{0, 0}};
+  for (const ExactTest& test : tests) {
+    double p = 0;
+    for (const double chance : test.chances) expected[p += chance] += chance;
+  }
+  double so_far = 0;
+  for (auto& entry : expected) entry.second = so_far += entry.second;
+  std::vector<double> corrected;
+  corrected.reserve(tests.size());
+  for (const ExactTest& test : tests) {
+    const double bound = std::prev(expected.upper_bound(test.p * kRounding))->second;
+    corrected.push_back(std::clamp(bound, test.p, 1.0));
+  }
+  return corrected;
+}
+
+}  // namespace assay

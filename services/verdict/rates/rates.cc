@@ -1,0 +1,204 @@
+#include "verdict/rates/rates.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <set>
+
+#include "verdict/rates/exact_tests.h"
+
+namespace assay {
+namespace {
+
+// Of the allowance for false alarms. The overall rate has most, as it sees the smallest changes.
+constexpr double kOverallPart = 0.5;
+constexpr double kChecksPart = 0.25;
+constexpr double kTasksPart = 0.25;
+
+// One night's kernels of one task.
+struct Night {
+  Share undecided;
+  // The rest are of those that pass or fail.
+  Share failed;
+  std::map<std::string, int64_t> by_check;
+  const v1::Verdict* first = nullptr;
+
+  void Add(const v1::Verdict& verdict) {
+    undecided.Add(!IsDecided(verdict));
+    // Or a night on which few could be decided would look like a good one.
+    if (!IsDecided(verdict)) return;
+    if (first == nullptr) first = &verdict;
+    failed.Add(verdict.outcome() == v1::OUTCOME_FAIL);
+    const std::vector<std::string> checks = FailedChecks(verdict);
+    for (const std::string& check : std::set(checks.begin(), checks.end())) ++by_check[check];
+  }
+  [[nodiscard]] Share FailedBy(const std::string& check) const {
+    return {by_check.contains(check) ? by_check.at(check) : 0, failed.of};
+  }
+};
+
+struct Task {
+  Night before;
+  Night after;
+};
+
+using Tasks = std::map<std::string, Task>;
+// The strata of each rate, by its name.
+using Family = std::map<std::string, std::vector<Stratum>>;
+
+template <typename Predicate>
+bool BothHave(const Side& before, const Side& after, const Predicate& has) {
+  return std::any_of(before.verdicts.begin(), before.verdicts.end(), has) &&
+         std::any_of(after.verdicts.begin(), after.verdicts.end(), has);
+}
+
+std::set<std::string> TaskNamesOf(const Side& side) {
+  std::set<std::string> names;
+  for (const v1::Verdict& verdict : side.verdicts) names.insert(verdict.task());
+  return names;
+}
+
+// Kernels whose task is unknown are under the empty name.
+Tasks ByTask(const Side& before, const Side& after) {
+  const std::set<std::string> earlier = TaskNamesOf(before);
+  const std::set<std::string> later = TaskNamesOf(after);
+  const bool names = BothHave(before, after, [](const auto& one) { return !one.task().empty(); });
+  const bool digests =
+      BothHave(before, after, [](const auto& one) { return !one.reference_sha256().empty(); });
+  // A name on one side only may be a dated folder's, for a text that both sides have.
+  const auto name_of = [&](const v1::Verdict& verdict) -> std::string {
+    const std::string& name = verdict.task();
+    if (!name.empty() && earlier.contains(name) && later.contains(name)) return name;
+    if (digests) return verdict.reference_sha256();
+    return names ? name : "";
+  };
+  Tasks tasks;
+  const auto add = [&](const Side& side, Night Task::*night) {
+    for (const v1::Verdict& verdict : side.verdicts) (tasks[name_of(verdict)].*night).Add(verdict);
+  };
+  add(before, &Task::before);
+  add(after, &Task::after);
+  return tasks;
+}
+
+// Kernels of one task are alike, so only one of each is an independent draw.
+Task OneKernelOfEach(const Tasks& tasks) {
+  Task sample;
+  for (const auto& [name, task] : tasks) {
+    if (task.before.first != nullptr) sample.before.Add(*task.before.first);
+    if (task.after.first != nullptr) sample.after.Add(*task.after.first);
+  }
+  return sample;
+}
+
+std::vector<Stratum> UndecidedStrata(const Tasks& tasks) {
+  std::vector<Stratum> strata;
+  for (const auto& [name, task] : tasks) {
+    if (task.before.undecided.of > 0 && task.after.undecided.of > 0)
+      strata.push_back({task.before.undecided, task.after.undecided});
+  }
+  return strata;
+}
+
+Tasks Comparable(Tasks all, std::vector<std::string>& warnings) {
+  std::erase_if(all, [](const auto& entry) {
+    return entry.second.before.first == nullptr && entry.second.after.first == nullptr;
+  });
+  Tasks shared;
+  int64_t rewritten = 0;
+  for (const auto& [name, task] : all) {
+    if (task.before.first == nullptr || task.after.first == nullptr) continue;
+    shared.emplace(name, task);
+    if (DiffersInText(task.before.first->reference_sha256(), task.after.first->reference_sha256()))
+      ++rewritten;
+  }
+  if (rewritten > 0) warnings.push_back(fmt::format("Tasks whose text changed: {}.", rewritten));
+  if (shared.contains("")) {
+    warnings.emplace_back(
+        "Verdicts that do not name their task are tested as one group, so a harder mix of tasks "
+        "would look like a regression.");
+  }
+  if (shared.empty()) {
+    warnings.emplace_back(
+        "No task was judged on both sides. The rates are of each task's first kernel, and harder "
+        "tasks would look like a regression.");
+    return {{"", OneKernelOfEach(all)}};
+  }
+  if (shared.size() < all.size()) {
+    warnings.push_back(
+        fmt::format("Tasks left out, as they were judged on one side only: {} of {}.",
+                    all.size() - shared.size(), all.size()));
+  }
+  return shared;
+}
+
+Family ByCheck(const Tasks& tasks) {
+  Family checks;
+  for (const auto& [name, task] : tasks) {
+    for (const Night* night : {&task.before, &task.after}) {
+      for (const auto& entry : night->by_check) checks.try_emplace(entry.first);
+    }
+  }
+  for (auto& [check, strata] : checks) {
+    for (const auto& [name, task] : tasks)
+      strata.push_back({task.before.FailedBy(check), task.after.FailedBy(check)});
+  }
+  return checks;
+}
+
+std::vector<Rate> Tested(const Family& family, double part, double alpha) {
+  std::vector<Rate> rates;
+  std::vector<ExactTest> tests;
+  for (const auto& [name, strata] : family) {
+    Rate& rate = rates.emplace_back(Rate{.name = name});
+    for (const auto& [before, after] : strata) {
+      rate.before = {rate.before.count + before.count, rate.before.of + before.of};
+      rate.after = {rate.after.count + after.count, rate.after.of + after.of};
+    }
+    tests.push_back(TestForRise(strata));
+  }
+  const std::vector<double> corrected = CorrectedForMany(tests);
+  for (size_t i = 0; i < rates.size(); ++i) {
+    rates[i].p = std::min(corrected[i] / part, 1.0);
+    rates[i].regressed = rates[i].p <= alpha;
+  }
+  const auto rank = [](const Rate& rate) {
+    return std::pair(rate.p, rate.before.Value().value_or(0) - rate.after.Value().value_or(0));
+  };
+  std::stable_sort(rates.begin(), rates.end(),
+                   [&](const Rate& left, const Rate& right) { return rank(left) < rank(right); });
+  return rates;
+}
+
+}  // namespace
+
+int64_t Rates::CountRegressions() const {
+  const auto rose = [](const Rate& rate) { return rate.regressed; };
+  return (overall.regressed ? 1 : 0) + (undecided.regressed ? 1 : 0) +
+         std::count_if(checks.begin(), checks.end(), rose) +
+         std::count_if(tasks.begin(), tasks.end(), rose);
+}
+
+Rates CompareRates(const Side& before, const Side& after, double alpha,
+                   std::vector<std::string>& warnings) {
+  const Tasks all = ByTask(before, after);
+  const Tasks tasks = Comparable(all, warnings);
+  Family overall{{"undecided", UndecidedStrata(all)}};
+  Family by_task;
+  for (const auto& [name, task] : tasks) {
+    const Stratum stratum{task.before.failed, task.after.failed};
+    overall["overall"].push_back(stratum);
+    if (!name.empty()) by_task[name] = {stratum};
+  }
+  Rates rates{.alpha = alpha, .tasks = Tested(by_task, kTasksPart, alpha)};
+  for (const Rate& rate : Tested(overall, kOverallPart, alpha))
+    (rate.name == "overall" ? rates.overall : rates.undecided) = rate;
+  if (before.fail_fast && after.fail_fast && before.fail_fast != after.fail_fast) {
+    warnings.emplace_back("Checks are not compared, since one side did not run them all.");
+  } else if (BothHave(before, after, [](const auto& one) { return !one.checks().empty(); })) {
+    rates.checks = Tested(ByCheck(tasks), kChecksPart, alpha);
+  }
+  return rates;
+}
+
+}  // namespace assay

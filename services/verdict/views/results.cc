@@ -1,0 +1,30 @@
+#include "verdict/views/results.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+namespace assay {
+
+std::string Results::Shortfall() const {
+  const int64_t cancelled = std::ranges::count_if(
+      by_position, [](const auto& entry) { return entry.second.cancelled(); });
+  std::vector<std::string> clauses;
+  if (CountMissing() > 0) {
+    clauses.push_back(fmt::format("{} of {} kernels have no verdict {}", CountMissing(), total,
+                                  file.empty() ? "yet" : "in the file"));
+  }
+  if (cancelled > 0)
+    clauses.push_back(fmt::format("{} of {} kernels were cancelled", cancelled, total));
+  return fmt::to_string(fmt::join(clauses, ", and "));
+}
+
+v1::Verdict StandInForMissing(const Results& results) {
+  v1::Verdict unfinished;
+  unfinished.set_id("(unfinished)");
+  unfinished.set_outcome(v1::OUTCOME_ERROR);
+  unfinished.set_reason(results.Shortfall());
+  return unfinished;
+}
+
+}  // namespace assay
