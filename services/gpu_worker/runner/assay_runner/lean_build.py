@@ -6,7 +6,6 @@ headers mean the same to it, and again so if it fails for any reason that they m
 
 import contextlib
 import functools
-import os
 import re
 import subprocess
 from collections.abc import Callable
@@ -83,7 +82,8 @@ def _means_the_same(texts: dict[Path, str], folder: Path) -> bool:
 
 def _one_file_at_a_time() -> contextlib.AbstractContextManager[Any]:
     """The bindings come first, and if they fail nvcc is not waited for."""
-    return mock.patch.dict(os.environ, MAX_JOBS="1")
+    # Not by MAX_JOBS: to restore the environment would empty it under the check's compiler.
+    return mock.patch("torch.utils.cpp_extension._get_num_workers", return_value=1)
 
 
 def _fails_with_any_headers(log: str) -> bool:
