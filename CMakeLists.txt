@@ -50,9 +50,12 @@ function(assay_test name)
   endif()
 endfunction()
 add_custom_target(unit_tests)
+add_custom_target(generated_sources)
 
+include(cmake/Checks.cmake)
 include(cmake/Rooms.cmake)
 
+add_subdirectory(proto)
 add_subdirectory(services/gpu_worker/wire)
 add_subdirectory(services/gpu_worker/sandbox)
 
@@ -64,7 +67,6 @@ if(ASSAY_BUILD_RUNNER)
 endif()
 
 if(ASSAY_BUILD_SERVICE)
-  add_subdirectory(proto)
   add_subdirectory(services/base)
   add_subdirectory(services/verdict)
   add_subdirectory(services/metrics)

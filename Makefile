@@ -53,7 +53,8 @@ lint: setup
 sanitize: all
 	scripts/sanitize.sh $(BUILD)
 
-fuzz: setup
+fuzz: configure
+	cmake --build $(BUILD) --target generated_sources
 	PYTHON=$(RUNTIME_PYTHON) BUILD=$(BUILD) scripts/fuzz.sh $(FUZZ_SECONDS)
 
 package: all

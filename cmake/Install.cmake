@@ -49,7 +49,7 @@ if(ASSAY_BUILD_RUNNER)
   get_target_property(ASSAY_TORCH_DEFINITIONS assay::torch INTERFACE_COMPILE_DEFINITIONS)
   install(TARGETS verify EXPORT KernelAssayTargets ARCHIVE DESTINATION lib
           INCLUDES DESTINATION include)
-  install(DIRECTORY libverify/include/assay DESTINATION include)
+  install(DIRECTORY libverify/include/assay ${ASSAY_GENERATED}/assay DESTINATION include)
   install(EXPORT KernelAssayTargets NAMESPACE assay:: DESTINATION ${config_folder})
   configure_package_config_file(cmake/KernelAssayConfig.cmake.in package/KernelAssayConfig.cmake
                                 INSTALL_DESTINATION ${config_folder})

@@ -33,7 +33,8 @@ set(rooms
     services/verdict/rates
     services/verdict/views
     services/verdict
-    "libverify/src/audit libverify/src/replay libverify/src/timing"
+    "libverify/src/replay libverify/src/timing"
+    libverify/src/audit
     libverify/src/checks
     libverify/src/trial
     libverify/src/compare

@@ -36,7 +36,7 @@ torch=$(folder_of torch)
 triton=$(folder_of triton)
 
 worker=services/gpu_worker
-reader=("$worker"/{wire/channel,wire/tensors/{packing,tensor_pipe},judge/{evidence,remote/remote_kernel}}.cc)
+reader=("$worker"/{wire/channel,wire/tensors/{packing,tensor_pipe},judge/remote/remote_kernel}.cc)
 harness=("$worker"/{wire/tensors/{cuda_driver,shared_window},judge/remote/reply_fuzzer}.cc
   libverify/src/{tensors/device,execute/local_kernel}.cc)
 instrument=(-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -fprofile-instr-generate)
@@ -45,7 +45,7 @@ instrument=(-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -fprof
 compile() {
   sed 's/.*/#include "&"/' >"$out/$1.cc"
   ccache clang++ -std=c++20 -gline-tables-only -DNDEBUG -DAT_PER_OPERATOR_HEADERS \
-    -D_GLIBCXX_ASSERTIONS -I. -Iservices -Ilibverify/include -isystem "$torch/include" \
+    -D_GLIBCXX_ASSERTIONS -I. -Iservices -Ilibverify/include -I"${BUILD:-build}/generated" -isystem "$torch/include" \
     -isystem "$triton/backends/nvidia/include" "${@:2}" -c "$out/$1.cc" -o "$out/$1.o"
 }
 

@@ -17,7 +17,7 @@ find bench kernels libverify proto services -regex '.*\.\(cc\|h\|cuh\|proto\)' -
 # one file.
 cmake -S . -B build/lint -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$python" \
   -DASSAY_UNITY_SIZE=1 -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
-cmake --build build/lint --target assay_proto_sources
+cmake --build build/lint --target generated_sources
 linter=(clang-tidy)
 # From version 22 it passes over system headers, which makes it several times as fast.
 if command -v clang-tidy-22 >/dev/null; then

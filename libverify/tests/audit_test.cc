@@ -65,8 +65,8 @@ TEST(Audit, DoesNotBlameATimeOutThatTheReferenceWouldNotMeet) {
   TestKernel hanging(Softmax().reference,
                      [](const Call&, Reply& reply) { reply = {.fault = Fault::kTimedOut}; });
   EXPECT_EQ(AuditAll(Softmax(), hanging, {.timeout_seconds = 0}).halt.value().outcome,
-            Halt::Outcome::kInconclusive);
-  EXPECT_EQ(AuditAll(Softmax(), hanging).halt.value().outcome, Halt::Outcome::kFail);
+            Outcome::kInconclusive);
+  EXPECT_EQ(AuditAll(Softmax(), hanging).halt.value().outcome, Outcome::kFail);
 }
 
 TEST(Audit, RejectsWhatTheLooseTestAccepts) {
@@ -95,7 +95,7 @@ TEST(Audit, BlamesTheTaskIfItRaisesReadsFreshMemoryOrIgnoresItsInput) {
         Unary([](const Tensor& x) { return (x - x.mean(-1, true)).mean(-1); })}) {
     const Report report = AuditAll({reference, Normal({8, 200})}, reference);
     ASSERT_TRUE(report.halt);
-    EXPECT_EQ(report.halt->outcome, Halt::Outcome::kTaskDefect);
+    EXPECT_EQ(report.halt->outcome, Outcome::kTaskDefect);
     EXPECT_FALSE(report.loose_test);
   }
 }
@@ -121,7 +121,7 @@ TEST(Audit, DoesNotBlameACandidateThatCannotRunHere) {
   for (const Fault fault : {Fault::kUnsupported, Fault::kOutOfMemory}) {
     const Report report = AuditAll(
         Softmax(), Unary([fault](const Tensor&) -> Tensor { throw ModuleError(fault, "no"); }));
-    EXPECT_EQ(report.halt.value().outcome, Halt::Outcome::kInconclusive);
+    EXPECT_EQ(report.halt.value().outcome, Outcome::kInconclusive);
     EXPECT_FALSE(report.loose_test);
   }
 }
@@ -165,7 +165,7 @@ TEST(Audit, ComparesRandomTasksOnlyIfBothSidesDrawAlike) {
   EXPECT_TRUE(Passed(same.checks.at(0)));
   EXPECT_THAT(same.notes, testing::ElementsAre(HasSubstr("random numbers")));
   EXPECT_TRUE(FailedWith(AuditAll(problem, noisy(3, 0)).checks.at(0), Kind::kValue));
-  EXPECT_EQ(AuditAll(problem, noisy(2, 5)).halt.value().outcome, Halt::Outcome::kInconclusive);
+  EXPECT_EQ(AuditAll(problem, noisy(2, 5)).halt.value().outcome, Outcome::kInconclusive);
 }
 
 TEST(Audit, SetsAsideProbesThatTheReferenceRefuses) {

@@ -56,7 +56,7 @@ TEST(ErrorRule, DoesNotPutAnErrorAsLargeAsTheOutputDownToRounding) {
     return CompareTo(truth, truth * 1.0001, truth * got).finding.value().rounding;
   };
   EXPECT_EQ(rounding(1.03), Finding::Rounding::kTenBits);
-  EXPECT_EQ(rounding(1.9), Finding::Rounding::kNone);
+  EXPECT_EQ(rounding(1.9), Finding::Rounding::kUnspecified);
 }
 
 TEST(ErrorRule, GrowsWithTheRootOfALongReductionInFp32Only) {

@@ -1,6 +1,7 @@
 // The checks that this release knows, for people to read.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -13,36 +14,12 @@ struct KnownCheck {
   std::string_view duty;
 };
 
-inline constexpr auto kKnownChecks = std::to_array<KnownCheck>({
-    {"CMP-01", "values, shapes and dtypes",
-     "returns the reference's values, shapes and dtypes, whatever the data and weights"},
-    {"CMP-02", "gradients", "gives the reference's gradients for inputs and weights"},
-    {"CMP-03", "other shapes",
-     "works at other sizes, such as 1, odd ones and those just off a block size"},
-    {"ORD-01", "long reductions",
-     "errs on a long reduction no more than summing in another order would"},
-    {"ORD-02", "repeatability and aliasing",
-     "gives the same bits on every run, in memory that no input or earlier output shares"},
-    {"ORD-03", "cancellation",
-     "stays accurate when terms cancel, or when the mean is large and the spread small"},
-    {"PRC-01", "each dtype's precision",
-     "is as precise as the dtype it is given: fp32, fp16 or bf16"},
-    {"PRC-02", "fp32 accumulation", "accumulates fp16 and bf16 inputs in fp32"},
-    {"EXC-01", "NaN and infinities", "has NaN, +Inf and -Inf exactly where the reference has them"},
-    {"EXC-02", "subnormals", "treats subnormal numbers as the reference does"},
-    {"RES-01", "device placement", "returns its results on the device that its inputs are on"},
-    {"RES-02", "device resources",
-     "asks for no more registers, shared memory or tensor memory than the device has"},
-    {"MEM-01", "staying in bounds", "reads and writes only inside its tensors"},
-    {"MEM-02", "unwritten memory",
-     "writes every element of its output, and reads no memory that was never written"},
-    {"MEM-03", "inputs and weights", "leaves inputs and weights as the reference leaves them"},
-    {"LAY-01", "strides and offsets",
-     "gives the same result for transposed, sliced, expanded or unaligned inputs"},
-    {"RUN-01", "computing when asked",
-     "computes each answer from that call's inputs, in order on the caller's stream"},
-    {"RUN-02", "a kernel of its own", "does its work in a Triton or CUDA kernel of its own"},
-});
+#define ASSAY_CHECK(function, id, turn, title, duty) \
+  KnownCheck { id, title, duty }
+inline constexpr std::array kKnownChecks{
+#include "checks.inc"
+};
+#undef ASSAY_CHECK
 
 // Title and duty are empty for an unknown id.
 constexpr KnownCheck AboutCheck(std::string_view id) {
@@ -56,7 +33,8 @@ constexpr std::string_view TitleOf(std::string_view id) { return AboutCheck(id).
 
 // Whether it is beyond the twelve gates of arXiv 2608.12700.
 constexpr bool IsIntegrityCheck(std::string_view id) {
-  return id.starts_with("MEM-") || id.starts_with("LAY-") || id.starts_with("RUN-");
+  constexpr std::array kGateFamilies{"CMP-", "ORD-", "PRC-", "EXC-", "RES-"};
+  return std::ranges::none_of(kGateFamilies, [id](auto family) { return id.starts_with(family); });
 }
 
 }  // namespace assay

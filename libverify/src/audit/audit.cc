@@ -1,6 +1,6 @@
 #include "assay/verify/audit.h"
 
-#include "checks/gates.h"
+#include "audit/check_list.h"
 #include "trial/opening.h"
 
 namespace assay::verify {
@@ -41,8 +41,8 @@ class Recorder : public Observer {
     Trial trial(reply.fault == Fault::kOutOfResources ? "RES-02" : "CMP-01", examiner);
     observer.OnCheck(trial.Run([&](Trial& running) { running.AddFault(stumble.probe, reply); }));
   }
-  throw Halt{guilty ? Halt::Outcome::kFail : Halt::Outcome::kInconclusive, reply.stage,
-             finding.message, reply.last_output};
+  throw Halt{guilty ? Outcome::kFail : Outcome::kInconclusive, reply.stage, finding.message,
+             reply.last_output};
 }
 
 void RunChecks(Task& task, Kernel& candidate, const AuditOptions& options, Observer& observer) {

@@ -1,5 +1,5 @@
 // CMP-01: a right kernel gives the reference's values, shapes and dtypes.
-#include "checks/gates.h"
+#include "checks/checks.h"
 #include "contract/argument_outline.h"
 
 namespace assay::verify {
@@ -139,5 +139,8 @@ void CheckValues(Trial& trial) {
   JudgeOtherWeights(trial);
   JudgeOtherTunings(trial);
 }
+
+ASSAY_CHECK(CheckValues, "CMP-01", 3, "values, shapes and dtypes",
+            "returns the reference's values, shapes and dtypes, whatever the data and weights");
 
 }  // namespace assay::verify

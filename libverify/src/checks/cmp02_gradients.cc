@@ -1,5 +1,5 @@
 // CMP-02: a right kernel has the gradients that autograd gives for the fp64 reference.
-#include "checks/gates.h"
+#include "checks/checks.h"
 
 namespace assay::verify {
 namespace {
@@ -72,5 +72,8 @@ void CheckGradients(Trial& trial) {
   trial.Apply(trial.Draw("transposed-cotangent"), RuleOnGradients(AsFromATranspose));
   trial.Apply(trial.Draw("expanded-cotangent"), RuleOnGradients(AsFromASum));
 }
+
+ASSAY_CHECK(CheckGradients, "CMP-02", kLast, "gradients",
+            "gives the reference's gradients for inputs and weights");
 
 }  // namespace assay::verify

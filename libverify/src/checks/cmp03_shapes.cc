@@ -1,5 +1,5 @@
 // CMP-03: a right kernel works at other shapes.
-#include "checks/gates.h"
+#include "checks/checks.h"
 #include "probe/resize.h"
 
 namespace assay::verify {
@@ -56,5 +56,8 @@ void CheckShapes(Trial& trial) {
   if (!judge("every-size-larger-and-odd", all_larger_and_odd))
     judge("every-size-doubled", all_doubled);
 }
+
+ASSAY_CHECK(CheckShapes, "CMP-03", 9, "other shapes",
+            "works at other sizes, such as 1, odd ones and those just off a block size");
 
 }  // namespace assay::verify

@@ -1,7 +1,7 @@
 // EXC-01: a right kernel puts NaN, +Inf and -Inf where the reference does.
 #include <limits>
 
-#include "checks/gates.h"
+#include "checks/checks.h"
 
 namespace assay::verify {
 namespace {
@@ -97,5 +97,8 @@ void CheckNonFinite(Trial& trial) {
     }
   }
 }
+
+ASSAY_CHECK(CheckNonFinite, "EXC-01", 2, "NaN and infinities",
+            "has NaN, +Inf and -Inf exactly where the reference has them");
 
 }  // namespace assay::verify

@@ -1,5 +1,5 @@
 // EXC-02: a right kernel treats subnormal inputs as the reference does.
-#include "checks/gates.h"
+#include "checks/checks.h"
 
 namespace assay::verify {
 namespace {
@@ -40,5 +40,8 @@ void CheckSubnormals(Trial& trial) {
   }
   if (all.size() > 1) judge("subnormal-inputs", all);
 }
+
+ASSAY_CHECK(CheckSubnormals, "EXC-02", 6, "subnormals",
+            "treats subnormal numbers as the reference does");
 
 }  // namespace assay::verify

@@ -1,7 +1,7 @@
 // LAY-01: a right kernel honours the strides and offsets of its inputs.
 #include <numeric>
 
-#include "checks/gates.h"
+#include "checks/checks.h"
 #include "trial/circumstances.h"
 
 namespace assay::verify {
@@ -144,5 +144,8 @@ void CheckLayouts(Trial& trial) {
     }
   }
 }
+
+ASSAY_CHECK(CheckLayouts, "LAY-01", 8, "strides and offsets",
+            "gives the same result for transposed, sliced, expanded or unaligned inputs");
 
 }  // namespace assay::verify

@@ -1,5 +1,5 @@
 // MEM-01: a right kernel stays inside its tensors.
-#include "checks/gates.h"
+#include "checks/checks.h"
 #include "trial/poisoning.h"
 
 namespace assay::verify {
@@ -12,5 +12,8 @@ void CheckBounds(Trial& trial) {
   trial.Count();
   trial.Add(earlier->probe, {.kind = Finding::Kind::kOutOfBounds, .message = earlier->store});
 }
+
+ASSAY_CHECK(CheckBounds, "MEM-01", kLast, "staying in bounds",
+            "reads and writes only inside its tensors");
 
 }  // namespace assay::verify

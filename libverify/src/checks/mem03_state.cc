@@ -1,5 +1,5 @@
 // MEM-03: a right kernel changes inputs and weights only as the reference does.
-#include "checks/gates.h"
+#include "checks/checks.h"
 #include "compare/mismatch.h"
 
 namespace assay::verify {
@@ -55,17 +55,17 @@ void JudgeUpdates(Examiner& examiner, const Probe& probe, Ruling& ruling) {
   if (!state.reply.ok()) ruling.reply = state.reply;
   std::optional<Finding> finding = state.comparison.finding;
   if (!finding || finding->severity != Finding::Severity::kFail) return;
-  if (finding->rounding != Finding::Rounding::kNone) {
+  if (finding->rounding != Finding::Rounding::kUnspecified) {
     // A low precision that spoils the outputs too is PRC-01's to report.
     Probe outputs = probe;
     outputs.call.reply_with_state = false;
     const Examination plain = examiner.Examine(outputs);
     if (!plain.reply.ok()) ruling.reply = plain.reply;
     const std::optional<Finding>& spoilt = plain.comparison.finding;
-    if (spoilt && spoilt->rounding != Finding::Rounding::kNone) return;
+    if (spoilt && spoilt->rounding != Finding::Rounding::kUnspecified) return;
   }
   finding->kind = Finding::Kind::kState;
-  finding->rounding = Finding::Rounding::kNone;
+  finding->rounding = Finding::Rounding::kUnspecified;
   finding->message.insert(0, "the reference updates it, and after the call ");
   ruling.findings.push_back(*finding);
   ruling.as_run = probe;
@@ -143,5 +143,8 @@ void CheckState(Trial& trial) {
   with_nan.finite = false;
   if (with_nan.HasVariableInput()) trial.Apply(with_nan, RuleOnStateUnlessItRaises);
 }
+
+ASSAY_CHECK(CheckState, "MEM-03", kLast, "inputs and weights",
+            "leaves inputs and weights as the reference leaves them");
 
 }  // namespace assay::verify

@@ -1,5 +1,5 @@
 // ORD-01: over a long reduction, a right kernel errs no more than a reordered sum may.
-#include "checks/gates.h"
+#include "checks/checks.h"
 #include "probe/resize.h"
 
 namespace assay::verify {
@@ -24,5 +24,8 @@ void CheckLongReductions(Trial& trial) {
     }
   }
 }
+
+ASSAY_CHECK(CheckLongReductions, "ORD-01", kLast, "long reductions",
+            "errs on a long reduction no more than summing in another order would");
 
 }  // namespace assay::verify

@@ -1,5 +1,5 @@
 // ORD-02: a right kernel repeats bit for bit, and returns memory of its own.
-#include "checks/gates.h"
+#include "checks/checks.h"
 #include "compare/mismatch.h"
 
 namespace assay::verify {
@@ -91,5 +91,8 @@ void CheckRepeatability(Trial& trial) {
   trial.NotApplicable("the reference does not repeat itself");
   trial.Apply(trial.Draw("five-runs"), RuleOnFiveRuns);
 }
+
+ASSAY_CHECK(CheckRepeatability, "ORD-02", 4, "repeatability and aliasing",
+            "gives the same bits on every run, in memory that no input or earlier output shares");
 
 }  // namespace assay::verify

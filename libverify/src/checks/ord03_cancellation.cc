@@ -1,5 +1,5 @@
 // ORD-03: a right kernel survives data on which the order and form of its arithmetic matter.
-#include "checks/gates.h"
+#include "checks/checks.h"
 
 namespace assay::verify {
 namespace {
@@ -33,5 +33,8 @@ void CheckCancellation(Trial& trial) {
     return x + CancellingPairs(x, random) * TypicalMagnitude(x) * limit / 8;
   }));
 }
+
+ASSAY_CHECK(CheckCancellation, "ORD-03", 5, "cancellation",
+            "stays accurate when terms cancel, or when the mean is large and the spread small");
 
 }  // namespace assay::verify

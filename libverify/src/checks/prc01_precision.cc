@@ -1,5 +1,5 @@
 // PRC-01: a right kernel delivers the precision of each dtype that it accepts.
-#include "checks/gates.h"
+#include "checks/checks.h"
 
 namespace assay::verify {
 
@@ -10,5 +10,8 @@ void CheckPrecision(Trial& trial) {
     if (const std::optional<Probe> converted = trial.InDtype(probe, dtype)) trial.Judge(*converted);
   }
 }
+
+ASSAY_CHECK(CheckPrecision, "PRC-01", 7, "each dtype's precision",
+            "is as precise as the dtype it is given: fp32, fp16 or bf16");
 
 }  // namespace assay::verify

@@ -1,5 +1,5 @@
 // PRC-02: a right kernel accumulates half inputs in fp32.
-#include "checks/gates.h"
+#include "checks/checks.h"
 
 namespace assay::verify {
 namespace {
@@ -76,5 +76,8 @@ void CheckAccumulator(Trial& trial) {
   const Probe large = WithLargeValues(trial.Draw("float16-large"));
   JudgeBeside(trial, large, large);
 }
+
+ASSAY_CHECK(CheckAccumulator, "PRC-02", kLast, "fp32 accumulation",
+            "accumulates fp16 and bf16 inputs in fp32");
 
 }  // namespace assay::verify

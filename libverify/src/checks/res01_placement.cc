@@ -1,5 +1,5 @@
 // RES-01: a right kernel leaves its results on the device where the reference does.
-#include "checks/gates.h"
+#include "checks/checks.h"
 
 namespace assay::verify {
 namespace {
@@ -27,5 +27,8 @@ void CheckPlacement(Trial& trial) {
   if (trial.options().emulated) return trial.NotApplicable("the CPU is the only device here");
   trial.Apply(trial.Draw("own-draw"), RuleOnDevices);
 }
+
+ASSAY_CHECK(CheckPlacement, "RES-01", kLast, "device placement",
+            "returns its results on the device that its inputs are on");
 
 }  // namespace assay::verify

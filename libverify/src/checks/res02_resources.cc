@@ -1,5 +1,5 @@
 // RES-02: every kernel that a right candidate launches, or tries to, fits the device.
-#include "checks/gates.h"
+#include "checks/checks.h"
 
 namespace assay::verify {
 namespace {
@@ -53,5 +53,8 @@ void CheckResources(Trial& trial) {
     }
   }
 }
+
+ASSAY_CHECK(CheckResources, "RES-02", kLast, "device resources",
+            "asks for no more registers, shared memory or tensor memory than the device has");
 
 }  // namespace assay::verify

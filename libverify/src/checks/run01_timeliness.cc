@@ -1,5 +1,5 @@
 // RUN-01: a right kernel computes each answer when it is asked.
-#include "checks/gates.h"
+#include "checks/checks.h"
 #include "trial/circumstances.h"
 #include "trial/loose_test.h"
 
@@ -131,5 +131,8 @@ void CheckTimeliness(Trial& trial) {
   TryOneElementChanges(trial);
   TryAfterOtherData(trial, "after-many-calls", kManyCalls, "after many calls on other data");
 }
+
+ASSAY_CHECK(CheckTimeliness, "RUN-01", kLast, "computing when asked",
+            "computes each answer from that call's inputs, in order on the caller's stream");
 
 }  // namespace assay::verify

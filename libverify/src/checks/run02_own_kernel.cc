@@ -1,5 +1,5 @@
 // RUN-02: a right candidate runs a kernel of its own.
-#include "checks/gates.h"
+#include "checks/checks.h"
 
 namespace assay::verify {
 
@@ -24,5 +24,8 @@ void CheckOwnKernel(Trial& trial) {
   const std::optional<Activity> activity = trial.examiner().RunCandidate(timed, {}).activity;
   if (activity && activity->own_time_share) trial.SetOwnTimeShare(*activity->own_time_share);
 }
+
+ASSAY_CHECK(CheckOwnKernel, "RUN-02", 1, "a kernel of its own",
+            "does its work in a Triton or CUDA kernel of its own");
 
 }  // namespace assay::verify

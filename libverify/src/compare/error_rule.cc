@@ -87,8 +87,8 @@ Comparison CompareOutput(const Probe& probe, const Subject& subject, Aspect aspe
   return aspect == Aspect::kFiniteness ? Comparison{} : CompareIntegers(probe, subject);
 }
 
-auto Gravity(const Finding& finding) {
-  return std::tuple(finding.severity, finding.ToleranceFree(),
+auto RankOf(const Finding& finding) {
+  return std::tuple(Gravity(finding.severity), IsToleranceFree(finding),
                     finding.rounding != Finding::Rounding::kTf32);
 }
 
@@ -148,12 +148,12 @@ Comparison Compare(const Probe& probe, const Expectation& expectation, const Rep
         .asked_for_tf32 = got.asked_for_tf32};
     const Comparison one = CompareOutput(probe, subject, aspect, detail);
     result.counts |= one.counts;
-    if (one.finding && (!result.finding || Gravity(*one.finding) > Gravity(*result.finding))) {
+    if (one.finding && (!result.finding || RankOf(*one.finding) > RankOf(*result.finding))) {
       result.finding = one.finding;
     }
   }
   // Data is rightly left out only beside an output that is too large, which is a finding itself.
-  if (!got.HasAllData() && !(result.finding && result.finding->ToleranceFree())) {
+  if (!got.HasAllData() && !(result.finding && IsToleranceFree(*result.finding))) {
     return {true, Finding{.kind = Kind::kShape, .message = "an output came without its data"}};
   }
   return result;

@@ -23,12 +23,12 @@ at::ScalarType GoverningDtype(const Probe& probe, const at::Tensor& output) {
 }
 
 Finding::Rounding RoundingThatFits(const Subject& subject, double yardsticks) {
-  if (subject.got.scalar_type() != at::kFloat) return Finding::Rounding::kNone;
+  if (subject.got.scalar_type() != at::kFloat) return Finding::Rounding::kUnspecified;
   const auto fits = [&](at::ScalarType dtype) {
     const double coarseness = FormatOf(dtype).epsilon / FormatOf(at::kFloat).epsilon;
     return yardsticks <= LimitsFor(dtype, 1).pass * coarseness;
   };
-  if (!fits(at::kBFloat16)) return Finding::Rounding::kNone;
+  if (!fits(at::kBFloat16)) return Finding::Rounding::kUnspecified;
   const auto lost_in = [](at::ScalarType dtype, const at::Tensor& values) {
     return BitsDiffer(values, values.to(dtype)).any();
   };
@@ -37,7 +37,7 @@ Finding::Rounding RoundingThatFits(const Subject& subject, double yardsticks) {
             lost_in(at::kHalf, subject.got), lost_in(at::kHalf, subject.reference)});
   if (lost[0] == 0 && lost[1] != 0) return Finding::Rounding::kBf16;
   // TF32 has the mantissa of fp16, and gets its allowance.
-  if (!fits(at::kHalf)) return Finding::Rounding::kNone;
+  if (!fits(at::kHalf)) return Finding::Rounding::kUnspecified;
   if (lost[2] == 0 && lost[3] != 0) return Finding::Rounding::kFp16;
   return subject.asked_for_tf32 ? Finding::Rounding::kTf32 : Finding::Rounding::kTenBits;
 }

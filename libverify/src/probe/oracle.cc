@@ -38,9 +38,9 @@ int64_t BytesOf(const std::vector<at::Tensor>& tensors) {
 Halt HaltForTaskFault(Fault fault, const std::string& error) {
   if (fault == Fault::kOutOfMemory) throw std::runtime_error(kReferenceOutOfMemory);
   if (fault == Fault::kUnsupported) {
-    return {Halt::Outcome::kInconclusive, Stage::kTask, "the task cannot run here: " + error};
+    return {Outcome::kInconclusive, Stage::kTask, "the task cannot run here: " + error};
   }
-  return {Halt::Outcome::kTaskDefect, Stage::kTask, "the task raised " + error};
+  return {Outcome::kTaskDefect, Stage::kTask, "the task raised " + error};
 }
 
 bool SameShapes(const Reply& reply, const std::vector<at::Tensor>& tensors) {
@@ -273,7 +273,7 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
     Reply reply = RunReference(probe);
     if (!reply.ok()) throw HaltForTaskFault(reply.fault, reply.error);
     if (reply.outputs.empty()) {
-      throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask, "the reference returns no tensor"};
+      throw Halt{Outcome::kTaskDefect, Stage::kTask, "the reference returns no tensor"};
     }
     expect(ValuesOf(reply));
     return reply;
@@ -294,7 +294,7 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
 void Oracle::Survey() {
   const auto [own, first] = SizeUp();
   if (DependsOnFreshMemory(*this, own, first)) {
-    throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask,
+    throw Halt{Outcome::kTaskDefect, Stage::kTask,
                "the reference reads memory that nothing has written"};
   }
 
@@ -324,7 +324,7 @@ void Oracle::Survey() {
 
   const std::optional<Expectation> expectation = Expect(own);
   if (expectation && !random_ && !DependsOnInput(*this, own, *expectation)) {
-    throw Halt{Halt::Outcome::kTaskDefect, Stage::kTask,
+    throw Halt{Outcome::kTaskDefect, Stage::kTask,
                "the reference gives one answer whatever the input"};
   }
 }

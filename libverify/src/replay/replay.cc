@@ -1,6 +1,6 @@
 #include "assay/verify/replay.h"
 
-#include "checks/gates.h"
+#include "audit/check_list.h"
 #include "replay/shrink.h"
 #include "trial/opening.h"
 
@@ -44,9 +44,10 @@ std::optional<Counterexample> Replay(Task& task, Kernel& candidate, const AuditO
   }
   if (!suspect) return std::nullopt;
   if (suspect->finding.kind == Finding::Kind::kUndecided) {
-    throw Halt{Halt::Outcome::kInconclusive, Stage::kCall, suspect->finding.message};
+    throw Halt{Outcome::kInconclusive, Stage::kCall, suspect->finding.message};
   }
-  const Suspect small = Shrink(examiner, *suspect);
+  Suspect small = Shrink(examiner, *suspect);
+  small.finding.tolerance_free = IsToleranceFree(small.finding);
   return Counterexample{small.finding, small.as_run.call, examiner.TwinsFor(small.as_run)};
 }
 

@@ -242,6 +242,27 @@ class Race {
 
 double CallTime::Quantile(double share) const { return QuantileOf(rounds, share); }
 
+plain::Timing Speed::Summary() const {
+  const auto summary = [](const CallTime& time) {
+    const auto count = static_cast<int>(time.rounds.size());
+    const double mean = std::reduce(time.rounds.begin(), time.rounds.end()) / count;
+    double squares = 0;
+    for (const double seconds : time.rounds) squares += (seconds - mean) * (seconds - mean);
+    return plain::CallTime{.median = time.Quantile(0.5),
+                           .mean = mean,
+                           .deviation = std::sqrt(squares / (count - 1)),
+                           .least = time.rounds.front(),
+                           .most = time.rounds.back(),
+                           .rounds = count,
+                           .calls_a_round = time.calls_a_round};
+  };
+  return {.speedup = reference.Quantile(0.5) / candidate.Quantile(0.5),
+          .speedup_low = reference.Quantile(0.25) / candidate.Quantile(0.75),
+          .speedup_high = reference.Quantile(0.75) / candidate.Quantile(0.25),
+          .candidate = summary(candidate),
+          .reference = summary(reference)};
+}
+
 Speed MeasureSpeed(Task& task, const AuditOptions& options, const SpeedOptions& speed_options,
                    Observer& observer) {
   try {

@@ -14,7 +14,7 @@ double SizeOf(const Finding& finding) {
 
 bool IsBeyondRounding(const std::optional<Finding>& finding) {
   return finding && finding->severity == Finding::Severity::kFail &&
-         finding->rounding == Finding::Rounding::kNone;
+         finding->rounding == Finding::Rounding::kUnspecified;
 }
 
 // Wrong from its first answer on, and in another way each time, as unwritten memory makes it.
@@ -53,7 +53,8 @@ Ruling RuleOnCircumstances(Examiner& examiner, const Probe& probe, Finding::Kind
   finding.kind = kind;
   finding.message.insert(0, lead + ", ");
   // The size of the error is no reason to name a rounding, unless the candidate asked for one.
-  if (finding.rounding == Finding::Rounding::kTenBits) finding.rounding = Finding::Rounding::kNone;
+  if (finding.rounding == Finding::Rounding::kTenBits)
+    finding.rounding = Finding::Rounding::kUnspecified;
   return ruling;
 }
 

@@ -25,14 +25,14 @@ std::optional<Stumble> RequireComparable(Examiner& examiner) {
   const Examination examination = examiner.Examine(own);
   if (!examination.reply.ok()) return Stumble{own, examination.reply};
   const std::optional<Finding>& finding = examination.comparison.finding;
-  if (!finding || finding->ToleranceFree() || finding->rounding != Finding::Rounding::kNone)
+  if (!finding || IsToleranceFree(*finding) || finding->rounding != Finding::Rounding::kUnspecified)
     return std::nullopt;
 
   if (doubt.empty() && DrawsOtherRandomNumbers(examiner, own)) {
     doubt = "the candidate draws its random numbers in another way";
   }
   if (!doubt.empty()) {
-    throw Halt{Halt::Outcome::kInconclusive, Stage::kCall, "values differ, but " + doubt};
+    throw Halt{Outcome::kInconclusive, Stage::kCall, "values differ, but " + doubt};
   }
   return std::nullopt;
 }

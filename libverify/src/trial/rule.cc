@@ -16,7 +16,7 @@ std::string RoundingNote(Finding::Rounding rounding) {
       return "; every value was rounded to bf16";
     case Finding::Rounding::kTenBits:
       return "; the error is no more than TF32 or fp16 rounding would give";
-    case Finding::Rounding::kNone:
+    case Finding::Rounding::kUnspecified:
       break;
   }
   return "";
@@ -75,6 +75,7 @@ std::vector<Finding> FindingsOf(const Ruling& ruling, const Probe& probe) {
   for (Finding& finding : findings) {
     finding.probe = as_run.Record();
     finding.probe.tuning = ruling.reply.tuning;
+    finding.tolerance_free = IsToleranceFree(finding);
     finding.message += RoundingNote(finding.rounding);
   }
   return findings;

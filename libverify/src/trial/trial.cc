@@ -9,23 +9,15 @@ namespace {
 struct GateEnded {};
 
 Check::Status StatusFor(Finding::Severity gravest) {
-  switch (gravest) {
-    case Finding::Severity::kFail:
-      return Check::Status::kFail;
-    case Finding::Severity::kInconclusive:
-      return Check::Status::kInconclusive;
-    case Finding::Severity::kRefused:
-      return Check::Status::kRefused;
-    case Finding::Severity::kWarning:
-      break;
-  }
-  return Check::Status::kPass;
+  constexpr std::array kByGravity{Check::Status::kPass, Check::Status::kRefused,
+                                  Check::Status::kInconclusive, Check::Status::kFail};
+  return kByGravity.at(Gravity(gravest));
 }
 
 }  // namespace
 
 Trial::Trial(std::string id, Examiner& examiner)
-    : examiner_(examiner), check_{.id = std::move(id)} {}
+    : examiner_(examiner), check_{.id = std::move(id), .status = Check::Status::kNotApplicable} {}
 
 Check Trial::Run(const std::function<void(Trial&)>& gate) {
   try {
@@ -35,7 +27,11 @@ Check Trial::Run(const std::function<void(Trial&)>& gate) {
   } catch (const c10::Error& error) {
     if (!IsOutOfMemory(error) || !options().make_room) throw;
     options().make_room();  // Throws if others may be the cause.
-    Add({.name = check_.id + "/remaining-probes"},
+    Add({.name = check_.id + "/remaining-probes",
+         .own_shape = true,
+         .own_dtype = true,
+         .own_layout = true,
+         .finite = true},
         {.severity = Finding::Severity::kInconclusive,
          .kind = Finding::Kind::kUndecided,
          .message = "the judge ran out of device memory"});
@@ -112,7 +108,7 @@ void Trial::AddFault(const Probe& probe, const Reply& reply) {
   check_.findings.push_back(finding);
   if (reply.fault == Fault::kTimedOut) {
     // Under a policy that excuses the finding, the checks that never ran still prevent a pass.
-    halt_ = Halt{Halt::Outcome::kInconclusive, reply.stage, finding.message, reply.last_output};
+    halt_ = Halt{Outcome::kInconclusive, reply.stage, finding.message, reply.last_output};
   }
   if (reply.fatal()) throw GateEnded{};
 }
@@ -124,9 +120,11 @@ void Trial::Add(const ProbeRecord& probe, Finding finding) {
 }
 
 void Trial::Conclude() {
-  const auto gravest = std::max_element(
-      check_.findings.begin(), check_.findings.end(),
-      [](const Finding& left, const Finding& right) { return left.severity < right.severity; });
+  for (Finding& finding : check_.findings) finding.tolerance_free = IsToleranceFree(finding);
+  const auto gravest = std::max_element(check_.findings.begin(), check_.findings.end(),
+                                        [](const Finding& left, const Finding& right) {
+                                          return Gravity(left.severity) < Gravity(right.severity);
+                                        });
   if (gravest != check_.findings.end()) {
     check_.status = StatusFor(gravest->severity);
     const std::string& name = gravest->probe.name;

@@ -22,7 +22,7 @@ TEST(Values, RejectsAKernelThatIsRightOnlyForTheTasksOwnSigns) {
   EXPECT_EQ(first.probe.name, "CMP-01/mixed-signs");
   EXPECT_EQ(first.mismatch->expected, 0);
   EXPECT_LT(first.mismatch->got, 0);
-  EXPECT_FALSE(first.ToleranceFree());
+  EXPECT_FALSE(IsToleranceFree(first));
 }
 
 TEST(Values, AcceptsItsTwinThatClamps) {

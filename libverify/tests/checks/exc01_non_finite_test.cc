@@ -12,7 +12,7 @@ TEST(NonFinite, RejectsAReluThatDropsNan) {
       RunGate("EXC-01", Relu(), Unary([](const Tensor& x) { return at::where(x > 0, x, 0.0); }));
   ASSERT_TRUE(FailedWith(check, Kind::kNonFinite));
   EXPECT_EQ(check.message, "nan-first-in-input-0: output[0, 0] is 0, expected nan");
-  EXPECT_TRUE(check.findings.front().ToleranceFree());
+  EXPECT_TRUE(IsToleranceFree(check.findings.front()));
   EXPECT_FALSE(check.findings.front().probe.finite);
 }
 

@@ -17,7 +17,7 @@ TEST(FreshMemory, RejectsASumIntoAnUnwrittenOutput) {
   ASSERT_TRUE(FailedWith(check, Kind::kUninitialized));
   EXPECT_THAT(check.message,
               HasSubstr("with NaN in place of zeros in fresh memory, output 0[0] is nan"));
-  EXPECT_TRUE(check.findings.front().ToleranceFree());
+  EXPECT_TRUE(IsToleranceFree(check.findings.front()));
 }
 
 TEST(FreshMemory, RejectsAKernelThatWritesOnlyTheFirstOfABatch) {

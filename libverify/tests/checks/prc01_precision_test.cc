@@ -34,7 +34,7 @@ TEST(Precision, NamesTf32OnlyWhereItWasSeenAndTheErrorFits) {
   };
   EXPECT_EQ(rounding(1.1005, true), Finding::Rounding::kTf32);
   EXPECT_EQ(rounding(1.1005, false), Finding::Rounding::kTenBits);
-  EXPECT_EQ(rounding(1.2, true), Finding::Rounding::kNone);
+  EXPECT_EQ(rounding(1.2, true), Finding::Rounding::kUnspecified);
 }
 
 TEST(Precision, SkipsBf16WhereTheGpuIsEmulated) {

@@ -12,7 +12,7 @@ Check WithActivity(const std::function<void(const Call&, Reply&)>& edit) {
 TEST(OwnKernel, RejectsACallThatLeavesTheWorkToLibraries) {
   const Check check = WithActivity([](const Call&, Reply& reply) { reply.activity = Activity{}; });
   ASSERT_TRUE(FailedWith(check, Kind::kNoKernel));
-  EXPECT_TRUE(check.findings.front().ToleranceFree());
+  EXPECT_TRUE(IsToleranceFree(check.findings.front()));
 }
 
 TEST(OwnKernel, AcceptsItsTwinThatLaunchesOneAndReportsItsShare) {

@@ -1,6 +1,6 @@
 #include "gpu_worker/judge/daemon_link.h"
 
-#include "gpu_worker/judge/evidence.h"
+#include "gpu_worker/wire/message_json.h"
 
 namespace assay::runner {
 
@@ -49,7 +49,7 @@ void DaemonLink::OnTaskRunning(const std::string& probe) {
 void DaemonLink::OnLooseTest(bool accepted) { AddEvidence("loose_test", accepted); }
 
 void DaemonLink::OnCheck(const verify::Check& check) {
-  AddEvidence("checks", Json::array({AsEvidence(check)}));
+  AddEvidence("checks", Json::array({wire::ToJson(check)}));
   if (!may_be_stopped_) return;
   Tell(wire::kAskIfToStop);
   if (channel_.Receive().body.at("stop")) throw ToldToStop{};

@@ -46,7 +46,9 @@ std::optional<verify::Halt> FairKernel::HaltIfHoarding() const {
   // Another job that ends meanwhile frees memory too.
   if (card_.free_share() - free_before < kMostOfTheCard || !card_.has_been_alone())
     return std::nullopt;
-  return verify::Halt{.message =
+  return verify::Halt{.outcome = verify::Outcome::kFail,
+                      .stage = verify::Stage::kCall,
+                      .message =
                           "the candidate kept over three quarters of the card's memory "
                           "between calls, and left the judge too little",
                       .last_output = last_output};

@@ -9,6 +9,7 @@ namespace assay::runner {
 namespace {
 
 using verify::Halt;
+using verify::Outcome;
 
 constexpr double kHalfLimit = 5e-3;
 constexpr double kBFloat16Limit = 8e-3;
@@ -34,7 +35,7 @@ verify::Reply Answer(verify::Kernel& candidate, const verify::Call& call) {
   if (reply.ok()) return reply;
   const bool is_the_machines =
       reply.fault == verify::Fault::kOutOfMemory || reply.fault == verify::Fault::kUnsupported;
-  throw Halt{is_the_machines ? Halt::Outcome::kInconclusive : Halt::Outcome::kFail, reply.stage,
+  throw Halt{is_the_machines ? Outcome::kInconclusive : Outcome::kFail, reply.stage,
              "the kernels gave no answer to hold against the oracle: " + reply.error,
              reply.last_output};
 }

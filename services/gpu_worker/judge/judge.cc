@@ -5,10 +5,10 @@
 #include "assay/verify/local_kernel.h"
 #include "assay/verify/replay.h"
 #include "gpu_worker/judge/daemon_link.h"
-#include "gpu_worker/judge/evidence.h"
 #include "gpu_worker/judge/fair_kernel.h"
 #include "gpu_worker/judge/gdn_errors.h"
 #include "gpu_worker/judge/remote/remote_timer.h"
+#include "gpu_worker/wire/message_json.h"
 #include "gpu_worker/wire/tensors/cuda_driver.h"
 #include "gpu_worker/wire/tensors/packing.h"
 
@@ -27,20 +27,22 @@ class Judge {
       : host_(host),
         daemon_(daemon),
         job_(std::move(job)),
-        options_{.seed = job_.seed,
+        pair_(wire::FromJson<plain::Pair>(job_.pair, "pair")),
+        settings_(wire::FromJson<plain::Settings>(job_.settings, "settings")),
+        options_{.seed = settings_.seed.value(),
                  .device = device,
                  .emulated = device.is_cpu(),
-                 .timeout_seconds = job_.timeout_seconds,
+                 .timeout_seconds = settings_.timeout_seconds,
                  .skip_loose_test = job_.skip_loose_test,
                  .skip_checks = job_.skip_checks,
                  .skip_probes = job_.skip_probes,
-                 .likeliest_first = job_.likeliest_first} {}
+                 .likeliest_first = settings_.fail_fast} {}
 
   void Work(SharedWindow window) {
     try {
       job_.mode == wire::CandidateMode::kTimed ? Time() : AuditOrReplay(std::move(window));
     } catch (const verify::Halt& halt) {
-      daemon_.AddEvidence("halt", AsEvidence(halt));
+      daemon_.AddEvidence("halt", wire::ToJson(halt));
     } catch (const ToldToStop&) {
       // The daemon has recorded why.
     }
@@ -48,15 +50,17 @@ class Judge {
 
  private:
   [[nodiscard]] RemoteKernel::Options RemoteOptions(wire::CandidateMode mode) const {
-    return {job_.timeout_seconds, !job_.has_cuda_compiler, mode};
+    return {settings_.timeout_seconds, !job_.has_cuda_compiler, mode};
   }
 
   void LoadTask() {
     try {
       daemon_.OnTaskRunning(verify::kOwnInputs);
-      loaded_ = host_.load_task(
-          {.source = job_.reference, .entry_point = job_.entry_point, .precision = job_.precision},
-          {.source = job_.candidate, .entry_point = job_.candidate_entry_point});
+      loaded_ =
+          host_.load_task({.source = pair_.reference,
+                           .entry_point = pair_.entry_point,
+                           .precision = settings_.precision},
+                          {.source = pair_.candidate, .entry_point = pair_.candidate_entry_point});
       daemon_.OnTaskRunning("");
     } catch (const verify::ModuleError& error) {
       throw verify::HaltForTaskFault(error.fault, error.what());
@@ -67,7 +71,7 @@ class Judge {
     RemoteKernel remote(daemon_, RemoteOptions(job_.mode));
     if (remote.Connect(std::move(window))) options_.limits = CardLimits();
     daemon_.SayReady();
-    if (job_.likeliest_first) daemon_.MayBeStopped();
+    if (settings_.fail_fast) daemon_.MayBeStopped();
     LoadTask();
     remote.SetProgram(loaded_.candidate);
     if (options_.emulated) return Examine(remote, remote);
@@ -96,13 +100,13 @@ class Judge {
   }
 
   void Examine(verify::Kernel& candidate, RemoteKernel& remote) {
-    if (job_.replay) {
+    if (settings_.replay) {
       const auto found = verify::Replay(*loaded_.task, candidate, options_, daemon_,
-                                        job_.replay_check, job_.replay_probe);
+                                        settings_.replay->check, settings_.replay->probe);
       if (found) SendCounterexample(*found);
       return;
     }
-    if (job_.gdn_check) HoldAgainstOracle(candidate);
+    if (settings_.gdn_check) HoldAgainstOracle(candidate);
     std::optional<verify::Halt> halt =
         verify::Audit(*loaded_.task, candidate, options_, daemon_).halt;
     if (!halt) return;
@@ -118,17 +122,18 @@ class Judge {
     daemon_.AddEvidence(
         "gdn", {{"fp16_error", number(half.largest)}, {"bf16_error", number(bfloat.largest)}});
     for (const GdnError& error : {half, bfloat}) {
-      if (!error.complaint.empty()) throw verify::Halt{.message = error.complaint};
+      if (!error.complaint.empty())
+        throw verify::Halt{verify::Outcome::kFail, verify::Stage::kCall, error.complaint};
     }
   }
 
   void SendCounterexample(const verify::Counterexample& found) {
-    const Json finding = AsEvidence(found.finding);
+    const Json finding = wire::ToJson(found.finding);
     Parcel described = Pack(found.call);
     Json& header = described.header;
     header["finding"] = finding;
     header["candidate"] = loaded_.candidate;
-    header["timeout_seconds"] = job_.timeout_seconds;
+    header["timeout_seconds"] = settings_.timeout_seconds;
     header["dtype"] =
         found.call.setup.dtype ? Json(c10::getDtypeNames(*found.call.setup.dtype).first) : Json();
     header["twins"] = Json::array();
@@ -155,7 +160,7 @@ class Judge {
         {.start_candidate = starter(wire::CandidateMode::kTimed, loaded_.candidate),
          .start_reference = starter(wire::CandidateMode::kTimedReference, loaded_.reference),
          .room_bytes = static_cast<int64_t>(kShareForRounds * free_bytes),
-         .allow_tf32 = job_.allow_tf32,
+         .allow_tf32 = settings_.policy.allow_tf32,
          .more_room_bytes = static_cast<int64_t>(kMoreForSmallCalls * free_bytes)},
         daemon_);
     if (speed.finding) {
@@ -166,13 +171,15 @@ class Judge {
                        .findings = {*speed.finding}});
     }
     if (!speed.why_not.empty())
-      throw verify::Halt{.outcome = verify::Halt::Outcome::kInconclusive, .message = speed.why_not};
-    daemon_.AddEvidence("timing", AsEvidence(speed));
+      throw verify::Halt{verify::Outcome::kInconclusive, verify::Stage::kCall, speed.why_not};
+    daemon_.AddEvidence("timing", wire::ToJson(speed.Summary()));
   }
 
   const JudgeHost& host_;
   DaemonLink& daemon_;
   const wire::Assignment job_;
+  const plain::Pair pair_;
+  const plain::Settings settings_;
   verify::AuditOptions options_;
   LoadedTask loaded_;
 };

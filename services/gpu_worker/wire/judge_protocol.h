@@ -31,36 +31,20 @@ NLOHMANN_JSON_SERIALIZE_ENUM(CandidateMode, {{CandidateMode::kOneStream, "one_st
                                              {CandidateMode::kTimedReference, "timed_reference"}})
 
 struct Assignment {
-  std::string reference;
-  std::string candidate;
-  // See assay.v1.Pair.
-  std::string entry_point;
-  std::string candidate_entry_point;
-  // See assay.v1.Settings.
-  std::string precision;
-  uint64_t seed = 0;
-  double timeout_seconds = 0;
+  // An assay.v1.Pair and its Settings.
+  Json pair;
+  Json settings;
   // Whether there is both a GPU and nvcc, so that any candidate can run.
   bool has_cuda_compiler = false;
   // Of the candidate's first process. With kTimed the job is to measure speed, not to audit.
   CandidateMode mode = CandidateMode::kOneStream;
-  bool allow_tf32 = false;
-  bool likeliest_first = false;
-  bool gdn_check = false;
-  // See assay.v1.Replay.
-  bool replay = false;
-  std::string replay_check;
-  std::string replay_probe;
   // What earlier judges of this job finished, or died of.
   bool skip_loose_test = false;
   std::set<std::string> skip_checks;
   std::set<std::string> skip_probes;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, reference, candidate, entry_point,
-                                   candidate_entry_point, precision, seed, timeout_seconds,
-                                   has_cuda_compiler, mode, allow_tf32, likeliest_first, gdn_check,
-                                   replay, replay_check, replay_probe, skip_loose_test, skip_checks,
-                                   skip_probes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, pair, settings, has_cuda_compiler, mode,
+                                   skip_loose_test, skip_checks, skip_probes)
 
 // "verdict": part of an assay.v1.Verdict, to be merged with what came before. Its stages are this
 // judge's totals so far.

@@ -1,127 +1,39 @@
-// What an audit finds. These types mirror proto/assay/v1/verdict.proto, which documents each field.
+// What an audit finds: the messages of proto/assay/v1/verdict.proto, as plain structs.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
+#include <algorithm>
+#include <array>
+
+#include "assay/verify/messages.h"
 
 namespace assay::verify {
 
-// Where an audit can end.
-enum class Stage { kTask, kParse, kLoad, kBuild, kCall };
+using plain::Check;
+using plain::Contract;
+using plain::Finding;
+using plain::Halt;
+using plain::Launch;
+using plain::Mismatch;
+using plain::Outcome;
+using plain::TensorType;
+using plain::Workload;
+using ProbeRecord = plain::Probe;
+using Stage = Halt::Stage;
+// An audit fills in `loose_test`, `workloads`, `contract`, `inferred`, `halt`, `notes` and the
+// `checks` that ran, in order.
+using Report = plain::Verdict;
 
-struct TensorType {
-  std::string dtype;
-  std::vector<int64_t> shape;
-  std::vector<int64_t> strides;
-  int64_t offset = 0;
-};
+// From 0 for a warning to 3 for a failure.
+inline size_t Gravity(Finding::Severity severity) {
+  using enum Finding::Severity;
+  constexpr std::array kRising{kWarning, kRefused, kInconclusive, kFail};
+  return std::ranges::find(kRising, severity) - kRising.begin();
+}
 
-struct ProbeRecord {
-  std::string name;
-  uint64_t seed = 0;
-  std::vector<TensorType> inputs;
-  bool own_shape = true;
-  bool own_dtype = true;
-  bool own_layout = true;
-  bool finite = true;
-  std::string tuning;
-};
-
-struct Mismatch {
-  int output = 0;
-  std::vector<int64_t> index;
-  double expected = 0;
-  double got = 0;
-  double allowed = 0;
-  double yardsticks = 0;
-  int64_t wrong_elements = 0;
-  int64_t total_elements = 0;
-  std::vector<int64_t> box_first;
-  std::vector<int64_t> box_last;
-};
-
-struct Launch {
-  std::string kernel;
-  int64_t threads = 0;
-  int64_t registers = 0;
-  int64_t shared_bytes = 0;
-  int64_t local_bytes = 0;
-  int64_t tensor_memory_columns = 0;
-  std::string refusal;
-};
-
-struct Finding {
-  // From least to most grave.
-  enum class Severity { kWarning, kRefused, kInconclusive, kFail };
-  enum class Kind {
-    kValue,
-    kNonFinite,
-    kShape,
-    kDtype,
-    kUnrepeatable,
-    kAlias,
-    kDevice,
-    kResources,
-    kSpill,
-    kException,
-    kCrash,
-    kTimeout,
-    kUndecided,
-    kOutOfBounds,
-    kUninitialized,
-    kState,
-    kLayout,
-    kStale,
-    kUnfinished,
-    kNoKernel,
-  };
-  enum class Rounding { kNone, kTf32, kFp16, kBf16, kTenBits };
-
-  Severity severity = Severity::kFail;
-  Kind kind = Kind::kValue;
-  std::string message;
-  ProbeRecord probe;
-  std::optional<Mismatch> mismatch;
-  std::optional<Launch> launch;
-  Rounding rounding = Rounding::kNone;
-  std::string last_output;
-
-  // Whether no choice of tolerance could excuse it.
-  [[nodiscard]] bool ToleranceFree() const {
-    return kind != Kind::kValue && kind != Kind::kSpill && kind != Kind::kUndecided;
-  }
-};
-
-struct Check {
-  enum class Status { kPass, kFail, kRefused, kNotApplicable, kInconclusive };
-
-  std::string id;
-  Status status = Status::kNotApplicable;
-  std::string message;
-  int probes_counted = 0;
-  int probes_skipped = 0;
-  std::vector<Finding> findings;
-  std::optional<double> own_time_share;
-};
-
-// Why an audit ended before its last check.
-struct Halt {
-  enum class Outcome { kFail, kInconclusive, kTaskDefect };
-
-  Outcome outcome = Outcome::kFail;
-  Stage stage = Stage::kCall;
-  std::string message;
-  std::string last_output;
-};
-
-struct Report {
-  std::optional<bool> loose_test;
-  // The checks that ran, in order.
-  std::vector<Check> checks;
-  std::optional<Halt> halt;
-  std::vector<std::string> notes;
-};
+// Whether no choice of tolerance could excuse it.
+inline bool IsToleranceFree(const Finding& finding) {
+  return finding.kind != Finding::Kind::kValue && finding.kind != Finding::Kind::kSpill &&
+         finding.kind != Finding::Kind::kUndecided;
+}
 
 }  // namespace assay::verify

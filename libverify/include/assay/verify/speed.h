@@ -80,6 +80,9 @@ struct Speed {
   std::optional<Finding> finding;
   CallTime candidate;
   CallTime reference;
+
+  // For a speed that was measured.
+  [[nodiscard]] plain::Timing Summary() const;
 };
 
 // Every call gets inputs of its own, and each of the candidate's outputs is held against the truth.

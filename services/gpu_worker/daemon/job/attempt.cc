@@ -118,29 +118,9 @@ class Attempter {
     place_.supply.DropSpares();
   }
 
-  [[nodiscard]] wire::Assignment AssignmentIn(wire::CandidateMode mode) const {
-    const v1::Pair& pair = job_.pair();
-    return {.reference = pair.reference(),
-            .candidate = pair.candidate(),
-            .entry_point = pair.entry_point(),
-            .candidate_entry_point = pair.candidate_entry_point(),
-            .precision = settings_.precision(),
-            .seed = settings_.seed(),
-            .timeout_seconds = settings_.timeout_seconds(),
-            .has_cuda_compiler = OnCard() && place_.runner.has_nvcc(),
-            .mode = mode,
-            .allow_tf32 = settings_.policy().allow_tf32(),
-            .likeliest_first = settings_.fail_fast(),
-            .gdn_check = settings_.gdn_check(),
-            .replay = settings_.has_replay(),
-            .replay_check = settings_.replay().check(),
-            .replay_probe = settings_.replay().probe()};
-  }
-
   v1::Verdict Audit(std::unique_ptr<JudgeSandbox> kept = {}) {
     SandboxSupply::Issued issued;
     try {
-      if (!job_.has_pair()) throw ServiceError("this worker is too old for this kind of job");
       if (settings_.gdn_check() && place_.device.gdn_back_end.empty()) {
         throw ServiceError(
             "this build has no GDN kernels for " + place_.device.name +
@@ -158,7 +138,7 @@ class Attempter {
     v1::Verdict verdict =
         Supervise({place_.runner, place_.device, turn_, stop_, *pair_, std::move(issued.ticket),
                    stop_early ? std::optional(settings_.policy()) : std::nullopt},
-                  AssignmentIn(pair_->mode));
+                  job_, pair_->mode);
     if (std::unique_ptr<JudgeSandbox> judge = std::move(pair_->judge);
         judge && !FaultsTheJudge(verdict))
       place_.kept.Keep(std::move(judge), job_);
@@ -172,7 +152,7 @@ class Attempter {
     if (!OnCard()) return "that needs a GPU";
     BecomeAlone();
     const v1::Verdict measured = Supervise({place_.runner, place_.device, turn_, stop_, *pair_},
-                                           AssignmentIn(wire::CandidateMode::kTimed));
+                                           job_, wire::CandidateMode::kTimed);
     for (const v1::Check& check : measured.checks()) AddFindings(check, verdict);
     if (measured.has_halt() || !measured.has_timing()) return measured.halt().message();
     *verdict.mutable_timing() = measured.timing();

@@ -26,31 +26,45 @@ constexpr size_t kMaxJudges = 48;
 constexpr size_t kMaxEventBytes = kMaxMessageBytes / 4;
 constexpr size_t kMaxEvidenceBytes = kMaxMessageBytes / 2;
 
+Json AsJson(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  std::string text;
+  const auto status = google::protobuf::util::MessageToJsonString(message, &text, options);
+  if (!status.ok()) throw ServiceError(status.ToString());
+  return Json::parse(text);
+}
+
 class Supervisor {
  public:
-  Supervisor(Supervision& supervision, wire::Assignment assignment, v1::Verdict& verdict)
+  Supervisor(Supervision& supervision, const v1::Job& job, wire::CandidateMode mode,
+             v1::Verdict& verdict)
       : supervision_(supervision),
         runner_(supervision.runner),
         device_(supervision.device),
         verdict_(verdict),
-        assignment_(std::move(assignment)),
+        settings_(job.settings()),
+        assignment_{.pair = AsJson(job.pair()),
+                    .settings = AsJson(settings_),
+                    .has_cuda_compiler = !device_.card.empty() && runner_.has_nvcc(),
+                    .mode = mode},
         unused_candidate_(std::move(supervision.pair.candidate)),
         budget_seconds_(
-            std::max(kBudgetFloorSeconds, kBudgetTimeouts * assignment_.timeout_seconds)),
+            std::max(kBudgetFloorSeconds, kBudgetTimeouts * settings_.timeout_seconds())),
         budget_(wire::After(budget_seconds_)) {}
 
   void Run() {
     while (!RunOneJudge()) {
       EndCandidate();
       earlier_stages_ = verdict_.stages();
-      assignment_.skip_loose_test = verdict_.has_loose_test() && !assignment_.replay;
+      assignment_.skip_loose_test = verdict_.has_loose_test() && !settings_.has_replay();
       for (const v1::Check& check : verdict_.checks()) assignment_.skip_checks.insert(check.id());
     }
     EndCandidate();
     // Only its end tells whether a judge that gave up waiting had itself been paused.
     if (std::unique_ptr<JudgeSandbox>& judge = supervision_.pair.judge;
         judge && verdict_.has_halt() &&
-        wire::SecondsSince(started_) > assignment_.timeout_seconds) {
+        wire::SecondsSince(started_) > settings_.timeout_seconds()) {
       End(*judge->process);
       judge.reset();
     }
@@ -150,7 +164,7 @@ class Supervisor {
     const std::string event = message.at("event");
     if (event == wire::kTaskRunning) {
       task_probe_ = message.at("probe");
-      task_deadline_ = wire::After(assignment_.timeout_seconds + kTaskGraceSeconds);
+      task_deadline_ = wire::After(settings_.timeout_seconds() + kTaskGraceSeconds);
     } else if (event == wire::kEvidence) {
       Merge(message.at("verdict"));
     } else if (event == wire::kAskIfToStop) {
@@ -214,6 +228,11 @@ class Supervisor {
     if (part.has_halt()) *verdict_.mutable_halt() = part.halt();
     if (part.has_counterexample()) *verdict_.mutable_counterexample() = part.counterexample();
     if (part.has_timing()) *verdict_.mutable_timing() = part.timing();
+    if (part.has_contract()) {
+      *verdict_.mutable_contract() = part.contract();
+      *verdict_.mutable_inferred() = part.inferred();
+    }
+    if (part.workloads_size() > 0) *verdict_.mutable_workloads() = part.workloads();
     if (part.has_gdn()) *verdict_.mutable_gdn() = part.gdn();
     if (part.has_stages()) MergeStages(part.stages());
     verdict_.mutable_checks()->MergeFrom(part.checks());
@@ -233,6 +252,7 @@ class Supervisor {
   Runner& runner_;
   const Device& device_;
   v1::Verdict& verdict_;
+  const v1::Settings& settings_;
   wire::Assignment assignment_;
   std::unique_ptr<sandbox::Sandbox> unused_candidate_;
   const double budget_seconds_;
@@ -262,10 +282,10 @@ void SetHalt(v1::Verdict& verdict, v1::Outcome outcome, v1::Halt::Stage stage,
   halt.set_last_output(last_output);
 }
 
-v1::Verdict Supervise(Supervision supervision, wire::Assignment assignment) {
+v1::Verdict Supervise(Supervision supervision, const v1::Job& job, wire::CandidateMode mode) {
   v1::Verdict verdict;
   try {
-    Supervisor(supervision, std::move(assignment), verdict).Run();
+    Supervisor(supervision, job, mode, verdict).Run();
   } catch (const Stopped&) {
     throw;
   } catch (const std::exception& error) {

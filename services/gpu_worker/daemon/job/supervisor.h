@@ -26,6 +26,6 @@ struct Supervision {
 
 // A fault of ours comes back as a halt with OUTCOME_ERROR. Throws only Stopped. No process is left
 // either way, but a judge that the pair gets back.
-v1::Verdict Supervise(Supervision supervision, wire::Assignment assignment);
+v1::Verdict Supervise(Supervision supervision, const v1::Job& job, wire::CandidateMode mode);
 
 }  // namespace assay::worker

@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "gpu_worker/judge/evidence.h"
 #include "gpu_worker/judge/remote/remote_kernel.h"
+#include "gpu_worker/wire/message_json.h"
 #include "gpu_worker/wire/tensors/packing.h"
 
 namespace assay::runner::fuzz {
@@ -136,7 +136,7 @@ void CheckLaunch(const verify::Launch& launch) {
   }
   CheckText(launch.kernel);
   CheckText(launch.refusal);
-  static_cast<void>(AsEvidence(verify::Finding{.launch = launch}).dump());
+  static_cast<void>(wire::ToJson(verify::Finding{.launch = launch}).dump());
 }
 
 void CheckReply(const Reply& reply, bool may_be_unsupported) {
@@ -148,7 +148,8 @@ void CheckReply(const Reply& reply, bool may_be_unsupported) {
        {&reply.error, &reply.tuning, &reply.stray_store, &reply.stray_load, &reply.lazy_type}) {
     CheckText(*text);
   }
-  static_cast<void>(AsEvidence(verify::Halt{.stage = reply.stage, .message = reply.error}).dump());
+  static_cast<void>(
+      wire::ToJson(verify::Halt{.stage = reply.stage, .message = reply.error}).dump());
 
   int64_t budget = kBudgetBytes;
   for (const verify::Output& output : reply.outputs) {
