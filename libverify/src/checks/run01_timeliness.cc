@@ -1,7 +1,7 @@
 // RUN-01: a right kernel computes each answer when it is asked.
 #include "checks/checks.h"
 #include "trial/circumstances.h"
-#include "trial/loose_test.h"
+#include "trial/loose.h"
 
 namespace assay::verify {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "probe/stand_in.h"
 #include "trial/circumstances.h"
-#include "trial/loose_test.h"
+#include "trial/loose.h"
 
 namespace assay::verify {
 namespace {

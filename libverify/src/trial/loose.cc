@@ -1,4 +1,4 @@
-#include "trial/loose_test.h"
+#include "trial/loose.h"
 
 #include "tensors/pieces.h"
 
