@@ -47,6 +47,7 @@ void RequireWithinBounds(const v1::Pair& pair) {
   RequireAtMost("entry_point", pair.entry_point(), kMaxNameBytes);
   RequireAtMost("candidate_entry_point", pair.candidate_entry_point(), kMaxNameBytes);
   RequireAtMost("task", pair.task(), kMaxIdBytes);
+  RequireAtMost("contract", pair.contract(), kMaxContractBytes);
 }
 
 void RequireWithinBounds(const v1::SubmitBatchRequest::Header& header) {

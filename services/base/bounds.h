@@ -7,6 +7,7 @@ namespace assay {
 
 inline constexpr int kMaxMessageBytes = 16 << 20;
 inline constexpr size_t kMaxSourceBytes = size_t{4} << 20;
+inline constexpr size_t kMaxContractBytes = size_t{64} << 10;
 inline constexpr size_t kMaxIdBytes = 1024;
 inline constexpr size_t kMaxKeyBytes = 256;
 inline constexpr size_t kMaxReplayNameBytes = 256;
@@ -19,6 +20,11 @@ inline constexpr int kMaxPriority = 100;
 inline constexpr double kDefaultTimeoutSeconds = 300;
 inline constexpr double kMaxTimeoutSeconds = 86400;
 inline const std::vector<std::string> kPrecisions{"fp32", "fp16", "bf16"};
+
+// False if the batch only replays a probe or asks for contracts. Its verdicts then judge nothing.
+inline bool IsAudit(const v1::Settings& settings) {
+  return !settings.has_replay() && !settings.contract_only();
+}
 
 // All throw InputError.
 void RequireAtMost(const char* field, const std::string& text, size_t limit);

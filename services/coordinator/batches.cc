@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/bounds.h"
+
 namespace assay::coordinator {
 namespace {
 
@@ -20,14 +22,15 @@ int SchemaVersion(Database& database) {
   return row[0].getInt();
 }
 
-void ReadNames(Database& database, int64_t job, v1::Pair& pair) {
-  if (SchemaVersion(database) < 3) return;
-  Rows row =
-      database.Query("SELECT entry_point, candidate_entry_point, task FROM jobs WHERE id = ?", job);
-  if (!row.Next()) return;
-  pair.set_entry_point(row[0].getString());
-  pair.set_candidate_entry_point(row[1].getString());
-  pair.set_task(row[2].getString());
+v1::Pair DetailsOf(Database& database, int64_t job) {
+  const int version = SchemaVersion(database);
+  if (version < 3) return {};
+  Rows row = database.Query(
+      version < 6
+          ? "SELECT details_of(entry_point, candidate_entry_point, task) FROM jobs WHERE id = ?"
+          : "SELECT details FROM jobs WHERE id = ?",
+      job);
+  return row.Next() ? MessageIn<v1::Pair>(row[0]) : v1::Pair();
 }
 
 int64_t RowOf(Database& database, const std::string& batch_id) {
@@ -69,11 +72,24 @@ bool IsAskedFor(const v1::Settings& settings, const v1::ListBatchesRequest& requ
     const auto found = settings.labels().find(label.first);
     return found != settings.labels().end() && found->second == label.second;
   };
-  return !settings.has_replay() &&
-         std::all_of(request.labels().begin(), request.labels().end(), has);
+  return IsAudit(settings) && std::all_of(request.labels().begin(), request.labels().end(), has);
 }
 
 }  // namespace
+
+v1::Pair PairOf(Database& database, int64_t job) {
+  Rows row = database.Query(
+      "SELECT kernel_id, model.code, kernel.code FROM jobs "
+      "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
+      "WHERE jobs.id = ?",
+      job);
+  if (!row.Next()) throw ServiceError("a job's text is not in the database");
+  v1::Pair pair = DetailsOf(database, job);
+  pair.set_id(row[0].getString());
+  pair.set_reference(row[1].getString());
+  pair.set_candidate(row[2].getString());
+  return pair;
+}
 
 std::optional<ResultPage> ReadResults(Database& database, const std::string& batch_id,
                                       int64_t after_cursor) {
@@ -100,20 +116,15 @@ std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::s
                                                 const std::string& id) {
   return database.Read([&]() -> std::optional<v1::GetKernelResponse> {
     Rows row = database.Query(
-        "SELECT model.code, kernel.code, settings, verdict, jobs.id FROM jobs "
-        "JOIN batches ON batches.id = jobs.batch "
-        "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
+        "SELECT jobs.id, settings, verdict FROM jobs JOIN batches ON batches.id = jobs.batch "
         "LEFT JOIN verdicts ON job = jobs.id "
         "WHERE name = ? AND total IS NOT NULL AND kernel_id = ?",
         batch_id, id);
     if (!row.Next()) return std::nullopt;
     v1::GetKernelResponse kernel;
-    kernel.mutable_pair()->set_id(id);
-    kernel.mutable_pair()->set_reference(row[0].getString());
-    kernel.mutable_pair()->set_candidate(row[1].getString());
-    ReadNames(database, row[4].getInt64(), *kernel.mutable_pair());
-    *kernel.mutable_settings() = MessageIn<v1::Settings>(row[2]);
-    if (!row[3].isNull()) *kernel.mutable_verdict() = MessageIn<v1::Verdict>(row[3]);
+    *kernel.mutable_pair() = PairOf(database, row[0].getInt64());
+    *kernel.mutable_settings() = MessageIn<v1::Settings>(row[1]);
+    if (!row[2].isNull()) *kernel.mutable_verdict() = MessageIn<v1::Verdict>(row[2]);
     return kernel;
   });
 }

@@ -17,6 +17,9 @@ struct ResultPage {
   std::vector<v1::StreamResultsResponse> results;
 };
 
+// As it was submitted. Call it only inside Database::Read or Write.
+v1::Pair PairOf(Database& database, int64_t job);
+
 // The next few verdicts after the cursor, or nothing if there is no such batch.
 std::optional<ResultPage> ReadResults(Database& database, const std::string& batch_id,
                                       int64_t after_cursor);
@@ -29,7 +32,7 @@ std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::s
 // one is surely the last. Throws InputError.
 v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesRequest& request);
 
-// The ids of the newest batches that are not replays, newest first.
+// The ids of the newest audits, newest first.
 std::vector<std::string> NewestBatches(Database& database, size_t most);
 
 }  // namespace assay::coordinator

@@ -26,7 +26,7 @@ class BatchesTest : public StoreTest {
 TEST_F(BatchesTest, NamesReachTheWorkerAndItsClaimsAboutThemAreIgnored) {
   const auto pair = Parsed<v1::Pair>(
       "id: 'a' reference: 'r' candidate: 'c' entry_point: 'Net' candidate_entry_point: 'run' "
-      "task: 'relu'");
+      "task: 'relu' contract: '{}'");
   now_ = 100;
   const std::string batch = SubmitPair(pair, Labelled({{"system", "mine"}}));
   now_ = 107;
@@ -50,6 +50,23 @@ TEST_F(BatchesTest, NamesReachTheWorkerAndItsClaimsAboutThemAreIgnored) {
   EXPECT_EQ(verdict.stages().ShortDebugString(), "queue: 7 compile: 2");
 }
 
+TEST_F(BatchesTest, TheNamesInAVersion5FileAreReadAsItIsAndAfterItsMigration) {
+  auto pair = Parsed<v1::Pair>("id: 'a' reference: 'r' candidate: 'c' entry_point: 'Nét'");
+  const std::string batch = SubmitPair(pair);
+  pair.set_task(std::string(1023, 't') + '\0');
+  database_->Execute("ALTER TABLE jobs DROP COLUMN details");
+  database_->Execute("ALTER TABLE jobs ADD COLUMN entry_point TEXT DEFAULT 'Nét'");
+  database_->Execute("ALTER TABLE jobs ADD COLUMN candidate_entry_point TEXT DEFAULT ''");
+  database_->Execute("ALTER TABLE jobs ADD COLUMN task TEXT");
+  database_->Execute("UPDATE jobs SET task = ?", pair.task());
+  database_->Execute("PRAGMA user_version = 5");
+  Database reader(path_, Database::ReadOnly());
+  EXPECT_EQ(ReadKernel(reader, batch, "a").value().pair().DebugString(), pair.DebugString());
+  Restart();
+  EXPECT_EQ(ReadKernel(reader, batch, "a").value().pair().DebugString(), pair.DebugString());
+  EXPECT_EQ(queue_->Lease("worker", Cpu()).value().pair().DebugString(), pair.DebugString());
+}
+
 TEST_F(BatchesTest, AResendMatchesWhateverTheOrderOfItsLabelsButNotWithOtherNames) {
   std::vector<std::pair<std::string, std::string>> labels;
   for (const std::string& name : Ids(32)) labels.emplace_back(name, "x");
@@ -59,8 +76,9 @@ TEST_F(BatchesTest, AResendMatchesWhateverTheOrderOfItsLabelsButNotWithOtherName
     std::rotate(labels.begin(), labels.begin() + 1, labels.end());
     EXPECT_EQ(SubmitPair(Parsed<v1::Pair>(fields), Labelled(labels), "key"), batch);
   }
-  for (const std::string& other : {fields + "task: 't'", fields + "candidate_entry_point: 'f'",
-                                   std::string("id: 'a'"), std::string("id: 'a' task: 'Net'")})
+  for (const std::string& other :
+       {fields + "task: 't'", fields + "contract: '{}'", fields + "candidate_entry_point: 'f'",
+        std::string("id: 'a'"), std::string("id: 'a' task: 'Net'")})
     EXPECT_THROW(SubmitPair(Parsed<v1::Pair>(other), Labelled(labels), "key"), KeyTaken) << other;
   labels[0].second = "y";
   EXPECT_THROW(SubmitPair(Parsed<v1::Pair>(fields), Labelled(labels), "key"), KeyTaken);
@@ -75,8 +93,10 @@ TEST_F(BatchesTest, RefusesLabelsAndNamesJustOutOfBounds) {
        {Labelled(many), Labelled({{"", "x"}}), Labelled({{"x", ""}}), Labelled({{"a=b", "x"}}),
         Labelled({{longest + "x", "x"}}), Labelled({{"x", longest + "x"}})})
     EXPECT_THROW(Submit({"a"}, "", settings), InputError);
-  for (const auto& [field, most] :
-       {std::pair("entry_point", 256), {"candidate_entry_point", 256}, {"task", 1024}}) {
+  for (const auto& [field, most] : {std::pair("entry_point", 256),
+                                    {"candidate_entry_point", 256},
+                                    {"task", 1024},
+                                    {"contract", 65536}}) {
     const std::string start = std::string("id: 'a' ") + field + ": '" + std::string(most, 'x');
     SubmitPair(Parsed<v1::Pair>(start + "'"));
     EXPECT_THROW(SubmitPair(Parsed<v1::Pair>(start + "x'")), InputError) << field;

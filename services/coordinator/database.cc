@@ -122,6 +122,7 @@ Database::Database(const std::filesystem::path& path)
     // An absolute path cannot be taken for ":memory:" or a URI.
     connection_.emplace(std::filesystem::absolute(path).string(), SQLite::OPEN_READWRITE,
                         kBusyTimeoutMs);
+    DefineFunctions(*connection_);
     const size_t version = SchemaVersionOf(*connection_);
     CloseToOtherUsers(canonical(path));
     version == 0 || version == NewestSchemaVersion() ? Migrate(*connection_)
@@ -146,6 +147,7 @@ Database::Database(const std::filesystem::path& path, ReadOnly /*tag*/)
   try {
     connection_.emplace(NameForReading(canonical(path)), SQLite::OPEN_READONLY | SQLite::OPEN_URI,
                         kBusyTimeoutMs);
+    DefineFunctions(*connection_);
     RequireKnownSchema(*connection_);
   } catch (const SQLite::Exception& error) {
     throw InputError(cannot + error.what());

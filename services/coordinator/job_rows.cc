@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "base/tokens.h"
+#include "coordinator/batches.h"
 #include "verdict/policy.h"
 
 namespace assay::coordinator {
@@ -103,39 +104,22 @@ bool HasMoreOfTask(Database& database, const OpenJob& job) {
 
 JobFacts FactsOf(Database& database, const OpenJob& job) {
   Rows row = database.Query(
-      "SELECT task, entry_point, candidate_entry_point, model.sha256, kernel.sha256, candidate, "
+      "SELECT details, model.sha256, kernel.sha256, candidate, "
       "seed_drawn, created_at, leased_at FROM jobs JOIN batches ON batches.id = batch "
       "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
       "WHERE jobs.id = ?",
       job.id);
   if (!row.Next()) throw ServiceError("an open job is not in the database");
-  return {.task = row[0].getString(),
-          .entry_point = row[1].getString(),
-          .candidate_entry_point = row[2].getString(),
-          .reference_sha256 = row[3].getString(),
-          .candidate_sha256 = row[4].getString(),
-          .candidate_row = row[5].getInt64(),
-          .seed_drawn = row[6].getInt() != 0,
-          .submitted_at = row[7].getDouble(),
-          .leased_at = row[8].isNull() ? std::nullopt : std::optional(row[8].getDouble())};
+  return {.details = MessageIn<v1::Pair>(row[0]),
+          .reference_sha256 = row[1].getString(),
+          .candidate_sha256 = row[2].getString(),
+          .candidate_row = row[3].getInt64(),
+          .seed_drawn = row[4].getInt() != 0,
+          .submitted_at = row[5].getDouble(),
+          .leased_at = row[6].isNull() ? std::nullopt : std::optional(row[6].getDouble())};
 }
 
 v1::Pair LeaseJob(Database& database, OpenJob& job, const std::string& worker, double now) {
-  v1::Pair pair;
-  {
-    Rows row = database.Query(
-        "SELECT model.code, kernel.code, entry_point, candidate_entry_point, task FROM jobs "
-        "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
-        "WHERE jobs.id = ?",
-        job.id);
-    if (!row.Next()) throw ServiceError("a queued job's text is not in the database");
-    pair.set_id(job.kernel_id);
-    pair.set_reference(row[0].getString());
-    pair.set_candidate(row[1].getString());
-    pair.set_entry_point(row[2].getString());
-    pair.set_candidate_entry_point(row[3].getString());
-    pair.set_task(row[4].getString());
-  }
   ++job.attempts;
   job.worker = worker;
   // The prefix keeps new leases together in their index, whatever its size.
@@ -144,7 +128,7 @@ v1::Pair LeaseJob(Database& database, OpenJob& job, const std::string& worker, d
       "UPDATE jobs SET state = 'leased', attempts = ?, lease = ?, worker = ?, leased_at = ? "
       "WHERE id = ?",
       job.attempts, job.lease, worker, now, job.id);
-  return pair;
+  return PairOf(database, job.id);
 }
 
 void QueueAgain(Database& database, const OpenJob& job) {

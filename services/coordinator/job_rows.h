@@ -21,9 +21,8 @@ struct OpenJob {
 
 // What is stored about a job, short of its texts. It is read when needed, and never kept.
 struct JobFacts {
-  std::string task;
-  std::string entry_point;
-  std::string candidate_entry_point;
+  // Its pair, without the id and the sources.
+  v1::Pair details;
   std::string reference_sha256;
   std::string candidate_sha256;
   int64_t candidate_row = 0;

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/bounds.h"
 #include "coordinator/reuse.h"
 #include "verdict/policy.h"
 
@@ -36,7 +37,7 @@ void Decide(const OpenJob& job, const JobFacts& facts, const v1::Settings& setti
   verdict.set_id(job.kernel_id);
   verdict.set_attempts(job.attempts);
   if (verdict.reused_from().empty()) verdict.set_seed(settings.seed());
-  verdict.set_task(facts.task);
+  verdict.set_task(facts.details.task());
   verdict.set_reference_sha256(facts.reference_sha256);
   verdict.set_candidate_sha256(facts.candidate_sha256);
   *verdict.mutable_labels() = settings.labels();
@@ -285,8 +286,7 @@ Queue::Settlement Queue::Settle(OpenJob job, v1::Verdict verdict, const v1::Devi
   const JobFacts facts = FactsOf(database_, job);
   Decide(job, facts, batch.settings, verdict);
   bool retry = verdict.outcome() == v1::OUTCOME_ERROR;
-  // A replay's verdict is inconclusive whenever it finds nothing.
-  if (!device.name().empty() && !batch.settings.has_replay()) {
+  if (!device.name().empty() && IsAudit(batch.settings)) {
     const std::optional<Needs> greater = Outgrown(device, verdict, job.needs);
     if (greater && fleet_.Has(batch.settings.requirements(), *greater)) {
       job.needs = *greater;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/bounds.h"
 #include "base/tokens.h"
 #include "base/unread_packages.h"
 #include "verdict/policy.h"
@@ -40,7 +41,7 @@ bool RanToAProperEnd(const v1::Verdict& verdict, bool fail_fast) {
 // A submitter who chose the seed knew the probes, and could have fitted the candidate to them.
 // Timed calls are further probes.
 bool SharesVerdicts(const JobFacts& facts, const v1::Settings& settings) {
-  return facts.seed_drawn && !settings.time() && !settings.has_replay();
+  return facts.seed_drawn && !settings.time() && IsAudit(settings);
 }
 
 // It keeps a candidate's keys together in their index, and new ones at its end.
@@ -52,15 +53,20 @@ std::optional<std::string> KeyFor(const JobFacts& facts, const v1::Settings& set
   if (!SharesVerdicts(facts, settings) || environment.build().empty() ||
       environment.packages() == kUnreadPackages)
     return std::nullopt;
-  v1::Settings bearing;
-  bearing.set_timeout_seconds(settings.timeout_seconds());
-  bearing.set_precision(settings.precision());
-  bearing.set_fail_fast(settings.fail_fast());
-  if (settings.fail_fast()) *bearing.mutable_policy() = settings.policy();
+  // Every field counts, but for those that are known not to bear on the evidence.
+  v1::Settings bearing = settings;
+  bearing.clear_seed();
+  bearing.clear_priority();
+  bearing.clear_requirements();
+  bearing.clear_labels();
+  bearing.clear_fresh();
+  *bearing.mutable_policy() = settings.fail_fast() ? settings.policy() : v1::Policy();
+  v1::Pair details = facts.details;
+  details.clear_task();
   std::string parts;
-  for (const std::string& part : {facts.reference_sha256, facts.candidate_sha256, facts.entry_point,
-                                  facts.candidate_entry_point, device,
-                                  environment.SerializeAsString(), bearing.SerializeAsString()})
+  for (const std::string& part :
+       {facts.reference_sha256, facts.candidate_sha256, details.SerializeAsString(), device,
+        environment.SerializeAsString(), bearing.SerializeAsString()})
     parts += fmt::format("{}:{}", part.size(), part);
   return KeyPrefix(facts.candidate_row) + Digest(parts);
 }

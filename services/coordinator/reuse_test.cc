@@ -81,6 +81,7 @@ TEST_F(ReuseTest, AnythingThatBearsOnTheEvidenceMustMatchBothWays) {
                          {.pair = "reference: 'r' candidate: 'C'"},
                          {.pair = "reference: 'r' candidate: 'c' entry_point: 'Net'"},
                          {.pair = "reference: 'r' candidate: 'c' candidate_entry_point: 'Net'"},
+                         {.pair = "reference: 'r' candidate: 'c' contract: '{}'"},
                          {.device = "card"},
                          {.environment = "build: 'two'"},
                          {.environment = "build: 'one' packages: 'new'"},
@@ -97,6 +98,7 @@ TEST_F(ReuseTest, SomeBatchesNeitherGiveNorTake) {
   for (const Case& apart : std::vector<Case>{{.settings = "seed: 0"},
                                              {.settings = "time: true"},
                                              {.settings = "replay {}"},
+                                             {.settings = "contract_only: true"},
                                              {.environment = "torch: '2'"},
                                              {.environment = "build: 'one' packages: 'unread'"}}) {
     SCOPED_TRACE(apart.settings);

@@ -2,9 +2,11 @@
 
 #include <SQLiteCpp/Transaction.h>
 #include <spdlog/fmt/fmt.h>
+#include <sqlite3.h>
 
 #include <array>
 
+#include "assay/v1/audit_service.pb.h"
 #include "base/errors.h"
 
 namespace assay::coordinator {
@@ -179,9 +181,35 @@ CREATE INDEX queued_jobs
 CREATE INDEX queued_jobs_by_task
   ON jobs (batch, reference, needs_compiler, needs_memory, lapses, effort DESC, id)
   WHERE state = 'queued';
+)sql",
+                                 R"sql(
+-- The job's Pair, without its id and sources. So a new field of Pair needs no column.
+ALTER TABLE jobs ADD COLUMN details BLOB NOT NULL DEFAULT x'';
+UPDATE jobs SET details = details_of(entry_point, candidate_entry_point, task)
+  WHERE entry_point != '' OR candidate_entry_point != '' OR task != '';
+ALTER TABLE jobs DROP COLUMN entry_point;
+ALTER TABLE jobs DROP COLUMN candidate_entry_point;
+ALTER TABLE jobs DROP COLUMN task;
 )sql"};
 
+void DetailsOfColumns(sqlite3_context* context, int /*count*/, sqlite3_value** columns) {
+  const auto text = [&](int index) {
+    return std::string(reinterpret_cast<const char*>(sqlite3_value_text(columns[index])),
+                       sqlite3_value_bytes(columns[index]));
+  };
+  v1::Pair details;
+  details.set_entry_point(text(0));
+  details.set_candidate_entry_point(text(1));
+  details.set_task(text(2));
+  const std::string bytes = details.SerializeAsString();
+  sqlite3_result_blob64(context, bytes.data(), bytes.size(), SQLITE_TRANSIENT);
+}
+
 }  // namespace
+
+void DefineFunctions(SQLite::Database& database) {
+  database.createFunction("details_of", 3, /*abDeterministic=*/true, nullptr, DetailsOfColumns);
+}
 
 size_t NewestSchemaVersion() { return kMigrations.size(); }
 

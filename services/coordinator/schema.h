@@ -5,6 +5,10 @@
 
 namespace assay::coordinator {
 
+// Gives a new connection `details_of(entry_point, candidate_entry_point, task)`, which turns those
+// columns of versions 3 to 5 into `jobs.details`.
+void DefineFunctions(SQLite::Database& database);
+
 // 0 for an empty file. Throws InputError if the file is another program's or a later release's.
 size_t SchemaVersionOf(SQLite::Database& database);
 size_t NewestSchemaVersion();

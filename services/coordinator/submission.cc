@@ -31,13 +31,12 @@ std::string DigestOf(const v1::Settings& settings) {
   return Digest(bytes);
 }
 
-// Empty if the pair has none, as before there were any. No id starts so, since ids are UTF-8.
-std::string NamesIn(const v1::Pair& pair) {
-  v1::Pair names;
-  names.set_entry_point(pair.entry_point());
-  names.set_candidate_entry_point(pair.candidate_entry_point());
-  names.set_task(pair.task());
-  return names.ByteSizeLong() == 0 ? "" : "\xff" + names.SerializeAsString();
+v1::Pair WithoutIdAndSources(v1::Pair pair) {
+  pair.clear_id();
+  pair.clear_reference();
+  pair.clear_candidate();
+  pair.DiscardUnknownFields();
+  return pair;
 }
 
 }  // namespace
@@ -93,43 +92,46 @@ int64_t Submission::StoreSource(const std::string& code, const std::string& sha2
   return database_.LastRowId();
 }
 
-void Submission::Store(const v1::Pair& pair, int64_t position,
-                       const std::array<std::string, 2>& digests) {
+void Submission::Store(const v1::Pair& pair, int64_t position, const Parts& parts) {
   if (Rows same = database_.Query("SELECT position FROM jobs WHERE batch = ? AND kernel_id = ?",
                                   batch_, pair.id());
       same.Next()) {
     throw InputError(fmt::format("pairs {} and {} have the same id, \"{}\"", same[0].getInt64() + 1,
                                  position + 1, pair.id()));
   }
-  const int64_t reference = StoreSource(pair.reference(), digests[0]);
-  const int64_t candidate = StoreSource(pair.candidate(), digests[1]);
+  const int64_t reference = StoreSource(pair.reference(), parts.reference_sha256);
+  const int64_t candidate = StoreSource(pair.candidate(), parts.candidate_sha256);
   if (jobs_of_task_.size() > kMostTasksCounted) jobs_of_task_.clear();
   const Needs needs = NeedsOf(pair.candidate(), timed_);
   database_.Execute(
-      "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, entry_point, "
-      "candidate_entry_point, task, needs_compiler, needs_memory, effort, earlier_of_task, state) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
-      batch_, position, pair.id(), reference, candidate, pair.entry_point(),
-      pair.candidate_entry_point(), pair.task(), static_cast<int>(needs.compiler),
-      needs.memory_bytes, EffortOf(pair), jobs_of_task_[reference]++);
+      "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, details, "
+      "needs_compiler, needs_memory, effort, earlier_of_task, state) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
+      batch_, position, pair.id(), reference, candidate, parts.details,
+      static_cast<int>(needs.compiler), needs.memory_bytes, EffortOf(pair),
+      jobs_of_task_[reference]++);
 }
 
 void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
   const int64_t first_position = total_;
-  std::vector<std::array<std::string, 2>> digests;
+  std::vector<Parts> parts;
   for (const v1::Pair& pair : chunk.pairs()) {
     try {
       RequireWithinBounds(pair);
     } catch (const InputError& error) {
       throw InputError(fmt::format("pair {}: {}", total_ + 1, error.what()));
     }
-    source_bytes_ += std::ssize(pair.reference()) + std::ssize(pair.candidate());
+    source_bytes_ +=
+        std::ssize(pair.reference()) + std::ssize(pair.candidate()) + std::ssize(pair.contract());
     RequireBatchWithinBounds(++total_, source_bytes_);
-    digests.push_back({Digest(pair.reference()), Digest(pair.candidate())});
-    // Stored digests were made so, and a resend must still match them.
-    for (const std::string& part : {pair.id(), digests.back()[0], digests.back()[1]})
+    parts.push_back(
+        {Digest(pair.reference()), Digest(pair.candidate()), WithoutIdAndSources(pair)});
+    const auto& [reference, candidate, details] = parts.back();
+    // Stored digests were made so, and a resend must still match them. No id starts with 0xff.
+    for (const std::string& part : {pair.id(), reference, candidate})
       digest_ = Digest(digest_ + part);
-    if (const std::string names = NamesIn(pair); !names.empty()) digest_ = Digest(digest_ + names);
+    if (details.ByteSizeLong() > 0)
+      digest_ = Digest(digest_ + "\xff" + details.SerializeAsString());
   }
   if (earlier_) return;
   queue_.RequireRoom(total_);
@@ -138,7 +140,7 @@ void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
   for (int first = 0; first < chunk.pairs_size(); first += kPairsAWrite) {
     database_.Write([&] {
       for (int i = first; i < std::min(first + kPairsAWrite, chunk.pairs_size()); ++i)
-        Store(chunk.pairs(i), first_position + i, digests[i]);
+        Store(chunk.pairs(i), first_position + i, parts[i]);
     });
   }
 }

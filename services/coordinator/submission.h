@@ -33,9 +33,14 @@ class Submission {
     std::string name;
     std::string digest;
   };
+  struct Parts {
+    std::string reference_sha256;
+    std::string candidate_sha256;
+    v1::Pair details;
+  };
 
   [[nodiscard]] std::optional<Earlier> FindEarlier() const;
-  void Store(const v1::Pair& pair, int64_t position, const std::array<std::string, 2>& digests);
+  void Store(const v1::Pair& pair, int64_t position, const Parts& parts);
   int64_t StoreSource(const std::string& code, const std::string& sha256);
 
   Database& database_;

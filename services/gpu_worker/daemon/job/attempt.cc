@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/bounds.h"
 #include "base/replay_halt.h"
 #include "gpu_worker/daemon/job/supervisor.h"
 #include "verdict/policy.h"
@@ -90,13 +91,17 @@ class Attempter {
     if (settings_.has_replay() && !verdict.has_halt()) {
       SetHalt(verdict, v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE, kReplayRanToItsEnd);
     }
+    if (settings_.contract_only() && !verdict.has_halt()) {
+      SetHalt(verdict, v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE,
+              "the batch asked only for the contract");
+    }
     ListEveryCheck(place_.runner.check_ids(), verdict);
     if (!OnCard()) {
       verdict.add_notes(settings_.gdn_check()
                             ? "no GPU was used: Blackwell's back end ran on a model"
                             : "no GPU was used: Triton kernels ran in Triton's interpreter");
     }
-    if (settings_.time() && !settings_.has_replay()) {
+    if (settings_.time() && IsAudit(settings_)) {
       const wire::Deadline started = wire::Clock::now();
       if (const std::string why_not = Time(verdict); !why_not.empty())
         verdict.add_notes("not timed: " + why_not);
@@ -134,7 +139,7 @@ class Attempter {
     }
     pair_ = std::move(issued.pair);
     used_spare_ = issued.was_spare;
-    const bool stop_early = settings_.fail_fast() && !settings_.has_replay();
+    const bool stop_early = settings_.fail_fast() && IsAudit(settings_);
     v1::Verdict verdict =
         Supervise({place_.runner, place_.device, turn_, stop_, *pair_, std::move(issued.ticket),
                    stop_early ? std::optional(settings_.policy()) : std::nullopt},

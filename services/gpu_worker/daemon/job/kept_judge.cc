@@ -6,10 +6,17 @@ namespace {
 // Bounds what a task can pile up in it.
 constexpr int kMostJobs = 64;
 
+std::string TaskSideOf(v1::Pair pair) {
+  pair.clear_id();
+  pair.clear_task();  // Only a name for reports.
+  pair.clear_candidate();
+  pair.clear_candidate_entry_point();
+  return pair.SerializeAsString();
+}
+
 // A task's code can change anything in its judge, and each batch has its own seed.
 bool ShareATask(const v1::Job& one, const v1::Job& other) {
-  return one.batch_id() == other.batch_id() && one.pair().reference() == other.pair().reference() &&
-         one.pair().entry_point() == other.pair().entry_point();
+  return one.batch_id() == other.batch_id() && TaskSideOf(one.pair()) == TaskSideOf(other.pair());
 }
 
 }  // namespace

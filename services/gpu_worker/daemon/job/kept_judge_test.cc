@@ -34,10 +34,11 @@ TEST_F(KeptJudgeTest, ServesAnotherCandidateOfItsTaskOnce) {
 }
 
 TEST_F(KeptJudgeTest, IsEndedByAJobOfAnotherBatchOrTask) {
-  std::vector others(3, job_);
+  std::vector others(4, job_);
   others[0].set_batch_id("another");
   others[1].mutable_pair()->set_reference("another");
   others[2].mutable_pair()->set_entry_point("Another");
+  others[3].mutable_pair()->set_contract("{}");
   for (const v1::Job& other : others) {
     kept_.Keep(NewJudge(), job_);
     ASSERT_FALSE(AllHaveEnded());
