@@ -14,7 +14,7 @@ set(rooms
     services/cli/input/batch
     services/cli/text
     "services/cli/terminal services/cli/files"
-    "services/coordinator services/dashboard"
+    "services/http services/dashboard services/coordinator services/store"
     services/gpu_worker/daemon
     "services/gpu_worker/daemon/job services/gpu_worker/daemon/monitoring"
     services/gpu_worker/daemon/runner

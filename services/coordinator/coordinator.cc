@@ -5,12 +5,12 @@
 
 #include "base/network/transport.h"
 #include "base/pause.h"
-#include "coordinator/audit_service.h"
 #include "coordinator/gdn_results.h"
-#include "coordinator/http_server.h"
-#include "coordinator/pruning.h"
-#include "coordinator/rpc_server.h"
-#include "coordinator/worker_service.h"
+#include "coordinator/rpc/audit_service.h"
+#include "coordinator/rpc/rpc_server.h"
+#include "coordinator/rpc/worker_service.h"
+#include "http/server.h"
+#include "store/pruning.h"
 
 namespace assay::coordinator {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "assay/v1/audit_service.pb.h"
-#include "coordinator/database.h"
+#include "store/database.h"
 
 namespace assay::coordinator {
 

@@ -1,7 +1,7 @@
 #include "coordinator/gdn_results.h"
 
 #include "coordinator/metrics.h"
-#include "coordinator/test_store.h"
+#include "coordinator/queue/test_store.h"
 
 namespace assay::coordinator {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "coordinator/queue.h"
+#include "coordinator/queue/queue.h"
 #include "metrics/gdn_gauges.h"
 
 namespace assay::coordinator {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "coordinator/test_store.h"
+#include "coordinator/queue/test_store.h"
 #include "metrics/test_samples.h"
 
 namespace assay::coordinator {

@@ -1,9 +1,9 @@
 # The page is compiled into the program. Its scripts are joined in this order, and share one scope.
 set(scripts dom words routes data widgets charts source error_map evidence
-            overview batch kernel trends compare frame main)
+            pages/overview pages/batch pages/kernel pages/trends pages/compare frame main)
 list(TRANSFORM scripts REPLACE "(.+)" "web/\\1.js")
 set(styles base controls widgets charts lists kernel)
-list(TRANSFORM styles REPLACE "(.+)" "web/\\1.css")
+list(TRANSFORM styles REPLACE "(.+)" "web/styles/\\1.css")
 
 function(embed variable)
   set(bytes "")
@@ -24,20 +24,4 @@ configure_file(assets.cc.in assets.cc @ONLY)
 add_library(dashboard_assets STATIC ${CMAKE_CURRENT_BINARY_DIR}/assets.cc)
 target_include_directories(dashboard_assets PRIVATE ${PROJECT_SOURCE_DIR}/services)
 
-target_sources(
-  coordinator
-  PRIVATE comparisons.cc
-          counts.cc
-          grid.cc
-          grid_cache.cc
-          html_report.cc
-          kernel_view.cc
-          sessions.cc
-          site.cc
-          stored.cc
-          views.cc)
 target_link_libraries(coordinator PRIVATE dashboard_assets)
-
-if(TARGET coordinator_test)
-  target_sources(coordinator_test PRIVATE grid_cache_test.cc sessions_test.cc)
-endif()

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "coordinator/batches.h"
+#include "store/batches.h"
 #include "verdict/rates/comparison.h"
 
 namespace assay::dashboard {

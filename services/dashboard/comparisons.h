@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "assay/v1/audit_service.pb.h"
-#include "coordinator/database.h"
-#include "dashboard/json.h"
+#include "dashboard/views/json.h"
+#include "store/database.h"
 
 namespace assay::dashboard {
 

@@ -4,8 +4,8 @@
 #include <chrono>
 #include <list>
 
-#include "coordinator/batches.h"
-#include "dashboard/grid.h"
+#include "dashboard/views/grid.h"
+#include "store/batches.h"
 
 namespace assay::dashboard {
 

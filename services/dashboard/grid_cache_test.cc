@@ -1,7 +1,7 @@
 #include "dashboard/grid_cache.h"
 
-#include "coordinator/test_store.h"
-#include "dashboard/stored.h"
+#include "coordinator/queue/test_store.h"
+#include "store/history.h"
 
 namespace assay::dashboard {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "base/tokens.h"
 #include "dashboard/assets.h"
-#include "dashboard/counts.h"
-#include "dashboard/grid.h"
-#include "dashboard/kernel_view.h"
+#include "dashboard/views/counts.h"
+#include "dashboard/views/grid.h"
+#include "dashboard/views/kernel_view.h"
 
 namespace assay::dashboard {
 namespace {

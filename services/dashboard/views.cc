@@ -3,10 +3,10 @@
 #include <charconv>
 
 #include "dashboard/comparisons.h"
-#include "dashboard/counts.h"
 #include "dashboard/grid_cache.h"
-#include "dashboard/kernel_view.h"
-#include "dashboard/stored.h"
+#include "dashboard/views/counts.h"
+#include "dashboard/views/kernel_view.h"
+#include "store/history.h"
 
 namespace assay::dashboard {
 namespace {

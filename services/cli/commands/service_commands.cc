@@ -9,8 +9,8 @@
 #include "cli/flags/commands.h"
 #include "cli/source/client.h"
 #include "cli/text/status_text.h"
-#include "coordinator/access.h"
-#include "coordinator/pruning.h"
+#include "coordinator/access/access.h"
+#include "store/pruning.h"
 #include "verdict/views/verdict_json.h"
 
 namespace assay::cli {

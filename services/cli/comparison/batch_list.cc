@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/source/client.h"
 #include "cli/terminal/tables.h"
-#include "coordinator/batches.h"
+#include "store/batches.h"
 
 namespace assay::cli::diff {
 

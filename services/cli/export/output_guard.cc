@@ -11,7 +11,7 @@
 #include "cli/input/folders/source_file.h"
 #include "cli/input/tables/layout.h"
 #include "cli/input/tables/table_rows.h"
-#include "coordinator/database.h"
+#include "store/database.h"
 
 namespace assay::cli {
 namespace {

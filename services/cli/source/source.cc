@@ -7,7 +7,7 @@
 #include "cli/source/client.h"
 #include "cli/source/near_matches.h"
 #include "cli/source/policy_file.h"
-#include "coordinator/batches.h"
+#include "store/batches.h"
 #include "verdict/policy.h"
 
 namespace assay::cli {

@@ -1,0 +1,414 @@
+#include "coordinator/queue/queue.h"
+
+#include <spdlog/spdlog.h>
+
+#include "base/bounds.h"
+#include "coordinator/queue/reuse.h"
+#include "verdict/policy.h"
+
+namespace assay::coordinator {
+namespace {
+
+// Choosing a job looks at each of them.
+constexpr size_t kMaxUnfinishedBatches = 10'000;
+constexpr int kBatchesListed = 1000;
+// Short writes let leases and reports in between.
+constexpr int kJobsCancelledAWrite = 500;
+constexpr size_t kVerdictsReusedAWrite = 50;
+constexpr size_t kBytesReusedAWrite = size_t{1} << 20;
+
+v1::Verdict ServiceFault(const std::string& message) {
+  v1::Verdict verdict;
+  verdict.mutable_halt()->set_outcome(v1::OUTCOME_ERROR);
+  verdict.mutable_halt()->set_stage(v1::Halt::STAGE_SERVICE);
+  verdict.mutable_halt()->set_message(message);
+  return verdict;
+}
+
+double SubmissionTime(Database& database, int64_t batch) {
+  Rows row = database.Query("SELECT created_at FROM batches WHERE id = ?", batch);
+  row.Next();
+  return row[0].getDouble();
+}
+
+// Sets every field that is the coordinator's, whatever it held.
+void Decide(const OpenJob& job, const JobFacts& facts, const v1::Settings& settings,
+            v1::Verdict& verdict) {
+  verdict.set_id(job.kernel_id);
+  verdict.set_attempts(job.attempts);
+  if (verdict.reused_from().empty()) verdict.set_seed(settings.seed());
+  verdict.set_task(facts.details.task());
+  verdict.set_reference_sha256(facts.reference_sha256);
+  verdict.set_candidate_sha256(facts.candidate_sha256);
+  *verdict.mutable_labels() = settings.labels();
+  verdict.set_precision(settings.precision());
+  if (facts.leased_at)
+    verdict.mutable_stages()->set_queue(std::max(*facts.leased_at - facts.submitted_at, 0.0));
+  ApplyPolicy(settings.policy(), verdict);
+}
+
+}  // namespace
+
+template <typename Work>
+auto Queue::Look(const Work& work) {
+  return database_.Read([&] {
+    ReloadIfStale();
+    return work();
+  });
+}
+
+void Queue::Change(const std::function<void()>& work) {
+  database_.Write([&] {
+    ReloadIfStale();
+    stale_ = true;
+    work();
+    stale_ = false;
+  });
+}
+
+Queue::Queue(Database& database, const Fleet& fleet, Clock clock, QueueListener& listener,
+             Options options)
+    : database_(database),
+      fleet_(fleet),
+      clock_(std::move(clock)),
+      listener_(listener),
+      options_(options) {
+  database_.Read([&] {
+    if (!options_.resume_earlier_jobs) {
+      Rows newest = database_.Query("SELECT max(id) FROM batches");
+      newest.Next();
+      first_batch_ = newest[0].getInt64() + 1;
+    }
+    ReloadIfStale();
+  });
+}
+
+void Queue::ReloadIfStale() {
+  if (!stale_ && failed_commits_ == database_.failed_commits()) return;
+  stale_ = true;
+  schedule_ = {};
+  const std::map<std::string, Held> earlier = std::exchange(held_, {});
+  for (const int64_t batch : UnfinishedBatches(database_, first_batch_)) Load(batch, earlier);
+  failed_commits_ = database_.failed_commits();
+  stale_ = false;
+}
+
+void Queue::Load(int64_t batch, const std::map<std::string, Held>& earlier) {
+  std::optional<Schedule::Batch> found = ReadUnfinishedBatch(database_, batch);
+  if (!found) return;
+  found->submitted_at = SubmissionTime(database_, batch);
+  for (const OpenJob& job : LeasedJobs(database_, batch)) {
+    const auto known = earlier.find(job.lease);
+    held_[job.lease] = {
+        job, known != earlier.end() ? known->second.expiry : clock_() + options_.lease_seconds};
+    ++found->running;
+  }
+  schedule_.Add(batch, std::move(*found));
+}
+
+void Queue::RequireRoom(int64_t jobs) {
+  if (jobs > options_.max_queued) {
+    throw InputError(fmt::format("this coordinator queues at most {} pairs; split the batch",
+                                 options_.max_queued));
+  }
+  Look([&] { ThrowIfFull(jobs); });
+}
+
+void Queue::ThrowIfFull(int64_t jobs) const {
+  if (schedule_.queued() + jobs <= options_.max_queued &&
+      schedule_.batches().size() < kMaxUnfinishedBatches)
+    return;
+  throw NoRoom(fmt::format(
+      "the queue is full: {} pairs wait in {} batches, and the limits are {} and {}; submit again "
+      "later",
+      schedule_.queued(), schedule_.batches().size(), options_.max_queued, kMaxUnfinishedBatches));
+}
+
+void Queue::Admit(int64_t batch, int64_t jobs, const std::function<bool()>& complete) {
+  Change([&] {
+    if (!complete()) return;
+    ThrowIfFull(jobs);
+    Load(batch, {});
+  });
+  listener_.OnQueued();
+}
+
+// A job on its last attempt that has lost its worker on each of the others may be what kills them.
+bool Queue::IsSuspect(const Needs& needs) const {
+  return needs.lapses + 1 >= options_.max_attempts;
+}
+
+bool Queue::HoldsSuspect(const std::string& worker) const {
+  return std::any_of(held_.begin(), held_.end(), [&](const auto& entry) {
+    return IsSuspect(entry.second.job.needs) && entry.second.job.worker == worker;
+  });
+}
+
+std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device& device,
+                                    const v1::Environment& environment, const std::string& follows,
+                                    PackageReading* packages) {
+  // Suspects are kept apart, so that the guilty one does not take the others' last attempt.
+  const auto acceptable = [&](const v1::Requirements& requirements, const Needs& needs) {
+    return Meets(device, requirements) &&
+           (Meets(device, needs) || !fleet_.Has(requirements, needs)) &&
+           !(IsSuspect(needs) && HoldsSuspect(worker));
+  };
+  std::optional<v1::Job> leased;
+  std::vector<Settlement> reused;
+  bool cut_short = false;
+  Change([&] {
+    for (size_t bytes = 0; reused.size() < kVerdictsReusedAWrite && bytes < kBytesReusedAWrite;) {
+      const std::optional<Schedule::Choice> choice = schedule_.Choose(acceptable);
+      if (!choice) return;
+      OpenJob job = NextJob(database_, *choice, follows);
+      JobFacts facts = FactsOf(database_, job);
+      // No reading could be newer than a batch from before the clock was set back.
+      if (packages != nullptr && facts.submitted_at <= clock_() &&
+          NeedsNewerPackages(database_, facts, schedule_.batches().at(job.batch).settings,
+                             packages->at)) {
+        packages->too_old = true;
+        return;
+      }
+      schedule_.Start(*choice);
+      std::optional<Settlement> answered = Reuse(job, std::move(facts), device, environment);
+      if (!answered) {
+        leased = HandOut(std::move(job), worker);
+        return;
+      }
+      bytes += reused.emplace_back(std::move(*answered)).verdict.ByteSizeLong();
+    }
+    cut_short = true;
+  });
+  for (const Settlement& settlement : reused) Announce(settlement);
+  if (cut_short) listener_.OnQueued();
+  return leased;
+}
+
+v1::Job Queue::HandOut(OpenJob job, const std::string& worker) {
+  const Schedule::Batch& batch = schedule_.batches().at(job.batch);
+  v1::Job leased;
+  leased.set_batch_id(batch.name);
+  *leased.mutable_settings() = batch.settings;
+  *leased.mutable_pair() = LeaseJob(database_, job, worker, clock_());
+  leased.set_lease(job.lease);
+  leased.set_more_of_task(HasMoreOfTask(database_, job));
+  held_[leased.lease()] = {std::move(job), clock_() + options_.lease_seconds};
+  return leased;
+}
+
+std::optional<Queue::Settlement> Queue::Reuse(const OpenJob& job, JobFacts facts,
+                                              const v1::Device& device,
+                                              const v1::Environment& environment) {
+  const Schedule::Batch& batch = schedule_.batches().at(job.batch);
+  std::optional<v1::Verdict> verdict =
+      FindReusable(database_, facts, batch.settings, device.name(), environment);
+  if (!verdict) return std::nullopt;
+  facts.leased_at = clock_();
+  Decide(job, facts, batch.settings, *verdict);
+  StoreVerdict(database_, job, *verdict, clock_());
+  Settlement settlement{batch.name, std::move(*verdict)};
+  schedule_.Stop(job.batch, std::nullopt);
+  return settlement;
+}
+
+bool Queue::Renew(const std::string& lease) {
+  return Look([&] {
+    const auto held = held_.find(lease);
+    if (held != held_.end()) held->second.expiry = clock_() + options_.lease_seconds;
+    return held != held_.end();
+  });
+}
+
+void Queue::RenewAll() {
+  Look([&] {
+    for (auto& entry : held_) entry.second.expiry = clock_() + options_.lease_seconds;
+  });
+}
+
+bool Queue::Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device) {
+  evidence.clear_cancelled();
+  evidence.clear_reused_from();
+  std::optional<Settlement> settlement;
+  bool repeated = false;
+  Change([&] {
+    if (auto held = held_.extract(lease)) {
+      settlement = Settle(held.mapped().job, std::move(evidence), device);
+    } else {
+      repeated =
+          database_.Query("SELECT 1 FROM jobs WHERE lease = ? AND state = 'done'", lease).Next();
+    }
+  });
+  if (settlement) Announce(*settlement);
+  return settlement || repeated;
+}
+
+void Queue::Release(const std::string& lease) {
+  Change([&] {
+    auto held = held_.extract(lease);
+    if (!held) return;
+    OpenJob& job = held.mapped().job;
+    --job.attempts;
+    QueueAgain(database_, job);
+    schedule_.Stop(job.batch, job.needs);
+  });
+  listener_.OnQueued();
+}
+
+void Queue::ExpireLeases() {
+  std::vector<Settlement> settlements;
+  Change([&] {
+    const double now = clock_();
+    for (auto held = held_.begin(); held != held_.end();) {
+      if (held->second.expiry > now) {
+        ++held;
+        continue;
+      }
+      OpenJob job = held->second.job;
+      held = held_.erase(held);
+      job.lease.clear();
+      const bool every_time = ++job.needs.lapses >= options_.max_attempts;
+      const std::string message =
+          every_time ? fmt::format(
+                           "set aside, since each of the {} workers that took it stopped answering",
+                           job.needs.lapses)
+                     : "the worker stopped answering";
+      settlements.push_back(Settle(std::move(job), ServiceFault(message), {}));
+    }
+  });
+  for (const Settlement& settlement : settlements) {
+    Announce(settlement);
+    listener_.OnLeaseLapsed();
+  }
+}
+
+Queue::Settlement Queue::Settle(OpenJob job, v1::Verdict verdict, const v1::Device& device) {
+  const Schedule::Batch& batch = schedule_.batches().at(job.batch);
+  const JobFacts facts = FactsOf(database_, job);
+  Decide(job, facts, batch.settings, verdict);
+  bool retry = verdict.outcome() == v1::OUTCOME_ERROR;
+  if (!device.name().empty() && IsAudit(batch.settings)) {
+    const std::optional<Needs> greater = Outgrown(device, verdict, job.needs);
+    if (greater && fleet_.Has(batch.settings.requirements(), *greater)) {
+      job.needs = *greater;
+      --job.attempts;  // Needs only grow, so this ends.
+      retry = true;
+    }
+  }
+  retry &= job.attempts < options_.max_attempts;
+  if (retry) {
+    QueueAgain(database_, job);
+  } else {
+    StoreVerdict(database_, job, verdict, clock_(), ReuseKeyOf(verdict, facts, batch.settings));
+  }
+  Settlement settlement{batch.name, std::move(verdict), retry};
+  schedule_.Stop(job.batch, retry ? std::optional(job.needs) : std::nullopt);
+  return settlement;
+}
+
+void Queue::Announce(const Settlement& settlement) {
+  const v1::Verdict& verdict = settlement.verdict;
+  if (verdict.outcome() == v1::OUTCOME_ERROR) {
+    spdlog::warn("attempt {} at {:?} ended in {:?}", verdict.attempts(), verdict.id(),
+                 verdict.reason());
+  }
+  if (!settlement.retry) return listener_.OnVerdict(settlement.batch_id, verdict);
+  listener_.OnRetry();
+  listener_.OnQueued();
+}
+
+int64_t Queue::Cancel(int64_t batch) {
+  for (int64_t cancelled = 0;;) {
+    std::string batch_id;
+    std::vector<v1::Verdict> verdicts;
+    Change([&] {
+      Rows row = database_.Query(
+          "SELECT name, settings FROM batches WHERE id = ? AND finished < total", batch);
+      if (!row.Next()) return;
+      batch_id = row[0].getString();
+      const auto settings = MessageIn<v1::Settings>(row[1]);
+      database_.Execute("UPDATE batches SET cancelled_at = coalesce(cancelled_at, ?) WHERE id = ?",
+                        clock_(), batch);
+      schedule_.Remove(batch);
+      std::vector<OpenJob> jobs = LeasedJobs(database_, batch);
+      for (OpenJob& job : QueuedJobs(database_, batch, kJobsCancelledAWrite))
+        jobs.push_back(std::move(job));
+      for (OpenJob& job : jobs) {
+        held_.erase(std::exchange(job.lease, ""));
+        v1::Verdict& verdict = verdicts.emplace_back(ServiceFault("the batch was cancelled"));
+        verdict.set_cancelled(true);
+        Decide(job, FactsOf(database_, job), settings, verdict);
+        StoreVerdict(database_, job, verdict, clock_());
+      }
+    });
+    if (verdicts.empty()) return cancelled;
+    cancelled += std::ssize(verdicts);
+    for (const v1::Verdict& verdict : verdicts) listener_.OnVerdict(batch_id, verdict);
+  }
+}
+
+void Queue::FinishCancelling() {
+  std::vector<int64_t> batches;
+  database_.Read([&] {
+    Rows rows =
+        database_.Query("SELECT id FROM batches WHERE finished < total AND cancelled_at NOT NULL");
+    while (rows.Next()) batches.push_back(rows[0].getInt64());
+  });
+  for (const int64_t batch : batches) Cancel(batch);
+}
+
+Queue::Depth Queue::Measure() {
+  Depth depth;
+  // Batches share few requirements, so the fleet is asked once for each, and outside the lock.
+  std::map<std::string, int64_t> queued_by_requirements;
+  Look([&] {
+    depth.queued = schedule_.queued();
+    depth.leased = std::ssize(held_);
+    depth.batches = std::ssize(schedule_.batches());
+    const double now = clock_();
+    for (const auto& [id, batch] : schedule_.batches()) {
+      if (batch.queued.empty()) continue;
+      depth.oldest_seconds = std::max(depth.oldest_seconds, now - batch.submitted_at);
+      queued_by_requirements[batch.settings.requirements().SerializeAsString()] += QueuedIn(batch);
+    }
+  });
+  for (const auto& [bytes, queued] : queued_by_requirements) {
+    v1::Requirements requirements;
+    requirements.ParseFromString(bytes);
+    if (!fleet_.Has(requirements, {})) depth.stranded += queued;
+  }
+  return depth;
+}
+
+std::string Queue::WarningFor(const v1::Settings& settings) const {
+  if (fleet_.Has(settings.requirements(), {})) return "";
+  return fleet_.Has({}, {}) ? "no worker has a device that meets its requirements"
+                            : "no worker is in service";
+}
+
+v1::GetStatusResponse Queue::Status() {
+  v1::GetStatusResponse status;
+  std::map<std::string, int64_t> running;
+  Look([&] {
+    status.set_queued(schedule_.queued());
+    status.set_running(std::ssize(held_));
+    for (const auto& entry : held_) ++running[entry.second.job.worker];
+    for (const auto& [id, batch] : schedule_.batches()) {
+      if (status.batches_size() == kBatchesListed) break;
+      v1::BatchStatus& listed = *status.add_batches();
+      listed.set_batch_id(batch.name);
+      listed.set_user(batch.user);
+      listed.set_priority(batch.settings.priority());
+      listed.set_total(batch.total);
+      listed.set_queued(QueuedIn(batch));
+      listed.set_running(batch.running);
+      listed.set_warning(WarningFor(batch.settings));
+    }
+  });
+  for (v1::WorkerStatus& worker : fleet_.List()) {
+    worker.set_running(running[worker.name()]);
+    *status.add_workers() = std::move(worker);
+  }
+  return status;
+}
+
+}  // namespace assay::coordinator

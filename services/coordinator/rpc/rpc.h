@@ -1,0 +1,71 @@
+// What the two services share. Precompiled.
+#pragma once
+
+#include <spdlog/spdlog.h>
+
+#include "assay/v1/audit_service.grpc.pb.h"
+#include "assay/v1/worker_service.grpc.pb.h"
+#include "coordinator/access/access.h"
+#include "coordinator/queue/submission.h"
+#include "coordinator/rpc/bell.h"
+
+namespace assay::coordinator {
+
+struct Bells {
+  Bell job_queued;
+  // Its topics are batches' ids.
+  Bell verdict_stored;
+};
+
+// What the handlers work on.
+struct Backend {
+  Access& access;
+  Database& database;
+  Fleet& fleet;
+  Queue& queue;
+  Bells& bells;
+  std::atomic<int>& live_submissions;
+
+  // Throws Unauthenticated.
+  [[nodiscard]] Caller CallerOf(const grpc::ServerContext& context) const {
+    const auto& metadata = context.client_metadata();
+    const auto found = metadata.find("authorization");
+    if (found == metadata.end()) return access.Identify("");
+    return access.Identify({found->second.data(), found->second.size()});
+  }
+};
+
+// Runs a handler, and gives each kind of exception its status.
+template <typename Handler>
+grpc::Status Serve(const Handler& handler) {
+  try {
+    return handler();
+  } catch (const Unauthenticated& error) {
+    return {grpc::UNAUTHENTICATED, error.what()};
+  } catch (const TokensUnavailable& error) {
+    return {grpc::UNAVAILABLE, error.what()};
+  } catch (const Forbidden& error) {
+    return {grpc::PERMISSION_DENIED, error.what()};
+  } catch (const NoRoom& error) {
+    return {grpc::RESOURCE_EXHAUSTED, error.what()};
+  } catch (const NotFound& error) {
+    return {grpc::NOT_FOUND, error.what()};
+  } catch (const KeyTaken& error) {
+    return {grpc::ALREADY_EXISTS, error.what()};
+  } catch (const InputError& error) {
+    return {grpc::INVALID_ARGUMENT, error.what()};
+  } catch (const std::exception& error) {
+    spdlog::error("a call failed: {}", error.what());
+    return {grpc::INTERNAL, error.what()};
+  }
+}
+
+// OK if the call may go on.
+inline grpc::Status StatusAfter(Bell::Wait wait) {
+  if (wait == Bell::Wait::kClosed) return {grpc::UNAVAILABLE, "the coordinator is stopping"};
+  if (wait == Bell::Wait::kTooManyWaiters)
+    return {grpc::RESOURCE_EXHAUSTED, "too many calls are waiting"};
+  return grpc::Status::OK;
+}
+
+}  // namespace assay::coordinator

@@ -1,0 +1,102 @@
+#include "coordinator/schedule/fleet.h"
+
+#include <cmath>
+
+#include "base/bounds.h"
+
+namespace assay::coordinator {
+namespace {
+
+constexpr int kTermsRemembered = 10;
+constexpr size_t kMaxWorkers = 10'000;
+constexpr int kMaxDevices = 64;
+constexpr int kMaxGdnResults = 16;
+constexpr size_t kMaxTroubleBytes = 2048;
+constexpr int64_t kMaxCardBytes = int64_t{1} << 50;
+
+}  // namespace
+
+void RequirePlausible(const v1::Device& device) {
+  RequireAtMost("device", device.name(), kMaxNameBytes);
+  RequireAtMost("trouble", device.trouble(), kMaxTroubleBytes);
+  if (device.memory_bytes() < 0 || device.memory_bytes() > kMaxCardBytes)
+    throw InputError("no card has such a memory");
+  RequireAtMost("architecture", device.architecture(), kMaxNameBytes);
+  RequireAtMost("gdn_back_end", device.gdn_back_end(), kMaxNameBytes);
+  if (device.gdn_results_size() > kMaxGdnResults)
+    throw InputError("a device may have at most " + std::to_string(kMaxGdnResults) +
+                     " GDN results");
+  for (const v1::GdnResult& result : device.gdn_results()) {
+    if (result.ByteSizeLong() > kMaxTroubleBytes || !std::isfinite(result.finished_at()))
+      throw InputError("a GDN result is too long, or has no time");
+  }
+}
+
+Fleet::Entry& Fleet::HeardFrom(const std::string& worker) {
+  if (worker.empty()) throw InputError("the worker has no name");
+  RequireAtMost("worker", worker, kMaxNameBytes);
+  if (workers_.size() >= kMaxWorkers && !workers_.contains(worker))
+    throw NoRoom("the coordinator knows " + std::to_string(kMaxWorkers) + " workers already");
+  Entry& entry = workers_[worker];
+  if (entry.status.name().empty()) {
+    entry.status.set_name(worker);
+    entry.status.set_state(v1::WorkerStatus::STATE_ACTIVE);
+  }
+  entry.heard_at = clock_();
+  return entry;
+}
+
+void Fleet::NoteLease(const std::string& worker, const v1::Device& device) {
+  RequirePlausible(device);
+  const std::lock_guard lock(mutex_);
+  v1::WorkerStatus& status = HeardFrom(worker).status;
+  if (status.devices().empty()) *status.add_devices() = device;
+}
+
+void Fleet::NoteHeartbeat(const v1::HeartbeatRequest& heartbeat) {
+  if (heartbeat.devices_size() > kMaxDevices)
+    throw InputError("a worker may have at most " + std::to_string(kMaxDevices) + " devices");
+  for (const v1::Device& device : heartbeat.devices()) RequirePlausible(device);
+  const std::lock_guard lock(mutex_);
+  v1::WorkerStatus& status = HeardFrom(heartbeat.worker()).status;
+  *status.mutable_devices() = heartbeat.devices();
+  status.set_state(heartbeat.draining() ? v1::WorkerStatus::STATE_DRAINING
+                                        : v1::WorkerStatus::STATE_ACTIVE);
+}
+
+bool Fleet::HasLeft(const Entry& entry) const {
+  return entry.status.state() == v1::WorkerStatus::STATE_DRAINING &&
+         clock_() - entry.heard_at > lease_seconds_;
+}
+
+bool Fleet::Has(const v1::Requirements& requirements, const Needs& needs) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, entry] : workers_) {
+    if (HasLeft(entry)) continue;
+    for (const v1::Device& device : entry.status.devices()) {
+      if (device.trouble().empty() && Meets(device, requirements) && Meets(device, needs))
+        return true;
+    }
+  }
+  return false;
+}
+
+std::vector<v1::WorkerStatus> Fleet::List() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<v1::WorkerStatus> listed;
+  for (const auto& [name, entry] : workers_) {
+    if (HasLeft(entry)) continue;
+    listed.push_back(entry.status);
+    if (clock_() - entry.heard_at > lease_seconds_)
+      listed.back().set_state(v1::WorkerStatus::STATE_SILENT);
+  }
+  return listed;
+}
+
+void Fleet::ForgetSilentWorkers() {
+  const std::lock_guard lock(mutex_);
+  const double long_ago = clock_() - kTermsRemembered * lease_seconds_;
+  std::erase_if(workers_, [&](const auto& worker) { return worker.second.heard_at < long_ago; });
+}
+
+}  // namespace assay::coordinator

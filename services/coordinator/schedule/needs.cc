@@ -1,0 +1,105 @@
+#include "coordinator/schedule/needs.h"
+
+#include <algorithm>
+#include <array>
+
+namespace assay::coordinator {
+namespace {
+
+// Recurrent layers, and operators that PyTorch compiles anew in each judge, for each dtype.
+constexpr std::array kSlowOperators{"nn.LSTM",  "nn.GRU",   "nn.RNN",    ".prod(", ".erfc(",
+                                    ".erfinv(", ".lgamma(", ".digamma(", ".sinc("};
+
+bool IsCard(const v1::Device& device) { return device.name() != "cpu"; }
+
+bool HasPart(const std::string& text, const std::string& part) {
+  const auto alike = [](unsigned char left, unsigned char right) {
+    return std::tolower(left) == std::tolower(right);
+  };
+  return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
+}
+
+size_t Occurrences(std::string_view text, std::string_view word) {
+  size_t count = 0;
+  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1))
+    ++count;
+  return count;
+}
+
+// In the judge's words, PyTorch's or CUDA's. A larger card does not help a host that is short.
+bool SaysCardWasFull(const std::string& message) {
+  return HasPart(message, "out of device memory") || HasPart(message, "CUDA out of memory") ||
+         HasPart(message, "CUDA error: out of memory");
+}
+
+bool CouldNotRun(const v1::Verdict& verdict) {
+  if (verdict.outcome() != v1::OUTCOME_INCONCLUSIVE) return false;
+  const auto has_undecided = [](const v1::Check& check) {
+    return std::any_of(check.findings().begin(), check.findings().end(), [](const auto& finding) {
+      return finding.kind() == v1::Finding::KIND_UNDECIDED;
+    });
+  };
+  return verdict.has_halt() ||
+         std::any_of(verdict.checks().begin(), verdict.checks().end(), has_undecided);
+}
+
+}  // namespace
+
+Needs NeedsOf(std::string_view candidate, bool timed) {
+  const auto has = [&](const char* word) { return candidate.find(word) != std::string_view::npos; };
+  return {.compiler = has("cpp_extension") || has("PYBIND11_MODULE"),
+          .memory_bytes = timed ? 1 : 0};
+}
+
+int EffortOf(const v1::Pair& pair) {
+  // In small compilations. A matrix product takes three, and a long task has many layers.
+  constexpr size_t kUsualCompilations = 3;
+  constexpr size_t kMatrixFactor = 3;
+  constexpr size_t kBytesALayer = 200;
+  constexpr size_t kSlowOperator = 20;
+  // Small differences leave the batch's order alone.
+  constexpr size_t kStep = 5;
+  constexpr size_t kMost = 20;
+  const std::string& task = pair.reference();
+  const size_t compilations = (kUsualCompilations + Occurrences(pair.candidate(), "Config(")) *
+                              (Occurrences(pair.candidate(), ".dot(") > 0 ? kMatrixFactor : 1);
+  size_t slow = 0;
+  for (const std::string_view name : kSlowOperators) slow += Occurrences(task, name);
+  return static_cast<int>(
+      std::min(kMost, (compilations + task.size() / kBytesALayer + slow * kSlowOperator) / kStep));
+}
+
+bool Meets(const v1::Device& device, const v1::Requirements& requirements) {
+  const std::string& wanted = requirements.device();
+  if (device.memory_bytes() < requirements.memory_bytes()) return false;
+  if (requirements.gdn_kernels() && device.gdn_back_end().empty()) return false;
+  if (wanted.empty()) return true;
+  if (wanted == "cpu") return !IsCard(device);
+  return IsCard(device) && (wanted == "cuda" || HasPart(device.name(), wanted) ||
+                            HasPart(device.architecture(), wanted));
+}
+
+bool Meets(const v1::Device& device, const Needs& needs) {
+  if (!IsCard(device)) return !needs.compiler && needs.memory_bytes == 0;
+  return (device.cuda_compiler() || !needs.compiler) &&
+         std::max<int64_t>(device.memory_bytes(), 1) >= needs.memory_bytes;
+}
+
+std::optional<Needs> Outgrown(const v1::Device& device, const v1::Verdict& verdict, Needs needs) {
+  const bool could_not_run = CouldNotRun(verdict);
+  const bool lacked_memory =
+      verdict.outcome() == v1::OUTCOME_ERROR && SaysCardWasFull(verdict.halt().message());
+  if (could_not_run && !IsCard(device)) {
+    needs.memory_bytes = std::max<int64_t>(needs.memory_bytes, 1);
+  } else if (could_not_run && !device.cuda_compiler()) {
+    needs.compiler = true;
+  } else if ((could_not_run || lacked_memory) && device.memory_bytes() > 0) {
+    // Cards of one model differ a little, and a little more would not help.
+    needs.memory_bytes = device.memory_bytes() + device.memory_bytes() / 4 + 1;
+  } else {
+    return std::nullopt;
+  }
+  return needs;
+}
+
+}  // namespace assay::coordinator

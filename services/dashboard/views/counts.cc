@@ -1,0 +1,66 @@
+#include "dashboard/views/counts.h"
+
+#include "verdict/check_titles.h"
+#include "verdict/policy.h"
+
+namespace assay::dashboard {
+
+Counts Counts::Stored(coordinator::Database& database, const std::string& batch_id) {
+  return database.Read([&] {
+    Counts counts;
+    coordinator::Rows outcomes = database.Query(
+        "SELECT outcome, loose_accepted, tolerance_free, kernels "
+        "FROM batches JOIN outcome_counts ON batch = id WHERE name = ?",
+        batch_id);
+    while (outcomes.Next()) {
+      counts.AddAlike(outcomes[0].getString(), outcomes[1].getInt() != 0, outcomes[2].getInt() != 0,
+                      outcomes[3].getInt64());
+    }
+    coordinator::Rows checks = database.Query(
+        "SELECT check_id, failed, applied FROM batches JOIN check_counts ON batch = id "
+        "WHERE name = ?",
+        batch_id);
+    while (checks.Next())
+      counts.failures_[checks[0].getString()] = {checks[1].getInt64(), checks[2].getInt64()};
+    return counts;
+  });
+}
+
+void Counts::Add(const v1::Verdict& verdict) {
+  AddAlike(ShortName(verdict.outcome()), verdict.loose_test(), verdict.tolerance_free(), 1);
+  if (!IsJudged(verdict.outcome())) return;
+  for (const v1::Check& check : verdict.checks()) {
+    if (check.status() != v1::Check::STATUS_NOT_APPLICABLE)
+      failures_[check.id()].Add(check.status() == v1::Check::STATUS_FAIL);
+  }
+}
+
+void Counts::AddAlike(const std::string& outcome, bool loose_accepted, bool tolerance_free,
+                      int64_t kernels) {
+  outcomes_[outcome] += kernels;
+  const bool judged =
+      outcome != ShortName(v1::OUTCOME_TASK_DEFECT) && outcome != ShortName(v1::OUTCOME_ERROR);
+  if (loose_accepted && judged) loose_accepted_ += kernels;
+  if (loose_accepted && outcome == ShortName(v1::OUTCOME_FAIL)) missed_ += kernels;
+  if (tolerance_free) tolerance_free_ += kernels;
+}
+
+Json Counts::AsJson() const {
+  Json checks = Json::array();
+  for (const auto& [id, share] : failures_) {
+    const Interval interval = share.Wilson().value_or(Interval{});
+    checks.push_back({{"id", id},
+                      {"title", TitleOf(id)},
+                      {"count", share.count},
+                      {"of", share.of},
+                      {"low", interval.low},
+                      {"high", interval.high}});
+  }
+  return {{"outcomes", outcomes_},
+          {"loose_accepted", loose_accepted_},
+          {"missed", missed_},
+          {"tolerance_free", tolerance_free_},
+          {"checks", checks}};
+}
+
+}  // namespace assay::dashboard

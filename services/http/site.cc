@@ -1,0 +1,139 @@
+#include "http/site.h"
+
+#include <httplib.h>
+#include <spdlog/fmt/fmt.h>
+
+#include "base/network/transport.h"
+#include "base/tokens.h"
+#include "dashboard/assets.h"
+#include "store/database.h"
+
+namespace assay::dashboard {
+namespace {
+
+constexpr std::string_view kDataPath = "/internal/";
+
+struct Asset {
+  std::string_view path;
+  const char* type;
+  std::string_view (*text)();
+};
+
+constexpr std::array kAssets{Asset{"/", "text/html; charset=utf-8", PageText},
+                             Asset{"/app.js", "text/javascript; charset=utf-8", ScriptText},
+                             Asset{"/app.css", "text/css; charset=utf-8", StyleText},
+                             Asset{"/icon.svg", "image/svg+xml", IconText}};
+
+// The library would compress a plain body with Brotli at its slowest, which takes longer than all
+// the rest.
+void SendUncompressed(std::string body, const char* type, httplib::Response& response) {
+  const size_t size = body.size();
+  response.set_content_provider(
+      size, type, [text = std::move(body)](size_t offset, size_t length, httplib::DataSink& sink) {
+        return offset < text.size() &&
+               sink.write(text.data() + offset, std::min(length, text.size() - offset));
+      });
+}
+
+// Without its port.
+std::string HostAsked(const httplib::Request& request) {
+  const std::string host = request.get_header_value("Host");
+  return host.ends_with(']') ? host : host.substr(0, host.rfind(':'));
+}
+
+// Coordinators on one host share a browser's cookies, so each has a name of its own.
+std::string CookieName(const httplib::Request& request) {
+  constexpr size_t kDigits = 8;
+  return "assay_" + Digest(request.get_header_value("Host")).substr(0, kDigits);
+}
+
+std::string SecretIn(const httplib::Request& request) {
+  const std::string cookies = "; " + request.get_header_value("Cookie");
+  const std::string lead = "; " + CookieName(request) + "=";
+  const size_t found = cookies.find(lead);
+  if (found == std::string::npos) return "";
+  const size_t start = found + lead.size();
+  return cookies.substr(start, cookies.find(';', start) - start);
+}
+
+}  // namespace
+
+Site::Site(const coordinator::Options& options, coordinator::Access& access, StatusSource status)
+    : options_(options),
+      access_(access),
+      sessions_(coordinator::SystemTime),
+      views_(options.database, std::move(status)) {}
+
+bool Site::Serve(const httplib::Request& request, httplib::Response& response) {
+  const bool reads = request.method == "GET" || request.method == "HEAD";
+  for (const Asset& asset : kAssets) {
+    if (!reads || request.path != asset.path) continue;
+    SendUncompressed(std::string(asset.text()), asset.type, response);
+    return true;
+  }
+  if (!request.path.starts_with(kDataPath)) return false;
+  RequireOwnHost(request);
+  const std::string view = request.path.substr(kDataPath.size());
+  if (view == "session") {
+    ServeSession(request, response);
+    return true;
+  }
+  const Visitor visitor{RequireReader(request).name, ServerAddress(request),
+                        options_.tokens.empty() && IsLocal(options_.listen)};
+  if (!reads) throw InputError("the dashboard only reads");
+  SendUncompressed(views_.Answer(view, request.params, visitor), "application/json", response);
+  return true;
+}
+
+// Another site can send neither an Authorization header nor a DELETE, so it can sign nobody in or
+// out.
+void Site::ServeSession(const httplib::Request& request, httplib::Response& response) {
+  const auto set_cookie = [&](const std::string& secret, int seconds) {
+    // A proxy may be what adds the TLS.
+    const bool secure = !options_.tls_certificate.empty() ||
+                        request.get_header_value("Origin").starts_with("https:");
+    response.set_header(
+        "Set-Cookie", fmt::format("{}={}; Max-Age={}; HttpOnly; SameSite=Strict{}",
+                                  CookieName(request), secret, seconds, secure ? "; Secure" : ""));
+  };
+  if (request.method == "POST") {
+    const std::string authorization = request.get_header_value("Authorization");
+    access_.Identify(authorization).Require(coordinator::Role::kRead);
+    if (!options_.tokens.empty()) set_cookie(sessions_.Begin(authorization), Sessions::kSeconds);
+  } else if (request.method == "DELETE") {
+    sessions_.End(SecretIn(request));
+    set_cookie("", 0);
+  } else {
+    throw InputError("a session is begun with POST and ended with DELETE");
+  }
+  response.set_content("ok\n", "text/plain; charset=utf-8");
+}
+
+coordinator::Caller Site::RequireReader(const httplib::Request& request) {
+  const std::string session = sessions_.Resolve(SecretIn(request));
+  coordinator::Caller caller =
+      access_.Identify(session.empty() ? request.get_header_value("Authorization") : session);
+  caller.Require(coordinator::Role::kRead);
+  return caller;
+}
+
+// The owner's browser is let in, so any web page could be, by pointing its own name at loopback.
+void Site::RequireOwnHost(const httplib::Request& request) const {
+  if (!options_.ServesOnlyItsOwner()) return;
+  const std::string address = HostAsked(request) + ":0";
+  // A host that is called "unix" would be taken for a socket.
+  if (!HostOf(address).empty() && IsLocal(address)) return;
+  throw InputError(
+      "without --tokens or --allow-unauthenticated, open the dashboard as localhost or 127.0.0.1");
+}
+
+std::string Site::ServerAddress(const httplib::Request& request) const {
+  const std::string& listen = options_.listen;
+  const std::string host = HostOf(listen);
+  if (host.empty()) return listen;
+  const std::string port = listen.substr(host.size());
+  if (port == ":0") return "";
+  return host == "0.0.0.0" || host == "[::]" ? HostAsked(request) + port : listen;
+}
+
+}  // namespace assay::dashboard

@@ -1,0 +1,160 @@
+#include "store/batches.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/bounds.h"
+
+namespace assay::coordinator {
+namespace {
+
+constexpr int kResultsAPage = 64;
+constexpr int64_t kBytesAPage = int64_t{1} << 20;
+constexpr int kUsualLimit = 100;
+constexpr int kHighestLimit = 1000;
+// Short reads let leases and reports in between.
+constexpr int kBatchesARead = 200;
+
+// A coordinator may migrate the file while another process reads it.
+int SchemaVersion(Database& database) {
+  Rows row = database.Query("PRAGMA user_version");
+  row.Next();
+  return row[0].getInt();
+}
+
+v1::Pair DetailsOf(Database& database, int64_t job) {
+  const int version = SchemaVersion(database);
+  if (version < 3) return {};
+  Rows row = database.Query(
+      version < 6
+          ? "SELECT details_of(entry_point, candidate_entry_point, task) FROM jobs WHERE id = ?"
+          : "SELECT details FROM jobs WHERE id = ?",
+      job);
+  return row.Next() ? MessageIn<v1::Pair>(row[0]) : v1::Pair();
+}
+
+int64_t RowOf(Database& database, const std::string& batch_id) {
+  return database.Read([&] {
+    Rows row =
+        database.Query("SELECT id FROM batches WHERE name = ? AND total IS NOT NULL", batch_id);
+    if (!row.Next()) throw NotFound("there is no such batch");
+    return row[0].getInt64();
+  });
+}
+
+// The next few below the row `before`, which moves past them.
+std::vector<v1::Batch> OlderBatches(Database& database, int64_t& before) {
+  return database.Read([&] {
+    const char* sql =
+        SchemaVersion(database) < 2
+            ? "SELECT id, name, created_at, settings, total, finished, '', 0 "
+              "FROM batches WHERE id < ? AND total IS NOT NULL ORDER BY id DESC LIMIT ?"
+            : "SELECT id, name, created_at, settings, total, finished, user, cancelled_at NOT NULL "
+              "FROM batches WHERE id < ? AND total IS NOT NULL ORDER BY id DESC LIMIT ?";
+    std::vector<v1::Batch> batches;
+    for (Rows rows = database.Query(sql, before, kBatchesARead); rows.Next();) {
+      before = rows[0].getInt64();
+      v1::Batch& batch = batches.emplace_back();
+      batch.set_batch_id(rows[1].getString());
+      batch.set_created_at(rows[2].getDouble());
+      *batch.mutable_settings() = MessageIn<v1::Settings>(rows[3]);
+      batch.set_total(rows[4].getInt64());
+      batch.set_finished(rows[5].getInt64());
+      batch.set_user(rows[6].getString());
+      batch.set_cancelled(rows[7].getInt() != 0);
+    }
+    return batches;
+  });
+}
+
+bool IsAskedFor(const v1::Settings& settings, const v1::ListBatchesRequest& request) {
+  const auto has = [&](const auto& label) {
+    const auto found = settings.labels().find(label.first);
+    return found != settings.labels().end() && found->second == label.second;
+  };
+  return IsAudit(settings) && std::all_of(request.labels().begin(), request.labels().end(), has);
+}
+
+}  // namespace
+
+v1::Pair PairOf(Database& database, int64_t job) {
+  Rows row = database.Query(
+      "SELECT kernel_id, model.code, kernel.code FROM jobs "
+      "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
+      "WHERE jobs.id = ?",
+      job);
+  if (!row.Next()) throw ServiceError("a job's text is not in the database");
+  v1::Pair pair = DetailsOf(database, job);
+  pair.set_id(row[0].getString());
+  pair.set_reference(row[1].getString());
+  pair.set_candidate(row[2].getString());
+  return pair;
+}
+
+std::optional<ResultPage> ReadResults(Database& database, const std::string& batch_id,
+                                      int64_t after_cursor) {
+  return database.Read([&]() -> std::optional<ResultPage> {
+    Rows batch = database.Query(
+        "SELECT id, total, finished FROM batches WHERE name = ? AND total IS NOT NULL", batch_id);
+    if (!batch.Next()) return std::nullopt;
+    ResultPage page{.total = batch[1].getInt64(), .finished = batch[2].getInt64()};
+    Rows rows = database.Query(
+        "SELECT verdicts.id, position, verdict FROM verdicts JOIN jobs ON jobs.id = job "
+        "WHERE verdicts.batch = ? AND verdicts.id > ? ORDER BY verdicts.id LIMIT ?",
+        batch[0].getInt64(), after_cursor, kResultsAPage);
+    for (int64_t bytes = 0; bytes < kBytesAPage && rows.Next(); bytes += rows[2].getBytes()) {
+      v1::StreamResultsResponse& result = page.results.emplace_back();
+      result.set_cursor(rows[0].getInt64());
+      result.set_position(rows[1].getInt64());
+      *result.mutable_verdict() = MessageIn<v1::Verdict>(rows[2]);
+    }
+    return page;
+  });
+}
+
+std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::string& batch_id,
+                                                const std::string& id) {
+  return database.Read([&]() -> std::optional<v1::GetKernelResponse> {
+    Rows row = database.Query(
+        "SELECT jobs.id, settings, verdict FROM jobs JOIN batches ON batches.id = jobs.batch "
+        "LEFT JOIN verdicts ON job = jobs.id "
+        "WHERE name = ? AND total IS NOT NULL AND kernel_id = ?",
+        batch_id, id);
+    if (!row.Next()) return std::nullopt;
+    v1::GetKernelResponse kernel;
+    *kernel.mutable_pair() = PairOf(database, row[0].getInt64());
+    *kernel.mutable_settings() = MessageIn<v1::Settings>(row[1]);
+    if (!row[2].isNull()) *kernel.mutable_verdict() = MessageIn<v1::Verdict>(row[2]);
+    return kernel;
+  });
+}
+
+v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesRequest& request) {
+  if (request.limit() < 0) throw InputError("the limit cannot be negative");
+  const int most = request.limit() == 0 ? kUsualLimit : std::min(request.limit(), kHighestLimit);
+  int64_t before = request.before_batch_id().empty() ? std::numeric_limits<int64_t>::max()
+                                                     : RowOf(database, request.before_batch_id());
+  v1::ListBatchesResponse page;
+  for (int64_t bytes = 0;;) {
+    std::vector<v1::Batch> batches = OlderBatches(database, before);
+    if (batches.empty()) return page;
+    for (v1::Batch& batch : batches) {
+      if (!IsAskedFor(batch.settings(), request)) continue;
+      bytes += static_cast<int64_t>(batch.ByteSizeLong());
+      *page.add_batches() = std::move(batch);
+      if (page.batches_size() == most || bytes >= kBytesAPage) return page;
+    }
+  }
+}
+
+std::vector<std::string> NewestBatches(Database& database, size_t most) {
+  v1::ListBatchesRequest request;
+  request.set_limit(static_cast<int>(most));
+  const v1::ListBatchesResponse page = ListBatches(database, request);
+  std::vector<std::string> names;
+  names.reserve(page.batches_size());
+  for (const v1::Batch& batch : page.batches()) names.push_back(batch.batch_id());
+  return names;
+}
+
+}  // namespace assay::coordinator

@@ -1,0 +1,38 @@
+// Reads batches and their verdicts. It all holds for every schema version.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "assay/v1/audit_service.pb.h"
+#include "store/database.h"
+
+namespace assay::coordinator {
+
+struct ResultPage {
+  int64_t total = 0;
+  int64_t finished = 0;
+  // Each with its verdict, position and cursor. Empty only if there is no more so far.
+  std::vector<v1::StreamResultsResponse> results;
+};
+
+// As it was submitted. Call it only inside Database::Read or Write.
+v1::Pair PairOf(Database& database, int64_t job);
+
+// The next few verdicts after the cursor, or nothing if there is no such batch.
+std::optional<ResultPage> ReadResults(Database& database, const std::string& batch_id,
+                                      int64_t after_cursor);
+
+// Nothing if there is no such batch, or no such id in it.
+std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::string& batch_id,
+                                                const std::string& id);
+
+// As AuditService describes it. A page also ends where it would outgrow a message, so only an empty
+// one is surely the last. Throws InputError.
+v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesRequest& request);
+
+// The ids of the newest audits, newest first.
+std::vector<std::string> NewestBatches(Database& database, size_t most);
+
+}  // namespace assay::coordinator

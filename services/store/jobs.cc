@@ -1,0 +1,161 @@
+#include "store/jobs.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include "base/tokens.h"
+#include "store/batches.h"
+#include "verdict/policy.h"
+
+namespace assay::coordinator {
+namespace {
+
+constexpr size_t kLeaseBytes = 16;
+
+Needs NeedsIn(const Rows& row, int first_column) {
+  return {row[first_column].getInt() != 0, row[first_column + 1].getInt64(),
+          row[first_column + 2].getInt()};
+}
+
+}  // namespace
+
+std::vector<int64_t> UnfinishedBatches(Database& database, int64_t first) {
+  std::vector<int64_t> batches;
+  Rows rows = database.Query(
+      "SELECT id FROM batches WHERE finished < total AND cancelled_at IS NULL AND id >= ?", first);
+  while (rows.Next()) batches.push_back(rows[0].getInt64());
+  return batches;
+}
+
+std::optional<Schedule::Batch> ReadUnfinishedBatch(Database& database, int64_t batch) {
+  Rows row = database.Query(
+      "SELECT name, user, settings, total FROM batches "
+      "WHERE id = ? AND finished < total AND cancelled_at IS NULL",
+      batch);
+  if (!row.Next()) return std::nullopt;
+  Schedule::Batch found{row[0].getString(), row[1].getString(), MessageIn<v1::Settings>(row[2]),
+                        row[3].getInt64()};
+  Rows kinds = database.Query(
+      "SELECT needs_compiler, needs_memory, lapses, count(*) FROM jobs INDEXED BY queued_jobs "
+      "WHERE batch = ? AND state = 'queued' GROUP BY 1, 2, 3",
+      batch);
+  while (kinds.Next()) found.queued[NeedsIn(kinds, 0)] = kinds[3].getInt64();
+  return found;
+}
+
+std::vector<OpenJob> LeasedJobs(Database& database, int64_t batch) {
+  std::vector<OpenJob> jobs;
+  Rows rows = database.Query(
+      "SELECT id, kernel_id, needs_compiler, needs_memory, lapses, attempts, lease, worker "
+      "FROM jobs INDEXED BY leased_jobs WHERE batch = ? AND state = 'leased'",
+      batch);
+  while (rows.Next()) {
+    jobs.push_back({rows[0].getInt64(), batch, rows[1].getString(), NeedsIn(rows, 2),
+                    rows[5].getInt(), rows[6].getString(), rows[7].getString()});
+  }
+  return jobs;
+}
+
+std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most) {
+  std::vector<OpenJob> jobs;
+  Rows rows = database.Query(
+      "SELECT id, kernel_id, needs_compiler, needs_memory, lapses, attempts "
+      "FROM jobs INDEXED BY queued_jobs WHERE batch = ? AND state = 'queued' LIMIT ?",
+      batch, most);
+  while (rows.Next()) {
+    jobs.push_back(
+        {rows[0].getInt64(), batch, rows[1].getString(), NeedsIn(rows, 2), rows[5].getInt()});
+  }
+  return jobs;
+}
+
+OpenJob NextJob(Database& database, const Schedule::Choice& choice, const std::string& follows) {
+  const Needs& needs = choice.needs;
+  const auto job_in = [&](const Rows& row) {
+    return OpenJob{row[0].getInt64(), choice.batch, row[1].getString(), needs, row[2].getInt()};
+  };
+  if (!follows.empty()) {
+    Rows alike = database.Query(
+        "SELECT id, kernel_id, attempts FROM jobs INDEXED BY queued_jobs_by_task "
+        "WHERE batch = ? AND state = 'queued' "
+        "AND reference = (SELECT reference FROM jobs WHERE lease = ? AND batch = ?) "
+        "AND needs_compiler = ? AND needs_memory = ? AND lapses = ? "
+        "ORDER BY effort DESC, id LIMIT 1",
+        choice.batch, follows, choice.batch, static_cast<int>(needs.compiler), needs.memory_bytes,
+        needs.lapses);
+    if (alike.Next()) return job_in(alike);
+  }
+  Rows next = database.Query(
+      "SELECT id, kernel_id, attempts FROM jobs INDEXED BY queued_jobs "
+      "WHERE batch = ? AND state = 'queued' AND needs_compiler = ? AND needs_memory = ? "
+      "AND lapses = ? ORDER BY effort DESC, earlier_of_task, id LIMIT 1",
+      choice.batch, static_cast<int>(needs.compiler), needs.memory_bytes, needs.lapses);
+  if (!next.Next()) throw ServiceError("a queued job is not in the database");
+  return job_in(next);
+}
+
+bool HasMoreOfTask(Database& database, const OpenJob& job) {
+  return database
+      .Query(
+          "SELECT 1 FROM jobs INDEXED BY queued_jobs_by_task WHERE batch = ? AND state = 'queued' "
+          "AND reference = (SELECT reference FROM jobs WHERE id = ?) LIMIT 1",
+          job.batch, job.id)
+      .Next();
+}
+
+JobFacts FactsOf(Database& database, const OpenJob& job) {
+  Rows row = database.Query(
+      "SELECT details, model.sha256, kernel.sha256, candidate, "
+      "seed_drawn, created_at, leased_at FROM jobs JOIN batches ON batches.id = batch "
+      "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
+      "WHERE jobs.id = ?",
+      job.id);
+  if (!row.Next()) throw ServiceError("an open job is not in the database");
+  return {.details = MessageIn<v1::Pair>(row[0]),
+          .reference_sha256 = row[1].getString(),
+          .candidate_sha256 = row[2].getString(),
+          .candidate_row = row[3].getInt64(),
+          .seed_drawn = row[4].getInt() != 0,
+          .submitted_at = row[5].getDouble(),
+          .leased_at = row[6].isNull() ? std::nullopt : std::optional(row[6].getDouble())};
+}
+
+v1::Pair LeaseJob(Database& database, OpenJob& job, const std::string& worker, double now) {
+  ++job.attempts;
+  job.worker = worker;
+  // The prefix keeps new leases together in their index, whatever its size.
+  job.lease = fmt::format("{:012x}{}", job.id, RandomToken(kLeaseBytes));
+  database.Execute(
+      "UPDATE jobs SET state = 'leased', attempts = ?, lease = ?, worker = ?, leased_at = ? "
+      "WHERE id = ?",
+      job.attempts, job.lease, worker, now, job.id);
+  return PairOf(database, job.id);
+}
+
+void QueueAgain(Database& database, const OpenJob& job) {
+  database.Execute(
+      "UPDATE jobs SET state = 'queued', lease = NULL, attempts = ?, needs_compiler = ?, "
+      "needs_memory = ?, lapses = ? WHERE id = ?",
+      job.attempts, static_cast<int>(job.needs.compiler), job.needs.memory_bytes, job.needs.lapses,
+      job.id);
+}
+
+void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now,
+                  const std::optional<std::string>& reuse_key) {
+  database.Execute(
+      "INSERT INTO verdicts "
+      "(job, batch, finished_at, outcome, loose_test, tolerance_free, device, verdict, reuse_key) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      job.id, job.batch, now, ShortName(verdict.outcome()),
+      verdict.has_loose_test() ? std::optional<int>(verdict.loose_test()) : std::nullopt,
+      static_cast<int>(verdict.tolerance_free()), verdict.device(), verdict, reuse_key);
+  const int64_t row = database.LastRowId();
+  for (const v1::Check& check : verdict.checks()) {
+    database.Execute("INSERT OR IGNORE INTO checks VALUES (?, ?, ?)", row, check.id(),
+                     ShortName(check.status()));
+  }
+  database.Execute("UPDATE jobs SET state = 'done', lease = nullif(?, ''), lapses = ? WHERE id = ?",
+                   job.lease, job.needs.lapses, job.id);
+  database.Execute("UPDATE batches SET finished = finished + 1 WHERE id = ?", job.batch);
+}
+
+}  // namespace assay::coordinator
