@@ -14,7 +14,14 @@ set(rooms
     services/cli/input/batch
     services/cli/text
     "services/cli/terminal services/cli/files"
-    "services/http services/dashboard services/coordinator services/store"
+    services/http
+    services/dashboard
+    services/dashboard/views
+    services/coordinator
+    services/coordinator/rpc
+    "services/coordinator/access services/coordinator/queue"
+    services/coordinator/schedule
+    services/store
     services/gpu_worker/daemon
     "services/gpu_worker/daemon/job services/gpu_worker/daemon/monitoring"
     services/gpu_worker/daemon/runner
@@ -59,7 +66,7 @@ function(room_sources sources_name tests_name)
 endfunction()
 
 if(NOT CMAKE_SCRIPT_MODE_FILE)
-  add_custom_target(rooms ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_LIST_FILE}
+  add_custom_target(rooms ALL ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_LIST_FILE}
                     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMENT "Checking includes between rooms")
   return()
 endif()

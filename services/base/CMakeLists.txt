@@ -1,4 +1,5 @@
 find_package(spdlog REQUIRED GLOBAL)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
 
 room_sources(sources tests .)
 add_library(base STATIC ${sources})

@@ -13,12 +13,13 @@ file(CONFIGURE OUTPUT parquet_rows.inc CONTENT "R\"python(@program@)python\"\n" 
 room_sources(sources tests commands comparison export files input report source terminal text)
 add_library(cli STATIC ${sources})
 target_include_directories(cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(cli PUBLIC coordinator worker
+target_link_libraries(cli PUBLIC http worker
                       PRIVATE pugixml::pugixml ZLIB::ZLIB ${CSV_LIBRARY} ${RE2_LIBRARY} ${YAML_LIBRARY})
 
 add_executable(assay flag_groups.cc main.cc)
 target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(assay PRIVATE cli CLI11::CLI11)
+add_dependencies(assay rooms)
 set_target_properties(assay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 assay_test(cli_test SOURCES ${tests} LIBRARIES cli)

@@ -6,10 +6,9 @@
 #include "base/network/transport.h"
 #include "base/pause.h"
 #include "coordinator/gdn_results.h"
-#include "coordinator/rpc/audit_service.h"
+#include "coordinator/metrics.h"
+#include "coordinator/rpc/rpc.h"
 #include "coordinator/rpc/rpc_server.h"
-#include "coordinator/rpc/worker_service.h"
-#include "http/server.h"
 #include "store/pruning.h"
 
 namespace assay::coordinator {
@@ -61,7 +60,7 @@ std::jthread Repeating(double seconds, const char* what,
 
 class Coordinator::Parts : public QueueListener {
  public:
-  explicit Parts(const Options& options)
+  Parts(const Options& options, const Door::Opener& open_door)
       : credentials_(CredentialsFor(options)),
         access_(options.tokens),
         database_file_(options.database),
@@ -72,14 +71,12 @@ class Coordinator::Parts : public QueueListener {
                 .max_queued = options.max_queued,
                 .resume_earlier_jobs = options.resume_earlier_jobs}) {
     UpdateGauges();
-    if (!options.http.empty()) {
-      http_.emplace(options, access_, metrics_, [this] { return queue_.Status(); });
-      const std::string site = (options.tls_certificate.empty() ? "http://" : "https://") +
-                               WithPort(options.http, http_->port());
-      spdlog::info("dashboard on {0}/ and metrics on {0}/metrics", site);
+    if (open_door) {
+      door_ = open_door({options, access_, [this] { return metrics_.AsText(); },
+                         [this] { return queue_.Status(); }});
     }
     rpc_.emplace(options, credentials_,
-                 std::vector<grpc::Service*>{&audit_service_, &worker_service_});
+                 std::vector<grpc::Service*>{audit_service_.get(), worker_service_.get()});
     spdlog::info("listening on {}", WithPort(options.listen, rpc_->port()));
     upkeep_ = Repeating(kUpkeepSeconds, "keep up the queue",
                         [this](const std::stop_token&) { KeepUp(); });
@@ -129,7 +126,7 @@ class Coordinator::Parts : public QueueListener {
   std::shared_ptr<grpc::ServerCredentials> credentials_;
   Access access_;
   const std::filesystem::path database_file_;
-  Database database_;
+  store::Database database_;
   Metrics metrics_;
   Bells bells_;
   Fleet fleet_;
@@ -137,20 +134,20 @@ class Coordinator::Parts : public QueueListener {
   GdnResults gdn_results_{database_};
   std::atomic<int> live_submissions_ = 0;
   Backend backend_{access_, database_, fleet_, queue_, bells_, live_submissions_};
-  AuditService audit_service_{backend_};
-  WorkerService worker_service_{backend_};
-  std::optional<HttpServer> http_;
+  std::unique_ptr<grpc::Service> audit_service_ = NewAuditService(backend_);
+  std::unique_ptr<grpc::Service> worker_service_ = NewWorkerService(backend_);
+  std::unique_ptr<Door> door_;
   std::optional<RpcServer> rpc_;
   double kept_up_at_ = SystemTime();
   std::jthread upkeep_;
   std::jthread housekeeping_;
 };
 
-Coordinator::Coordinator(const Options& options) {
+Coordinator::Coordinator(const Options& options, const Door::Opener& open_door) {
   RequireGuarded(options);
   // A limit on file size is then a write that fails, like any full disk.
   std::signal(SIGXFSZ, SIG_IGN);
-  parts_ = std::make_unique<Parts>(options);
+  parts_ = std::make_unique<Parts>(options, open_door);
 }
 
 Coordinator::~Coordinator() = default;

@@ -1,41 +1,35 @@
-// The coordinator: the queue and its verdicts, served over gRPC, with metrics over HTTP.
+// The coordinator: the queue and its verdicts, served over gRPC.
 #pragma once
 
-#include <filesystem>
+#include <functional>
 #include <memory>
-#include <string>
+
+#include "assay/v1/audit_service.pb.h"
+#include "coordinator/access/access.h"
+#include "coordinator/access/options.h"
 
 namespace assay::coordinator {
 
-struct Options {
-  std::filesystem::path database;
-  // HOST:PORT or unix:PATH. Port 0 takes any free port.
-  std::string listen;
-  // HOST:PORT, or empty for no metrics.
-  std::string http;
-  // PEM files, for gRPC and HTTP alike. Both or neither.
-  std::string tls_certificate;
-  std::string tls_key;
-  // See Access.
-  std::filesystem::path tokens;
-  // Serves other than local addresses without TLS or without tokens, and with no tokens every user.
-  bool allow_unauthenticated = false;
-  double lease_seconds = 60;
-  int64_t max_queued = 2'000'000;
-  // Batches that finished longer ago are pruned. 0 keeps them all.
-  double keep_seconds = 0;
-  // A private coordinator leaves other audits' unfinished jobs alone.
-  bool resume_earlier_jobs = true;
+// Another way in than gRPC. It is open until it is destroyed.
+class Door {
+ public:
+  struct Inside {
+    const Options options;
+    Access& access;
+    // In Prometheus's text format.
+    std::function<std::string()> metrics;
+    std::function<v1::GetStatusResponse()> status;
+  };
+  using Opener = std::function<std::unique_ptr<Door>(const Inside&)>;
 
-  // The owner is the user who runs it. Root counts as one.
-  [[nodiscard]] bool ServesOnlyItsOwner() const { return tokens.empty() && !allow_unauthenticated; }
+  virtual ~Door() = default;
 };
 
 // Serves from construction to destruction.
 class Coordinator {
  public:
   // Throws InputError if the database or an address cannot be used.
-  explicit Coordinator(const Options& options);
+  explicit Coordinator(const Options& options, const Door::Opener& open_door = {});
   ~Coordinator();
 
  private:

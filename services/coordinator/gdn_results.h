@@ -11,7 +11,7 @@ namespace assay::coordinator {
 // For one thread.
 class GdnResults {
  public:
-  explicit GdnResults(Database& database) : database_(database) {}
+  explicit GdnResults(store::Database& database) : database_(database) {}
 
   // Stores each result once, however often it is seen, also across restarts.
   void Store(const std::vector<v1::WorkerStatus>& workers);
@@ -19,7 +19,7 @@ class GdnResults {
  private:
   using Key = std::tuple<std::string, int, std::string, double>;
 
-  Database& database_;
+  store::Database& database_;
   // Those of the last call, which spares most calls a write.
   std::set<Key> stored_;
 };

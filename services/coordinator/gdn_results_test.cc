@@ -31,7 +31,7 @@ TEST_F(GdnResultsTest, EachIsStoredOnceWithItsCardAndBackEnd) {
   GdnResults(*database_).Store({first});
   results.Store({WorkerWith("a", "kda", v1::OUTCOME_FAIL, 0.5, 2)});
   const std::string stored = database_->Read([&] {
-    Rows row = database_->Query(
+    store::Rows row = database_->Query(
         "SELECT group_concat(printf('%s %s %s %s %s', device, back_end, outcome, "
         "quote(fp16_error), bf16_error), '; ') FROM gdn_results");
     row.Next();

@@ -24,4 +24,8 @@ configure_file(assets.cc.in assets.cc @ONLY)
 add_library(dashboard_assets STATIC ${CMAKE_CURRENT_BINARY_DIR}/assets.cc)
 target_include_directories(dashboard_assets PRIVATE ${PROJECT_SOURCE_DIR}/services)
 
-target_link_libraries(coordinator PRIVATE dashboard_assets)
+room_sources(sources tests .)
+add_library(dashboard STATIC ${sources})
+target_link_libraries(dashboard PUBLIC store PRIVATE dashboard_assets)
+
+assay_test(dashboard_test SOURCES ${tests} LIBRARIES dashboard coordinator sandbox)

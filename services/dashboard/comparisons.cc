@@ -53,8 +53,7 @@ v1::Verdict Slimmed(const v1::Verdict& whole) {
   return slim;
 }
 
-Side SideOfBatch(coordinator::Database& database, const v1::Batch& batch,
-                 const std::stop_token& stop) {
+Side SideOfBatch(store::Database& database, const v1::Batch& batch, const std::stop_token& stop) {
   const v1::Settings& settings = batch.settings();
   Side side{.origin = "batch " + batch.batch_id(),
             .labels = {settings.labels().begin(), settings.labels().end()},
@@ -63,7 +62,7 @@ Side SideOfBatch(coordinator::Database& database, const v1::Batch& batch,
   // Environments are compared as sets, so each is kept once.
   std::set<std::string> environments;
   for (int64_t cursor = 0; !stop.stop_requested();) {
-    auto page = coordinator::ReadResults(database, batch.batch_id(), cursor);
+    auto page = store::ReadResults(database, batch.batch_id(), cursor);
     if (!page) throw NotFound(side.origin + " has been pruned");
     if (page->results.empty()) return side;
     for (v1::StreamResultsResponse& result : page->results) {
@@ -103,7 +102,7 @@ Json Abridged(Comparison comparison) {
 
 }  // namespace
 
-Comparisons::Comparisons(coordinator::Database& database) : database_(database) {
+Comparisons::Comparisons(store::Database& database) : database_(database) {
   // A large comparison frees millions of small blocks. From its fast bins glibc would merge them
   // all at once, under a lock that the threads which answer pages need too.
   mallopt(M_MXFAST, 0);

@@ -15,7 +15,7 @@ namespace assay::dashboard {
 // Thread-safe.
 class Comparisons {
  public:
-  explicit Comparisons(coordinator::Database& database);
+  explicit Comparisons(store::Database& database);
 
   // Nothing if it is not ready by the deadline; the work then goes on, so ask again. Throws
   // InputError if a batch is unfinished or too large.
@@ -29,7 +29,7 @@ class Comparisons {
     std::exception_ptr failure;
   };
 
-  coordinator::Database& database_;
+  store::Database& database_;
   std::mutex mutex_;
   std::condition_variable finished_;
   // One at a time, which bounds the memory.

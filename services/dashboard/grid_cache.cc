@@ -36,7 +36,7 @@ void GridCache::Visit(const v1::Batch& batch, Deadline deadline,
   const std::shared_ptr<Entry> entry = EntryFor(batch);
   const std::lock_guard lock(entry->mutex);
   while (entry->grid.size() < RowsFor(batch) && std::chrono::steady_clock::now() < deadline) {
-    const auto page = coordinator::ReadResults(database_, batch.batch_id(), entry->cursor);
+    const auto page = store::ReadResults(database_, batch.batch_id(), entry->cursor);
     if (!page || page->results.empty()) break;
     for (const v1::StreamResultsResponse& result : page->results) {
       if (entry->grid.size() == most_rows_) break;

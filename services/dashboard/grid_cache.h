@@ -14,7 +14,7 @@ using Deadline = std::chrono::steady_clock::time_point;
 // Thread-safe.
 class GridCache {
  public:
-  GridCache(coordinator::Database& database, int64_t most_rows)
+  GridCache(store::Database& database, int64_t most_rows)
       : database_(database), most_rows_(most_rows) {}
 
   // How many of the batch's verdicts its grid takes. They are the first to have come.
@@ -37,7 +37,7 @@ class GridCache {
 
   std::shared_ptr<Entry> EntryFor(const v1::Batch& batch);
 
-  coordinator::Database& database_;
+  store::Database& database_;
   const int64_t most_rows_;
   std::mutex mutex_;
   // The last one used is first.

@@ -1,7 +1,6 @@
 #include "dashboard/grid_cache.h"
 
 #include "coordinator/queue/test_store.h"
-#include "store/history.h"
 
 namespace assay::dashboard {
 namespace {

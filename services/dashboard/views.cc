@@ -56,7 +56,7 @@ class Views::Reader {
       : path_(absolute(database)), status_(std::move(status)) {}
 
   Json Overview(const Parameters& parameters) {
-    const double now = coordinator::SystemTime();
+    const double now = SystemTime();
     const int64_t step = std::max<int64_t>(1, CountIn(parameters, "hours", 1));
     const int64_t end = (static_cast<int64_t>(now / 60) / step + 1) * step;
     v1::ListBatchesRequest request = Listing(TextIn(parameters, "label"), kBatchesAPage + 1);
@@ -139,16 +139,16 @@ class Views::Reader {
  private:
   Json WithCounts(const v1::Batch& batch) {
     Json json = JsonOf(batch);
-    json["counts"] = Counts::Stored(database_, batch.batch_id()).AsJson();
+    json["counts"] = Counts(TotalsOf(database_, batch.batch_id())).AsJson();
     return json;
   }
 
   const std::filesystem::path path_;
   const StatusSource status_;
-  coordinator::Database database_{path_, coordinator::Database::ReadOnly()};
+  store::Database database_{path_, store::Database::ReadOnly()};
   GridCache grids_{database_, kMostRowsAGrid};
   // It reads without a pause, and would starve the pages of a connection that they shared.
-  coordinator::Database comparing_{path_, coordinator::Database::ReadOnly()};
+  store::Database comparing_{path_, store::Database::ReadOnly()};
   Comparisons comparisons_{comparing_};
 };
 

@@ -1,18 +1,18 @@
 #include "http/server.h"
 
-#include <httplib.h>
+#include <spdlog/spdlog.h>
 
-#include "base/network/http_serving.h"
+#include "base/network/http_listener.h"
 #include "base/network/socket_owners.h"
-#include "base/network/transport.h"
+#include "http/site.h"
 
-namespace assay::coordinator {
+namespace assay::http {
 namespace {
 
 constexpr size_t kMaxBodyBytes = 4096;
 constexpr size_t kThreads = 32;
 
-std::unique_ptr<httplib::Server> NewServer(const Options& options) {
+std::unique_ptr<httplib::Server> NewServer(const coordinator::Options& options) {
   if (options.tls_certificate.empty()) return std::make_unique<httplib::Server>();
   return std::make_unique<httplib::SSLServer>(options.tls_certificate.c_str(),
                                               options.tls_key.c_str());
@@ -27,7 +27,7 @@ constexpr const char* kContentPolicy =
 void RequireOwner(const httplib::Request& request) {
   const std::optional<uid_t> user = UserOfPeer({request.local_addr, request.local_port},
                                                {request.remote_addr, request.remote_port});
-  if (!user || !IsUsOrRoot(*user)) throw Forbidden(kOnlyTheOwner);
+  if (!user || !IsUsOrRoot(*user)) throw coordinator::Forbidden(coordinator::kOnlyTheOwner);
 }
 
 // Returns whether the request has been answered, by `serve` or with the reason that it threw.
@@ -38,12 +38,12 @@ bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
   };
   try {
     if (!serve()) return false;
-  } catch (const Unauthenticated&) {
+  } catch (const coordinator::Unauthenticated&) {
     response.set_header("WWW-Authenticate", "Bearer");
     refuse(401, "send a known token as \"Authorization: Bearer TOKEN\"");
-  } catch (const TokensUnavailable& error) {
+  } catch (const coordinator::TokensUnavailable& error) {
     refuse(503, error.what());
-  } catch (const Forbidden& error) {
+  } catch (const coordinator::Forbidden& error) {
     refuse(403, error.what());
   } catch (const NotFound& error) {
     refuse(404, error.what());
@@ -55,16 +55,23 @@ bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
   return true;
 }
 
-}  // namespace
+class HttpDoor final : public coordinator::Door {
+ public:
+  explicit HttpDoor(const Inside& inside);
 
-HttpServer::HttpServer(const Options& options, Access& access, const Metrics& metrics,
-                       dashboard::StatusSource status)
-    : site_(options, access, std::move(status)), server_(NewServer(options)) {
+ private:
+  Site site_;
+  std::unique_ptr<httplib::Server> server_;
+  std::optional<HttpListener> listener_;
+};
+
+HttpDoor::HttpDoor(const Inside& inside)
+    : site_(inside.options, inside.access, inside.status), server_(NewServer(inside.options)) {
+  const coordinator::Options& options = inside.options;
   if (!server_->is_valid()) {
     throw InputError("cannot use the certificate " + options.tls_certificate + " with the key " +
                      options.tls_key);
   }
-  SetConnectionLimits(*server_, kThreads);
   server_->set_payload_max_length(kMaxBodyBytes);
   server_->set_tcp_nodelay(true);
   server_->set_default_headers({{"Content-Security-Policy", kContentPolicy},
@@ -73,34 +80,38 @@ HttpServer::HttpServer(const Options& options, Access& access, const Metrics& me
                                 {"Cross-Origin-Resource-Policy", "same-origin"},
                                 {"Cache-Control", "no-store"}});
   // Before routing, so that no route can be added without it, and no stranger's body is read.
-  server_->set_pre_routing_handler(
-      [this, &access, owner_only = options.ServesOnlyItsOwner()](const httplib::Request& request,
-                                                                 httplib::Response& response) {
-        const auto serve = [&] {
-          const bool reads = request.method == "GET" || request.method == "HEAD";
-          if (reads && request.path == "/healthz") return false;
-          if (owner_only && (!reads || request.path != "/metrics")) RequireOwner(request);
-          if (site_.Serve(request, response)) return true;
-          access.Identify(request.get_header_value("Authorization")).Require(Role::kRead);
-          return false;
-        };
-        return Answered(serve, response) ? httplib::Server::HandlerResponse::Handled
-                                         : httplib::Server::HandlerResponse::Unhandled;
-      });
+  server_->set_pre_routing_handler([this, &access = inside.access,
+                                    owner_only = options.ServesOnlyItsOwner()](
+                                       const httplib::Request& request,
+                                       httplib::Response& response) {
+    const auto serve = [&] {
+      const bool reads = request.method == "GET" || request.method == "HEAD";
+      if (reads && request.path == "/healthz") return false;
+      if (owner_only && (!reads || request.path != "/metrics")) RequireOwner(request);
+      if (site_.Serve(request, response)) return true;
+      access.Identify(request.get_header_value("Authorization")).Require(coordinator::Role::kRead);
+      return false;
+    };
+    return Answered(serve, response) ? httplib::Server::HandlerResponse::Handled
+                                     : httplib::Server::HandlerResponse::Unhandled;
+  });
   server_->Get("/healthz", [](const httplib::Request&, httplib::Response& response) {
     response.set_content("ok\n", kPlainText);
   });
-  server_->Get("/metrics", [&metrics](const httplib::Request&, httplib::Response& response) {
-    response.set_content(metrics.AsText(), kMetricsText);
-  });
+  server_->Get("/metrics",
+               [metrics = inside.metrics](const httplib::Request&, httplib::Response& response) {
+                 response.set_content(metrics(), kMetricsText);
+               });
 
-  port_ = BindHttp(*server_, options.http);
-  if (port_ < 0) throw InputError("cannot serve HTTP on " + options.http + "; is the port in use?");
-  listener_ = std::jthread([this] { server_->listen_after_bind(); });
-  // Until then it would not hear a stop.
-  while (!server_->is_running()) std::this_thread::yield();
+  listener_.emplace(*server_, options.http, kThreads);
+  spdlog::info("dashboard on {0}://{1}/ and metrics on {0}://{1}/metrics",
+               options.tls_certificate.empty() ? "http" : "https", listener_->address());
 }
 
-HttpServer::~HttpServer() { server_->stop(); }
+}  // namespace
 
-}  // namespace assay::coordinator
+std::unique_ptr<coordinator::Door> Open(const coordinator::Door::Inside& inside) {
+  return inside.options.http.empty() ? nullptr : std::make_unique<HttpDoor>(inside);
+}
+
+}  // namespace assay::http

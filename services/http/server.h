@@ -2,35 +2,12 @@
 // anyone. Without tokens, /metrics is for anyone too, and the dashboard for the owner.
 #pragma once
 
-#include <memory>
-#include <thread>
-
-#include "coordinator/access/access.h"
 #include "coordinator/coordinator.h"
-#include "coordinator/metrics.h"
-#include "http/site.h"
 
-namespace httplib {
-class Server;
-}
+namespace assay::http {
 
-namespace assay::coordinator {
+// Null if the options have no HTTP address. Throws InputError if that or the certificate cannot be
+// used.
+std::unique_ptr<coordinator::Door> Open(const coordinator::Door::Inside& inside);
 
-// Serves from construction to destruction.
-class HttpServer {
- public:
-  // Throws InputError if the address or the certificate cannot be used.
-  HttpServer(const Options& options, Access& access, const Metrics& metrics,
-             dashboard::StatusSource status);
-  ~HttpServer();
-
-  [[nodiscard]] int port() const { return port_; }
-
- private:
-  dashboard::Site site_;
-  std::unique_ptr<httplib::Server> server_;
-  int port_ = 0;
-  std::jthread listener_;
-};
-
-}  // namespace assay::coordinator
+}  // namespace assay::http

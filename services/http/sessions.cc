@@ -4,7 +4,7 @@
 
 #include "base/tokens.h"
 
-namespace assay::dashboard {
+namespace assay::http {
 
 std::string Sessions::Begin(const std::string& authorization) {
   constexpr size_t kSecretBytes = 32;
@@ -35,4 +35,4 @@ void Sessions::End(const std::string& secret) {
   std::erase_if(sessions_, [&](const Session& session) { return session.digest == digest; });
 }
 
-}  // namespace assay::dashboard
+}  // namespace assay::http

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-namespace assay::dashboard {
+namespace assay::http {
 
 // Thread-safe. They end with the process.
 class Sessions {
@@ -36,4 +36,4 @@ class Sessions {
   std::deque<Session> sessions_;
 };
 
-}  // namespace assay::dashboard
+}  // namespace assay::http

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace assay::dashboard {
+namespace assay::http {
 namespace {
 
 TEST(SessionsTest, LastsUntilItExpiresOrIsEnded) {
@@ -31,4 +31,4 @@ TEST(SessionsTest, OneTokenCannotCrowdOutAnother) {
 }
 
 }  // namespace
-}  // namespace assay::dashboard
+}  // namespace assay::http

@@ -3,12 +3,13 @@
 #include <httplib.h>
 #include <spdlog/fmt/fmt.h>
 
+#include "base/clock.h"
+#include "base/errors.h"
 #include "base/network/transport.h"
 #include "base/tokens.h"
 #include "dashboard/assets.h"
-#include "store/database.h"
 
-namespace assay::dashboard {
+namespace assay::http {
 namespace {
 
 constexpr std::string_view kDataPath = "/internal/";
@@ -19,10 +20,11 @@ struct Asset {
   std::string_view (*text)();
 };
 
-constexpr std::array kAssets{Asset{"/", "text/html; charset=utf-8", PageText},
-                             Asset{"/app.js", "text/javascript; charset=utf-8", ScriptText},
-                             Asset{"/app.css", "text/css; charset=utf-8", StyleText},
-                             Asset{"/icon.svg", "image/svg+xml", IconText}};
+constexpr std::array kAssets{
+    Asset{"/", "text/html; charset=utf-8", dashboard::PageText},
+    Asset{"/app.js", "text/javascript; charset=utf-8", dashboard::ScriptText},
+    Asset{"/app.css", "text/css; charset=utf-8", dashboard::StyleText},
+    Asset{"/icon.svg", "image/svg+xml", dashboard::IconText}};
 
 // The library would compress a plain body with Brotli at its slowest, which takes longer than all
 // the rest.
@@ -58,10 +60,11 @@ std::string SecretIn(const httplib::Request& request) {
 
 }  // namespace
 
-Site::Site(const coordinator::Options& options, coordinator::Access& access, StatusSource status)
+Site::Site(const coordinator::Options& options, coordinator::Access& access,
+           dashboard::StatusSource status)
     : options_(options),
       access_(access),
-      sessions_(coordinator::SystemTime),
+      sessions_(SystemTime),
       views_(options.database, std::move(status)) {}
 
 bool Site::Serve(const httplib::Request& request, httplib::Response& response) {
@@ -78,8 +81,8 @@ bool Site::Serve(const httplib::Request& request, httplib::Response& response) {
     ServeSession(request, response);
     return true;
   }
-  const Visitor visitor{RequireReader(request).name, ServerAddress(request),
-                        options_.tokens.empty() && IsLocal(options_.listen)};
+  const dashboard::Visitor visitor{RequireReader(request).name, ServerAddress(request),
+                                   options_.tokens.empty() && IsLocal(options_.listen)};
   if (!reads) throw InputError("the dashboard only reads");
   SendUncompressed(views_.Answer(view, request.params, visitor), "application/json", response);
   return true;
@@ -136,4 +139,4 @@ std::string Site::ServerAddress(const httplib::Request& request) const {
   return host == "0.0.0.0" || host == "[::]" ? HostAsked(request) + port : listen;
 }
 
-}  // namespace assay::dashboard
+}  // namespace assay::http

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "coordinator/access/access.h"
-#include "coordinator/coordinator.h"
+#include "coordinator/access/options.h"
 #include "dashboard/views.h"
 #include "http/sessions.h"
 
@@ -12,12 +12,13 @@ struct Request;
 struct Response;
 }  // namespace httplib
 
-namespace assay::dashboard {
+namespace assay::http {
 
 // Thread-safe.
 class Site {
  public:
-  Site(const coordinator::Options& options, coordinator::Access& access, StatusSource status);
+  Site(const coordinator::Options& options, coordinator::Access& access,
+       dashboard::StatusSource status);
 
   // False if the path is not the dashboard's. It reads no request's body. Throws what Access and
   // Views throw.
@@ -32,7 +33,7 @@ class Site {
   const coordinator::Options options_;
   coordinator::Access& access_;
   Sessions sessions_;
-  Views views_;
+  dashboard::Views views_;
 };
 
-}  // namespace assay::dashboard
+}  // namespace assay::http

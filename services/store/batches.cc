@@ -5,9 +5,10 @@
 
 #include "base/bounds.h"
 
-namespace assay::coordinator {
+namespace assay::store {
 namespace {
 
+constexpr const char* kNoSuchBatch = "there is no such batch; it may have been pruned";
 constexpr int kResultsAPage = 64;
 constexpr int64_t kBytesAPage = int64_t{1} << 20;
 constexpr int kUsualLimit = 100;
@@ -16,14 +17,10 @@ constexpr int kHighestLimit = 1000;
 constexpr int kBatchesARead = 200;
 
 // A coordinator may migrate the file while another process reads it.
-int SchemaVersion(Database& database) {
-  Rows row = database.Query("PRAGMA user_version");
-  row.Next();
-  return row[0].getInt();
-}
+int64_t SchemaVersion(Database& database) { return database.Numbers("PRAGMA user_version").at(0); }
 
 v1::Pair DetailsOf(Database& database, int64_t job) {
-  const int version = SchemaVersion(database);
+  const int64_t version = SchemaVersion(database);
   if (version < 3) return {};
   Rows row = database.Query(
       version < 6
@@ -33,17 +30,8 @@ v1::Pair DetailsOf(Database& database, int64_t job) {
   return row.Next() ? MessageIn<v1::Pair>(row[0]) : v1::Pair();
 }
 
-int64_t RowOf(Database& database, const std::string& batch_id) {
-  return database.Read([&] {
-    Rows row =
-        database.Query("SELECT id FROM batches WHERE name = ? AND total IS NOT NULL", batch_id);
-    if (!row.Next()) throw NotFound("there is no such batch");
-    return row[0].getInt64();
-  });
-}
-
 // The next few below the row `before`, which moves past them.
-std::vector<v1::Batch> OlderBatches(Database& database, int64_t& before) {
+std::vector<v1::Batch> OlderBatches(Database& database, int64_t& before, int most) {
   return database.Read([&] {
     const char* sql =
         SchemaVersion(database) < 2
@@ -52,7 +40,7 @@ std::vector<v1::Batch> OlderBatches(Database& database, int64_t& before) {
             : "SELECT id, name, created_at, settings, total, finished, user, cancelled_at NOT NULL "
               "FROM batches WHERE id < ? AND total IS NOT NULL ORDER BY id DESC LIMIT ?";
     std::vector<v1::Batch> batches;
-    for (Rows rows = database.Query(sql, before, kBatchesARead); rows.Next();) {
+    for (Rows rows = database.Query(sql, before, most); rows.Next();) {
       before = rows[0].getInt64();
       v1::Batch& batch = batches.emplace_back();
       batch.set_batch_id(rows[1].getString());
@@ -76,6 +64,21 @@ bool IsAskedFor(const v1::Settings& settings, const v1::ListBatchesRequest& requ
 }
 
 }  // namespace
+
+int64_t RowOf(Database& database, const std::string& batch_id) {
+  const std::vector<int64_t> rows = database.Read([&] {
+    return database.Numbers("SELECT id FROM batches WHERE name = ? AND total NOT NULL", batch_id);
+  });
+  if (rows.empty()) throw NotFound(kNoSuchBatch);
+  return rows.front();
+}
+
+v1::Batch FindBatch(Database& database, const std::string& batch_id) {
+  int64_t before = RowOf(database, batch_id) + 1;
+  const std::vector<v1::Batch> found = OlderBatches(database, before, 1);
+  if (found.empty() || found.front().batch_id() != batch_id) throw NotFound(kNoSuchBatch);
+  return found.front();
+}
 
 v1::Pair PairOf(Database& database, int64_t job) {
   Rows row = database.Query(
@@ -136,7 +139,7 @@ v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesReq
                                                      : RowOf(database, request.before_batch_id());
   v1::ListBatchesResponse page;
   for (int64_t bytes = 0;;) {
-    std::vector<v1::Batch> batches = OlderBatches(database, before);
+    std::vector<v1::Batch> batches = OlderBatches(database, before, kBatchesARead);
     if (batches.empty()) return page;
     for (v1::Batch& batch : batches) {
       if (!IsAskedFor(batch.settings(), request)) continue;
@@ -157,4 +160,4 @@ std::vector<std::string> NewestBatches(Database& database, size_t most) {
   return names;
 }
 
-}  // namespace assay::coordinator
+}  // namespace assay::store

@@ -8,7 +8,7 @@
 #include "assay/v1/audit_service.pb.h"
 #include "store/database.h"
 
-namespace assay::coordinator {
+namespace assay::store {
 
 struct ResultPage {
   int64_t total = 0;
@@ -16,6 +16,10 @@ struct ResultPage {
   // Each with its verdict, position and cursor. Empty only if there is no more so far.
   std::vector<v1::StreamResultsResponse> results;
 };
+
+// Both throw NotFound.
+int64_t RowOf(Database& database, const std::string& batch_id);
+v1::Batch FindBatch(Database& database, const std::string& batch_id);
 
 // As it was submitted. Call it only inside Database::Read or Write.
 v1::Pair PairOf(Database& database, int64_t job);
@@ -35,4 +39,4 @@ v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesReq
 // The ids of the newest audits, newest first.
 std::vector<std::string> NewestBatches(Database& database, size_t most);
 
-}  // namespace assay::coordinator
+}  // namespace assay::store

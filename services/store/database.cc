@@ -11,12 +11,11 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 
 #include "base/files/whole_file.h"
 #include "store/schema.h"
 
-namespace assay::coordinator {
+namespace assay::store {
 namespace {
 
 // For a backup or a query tool that holds the file for a moment.
@@ -100,10 +99,6 @@ std::string FreeBackupName(const std::string& database, size_t version) {
 }
 
 }  // namespace
-
-double SystemTime() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 Database::Database(const std::filesystem::path& path)
     : lock_(OpenOrMakePrivate(path), std::fclose) {
@@ -240,11 +235,10 @@ void Database::RequireSpace(int64_t bytes) {
   const uintmax_t file_bytes = fs::file_size(file, unknown);
   // Pages that are only in the log so far count, and free ones do not.
   const uintmax_t in_use = Read([&] {
-    Rows row = Query(
-        "SELECT (page_count - freelist_count) * page_size "
-        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size");
-    row.Next();
-    return row[0].getInt64();
+    return Numbers(
+               "SELECT (page_count - freelist_count) * page_size "
+               "FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
+        .at(0);
   });
   // Everything goes to the log first, and from there to the file.
   const uintmax_t needed = in_use + 2 * bytes + std::min(kMostReserve, disk.capacity / 8);
@@ -262,4 +256,4 @@ void Database::BackUp(const std::filesystem::path& copy) {
   });
 }
 
-}  // namespace assay::coordinator
+}  // namespace assay::store

@@ -15,13 +15,10 @@
 #include <optional>
 #include <unordered_map>
 
+#include "base/clock.h"
 #include "base/errors.h"
 
-namespace assay::coordinator {
-
-// Seconds since 1970.
-using Clock = std::function<double()>;
-double SystemTime();
+namespace assay::store {
 
 // What a database's files add to its name.
 inline constexpr std::array kDatabaseSuffixes{"", "-wal", "-shm", "-journal"};
@@ -58,7 +55,7 @@ class Database {
   struct ReadOnly {};
   Database(const std::filesystem::path& path, ReadOnly /*tag*/);
 
-  // Threads take turns. Only inside these may Query and Execute be called.
+  // Threads take turns. Only inside these, and only in this folder, is SQL run.
   template <typename Work>
   auto Read(const Work& work) {
     const std::lock_guard lock(mutex_);
@@ -76,6 +73,13 @@ class Database {
   template <typename... Values>
   void Execute(const char* sql, const Values&... values) {
     Query(sql, values...).Next();
+  }
+  // The first column of each row.
+  template <typename... Values>
+  std::vector<int64_t> Numbers(const char* sql, const Values&... values) {
+    std::vector<int64_t> numbers;
+    for (Rows rows = Query(sql, values...); rows.Next();) numbers.push_back(rows[0].getInt64());
+    return numbers;
   }
   [[nodiscard]] int64_t LastRowId() const { return connection_->getLastInsertRowid(); }
   // Grows when work that had run to its end is undone, because its commit failed.
@@ -140,4 +144,4 @@ Message MessageIn(const SQLite::Column& column) {
   return message;
 }
 
-}  // namespace assay::coordinator
+}  // namespace assay::store

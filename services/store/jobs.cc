@@ -6,7 +6,7 @@
 #include "store/batches.h"
 #include "verdict/policy.h"
 
-namespace assay::coordinator {
+namespace assay::store {
 namespace {
 
 constexpr size_t kLeaseBytes = 16;
@@ -19,27 +19,42 @@ Needs NeedsIn(const Rows& row, int first_column) {
 }  // namespace
 
 std::vector<int64_t> UnfinishedBatches(Database& database, int64_t first) {
-  std::vector<int64_t> batches;
-  Rows rows = database.Query(
+  return database.Numbers(
       "SELECT id FROM batches WHERE finished < total AND cancelled_at IS NULL AND id >= ?", first);
-  while (rows.Next()) batches.push_back(rows[0].getInt64());
-  return batches;
 }
 
-std::optional<Schedule::Batch> ReadUnfinishedBatch(Database& database, int64_t batch) {
+int64_t NextBatchRow(Database& database) {
+  return database.Numbers("SELECT max(id) FROM batches").at(0) + 1;
+}
+
+std::optional<OpenBatch> ReadUnfinishedBatch(Database& database, int64_t batch) {
   Rows row = database.Query(
-      "SELECT name, user, settings, total FROM batches "
+      "SELECT name, user, settings, total, created_at FROM batches "
       "WHERE id = ? AND finished < total AND cancelled_at IS NULL",
       batch);
   if (!row.Next()) return std::nullopt;
-  Schedule::Batch found{row[0].getString(), row[1].getString(), MessageIn<v1::Settings>(row[2]),
-                        row[3].getInt64()};
+  OpenBatch found{row[0].getString(), row[1].getString(), MessageIn<v1::Settings>(row[2]),
+                  row[3].getInt64(), row[4].getDouble()};
   Rows kinds = database.Query(
       "SELECT needs_compiler, needs_memory, lapses, count(*) FROM jobs INDEXED BY queued_jobs "
       "WHERE batch = ? AND state = 'queued' GROUP BY 1, 2, 3",
       batch);
   while (kinds.Next()) found.queued[NeedsIn(kinds, 0)] = kinds[3].getInt64();
   return found;
+}
+
+std::optional<OpenBatch> MarkCancelled(Database& database, int64_t batch, double now) {
+  Rows row = database.Query(
+      "UPDATE batches SET cancelled_at = coalesce(cancelled_at, ?) "
+      "WHERE id = ? AND finished < total RETURNING name, settings",
+      now, batch);
+  if (!row.Next()) return std::nullopt;
+  return OpenBatch{.name = row[0].getString(), .settings = MessageIn<v1::Settings>(row[1])};
+}
+
+std::vector<int64_t> HalfCancelledBatches(Database& database) {
+  return database.Numbers(
+      "SELECT id FROM batches WHERE finished < total AND cancelled_at NOT NULL");
 }
 
 std::vector<OpenJob> LeasedJobs(Database& database, int64_t batch) {
@@ -68,10 +83,9 @@ std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most) {
   return jobs;
 }
 
-OpenJob NextJob(Database& database, const Schedule::Choice& choice, const std::string& follows) {
-  const Needs& needs = choice.needs;
+OpenJob NextJob(Database& database, int64_t batch, const Needs& needs, const std::string& follows) {
   const auto job_in = [&](const Rows& row) {
-    return OpenJob{row[0].getInt64(), choice.batch, row[1].getString(), needs, row[2].getInt()};
+    return OpenJob{row[0].getInt64(), batch, row[1].getString(), needs, row[2].getInt()};
   };
   if (!follows.empty()) {
     Rows alike = database.Query(
@@ -80,15 +94,14 @@ OpenJob NextJob(Database& database, const Schedule::Choice& choice, const std::s
         "AND reference = (SELECT reference FROM jobs WHERE lease = ? AND batch = ?) "
         "AND needs_compiler = ? AND needs_memory = ? AND lapses = ? "
         "ORDER BY effort DESC, id LIMIT 1",
-        choice.batch, follows, choice.batch, static_cast<int>(needs.compiler), needs.memory_bytes,
-        needs.lapses);
+        batch, follows, batch, static_cast<int>(needs.compiler), needs.memory_bytes, needs.lapses);
     if (alike.Next()) return job_in(alike);
   }
   Rows next = database.Query(
       "SELECT id, kernel_id, attempts FROM jobs INDEXED BY queued_jobs "
       "WHERE batch = ? AND state = 'queued' AND needs_compiler = ? AND needs_memory = ? "
       "AND lapses = ? ORDER BY effort DESC, earlier_of_task, id LIMIT 1",
-      choice.batch, static_cast<int>(needs.compiler), needs.memory_bytes, needs.lapses);
+      batch, static_cast<int>(needs.compiler), needs.memory_bytes, needs.lapses);
   if (!next.Next()) throw ServiceError("a queued job is not in the database");
   return job_in(next);
 }
@@ -158,4 +171,29 @@ void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& ver
   database.Execute("UPDATE batches SET finished = finished + 1 WHERE id = ?", job.batch);
 }
 
-}  // namespace assay::coordinator
+bool WasReported(Database& database, const std::string& lease) {
+  return database.Query("SELECT 1 FROM jobs WHERE lease = ? AND state = 'done'", lease).Next();
+}
+
+bool HasReuseKeyBetween(Database& database, const std::string& low, const std::string& high) {
+  Rows row = database.Query(
+      "SELECT 1 FROM verdicts INDEXED BY reusable_verdicts "
+      "WHERE reuse_key > ? AND reuse_key < ? LIMIT 1",
+      low, high);
+  return row.Next();
+}
+
+std::optional<v1::Verdict> VerdictWithReuseKey(Database& database, const std::string& key) {
+  // A batch that is being pruned has no total.
+  Rows row = database.Query(
+      "SELECT name, verdict FROM verdicts INDEXED BY reusable_verdicts "
+      "JOIN batches ON batches.id = batch WHERE reuse_key = ? AND total IS NOT NULL "
+      "ORDER BY verdicts.id DESC LIMIT 1",
+      key);
+  if (!row.Next()) return std::nullopt;
+  auto verdict = MessageIn<v1::Verdict>(row[1]);
+  verdict.set_reused_from(row[0].getString());
+  return verdict;
+}
+
+}  // namespace assay::store

@@ -1,11 +1,41 @@
 // The queue's changes to the database. Call them only inside Database::Read or Write.
 #pragma once
 
-#include "assay/v1/worker_service.pb.h"
-#include "coordinator/schedule/schedule.h"
+#include <map>
+#include <tuple>
+
+#include "assay/v1/audit_service.pb.h"
 #include "store/database.h"
 
-namespace assay::coordinator {
+namespace assay::store {
+
+// What a job seems to need. Unlike a batch's requirements, it holds the job back only while some
+// worker has it: any device can at least say that it cannot judge the job.
+struct Needs {
+  // A card, and nvcc.
+  bool compiler = false;
+  // A card with this much memory. 1 is any card.
+  int64_t memory_bytes = 0;
+  // How many of its leases have lapsed.
+  int lapses = 0;
+
+  bool operator<(const Needs& other) const {
+    return std::tie(compiler, memory_bytes, lapses) <
+           std::tie(other.compiler, other.memory_bytes, other.lapses);
+  }
+};
+
+// A batch that has jobs without a verdict.
+struct OpenBatch {
+  std::string name;
+  std::string user;
+  v1::Settings settings;
+  int64_t total = 0;
+  // In seconds since 1970.
+  double submitted_at = 0;
+  // No count is 0.
+  std::map<Needs, int64_t> queued;
+};
 
 // A job that has no verdict yet.
 struct OpenJob {
@@ -35,16 +65,22 @@ struct JobFacts {
 
 // Those that are not cancelled, from this row on.
 std::vector<int64_t> UnfinishedBatches(Database& database, int64_t first);
-// Without the count of its running jobs. Nothing if it is finished, cancelled or gone.
-std::optional<Schedule::Batch> ReadUnfinishedBatch(Database& database, int64_t batch);
+int64_t NextBatchRow(Database& database);
+// Nothing if it is finished, cancelled or gone.
+std::optional<OpenBatch> ReadUnfinishedBatch(Database& database, int64_t batch);
+
+// Returns its name and settings, or nothing if it is finished or gone.
+std::optional<OpenBatch> MarkCancelled(Database& database, int64_t batch, double now);
+// Those that are marked so, and still have jobs without a verdict.
+std::vector<int64_t> HalfCancelledBatches(Database& database);
 
 std::vector<OpenJob> LeasedJobs(Database& database, int64_t batch);
 std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most);
 
-// The queued job of the chosen kind with the most effort. Among equals the tasks take turns, so
+// The queued job with these needs and the most effort. Among equals the tasks take turns, so
 // that each slot starts on its own task and its judge has more to do. If the job that had the lease
 // `follows` is of this batch, jobs with its task go first.
-OpenJob NextJob(Database& database, const Schedule::Choice& choice, const std::string& follows);
+OpenJob NextJob(Database& database, int64_t batch, const Needs& needs, const std::string& follows);
 
 // Whether its batch has a queued job with the same task.
 bool HasMoreOfTask(Database& database, const OpenJob& job);
@@ -61,4 +97,12 @@ void QueueAgain(Database& database, const OpenJob& job);
 void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now,
                   const std::optional<std::string>& reuse_key = std::nullopt);
 
-}  // namespace assay::coordinator
+// Whether a verdict was stored under this lease.
+bool WasReported(Database& database, const std::string& lease);
+
+// Whether some verdict's reuse key lies between these.
+bool HasReuseKeyBetween(Database& database, const std::string& low, const std::string& high);
+// The newest, with `reused_from` set.
+std::optional<v1::Verdict> VerdictWithReuseKey(Database& database, const std::string& key);
+
+}  // namespace assay::store

@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace assay::coordinator {
+namespace assay::store {
 namespace {
 
 constexpr int kJobsAWrite = 200;
@@ -28,12 +28,6 @@ bool RemoveSomeJobs(Database& database, int64_t batch) {
   return !jobs.empty();
 }
 
-std::vector<int64_t> Ids(Rows rows) {
-  std::vector<int64_t> ids;
-  while (rows.Next()) ids.push_back(rows[0].getInt64());
-  return ids;
-}
-
 }  // namespace
 
 void RemoveBatch(Database& database, int64_t batch) {
@@ -48,17 +42,17 @@ void RemoveBatch(Database& database, int64_t batch) {
 void RemoveIncompleteBatches(Database& database, const std::atomic<int>& live_submissions) {
   const std::vector<int64_t> batches = database.Read([&] {
     if (live_submissions > 0) return std::vector<int64_t>();
-    return Ids(database.Query("SELECT id FROM batches WHERE total IS NULL"));
+    return database.Numbers("SELECT id FROM batches WHERE total IS NULL");
   });
   for (const int64_t batch : batches) RemoveBatch(database, batch);
 }
 
 std::vector<int64_t> BatchesFinishedBy(Database& database, double time) {
   return database.Read([&] {
-    return Ids(database.Query(
+    return database.Numbers(
         "SELECT id FROM batches WHERE created_at <= ?1 AND finished = total AND ?1 >= "
         "(SELECT finished_at FROM verdicts WHERE batch = batches.id ORDER BY id DESC LIMIT 1)",
-        time));
+        time);
   });
 }
 
@@ -81,4 +75,4 @@ v1::PruneBatchesResponse PruneBatches(Database& database, double finished_by,
   return pruned;
 }
 
-}  // namespace assay::coordinator
+}  // namespace assay::store

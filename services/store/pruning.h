@@ -7,7 +7,7 @@
 #include "assay/v1/audit_service.pb.h"
 #include "store/database.h"
 
-namespace assay::coordinator {
+namespace assay::store {
 
 // The batch must have no total, so that nothing else sees it. Sources that only it uses go too.
 void RemoveBatch(Database& database, int64_t batch);
@@ -23,4 +23,4 @@ std::vector<int64_t> BatchesFinishedBy(Database& database, double time);
 v1::PruneBatchesResponse PruneBatches(Database& database, double finished_by,
                                       const std::stop_token& stop = {});
 
-}  // namespace assay::coordinator
+}  // namespace assay::store

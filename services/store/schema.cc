@@ -9,7 +9,7 @@
 #include "assay/v1/audit_service.pb.h"
 #include "base/errors.h"
 
-namespace assay::coordinator {
+namespace assay::store {
 namespace {
 
 constexpr int kApplicationId = 0x41535359;  // "ASSY"
@@ -241,4 +241,4 @@ void RequireKnownSchema(SQLite::Database& database) {
   if (SchemaVersionOf(database) == 0) throw InputError(database.getFilename() + " is empty");
 }
 
-}  // namespace assay::coordinator
+}  // namespace assay::store

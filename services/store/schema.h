@@ -3,7 +3,7 @@
 
 #include <SQLiteCpp/Database.h>
 
-namespace assay::coordinator {
+namespace assay::store {
 
 // Gives a new connection `details_of(entry_point, candidate_entry_point, task)`, which turns those
 // columns of versions 3 to 5 into `jobs.details`.
@@ -20,4 +20,4 @@ void Migrate(SQLite::Database& database);
 // Throws InputError unless the file is ours, and of this schema version or an earlier one.
 void RequireKnownSchema(SQLite::Database& database);
 
-}  // namespace assay::coordinator
+}  // namespace assay::store

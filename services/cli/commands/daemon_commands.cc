@@ -5,6 +5,7 @@
 #include "base/pause.h"
 #include "cli/flags/commands.h"
 #include "gpu_worker/daemon/worker.h"
+#include "http/server.h"
 
 namespace assay::cli {
 
@@ -12,7 +13,7 @@ int ServeCoordinator(const Flags& flags, const Signals& signals) {
   coordinator::Options options = flags.coordinator;
   options.database = flags.source.database;
   options.keep_seconds = flags.days * kSecondsADay;
-  const coordinator::Coordinator coordinator(options);
+  const coordinator::Coordinator coordinator(options, http::Open);
   while (Pause(signals.any(), kMaxTimeoutSeconds)) {
   }
   spdlog::info("stopping");

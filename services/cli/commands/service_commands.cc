@@ -22,13 +22,13 @@ std::string Counted(int64_t count, const char* one, const char* many) {
 
 v1::PruneBatchesResponse PruneFile(const std::string& path, double age,
                                    const std::stop_token& stop) {
-  const double finished_by = coordinator::SystemTime() - age;
+  const double finished_by = SystemTime() - age;
   {
     // Opening it to write would migrate an older file, and make one that is missing.
-    coordinator::Database reader(path, coordinator::Database::ReadOnly());
+    store::Database reader(path, store::Database::ReadOnly());
     if (BatchesFinishedBy(reader, finished_by).empty()) return {};
   }
-  coordinator::Database database(path);
+  store::Database database(path);
   return PruneBatches(database, finished_by, stop);
 }
 
@@ -63,8 +63,7 @@ int Prune(const Flags& flags, const Signals& signals) {
 int BackUp(const Flags& flags, const Signals& /*signals*/) {
   if (std::error_code absent; !std::filesystem::exists(flags.output, absent))
     RequireNoDatabase("the copy", flags.output);
-  coordinator::Database(flags.source.database, coordinator::Database::ReadOnly())
-      .BackUp(flags.output);
+  store::Database(flags.source.database, store::Database::ReadOnly()).BackUp(flags.output);
   Print("Wrote " + Printable(flags.output) + ".\n");
   return kAllPassed;
 }

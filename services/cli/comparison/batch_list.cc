@@ -13,9 +13,9 @@ namespace assay::cli::diff {
 void ForEachBatch(const Location& location, const Labels& labels, const std::string& before,
                   const std::stop_token& stop, const std::function<bool(const v1::Batch&)>& take) {
   std::optional<Client> client;
-  std::optional<coordinator::Database> database;
+  std::optional<store::Database> database;
   if (location.server.empty()) {
-    database.emplace(location.database, coordinator::Database::ReadOnly());
+    database.emplace(location.database, store::Database::ReadOnly());
   } else {
     client.emplace(location.endpoint(), stop);
   }

@@ -55,7 +55,7 @@ std::set<std::string> InputsOf(const Flags& flags) try {
                                flags.worker.python, source.IsFile() ? source.batch : ""};
   if (!source.database.empty()) {
     inputs.insert(source.database);
-    for (const char* suffix : coordinator::kDatabaseSuffixes)
+    for (const char* suffix : store::kDatabaseSuffixes)
       inputs.insert(LinkTarget(source.database).string() + suffix);
   }
   std::vector<std::string> paths = flags.paths;
@@ -111,7 +111,7 @@ bool IsSameOutput(const std::string& one, const std::string& other) {
 
 void RequireNoDatabase(const char* what, const std::string& path) {
   const std::string target = LinkTarget(path);
-  for (const std::string_view suffix : coordinator::kDatabaseSuffixes) {
+  for (const std::string_view suffix : store::kDatabaseSuffixes) {
     if (!target.ends_with(suffix)) continue;
     const std::string database = target.substr(0, target.size() - suffix.size());
     if (FirstBytesOf(database).starts_with("SQLite format 3")) {

@@ -45,7 +45,7 @@ class DatabaseSource : public Source {
  public:
   DatabaseSource(const Location& location, std::stop_token stop)
       : Source(location),
-        database_(location.database, coordinator::Database::ReadOnly()),
+        database_(location.database, store::Database::ReadOnly()),
         stop_(std::move(stop)) {
     if (location_.batch != "latest") return;
     const std::vector<std::string> newest = NewestBatches(database_, 1);
@@ -56,7 +56,7 @@ class DatabaseSource : public Source {
   void Read(bool wait, Results& results, const std::function<void()>& on_progress) override {
     results.batch_id = location_.batch;
     for (int64_t cursor = 0;;) {
-      coordinator::ResultPage page = PageAfter(cursor);
+      store::ResultPage page = PageAfter(cursor);
       results.total = page.total;
       for (v1::StreamResultsResponse& result : page.results) {
         Redecide(results.by_position[result.position()] = std::move(*result.mutable_verdict()));
@@ -71,7 +71,7 @@ class DatabaseSource : public Source {
   }
 
  private:
-  coordinator::ResultPage PageAfter(int64_t cursor) {
+  store::ResultPage PageAfter(int64_t cursor) {
     if (auto page = ReadResults(database_, location_.batch, cursor)) return std::move(*page);
     const std::vector<std::string> newest = NewestBatches(database_, kBatchesNamed);
     if (newest.empty()) throw NotFound(location_.database + " has no batches");
@@ -83,7 +83,7 @@ class DatabaseSource : public Source {
     return ReadKernel(database_, location_.batch, id);
   }
 
-  coordinator::Database database_;
+  store::Database database_;
   std::stop_token stop_;
 };
 

@@ -25,14 +25,8 @@ v1::Verdict ServiceFault(const std::string& message) {
   return verdict;
 }
 
-double SubmissionTime(Database& database, int64_t batch) {
-  Rows row = database.Query("SELECT created_at FROM batches WHERE id = ?", batch);
-  row.Next();
-  return row[0].getDouble();
-}
-
 // Sets every field that is the coordinator's, whatever it held.
-void Decide(const OpenJob& job, const JobFacts& facts, const v1::Settings& settings,
+void Decide(const store::OpenJob& job, const store::JobFacts& facts, const v1::Settings& settings,
             v1::Verdict& verdict) {
   verdict.set_id(job.kernel_id);
   verdict.set_attempts(job.attempts);
@@ -66,19 +60,15 @@ void Queue::Change(const std::function<void()>& work) {
   });
 }
 
-Queue::Queue(Database& database, const Fleet& fleet, Clock clock, QueueListener& listener,
-             Options options)
+Queue::Queue(store::Database& database, const Fleet& fleet, WallClock clock,
+             QueueListener& listener, Options options)
     : database_(database),
       fleet_(fleet),
       clock_(std::move(clock)),
       listener_(listener),
       options_(options) {
   database_.Read([&] {
-    if (!options_.resume_earlier_jobs) {
-      Rows newest = database_.Query("SELECT max(id) FROM batches");
-      newest.Next();
-      first_batch_ = newest[0].getInt64() + 1;
-    }
+    if (!options_.resume_earlier_jobs) first_batch_ = NextBatchRow(database_);
     ReloadIfStale();
   });
 }
@@ -94,16 +84,16 @@ void Queue::ReloadIfStale() {
 }
 
 void Queue::Load(int64_t batch, const std::map<std::string, Held>& earlier) {
-  std::optional<Schedule::Batch> found = ReadUnfinishedBatch(database_, batch);
-  if (!found) return;
-  found->submitted_at = SubmissionTime(database_, batch);
-  for (const OpenJob& job : LeasedJobs(database_, batch)) {
+  std::optional<store::OpenBatch> stored = ReadUnfinishedBatch(database_, batch);
+  if (!stored) return;
+  Schedule::Batch found{std::move(*stored)};
+  for (const store::OpenJob& job : LeasedJobs(database_, batch)) {
     const auto known = earlier.find(job.lease);
     held_[job.lease] = {
         job, known != earlier.end() ? known->second.expiry : clock_() + options_.lease_seconds};
-    ++found->running;
+    ++found.running;
   }
-  schedule_.Add(batch, std::move(*found));
+  schedule_.Add(batch, std::move(found));
 }
 
 void Queue::RequireRoom(int64_t jobs) {
@@ -118,7 +108,7 @@ void Queue::ThrowIfFull(int64_t jobs) const {
   if (schedule_.queued() + jobs <= options_.max_queued &&
       schedule_.batches().size() < kMaxUnfinishedBatches)
     return;
-  throw NoRoom(fmt::format(
+  throw store::NoRoom(fmt::format(
       "the queue is full: {} pairs wait in {} batches, and the limits are {} and {}; submit again "
       "later",
       schedule_.queued(), schedule_.batches().size(), options_.max_queued, kMaxUnfinishedBatches));
@@ -160,8 +150,8 @@ std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device&
     for (size_t bytes = 0; reused.size() < kVerdictsReusedAWrite && bytes < kBytesReusedAWrite;) {
       const std::optional<Schedule::Choice> choice = schedule_.Choose(acceptable);
       if (!choice) return;
-      OpenJob job = NextJob(database_, *choice, follows);
-      JobFacts facts = FactsOf(database_, job);
+      store::OpenJob job = NextJob(database_, choice->batch, choice->needs, follows);
+      store::JobFacts facts = FactsOf(database_, job);
       // No reading could be newer than a batch from before the clock was set back.
       if (packages != nullptr && facts.submitted_at <= clock_() &&
           NeedsNewerPackages(database_, facts, schedule_.batches().at(job.batch).settings,
@@ -184,7 +174,7 @@ std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device&
   return leased;
 }
 
-v1::Job Queue::HandOut(OpenJob job, const std::string& worker) {
+v1::Job Queue::HandOut(store::OpenJob job, const std::string& worker) {
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
   v1::Job leased;
   leased.set_batch_id(batch.name);
@@ -196,7 +186,7 @@ v1::Job Queue::HandOut(OpenJob job, const std::string& worker) {
   return leased;
 }
 
-std::optional<Queue::Settlement> Queue::Reuse(const OpenJob& job, JobFacts facts,
+std::optional<Queue::Settlement> Queue::Reuse(const store::OpenJob& job, store::JobFacts facts,
                                               const v1::Device& device,
                                               const v1::Environment& environment) {
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
@@ -234,8 +224,7 @@ bool Queue::Report(const std::string& lease, v1::Verdict evidence, const v1::Dev
     if (auto held = held_.extract(lease)) {
       settlement = Settle(held.mapped().job, std::move(evidence), device);
     } else {
-      repeated =
-          database_.Query("SELECT 1 FROM jobs WHERE lease = ? AND state = 'done'", lease).Next();
+      repeated = WasReported(database_, lease);
     }
   });
   if (settlement) Announce(*settlement);
@@ -246,7 +235,7 @@ void Queue::Release(const std::string& lease) {
   Change([&] {
     auto held = held_.extract(lease);
     if (!held) return;
-    OpenJob& job = held.mapped().job;
+    store::OpenJob& job = held.mapped().job;
     --job.attempts;
     QueueAgain(database_, job);
     schedule_.Stop(job.batch, job.needs);
@@ -263,7 +252,7 @@ void Queue::ExpireLeases() {
         ++held;
         continue;
       }
-      OpenJob job = held->second.job;
+      store::OpenJob job = held->second.job;
       held = held_.erase(held);
       job.lease.clear();
       const bool every_time = ++job.needs.lapses >= options_.max_attempts;
@@ -281,9 +270,9 @@ void Queue::ExpireLeases() {
   }
 }
 
-Queue::Settlement Queue::Settle(OpenJob job, v1::Verdict verdict, const v1::Device& device) {
+Queue::Settlement Queue::Settle(store::OpenJob job, v1::Verdict verdict, const v1::Device& device) {
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
-  const JobFacts facts = FactsOf(database_, job);
+  const store::JobFacts facts = FactsOf(database_, job);
   Decide(job, facts, batch.settings, verdict);
   bool retry = verdict.outcome() == v1::OUTCOME_ERROR;
   if (!device.name().empty() && IsAudit(batch.settings)) {
@@ -321,22 +310,18 @@ int64_t Queue::Cancel(int64_t batch) {
     std::string batch_id;
     std::vector<v1::Verdict> verdicts;
     Change([&] {
-      Rows row = database_.Query(
-          "SELECT name, settings FROM batches WHERE id = ? AND finished < total", batch);
-      if (!row.Next()) return;
-      batch_id = row[0].getString();
-      const auto settings = MessageIn<v1::Settings>(row[1]);
-      database_.Execute("UPDATE batches SET cancelled_at = coalesce(cancelled_at, ?) WHERE id = ?",
-                        clock_(), batch);
+      const std::optional<store::OpenBatch> marked = MarkCancelled(database_, batch, clock_());
+      if (!marked) return;
+      batch_id = marked->name;
       schedule_.Remove(batch);
-      std::vector<OpenJob> jobs = LeasedJobs(database_, batch);
-      for (OpenJob& job : QueuedJobs(database_, batch, kJobsCancelledAWrite))
+      std::vector<store::OpenJob> jobs = LeasedJobs(database_, batch);
+      for (store::OpenJob& job : QueuedJobs(database_, batch, kJobsCancelledAWrite))
         jobs.push_back(std::move(job));
-      for (OpenJob& job : jobs) {
+      for (store::OpenJob& job : jobs) {
         held_.erase(std::exchange(job.lease, ""));
         v1::Verdict& verdict = verdicts.emplace_back(ServiceFault("the batch was cancelled"));
         verdict.set_cancelled(true);
-        Decide(job, FactsOf(database_, job), settings, verdict);
+        Decide(job, FactsOf(database_, job), marked->settings, verdict);
         StoreVerdict(database_, job, verdict, clock_());
       }
     });
@@ -347,13 +332,8 @@ int64_t Queue::Cancel(int64_t batch) {
 }
 
 void Queue::FinishCancelling() {
-  std::vector<int64_t> batches;
-  database_.Read([&] {
-    Rows rows =
-        database_.Query("SELECT id FROM batches WHERE finished < total AND cancelled_at NOT NULL");
-    while (rows.Next()) batches.push_back(rows[0].getInt64());
-  });
-  for (const int64_t batch : batches) Cancel(batch);
+  for (const int64_t batch : database_.Read([&] { return HalfCancelledBatches(database_); }))
+    Cancel(batch);
 }
 
 Queue::Depth Queue::Measure() {

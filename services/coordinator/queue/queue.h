@@ -6,6 +6,7 @@
 #include <string>
 
 #include "coordinator/schedule/fleet.h"
+#include "coordinator/schedule/schedule.h"
 #include "store/jobs.h"
 
 namespace assay::coordinator {
@@ -51,7 +52,7 @@ class Queue {
     bool too_old = false;
   };
 
-  Queue(Database& database, const Fleet& fleet, Clock clock, QueueListener& listener,
+  Queue(store::Database& database, const Fleet& fleet, WallClock clock, QueueListener& listener,
         Options options);
 
   // Throws NoRoom if another batch of so many jobs would overfill the queue.
@@ -98,7 +99,7 @@ class Queue {
 
  private:
   struct Held {
-    OpenJob job;
+    store::OpenJob job;
     double expiry = 0;
   };
   // What a write did to a job, to be told once it is on disk.
@@ -117,15 +118,15 @@ class Queue {
 
   [[nodiscard]] bool IsSuspect(const Needs& needs) const;
   [[nodiscard]] bool HoldsSuspect(const std::string& worker) const;
-  v1::Job HandOut(OpenJob job, const std::string& worker);
-  std::optional<Settlement> Reuse(const OpenJob& job, JobFacts facts, const v1::Device& device,
-                                  const v1::Environment& environment);
-  Settlement Settle(OpenJob job, v1::Verdict verdict, const v1::Device& device);
+  v1::Job HandOut(store::OpenJob job, const std::string& worker);
+  std::optional<Settlement> Reuse(const store::OpenJob& job, store::JobFacts facts,
+                                  const v1::Device& device, const v1::Environment& environment);
+  Settlement Settle(store::OpenJob job, v1::Verdict verdict, const v1::Device& device);
   void Announce(const Settlement& settlement);
 
-  Database& database_;
+  store::Database& database_;
   const Fleet& fleet_;
-  const Clock clock_;
+  const WallClock clock_;
   QueueListener& listener_;
   const Options options_;
   int64_t first_batch_ = 0;

@@ -94,14 +94,14 @@ TEST_F(StoreTest, APrivateQueueLeavesEarlierJobsAlone) {
 
 TEST_F(StoreTest, RefusesAFileThatIsInUseOrNotItsOwn) {
   const auto refusal = [](const char* text) { return ThrowsMessage<InputError>(HasSubstr(text)); };
-  EXPECT_THAT([&] { Database{path_}; }, refusal("in use by another coordinator"));
+  EXPECT_THAT([&] { store::Database{path_}; }, refusal("in use by another coordinator"));
 
   const std::filesystem::path other = folder_.path() / "other";
   SQLite::Database(other.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)
       .exec("CREATE TABLE mine (x)");
-  EXPECT_THAT([&] { Database{other}; }, refusal("another program's"));
+  EXPECT_THAT([&] { store::Database{other}; }, refusal("another program's"));
   std::ofstream(other) << "Notes that must not be overwritten, long enough to be read as a header.";
-  EXPECT_THAT([&] { Database{other}; }, refusal("not a database"));
+  EXPECT_THAT([&] { store::Database{other}; }, refusal("not a database"));
 
   database_->Execute("PRAGMA user_version = 999");
   EXPECT_THAT([&] { Restart(); }, refusal("schema version 999"));
@@ -155,7 +155,7 @@ TEST_F(StoreTest, GivesBackAPairBeforeAndAfterItsVerdict) {
 
 TEST_F(StoreTest, AReaderFollowsARunningCoordinatorAndCannotWrite) {
   const std::string batch = Submit({"a"});
-  Database reader(path_, Database::ReadOnly());
+  store::Database reader(path_, store::Database::ReadOnly());
   EXPECT_EQ(ReadResults(reader, batch, 0).value().finished, 0);
   queue_->Report(Lease(), Evidence(v1::OUTCOME_PASS));
   EXPECT_EQ(ReadResults(reader, batch, 0).value().finished, 1);
@@ -164,7 +164,7 @@ TEST_F(StoreTest, AReaderFollowsARunningCoordinatorAndCannotWrite) {
 
 TEST_F(StoreTest, AReaderRefusesAFileThatItCannotUnderstand) {
   const auto refusal = [](const std::filesystem::path& path, const char* cause) {
-    EXPECT_THAT([&] { Database(path, Database::ReadOnly()); },
+    EXPECT_THAT([&] { store::Database(path, store::Database::ReadOnly()); },
                 ThrowsMessage<InputError>(HasSubstr(cause)));
   };
   const std::filesystem::path other = folder_.path() / "other";
@@ -182,7 +182,11 @@ TEST_F(StoreTest, AReaderRefusesAFileThatItCannotUnderstand) {
 TEST_F(StoreTest, AResendNeedsNoRoomInAFullQueue) {
   Restart({.max_queued = 3});
   const std::string batch = Submit({"a", "b"}, "key");
-  EXPECT_THAT([&] { Submit({"a", "b"}); }, ThrowsMessage<NoRoom>(HasSubstr("the queue is full")));
+  EXPECT_THAT(
+      [&] {
+        Submit({"a", "b"});
+      },
+      ThrowsMessage<store::NoRoom>(HasSubstr("the queue is full")));
   EXPECT_THAT([&] { Submit(Ids(4)); }, ThrowsMessage<InputError>(HasSubstr("at most 3 pairs")));
   Submit({"c"});
   EXPECT_EQ(Submit({"a", "b"}, "key"), batch);
@@ -196,7 +200,7 @@ TEST_F(StoreTest, SubmissionsThatArriveTogetherCannotOverfillTheQueue) {
   Submission slow(*database_, *queue_, {}, now_);
   slow.Add(ChunkOf({"a", "b"}));
   Submit({"c", "d"});
-  EXPECT_THROW(slow.Finish(), NoRoom);
+  EXPECT_THROW(slow.Finish(), store::NoRoom);
   EXPECT_EQ(queue_->Measure().queued, 2);
 }
 
@@ -213,10 +217,10 @@ TEST_F(StoreTest, AFullDiskRefusesABatchAndKeepsAVerdictForLater) {
   const std::string batch = Submit({"a"});
   const std::string lease = Lease();
   database_->Execute("PRAGMA max_page_count = 1");
-  EXPECT_THAT([&] { Submit(Ids(2000)); }, ThrowsMessage<NoRoom>(HasSubstr("is full")));
+  EXPECT_THAT([&] { Submit(Ids(2000)); }, ThrowsMessage<store::NoRoom>(HasSubstr("is full")));
   v1::Verdict large = Evidence(v1::OUTCOME_PASS);
   large.add_notes(std::string(100'000, 'x'));
-  EXPECT_THROW(queue_->Report(lease, large), NoRoom);
+  EXPECT_THROW(queue_->Report(lease, large), store::NoRoom);
   EXPECT_TRUE(queue_->Renew(lease));
 
   database_->Execute("PRAGMA max_page_count = 1000000");

@@ -40,7 +40,7 @@ bool RanToAProperEnd(const v1::Verdict& verdict, bool fail_fast) {
 
 // A submitter who chose the seed knew the probes, and could have fitted the candidate to them.
 // Timed calls are further probes.
-bool SharesVerdicts(const JobFacts& facts, const v1::Settings& settings) {
+bool SharesVerdicts(const store::JobFacts& facts, const v1::Settings& settings) {
   return facts.seed_drawn && !settings.time() && IsAudit(settings);
 }
 
@@ -48,7 +48,7 @@ bool SharesVerdicts(const JobFacts& facts, const v1::Settings& settings) {
 std::string KeyPrefix(int64_t candidate_row) { return fmt::format("{:012x}", candidate_row); }
 
 // Nothing for a job that neither gives nor takes stored verdicts.
-std::optional<std::string> KeyFor(const JobFacts& facts, const v1::Settings& settings,
+std::optional<std::string> KeyFor(const store::JobFacts& facts, const v1::Settings& settings,
                                   const std::string& device, const v1::Environment& environment) {
   if (!SharesVerdicts(facts, settings) || environment.build().empty() ||
       environment.packages() == kUnreadPackages)
@@ -73,45 +73,33 @@ std::optional<std::string> KeyFor(const JobFacts& facts, const v1::Settings& set
 
 }  // namespace
 
-std::optional<std::string> ReuseKeyOf(const v1::Verdict& verdict, const JobFacts& facts,
+std::optional<std::string> ReuseKeyOf(const v1::Verdict& verdict, const store::JobFacts& facts,
                                       const v1::Settings& settings) {
   if (!IsPassOrFail(verdict.outcome()) || !RanToAProperEnd(verdict, settings.fail_fast()))
     return std::nullopt;
   return KeyFor(facts, settings, verdict.device(), verdict.environment());
 }
 
-bool NeedsNewerPackages(Database& database, const JobFacts& facts, const v1::Settings& settings,
-                        double read_at) {
+bool NeedsNewerPackages(store::Database& database, const store::JobFacts& facts,
+                        const v1::Settings& settings, double read_at) {
   if (!SharesVerdicts(facts, settings) || read_at >= facts.submitted_at) return false;
   if (std::isinf(read_at)) return true;
-  return !settings.fresh() &&
-         database
-             .Query(
-                 "SELECT 1 FROM verdicts INDEXED BY reusable_verdicts "
-                 "WHERE reuse_key > ? AND reuse_key < ? LIMIT 1",
-                 KeyPrefix(facts.candidate_row), KeyPrefix(facts.candidate_row + 1))
-             .Next();
+  return !settings.fresh() && HasReuseKeyBetween(database, KeyPrefix(facts.candidate_row),
+                                                 KeyPrefix(facts.candidate_row + 1));
 }
 
-std::optional<v1::Verdict> FindReusable(Database& database, const JobFacts& facts,
+std::optional<v1::Verdict> FindReusable(store::Database& database, const store::JobFacts& facts,
                                         const v1::Settings& settings, const std::string& device,
                                         const v1::Environment& environment) {
   if (settings.fresh()) return std::nullopt;
   const std::optional<std::string> key = KeyFor(facts, settings, device, environment);
   if (!key) return std::nullopt;
-  // A batch that is being pruned has no total.
-  Rows row = database.Query(
-      "SELECT name, verdict FROM verdicts INDEXED BY reusable_verdicts "
-      "JOIN batches ON batches.id = batch WHERE reuse_key = ? AND total IS NOT NULL "
-      "ORDER BY verdicts.id DESC LIMIT 1",
-      *key);
-  if (!row.Next()) return std::nullopt;
-  auto verdict = MessageIn<v1::Verdict>(row[1]);
-  if (!IsPassOrFail(DecideUnder(settings.policy(), verdict).outcome)) return std::nullopt;
-  verdict.set_reused_from(row[0].getString());
-  verdict.clear_timing();
-  verdict.clear_stages();
-  verdict.clear_seconds();
+  std::optional<v1::Verdict> verdict = VerdictWithReuseKey(database, *key);
+  if (!verdict || !IsPassOrFail(DecideUnder(settings.policy(), *verdict).outcome))
+    return std::nullopt;
+  verdict->clear_timing();
+  verdict->clear_stages();
+  verdict->clear_seconds();
   return verdict;
 }
 

@@ -16,8 +16,6 @@ constexpr size_t kBatchNameBytes = 8;
 constexpr int kPairsAWrite = 500;
 // What a job takes beside its text, with its entries in the indexes.
 constexpr int64_t kRowBytes = 500;
-// The counts only order the queue, so they may start again.
-constexpr size_t kMostTasksCounted = 10'000;
 
 // A map's entries would otherwise be written in an order that varies.
 std::string DigestOf(const v1::Settings& settings) {
@@ -31,17 +29,9 @@ std::string DigestOf(const v1::Settings& settings) {
   return Digest(bytes);
 }
 
-v1::Pair WithoutIdAndSources(v1::Pair pair) {
-  pair.clear_id();
-  pair.clear_reference();
-  pair.clear_candidate();
-  pair.DiscardUnknownFields();
-  return pair;
-}
-
 }  // namespace
 
-Submission::Submission(Database& database, Queue& queue,
+Submission::Submission(store::Database& database, Queue& queue,
                        const v1::SubmitBatchRequest::Header& header, double now,
                        bool user_is_proven)
     : database_(database),
@@ -52,69 +42,32 @@ Submission::Submission(Database& database, Queue& queue,
       digest_(DigestOf(header.settings())),
       timed_(header.settings().time()) {
   RequireWithinBounds(header);
-  earlier_ = database_.Read([&] { return FindEarlier(); });
+  earlier_ = database_.Read([&] { return BatchWithKey(database_, stored_key_, key_); });
   if (earlier_) return;
   queue_.RequireRoom(1);
   v1::Settings settings = header.settings();
   if (!settings.has_seed()) settings.set_seed(RandomSeed());
   if (settings.timeout_seconds() == 0) settings.set_timeout_seconds(kDefaultTimeoutSeconds);
   database_.Write([&] {
-    database_.Execute(
-        "INSERT INTO batches (name, created_at, settings, user, seed_drawn) "
-        "VALUES (?, ?, ?, ?, ?)",
-        name_, now, settings, header.user(), static_cast<int>(!header.settings().has_seed()));
-    batch_ = database_.LastRowId();
+    intake_.emplace(
+        database_,
+        store::OpenBatch{
+            .name = name_, .user = header.user(), .settings = settings, .submitted_at = now},
+        /*seed_drawn=*/!header.settings().has_seed());
   });
 }
 
 Submission::~Submission() {
-  if (queued_ || batch_ == 0) return;
+  if (queued_ || !intake_) return;
   try {
-    RemoveBatch(database_, batch_);
+    RemoveBatch(database_, intake_->row());
   } catch (const std::exception& error) {
     spdlog::warn("an abandoned submission is left to be removed later: {}", error.what());
   }
 }
 
-std::optional<Submission::Earlier> Submission::FindEarlier() const {
-  // Batches from before there were users are anyone's.
-  Rows row = database_.Query(
-      "SELECT name, digest FROM batches WHERE client_key = ? OR (client_key = ? AND user = '')",
-      stored_key_, key_);
-  if (!row.Next()) return std::nullopt;
-  return Earlier{row[0].getString(), row[1].getString()};
-}
-
-int64_t Submission::StoreSource(const std::string& code, const std::string& sha256) {
-  if (Rows known = database_.Query("SELECT id FROM sources WHERE sha256 = ?", sha256); known.Next())
-    return known[0].getInt64();
-  database_.Execute("INSERT INTO sources (sha256, code) VALUES (?, ?)", sha256, code);
-  return database_.LastRowId();
-}
-
-void Submission::Store(const v1::Pair& pair, int64_t position, const Parts& parts) {
-  if (Rows same = database_.Query("SELECT position FROM jobs WHERE batch = ? AND kernel_id = ?",
-                                  batch_, pair.id());
-      same.Next()) {
-    throw InputError(fmt::format("pairs {} and {} have the same id, \"{}\"", same[0].getInt64() + 1,
-                                 position + 1, pair.id()));
-  }
-  const int64_t reference = StoreSource(pair.reference(), parts.reference_sha256);
-  const int64_t candidate = StoreSource(pair.candidate(), parts.candidate_sha256);
-  if (jobs_of_task_.size() > kMostTasksCounted) jobs_of_task_.clear();
-  const Needs needs = NeedsOf(pair.candidate(), timed_);
-  database_.Execute(
-      "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, details, "
-      "needs_compiler, needs_memory, effort, earlier_of_task, state) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
-      batch_, position, pair.id(), reference, candidate, parts.details,
-      static_cast<int>(needs.compiler), needs.memory_bytes, EffortOf(pair),
-      jobs_of_task_[reference]++);
-}
-
 void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
-  const int64_t first_position = total_;
-  std::vector<Parts> parts;
+  std::vector<store::PairParts> parts;
   for (const v1::Pair& pair : chunk.pairs()) {
     try {
       RequireWithinBounds(pair);
@@ -124,9 +77,7 @@ void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
     source_bytes_ +=
         std::ssize(pair.reference()) + std::ssize(pair.candidate()) + std::ssize(pair.contract());
     RequireBatchWithinBounds(++total_, source_bytes_);
-    parts.push_back(
-        {Digest(pair.reference()), Digest(pair.candidate()), WithoutIdAndSources(pair)});
-    const auto& [reference, candidate, details] = parts.back();
+    const auto& [reference, candidate, details] = parts.emplace_back(pair);
     // Stored digests were made so, and a resend must still match them. No id starts with 0xff.
     for (const std::string& part : {pair.id(), reference, candidate})
       digest_ = Digest(digest_ + part);
@@ -139,8 +90,10 @@ void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
                          kRowBytes * chunk.pairs_size());
   for (int first = 0; first < chunk.pairs_size(); first += kPairsAWrite) {
     database_.Write([&] {
-      for (int i = first; i < std::min(first + kPairsAWrite, chunk.pairs_size()); ++i)
-        Store(chunk.pairs(i), first_position + i, parts[i]);
+      for (int i = first; i < std::min(first + kPairsAWrite, chunk.pairs_size()); ++i) {
+        const v1::Pair& pair = chunk.pairs(i);
+        intake_->Add(pair, parts[i], NeedsOf(pair.candidate(), timed_), EffortOf(pair));
+      }
     });
   }
 }
@@ -148,12 +101,11 @@ void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
 v1::SubmitBatchResponse Submission::Finish() {
   if (total_ == 0) throw InputError("the batch has no pairs");
   if (!earlier_) {
-    queue_.Admit(batch_, total_, [&] {
-      earlier_ = FindEarlier();  // It may have been sent twice at once.
-      if (earlier_) return false;
-      database_.Execute("UPDATE batches SET client_key = ?, digest = ?, total = ? WHERE id = ?",
-                        stored_key_, digest_, total_, batch_);
-      return true;
+    queue_.Admit(intake_->row(), total_, [&] {
+      earlier_ =
+          BatchWithKey(database_, stored_key_, key_);  // It may have been sent twice at once.
+      if (!earlier_) intake_->Complete(stored_key_, digest_);
+      return !earlier_;
     });
     queued_ = !earlier_;
   }

@@ -1,9 +1,8 @@
 // A batch on its way into the database.
 #pragma once
 
-#include <unordered_map>
-
 #include "coordinator/queue/queue.h"
+#include "store/intake.h"
 
 namespace assay::coordinator {
 
@@ -16,7 +15,7 @@ struct KeyTaken : InputError {
 class Submission {
  public:
   // A user whom a token proves has keys that are no other user's.
-  Submission(Database& database, Queue& queue, const v1::SubmitBatchRequest::Header& header,
+  Submission(store::Database& database, Queue& queue, const v1::SubmitBatchRequest::Header& header,
              double now, bool user_is_proven = false);
   Submission(const Submission&) = delete;
   Submission& operator=(const Submission&) = delete;
@@ -29,21 +28,7 @@ class Submission {
   v1::SubmitBatchResponse Finish();
 
  private:
-  struct Earlier {
-    std::string name;
-    std::string digest;
-  };
-  struct Parts {
-    std::string reference_sha256;
-    std::string candidate_sha256;
-    v1::Pair details;
-  };
-
-  [[nodiscard]] std::optional<Earlier> FindEarlier() const;
-  void Store(const v1::Pair& pair, int64_t position, const Parts& parts);
-  int64_t StoreSource(const std::string& code, const std::string& sha256);
-
-  Database& database_;
+  store::Database& database_;
   Queue& queue_;
   std::optional<std::string> key_;
   std::optional<std::string> stored_key_;
@@ -51,13 +36,11 @@ class Submission {
   std::string digest_;
   bool timed_;
   // Once there is one, nothing is stored, so a resend needs no room.
-  std::optional<Earlier> earlier_;
-  int64_t batch_ = 0;
+  std::optional<store::KeyedBatch> earlier_;
+  std::optional<store::Intake> intake_;
   int64_t total_ = 0;
   int64_t source_bytes_ = 0;
   bool queued_ = false;
-  // By the reference's row.
-  std::unordered_map<int64_t, int64_t> jobs_of_task_;
 };
 
 }  // namespace assay::coordinator

@@ -60,7 +60,7 @@ TEST_F(BatchesTest, TheNamesInAVersion5FileAreReadAsItIsAndAfterItsMigration) {
   database_->Execute("ALTER TABLE jobs ADD COLUMN task TEXT");
   database_->Execute("UPDATE jobs SET task = ?", pair.task());
   database_->Execute("PRAGMA user_version = 5");
-  Database reader(path_, Database::ReadOnly());
+  store::Database reader(path_, store::Database::ReadOnly());
   EXPECT_EQ(ReadKernel(reader, batch, "a").value().pair().DebugString(), pair.DebugString());
   Restart();
   EXPECT_EQ(ReadKernel(reader, batch, "a").value().pair().DebugString(), pair.DebugString());

@@ -58,7 +58,7 @@ class StoreTest : public testing::Test, public QueueListener {
   StoreTest() { Restart(); }
 
   void Restart(Queue::Options options = {}) {
-    const Clock clock = [this] { return now_; };
+    const WallClock clock = [this] { return now_; };
     queue_.reset();
     database_.reset();
     database_.emplace(path_);
@@ -101,7 +101,7 @@ class StoreTest : public testing::Test, public QueueListener {
   std::vector<v1::Verdict> Verdicts(const std::string& batch) {
     std::vector<v1::Verdict> verdicts;
     for (int64_t cursor = 0;;) {
-      const ResultPage page = ReadResults(*database_, batch, cursor).value();
+      const store::ResultPage page = ReadResults(*database_, batch, cursor).value();
       if (page.results.empty()) return verdicts;
       for (const auto& result : page.results) verdicts.push_back(result.verdict());
       cursor = page.results.back().cursor();
@@ -110,7 +110,7 @@ class StoreTest : public testing::Test, public QueueListener {
 
   template <typename... Values>
   int64_t Count(const char* sql, const Values&... values) {
-    Rows row = database_->Query(sql, values...);
+    store::Rows row = database_->Query(sql, values...);
     row.Next();
     return row[0].getInt64();
   }
@@ -118,7 +118,7 @@ class StoreTest : public testing::Test, public QueueListener {
   sandbox::Scratch folder_;
   std::filesystem::path path_ = folder_.path() / "assay.db";
   double now_ = 0;
-  std::optional<Database> database_;
+  std::optional<store::Database> database_;
   std::optional<Fleet> fleet_;
   std::optional<Queue> queue_;
 };

@@ -1,5 +1,5 @@
-#include "coordinator/rpc/audit_service.h"
-
+// assay.v1.AuditService.
+#include "coordinator/rpc/rpc.h"
 #include "store/batches.h"
 #include "store/pruning.h"
 #include "verdict/policy.h"
@@ -11,7 +11,7 @@ namespace {
 constexpr std::chrono::seconds kStreamPatience(2);
 
 // Returns false if the client has gone.
-bool WritePage(const v1::StreamResultsRequest& request, ResultPage& page,
+bool WritePage(const v1::StreamResultsRequest& request, store::ResultPage& page,
                grpc::ServerWriter<v1::StreamResultsResponse>& writer) {
   for (v1::StreamResultsResponse& result : page.results) {
     result.set_total(page.total);
@@ -23,129 +23,130 @@ bool WritePage(const v1::StreamResultsRequest& request, ResultPage& page,
   return true;
 }
 
+class AuditService final : public v1::AuditService::Service {
+ public:
+  explicit AuditService(Backend backend) : backend_(backend) {}
+
+  grpc::Status SubmitBatch(grpc::ServerContext* context,
+                           grpc::ServerReader<v1::SubmitBatchRequest>* reader,
+                           v1::SubmitBatchResponse* response) override {
+    ++backend_.live_submissions;
+    grpc::Status status = Serve([&] {
+      const Caller caller = backend_.CallerOf(*context);
+      caller.Require(Role::kSubmit);
+      v1::SubmitBatchRequest part;
+      if (!reader->Read(&part) || !part.has_header())
+        throw InputError("a submission starts with its header");
+      v1::SubmitBatchRequest::Header header = part.header();
+      if (!caller.name.empty()) header.set_user(caller.name);
+      Submission submission(backend_.database, backend_.queue, header, SystemTime(),
+                            /*user_is_proven=*/!caller.name.empty());
+      bool open = false;
+      while ((open = reader->Read(&part)) && part.has_chunk()) submission.Add(part.chunk());
+      if (!open || !part.has_end())
+        throw InputError("a submission's chunks are followed by its end mark");
+
+      *response = submission.Finish();
+      response->set_warning(backend_.queue.WarningFor(header.settings()));
+      spdlog::info("batch {} has {} kernels", response->batch_id(), response->total());
+      return grpc::Status::OK;
+    });
+    --backend_.live_submissions;
+    return status;
+  }
+
+  grpc::Status StreamResults(grpc::ServerContext* context, const v1::StreamResultsRequest* request,
+                             grpc::ServerWriter<v1::StreamResultsResponse>* writer) override {
+    return Serve([&]() -> grpc::Status {
+      int64_t cursor = request->after_cursor();
+      for (bool first = true; !context->IsCancelled(); first = false) {
+        // Each time, so that a token which is withdrawn ends its streams.
+        backend_.CallerOf(*context).Require(Role::kRead);
+        const uint64_t rings = backend_.bells.verdict_stored.rings(request->batch_id());
+        std::optional<store::ResultPage> page =
+            ReadResults(backend_.database, request->batch_id(), cursor);
+        if (!page) return {grpc::NOT_FOUND, "there is no such batch"};
+        const bool caught_up = page->results.empty();
+        if (first) page->results.emplace(page->results.begin())->set_cursor(cursor);
+
+        if (!WritePage(*request, *page, *writer)) break;
+        if (!page->results.empty()) cursor = page->results.back().cursor();
+        if (!caught_up) continue;
+        if (!request->wait() || page->finished == page->total) return grpc::Status::OK;
+        grpc::Status waited = StatusAfter(backend_.bells.verdict_stored.WaitForMoreThan(
+            rings, kStreamPatience, request->batch_id()));
+        if (!waited.ok()) return waited;
+      }
+      return grpc::Status::CANCELLED;
+    });
+  }
+
+  grpc::Status GetKernel(grpc::ServerContext* context, const v1::GetKernelRequest* request,
+                         v1::GetKernelResponse* response) override {
+    return Serve([&]() -> grpc::Status {
+      backend_.CallerOf(*context).Require(Role::kRead);
+      std::optional<v1::GetKernelResponse> kernel =
+          ReadKernel(backend_.database, request->batch_id(), request->id());
+      if (!kernel) return {grpc::NOT_FOUND, "there is no such batch, or no such id in it"};
+      *response = std::move(*kernel);
+      return grpc::Status::OK;
+    });
+  }
+
+  grpc::Status ListBatches(grpc::ServerContext* context, const v1::ListBatchesRequest* request,
+                           v1::ListBatchesResponse* response) override {
+    return Serve([&] {
+      backend_.CallerOf(*context).Require(Role::kRead);
+      *response = store::ListBatches(backend_.database, *request);
+      return grpc::Status::OK;
+    });
+  }
+
+  grpc::Status CancelBatch(grpc::ServerContext* context, const v1::CancelBatchRequest* request,
+                           v1::CancelBatchResponse* response) override {
+    return Serve([&] {
+      const Caller caller = backend_.CallerOf(*context);
+      const bool admin = caller.roles.contains(Role::kAdmin);
+      if (!admin) caller.Require(Role::kSubmit);
+      if (!admin && FindBatch(backend_.database, request->batch_id()).user() != caller.name)
+        throw Forbidden("only the role admin may cancel another user's batch");
+      response->set_cancelled(backend_.queue.Cancel(RowOf(backend_.database, request->batch_id())));
+      spdlog::info("{} kernels of batch {} were cancelled", response->cancelled(),
+                   request->batch_id());
+      return grpc::Status::OK;
+    });
+  }
+
+  grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* /*request*/,
+                         v1::GetStatusResponse* response) override {
+    return Serve([&] {
+      backend_.CallerOf(*context).Require(Role::kRead);
+      *response = backend_.queue.Status();
+      return grpc::Status::OK;
+    });
+  }
+
+  grpc::Status PruneBatches(grpc::ServerContext* context, const v1::PruneBatchesRequest* request,
+                            v1::PruneBatchesResponse* response) override {
+    return Serve([&] {
+      backend_.CallerOf(*context).Require(Role::kAdmin);
+      const double age = request->older_than_seconds();
+      if (!request->has_older_than_seconds() || std::isnan(age) || age < 0)
+        throw InputError("say how old a batch must be, in seconds from 0");
+      *response = store::PruneBatches(backend_.database, SystemTime() - age);
+      spdlog::info("{} batches were pruned", response->batches());
+      return grpc::Status::OK;
+    });
+  }
+
+ private:
+  Backend backend_;
+};
+
 }  // namespace
 
-grpc::Status AuditService::SubmitBatch(grpc::ServerContext* context,
-                                       grpc::ServerReader<v1::SubmitBatchRequest>* reader,
-                                       v1::SubmitBatchResponse* response) {
-  ++backend_.live_submissions;
-  grpc::Status status = Serve([&] {
-    const Caller caller = backend_.CallerOf(*context);
-    caller.Require(Role::kSubmit);
-    v1::SubmitBatchRequest part;
-    if (!reader->Read(&part) || !part.has_header())
-      throw InputError("a submission starts with its header");
-    v1::SubmitBatchRequest::Header header = part.header();
-    if (!caller.name.empty()) header.set_user(caller.name);
-    Submission submission(backend_.database, backend_.queue, header, SystemTime(),
-                          /*user_is_proven=*/!caller.name.empty());
-    bool open = false;
-    while ((open = reader->Read(&part)) && part.has_chunk()) submission.Add(part.chunk());
-    if (!open || !part.has_end())
-      throw InputError("a submission's chunks are followed by its end mark");
-
-    *response = submission.Finish();
-    response->set_warning(backend_.queue.WarningFor(header.settings()));
-    spdlog::info("batch {} has {} kernels", response->batch_id(), response->total());
-    return grpc::Status::OK;
-  });
-  --backend_.live_submissions;
-  return status;
-}
-
-grpc::Status AuditService::StreamResults(grpc::ServerContext* context,
-                                         const v1::StreamResultsRequest* request,
-                                         grpc::ServerWriter<v1::StreamResultsResponse>* writer) {
-  return Serve([&]() -> grpc::Status {
-    int64_t cursor = request->after_cursor();
-    for (bool first = true; !context->IsCancelled(); first = false) {
-      // Each time, so that a token which is withdrawn ends its streams.
-      backend_.CallerOf(*context).Require(Role::kRead);
-      const uint64_t rings = backend_.bells.verdict_stored.rings(request->batch_id());
-      std::optional<ResultPage> page = ReadResults(backend_.database, request->batch_id(), cursor);
-      if (!page) return {grpc::NOT_FOUND, "there is no such batch"};
-      const bool caught_up = page->results.empty();
-      if (first) page->results.emplace(page->results.begin())->set_cursor(cursor);
-
-      if (!WritePage(*request, *page, *writer)) break;
-      if (!page->results.empty()) cursor = page->results.back().cursor();
-      if (!caught_up) continue;
-      if (!request->wait() || page->finished == page->total) return grpc::Status::OK;
-      grpc::Status waited = StatusAfter(backend_.bells.verdict_stored.WaitForMoreThan(
-          rings, kStreamPatience, request->batch_id()));
-      if (!waited.ok()) return waited;
-    }
-    return grpc::Status::CANCELLED;
-  });
-}
-
-grpc::Status AuditService::GetKernel(grpc::ServerContext* context,
-                                     const v1::GetKernelRequest* request,
-                                     v1::GetKernelResponse* response) {
-  return Serve([&]() -> grpc::Status {
-    backend_.CallerOf(*context).Require(Role::kRead);
-    std::optional<v1::GetKernelResponse> kernel =
-        ReadKernel(backend_.database, request->batch_id(), request->id());
-    if (!kernel) return {grpc::NOT_FOUND, "there is no such batch, or no such id in it"};
-    *response = std::move(*kernel);
-    return grpc::Status::OK;
-  });
-}
-
-grpc::Status AuditService::ListBatches(grpc::ServerContext* context,
-                                       const v1::ListBatchesRequest* request,
-                                       v1::ListBatchesResponse* response) {
-  return Serve([&] {
-    backend_.CallerOf(*context).Require(Role::kRead);
-    *response = coordinator::ListBatches(backend_.database, *request);
-    return grpc::Status::OK;
-  });
-}
-
-grpc::Status AuditService::CancelBatch(grpc::ServerContext* context,
-                                       const v1::CancelBatchRequest* request,
-                                       v1::CancelBatchResponse* response) {
-  return Serve([&] {
-    const Caller caller = backend_.CallerOf(*context);
-    const bool admin = caller.roles.contains(Role::kAdmin);
-    if (!admin) caller.Require(Role::kSubmit);
-    const auto [batch, user] = backend_.database.Read([&] {
-      Rows row = backend_.database.Query(
-          "SELECT id, user FROM batches WHERE name = ? AND total NOT NULL", request->batch_id());
-      if (!row.Next()) throw NotFound("there is no such batch");
-      return std::pair(row[0].getInt64(), row[1].getString());
-    });
-    if (!admin && user != caller.name)
-      throw Forbidden("only the role admin may cancel another user's batch");
-    response->set_cancelled(backend_.queue.Cancel(batch));
-    spdlog::info("{} kernels of batch {} were cancelled", response->cancelled(),
-                 request->batch_id());
-    return grpc::Status::OK;
-  });
-}
-
-grpc::Status AuditService::GetStatus(grpc::ServerContext* context,
-                                     const v1::GetStatusRequest* /*request*/,
-                                     v1::GetStatusResponse* response) {
-  return Serve([&] {
-    backend_.CallerOf(*context).Require(Role::kRead);
-    *response = backend_.queue.Status();
-    return grpc::Status::OK;
-  });
-}
-
-grpc::Status AuditService::PruneBatches(grpc::ServerContext* context,
-                                        const v1::PruneBatchesRequest* request,
-                                        v1::PruneBatchesResponse* response) {
-  return Serve([&] {
-    backend_.CallerOf(*context).Require(Role::kAdmin);
-    const double age = request->older_than_seconds();
-    if (!request->has_older_than_seconds() || std::isnan(age) || age < 0)
-      throw InputError("say how old a batch must be, in seconds from 0");
-    *response = coordinator::PruneBatches(backend_.database, SystemTime() - age);
-    spdlog::info("{} batches were pruned", response->batches());
-    return grpc::Status::OK;
-  });
+std::unique_ptr<grpc::Service> NewAuditService(Backend backend) {
+  return std::make_unique<AuditService>(backend);
 }
 
 }  // namespace assay::coordinator

@@ -1,4 +1,4 @@
-// What the two services share. Precompiled.
+// What the two services share.
 #pragma once
 
 #include <spdlog/spdlog.h>
@@ -20,7 +20,7 @@ struct Bells {
 // What the handlers work on.
 struct Backend {
   Access& access;
-  Database& database;
+  store::Database& database;
   Fleet& fleet;
   Queue& queue;
   Bells& bells;
@@ -35,6 +35,10 @@ struct Backend {
   }
 };
 
+// Of assay.v1.
+std::unique_ptr<grpc::Service> NewAuditService(Backend backend);
+std::unique_ptr<grpc::Service> NewWorkerService(Backend backend);
+
 // Runs a handler, and gives each kind of exception its status.
 template <typename Handler>
 grpc::Status Serve(const Handler& handler) {
@@ -46,7 +50,7 @@ grpc::Status Serve(const Handler& handler) {
     return {grpc::UNAVAILABLE, error.what()};
   } catch (const Forbidden& error) {
     return {grpc::PERMISSION_DENIED, error.what()};
-  } catch (const NoRoom& error) {
+  } catch (const store::NoRoom& error) {
     return {grpc::RESOURCE_EXHAUSTED, error.what()};
   } catch (const NotFound& error) {
     return {grpc::NOT_FOUND, error.what()};

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "coordinator/access/local_listener.h"
-#include "coordinator/coordinator.h"
+#include "coordinator/access/options.h"
 
 namespace grpc {
 class CallbackGenericService;

@@ -1,6 +1,6 @@
-#include "coordinator/rpc/worker_service.h"
-
+// assay.v1.WorkerService.
 #include "base/bounds.h"
+#include "coordinator/rpc/rpc.h"
 
 namespace assay::coordinator {
 namespace {
@@ -25,78 +25,89 @@ v1::Device AbilitiesIn(const v1::LeaseRequest& request) {
   return device;
 }
 
+class WorkerService final : public v1::WorkerService::Service {
+ public:
+  explicit WorkerService(Backend backend) : backend_(backend) {}
+
+  grpc::Status Lease(grpc::ServerContext* context, const v1::LeaseRequest* request,
+                     v1::LeaseResponse* response) override {
+    return Serve([&] {
+      backend_.CallerOf(*context).Require(Role::kWork);
+      const v1::Device device = AbilitiesIn(*request);
+      if (request->environment().ByteSizeLong() > kMaxEnvironmentBytes)
+        throw InputError(
+            fmt::format("an environment may have at most {} bytes", kMaxEnvironmentBytes));
+      backend_.fleet.NoteLease(request->worker(), device);
+      response->set_heartbeat_seconds(HeartbeatSeconds(backend_.queue));
+      Queue::PackageReading packages{.at = backend_.queue.now() - request->packages_age_seconds()};
+      // Jobs that this device cannot run ring the bell too, and must not keep the call going.
+      const auto deadline = std::chrono::steady_clock::now() + kLeasePatience;
+      while (!context->IsCancelled() && std::chrono::steady_clock::now() < deadline) {
+        const uint64_t rings = backend_.bells.job_queued.rings();
+        if (std::optional<v1::Job> job = backend_.queue.Lease(
+                request->worker(), device, request->environment(), request->follows(), &packages)) {
+          spdlog::debug("{:?} goes to {:?} on {:?}", job->pair().id(), request->worker(),
+                        device.name());
+          if (context->IsCancelled()) backend_.queue.Release(job->lease());
+          *response->mutable_job() = std::move(*job);
+          break;
+        }
+        response->set_read_packages_again(packages.too_old);
+        if (packages.too_old) break;
+        const Bell::Wait wait = backend_.bells.job_queued.WaitForMoreThan(rings, kLeasePatience);
+        if (wait != Bell::Wait::kRang) return StatusAfter(wait);
+      }
+      return grpc::Status::OK;
+    });
+  }
+
+  grpc::Status Heartbeat(grpc::ServerContext* context, const v1::HeartbeatRequest* request,
+                         v1::HeartbeatResponse* response) override {
+    return Serve([&] {
+      backend_.CallerOf(*context).Require(Role::kWork);
+      response->set_heartbeat_seconds(HeartbeatSeconds(backend_.queue));
+      for (const std::string& lease : request->leases()) {
+        if (!backend_.queue.Renew(lease)) response->add_lapsed(lease);
+      }
+      if (!request->worker().empty()) backend_.fleet.NoteHeartbeat(*request);
+      return grpc::Status::OK;
+    });
+  }
+
+  grpc::Status Report(grpc::ServerContext* context, const v1::ReportRequest* request,
+                      v1::ReportResponse* /*response*/) override {
+    return Serve([&]() -> grpc::Status {
+      backend_.CallerOf(*context).Require(Role::kWork);
+      if (request->verdict().checks().empty() && !request->verdict().has_halt()) {
+        throw InputError("the verdict has neither checks nor a halt");
+      }
+      // What the coordinator adds must fit in the message that serves it, too.
+      if (request->verdict().ByteSizeLong() > kMaxVerdictBytes)
+        throw InputError(fmt::format("a verdict may have at most {} MiB", kMaxVerdictBytes >> 20));
+      RequirePlausible(request->abilities());
+      if (backend_.queue.Report(request->lease(), request->verdict(), request->abilities()))
+        return grpc::Status::OK;
+      return {grpc::FAILED_PRECONDITION, "the lease has lapsed"};
+    });
+  }
+
+  grpc::Status Release(grpc::ServerContext* context, const v1::ReleaseRequest* request,
+                       v1::ReleaseResponse* /*response*/) override {
+    return Serve([&] {
+      backend_.CallerOf(*context).Require(Role::kWork);
+      for (const std::string& lease : request->leases()) backend_.queue.Release(lease);
+      return grpc::Status::OK;
+    });
+  }
+
+ private:
+  Backend backend_;
+};
+
 }  // namespace
 
-grpc::Status WorkerService::Lease(grpc::ServerContext* context, const v1::LeaseRequest* request,
-                                  v1::LeaseResponse* response) {
-  return Serve([&] {
-    backend_.CallerOf(*context).Require(Role::kWork);
-    const v1::Device device = AbilitiesIn(*request);
-    if (request->environment().ByteSizeLong() > kMaxEnvironmentBytes)
-      throw InputError(
-          fmt::format("an environment may have at most {} bytes", kMaxEnvironmentBytes));
-    backend_.fleet.NoteLease(request->worker(), device);
-    response->set_heartbeat_seconds(HeartbeatSeconds(backend_.queue));
-    Queue::PackageReading packages{.at = backend_.queue.now() - request->packages_age_seconds()};
-    // Jobs that this device cannot run ring the bell too, and must not keep the call going.
-    const auto deadline = std::chrono::steady_clock::now() + kLeasePatience;
-    while (!context->IsCancelled() && std::chrono::steady_clock::now() < deadline) {
-      const uint64_t rings = backend_.bells.job_queued.rings();
-      if (std::optional<v1::Job> job = backend_.queue.Lease(
-              request->worker(), device, request->environment(), request->follows(), &packages)) {
-        spdlog::debug("{:?} goes to {:?} on {:?}", job->pair().id(), request->worker(),
-                      device.name());
-        if (context->IsCancelled()) backend_.queue.Release(job->lease());
-        *response->mutable_job() = std::move(*job);
-        break;
-      }
-      response->set_read_packages_again(packages.too_old);
-      if (packages.too_old) break;
-      const Bell::Wait wait = backend_.bells.job_queued.WaitForMoreThan(rings, kLeasePatience);
-      if (wait != Bell::Wait::kRang) return StatusAfter(wait);
-    }
-    return grpc::Status::OK;
-  });
-}
-
-grpc::Status WorkerService::Heartbeat(grpc::ServerContext* context,
-                                      const v1::HeartbeatRequest* request,
-                                      v1::HeartbeatResponse* response) {
-  return Serve([&] {
-    backend_.CallerOf(*context).Require(Role::kWork);
-    response->set_heartbeat_seconds(HeartbeatSeconds(backend_.queue));
-    for (const std::string& lease : request->leases()) {
-      if (!backend_.queue.Renew(lease)) response->add_lapsed(lease);
-    }
-    if (!request->worker().empty()) backend_.fleet.NoteHeartbeat(*request);
-    return grpc::Status::OK;
-  });
-}
-
-grpc::Status WorkerService::Report(grpc::ServerContext* context, const v1::ReportRequest* request,
-                                   v1::ReportResponse* /*response*/) {
-  return Serve([&]() -> grpc::Status {
-    backend_.CallerOf(*context).Require(Role::kWork);
-    if (request->verdict().checks().empty() && !request->verdict().has_halt()) {
-      throw InputError("the verdict has neither checks nor a halt");
-    }
-    // What the coordinator adds must fit in the message that serves it, too.
-    if (request->verdict().ByteSizeLong() > kMaxVerdictBytes)
-      throw InputError(fmt::format("a verdict may have at most {} MiB", kMaxVerdictBytes >> 20));
-    RequirePlausible(request->abilities());
-    if (backend_.queue.Report(request->lease(), request->verdict(), request->abilities()))
-      return grpc::Status::OK;
-    return {grpc::FAILED_PRECONDITION, "the lease has lapsed"};
-  });
-}
-
-grpc::Status WorkerService::Release(grpc::ServerContext* context, const v1::ReleaseRequest* request,
-                                    v1::ReleaseResponse* /*response*/) {
-  return Serve([&] {
-    backend_.CallerOf(*context).Require(Role::kWork);
-    for (const std::string& lease : request->leases()) backend_.queue.Release(lease);
-    return grpc::Status::OK;
-  });
+std::unique_ptr<grpc::Service> NewWorkerService(Backend backend) {
+  return std::make_unique<WorkerService>(backend);
 }
 
 }  // namespace assay::coordinator

@@ -36,7 +36,8 @@ Fleet::Entry& Fleet::HeardFrom(const std::string& worker) {
   if (worker.empty()) throw InputError("the worker has no name");
   RequireAtMost("worker", worker, kMaxNameBytes);
   if (workers_.size() >= kMaxWorkers && !workers_.contains(worker))
-    throw NoRoom("the coordinator knows " + std::to_string(kMaxWorkers) + " workers already");
+    throw store::NoRoom("the coordinator knows " + std::to_string(kMaxWorkers) +
+                        " workers already");
   Entry& entry = workers_[worker];
   if (entry.status.name().empty()) {
     entry.status.set_name(worker);

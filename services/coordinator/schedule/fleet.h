@@ -13,7 +13,7 @@ namespace assay::coordinator {
 // Thread-safe.
 class Fleet {
  public:
-  Fleet(Clock clock, double lease_seconds)
+  Fleet(WallClock clock, double lease_seconds)
       : clock_(std::move(clock)), lease_seconds_(lease_seconds) {}
 
   // Both throw InputError if the description is out of bounds.
@@ -39,7 +39,7 @@ class Fleet {
   // In order, so that its silence is no fault.
   bool HasLeft(const Entry& entry) const;
 
-  const Clock clock_;
+  const WallClock clock_;
   const double lease_seconds_;
   mutable std::mutex mutex_;
   std::map<std::string, Entry> workers_;

@@ -3,27 +3,12 @@
 
 #include <optional>
 #include <string_view>
-#include <tuple>
 
-#include "assay/v1/audit_service.pb.h"
+#include "store/jobs.h"
 
 namespace assay::coordinator {
 
-// What a job seems to need. Unlike a batch's requirements, it holds the job back only while some
-// worker has it: any device can at least say that it cannot judge the job.
-struct Needs {
-  // A card, and nvcc.
-  bool compiler = false;
-  // A card with this much memory. 1 is any card.
-  int64_t memory_bytes = 0;
-  // How many of its leases have lapsed.
-  int lapses = 0;
-
-  bool operator<(const Needs& other) const {
-    return std::tie(compiler, memory_bytes, lapses) <
-           std::tie(other.compiler, other.memory_bytes, other.lapses);
-  }
-};
+using store::Needs;
 
 Needs NeedsOf(std::string_view candidate, bool timed);
 

@@ -11,17 +11,9 @@ namespace assay::coordinator {
 // Not thread-safe. Batches go by their row in the database.
 class Schedule {
  public:
-  struct Batch {
-    std::string name;
-    std::string user;
-    v1::Settings settings;
-    int64_t total = 0;
-    // No count is 0.
-    std::map<Needs, int64_t> queued;
+  struct Batch : store::OpenBatch {
     int64_t running = 0;
     uint64_t last_turn = 0;
-    // In seconds since 1970.
-    double submitted_at = 0;
   };
   struct Choice {
     int64_t batch;

@@ -5,29 +5,13 @@
 
 namespace assay::dashboard {
 
-Counts Counts::Stored(coordinator::Database& database, const std::string& batch_id) {
-  return database.Read([&] {
-    Counts counts;
-    coordinator::Rows outcomes = database.Query(
-        "SELECT outcome, loose_accepted, tolerance_free, kernels "
-        "FROM batches JOIN outcome_counts ON batch = id WHERE name = ?",
-        batch_id);
-    while (outcomes.Next()) {
-      counts.AddAlike(outcomes[0].getString(), outcomes[1].getInt() != 0, outcomes[2].getInt() != 0,
-                      outcomes[3].getInt64());
-    }
-    coordinator::Rows checks = database.Query(
-        "SELECT check_id, failed, applied FROM batches JOIN check_counts ON batch = id "
-        "WHERE name = ?",
-        batch_id);
-    while (checks.Next())
-      counts.failures_[checks[0].getString()] = {checks[1].getInt64(), checks[2].getInt64()};
-    return counts;
-  });
+Counts::Counts(const store::Totals& totals) {
+  for (const store::Totals::Alike& alike : totals.outcomes) AddAlike(alike);
+  for (const auto& [id, failed, applied] : totals.checks) failures_[id] = {failed, applied};
 }
 
 void Counts::Add(const v1::Verdict& verdict) {
-  AddAlike(ShortName(verdict.outcome()), verdict.loose_test(), verdict.tolerance_free(), 1);
+  AddAlike({ShortName(verdict.outcome()), verdict.loose_test(), verdict.tolerance_free(), 1});
   if (!IsJudged(verdict.outcome())) return;
   for (const v1::Check& check : verdict.checks()) {
     if (check.status() != v1::Check::STATUS_NOT_APPLICABLE)
@@ -35,8 +19,8 @@ void Counts::Add(const v1::Verdict& verdict) {
   }
 }
 
-void Counts::AddAlike(const std::string& outcome, bool loose_accepted, bool tolerance_free,
-                      int64_t kernels) {
+void Counts::AddAlike(const store::Totals::Alike& alike) {
+  const auto& [outcome, loose_accepted, tolerance_free, kernels] = alike;
   outcomes_[outcome] += kernels;
   const bool judged =
       outcome != ShortName(v1::OUTCOME_TASK_DEFECT) && outcome != ShortName(v1::OUTCOME_ERROR);

@@ -2,22 +2,20 @@
 #pragma once
 
 #include "dashboard/views/json.h"
-#include "store/database.h"
+#include "store/history.h"
 #include "verdict/rates/statistics.h"
 
 namespace assay::dashboard {
 
 class Counts {
  public:
-  // From the database's running totals, without reading a verdict.
-  static Counts Stored(coordinator::Database& database, const std::string& batch_id);
+  explicit Counts(const store::Totals& totals = {});
 
   void Add(const v1::Verdict& verdict);
   [[nodiscard]] Json AsJson() const;
 
  private:
-  void AddAlike(const std::string& outcome, bool loose_accepted, bool tolerance_free,
-                int64_t kernels);
+  void AddAlike(const store::Totals::Alike& alike);
 
   std::map<std::string, int64_t> outcomes_;
   // Among those that were judged.

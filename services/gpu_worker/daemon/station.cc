@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/clock.h"
+
 namespace assay::worker {
 namespace {
 
@@ -48,8 +50,7 @@ bool Station::IsReady() {
 v1::Verdict Station::Audit(const v1::Job& job, KeptJudge& kept, const std::stop_token& stop) {
   v1::Verdict verdict = Attempt({runner_, device_, share_, supply_, kept}, job, stop);
   health_.Vouch(verdict);
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  gdn_.Note(job, verdict, std::chrono::duration<double>(now).count());
+  gdn_.Note(job, verdict, SystemTime());
   health_.trouble().empty() ? supply_.Refill() : kept.Dismiss();
   return verdict;
 }

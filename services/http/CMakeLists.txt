@@ -1,0 +1,5 @@
+room_sources(sources tests .)
+add_library(http STATIC ${sources})
+target_link_libraries(http PUBLIC coordinator dashboard PRIVATE PkgConfig::httplib)
+
+assay_test(http_test SOURCES ${tests} LIBRARIES http)
