@@ -60,6 +60,19 @@ function timingCard({ speedup, speedup_low, speedup_high, candidate, reference }
   );
 }
 
+// A row for each field: "axes.T.min", "inputs.x.shape", "tf32".
+function contractCard({ contract, inferred = [] }) {
+  const isInferred = (path) => inferred.some((name) => `${path}.`.startsWith(`${name}.`));
+  const rows = (value, path) => {
+    if (value === null || value.length === 0) return [];
+    if (typeof value === "object" && !Array.isArray(value) && Object.keys(value).length)
+      return Object.entries(value).map(([key, part]) => rows(part, path ? `${path}.${key}` : key));
+    const source = isInferred(path) ? h("td.muted", "inferred") : h("td", "declared");
+    return h("tr", h("td", named(path)), h("td", h("code", JSON.stringify(value))), source);
+  };
+  return card("Contract", null, table(["Field", "Value", "Source"], rows(contract, "")));
+}
+
 function auditCard(verdict) {
   const { environment: software, stages, reused_from: original } = verdict;
   const parts = STAGES.filter((stage) => stages?.[stage] > 0);
@@ -143,6 +156,7 @@ async function kernelPage({ batch, id, check: chosen }) {
             checks.map((check) => checkView(check, check.id === chosen)),
           ),
         ),
+      verdict?.contract && contractCard(verdict),
       verdict && auditCard(verdict),
     ],
   };
