@@ -66,7 +66,7 @@ def test_every_setting_and_field_reaches_the_worker_and_the_listing(service, wor
     client = connect(service.address)
     batch = client.submit([pair], settings)
     [job] = worker.judge(1)
-    assert {name: getattr(job.pair, name) for name in vars(pair)} == vars(pair)
+    assert {name: getattr(job.pair, name) for name in vars(pair)} == vars(pair) | {"contract": ""}
 
     [verdict], [listed] = client.results(batch), client.batches()
     assert (listed.batch_id, listed.settings, listed.finished) == (batch, settings, 1)
@@ -103,6 +103,13 @@ def test_a_key_makes_a_resend_harmless(service, connect):
     with pytest.raises(InputError, match="the key was used"):
         client.submit(pairs_of(4), key="step-1")
     assert client.submit(pairs_of(3)) != client.submit(pairs_of(3))
+
+
+def test_a_contract_reaches_the_worker_as_json(service, worker, connect):
+    contract = {"inputs": {"x": {"shape": ["B", 3], "range": [0, float("inf")]}}}
+    connect(service.address).submit([Pair("a", "task", "right", contract=contract)])
+    [job] = worker.judge(1)
+    assert job.pair.contract == '{"inputs": {"x": {"shape": ["B", 3], "range": [0, "Infinity"]}}}'
 
 
 def test_another_policy_decides_again(service, worker, connect):
@@ -171,6 +178,9 @@ def test_bad_input_is_named_and_queues_nothing(service, connect):
         ({"candidate": None}, "pair 2: candidate must be a str, not NoneType"),
         ({"reference": "\ud800"}, "pair 2: reference cannot be"),
         ({"reference": "x" * (FOUR_MIB + 1)}, "pair 2: reference has 4194305 bytes"),
+        ({"contract": "{}"}, "pair 2: contract must be a dict, not str"),
+        ({"contract": {"modes": {"eval"}}}, "pair 2: contract cannot be written as JSON"),
+        ({"contract": {"rounds_to": "x" * 65536}}, 'pair 2: "contract" has 65553 bytes'),
     ]:
         with pytest.raises(InputError, match=cause):
             client.submit([good, dataclasses.replace(good, **{"id": "b"} | change)])

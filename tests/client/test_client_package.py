@@ -22,7 +22,7 @@ print(kernel_assay.__file__, importlib.metadata.version("kernel-assay"), "torch"
 @pytest.fixture
 def checkout(tmp_path):
     folder = tmp_path / "checkout"
-    built = shutil.ignore_patterns("*.binpb", "dist", ".*", "__pycache__")
+    built = shutil.ignore_patterns("*.binpb", "*.pyi", "dist", ".*", "__pycache__")
     for name in ("client", "proto"):
         shutil.copytree(ROOT / name, folder / name, ignore=built)
     shutil.copy(ROOT / ".gitignore", folder)
@@ -60,5 +60,7 @@ def test_it_installs_and_works(service, checkout, tmp_path, way):
     module = target / "kernel_assay/__init__.py"
     assert run.stdout == f"1\n{module} {version} False\n", run.stderr
     assert (target / "kernel_assay/py.typed").exists()
+    stub = (target / "kernel_assay/_evidence.pyi").read_text()
+    assert "    findings: tuple[Finding, ...]\n    own_time_share: float | None\n" in stub
     [licence] = target.glob("*.dist-info/licenses/LICENSE")
     assert licence.read_text() == (ROOT / "LICENSE").read_text()

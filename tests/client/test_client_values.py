@@ -19,7 +19,7 @@ PUBLIC = [getattr(kernel_assay, name) for name in kernel_assay.__all__]
 # Replays and GDN checks belong to the command, and a verdict's position comes beside it.
 DIFFERENCES = {
     "Requirements": {"gdn_kernels"},
-    "Settings": {"gdn_check", "replay"},
+    "Settings": {"gdn_check", "replay", "contract_only"},
     "Verdict": {"counterexample", "gdn", "position"},
 }
 
@@ -48,7 +48,9 @@ def draw(descriptor, chance):
         name, default = field.name, getattr(blank, field.name)
         if name in ("counterexample", "gdn"):
             continue
-        if hasattr(default, "items"):
+        if name == "contract":
+            sent[name] = wanted[name] = {"inputs": {"x": {"dtypes": ["float32"]}}}
+        elif hasattr(default, "items"):
             sent[name] = wanted[name] = {str(chance.random()): "é" for _ in range(2)}
         elif hasattr(default, "extend"):
             items = [draw_one(field, chance) for _ in range(chance.randrange(3))]
@@ -91,6 +93,20 @@ def test_a_verdict_holds_all_that_was_sent_and_survives_copying(seed):
     for twin in (pickle.loads(pickle.dumps(verdict)), copy.deepcopy(verdict)):
         assert (twin, hash(twin)) == (verdict, hash(verdict))
         assert twin.outcome is verdict.outcome
+
+
+def test_a_contract_reads_as_a_task_would_declare_it():
+    declared = {
+        "axes": {"B": {}, "D": {"values": [64, 128]}, "T": {"min": 0, "max": 2**40}},
+        "inputs": {"x": {"shape": ["B", 3], "finite": False, "range": [-10, 0.5], "ignore": -100}},
+        "modes": ["7"],
+        "tf32": False,
+    }
+    sent = copy.deepcopy(declared) | {"rounds_to": "", "constructor": {}}
+    sent["inputs"]["x"]["shape"] = ["B", "3"]
+    verdict = from_message(Verdict, MESSAGES["Verdict"](contract=sent), position=0)
+    assert json.dumps(verdict.contract) == json.dumps(declared)
+    assert from_message(Verdict, MESSAGES["Verdict"](), position=0).contract is None
 
 
 def test_values_cannot_be_changed():

@@ -14,19 +14,27 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
-from ._finding import Finding, Kind, Launch, Mismatch, Probe, Rounding, Severity, TensorType
-from ._verdict import (
+from ._evidence import (
     CallTime,
     Check,
     Environment,
+    Finding,
     Halt,
+    Kind,
+    Launch,
+    Mismatch,
     Outcome,
+    Probe,
+    Rounding,
+    Severity,
     Stage,
     Stages,
     Status,
+    TensorType,
     Timing,
-    Verdict,
+    Workload,
 )
+from ._verdict import Verdict
 
 __all__ = [
     "AccessDeniedError",
@@ -63,4 +71,5 @@ __all__ = [
     "UnavailableError",
     "UnsupportedError",
     "Verdict",
+    "Workload",
 ]

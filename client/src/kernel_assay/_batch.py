@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 from ._errors import InputError
 from ._values import FrozenLabels
@@ -24,6 +25,8 @@ class Pair:
     """The candidate's class or function, if it is not the reference's with `New` added."""
     task: str = ""
     """Names the task, so that its candidates are grouped even if its text changes."""
+    contract: Mapping[str, Any] | None = field(default=None, repr=False, hash=False)
+    """Laid over the reference's own `CONTRACT`, key by key."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -176,7 +176,7 @@ class Connection:
         if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
             return _errors.NoRoomError(f"{coordinator} has no room: {details}")
         if code == grpc.StatusCode.UNIMPLEMENTED:
-            return _errors.UnsupportedError(f"{coordinator} is too old for this; upgrade it")
+            return _errors.UnsupportedError(f"{coordinator} lacks the call")
         return _errors.ServiceError(f"{coordinator} failed with {code.name}: {details}")
 
 

@@ -5,6 +5,7 @@ whole process shares. These classes are made at import from a descriptor set, in
 """
 
 import dataclasses
+import enum
 import functools
 import types
 from collections.abc import Callable, Mapping
@@ -14,15 +15,14 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 from google.protobuf import descriptor_pb2, message_factory
 
 from ._errors import InputError
-from ._values import FrozenLabels, Name
+from ._values import FrozenLabels
 
 Message = Any
 _Value = TypeVar("_Value")
 
 _DESCRIPTOR_SET = resources.files("kernel_assay").joinpath("protocol.binpb").read_bytes()
-MESSAGES: Mapping[str, Any] = message_factory.GetMessages(
-    list(descriptor_pb2.FileDescriptorSet.FromString(_DESCRIPTOR_SET).file)
-)
+FILES = list(descriptor_pb2.FileDescriptorSet.FromString(_DESCRIPTOR_SET).file)
+MESSAGES: Mapping[str, Any] = message_factory.GetMessages(FILES)
 
 
 def new_message(name: str, /, **fields: object) -> Message:
@@ -59,7 +59,7 @@ def _read(hint: Any, message: Message, name: str) -> object:
         return FrozenLabels(value)
     if origin is types.UnionType:
         hint = get_args(hint)[0]
-        if not (value if issubclass(hint, Name) else message.HasField(name)):
+        if not (value if _is_enum(hint) else message.HasField(name)):
             return None
     elif origin is not None:
         element = get_args(hint)[0]
@@ -67,10 +67,29 @@ def _read(hint: Any, message: Message, name: str) -> object:
     return _convert(hint, value, message, name)
 
 
-def _convert(kind: type, value: Any, message: Message, name: str) -> object:
-    if issubclass(kind, Name):
-        enum = message.DESCRIPTOR.fields_by_name[name].enum_type
-        known = enum.values_by_number.get(value)
-        word = known.name.removeprefix(f"{enum.name.upper()}_") if known else ""
+def _is_enum(hint: Any) -> bool:
+    return isinstance(hint, enum.EnumMeta)
+
+
+def _convert(kind: type[Any], value: Any, message: Message, name: str) -> object:
+    if get_origin(kind) is dict:
+        return _declared(value)
+    if _is_enum(kind):
+        declared = message.DESCRIPTOR.fields_by_name[name].enum_type
+        known = declared.values_by_number.get(value)
+        word = known.name.removeprefix(f"{declared.name.upper()}_") if known else ""
         return kind.__members__.get(word, kind["UNKNOWN"])
     return from_message(kind, value) if dataclasses.is_dataclass(kind) else value
+
+
+def _declared(value: Any, name: str = "") -> object:
+    """A contract, or its part of that name, as a task would write it."""
+    if isinstance(value, str):
+        return int(value) if name == "shape" and value.isdecimal() else value
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+    if isinstance(value, Mapping):
+        return {key: _declared(value[key]) for key in sorted(value)}
+    if hasattr(value, "ListFields"):
+        return {field.name: _declared(part, field.name) for field, part in value.ListFields()}
+    return [_declared(item, name) for item in value]

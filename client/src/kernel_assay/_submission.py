@@ -2,9 +2,10 @@
 
 import dataclasses
 import getpass
+import json
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ._batch import Pair, Settings
 from ._errors import InputError
@@ -44,13 +45,14 @@ class Submission:
 
         # gRPC's own refusal would look like a full queue.
         if any(part.ByteSize() > MAX_MESSAGE_BYTES for part in self.parts):
-            raise InputError("an id, name or label is far over its limit")
+            raise InputError("an id, name, label or contract is far over its limit")
 
 
 def _pair_message(pair: Pair) -> Message:
     if not isinstance(pair, Pair):
         raise InputError(f"it must be a Pair, not {type(pair).__name__}")
     texts = {field.name: getattr(pair, field.name) for field in dataclasses.fields(Pair)}
+    texts["contract"] = _as_json(pair.contract)
     for name, text in texts.items():
         if not isinstance(text, str):
             raise InputError(f"{name} must be a str, not {type(text).__name__}")
@@ -58,6 +60,18 @@ def _pair_message(pair: Pair) -> Message:
     if (size := len(pair.reference.encode())) > MAX_SOURCE_BYTES:
         raise InputError(f"reference has {size} bytes, and the limit is {MAX_SOURCE_BYTES}")
     return message
+
+
+def _as_json(contract: object) -> str:
+    if contract is None:
+        return ""
+    if not isinstance(contract, Mapping):
+        raise InputError(f"contract must be a dict, not {type(contract).__name__}")
+    try:
+        # JSON has no infinity, so the protocol takes one as a string.
+        return json.dumps(json.loads(json.dumps(dict(contract)), parse_constant=str))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"contract cannot be written as JSON: {error}") from None
 
 
 def _sendable(candidate: str) -> str:

@@ -1,126 +1,12 @@
-"""What an audit found. verdict.proto describes each field.
-
-Each enum's UNKNOWN stands for a value that a later release has added.
-"""
+"""What an audit found. verdict.proto describes each field."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import auto
+from typing import Any
 
 from ._batch import Policy
-from ._finding import Finding
-from ._values import FrozenLabels, Name
-
-
-class Outcome(Name):
-    """Only PASS and FAIL say anything about the candidate."""
-
-    PASS = auto()
-    FAIL = auto()
-    """The candidate's fault. Includes syntax errors, crashes and time-outs."""
-    INCONCLUSIVE = auto()
-    """The evidence neither clears nor convicts the candidate."""
-    TASK_DEFECT = auto()
-    """The reference's fault."""
-    ERROR = auto()
-    """The service's fault, or the batch was cancelled."""
-    UNKNOWN = auto()
-
-
-class Status(Name):
-    PASS = auto()
-    FAIL = auto()
-    REFUSED = auto()
-    NOT_APPLICABLE = auto()
-    INCONCLUSIVE = auto()
-    UNKNOWN = auto()
-
-
-class Stage(Name):
-    TASK = auto()
-    PARSE = auto()
-    LOAD = auto()
-    BUILD = auto()
-    CALL = auto()
-    SERVICE = auto()
-    UNKNOWN = auto()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Check:
-    """The result of one check. Its status does not depend on the policy."""
-
-    id: str
-    status: Status
-    message: str
-    probes_counted: int
-    probes_skipped: int
-    findings: tuple[Finding, ...]
-    own_time_share: float | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Halt:
-    """Why an audit ended early."""
-
-    outcome: Outcome
-    stage: Stage
-    message: str
-    last_output: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Environment:
-    """The software that judged a pair."""
-
-    verifier: str
-    torch: str
-    triton: str
-    sandbox: str
-    driver: str
-    cublas_tf32: bool
-    cudnn_tf32: bool
-    build: str
-    nvcc: str
-    packages: str = ""
-
-
-@dataclass(frozen=True, kw_only=True)
-class CallTime:
-    """The seconds that one call takes, over rounds of many calls each."""
-
-    median: float
-    mean: float
-    deviation: float
-    least: float
-    most: float
-    rounds: int
-    calls_a_round: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Timing:
-    speedup: float
-    """The reference's median time over the candidate's."""
-    speedup_low: float
-    """The lower quartile of that ratio among the rounds."""
-    speedup_high: float
-    """Its upper quartile."""
-    candidate: CallTime
-    reference: CallTime
-
-
-@dataclass(frozen=True, kw_only=True)
-class Stages:
-    """Where the time of an audit went, in seconds."""
-
-    queue: float
-    start: float
-    compile: float
-    reference: float
-    candidate: float
-    probes: float
-    timing: float
+from ._evidence import Check, Environment, Halt, Outcome, Stages, Timing, Workload
+from ._values import FrozenLabels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +15,7 @@ class Verdict:
 
     id: str
     outcome: Outcome
+    """Only PASS and FAIL say anything about the candidate."""
     position: int = 0
     """The pair's place in its batch, from 0."""
     reason: str = ""
@@ -160,3 +47,9 @@ class Verdict:
     precision: str = ""
     reused_from: str = ""
     """The batch whose verdict on the same pair this repeats, or empty if the pair was run."""
+    contract: dict[str, Any] | None = field(default=None, repr=False, hash=False)
+    """What the probes were drawn from, as a task would declare it."""
+    inferred: tuple[str, ...] = field(default=(), repr=False)
+    """The fields of `contract` that the task did not declare, such as "inputs.x.layout"."""
+    workloads: tuple[Workload, ...] = field(default=(), repr=False)
+    """The loose test on each of the task's own cases, if it lists any."""
