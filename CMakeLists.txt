@@ -56,6 +56,7 @@ include(cmake/Checks.cmake)
 include(cmake/Rooms.cmake)
 
 add_subdirectory(proto)
+add_subdirectory(services/formats)
 add_subdirectory(services/gpu_worker/wire)
 add_subdirectory(services/gpu_worker/sandbox)
 

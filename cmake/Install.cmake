@@ -5,6 +5,8 @@ include(CMakePackageConfigHelpers)
 if(ASSAY_BUILD_SERVICE)
   set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME command)
   install(TARGETS assay RUNTIME DESTINATION bin)
+  install(DIRECTORY services/formats/assay_formats DESTINATION lib/assay
+          FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
   install(FILES deploy/systemd/assay-coordinator.service DESTINATION lib/systemd/system)
   install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME assay.conf)
   install(PROGRAMS deploy/make-secrets.sh deploy/slurm/assay-worker.sbatch DESTINATION share/assay)

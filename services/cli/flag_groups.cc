@@ -21,6 +21,11 @@ void AddPolicy(CLI::App& app, Flags& flags, const std::string& fallback) {
       ->type_name("contract|strict|task|FILE");
 }
 
+std::string WhyNoName(const std::string& name) {
+  const bool fits = name.size() <= kMaxNameBytes && IsUtf8(name);
+  return fits ? "" : fmt::format("a name is UTF-8 text of at most {} bytes", kMaxNameBytes);
+}
+
 std::string FromEnvironment(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr ? value : "";
@@ -85,6 +90,19 @@ CLI::Option* AddLabels(CLI::App& app, Flags& flags, const char* help) {
       ->allow_extra_args(false);
 }
 
+void AddEntryPoint(CLI::App& app, Flags& flags) {
+  app.add_option("--entry-point", flags.input.entry_point, "The reference's class (default: Model)")
+      ->type_name("NAME")
+      ->check(WhyNoName);
+}
+
+void AddPrecision(CLI::App& app, Flags& flags) {
+  app.add_option("--precision", flags.input.precision,
+                 "Cast inputs and modules to it (default: a KernelBench run's own, or no cast)")
+      ->type_name("fp32|fp16|bf16")
+      ->check(CLI::IsMember(kPrecisions).description(""));
+}
+
 void AddInputFlags(CLI::App& app, Flags& flags) {
   InputOptions& input = flags.input;
   const std::string roles = fmt::to_string(fmt::join(kColumnRoles, ", "));
@@ -106,17 +124,11 @@ void AddInputFlags(CLI::App& app, Flags& flags) {
       ->allow_extra_args(false);
   app.add_option("--problems", input.problems, "The problems of a KernelBench run")
       ->type_name("FOLDER");
-  const auto is_name = [](const std::string& name) {
-    const bool fits = name.size() <= kMaxNameBytes && IsUtf8(name);
-    return fits ? "" : fmt::format("a name is UTF-8 text of at most {} bytes", kMaxNameBytes);
-  };
-  app.add_option("--entry-point", input.entry_point, "The reference's class (default: Model)")
-      ->type_name("NAME")
-      ->check(is_name);
+  AddEntryPoint(app, flags);
   app.add_option("--candidate-entry-point", input.candidate_entry_point,
                  "The candidate's class or function (default: that name with New added)")
       ->type_name("NAME")
-      ->check(is_name);
+      ->check(WhyNoName);
 }
 
 void AddSeed(CLI::App& app, Flags& flags) {
@@ -134,17 +146,14 @@ void AddSeed(CLI::App& app, Flags& flags) {
 
 void AddBatchFlags(CLI::App& app, Flags& flags) {
   app.add_option("paths", flags.paths,
-                 "A reference and its candidates, folders, or JSON, CSV or Parquet; - is "
-                 "standard input")
+                 "A reference and its candidates, a problem's folder and its solutions, folders, "
+                 "or JSON, CSV or Parquet; - is standard input")
       ->required()
       ->type_name("PATH");
   AddInputFlags(app, flags);
   app.add_flag("--print-pairs", flags.input.print_pairs,
                "Only print the pairs that were read, as JSON Lines");
-  app.add_option("--precision", flags.input.precision,
-                 "Cast inputs and modules to it (default: a KernelBench run's own, or no cast)")
-      ->type_name("fp32|fp16|bf16")
-      ->check(CLI::IsMember(kPrecisions).description(""));
+  AddPrecision(app, flags);
   AddTimeout(app, flags, "300");
   AddSeed(app, flags);
   AddPolicy(app, flags, "contract");

@@ -36,6 +36,9 @@ CLI::Option* AddDevice(CLI::App& app, Flags& flags, const char* help);
 void AddSeed(CLI::App& app, Flags& flags);
 CLI::Option* AddCard(CLI::App& app, Flags& flags);
 
+void AddEntryPoint(CLI::App& app, Flags& flags);
+void AddPrecision(CLI::App& app, Flags& flags);
+
 // How to read pairs from files.
 void AddInputFlags(CLI::App& app, Flags& flags);
 // The pairs and the settings of a new batch.

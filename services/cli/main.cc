@@ -98,6 +98,26 @@ void AddReplayFlags(CLI::App& app, Flags& flags) {
       "failed.");
 }
 
+void AddContractFlags(CLI::App& app, Flags& flags) {
+  app.add_option("task", flags.paths, "A reference's file, or a problem's folder")
+      ->required()
+      ->expected(1)
+      ->type_name("PATH");
+  app.add_flag_callback(
+      "--json", [&flags] { flags.format = ReportFormat::kJson; },
+      "Print it as JSON, for a line of a batch");
+  AddEntryPoint(app, flags);
+  AddPrecision(app, flags);
+  AddTimeout(app, flags, "300");
+  AddSeed(app, flags);
+  CLI::Option* server = AddServer(app, flags)->description("Have one of its workers run the task");
+  AddDevice(app, flags, kEveryDevice);
+  for (CLI::Option* option : AddWorkerFlags(app, flags)) option->excludes(server);
+  app.footer(
+      "Exit status: 0 it was printed, 1 the task is at fault or cannot run here, 2 bad usage or "
+      "input, 3 the service failed.");
+}
+
 void AddGdnCheckFlags(CLI::App& app, Flags& flags) {
   app.add_option("members", flags.gdn_members, "Only these (default: all)")
       ->type_name("MEMBER")
@@ -149,6 +169,9 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
   CLI::App& audit = add("audit", Audit, "Audit a batch and show its verdicts");
   AddBatchFlags(audit, flags);
   AddJson(audit, flags);
+  audit
+      .add_option("--traces", flags.exports.traces, "Write SOL-ExecBench's or FlashInfer's traces")
+      ->type_name("FILE");
   CLI::Option* server =
       AddServer(audit, flags)->description("Use this coordinator instead of a private one");
   AddDatabase(audit, flags, "Keep the verdicts in this SQLite file")->excludes(server);
@@ -156,6 +179,9 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
             "auto takes every visible GPU, or else the CPU; with --server, any worker");
   for (CLI::Option* option : AddWorkerFlags(audit, flags)) option->excludes(server);
   for (CLI::Option* option : AddQueueFlags(audit, flags)) option->needs(server);
+
+  AddContractFlags(add("contract", ShowContract, "Print what a task lets its candidates assume"),
+                   flags);
 
   CLI::App& submit = add("submit", Submit, "Queue a batch; the last line of output is its id");
   AddBatchFlags(submit, flags);

@@ -3,53 +3,18 @@
 
 #include <iostream>
 
-#include "base/bounds.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/commands/batch_run.h"
 #include "cli/export/outputs.h"
-#include "cli/files/json_lines.h"
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/input/read_pairs.h"
 #include "cli/report/summary.h"
 #include "cli/source/client.h"
-#include "cli/source/policy_file.h"
 
 namespace assay::cli {
 namespace {
-
-v1::Requirements RequirementsFor(const Flags& flags) {
-  v1::Requirements wanted;
-  if (flags.source.server.empty()) return wanted;
-  if (!IsUtf8(flags.card)) throw InputError("--card is not UTF-8 text");
-  if (flags.worker.device == worker::DeviceChoice::kCpu && !flags.card.empty())
-    throw InputError("a batch cannot need both the CPU and a card");
-  if (flags.worker.device != worker::DeviceChoice::kAuto)
-    wanted.set_device(flags.worker.device == worker::DeviceChoice::kCpu ? "cpu" : "cuda");
-  if (!flags.card.empty()) wanted.set_device(flags.card);
-  wanted.set_memory_bytes(static_cast<int64_t>(flags.card_gib * (1 << 30)));
-  return wanted;
-}
-
-v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
-  v1::SubmitBatchRequest::Header header;
-  header.set_key(flags.key);
-  v1::Settings& settings = *header.mutable_settings();
-  if (flags.seed) settings.set_seed(*flags.seed);
-  settings.set_timeout_seconds(flags.timeout_seconds);
-  if (!flags.source.policy.empty()) *settings.mutable_policy() = ReadPolicy(flags.source.policy);
-  settings.set_priority(flags.priority);
-  settings.set_time(flags.time);
-  settings.set_fail_fast(flags.fail_fast);
-  settings.set_fresh(flags.fresh);
-  settings.mutable_labels()->insert(flags.labels.begin(), flags.labels.end());
-  // Left out if empty, so that a resend matches what an earlier release stored.
-  if (const v1::Requirements wanted = RequirementsFor(flags); wanted.ByteSizeLong() > 0)
-    *settings.mutable_requirements() = wanted;
-  RequireWithinBounds(header);
-  return header;
-}
 
 // The files may settle the precision.
 PairSpool PairsFor(const Flags& flags, const Signals& signals, v1::Settings& settings) {

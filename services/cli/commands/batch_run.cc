@@ -5,11 +5,14 @@
 #include <csignal>
 #include <iostream>
 
+#include "base/bounds.h"
 #include "base/errors.h"
 #include "base/pause.h"
 #include "base/text.h"
 #include "cli/export/outputs.h"
+#include "cli/files/json_lines.h"
 #include "cli/source/client.h"
+#include "cli/source/policy_file.h"
 #include "cli/terminal/progress_bar.h"
 
 namespace assay::cli {
@@ -47,6 +50,19 @@ void CancelOnTheWayOut(const Endpoint& server, const std::string& batch_id,
   }
 }
 
+v1::Requirements RequirementsFor(const Flags& flags) {
+  v1::Requirements wanted;
+  if (flags.source.server.empty()) return wanted;
+  if (!IsUtf8(flags.card)) throw InputError("--card is not UTF-8 text");
+  if (flags.worker.device == worker::DeviceChoice::kCpu && !flags.card.empty())
+    throw InputError("a batch cannot need both the CPU and a card");
+  if (flags.worker.device != worker::DeviceChoice::kAuto)
+    wanted.set_device(flags.worker.device == worker::DeviceChoice::kCpu ? "cpu" : "cuda");
+  if (!flags.card.empty()) wanted.set_device(flags.card);
+  wanted.set_memory_bytes(static_cast<int64_t>(flags.card_gib * (1 << 30)));
+  return wanted;
+}
+
 int StatusOf(const Results& results) {
   bool all_passed = results.CountMissing() == 0;
   for (const auto& entry : results.by_position) {
@@ -58,6 +74,25 @@ int StatusOf(const Results& results) {
 }
 
 }  // namespace
+
+v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
+  v1::SubmitBatchRequest::Header header;
+  header.set_key(flags.key);
+  v1::Settings& settings = *header.mutable_settings();
+  if (flags.seed) settings.set_seed(*flags.seed);
+  settings.set_timeout_seconds(flags.timeout_seconds);
+  if (!flags.source.policy.empty()) *settings.mutable_policy() = ReadPolicy(flags.source.policy);
+  settings.set_priority(flags.priority);
+  settings.set_time(flags.time);
+  settings.set_fail_fast(flags.fail_fast);
+  settings.set_fresh(flags.fresh);
+  settings.mutable_labels()->insert(flags.labels.begin(), flags.labels.end());
+  // An empty message would make a resend from another client differ.
+  if (const v1::Requirements wanted = RequirementsFor(flags); wanted.ByteSizeLong() > 0)
+    *settings.mutable_requirements() = wanted;
+  RequireWithinBounds(header);
+  return header;
+}
 
 void WithBatch(const ServiceChoice& service, const v1::SubmitBatchRequest::Header& header,
                const PairSpool& pairs, const Signals& signals, const UseBatch& use) {
@@ -77,6 +112,17 @@ void WithBatch(const ServiceChoice& service, const v1::SubmitBatchRequest::Heade
       throw;
     }
   });
+}
+
+v1::Verdict OnlyVerdict(const ServiceChoice& service, const v1::SubmitBatchRequest::Header& header,
+                        const PairSpool& pair, const Signals& signals, const char* name) {
+  Results results;
+  WithBatch(service, header, pair, signals, [&](const auto& receipt, Source& source) {
+    if (!service.server.address.empty() && !receipt.warning().empty())
+      std::cerr << name << " waits, since " << Printable(receipt.warning()) << ".\n";
+    source.Read(/*wait=*/true, results, [] {});
+  });
+  return results.by_position[0];
 }
 
 int Collect(Source& source, bool wait, const Flags& flags, const Signals& signals,

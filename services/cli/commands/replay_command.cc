@@ -70,17 +70,9 @@ v1::Verdict RunReplay(const ServiceChoice& service, const v1::Settings& settings
   RequireWithinBounds(header);
   PairSpool pairs;
   pairs.Add(pair);
-  Results results;
-  WithBatch(service, header, pairs, signals, [&](const auto& receipt, Source& source) {
-    if (!service.server.address.empty() && !receipt.warning().empty())
-      std::cerr << "The replay waits, since " << Printable(receipt.warning()) << ".\n";
-    source.Read(/*wait=*/true, results, [] {});
-  });
-  v1::Verdict verdict = results.by_position[0];
+  v1::Verdict verdict = OnlyVerdict(service, header, pairs, signals, "The replay");
   if (verdict.outcome() == v1::OUTCOME_ERROR)
     throw ServiceError("the replay failed: " + verdict.reason());
-  if (!verdict.has_halt())
-    throw ServiceError("the service audited the kernel instead: it is too old to replay a probe");
   return verdict;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "cli/files/output_file.h"
+#include "cli/input/folders/problem_folders.h"
 #include "cli/input/folders/source_file.h"
 #include "cli/input/tables/layout.h"
 #include "cli/input/tables/table_rows.h"
@@ -49,6 +50,14 @@ bool HoldsAnothersResults(const std::string& path) {
   return HasText(start, "\"correctness\":") && !HasText(start, "outcome\":");
 }
 
+// Results of an earlier audit may lie there too, and may be replaced.
+bool IsPartOfProblem(const fs::path& file) {
+  const std::string start = FirstBytesOf(file);
+  const bool is_workload = HasText(start, "\"workload\":") && !HasText(start, "\"solution\": \"");
+  return is_workload || !(HasText(start, "outcome") || HasText(start, "\"evaluation\":") ||
+                          HasText(start, "<testsuite"));
+}
+
 std::set<std::string> InputsOf(const Flags& flags) try {
   const Location& source = flags.source;
   std::set<std::string> inputs{source.policy, source.token_file, source.credentials.ca_file,
@@ -62,6 +71,12 @@ std::set<std::string> InputsOf(const Flags& flags) try {
   paths.push_back(flags.input.problems);
   for (const std::string& path : paths) {
     std::error_code absent;
+    if (IsProblemFolder(path)) {
+      for (const fs::path& file : fs::recursive_directory_iterator(path)) {
+        if (IsPartOfProblem(file)) inputs.insert(file);
+      }
+      continue;
+    }
     for (const fs::path& file :
          fs::is_directory(path, absent) ? SourcesIn(path) : std::vector<fs::path>{path}) {
       inputs.insert(file == kStandardInput ? "/dev/stdin" : file.string());

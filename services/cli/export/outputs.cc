@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -11,6 +12,8 @@
 #include "cli/export/junit.h"
 #include "cli/export/output_guard.h"
 #include "cli/files/output_file.h"
+#include "cli/input/folders/problem_folders.h"
+#include "verdict/policy.h"
 #include "verdict/views/verdict_json.h"
 
 namespace assay::cli {
@@ -43,26 +46,45 @@ std::string AsJsonLines(const Results& results) {
   return lines;
 }
 
+// The formats also get "deciding": the check and the kind of the finding that a failure rests on.
+std::string AsTraces(const Results& results, const Flags& flags) {
+  std::string lines;
+  for (const auto& [position, verdict] : results.by_position) {
+    nlohmann::ordered_json line = AsJson(verdict);
+    line["deciding"] = {nullptr, nullptr};
+    if (const CheckFinding found = DecidingFinding(verdict);
+        verdict.outcome() == v1::OUTCOME_FAIL && found.finding != nullptr) {
+      line["deciding"] =
+          nlohmann::ordered_json::array({found.check->id(), ShortName(found.finding->kind())});
+    }
+    lines += OnOneLine(line) + '\n';
+  }
+  return TracesOf(flags.paths, flags.worker.python, lines);
+}
+
 struct Output {
-  const char* flag;
+  std::string flag;
   std::string path;
   // Null for --eval-results, which may be several files.
-  std::string (*format)(const Results& results);
+  std::function<std::string(const Results& results)> format;
 };
 
 std::vector<Output> OutputsOf(const Flags& flags) {
   std::vector<Output> outputs{{"--json", flags.json, AsJsonLines},
                               {"--csv", flags.exports.csv, AsCsv},
                               {"--junit", flags.exports.junit, AsJunit},
-                              {"--eval-results", flags.exports.eval_results, nullptr}};
+                              {"--eval-results", flags.exports.eval_results, nullptr},
+                              {"--traces", flags.exports.traces, [&flags](const Results& results) {
+                                 return AsTraces(results, flags);
+                               }}};
   std::erase_if(outputs, [](const Output& output) { return output.path.empty(); });
   return outputs;
 }
 
 void RequireFreeFor(const Output& output, const Flags& flags) {
-  RequireWritable(output.flag, output.path, Content::kVerdicts, flags);
+  RequireWritable(output.flag.c_str(), output.path, Content::kVerdicts, flags);
   for (const Output& other : OutputsOf(flags)) {
-    if (other.format != output.format && IsSameOutput(output.path, other.path)) {
+    if (other.flag != output.flag && IsSameOutput(output.path, other.path)) {
       throw InputError(
           fmt::format("{} and {} would both write {}", output.flag, other.flag, other.path));
     }
@@ -100,6 +122,7 @@ void WriteEvalResults(const Output& output, const Results& results, const Flags&
 
 void RequireWritableOutputs(const Flags& flags) {
   for (const Output& output : OutputsOf(flags)) RequireFreeFor(output, flags);
+  if (!flags.exports.traces.empty()) AsTraces({}, flags);  // Not every format has them.
 }
 
 bool HasOutputs(const Flags& flags) { return !OutputsOf(flags).empty(); }

@@ -19,13 +19,14 @@ using nlohmann::ordered_json;
 constexpr size_t kMaxJsonDepth = 1000;
 
 // Takes from `text` the start of a token that is outside any string.
-std::string_view TakeBareToken(std::string_view& text, bool spell_non_finite) {
+std::string_view TakeBareToken(std::string_view& text, bool spell_nan) {
   using Spelling = std::pair<std::string_view, std::string_view>;
-  for (const auto& [word, name] : {Spelling{"NaN", R"("nan")"}, Spelling{"Infinity", R"("inf")"},
-                                   Spelling{"-Infinity", R"("-inf")"}}) {
+  for (const auto& [word, name] :
+       {Spelling{"NaN", R"("nan")"}, Spelling{"Infinity", R"("Infinity")"},
+        Spelling{"-Infinity", R"("-Infinity")"}}) {
     if (!text.starts_with(word)) continue;
     text.remove_prefix(word.size());
-    return spell_non_finite ? name : "null";
+    return spell_nan || word != "NaN" ? name : "null";
   }
   // The parser would take it for the end, and drop the rest.
   if (text[0] == '\0') throw InputError("not valid JSON, since it holds a NUL byte");
@@ -51,12 +52,11 @@ std::string_view TakeQuotedToken(std::string_view& text) {
 
 // Python writes two things that the parser refuses: bare NaN and Infinity, and half a surrogate
 // pair.
-std::string AsStandardJson(std::string_view text, bool spell_non_finite) {
+std::string AsStandardJson(std::string_view text, bool spell_nan) {
   std::string standard;
   standard.reserve(text.size());
   for (bool quoted = false; !text.empty();) {
-    const std::string_view token =
-        quoted ? TakeQuotedToken(text) : TakeBareToken(text, spell_non_finite);
+    const std::string_view token = quoted ? TakeQuotedToken(text) : TakeBareToken(text, spell_nan);
     standard += token;
     if (token == "\"") quoted = !quoted;
   }
@@ -146,7 +146,7 @@ std::string PositionIn(std::string_view text, size_t count, int64_t first_line) 
 }  // namespace
 
 ordered_json ParseJson(std::string_view text, const LineFormat& format, int64_t first_line) {
-  const std::string standard = AsStandardJson(text, format.spell_non_finite);
+  const std::string standard = AsStandardJson(text, format.spell_nan);
   try {
     ValueBuilder builder;
     ordered_json::sax_parse(standard, &builder);

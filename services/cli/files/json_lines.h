@@ -11,8 +11,8 @@ namespace assay::cli {
 struct LineFormat {
   // Says in a complaint what each line should be.
   const char* hint;
-  // Python writes bare NaN and Infinity. They become "nan" and "inf", or else null.
-  bool spell_non_finite = false;
+  // Python writes bare NaN and Infinity. Infinity becomes a string, and NaN "nan" or else null.
+  bool spell_nan = false;
 };
 
 // `place` is FILE:LINE.

@@ -60,6 +60,9 @@ int Audit(const Flags& flags, const Signals& signals);
 int Submit(const Flags& flags, const Signals& signals);
 int ShowResults(const Flags& flags, const Signals& signals);
 
+// contract_command.cc
+int ShowContract(const Flags& flags, const Signals& signals);
+
 // reading_commands.cc
 int ShowVerdict(const Flags& flags, const Signals& signals);
 int WriteReport(const Flags& flags, const Signals& signals);

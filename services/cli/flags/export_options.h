@@ -10,6 +10,7 @@ struct ExportOptions {
   std::string csv;
   std::string junit;
   std::string eval_results;
+  std::string traces;
 };
 
 }  // namespace assay::cli

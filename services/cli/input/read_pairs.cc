@@ -12,6 +12,7 @@
 #include "cli/files/kernelbench_names.h"
 #include "cli/input/folders/folder_pairs.h"
 #include "cli/input/folders/kernelbench_run.h"
+#include "cli/input/folders/problem_folders.h"
 #include "cli/input/tables/table_pairs.h"
 
 namespace assay::cli {
@@ -214,6 +215,10 @@ class SourcePaths {
 InputBatch ReadPairs(const std::vector<std::string>& paths, const InputOptions& options,
                      const std::string& python, const std::stop_token& stop) try {
   BatchBuilder batch(options, stop);
+  if (std::ranges::any_of(paths, IsProblemFolder)) {
+    AddProblems(paths, python, batch);
+    return std::move(batch).Finish();
+  }
   SourcePaths sources(paths, batch);
   std::set<fs::path> tables;
   for (const std::string& path : paths) {
@@ -238,6 +243,7 @@ std::string AsPlainLine(const v1::Pair& pair) {
   if (!pair.entry_point().empty()) line["entry_point"] = pair.entry_point();
   if (!pair.candidate_entry_point().empty())
     line["candidate_entry_point"] = pair.candidate_entry_point();
+  if (!pair.contract().empty()) line["contract"] = nlohmann::ordered_json::parse(pair.contract());
   line["reference"] = pair.reference();
   line["candidate"] = pair.candidate();
   return line.dump(-1, ' ', /*ensure_ascii=*/true) + '\n';

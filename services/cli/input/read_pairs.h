@@ -5,8 +5,8 @@
 
 namespace assay::cli {
 
-// `python` is the first one tried for Parquet, and may be empty. Throws InputError with file, line
-// and cause, or ServiceError on a stop or a full disk.
+// `python` is the first one tried for Parquet and problem folders, and may be empty. Throws
+// InputError with file, line and cause, or ServiceError on a stop or a full disk.
 InputBatch ReadPairs(const std::vector<std::string>& paths, const InputOptions& options = {},
                      const std::string& python = "", const std::stop_token& stop = {});
 

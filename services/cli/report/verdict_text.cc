@@ -9,6 +9,7 @@
 #include "verdict/policy.h"
 #include "verdict/policy_text.h"
 #include "verdict/views/command_line.h"
+#include "verdict/views/contract_text.h"
 #include "verdict/views/replay_target.h"
 
 namespace assay::cli {
@@ -91,6 +92,9 @@ std::string DescribeVerdict(const v1::Verdict& verdict, const Location& location
   };
   if (verdict.has_halt())
     section("The audit ended early", DescribeHalt(verdict.halt(), Detail::kFull));
+  std::string contract;
+  for (const std::string& line : ContractInBrief(verdict)) contract += "  " + line + "\n";
+  section(verdict.inferred().empty() ? "Contract" : "Contract (~ is inferred)", contract);
   std::string checks;
   for (const v1::Check& check : verdict.checks()) checks += DescribeCheck(verdict, check, style);
   section("Checks", checks);

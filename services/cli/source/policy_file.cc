@@ -22,8 +22,7 @@ v1::Policy ReadPolicy(const std::string& name) {
     throw InputError("the policy " + name + " is not contract, strict, task or a readable file");
   std::string json = ReadSmallFile(name);
   try {
-    json =
-        ParseObject(json, {.hint = "a policy is one JSON object", .spell_non_finite = true}).dump();
+    json = ParseObject(json, {.hint = "a policy is one JSON object", .spell_nan = true}).dump();
   } catch (const InputError& error) {
     throw InputError(name + ": " + error.what());
   }

@@ -15,7 +15,7 @@ namespace assay::cli {
 namespace {
 
 constexpr LineFormat kVerdictLines{.hint = "each line must be one verdict, as --json writes it",
-                                   .spell_non_finite = true};
+                                   .spell_nan = true};
 
 bool HasValueAt(const nlohmann::json& object, const std::string& path) {
   const nlohmann::json::json_pointer pointer("/" + path);

@@ -18,8 +18,6 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using Json = nlohmann::ordered_json;
 
-Json AsJson(const Message& message);
-
 Json Number(double value) {
   if (std::isnan(value)) return "nan";
   if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
@@ -45,7 +43,8 @@ Json ValueOf(const Message& message, const FieldDescriptor* field, int index) {
     case FieldDescriptor::CPPTYPE_UINT64:
       return std::to_string(fields.GetUInt64(message, field));
     case FieldDescriptor::CPPTYPE_DOUBLE:
-      return Number(fields.GetDouble(message, field));
+      return Number(many ? fields.GetRepeatedDouble(message, field, index)
+                         : fields.GetDouble(message, field));
     case FieldDescriptor::CPPTYPE_BOOL:
       return fields.GetBool(message, field);
     case FieldDescriptor::CPPTYPE_ENUM: {
@@ -59,9 +58,9 @@ Json ValueOf(const Message& message, const FieldDescriptor* field, int index) {
   }
 }
 
-// Of strings to strings, in the order of their names.
+// In the order of the keys.
 Json MapAsJson(const Message& message, const FieldDescriptor* field) {
-  std::map<std::string, std::string> entries;
+  std::map<std::string, Json> entries;
   for (int i = 0; i < message.GetReflection()->FieldSize(message, field); ++i) {
     const Json entry = ValueOf(message, field, i);
     entries[entry.at("key")] = entry.at("value");
@@ -69,23 +68,26 @@ Json MapAsJson(const Message& message, const FieldDescriptor* field) {
   return entries;
 }
 
-Json AsJson(const Message& message) {
-  const auto& fields = *message.GetReflection();
-  Json object = Json::object();
-  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
-    const FieldDescriptor* field = message.GetDescriptor()->field(i);
-    Json& value = object[field->name()];
-    if (field->is_map()) {
-      value = MapAsJson(message, field);
-    } else if (field->is_repeated()) {
-      value = Json::array();
-      for (int index = 0; index < fields.FieldSize(message, field); ++index)
-        value.push_back(ValueOf(message, field, index));
-    } else if (!field->has_presence() || fields.HasField(message, field)) {
-      value = ValueOf(message, field, 0);
-    }
+// A contract is written as a task would declare it.
+bool IsPartOfContract(const Message& message) {
+  return message.GetDescriptor()->file() == v1::Contract::descriptor()->file();
+}
+
+// Whole numbers and sizes become integers, and the infinities are spelt as the judge reads them.
+void SpellAsDeclared(const FieldDescriptor& field, Json& list) {
+  constexpr double kLargestExact = 0x1p53;
+  for (Json& item : list) {
+    if (item.is_number_float() && std::abs(item.get<double>()) < kLargestExact &&
+        std::trunc(item.get<double>()) == item.get<double>())
+      item = item.get<int64_t>();
+    if (!item.is_string()) continue;
+    if (field.type() == FieldDescriptor::TYPE_DOUBLE)
+      item = item == "inf" ? "Infinity" : "-Infinity";
+    const std::string digits = item;
+    int64_t size = 0;
+    const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), size);
+    if (error == std::errc() && stop == digits.data() + digits.size()) item = size;
   }
-  return object;
 }
 
 // A value on its way into a field.
@@ -154,7 +156,8 @@ class Incoming {
       case FieldDescriptor::CPPTYPE_UINT64:
         return fields.SetUInt64(&message, field, Whole<uint64_t>());
       case FieldDescriptor::CPPTYPE_DOUBLE:
-        return fields.SetDouble(&message, field, Real());
+        return many ? fields.AddDouble(&message, field, Real())
+                    : fields.SetDouble(&message, field, Real());
       case FieldDescriptor::CPPTYPE_BOOL:
         if (!value_.is_boolean()) Refuse("true or false");
         return fields.SetBool(&message, field, value_.get<bool>());
@@ -166,7 +169,8 @@ class Incoming {
   }
 
   [[nodiscard]] std::string Text() const {
-    if (path_ == "id" && value_.is_number_integer()) return value_.dump();
+    if (value_.is_number_integer() && (path_ == "id" || path_.starts_with("contract.")))
+      return value_.dump();
     if (!value_.is_string()) Refuse("a string");
     return value_.get<std::string>();
   }
@@ -190,8 +194,8 @@ class Incoming {
   [[nodiscard]] double Real() const {
     if (value_.is_number()) return value_.get<double>();
     if (value_ == "nan") return std::nan("");
-    if (value_ == "inf") return HUGE_VAL;
-    if (value_ == "-inf") return -HUGE_VAL;
+    if (value_ == "inf" || value_ == "Infinity") return HUGE_VAL;
+    if (value_ == "-inf" || value_ == "-Infinity") return -HUGE_VAL;
     Refuse(R"(a number, "nan", "inf" or "-inf")");
   }
 
@@ -211,12 +215,35 @@ class Incoming {
   std::string path_;
 };
 
+}  // namespace
+
+Json AsJson(const Message& message) {
+  const auto& fields = *message.GetReflection();
+  Json object = Json::object();
+  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
+    const FieldDescriptor* field = message.GetDescriptor()->field(i);
+    Json& value = object[field->name()];
+    if (field->is_map()) {
+      value = MapAsJson(message, field);
+    } else if (field->is_repeated()) {
+      value = Json::array();
+      for (int index = 0; index < fields.FieldSize(message, field); ++index)
+        value.push_back(ValueOf(message, field, index));
+    } else if (!field->has_presence() || fields.HasField(message, field)) {
+      value = ValueOf(message, field, 0);
+    }
+    if (!IsPartOfContract(message)) continue;
+    if (value.is_array()) SpellAsDeclared(*field, value);
+    if (field->is_repeated() ? value.empty() : !fields.HasField(message, field))
+      object.erase(field->name());
+  }
+  return object;
+}
+
 std::string OnOneLine(const Json& json) {
   // Escaping all but ASCII keeps U+2028 and its kin from splitting the line.
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
-
-}  // namespace
 
 std::string AsJsonLine(const Message& message) { return OnOneLine(AsJson(message)); }
 

@@ -10,9 +10,12 @@
 
 namespace assay {
 
-// One line, with the fields of verdict.proto under their own names. Enums go by their short names.
+// The fields of verdict.proto under their own names. Enums go by their short names.
 // What is absent or unspecified is null. Seeds, NaN and the infinities are strings, since not every
-// JSON reader can hold them as numbers.
+// JSON reader can hold them as numbers. A contract leaves out what is absent.
+nlohmann::ordered_json AsJson(const google::protobuf::Message& message);
+
+std::string OnOneLine(const nlohmann::ordered_json& json);
 std::string AsJsonLine(const google::protobuf::Message& message);
 
 // A line of --json: the verdict's fields, and "part_of".

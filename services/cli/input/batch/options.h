@@ -8,8 +8,9 @@
 namespace assay::cli {
 
 inline constexpr std::array kColumnRoles{
-    "id",     "reference", "candidate",   "task",
-    "sample", "round",     "entry_point", "candidate_entry_point"};
+    "id",      "reference", "candidate",   "task",
+    "sample",  "round",     "entry_point", "candidate_entry_point",
+    "contract"};
 
 struct InputOptions {
   // By role. An empty name sets aside the column that a layout has for that role.

@@ -27,8 +27,9 @@ const std::vector<Layout> kLayouts{
 Layout WithNamedColumns(Layout layout, const InputOptions& options) {
   // In the order of kColumnRoles.
   const std::array<std::string*, kColumnRoles.size()> columns{
-      &layout.id,     &layout.reference, &layout.candidate,   &layout.task,
-      &layout.sample, &layout.round,     &layout.entry_point, &layout.candidate_entry_point};
+      &layout.id,      &layout.reference, &layout.candidate,   &layout.task,
+      &layout.sample,  &layout.round,     &layout.entry_point, &layout.candidate_entry_point,
+      &layout.contract};
   for (size_t i = 0; i < columns.size(); ++i) {
     if (const auto named = options.columns.find(kColumnRoles[i]); named != options.columns.end())
       *columns[i] = named->second;

@@ -23,6 +23,7 @@ struct Layout {
   std::string candidate_entry_point;
   // Our own, in which every row is a pair and other columns may hold anything.
   bool is_plain = false;
+  std::string contract = "contract";
 };
 
 bool HasKnownColumns(const InputRow& row, const InputOptions& options);

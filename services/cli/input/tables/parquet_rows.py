@@ -1,6 +1,6 @@
 """Writes the Parquet file on standard input as JSON Lines of arrays: the names, then the rows.
 
-If the file cannot be read, the last line is a string with the cause.
+Its argument is the file's name. cli/files/python_program.h says how it complains.
 """
 
 import gzip
@@ -11,7 +11,7 @@ import zlib
 try:
     import pyarrow.parquet
 except ImportError:
-    sys.exit(11)  # parquet_rows.cc then tries another Python.
+    sys.exit(11)  # The command then tries another Python.
 
 ROWS_AT_ONCE = 64
 READ_BYTES = 1 << 20
@@ -37,6 +37,7 @@ def as_text(value: object) -> object:
         return UNREADABLE
 
 
+place = sys.argv[1]
 try:
     source = sys.stdin.buffer
     if source.read(4) != b"PAR1":
@@ -44,9 +45,14 @@ try:
         source = pyarrow.BufferReader(gzip.decompress(source.read()))
     file = pyarrow.parquet.ParquetFile(source, buffer_size=READ_BYTES, pre_buffer=False)
     print(json.dumps(file.schema_arrow.names))
+    done = 0
+    place = f"{sys.argv[1]} (row 1)"
     for batch in file.iter_batches(ROWS_AT_ONCE, use_threads=False):
         columns = batch.columns
         for row in range(len(batch)):
             print(json.dumps([as_json(column[row]) for column in columns], default=as_text))
+        done += len(batch)
+        place = f"{sys.argv[1]} (row {done + 1})"
 except (pyarrow.ArrowException, OSError, EOFError, ValueError, zlib.error) as error:
-    print(json.dumps(" ".join(str(error).split())))
+    cause = " ".join(str(error).split())
+    print(json.dumps(f"{place}: the Parquet file is cut off or damaged: {cause}"))

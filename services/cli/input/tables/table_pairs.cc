@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/errors.h"
+#include "cli/files/json_lines.h"
 #include "cli/files/kernelbench_names.h"
 #include "cli/input/folders/source_file.h"
 #include "cli/input/tables/conversation.h"
@@ -85,6 +86,30 @@ void NamePair(const InputRow& row, const Layout& layout, BatchBuilder& batch, v1
   pair.set_id(layout.id.empty() ? MadeId(row, layout, batch, pair) : row.NameAt(layout.id));
 }
 
+// A table that was saved with one schema has null for the keys that only other rows have.
+Json WithoutNulls(const Json& value) {
+  if (!value.is_object()) return value;
+  Json::object_t kept;
+  for (const auto& [key, part] : value.get_ref<const Json::object_t&>()) {
+    if (!part.is_null()) kept.emplace_back(key, WithoutNulls(part));
+  }
+  return kept;
+}
+
+// What it says is the judge's to check.
+std::string ContractIn(const InputRow& row, const std::string& column) {
+  if (row.Lacks(column)) return "";
+  try {
+    const Json& cell = row.At(column);
+    const LineFormat format{.hint = "a contract is a JSON object"};
+    const std::string text = cell.is_string() ? cell.get<std::string>() : cell.dump();
+    ParseObject(text, format);
+    return WithoutNulls(ParseJson(text, format)).dump();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("the field {:?}: {}", column, error.what()));
+  }
+}
+
 class TableReader {
  public:
   TableReader(const std::string& path, std::string python, BatchBuilder& batch)
@@ -115,6 +140,7 @@ class TableReader {
     // Also for a row that is left out, so that later rows keep their numbers.
     NamePair(row, *layout_, batch_, pair);
     const bool has_task = has_reference && !IsRemark(pair);
+    if (has_task && candidate) pair.set_contract(ContractIn(row, layout_->contract));
     if (has_task && candidate) return batch_.Add(std::move(pair), row.place);
     batch_.LeaveOut(row.place, fmt::format("{:?} has no code in {:?}", pair.id(),
                                            has_task ? layout_->candidate : layout_->reference));

@@ -38,8 +38,7 @@ void ReadJsonRows(ByteReader bytes, const RowSink& sink);
 using InnerRows = std::vector<std::pair<std::string, Json>>;
 InnerRows RowsInside(const InputRow& outer, const RowSink& sink);
 
-// Runs parquet_rows.py in the first Python that has pyarrow, of `python` (which may be empty), the
-// build's, and python3 on the PATH.
+// Runs parquet_rows.py. `python` is as for RunPython.
 void ReadParquetRows(const InputFile& file, const std::string& python, const RowSink& sink);
 
 }  // namespace assay::cli
