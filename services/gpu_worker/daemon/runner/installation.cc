@@ -121,10 +121,11 @@ Installation FindInstallation(const std::string& python) {
 std::string BuildDigest(const Installation& installation) {
   constexpr size_t kDigits = 16;
   std::set<fs::path> files{"/proc/self/exe"};
-  for (const auto& entry :
-       fs::recursive_directory_iterator(installation.packages / "assay_runner")) {
-    if (entry.path().extension() == ".py" || entry.path().extension() == ".so")
-      files.insert(entry.path());
+  for (const char* package : {"assay_runner", "assay_formats"}) {
+    for (const auto& entry : fs::recursive_directory_iterator(installation.packages / package)) {
+      if (entry.path().extension() == ".py" || entry.path().extension() == ".so")
+        files.insert(entry.path());
+    }
   }
   std::string digests;
   for (const fs::path& file : files) {
