@@ -93,8 +93,8 @@ class Signature:
     def sizes_at(self, changed: dict[str, int]) -> dict[str, int]:
         return self.sizes(self.cases[0]["axes"] | changed)
 
-    def sizes_behind(self, values: Sequence[Any]) -> dict[str, int]:
-        """An axis that no input shows is taken from the workload that fits, or else the first."""
+    def output_shapes(self, values: Sequence[Any]) -> list[list[int]]:
+        """An axis that these inputs do not show is taken from the workloads that fit them."""
         seen: dict[str, int] = {}
         numbers = {}
         for (name, declared), value in zip(self.inputs.items(), values, strict=True):
@@ -103,15 +103,21 @@ class Signature:
             else:
                 numbers[name] = value
         seen = {axis: size for axis, size in seen.items() if axis in self.axes}
-        free = {axis: size for axis, size in seen.items() if self.axes[axis] is None}
-        for case in self.cases:
-            sizes = self.sizes(case["axes"])
-            if (
-                seen.items() <= sizes.items()
-                and case["scalars"] | numbers == numbers | case["scalars"]
-            ):
-                return sizes
-        return self.sizes_at(free) | seen
+        # The audit also draws the first workload with other sizes.
+        changed = self.sizes_at({axis: seen[axis] for axis in seen if self.axes[axis] is None})
+        drawn = [(self.sizes(case["axes"]), case["scalars"]) for case in self.cases]
+        fitting = [
+            sizes
+            for sizes, scalars in [*drawn, (changed, self.cases[0]["scalars"])]
+            if seen.items() <= sizes.items() and scalars | numbers == numbers | scalars
+        ]
+        first, *others = (
+            [_shape(output, sizes) for output in self.outputs.values()]
+            for sizes in fitting or [changed | seen]
+        )
+        if any(other != first for other in others):
+            raise _sandbox.unsupported("the inputs do not tell the shapes of the outputs to pass")
+        return first
 
 
 def _shape(declared: Json, sizes: dict[str, int]) -> list[int]:
@@ -536,14 +542,17 @@ def returning_outputs(
     if not takes_outputs:
         return lambda *inputs: _in_order(function(*inputs), signature)
     device = _device()
-    known: dict[object, list[tuple[list[int], torch.dtype]]] = {}
+    dtypes = [_dtype(output) for output in signature.outputs.values()]
+    shapes: dict[object, list[list[int]]] = {}
 
     def call(*inputs: Any) -> list[torch.Tensor]:
         key = tuple(getattr(value, "shape", value) for value in inputs)
-        if key not in known:
-            sizes, declared = signature.sizes_behind(inputs), signature.outputs.values()
-            known[key] = [(_shape(output, sizes), _dtype(output)) for output in declared]
-        outputs = [allocate(shape, dtype=dtype, device=device) for shape, dtype in known[key]]
+        if key not in shapes:
+            shapes[key] = signature.output_shapes(inputs)
+        outputs = [
+            allocate(shape, dtype=dtype, device=device)
+            for shape, dtype in zip(shapes[key], dtypes, strict=True)
+        ]
         function(*inputs, *outputs)
         return outputs
 
