@@ -105,6 +105,8 @@ Installation FindInstallation(const std::string& python) {
       {"PATH=" + path, "LANG=C.UTF-8", "USER=sandbox",
        // OpenBLAS would start threads in the template, which must have none.
        "OPENBLAS_NUM_THREADS=1",
+       // A judge and its candidate take turns, and the idle one's threads would spin meanwhile.
+       "OMP_WAIT_POLICY=passive",
        // Compilers and the loader of CUDA kernels would fault the same pages in again and again.
        "MALLOC_TRIM_THRESHOLD_=134217728", "MALLOC_MMAP_THRESHOLD_=33554432",
        // Huge pages for the heap: every compiler is a new process, and faults all of its own in.
