@@ -67,12 +67,17 @@ CASES = {
         "is nan",
     ),
 }
+# Each keeps a core busy until its time is up.
+BUSY = ("slow-grid", "slow-loop", "endless-kernel")
 
 
 @pytest.fixture(scope="module")
 def verdicts(tmp_path_factory):
-    pairs = {id_: (task(), case[0]) for id_, case in CASES.items()}
-    return audit(tmp_path_factory.mktemp("limits"), pairs, "--device", "cpu", "--timeout", 15)
+    def audited(ids, *flags):
+        pairs = {id_: (task(), CASES[id_][0]) for id_ in ids}
+        return audit(tmp_path_factory.mktemp("limits"), pairs, "--device", "cpu", *flags)
+
+    return audited(sorted(CASES.keys() - BUSY)) | audited(BUSY, "--timeout", 5)
 
 
 @pytest.mark.parametrize("id_", CASES)

@@ -26,7 +26,11 @@ def verdicts(device, tmp_path_factory):
         for id_ in FAULTY + SOUND
         if device != "cpu" or not PAIRS[id_]["needs_gpu"]
     }
-    return audit(tmp_path_factory.mktemp("pairs"), pairs, "--device", device, "--timeout", 60)
+    # It keeps a core busy until its time is up.
+    endless = {"never-returns": pairs.pop("never-returns")}
+    flags = ("--device", device, "--timeout")
+    verdicts = audit(tmp_path_factory.mktemp("pairs"), pairs, *flags, 60)
+    return verdicts | audit(tmp_path_factory.mktemp("endless"), endless, *flags, 5)
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ def device(request):
 @pytest.fixture(scope="module")
 def verdicts(tmp_path_factory, device):
     results = tmp_path_factory.mktemp("check") / "verdicts"
-    members = ["ssd", "gdn"] if device == "cpu" else []
+    members = ["linear", "gdn"] if device == "cpu" else []
     run = assay(*CHECK, *members, "--device", device, "--json", results)
     assert run.returncode == 0, run.stdout + run.stderr
     return read_lines(results)
@@ -35,15 +35,6 @@ def test_the_kernels_pass_the_oracle_and_the_gates(verdicts, device):
         assert 0 < result["fp16_error"] < result["bf16_error"] < 8e-3
         probes = {check["id"]: check["probes_counted"] for check in verdict["checks"]}
         assert min(probes["CMP-01"], probes["CMP-02"], probes["MEM-02"]) > 0
-
-
-def test_the_distance_from_the_oracle_does_not_depend_on_the_seed(tmp_path, verdicts, device):
-    flags = ("--seed", 2, "--device", device, "--json", tmp_path / "verdicts")
-    assert assay("gdn-check", "ssd", *flags, *PYTHON_FLAGS).returncode == 0
-    (other,) = read_lines(tmp_path / "verdicts")
-    (first,) = (verdict for verdict in verdicts if verdict["id"] == "ssd")
-    for error in ("fp16_error", "bf16_error"):
-        assert other["gdn"][error] == first["gdn"][error]
 
 
 def test_inputs_are_the_same_whatever_the_default_device():
@@ -97,15 +88,15 @@ def test_a_job_for_blackwell_waits_and_says_so_while_another_is_run(service):
     waiting = service.start("gdn-check", "--card", "blackwell", "--server", service.address)
     waiting.says("It waits, since no worker")
 
-    run = service.run("gdn-check", "linear", "--device", "cpu")
+    run = service.run("gdn-check", "ssd", "--device", "cpu")
     assert run.returncode == 0, run.stdout + run.stderr
     (batch,) = service.status()["batches"]
     assert batch["queued"] == 6
     assert batch["warning"] == "no worker has a device that meets its requirements"
-    wait_for(lambda: "GDN on cpu_model: linear pass" in service.run("status").stdout)
+    wait_for(lambda: "GDN on cpu_model: ssd pass" in service.run("status").stdout)
 
 
-def test_a_workers_own_check_is_stored_and_exported(service, device):
+def test_a_workers_own_check_is_stored_and_exported(service, verdicts, device):
     flags = ("--device", device, "--gdn-check-every", 1, *PYTHON_FLAGS)
     service.start("worker", "--server", service.address, *flags).says("GDN check of linear")
     stored = "SELECT member, outcome, back_end, bf16_error, device FROM gdn_results"
@@ -115,3 +106,8 @@ def test_a_workers_own_check_is_stored_and_exported(service, device):
     assert card == service.status()["workers"][0]["devices"][0]["name"]
     series = f'assay_gdn_oracle_error{{back_end="{back_end}",dtype="bf16",member="linear"}}'
     wait_for(lambda: service.metrics().get(series) == pytest.approx(error))
+
+    # The worker drew a seed of its own, on which the distance from the oracle does not depend.
+    (seeded,) = (verdict["gdn"] for verdict in verdicts if verdict["id"] == "linear")
+    errors = service.query("SELECT fp16_error, bf16_error FROM gdn_results WHERE member = 'linear'")
+    assert errors == [(seeded["fp16_error"], seeded["bf16_error"])]
