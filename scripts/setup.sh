@@ -62,7 +62,10 @@ install_requirements() {
     "$python" -m venv .venv
   fi
   echo "Installing $1 in .venv"
-  .venv/bin/pip install --quiet --requirement "$1"
+  .venv/bin/pip install --quiet --no-compile --requirement "$1"
+  # A sandbox cannot write byte code, and pip would write it on one core. As pip does, this passes
+  # over files that are meant for another Python.
+  .venv/bin/python -m compileall -qq -j 0 -x '/tests/' .venv/lib || true
   cp "$1" "$stamp"
 }
 
