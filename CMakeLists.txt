@@ -77,6 +77,7 @@ if(ASSAY_BUILD_SERVICE)
   add_subdirectory(services/http)
   add_subdirectory(services/gpu_worker/daemon)
   add_subdirectory(services/cli)
+  add_subdirectory(services/gdn_check)
   add_subdirectory(bench/load)
 endif()
 

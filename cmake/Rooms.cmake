@@ -4,6 +4,7 @@
 # Run as a script, this checks that. Tests may include anything.
 set(rooms
     services/cli
+    services/gdn_check
     services/cli/commands
     "services/cli/comparison services/cli/report services/cli/export"
     services/cli/flags

@@ -32,7 +32,7 @@ def call(service):
 
 def test_a_reused_verdict_is_counted_and_replays_with_the_seed_that_found_it(service, call):
     def lease():
-        return call("Lease", worker="fake", device="cpu", environment=ENVIRONMENT).job
+        return call("Lease", worker="fake", abilities={"name": "cpu"}, environment=ENVIRONMENT).job
 
     first = service.submit({"a": (task(), RIGHT)})
     job = lease()

@@ -8,6 +8,7 @@ namespace assay {
 namespace {
 
 constexpr size_t kMaxLabels = 32;
+constexpr int kMaxFeatures = 16;
 
 void RequireLabelsWithinBounds(const google::protobuf::Map<std::string, std::string>& labels) {
   if (labels.size() > kMaxLabels)
@@ -56,6 +57,10 @@ void RequireWithinBounds(const v1::SubmitBatchRequest::Header& header) {
   RequireLabelsWithinBounds(header.settings().labels());
   const v1::Requirements& requirements = header.settings().requirements();
   RequireAtMost("requirements.device", requirements.device(), kMaxNameBytes);
+  if (requirements.features_size() > kMaxFeatures)
+    throw InputError(fmt::format("a batch may need at most {} features", kMaxFeatures));
+  for (const std::string& name : requirements.features())
+    RequireAtMost("requirements.features", name, kMaxNameBytes);
   if (requirements.memory_bytes() < 0) throw InputError("the card's memory cannot be negative");
   if (requirements.memory_bytes() > 0 && requirements.device() == "cpu")
     throw InputError("a batch cannot need both the CPU and a card's memory");

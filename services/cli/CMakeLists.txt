@@ -18,7 +18,7 @@ target_link_libraries(cli PUBLIC http worker
 
 add_executable(assay flag_groups.cc main.cc)
 target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(assay PRIVATE cli CLI11::CLI11)
+target_link_libraries(assay PRIVATE cli gdn_check CLI11::CLI11)
 add_dependencies(assay rooms)
 set_target_properties(assay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -11,7 +11,7 @@
 #include "cli/commands/diff_commands.h"
 #include "cli/files/output_file.h"
 #include "cli/flag_groups.h"
-#include "verdict/gdn_check.h"
+#include "gdn_check/gdn_check.h"
 
 namespace assay::cli {
 namespace {
@@ -20,7 +20,7 @@ constexpr double kMostDays = 36500;
 constexpr const char* kEveryDevice = "auto takes every visible GPU, or else the CPU";
 constexpr int kKilledBySignal = 128;
 
-using Command = int (*)(const Flags&, const Signals&);
+using Command = std::function<int(const Flags&, const Signals&)>;
 
 void AddTextOrJson(CLI::App& app, Flags& flags) {
   AddChoice<ReportFormat>(app, "--format", flags.format,
@@ -118,19 +118,6 @@ void AddContractFlags(CLI::App& app, Flags& flags) {
       "input, 3 the service failed.");
 }
 
-void AddGdnCheckFlags(CLI::App& app, Flags& flags) {
-  app.add_option("members", flags.gdn_members, "Only these (default: all)")
-      ->type_name("MEMBER")
-      ->check(CLI::IsMember(std::vector<std::string>(kGdnMembers.begin(), kGdnMembers.end())));
-  AddSeed(app, flags);
-  AddJson(app, flags);
-  CLI::Option* server = AddServer(app, flags)->description("Have one of its workers run it");
-  AddCard(app, flags)->needs(server);
-  AddDatabase(app, flags, "Keep the verdicts in this SQLite file")->excludes(server);
-  AddDevice(app, flags, "auto takes a GPU; cpu runs Blackwell's back end on a model");
-  for (CLI::Option* option : AddWorkerFlags(app, flags)) option->excludes(server);
-}
-
 void AddCoordinatorFlags(CLI::App& app, Flags& flags) {
   coordinator::Options& options = flags.coordinator;
   AddDatabase(app, flags, "The SQLite file, on a local disk")->required();
@@ -163,7 +150,8 @@ void AddCoordinatorFlags(CLI::App& app, Flags& flags) {
 }
 
 // Adds a subcommand.
-using Declarer = std::function<CLI::App&(const char* name, Command command, const char* help)>;
+using Declarer =
+    std::function<CLI::App&(const char* name, const Command& command, const char* help)>;
 
 void DeclareUserCommands(const Declarer& add, Flags& flags) {
   CLI::App& audit = add("audit", Audit, "Audit a batch and show its verdicts");
@@ -222,6 +210,44 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
   AddServer(cancel, flags)->required();
 }
 
+// The one place outside its folder that knows of it.
+void WireInGdnCheck(const Declarer& add, CLI::App& worker, Flags& flags) {
+  const auto watch_every = [&flags](std::optional<double> hours) {
+    flags.worker.self_check = [hours](const auto& subject) {
+      return gdn_check::WatchDevice(subject, hours);
+    };
+  };
+  watch_every(0);  // A command's private worker runs no rounds of its own.
+  worker.preparse_callback([watch_every](size_t /*arguments*/) { watch_every(std::nullopt); });
+  worker
+      .add_option_function<double>(
+          "--gdn-check-every", watch_every,
+          "Run gdn-check at the start and then this often; 0 is never (default: 24 on Blackwell, "
+          "and otherwise 0)")
+      ->type_name("HOURS")
+      ->check(Between(0, kMostDays * 24));
+  flags.watch_fleet = gdn_check::WatchFleet;
+  flags.describe_self_checks = gdn_check::DescribeResults;
+
+  const auto members = std::make_shared<std::vector<std::string>>();
+  const auto run = [members](const Flags& given, const Signals& signals) {
+    return gdn_check::Run(*members, given, signals);
+  };
+  CLI::App& app =
+      add("gdn-check", run, "Hold our GDN kernels against the oracle, and then audit them");
+  app.add_option("members", *members, "Only these (default: all)")
+      ->type_name("MEMBER")
+      ->check(CLI::IsMember(
+          std::vector<std::string>(gdn_check::kGdnMembers.begin(), gdn_check::kGdnMembers.end())));
+  AddSeed(app, flags);
+  AddJson(app, flags);
+  CLI::Option* server = AddServer(app, flags)->description("Have one of its workers run it");
+  AddCard(app, flags)->needs(server);
+  AddDatabase(app, flags, "Keep the verdicts in this SQLite file")->excludes(server);
+  AddDevice(app, flags, "auto takes a GPU; cpu runs Blackwell's back end on a model");
+  for (CLI::Option* option : AddWorkerFlags(app, flags)) option->excludes(server);
+}
+
 void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
   AddCoordinatorFlags(add("coordinator", ServeCoordinator, "Keep the queue and the verdicts"),
                       flags);
@@ -231,20 +257,11 @@ void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
   AddDevice(worker, flags, kEveryDevice);
   AddWorkerFlags(worker, flags);
   worker
-      .add_option_function<double>(
-          "--gdn-check-every", [&flags](double hours) { flags.worker.gdn_check_hours = hours; },
-          "Run gdn-check at the start and then this often; 0 is never (default: 24 on Blackwell, "
-          "and otherwise 0)")
-      ->type_name("HOURS")
-      ->check(Between(0, kMostDays * 24));
-  worker
       .add_option("--http", flags.worker.http,
                   "Where to serve /metrics, /healthz and /readyz, with no token (default: nowhere)")
       ->type_name("HOST:PORT");
 
-  AddGdnCheckFlags(
-      add("gdn-check", CheckGdn, "Hold our GDN kernels against the oracle, and then audit them"),
-      flags);
+  WireInGdnCheck(add, worker, flags);
 
   CLI::App& doctor =
       add("doctor", Doctor, "Run real kernels in the real sandbox, and say what to fix");
@@ -289,8 +306,8 @@ int Run(int argc, char** argv, const Signals& signals) {
   app.set_version_flag("--version", "assay " ASSAY_VERSION);
   app.require_subcommand(0, 1);
   Flags flags;
-  Command command = nullptr;
-  const Declarer add = [&](const char* name, Command chosen, const char* help) -> CLI::App& {
+  Command command;
+  const Declarer add = [&](const char* name, const Command& chosen, const char* help) -> CLI::App& {
     return *app.add_subcommand(name, help)->callback([&command, chosen] { command = chosen; });
   };
   DeclareUserCommands(add, flags);

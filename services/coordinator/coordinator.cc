@@ -5,7 +5,6 @@
 
 #include "base/network/transport.h"
 #include "base/pause.h"
-#include "coordinator/gdn_results.h"
 #include "coordinator/metrics.h"
 #include "coordinator/rpc/rpc.h"
 #include "coordinator/rpc/rpc_server.h"
@@ -60,7 +59,7 @@ std::jthread Repeating(double seconds, const char* what,
 
 class Coordinator::Parts : public QueueListener {
  public:
-  Parts(const Options& options, const Door::Opener& open_door)
+  Parts(const Options& options, const Extensions& extensions)
       : credentials_(CredentialsFor(options)),
         access_(options.tokens),
         database_file_(options.database),
@@ -71,9 +70,10 @@ class Coordinator::Parts : public QueueListener {
                 .max_queued = options.max_queued,
                 .resume_earlier_jobs = options.resume_earlier_jobs}) {
     UpdateGauges();
-    if (open_door) {
-      door_ = open_door({options, access_, [this] { return metrics_.AsText(); },
-                         [this] { return queue_.Status(); }});
+    if (extensions.watch_fleet) watcher_ = extensions.watch_fleet(database_, metrics_.registry());
+    if (extensions.open_door) {
+      door_ = extensions.open_door({options, access_, [this] { return metrics_.AsText(); },
+                                    [this] { return queue_.Status(); }});
     }
     rpc_.emplace(options, credentials_,
                  std::vector<grpc::Service*>{audit_service_.get(), worker_service_.get()});
@@ -119,7 +119,7 @@ class Coordinator::Parts : public QueueListener {
     if (now - std::exchange(kept_up_at_, now) > kUpkeepSeconds + queue_.options().lease_seconds / 2)
       queue_.RenewAll();
     queue_.ExpireLeases();
-    gdn_results_.Store(fleet_.List());
+    if (watcher_) watcher_(fleet_.List());
   }
 
   // First, so that a mistake in them is found before the database is made.
@@ -131,7 +131,7 @@ class Coordinator::Parts : public QueueListener {
   Bells bells_;
   Fleet fleet_;
   Queue queue_;
-  GdnResults gdn_results_{database_};
+  FleetWatcher watcher_;
   std::atomic<int> live_submissions_ = 0;
   Backend backend_{access_, database_, fleet_, queue_, bells_, live_submissions_};
   std::unique_ptr<grpc::Service> audit_service_ = NewAuditService(backend_);
@@ -143,11 +143,11 @@ class Coordinator::Parts : public QueueListener {
   std::jthread housekeeping_;
 };
 
-Coordinator::Coordinator(const Options& options, const Door::Opener& open_door) {
+Coordinator::Coordinator(const Options& options, const Extensions& extensions) {
   RequireGuarded(options);
   // A limit on file size is then a write that fails, like any full disk.
   std::signal(SIGXFSZ, SIG_IGN);
-  parts_ = std::make_unique<Parts>(options, open_door);
+  parts_ = std::make_unique<Parts>(options, extensions);
 }
 
 Coordinator::~Coordinator() = default;

@@ -8,6 +8,13 @@
 #include "coordinator/access/access.h"
 #include "coordinator/access/options.h"
 
+namespace assay::metrics {
+class Registry;
+}
+namespace assay::store {
+class Database;
+}
+
 namespace assay::coordinator {
 
 // Another way in than gRPC. It is open until it is destroyed.
@@ -25,11 +32,21 @@ class Door {
   virtual ~Door() = default;
 };
 
+// Is shown the workers about once a second, on one thread.
+using FleetWatcher = std::function<void(const std::vector<v1::WorkerStatus>&)>;
+using FleetWatcherMaker = std::function<FleetWatcher(store::Database&, metrics::Registry&)>;
+
+// What the rooms above add to a coordinator. Either may be empty.
+struct Extensions {
+  Door::Opener open_door;
+  FleetWatcherMaker watch_fleet;
+};
+
 // Serves from construction to destruction.
 class Coordinator {
  public:
   // Throws InputError if the database or an address cannot be used.
-  explicit Coordinator(const Options& options, const Door::Opener& open_door = {});
+  explicit Coordinator(const Options& options, const Extensions& extensions = {});
   ~Coordinator();
 
  private:

@@ -71,20 +71,17 @@ void Metrics::SetFleet(const std::vector<v1::WorkerStatus>& workers) {
   std::map<std::string, int> device_counts = worker_counts;
   device_counts["out_of_service"] = 0;
   double slots = 0;
-  std::vector<v1::GdnResult> results;
   for (const v1::WorkerStatus& worker : workers) {
     ++worker_counts[ShortName(worker.state())];
     for (const v1::Device& device : worker.devices()) {
       const bool sound = device.trouble().empty();
       ++device_counts[sound ? ShortName(worker.state()) : "out_of_service"];
       if (sound && worker.state() == v1::WorkerStatus::STATE_ACTIVE) slots += device.slots();
-      results.insert(results.end(), device.gdn_results().begin(), device.gdn_results().end());
     }
   }
   for (const auto& [state, count] : worker_counts) workers_.Add({{"state", state}}).Set(count);
   for (const auto& [state, count] : device_counts) devices_.Add({{"state", state}}).Set(count);
   slots_.Add({}).Set(slots);
-  gdn_.Set(results);
 }
 
 void Metrics::MeasureDisk(const std::filesystem::path& database) {

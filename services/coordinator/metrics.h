@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "coordinator/queue/queue.h"
-#include "metrics/gdn_gauges.h"
+#include "metrics/registry.h"
 
 namespace assay::coordinator {
 
@@ -21,6 +21,7 @@ class Metrics {
   // The gauges are NaN while the database's disk does not say its size.
   void MeasureDisk(const std::filesystem::path& database);
 
+  metrics::Registry& registry() { return registry_; }
   // In Prometheus's text format.
   [[nodiscard]] std::string AsText() const { return registry_.AsText(); }
 
@@ -63,7 +64,6 @@ class Metrics {
   metrics::Gauges& devices_ = registry_.AddGauges("assay_devices", "Workers' devices, by state.");
   metrics::Gauges& slots_ =
       registry_.AddGauges("assay_slots", "How many jobs the active devices take at once.");
-  metrics::GdnGauges gdn_{registry_, "assay_gdn"};
 
   metrics::Gauges& disk_size_ =
       registry_.AddGauges("assay_disk_size_bytes", "The size of the database's file system.");

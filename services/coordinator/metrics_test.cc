@@ -124,10 +124,9 @@ TEST(CoordinatorMetrics, StayFewAndFiniteWhateverWorkersReport) {
     check.set_id(text());
     check.set_status(static_cast<v1::Check::Status>(100 + random() % 1000));
     metrics.CountVerdict(verdict);
-    auto worker = Parsed<v1::WorkerStatus>("state: STATE_ACTIVE devices { gdn_results {} }");
+    auto worker = Parsed<v1::WorkerStatus>("state: STATE_ACTIVE devices {}");
     worker.set_name(text());
-    worker.mutable_devices(0)->mutable_gdn_results(0)->set_back_end(text());
-    worker.mutable_devices(0)->mutable_gdn_results(0)->set_member("gdn");
+    worker.mutable_devices(0)->add_features(text());
     metrics.SetFleet({worker});
   }
   const auto samples = SamplesOf(metrics.AsText());

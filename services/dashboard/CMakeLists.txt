@@ -1,6 +1,7 @@
 # The page is compiled into the program. Its scripts are joined in this order, and share one scope.
 set(scripts dom words routes data widgets charts source error_map evidence
-            pages/overview pages/batch pages/kernel pages/trends pages/compare frame main)
+            pages/overview pages/batch pages/kernel pages/trends pages/compare
+            ../../gdn_check/results frame main)
 list(TRANSFORM scripts REPLACE "(.+)" "web/\\1.js")
 set(styles base controls widgets charts lists kernel)
 list(TRANSFORM styles REPLACE "(.+)" "web/styles/\\1.css")

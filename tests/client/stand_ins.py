@@ -39,7 +39,7 @@ class FakeWorker:
         with self._open() as channel:
             jobs = []
             while len(jobs) < count:
-                answer = self._call(channel, "Lease", worker="fake", device="cpu")
+                answer = self._call(channel, "Lease", worker="fake", abilities={"name": "cpu"})
                 jobs += [answer.job] if answer.HasField("job") else []
             for job in reversed(jobs):
                 self._call(channel, "Report", lease=job.lease, verdict=evidence_for(job))

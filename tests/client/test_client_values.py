@@ -18,7 +18,7 @@ from wire import MESSAGES
 PUBLIC = [getattr(kernel_assay, name) for name in kernel_assay.__all__]
 # Replays and GDN checks belong to the command, and a verdict's position comes beside it.
 DIFFERENCES = {
-    "Requirements": {"gdn_kernels"},
+    "Requirements": {"features"},
     "Settings": {"gdn_check", "replay", "contract_only"},
     "Verdict": {"counterexample", "gdn", "position"},
 }

@@ -54,7 +54,7 @@ class Scripted:
 
     def judge(self, verdicts, count=None):
         for _ in range(count or len(verdicts)):
-            job = self.call("Lease", worker="scripted", device="cpu").job
+            job = self.call("Lease", worker="scripted", abilities={"name": "cpu"}).job
             self.call("Report", lease=job.lease, verdict=verdicts[job.pair.id])
 
     def batch(self, verdicts, *flags, **options):

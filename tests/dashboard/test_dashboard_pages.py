@@ -76,7 +76,7 @@ def test_each_empty_page_says_what_to_do(scripted, browser):
 def test_the_overview_shows_the_queue_and_puts_ailing_cards_first(scripted, browser):
     scripted.submit("abcd")
     scripted.judge(dict.fromkeys("abcd", evidence()), 1)
-    scripted.call("Lease", worker="scripted", device="cpu")
+    scripted.call("Lease", worker="scripted", abilities={"name": "cpu"})
     result = {"member": "kda", "outcome": "OUTCOME_PASS", "fp16_error": 4.2e-4, "finished_at": 1}
     card = {"name": "H200", "slots": 8, "gdn_back_end": "sm_90a", "gdn_results": [result]}
     scripted.call("Heartbeat", worker="a-sound", devices=[card])

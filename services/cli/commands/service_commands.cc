@@ -43,7 +43,8 @@ int Cancel(const Flags& flags, const Signals& signals) {
 
 int ShowStatus(const Flags& flags, const Signals& signals) {
   const v1::GetStatusResponse status = Client(flags.source.endpoint(), signals.any()).Status();
-  Print(flags.format == ReportFormat::kJson ? AsJsonLine(status) + '\n' : DescribeStatus(status));
+  Print(flags.format == ReportFormat::kJson ? AsJsonLine(status) + '\n'
+                                            : DescribeStatus(status, flags.describe_self_checks));
   return kAllPassed;
 }
 

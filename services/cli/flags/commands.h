@@ -46,13 +46,15 @@ struct Flags {
   bool fail_fast = false;
   bool fresh = false;
   std::map<std::string, std::string> labels;
-  std::vector<std::string> gdn_members;
   InputOptions input;
   ExportOptions exports;
   DiffOptions diff;
   ReportFormat format = ReportFormat::kText;
   coordinator::Options coordinator;
   worker::Options worker;
+  // Set where self-checks are wired in, as `worker.self_check` is.
+  coordinator::FleetWatcherMaker watch_fleet;
+  std::function<std::string(const v1::Device&)> describe_self_checks;
 };
 
 // batch_commands.cc
@@ -79,9 +81,6 @@ int MakeToken(const Flags& flags, const Signals& signals);
 
 // doctor_command.cc
 int Doctor(const Flags& flags, const Signals& signals);
-
-// gdn_command.cc
-int CheckGdn(const Flags& flags, const Signals& signals);
 
 // daemon_commands.cc
 int ServeCoordinator(const Flags& flags, const Signals& signals);

@@ -3,7 +3,6 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "base/text.h"
-#include "cli/text/gdn_text.h"
 #include "verdict/policy.h"
 
 namespace assay::cli {
@@ -18,7 +17,8 @@ std::string DescribeAbilities(const v1::Device& device) {
   return text;
 }
 
-std::string DescribeStatus(const v1::GetStatusResponse& status) {
+std::string DescribeStatus(const v1::GetStatusResponse& status,
+                           const std::function<std::string(const v1::Device&)>& more_about) {
   std::string text = fmt::format("{} queued, {} running\n\n{}\n", status.queued(), status.running(),
                                  status.workers().empty() ? "No workers" : "Workers");
   for (const v1::WorkerStatus& worker : status.workers()) {
@@ -28,7 +28,7 @@ std::string DescribeStatus(const v1::GetStatusResponse& status) {
       text += "    " + DescribeAbilities(device);
       text += device.trouble().empty() ? "\n"
                                        : "; OUT OF SERVICE: " + Printable(device.trouble()) + '\n';
-      text += DescribeGdnResults(device);
+      text += more_about(device);
     }
   }
   text += status.batches().empty() ? "\nNo unfinished batches\n" : "\nUnfinished batches\n";

@@ -17,14 +17,6 @@ double HeartbeatSeconds(const Queue& queue) {
   return queue.options().lease_seconds / kHeartbeatsALease;
 }
 
-v1::Device AbilitiesIn(const v1::LeaseRequest& request) {
-  if (request.has_abilities()) return request.abilities();
-  v1::Device device;
-  device.set_name(request.device());
-  device.set_cuda_compiler(request.device() != "cpu");
-  return device;
-}
-
 class WorkerService final : public v1::WorkerService::Service {
  public:
   explicit WorkerService(Backend backend) : backend_(backend) {}
@@ -33,7 +25,8 @@ class WorkerService final : public v1::WorkerService::Service {
                      v1::LeaseResponse* response) override {
     return Serve([&] {
       backend_.CallerOf(*context).Require(Role::kWork);
-      const v1::Device device = AbilitiesIn(*request);
+      const v1::Device& device = request->abilities();
+      if (device.name().empty()) throw InputError("the device has no name");
       if (request->environment().ByteSizeLong() > kMaxEnvironmentBytes)
         throw InputError(
             fmt::format("an environment may have at most {} bytes", kMaxEnvironmentBytes));
@@ -69,7 +62,7 @@ class WorkerService final : public v1::WorkerService::Service {
       for (const std::string& lease : request->leases()) {
         if (!backend_.queue.Renew(lease)) response->add_lapsed(lease);
       }
-      if (!request->worker().empty()) backend_.fleet.NoteHeartbeat(*request);
+      backend_.fleet.NoteHeartbeat(*request);
       return grpc::Status::OK;
     });
   }

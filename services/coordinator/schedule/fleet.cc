@@ -1,7 +1,5 @@
 #include "coordinator/schedule/fleet.h"
 
-#include <cmath>
-
 #include "base/bounds.h"
 
 namespace assay::coordinator {
@@ -10,7 +8,7 @@ namespace {
 constexpr int kTermsRemembered = 10;
 constexpr size_t kMaxWorkers = 10'000;
 constexpr int kMaxDevices = 64;
-constexpr int kMaxGdnResults = 16;
+constexpr size_t kMaxDescriptionBytes = size_t{32} << 10;
 constexpr size_t kMaxTroubleBytes = 2048;
 constexpr int64_t kMaxCardBytes = int64_t{1} << 50;
 
@@ -21,15 +19,8 @@ void RequirePlausible(const v1::Device& device) {
   RequireAtMost("trouble", device.trouble(), kMaxTroubleBytes);
   if (device.memory_bytes() < 0 || device.memory_bytes() > kMaxCardBytes)
     throw InputError("no card has such a memory");
-  RequireAtMost("architecture", device.architecture(), kMaxNameBytes);
-  RequireAtMost("gdn_back_end", device.gdn_back_end(), kMaxNameBytes);
-  if (device.gdn_results_size() > kMaxGdnResults)
-    throw InputError("a device may have at most " + std::to_string(kMaxGdnResults) +
-                     " GDN results");
-  for (const v1::GdnResult& result : device.gdn_results()) {
-    if (result.ByteSizeLong() > kMaxTroubleBytes || !std::isfinite(result.finished_at()))
-      throw InputError("a GDN result is too long, or has no time");
-  }
+  if (device.ByteSizeLong() > kMaxDescriptionBytes)
+    throw InputError("a device's description is too long");
 }
 
 Fleet::Entry& Fleet::HeardFrom(const std::string& worker) {

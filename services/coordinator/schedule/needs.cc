@@ -72,7 +72,9 @@ int EffortOf(const v1::Pair& pair) {
 bool Meets(const v1::Device& device, const v1::Requirements& requirements) {
   const std::string& wanted = requirements.device();
   if (device.memory_bytes() < requirements.memory_bytes()) return false;
-  if (requirements.gdn_kernels() && device.gdn_back_end().empty()) return false;
+  for (const std::string& feature : requirements.features()) {
+    if (std::ranges::count(device.features(), feature) == 0) return false;
+  }
   if (wanted.empty()) return true;
   if (wanted == "cpu") return !IsCard(device);
   return IsCard(device) && (wanted == "cuda" || HasPart(device.name(), wanted) ||

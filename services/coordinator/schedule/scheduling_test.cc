@@ -1,5 +1,4 @@
 #include "coordinator/queue/test_store.h"
-#include "verdict/gdn_check.h"
 
 namespace assay::coordinator {
 namespace {
@@ -103,21 +102,22 @@ TEST(EffortTest, ATaskThatPyTorchMustCompileLooksLonger) {
   EXPECT_EQ(effort("x.cumprod(1)"), effort("x.cumsum(1)"));
 }
 
-TEST_F(SchedulingTest, AGdnCheckForBlackwellWaitsForOneWithTheKernelsAndSaysSo) {
-  const auto card = [](const char* name, const char* architecture, const char* back_end) {
+TEST_F(SchedulingTest, ABatchWaitsForADeviceWithAllOfItsFeaturesAndSaysSo) {
+  const auto card = [](const char* name, const char* architecture, const char* feature) {
     v1::Device device;
     device.set_name(name);
     device.set_architecture(architecture);
-    device.set_gdn_back_end(back_end);
+    device.add_features("one");
+    device.add_features(feature);
     return device;
   };
-  v1::Settings settings = GdnSettings(false);
-  settings.mutable_requirements()->set_device("Blackwell");
-  const std::string batch = Submit({"gdn"}, "", settings);
-  EXPECT_FALSE(Ask(card("NVIDIA H200", "hopper", "sm_90a")));
-  EXPECT_FALSE(Ask(card("NVIDIA B200, built without nvcc", "blackwell", "")));
+  const auto settings =
+      Parsed<v1::Settings>("requirements { device: 'Blackwell' features: ['two', 'one'] }");
+  const std::string batch = Submit({"a"}, "", settings);
+  EXPECT_FALSE(Ask(card("NVIDIA H200", "hopper", "two")));
+  EXPECT_FALSE(Ask(card("NVIDIA B200, built without nvcc", "blackwell", "three")));
   EXPECT_EQ(queue_->WarningFor(settings), "no worker has a device that meets its requirements");
-  EXPECT_EQ(Ask(card("NVIDIA B200", "blackwell", "sm_100a")).value().batch_id(), batch);
+  EXPECT_EQ(Ask(card("NVIDIA B200", "blackwell", "two")).value().batch_id(), batch);
   EXPECT_EQ(queue_->WarningFor(settings), "");
 }
 

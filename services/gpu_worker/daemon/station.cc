@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "base/clock.h"
+#include "base/pause.h"
 
 namespace assay::worker {
 namespace {
@@ -17,13 +17,14 @@ void LogTrouble(const Device& device, const std::string& trouble) {
 
 }  // namespace
 
-Station::Station(Runner& runner, const Device& device, size_t spares, std::stop_token abort)
+Station::Station(Runner& runner, const Device& device, size_t spares, std::stop_token abort,
+                 std::unique_ptr<SelfCheck> self_check)
     : runner_(runner),
       device_(device),
       abort_(std::move(abort)),
       supply_(runner, device, share_, spares),
       health_([this] { return SelfTest(); }, SteadySeconds, device.trouble),
-      gdn_(device.gdn_back_end) {
+      self_check_(std::move(self_check)) {
   device.trouble.empty() ? supply_.Refill() : LogTrouble(device, device.trouble);
 }
 
@@ -50,9 +51,21 @@ bool Station::IsReady() {
 v1::Verdict Station::Audit(const v1::Job& job, KeptJudge& kept, const std::stop_token& stop) {
   v1::Verdict verdict = Attempt({runner_, device_, share_, supply_, kept}, job, stop);
   health_.Vouch(verdict);
-  gdn_.Note(job, verdict, SystemTime());
+  if (self_check_) self_check_->Note(job, verdict);
   health_.trouble().empty() ? supply_.Refill() : kept.Dismiss();
   return verdict;
+}
+
+void Station::CheckItself(const std::stop_token& stop) {
+  if (!self_check_ || self_check_->SecondsBetweenRounds() == 0) return;
+  do {
+    for (const v1::Job& job : self_check_->NewRound()) {
+      while (!IsReady()) {
+        if (!Pause(stop, 1)) return;
+      }
+      Audit(job, stop);
+    }
+  } while (Pause(stop, self_check_->SecondsBetweenRounds()));
 }
 
 v1::Device Station::Describe() const {
@@ -63,7 +76,8 @@ v1::Device Station::Describe() const {
   described.set_slots(device_.slots);
   described.set_trouble(health_.trouble());
   described.set_architecture(device_.architecture);
-  gdn_.AddTo(described);
+  for (const auto& [name, kind] : device_.features) described.add_features(name);
+  if (self_check_) self_check_->AddTo(described);
   return described;
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "gpu_worker/daemon/device_health.h"
-#include "gpu_worker/daemon/gdn_watch.h"
 #include "gpu_worker/daemon/job/attempt.h"
+#include "gpu_worker/daemon/runner/self_check.h"
 
 namespace assay::worker {
 
@@ -11,7 +11,8 @@ namespace assay::worker {
 class Station {
  public:
   // It keeps so many pairs of sandboxes ready while it is idle.
-  Station(Runner& runner, const Device& device, size_t spares, std::stop_token abort);
+  Station(Runner& runner, const Device& device, size_t spares, std::stop_token abort,
+          std::unique_ptr<SelfCheck> self_check = {});
 
   // Whether a job could start now. Waits while one has the device alone.
   bool IsReady();
@@ -23,6 +24,8 @@ class Station {
     KeptJudge none;
     return Audit(job, none, stop);
   }
+  // Runs the rounds of the self-check, if it has any, until stopped.
+  void CheckItself(const std::stop_token& stop);
 
   KeptJudge& KeptBy(int slot) { return supply_.KeptBy(slot); }
   // For when the queue has nothing for them.
@@ -39,7 +42,7 @@ class Station {
   DeviceShare share_;
   SandboxSupply supply_;
   DeviceHealth health_;
-  GdnWatch gdn_;
+  const std::unique_ptr<SelfCheck> self_check_;
 };
 
 }  // namespace assay::worker

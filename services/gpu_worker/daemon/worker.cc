@@ -17,8 +17,6 @@
 #include "gpu_worker/daemon/monitoring/monitoring_server.h"
 #include "gpu_worker/daemon/runner/packages.h"
 #include "gpu_worker/daemon/station.h"
-#include "verdict/gdn_check.h"
-#include "verdict/policy.h"
 
 namespace assay::worker {
 namespace {
@@ -56,8 +54,12 @@ class Worker {
         on_abort_(stops.abort, [this] { Abort(); }) {
     // The first reading must show what the template imported, however late the first job comes.
     if (!options.is_private) packages_.ReadAgain();
-    for (const Device& device : runner_.devices())
-      stations_.emplace_back(runner_, device, SparesFor(device), abort_.get_token());
+    for (const Device& device : runner_.devices()) {
+      const SelfCheck::Subject subject{device.name, device.features, metrics.registry(),
+                                       WorkerMetrics::LabelsOf(stations_.size())};
+      stations_.emplace_back(runner_, device, SparesFor(device), abort_.get_token(),
+                             options.self_check ? options.self_check(subject) : nullptr);
+    }
   }
 
   void Run() {
@@ -66,12 +68,15 @@ class Worker {
       const std::jthread heart(
           [this](const std::stop_token& stop) { Guarded([&] { Beat(stop); }); });
       // They are stopped once the slots have drained.
-      const std::vector<std::jthread> checkers = StartGdnCheckers();
+      std::vector<std::jthread> checkers;
       std::vector<std::jthread> slots;
       for (size_t i = 0; i < turns.size(); ++i) {
         const Device& device = runner_.devices()[i];
         spdlog::info("{} slots on {}, in the {} sandbox", device.slots, device.name,
                      runner_.environment().sandbox());
+        checkers.emplace_back([this, i](const std::stop_token& stop) {
+          Guarded([&] { stations_[i].CheckItself(stop); });
+        });
         for (int slot = 0; slot < device.slots; ++slot) {
           slots.emplace_back([this, i, &turn = turns[i], &kept = stations_[i].KeptBy(slot)] {
             Guarded([&] {
@@ -94,34 +99,6 @@ class Worker {
     constexpr int kSlotsASpare = 4;
     return options_.is_private || device.card.empty() ? 0
                                                       : std::min(2, device.slots / kSlotsASpare);
-  }
-
-  std::vector<std::jthread> StartGdnCheckers() {
-    std::vector<std::jthread> checkers;
-    for (Station& station : stations_) {
-      const double seconds = SecondsBetweenGdnChecks(options_, station.Describe().gdn_back_end());
-      if (seconds == 0) continue;
-      checkers.emplace_back([this, &station, seconds](const std::stop_token& stop) {
-        Guarded([&] {
-          do CheckGdn(station, stop);
-          while (Pause(stop, seconds));
-        });
-      });
-    }
-    return checkers;
-  }
-
-  static void CheckGdn(Station& station, const std::stop_token& stop) {
-    for (const std::string_view member : kGdnMembers) {
-      while (!station.IsReady()) {
-        if (!Pause(stop, kRetrySeconds)) throw Stopped();
-      }
-      const v1::Job job = OwnGdnJob(member, station.Describe().name() == "cpu");
-      const v1::GdnResult result = station.Audit(job, stop).gdn();
-      spdlog::log(result.outcome() == v1::OUTCOME_PASS ? spdlog::level::info : spdlog::level::err,
-                  "the GDN check of {} on {} with seed {}: {} {}", member, result.back_end(),
-                  job.settings().seed(), ShortName(result.outcome()), Printable(result.reason()));
-    }
   }
 
   // A thread's failure ends the worker.
@@ -155,7 +132,6 @@ class Worker {
       v1::LeaseRequest request;
       request.set_worker(name_);
       *request.mutable_abilities() = station.Describe();
-      request.set_device(request.abilities().name());
       *request.mutable_environment() = runner_.environment();
       const Packages::Reading packages = packages_.Latest();
       request.mutable_environment()->set_packages(packages.digest);
@@ -281,7 +257,7 @@ class Worker {
       metrics_.SetConnected(answered);
       vitals_.SetConnected(answered);
       if (!answered) continue;
-      if (response.heartbeat_seconds() > 0) heartbeat_seconds_ = response.heartbeat_seconds();
+      heartbeat_seconds_ = response.heartbeat_seconds();
       lock.lock();
       for (const std::string& lease : response.lapsed()) {
         if (held_.contains(lease)) held_[lease].request_stop();

@@ -105,38 +105,15 @@ function batchesCard({ batches, more }, { before, label }) {
   );
 }
 
-function gdnResults(device) {
-  if (!device.gdn_back_end) return h("p.muted", "No GDN kernels for this device");
-  if (!device.gdn_results.length)
-    return h(
-      "p.muted",
-      `GDN kernels (${device.gdn_back_end}) not checked yet: run `,
-      h("code", "assay gdn-check"),
-    );
-  const error = (value) => h("td.number", value?.toExponential?.(1) ?? figure(value));
-  const row = (result) => [
-    h(
-      "tr",
-      h("td", result.member),
-      h("td", badge(result.outcome)),
-      error(result.fp16_error),
-      error(result.bf16_error),
-      h("td.number.muted", when(result.finished_at)),
-    ),
-    result.reason && h("tr.continued", h("td.muted", { colspan: 5 }, result.reason)),
-  ];
-  return table(
-    ["GDN", "Oracle", ">fp16 error", ">bf16 error", ">Checked"],
-    device.gdn_results.map(row),
-  );
-}
+// Each is {view, doubt}, two functions of a device. Later scripts add theirs.
+const SELF_CHECKS = [];
 
 // As [status, words].
 function healthOf(device, worker) {
   if (worker.state === "silent") return ["inconclusive", "not heard from"];
   if (device.trouble) return ["fail", "out of service"];
-  const doubted = device.gdn_results.some(({ outcome }) => outcome !== "pass");
-  return doubted ? ["inconclusive", "GDN check not passed"] : ["pass", "healthy"];
+  const doubt = SELF_CHECKS.map((check) => check.doubt(device)).find(Boolean);
+  return doubt ? ["inconclusive", doubt] : ["pass", "healthy"];
 }
 
 function deviceView(device, worker) {
@@ -158,7 +135,7 @@ function deviceView(device, worker) {
       badge(...healthOf(device, worker)),
     ),
     device.trouble && notice(device.trouble),
-    gdnResults(device),
+    SELF_CHECKS.map((check) => check.view(device)),
   );
 }
 

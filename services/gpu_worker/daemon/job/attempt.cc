@@ -96,11 +96,7 @@ class Attempter {
               "the batch asked only for the contract");
     }
     ListEveryCheck(place_.runner.check_ids(), verdict);
-    if (!OnCard()) {
-      verdict.add_notes(settings_.gdn_check()
-                            ? "no GPU was used: Blackwell's back end ran on a model"
-                            : "no GPU was used: Triton kernels ran in Triton's interpreter");
-    }
+    if (!OnCard()) verdict.add_notes("no GPU was used: Triton kernels ran in Triton's interpreter");
     if (settings_.time() && IsAudit(settings_)) {
       const wire::Deadline started = wire::Clock::now();
       if (const std::string why_not = Time(verdict); !why_not.empty())
@@ -126,11 +122,6 @@ class Attempter {
   v1::Verdict Audit(std::unique_ptr<JudgeSandbox> kept = {}) {
     SandboxSupply::Issued issued;
     try {
-      if (settings_.gdn_check() && place_.device.gdn_back_end.empty()) {
-        throw ServiceError(
-            "this build has no GDN kernels for " + place_.device.name +
-            "; `make` builds them where there is nvcc, for sm_90 and the sm_100 family");
-      }
       issued = place_.supply.Take(LikelyMode(job_.pair().candidate()), std::move(kept), stop_);
     } catch (const std::runtime_error& error) {
       v1::Verdict verdict;

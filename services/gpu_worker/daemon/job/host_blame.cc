@@ -73,13 +73,13 @@ std::string TroubleInAllocating(const std::vector<Complaint>& complaints) {
 }  // namespace
 
 void DiscardEvidence(v1::Verdict& verdict, const std::string& why) {
-  verdict.clear_checks();
-  verdict.clear_loose_test();
-  verdict.clear_counterexample();
-  verdict.clear_timing();
-  verdict.clear_gdn();
+  v1::Verdict found = std::exchange(verdict, {});
+  verdict.set_device(found.device());
+  verdict.set_seconds(found.seconds());
+  verdict.mutable_notes()->Swap(found.mutable_notes());
+  verdict.set_allocated_environment(found.release_environment());
+  verdict.set_allocated_stages(found.release_stages());
   v1::Halt& halt = *verdict.mutable_halt();
-  halt.Clear();
   halt.set_outcome(v1::OUTCOME_ERROR);
   halt.set_stage(v1::Halt::STAGE_SERVICE);
   halt.set_message(why);

@@ -64,26 +64,6 @@ TEST(WorkerMetricsTest, AttemptsCountUnderTheirDeviceAndEnd) {
   }
 }
 
-TEST(WorkerMetricsTest, AGdnResultNamesItsDeviceButNotItsReason) {
-  WorkerMetrics metrics;
-  v1::HeartbeatRequest state = StateWith({"", ""});
-  v1::GdnResult& result = *state.mutable_devices(1)->add_gdn_results();
-  result.set_back_end("sm_90a");
-  result.set_member("gla");
-  result.set_outcome(v1::OUTCOME_FAIL);
-  result.set_bf16_error(0.5);
-  result.set_reason("private words");
-  metrics.SetState(state);
-  const auto samples = SamplesOf(metrics.AsText());
-  const std::string start = R"(assay_worker_gdn_devices{back_end="sm_90a",device=)";
-  EXPECT_EQ(samples.at(start + R"("1",member="gla",outcome="fail"})"), 1);
-  EXPECT_FALSE(samples.contains(start + R"("0",member="gla",outcome="fail"})"));
-  EXPECT_EQ(samples.at(R"(assay_worker_gdn_oracle_error{back_end="sm_90a",device="1",)"
-                       R"(dtype="bf16",member="gla"})"),
-            0.5);
-  EXPECT_EQ(metrics.AsText().find("private"), std::string::npos);
-}
-
 class MonitoringServerTest : public testing::Test {
  protected:
   WorkerMetrics metrics_;

@@ -8,9 +8,7 @@ namespace {
 // In the order of AttemptEnd.
 constexpr std::array kAttemptEnds{"reported", "error", "lost", "released"};
 
-prometheus::Labels LabelsOf(size_t device) { return {{"device", std::to_string(device)}}; }
-
-prometheus::Labels LabelsOf(size_t device, const char* end) {
+prometheus::Labels AttemptLabels(size_t device, const char* end) {
   return {{"device", std::to_string(device)}, {"result", end}};
 }
 
@@ -39,10 +37,9 @@ void WorkerMetrics::SetDevice(size_t index, const v1::Device& device) {
   outages_.Add(labels).Increment(was_healthy && !healthy ? 1 : 0);
   healthy_.Add(labels).Set(healthy ? 1 : 0);
   slots_.Add(labels).Set(device.slots());
-  gdn_.Set({device.gdn_results().begin(), device.gdn_results().end()}, labels);
   // A series that starts at its first event has no rate for that event.
   jobs_.Add(labels);
-  for (const char* end : kAttemptEnds) attempts_.Add(LabelsOf(index, end));
+  for (const char* end : kAttemptEnds) attempts_.Add(AttemptLabels(index, end));
 }
 
 void WorkerMetrics::StartAttempt(size_t device) { jobs_.Add(LabelsOf(device)).Increment(); }
@@ -56,7 +53,7 @@ void WorkerMetrics::CountStages(const v1::Stages& stages) {
 
 void WorkerMetrics::EndAttempt(size_t device, AttemptEnd end) {
   jobs_.Add(LabelsOf(device)).Decrement();
-  attempts_.Add(LabelsOf(device, kAttemptEnds.at(static_cast<size_t>(end)))).Increment();
+  attempts_.Add(AttemptLabels(device, kAttemptEnds.at(static_cast<size_t>(end)))).Increment();
 }
 
 }  // namespace assay::worker

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "assay/v1/worker_service.pb.h"
-#include "metrics/gdn_gauges.h"
+#include "metrics/registry.h"
 
 namespace assay::worker {
 
@@ -32,6 +32,8 @@ class WorkerMetrics {
   void CountStages(const v1::Stages& stages);
   void EndAttempt(size_t device, AttemptEnd end);
 
+  static prometheus::Labels LabelsOf(size_t device) { return {{"device", std::to_string(device)}}; }
+  metrics::Registry& registry() { return registry_; }
   // In Prometheus's text format.
   [[nodiscard]] std::string AsText() const { return registry_.AsText(); }
 
@@ -56,7 +58,6 @@ class WorkerMetrics {
       "assay_worker_attempts_total", "Attempts at jobs, by device and by how they ended.");
   metrics::Counters& stage_seconds_ = registry_.AddCounters(
       "assay_worker_stage_seconds_total", "Wall time of finished attempts, by stage.");
-  metrics::GdnGauges gdn_{registry_, "assay_worker_gdn"};
 };
 
 }  // namespace assay::worker

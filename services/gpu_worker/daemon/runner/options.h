@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "gpu_worker/daemon/runner/self_check.h"
 #include "gpu_worker/sandbox/confinement/spec.h"
 
 namespace assay::worker {
@@ -18,8 +19,8 @@ struct Options {
   std::string python;
   // Absent takes the strongest that works.
   std::optional<sandbox::Level> sandbox;
-  // Between its own checks of the GDN kernels; 0 is never. Absent is daily, on Blackwell only.
-  std::optional<double> gdn_check_hours;
+  // May be empty.
+  SelfCheck::Maker self_check;
   // HOST:PORT for /metrics, /healthz and /readyz, or empty.
   std::string http;
   // It serves one command, so it gives up where a daemon would wait for a disk or a card.

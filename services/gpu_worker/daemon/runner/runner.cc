@@ -18,6 +18,11 @@ constexpr double kStopLatencySeconds = 0.1;
 
 std::string NameOf(Level level) { return wire::Json(level); }
 
+std::map<std::string, std::string> FeaturesWith(const std::string& back_end) {
+  if (back_end.empty()) return {};
+  return {{"gdn_kernels", back_end}};
+}
+
 std::vector<Device> DevicesIn(const wire::Json& found, const std::vector<std::string>& cards,
                               int jobs) {
   const Host host{.cores = sandbox::HostCores(), .memory_bytes = sandbox::HostMemoryBytes()};
@@ -31,7 +36,7 @@ std::vector<Device> DevicesIn(const wire::Json& found, const std::vector<std::st
                        .memory_bytes = card.at("memory_bytes"),
                        .trouble = card.at("trouble"),
                        .architecture = card.at("architecture"),
-                       .gdn_back_end = card.at("gdn_back_end")});
+                       .features = FeaturesWith(card.at("gdn_back_end"))});
   }
   return devices;
 }
@@ -119,7 +124,7 @@ std::string Runner::Survey(const Options& options, const std::vector<std::string
   if (std::string trouble = found.at("trouble"); !trouble.empty()) return trouble;
   devices_ = DevicesIn(found.at("cards"), cards, options.jobs);
   if (devices_.empty()) return "sees no GPU";
-  if (cards.empty()) devices_.front().gdn_back_end = found.at("cpu_gdn_back_end");
+  if (cards.empty()) devices_.front().features = FeaturesWith(found.at("cpu_gdn_back_end"));
   check_ids_ = found.at("checks");
   own_inputs_ = found.at("own_inputs");
   readable_ = found.at("readable").get<sandbox::Paths>();

@@ -24,7 +24,8 @@ struct Device {
   std::string trouble;
   // See assay.v1.Device.
   std::string architecture;
-  std::string gdn_back_end;
+  // Which kind of each that it has.
+  std::map<std::string, std::string> features;
 };
 
 // What a sandbox is for.

@@ -1,12 +1,12 @@
-#include "metrics/gdn_gauges.h"
+#include "gdn_check/gauges.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "gdn_check/jobs.h"
 #include "metrics/labels.h"
-#include "verdict/gdn_check.h"
 
-namespace assay::metrics {
+namespace assay::gdn_check {
 namespace {
 
 prometheus::Labels With(prometheus::Labels labels, const char* name, std::string_view value) {
@@ -28,7 +28,7 @@ struct GdnGauges::Tally {
   }
 };
 
-GdnGauges::GdnGauges(Registry& registry, const std::string& prefix)
+GdnGauges::GdnGauges(metrics::Registry& registry, const std::string& prefix)
     : devices_(registry.AddGauges(prefix + "_devices",
                                   "Devices by the outcome of their last check of a GDN member.")),
       errors_(registry.AddGauges(
@@ -50,10 +50,10 @@ void GdnGauges::Show(const Tally& tally, const prometheus::Labels& labels) {
   if (tally.outcomes.empty() && !errors_.Has(fp16)) return;
   errors_.Add(fp16).Set(tally.fp16_error);
   errors_.Add(With(labels, "dtype", "bf16")).Set(tally.bf16_error);
-  for (const v1::Outcome outcome : ValuesOf<v1::Outcome>()) {
+  for (const v1::Outcome outcome : metrics::ValuesOf<v1::Outcome>()) {
     devices_.Add(With(labels, "outcome", ShortName(outcome)))
         .Set(static_cast<double>(std::ranges::count(tally.outcomes, outcome)));
   }
 }
 
-}  // namespace assay::metrics
+}  // namespace assay::gdn_check

@@ -6,13 +6,16 @@
 
 #include "assay/v1/audit_service.pb.h"
 
-namespace assay {
+namespace assay::gdn_check {
 
 inline constexpr std::array<std::string_view, 6> kGdnMembers{"linear", "ssd", "gla",
                                                              "gdn",    "kda", "gdn2"};
 // The last is Blackwell's, run on the CPU by the models in kernels/gdn/model/.
 inline constexpr std::array<std::string_view, 4> kGdnBackEnds{"sm_90a", "sm_100a", "sm_100f",
                                                               "cpu_model"};
+
+// Its kind is the back end.
+inline constexpr const char* kFeature = "gdn_kernels";
 
 // Its sources only name the task and the kernels that the worker was built with.
 v1::Pair GdnPair(std::string_view member);
@@ -22,4 +25,4 @@ bool IsGdnPair(const v1::Pair& pair);
 
 v1::Settings GdnSettings(bool on_cpu);
 
-}  // namespace assay
+}  // namespace assay::gdn_check

@@ -1,10 +1,10 @@
-#include "verdict/gdn_check.h"
+#include "gdn_check/jobs.h"
 
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 
-namespace assay {
+namespace assay::gdn_check {
 
 v1::Pair GdnPair(std::string_view member) {
   constexpr const char* kImport = "from assay_gdn_check import tasks\n\n";
@@ -30,7 +30,7 @@ v1::Settings GdnSettings(bool on_cpu) {
   settings.set_gdn_check(true);
   settings.set_fresh(true);
   settings.set_timeout_seconds(kTimeoutSeconds);
-  settings.mutable_requirements()->set_gdn_kernels(true);
+  settings.mutable_requirements()->add_features(kFeature);
   // The kernels round P and the decayed operands to the inputs' dtype. If q is subnormal so are
   // those, and the outputs are off by some ten of the smallest steps.
   settings.mutable_policy()->add_waive("EXC-02");
@@ -39,4 +39,4 @@ v1::Settings GdnSettings(bool on_cpu) {
   return settings;
 }
 
-}  // namespace assay
+}  // namespace assay::gdn_check

@@ -1,12 +1,12 @@
-#include "coordinator/gdn_results.h"
+#include <cmath>
 
-#include "coordinator/metrics.h"
 #include "coordinator/queue/test_store.h"
+#include "gdn_check/gdn_check.h"
 
-namespace assay::coordinator {
+namespace assay::gdn_check {
 namespace {
 
-using GdnResultsTest = StoreTest;
+using GdnResultsTest = coordinator::StoreTest;
 
 v1::WorkerStatus WorkerWith(const char* name, const char* member, v1::Outcome outcome, double error,
                             double finished_at = 1) {
@@ -24,12 +24,14 @@ v1::WorkerStatus WorkerWith(const char* name, const char* member, v1::Outcome ou
 }
 
 TEST_F(GdnResultsTest, EachIsStoredOnceWithItsCardAndBackEnd) {
-  GdnResults results(*database_);
+  metrics::Registry registry;
+  const coordinator::FleetWatcher watch = WatchFleet(*database_, registry);
   const v1::WorkerStatus first = WorkerWith("a", "kda", v1::OUTCOME_PASS, 0.25);
-  results.Store({first});
-  results.Store({first});
-  GdnResults(*database_).Store({first});
-  results.Store({WorkerWith("a", "kda", v1::OUTCOME_FAIL, 0.5, 2)});
+  watch({first});
+  watch({first});
+  WatchFleet(*database_, registry)({first});
+  watch({WorkerWith("a", "kda", v1::OUTCOME_FAIL, 0.5, 2),
+         WorkerWith("b", "kda", v1::OUTCOME_FAIL, 0.5, NAN)});
   const std::string stored = database_->Read([&] {
     store::Rows row = database_->Query(
         "SELECT group_concat(printf('%s %s %s %s %s', device, back_end, outcome, "
@@ -40,20 +42,21 @@ TEST_F(GdnResultsTest, EachIsStoredOnceWithItsCardAndBackEnd) {
   EXPECT_EQ(stored, "NVIDIA B200 sm_100a pass NULL 0.25; NVIDIA B200 sm_100a fail NULL 0.5");
 }
 
-TEST(GdnMetrics, GiveTheWorstErrorUnderKnownLabelsOnly) {
+TEST_F(GdnResultsTest, GaugesGiveTheWorstErrorUnderKnownLabelsOnly) {
   using testing::HasSubstr;
-  Metrics metrics;
-  metrics.SetFleet({WorkerWith("a", "kda", v1::OUTCOME_PASS, 0.25),
-                    WorkerWith("b", "kda", v1::OUTCOME_FAIL, 0.5),
-                    WorkerWith("c", "made up", v1::OUTCOME_PASS, 0.25)});
+  metrics::Registry metrics;
+  const coordinator::FleetWatcher watch = WatchFleet(*database_, metrics);
+  watch({WorkerWith("a", "kda", v1::OUTCOME_PASS, 0.25),
+         WorkerWith("b", "kda", v1::OUTCOME_FAIL, 0.5),
+         WorkerWith("c", "made up", v1::OUTCOME_PASS, 0.25)});
   const std::string failing =
       R"(assay_gdn_devices{back_end="sm_100a",member="kda",outcome="fail"})";
   EXPECT_THAT(metrics.AsText(),
               testing::AllOf(HasSubstr(R"(dtype="bf16",member="kda"} 0.5)"),
                              HasSubstr(failing + " 1"), testing::Not(HasSubstr("made up"))));
-  metrics.SetFleet({});
+  watch({});
   EXPECT_THAT(metrics.AsText(), HasSubstr(failing + " 0"));
 }
 
 }  // namespace
-}  // namespace assay::coordinator
+}  // namespace assay::gdn_check

@@ -4,13 +4,13 @@
 #include "assay/v1/verdict.pb.h"
 #include "metrics/registry.h"
 
-namespace assay::metrics {
+namespace assay::gdn_check {
 
 // Thread-safe.
 class GdnGauges {
  public:
   // Adds PREFIX_devices and PREFIX_oracle_error.
-  GdnGauges(Registry& registry, const std::string& prefix);
+  GdnGauges(metrics::Registry& registry, const std::string& prefix);
 
   // Replaces what the series under `labels` show. A known back end and member get theirs with their
   // first result, and keep them.
@@ -21,8 +21,8 @@ class GdnGauges {
 
   void Show(const Tally& tally, const prometheus::Labels& labels);
 
-  Gauges& devices_;
-  Gauges& errors_;
+  metrics::Gauges& devices_;
+  metrics::Gauges& errors_;
 };
 
-}  // namespace assay::metrics
+}  // namespace assay::gdn_check
