@@ -20,6 +20,8 @@ inline constexpr int kMaxPriority = 100;
 inline constexpr double kDefaultTimeoutSeconds = 300;
 inline constexpr double kMaxTimeoutSeconds = 86400;
 inline const std::vector<std::string> kPrecisions{"fp32", "fp16", "bf16"};
+// `Environment.packages` from a worker that has no reading of them. Such a verdict is never reused.
+inline constexpr const char* kUnreadPackages = "unread";
 
 // False if the batch only replays a probe or asks for contracts. Its verdicts then judge nothing.
 inline bool IsAudit(const v1::Settings& settings) {

@@ -70,7 +70,7 @@ class Coordinator::Parts : public QueueListener {
                 .max_queued = options.max_queued,
                 .resume_earlier_jobs = options.resume_earlier_jobs}) {
     UpdateGauges();
-    if (extensions.watch_fleet) watcher_ = extensions.watch_fleet(database_, metrics_.registry());
+    if (extensions.watch_fleet) watcher_ = extensions.watch_fleet(database_, metrics_);
     if (extensions.open_door) {
       door_ = extensions.open_door({options, access_, [this] { return metrics_.AsText(); },
                                     [this] { return queue_.Status(); }});

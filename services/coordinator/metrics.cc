@@ -12,8 +12,7 @@ using metrics::ValuesOf;
 
 Metrics::Metrics()
     : audit_seconds_(
-          registry_
-              .AddHistograms("assay_audit_duration_seconds", "A worker's wall time for one kernel.")
+          AddHistograms("assay_audit_duration_seconds", "A worker's wall time for one kernel.")
               .Add({}, Buckets{1, 2, 5, 10, 20, 60, 120, 300, 900})) {
   // A series that starts at its first event has no rate for that event.
   for (const v1::Outcome outcome : ValuesOf<v1::Outcome>()) {
@@ -58,12 +57,14 @@ void Metrics::CountSeconds(const v1::Verdict& verdict) {
 }
 
 void Metrics::SetQueue(const Queue::Depth& depth, const Queue::Options& options) {
-  jobs_.Add({{"state", "queued"}}).Set(static_cast<double>(depth.queued));
-  jobs_.Add({{"state", "leased"}}).Set(static_cast<double>(depth.leased));
-  stranded_jobs_.Add({}).Set(static_cast<double>(depth.stranded));
-  max_queued_.Add({}).Set(static_cast<double>(options.max_queued));
-  queue_age_.Add({}).Set(depth.oldest_seconds);
-  batches_.Add({}).Set(static_cast<double>(depth.batches));
+  for (const auto& [state, jobs] : {std::pair("queued", depth.queued), {"leased", depth.leased}})
+    Set("assay_jobs", "Jobs without a verdict, by state.", jobs, {{"state", state}});
+  Set("assay_stranded_jobs", "Queued jobs whose batch's requirements no device in service meets.",
+      depth.stranded);
+  Set("assay_max_queued_jobs", "How many jobs may wait: --max-queued.", options.max_queued);
+  Set("assay_queue_age_seconds", "Time since the oldest queued job was submitted, or 0.",
+      depth.oldest_seconds);
+  Set("assay_batches", "Unfinished batches.", depth.batches);
 }
 
 void Metrics::SetFleet(const std::vector<v1::WorkerStatus>& workers) {
@@ -79,17 +80,21 @@ void Metrics::SetFleet(const std::vector<v1::WorkerStatus>& workers) {
       if (sound && worker.state() == v1::WorkerStatus::STATE_ACTIVE) slots += device.slots();
     }
   }
-  for (const auto& [state, count] : worker_counts) workers_.Add({{"state", state}}).Set(count);
-  for (const auto& [state, count] : device_counts) devices_.Add({{"state", state}}).Set(count);
-  slots_.Add({}).Set(slots);
+  for (const auto& [state, count] : worker_counts)
+    Set("assay_workers", "Workers, by state.", count, {{"state", state}});
+  for (const auto& [state, count] : device_counts)
+    Set("assay_devices", "Workers' devices, by state.", count, {{"state", state}});
+  Set("assay_slots", "How many jobs the active devices take at once.", slots);
 }
 
 void Metrics::MeasureDisk(const std::filesystem::path& database) {
   std::error_code error;
   const std::filesystem::space_info disk = std::filesystem::space(database, error);
   const bool known = !error && disk.capacity > 0;
-  disk_size_.Add({}).Set(known ? static_cast<double>(disk.capacity) : NAN);
-  disk_available_.Add({}).Set(known ? static_cast<double>(disk.available) : NAN);
+  Set("assay_disk_size_bytes", "The size of the database's file system.",
+      known ? static_cast<double>(disk.capacity) : NAN);
+  Set("assay_disk_available_bytes", "Room left on the database's file system.",
+      known ? static_cast<double>(disk.available) : NAN);
 }
 
 }  // namespace assay::coordinator

@@ -23,8 +23,7 @@ class DeviceWatch final : public worker::SelfCheck {
       : subject_(subject),
         back_end_(subject.features.contains(kFeature) ? subject.features.at(kFeature) : ""),
         hours_(hours.value_or(back_end_.starts_with("sm_100") ? kBlackwellHours : 0)),
-        settings_(GdnSettings(subject.device == "cpu")),
-        gauges_(subject.registry, "assay_worker_gdn") {}
+        settings_(GdnSettings(subject.device == "cpu")) {}
 
   [[nodiscard]] double SecondsBetweenRounds() const override {
     return back_end_.empty() ? 0 : hours_ * 3600;
@@ -66,7 +65,7 @@ class DeviceWatch final : public worker::SelfCheck {
     }
     const std::lock_guard lock(mutex_);
     latest_[result.member()] = result;
-    gauges_.Set(InOrder(), subject_.labels);
+    SetGauges(subject_.registry, "assay_worker_gdn", InOrder(), subject_.labels);
   }
 
   void AddTo(v1::Device& device) const override {
@@ -89,7 +88,6 @@ class DeviceWatch final : public worker::SelfCheck {
   const std::string back_end_;
   const double hours_;
   const v1::Settings settings_;
-  GdnGauges gauges_;
   mutable std::mutex mutex_;
   std::map<std::string, v1::GdnResult> latest_;
 };

@@ -6,23 +6,9 @@
 
 namespace assay::gdn_check {
 
-// Thread-safe.
-class GdnGauges {
- public:
-  // Adds PREFIX_devices and PREFIX_oracle_error.
-  GdnGauges(metrics::Registry& registry, const std::string& prefix);
-
-  // Replaces what the series under `labels` show. A known back end and member get theirs with their
-  // first result, and keep them.
-  void Set(const std::vector<v1::GdnResult>& results, const prometheus::Labels& labels = {});
-
- private:
-  struct Tally;
-
-  void Show(const Tally& tally, const prometheus::Labels& labels);
-
-  metrics::Gauges& devices_;
-  metrics::Gauges& errors_;
-};
+// Replaces what PREFIX_devices and PREFIX_oracle_error show under `labels`. A known back end and
+// member get their series with their first result, and keep them.
+void SetGauges(metrics::Registry& registry, const std::string& prefix,
+               const std::vector<v1::GdnResult>& results, const prometheus::Labels& labels = {});
 
 }  // namespace assay::gdn_check

@@ -5,7 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/errors.h"
-#include "base/replay_halt.h"
+#include "base/halts.h"
 #include "base/text.h"
 #include "cli/commands/batch_run.h"
 #include "cli/export/output_guard.h"

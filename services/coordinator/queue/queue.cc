@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/bounds.h"
+#include "base/halts.h"
 #include "coordinator/queue/reuse.h"
 #include "verdict/policy.h"
 
@@ -16,14 +17,6 @@ constexpr int kBatchesListed = 1000;
 constexpr int kJobsCancelledAWrite = 500;
 constexpr size_t kVerdictsReusedAWrite = 50;
 constexpr size_t kBytesReusedAWrite = size_t{1} << 20;
-
-v1::Verdict ServiceFault(const std::string& message) {
-  v1::Verdict verdict;
-  verdict.mutable_halt()->set_outcome(v1::OUTCOME_ERROR);
-  verdict.mutable_halt()->set_stage(v1::Halt::STAGE_SERVICE);
-  verdict.mutable_halt()->set_message(message);
-  return verdict;
-}
 
 // Sets every field that is the coordinator's, whatever it held.
 void Decide(const store::OpenJob& job, const store::JobFacts& facts, const v1::Settings& settings,

@@ -6,7 +6,6 @@
 
 #include "base/bounds.h"
 #include "base/tokens.h"
-#include "base/unread_packages.h"
 #include "verdict/policy.h"
 
 namespace assay::coordinator {

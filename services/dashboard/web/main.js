@@ -1,20 +1,9 @@
 // Shows the page that the address names, and keeps it up to date.
 
 const LIVE_MILLISECONDS = 2000;
+const LIVE_PAGES = { "": overviewPage, trends: trendsPage, compare: comparePage };
 const PAGES = new Map(
-  SAVED
-    ? [
-        ["", batchPage],
-        ["batch", batchPage],
-        ["kernel", kernelPage],
-      ]
-    : [
-        ["", overviewPage],
-        ["batch", batchPage],
-        ["kernel", kernelPage],
-        ["trends", trendsPage],
-        ["compare", comparePage],
-      ],
+  Object.entries({ batch: batchPage, kernel: kernelPage, "": batchPage, ...(!SAVED && LIVE_PAGES) }),
 );
 
 // Of the latest refresh. The answer to any earlier one is dropped.

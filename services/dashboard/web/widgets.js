@@ -22,11 +22,19 @@ const notice = (...text) => h("p.notice", mark("error"), h("span", text));
 const empty = (title, text, ...commands) =>
   h(".empty", h("h3", title), h("p", text), commands.map(command));
 
-// A heading that starts with ">" is over figures, and is set to the right with them.
-function table(headings, rows) {
+const emptyCard = (name, ...about) => card(name, null, empty(...about));
+
+const batchLink = (id) => h("a.id", { href: batchAddress(id) }, id);
+
+// A heading is a cell or its text. Text that starts with ">" is over figures, and is set to the
+// right with them.
+function table(headings, rows, kind) {
   const heading = (text) =>
-    h("th", { scope: "col", class: text.startsWith(">") && "number" }, text.replace(/^>/, ""));
-  return h(".scroll", h("table", h("thead", h("tr", headings.map(heading))), h("tbody", rows)));
+    text instanceof Node
+      ? text
+      : h("th", { scope: "col", class: text.startsWith(">") && "number" }, text.replace(/^>/, ""));
+  const head = h("thead", h("tr", headings.map(heading)));
+  return h(".scroll", h("table", { class: kind }, head, h("tbody", rows)));
 }
 
 const definitions = (entries) =>

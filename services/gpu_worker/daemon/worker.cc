@@ -55,7 +55,7 @@ class Worker {
     // The first reading must show what the template imported, however late the first job comes.
     if (!options.is_private) packages_.ReadAgain();
     for (const Device& device : runner_.devices()) {
-      const SelfCheck::Subject subject{device.name, device.features, metrics.registry(),
+      const SelfCheck::Subject subject{device.name, device.features, metrics,
                                        WorkerMetrics::LabelsOf(stations_.size())};
       stations_.emplace_back(runner_, device, SparesFor(device), abort_.get_token(),
                              options.self_check ? options.self_check(subject) : nullptr);

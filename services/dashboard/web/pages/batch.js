@@ -4,6 +4,13 @@
 const judgedIn = ({ counts: { outcomes } }) =>
   sum(["pass", "fail", "inconclusive"].map((outcome) => outcomes[outcome] ?? 0));
 
+// The shares that the loose test and we accept, under the headings ACCEPTED.
+const ACCEPTED = [">Loose test", ">Kernel Assay"];
+const acceptedCells = (batch) => [
+  h("td.number", percent(batch.counts.loose_accepted, judgedIn(batch))),
+  h("td.number", h("strong", percent(batch.counts.outcomes.pass ?? 0, judgedIn(batch)))),
+];
+
 function batchFacts(batch, grid) {
   return [
     h("span", counted(batch.total, "kernel")),
@@ -149,27 +156,13 @@ function gridTable(batchId, { columns, rows }) {
       h("td.muted", { true: "accepts", false: "rejects" }[row.loose_test] ?? "–"),
       columns.map((column, i) => cell(row, column, i)),
     );
-  const headings = ["Kernel", "Outcome", "Loose test"].map((text) =>
-    h("th", { scope: "col" }, text),
-  );
-  return h(
-    ".scroll",
-    h(
-      "table.grid",
-      h("thead", h("tr", headings, columns.map(heading))),
-      h("tbody", rows.map(line)),
-    ),
-  );
+  return table(["Kernel", "Outcome", "Loose test", ...columns.map(heading)], rows.map(line), "grid");
 }
 
 function gridCard(data, parameters) {
   const { batch, grid, page_size: size } = data;
   if (!batch.finished)
-    return card(
-      "Kernels",
-      null,
-      empty("No verdicts yet", "Each kernel appears here as soon as a worker has audited it."),
-    );
+    return emptyCard("Kernels", "No verdicts yet", "Each kernel appears here once it is audited.");
   const offset = Number(parameters.offset ?? 0);
   const clear = h("a", { href: batchAddress(parameters.batch) }, "Show all kernels");
   const key = (status) => h("span", mark(status), spaced(status));

@@ -110,7 +110,7 @@ function comparisonView(data, batches) {
 
 function sideCard(title, batch) {
   return card(
-    [`${title} `, h("a.id", { href: batchAddress(batch.batch_id) }, batch.batch_id)],
+    [`${title} `, batchLink(batch.batch_id)],
     [labelChips(batch), when(batch.created_at)],
     h(".tall", outcomeBar(batch.counts.outcomes, batch.total)),
     outcomeLegend(batch.counts.outcomes),
@@ -136,7 +136,7 @@ async function comparePage(parameters) {
     return {
       title: "Compare",
       live: true,
-      body: [pageHead("Compare"), card("Batches", null, empty("Nothing to compare yet", hint))],
+      body: [pageHead("Compare"), emptyCard("Batches", "Nothing to compare yet", hint)],
     };
   }
   // A link that is copied must still mean these two next week.

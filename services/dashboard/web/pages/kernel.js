@@ -91,10 +91,7 @@ function auditCard(verdict) {
     definitions([
       ["Notes", verdict.notes.length > 0 && verdict.notes.map((note) => h("", note))],
       ["Seed", h("code", verdict.seed)],
-      [
-        "Reused from",
-        original && (SAVED ? original : h("a.id", { href: batchAddress(original) }, original)),
-      ],
+      ["Reused from", original && (SAVED ? original : batchLink(original))],
       [
         "Time",
         verdict.seconds > 0 &&
@@ -114,8 +111,7 @@ function auditCard(verdict) {
 
 function verdictTop(data) {
   const { verdict } = data;
-  if (!verdict)
-    return card("Verdict", null, empty("Not audited yet", "The verdict will appear here."));
+  if (!verdict) return emptyCard("Verdict", "Not audited yet", "The verdict will appear here.");
   const counterexample = counterexampleCard(data);
   return [
     counterexample,

@@ -42,10 +42,9 @@ function batchState(batch) {
 }
 
 function batchRow(batch) {
-  const { outcomes, loose_accepted } = batch.counts;
   return h(
     "tr",
-    h("td", h("a.id", { href: batchAddress(batch.batch_id) }, batch.batch_id)),
+    h("td", batchLink(batch.batch_id)),
     h("td", labelChips(batch)),
     h(
       "td.nowrap",
@@ -53,10 +52,9 @@ function batchRow(batch) {
       batch.user && h("span.muted", " by ", named(batch.user)),
     ),
     h("td.number", whole(batch.total)),
-    h("td.wide", outcomeBar(outcomes, batch.total)),
+    h("td.wide", outcomeBar(batch.counts.outcomes, batch.total)),
     h("td.nowrap", batchState(batch)),
-    h("td.number", percent(loose_accepted, judgedIn(batch))),
-    h("td.number", h("strong", percent(outcomes.pass ?? 0, judgedIn(batch)))),
+    acceptedCells(batch),
   );
 }
 
@@ -69,22 +67,10 @@ function batchesCard({ batches, more }, { before, label }) {
     );
   if (!batches.length) {
     const hint = "Submit kernels to this coordinator, and their verdicts appear here as they come.";
-    return card(
-      "Batches",
-      null,
-      empty("No batches yet", hint, `assay submit kernels.jsonl --server ${serverAddress}`),
-    );
+    const example = `assay submit kernels.jsonl --server ${serverAddress}`;
+    return emptyCard("Batches", "No batches yet", hint, example);
   }
-  const headings = [
-    "Batch",
-    "Labels",
-    "Submitted",
-    ">Kernels",
-    "Outcomes",
-    "State",
-    ">Loose test",
-    ">Kernel Assay",
-  ];
+  const headings = ["Batch", "Labels", "Submitted", ">Kernels", "Outcomes", "State", ...ACCEPTED];
   const key = (outcome) => h("span", h("span.swatch.fill", { class: outcome }), spaced(outcome));
   return card(
     "Batches",
@@ -162,11 +148,7 @@ const needsCare = (worker) =>
 function workersCard(workers, all) {
   if (!workers.length) {
     const hint = "Nothing is audited until one connects. On each machine that has a card, run:";
-    return card(
-      "Workers",
-      null,
-      empty("No workers", hint, `assay worker --server ${serverAddress}`),
-    );
+    return emptyCard("Workers", "No workers", hint, `assay worker --server ${serverAddress}`);
   }
   const shown = workers
     .toSorted((a, b) => needsCare(b) - needsCare(a))
@@ -184,8 +166,7 @@ async function overviewPage(parameters) {
   const { hours = "", before, label } = parameters;
   const data = await ask("overview", { hours, before, label });
   const warning = (batch) =>
-    batch.warning &&
-    notice(h("a.id", { href: batchAddress(batch.batch_id) }, batch.batch_id), `: ${batch.warning}`);
+    batch.warning && notice(batchLink(batch.batch_id), `: ${batch.warning}`);
   const ailing = data.status.workers.filter(needsCare).length;
   return {
     title: "Overview",

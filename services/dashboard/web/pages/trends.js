@@ -44,12 +44,11 @@ function checkTrendsCard(nights, names) {
       h("th.nowrap", { scope: "row" }, h("span.id", id), ` ${title}`),
       nights.map((night) => cell(night, id)),
     );
-  const head = ["Check", ...names].map((name) => h("th", { scope: "col" }, name));
   return card(
     "Failures by check",
     "in percent of the kernels to which it applies",
     checks.length
-      ? h(".scroll", h("table.heat-map", h("thead", h("tr", head)), h("tbody", checks.map(row))))
+      ? table(["Check", ...names], checks.map(row), "heat-map")
       : h("p.muted", "No check has failed."),
   );
 }
@@ -61,28 +60,19 @@ function nightsCard(nights, label) {
     return h(
       "tr",
       h("td.nowrap", when(night.created_at)),
-      h("td", h("a.id", { href: batchAddress(night.batch_id) }, night.batch_id)),
+      h("td", batchLink(night.batch_id)),
       h(
         "td",
         labelsOf(night).map((other) => other !== label && h("span.chip", other)),
       ),
       h("td.number", whole(night.total)),
-      h("td.number", percent(night.counts.loose_accepted, judgedIn(night))),
-      h("td.number", h("strong", percent(night.counts.outcomes.pass ?? 0, judgedIn(night)))),
+      acceptedCells(night),
       h("td.number", earlier && shift(passRate(earlier), passRate(night))),
       h("td.number", link && h("a", { href: link }, "Compare")),
     );
   };
-  const headings = [
-    "Submitted",
-    "Batch",
-    "Other labels",
-    ">Kernels",
-    ">Loose test",
-    ">Kernel Assay",
-    ">Change",
-    ">With the one before",
-  ];
+  const headings = ["Submitted", "Batch", "Other labels", ">Kernels", ...ACCEPTED];
+  headings.push(">Change", ">With the one before");
   return card("Batches", null, table(headings, nights.map(row).reverse()));
 }
 
@@ -96,10 +86,7 @@ async function trendsPage(parameters) {
     return {
       title: "Trends",
       live: true,
-      body: [
-        pageHead("Trends"),
-        card("Nights", null, empty("No batch has a label", hint, example)),
-      ],
+      body: [pageHead("Trends"), emptyCard("Nights", "No batch has a label", hint, example)],
     };
   // A link that is copied must still mean this label next week.
   if (!parameters.label) history.replaceState(null, "", here({ label }));
@@ -126,7 +113,7 @@ async function trendsPage(parameters) {
             checkTrendsCard(nights, names),
             nightsCard(nights, label),
           ]
-        : card("Nights", null, empty("No finished batch has this label", hint, example)),
+        : emptyCard("Nights", "No finished batch has this label", hint, example),
     ],
   };
 }

@@ -3,7 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/bounds.h"
-#include "base/replay_halt.h"
+#include "base/halts.h"
 #include "gpu_worker/daemon/job/supervisor.h"
 #include "verdict/policy.h"
 
@@ -124,9 +124,7 @@ class Attempter {
     try {
       issued = place_.supply.Take(LikelyMode(job_.pair().candidate()), std::move(kept), stop_);
     } catch (const std::runtime_error& error) {
-      v1::Verdict verdict;
-      SetHalt(verdict, v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, error.what());
-      return verdict;
+      return ServiceFault(error.what());
     }
     pair_ = std::move(issued.pair);
     used_spare_ = issued.was_spare;

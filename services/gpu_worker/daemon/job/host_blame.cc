@@ -4,6 +4,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "base/halts.h"
 #include "gpu_worker/sandbox/confinement/spec.h"
 #include "gpu_worker/sandbox/host/host.h"
 #include "gpu_worker/sandbox/host/scratch.h"
@@ -73,16 +74,12 @@ std::string TroubleInAllocating(const std::vector<Complaint>& complaints) {
 }  // namespace
 
 void DiscardEvidence(v1::Verdict& verdict, const std::string& why) {
-  v1::Verdict found = std::exchange(verdict, {});
+  v1::Verdict found = std::exchange(verdict, ServiceFault(why));
   verdict.set_device(found.device());
   verdict.set_seconds(found.seconds());
   verdict.mutable_notes()->Swap(found.mutable_notes());
   verdict.set_allocated_environment(found.release_environment());
   verdict.set_allocated_stages(found.release_stages());
-  v1::Halt& halt = *verdict.mutable_halt();
-  halt.set_outcome(v1::OUTCOME_ERROR);
-  halt.set_stage(v1::Halt::STAGE_SERVICE);
-  halt.set_message(why);
 }
 
 void DiscardIfHostIsToBlame(v1::Verdict& verdict, std::string trouble,

@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/errors.h"
+#include "base/halts.h"
 #include "gpu_worker/daemon/job/host_blame.h"
 #include "gpu_worker/sandbox/host/host_watch.h"
 #include "verdict/policy.h"
@@ -272,15 +273,6 @@ class Supervisor {
 };
 
 }  // namespace
-
-void SetHalt(v1::Verdict& verdict, v1::Outcome outcome, v1::Halt::Stage stage,
-             const std::string& message, const std::string& last_output) {
-  v1::Halt& halt = *verdict.mutable_halt();
-  halt.set_outcome(outcome);
-  halt.set_stage(stage);
-  halt.set_message(message);
-  halt.set_last_output(last_output);
-}
 
 v1::Verdict Supervise(Supervision supervision, const v1::Job& job, wire::CandidateMode mode) {
   v1::Verdict verdict;

@@ -6,9 +6,6 @@
 
 namespace assay::worker {
 
-void SetHalt(v1::Verdict& verdict, v1::Outcome outcome, v1::Halt::Stage stage,
-             const std::string& message, const std::string& last_output = "");
-
 struct Supervision {
   Runner& runner;
   const Device& device;

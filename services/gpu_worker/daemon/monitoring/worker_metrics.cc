@@ -16,13 +16,15 @@ prometheus::Labels AttemptLabels(size_t device, const char* end) {
 
 WorkerMetrics::WorkerMetrics() {
   SetPhase("starting");
+  SetConnected(false);
   for (const metrics::Stage& stage : metrics::kWorkerStages)
     stage_seconds_.Add({{"stage", stage.name}});
 }
 
 void WorkerMetrics::SetPhase(std::string_view phase) {
   for (const char* known : {"starting", "active", "draining"})
-    state_.Add({{"state", known}}).Set(known == phase ? 1 : 0);
+    Set("assay_worker_state", "1 for the state that the worker is in.", known == phase,
+        {{"state", known}});
 }
 
 void WorkerMetrics::SetState(const v1::HeartbeatRequest& state) {
@@ -36,7 +38,7 @@ void WorkerMetrics::SetDevice(size_t index, const v1::Device& device) {
   const bool healthy = device.trouble().empty();
   outages_.Add(labels).Increment(was_healthy && !healthy ? 1 : 0);
   healthy_.Add(labels).Set(healthy ? 1 : 0);
-  slots_.Add(labels).Set(device.slots());
+  Set("assay_worker_slots", "How many jobs a device takes at once.", device.slots(), labels);
   // A series that starts at its first event has no rate for that event.
   jobs_.Add(labels);
   for (const char* end : kAttemptEnds) attempts_.Add(AttemptLabels(index, end));

@@ -20,44 +20,35 @@ enum class AttemptEnd {
 };
 
 // Thread-safe. Devices go by their place in the worker's list.
-class WorkerMetrics {
+class WorkerMetrics : public metrics::Registry {
  public:
   WorkerMetrics();
 
   // For one thread. Until the first call the worker is starting.
   void SetState(const v1::HeartbeatRequest& state);
-  void SetConnected(bool connected) { connected_.Set(connected ? 1 : 0); }
+  void SetConnected(bool connected) {
+    Set("assay_worker_connected", "1 if the last heartbeat was answered.", connected);
+  }
 
   void StartAttempt(size_t device);
   void CountStages(const v1::Stages& stages);
   void EndAttempt(size_t device, AttemptEnd end);
 
   static prometheus::Labels LabelsOf(size_t device) { return {{"device", std::to_string(device)}}; }
-  metrics::Registry& registry() { return registry_; }
-  // In Prometheus's text format.
-  [[nodiscard]] std::string AsText() const { return registry_.AsText(); }
 
  private:
   void SetPhase(std::string_view phase);
   void SetDevice(size_t index, const v1::Device& device);
 
-  metrics::Registry registry_;
-  metrics::Gauges& state_ =
-      registry_.AddGauges("assay_worker_state", "1 for the state that the worker is in.");
-  prometheus::Gauge& connected_ =
-      registry_.AddGauges("assay_worker_connected", "1 if the last heartbeat was answered.")
-          .Add({});
-  metrics::Gauges& slots_ =
-      registry_.AddGauges("assay_worker_slots", "How many jobs a device takes at once.");
-  metrics::Gauges& jobs_ = registry_.AddGauges("assay_worker_jobs", "Jobs in hand, by device.");
-  metrics::Gauges& healthy_ = registry_.AddGauges("assay_worker_device_healthy",
-                                                  "1 if a device passed its last self-test.");
-  metrics::Counters& outages_ = registry_.AddCounters(
-      "assay_worker_device_outages_total", "Times that a device was taken out of service.");
-  metrics::Counters& attempts_ = registry_.AddCounters(
-      "assay_worker_attempts_total", "Attempts at jobs, by device and by how they ended.");
-  metrics::Counters& stage_seconds_ = registry_.AddCounters(
-      "assay_worker_stage_seconds_total", "Wall time of finished attempts, by stage.");
+  metrics::Gauges& jobs_ = AddGauges("assay_worker_jobs", "Jobs in hand, by device.");
+  metrics::Gauges& healthy_ =
+      AddGauges("assay_worker_device_healthy", "1 if a device passed its last self-test.");
+  metrics::Counters& outages_ = AddCounters("assay_worker_device_outages_total",
+                                            "Times that a device was taken out of service.");
+  metrics::Counters& attempts_ = AddCounters("assay_worker_attempts_total",
+                                             "Attempts at jobs, by device and by how they ended.");
+  metrics::Counters& stage_seconds_ =
+      AddCounters("assay_worker_stage_seconds_total", "Wall time of finished attempts, by stage.");
 };
 
 }  // namespace assay::worker

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/unread_packages.h"
+#include "base/bounds.h"
 #include "gpu_worker/sandbox/confinement/spec.h"
 
 namespace assay::worker {
