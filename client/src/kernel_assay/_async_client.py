@@ -6,13 +6,15 @@ loop, and encoding a batch or decoding its verdicts does not hold up the loop.
 
 import asyncio
 import concurrent.futures
+import functools
 import os
 import threading
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
-from typing import Concatenate, ParamSpec, TypeVar
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from . import _operations
-from ._batch import Batch, Pair, Policy, Settings
+from ._batch import Policy
+from ._client import Client
 from ._connection import Connection
 from ._endpoint import Endpoint
 from ._errand import Errand
@@ -20,6 +22,27 @@ from ._verdict import Verdict
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+
+class _OneCall(Client):
+    """A blocking client whose call can be stopped through the errand."""
+
+    def __init__(self, connection: Connection, errand: Errand) -> None:
+        self._connection, self._given = connection, errand
+
+    def _errand(self, deadline_seconds: float | None) -> Errand:
+        return self._given
+
+
+def _awaitable(
+    method: Callable[Concatenate[Client, _Arguments], _Result],
+) -> Callable[Concatenate["AsyncClient", _Arguments], Coroutine[Any, Any, _Result]]:
+    async def call(self: "AsyncClient", /, *given: Any, **named: Any) -> _Result:
+        errand = Errand(named.get("deadline_seconds"))
+        client = _OneCall(self._connection, errand)
+        return await _on_a_thread(errand, lambda: method(client, *given, **named))
+
+    return functools.update_wrapper(call, method)
 
 
 class AsyncClient:
@@ -39,26 +62,11 @@ class AsyncClient:
         """See `Client`."""
         self._connection = Connection(Endpoint(address, token, tls_ca), patience_seconds)
 
-    async def audit(
-        self,
-        pairs: Iterable[Pair],
-        settings: Settings = Settings(),
-        *,
-        deadline_seconds: float | None = None,
-    ) -> list[Verdict]:
-        """See `Client.audit`."""
-        return await self._run(deadline_seconds, _operations.audit, list(pairs), settings)
-
-    async def submit(
-        self,
-        pairs: Iterable[Pair],
-        settings: Settings = Settings(),
-        *,
-        key: str | None = None,
-        deadline_seconds: float | None = None,
-    ) -> str:
-        """See `Client.submit`."""
-        return await self._run(deadline_seconds, _operations.submit, list(pairs), settings, key)
+    audit = _awaitable(Client.audit)
+    submit = _awaitable(Client.submit)
+    results = _awaitable(Client.results)
+    cancel = _awaitable(Client.cancel)
+    batches = _awaitable(Client.batches)
 
     def stream(
         self,
@@ -71,30 +79,6 @@ class AsyncClient:
         errand = Errand(deadline_seconds)
         return _relay(errand, _operations.stream(self._connection, errand, batch_id, policy))
 
-    async def results(
-        self,
-        batch_id: str,
-        *,
-        policy: Policy | None = None,
-        deadline_seconds: float | None = None,
-    ) -> list[Verdict]:
-        """See `Client.results`."""
-        return await self._run(deadline_seconds, _operations.results, batch_id, policy)
-
-    async def cancel(self, batch_id: str, *, deadline_seconds: float | None = None) -> int:
-        """See `Client.cancel`."""
-        return await self._run(deadline_seconds, _operations.cancel, batch_id)
-
-    async def batches(
-        self,
-        labels: Mapping[str, str] | None = None,
-        *,
-        limit: int = 100,
-        deadline_seconds: float | None = None,
-    ) -> list[Batch]:
-        """See `Client.batches`."""
-        return await self._run(deadline_seconds, _operations.batches, labels, limit)
-
     async def close(self) -> None:
         """See `Client.close`."""
         await _on_a_thread(Errand(None), self._connection.close)
@@ -104,19 +88,6 @@ class AsyncClient:
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
-
-    async def _run(
-        self,
-        deadline_seconds: float | None,
-        operation: Callable[Concatenate[Connection, Errand, _Arguments], _Result],
-        /,
-        *arguments: _Arguments.args,
-        **keywords: _Arguments.kwargs,
-    ) -> _Result:
-        errand = Errand(deadline_seconds)
-        return await _on_a_thread(
-            errand, lambda: operation(self._connection, errand, *arguments, **keywords)
-        )
 
 
 async def _relay(

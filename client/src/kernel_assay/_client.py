@@ -49,7 +49,7 @@ class Client:
         At the deadline it cancels the batch, and the pairs that were not judged have the outcome
         ERROR with `cancelled` set. An interrupt cancels the batch too.
         """
-        errand = Errand(deadline_seconds)
+        errand = self._errand(deadline_seconds)
         return _operations.audit(self._connection, errand, list(pairs), settings)
 
     def submit(
@@ -65,7 +65,9 @@ class Client:
         Submitting the same pairs and settings under the same `key` again, from any process, returns
         the first batch's id and queues nothing.
         """
-        return _operations.submit(self._connection, Errand(deadline_seconds), pairs, settings, key)
+        return _operations.submit(
+            self._connection, self._errand(deadline_seconds), pairs, settings, key
+        )
 
     def stream(
         self,
@@ -79,7 +81,9 @@ class Client:
         Closing or dropping the generator ends the stream, but not the batch. With a `policy`,
         outcomes are decided under it instead of the batch's, and nothing runs again.
         """
-        return _operations.stream(self._connection, Errand(deadline_seconds), batch_id, policy)
+        return _operations.stream(
+            self._connection, self._errand(deadline_seconds), batch_id, policy
+        )
 
     def results(
         self,
@@ -89,11 +93,13 @@ class Client:
         deadline_seconds: float | None = None,
     ) -> list[Verdict]:
         """Waits for all that `stream` would yield, and returns it in the order of the pairs."""
-        return _operations.results(self._connection, Errand(deadline_seconds), batch_id, policy)
+        return _operations.results(
+            self._connection, self._errand(deadline_seconds), batch_id, policy
+        )
 
     def cancel(self, batch_id: str, *, deadline_seconds: float | None = None) -> int:
         """Gives each pair that has no verdict one that says `cancelled`, and returns how many."""
-        return _operations.cancel(self._connection, Errand(deadline_seconds), batch_id)
+        return _operations.cancel(self._connection, self._errand(deadline_seconds), batch_id)
 
     def batches(
         self,
@@ -103,7 +109,7 @@ class Client:
         deadline_seconds: float | None = None,
     ) -> list[Batch]:
         """Lists the batches that have all of these labels, newest first."""
-        return _operations.batches(self._connection, Errand(deadline_seconds), labels, limit)
+        return _operations.batches(self._connection, self._errand(deadline_seconds), labels, limit)
 
     def close(self) -> None:
         """Ends the calls in progress. Their batches go on."""
@@ -114,3 +120,6 @@ class Client:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _errand(self, deadline_seconds: float | None) -> Errand:
+        return Errand(deadline_seconds)
