@@ -56,6 +56,17 @@ def test_a_real_audit_is_walked_from_the_overview_to_its_counterexample(service,
     assert "expected nan" in replay.stdout
 
 
+def test_a_kernels_page_shows_its_contract_and_what_was_inferred(scripted, browser):
+    contract = {"axes": {"T": {"min": 16}, "T2": {"max": 9}}, "tf32": False}
+    verdict = evidence() | {"contract": contract, "inferred": ["axes.T"]}
+    browser.open(scripted.url("kernel", batch=scripted.batch({"a": verdict}), id="a"), "Contract")
+    assert browser.texts(".card td") == [
+        *("axes.T.min", "16", "inferred"),
+        *("axes.T2.max", "9", "declared"),
+        *("tf32", "false", "declared"),
+    ]
+
+
 def test_each_empty_page_says_what_to_do(scripted, browser):
     browser.open(scripted.site, "No batches yet")
     assert [command.split()[1] for command in browser.texts(".command code")] == [
