@@ -12,7 +12,7 @@ v1::Pair GdnPair(std::string_view member) {
   pair.set_id(std::string(member));
   pair.set_reference(
       fmt::format("{0}Model = tasks.reference({1:?})\nget_inputs = "
-                  "tasks.inputs({1:?})\nget_init_inputs = list\n",
+                  "tasks.inputs({1:?})\nget_init_inputs = list\nCONTRACT = tasks.contract({1:?})\n",
                   kImport, member));
   pair.set_candidate(fmt::format("{}ModelNew = tasks.candidate({:?})\n", kImport, member));
   return pair;
@@ -32,7 +32,8 @@ v1::Settings GdnSettings(bool on_cpu) {
   settings.set_timeout_seconds(kTimeoutSeconds);
   settings.mutable_requirements()->add_features(kFeature);
   // The kernels round P and the decayed operands to the inputs' dtype. If q is subnormal so are
-  // those, and the outputs are off by some ten of the smallest steps.
+  // those, and the outputs are off by some ten of the smallest steps. A contract could rule such
+  // inputs out only with a domain, which would take most other probes' values with them.
   settings.mutable_policy()->add_waive("EXC-02");
   // A model launches nothing that the verifier could see.
   if (on_cpu) settings.mutable_policy()->add_waive("RUN-02");

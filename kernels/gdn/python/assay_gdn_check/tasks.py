@@ -18,6 +18,23 @@ def _names(member: str) -> tuple[str, ...]:
     return "q", "k", "v", *cases.MEMBERS[member].gates, "initial_state"
 
 
+def contract(member: str) -> dict[str, object]:
+    """What docs/gdn.md promises."""
+    by_head = ["B", "T", "H"]
+    shapes = {"q": [*by_head, "K"], "k": [*by_head, "K"], "v": [*by_head, "V"]}
+    shapes |= {name: [*by_head, *axis] for name, axis in cases.MEMBERS[member].gates.items()}
+    shapes["initial_state"] = ["B", "H", "K", "V"]
+    return {
+        "axes": {"K": {"multiple_of": 8, "max": 128}, "V": {"multiple_of": 8}},
+        "inputs": {
+            f"raw[{place}]": {"shape": shapes[name], "dtypes": ["bfloat16", "float16"]}
+            for place, name in enumerate(_names(member))
+        },
+        "backward": True,
+        "deterministic": True,
+    }
+
+
 def inputs(member: str) -> Callable[[], list[Tensor]]:
     def draw() -> list[Tensor]:
         # A card's generator would give other numbers than the model on a CPU was tried with.
