@@ -8,7 +8,7 @@ import pickle
 import random
 
 import pytest
-from google.protobuf import descriptor_pool
+from google.protobuf import descriptor_pool, json_format
 
 import kernel_assay
 from kernel_assay import Outcome, Settings, Verdict
@@ -49,7 +49,7 @@ def draw(descriptor, chance):
         if name in ("counterexample", "gdn"):
             continue
         if name == "contract":
-            sent[name] = wanted[name] = {"inputs": {"x": {"dtypes": ["float32"]}}}
+            sent[name] = wanted[name] = {"modes": ["eval"], "tf32": False}
         elif hasattr(default, "items"):
             sent[name] = wanted[name] = {str(chance.random()): "é" for _ in range(2)}
         elif hasattr(default, "extend"):
@@ -104,7 +104,8 @@ def test_a_contract_reads_as_a_task_would_declare_it():
     }
     sent = copy.deepcopy(declared) | {"rounds_to": "", "constructor": {}}
     sent["inputs"]["x"]["shape"] = ["B", "3"]
-    verdict = from_message(Verdict, MESSAGES["Verdict"](contract=sent), position=0)
+    message = json_format.ParseDict({"contract": sent}, MESSAGES["Verdict"]())
+    verdict = from_message(Verdict, message, position=0)
     assert json.dumps(verdict.contract) == json.dumps(declared)
     assert from_message(Verdict, MESSAGES["Verdict"](), position=0).contract is None
 
