@@ -73,6 +73,7 @@ void TryKernel(Checkup& checkup, worker::Station& station, const std::string& na
   job.mutable_pair()->set_reference(kDoublingTask);
   job.mutable_pair()->set_candidate(candidate);
   job.mutable_settings()->set_timeout_seconds(kDefaultTimeoutSeconds);
+  job.mutable_settings()->set_seed(0);
   v1::Verdict verdict = station.Audit(job, stop);
   ApplyPolicy({}, verdict);
   // A kernel that cannot run fails too, but not for its values.
