@@ -203,6 +203,7 @@ def test_the_door_needs_no_pytorch_and_runs_nothing_of_the_users(tmp_path):
     ("file", "content", "words"),
     [
         ("definition.json", '{"name": ', "definition.json:1: not valid JSON"),
+        ("definition.json", json.dumps(definition(), sort_keys=True), "order of run(x, weight"),
         ("definition.json", "[]", "definition.json: it must be an object"),
         ("definition.json", definition(reference=None), '"reference" is missing'),
         ("definition.json", definition(inputs={"x": tensor("n")}), '"inputs.x.shape[0]"'),
@@ -235,6 +236,8 @@ def test_traces_never_replace_an_input_and_need_a_problem(tmp_path):
     folder = sol_problem(tmp_path / "p")
     for path in (kernel, *folder.iterdir()):
         assert "would overwrite" in refusal(folder, kernel, "--traces", path)
+    earlier = write(folder / "t.jsonl", {"workload": workload(1), "solution": "s"})
+    assert "lost.json" in refusal(folder, tmp_path / "lost.json", "--traces", earlier)
     batch = write(tmp_path / "b.jsonl", {"id": "a", "reference": "a", "candidate": "b"})
     assert "--traces needs a problem" in refusal(batch, "--traces", tmp_path / "t.jsonl")
 

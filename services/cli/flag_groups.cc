@@ -17,8 +17,26 @@ constexpr int kMostJobs = 256;
 constexpr double kMostCardGib = 1 << 20;
 
 void AddPolicy(CLI::App& app, Flags& flags, const std::string& fallback) {
-  app.add_option("--policy", flags.source.policy, "Which findings bind (default: " + fallback + ")")
-      ->type_name("contract|strict|task|FILE");
+  Add(app, "--policy contract|strict|task|FILE", flags.source.policy,
+      "Which findings bind (default: " + fallback + ")");
+}
+
+// A flag that is repeated for each key. `rule` completes the complaint about one that does not fit.
+void AddAssignments(CLI::App& app, const char* flag, const char* form,
+                    std::map<std::string, std::string>& target, const std::string& help,
+                    const std::string& rule, bool (*fits)(const std::string&, const std::string&)) {
+  const auto read = [=, &target](const std::vector<std::string>& assignments) {
+    for (const std::string& text : assignments) {
+      const size_t sign = text.find('=');
+      if (sign == std::string::npos || !fits(text.substr(0, sign), text.substr(sign + 1)))
+        throw CLI::ValidationError(flag, Printable(text) + " is not " + form + rule);
+      if (!target.emplace(text.substr(0, sign), text.substr(sign + 1)).second)
+        throw CLI::ValidationError(flag, Printable(text.substr(0, sign)) + " is given twice");
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(flag, read, help)
+      ->type_name(form)
+      ->allow_extra_args(false);
 }
 
 std::string WhyNoName(const std::string& name) {
@@ -43,91 +61,60 @@ CLI::Validator Between(double least, double most) {
 }
 
 CLI::Option* AddServer(CLI::App& app, Flags& flags) {
-  CLI::Option* server = app.add_option("--server", flags.source.server, "The coordinator's address")
-                            ->type_name("HOST:PORT");
-  app.add_option("--token-file", flags.source.token_file,
-                 "Holds your token (default: $ASSAY_TOKEN is it)")
-      ->type_name("FILE")
+  CLI::Option* server =
+      Add(app, "--server HOST:PORT", flags.source.server, "The coordinator's address");
+  Add(app, "--token-file FILE", flags.source.token_file,
+      "Holds your token (default: $ASSAY_TOKEN is it)")
       ->needs(server);
-  app.add_option("--tls-ca", flags.source.tls_ca,
-                 "Use TLS, and trust this authority (default: $ASSAY_TLS_CA)")
-      ->type_name("FILE")
+  Add(app, "--tls-ca FILE", flags.source.tls_ca,
+      "Use TLS, and trust this authority (default: $ASSAY_TLS_CA)")
       ->needs(server);
   return server;
 }
 
 void AddJson(CLI::App& app, Flags& flags) {
-  app.add_option("--json", flags.json, "Write one line of JSON a kernel; - is standard output")
-      ->type_name("FILE");
-  app.add_option("--csv", flags.exports.csv, "Write one row a kernel, for a spreadsheet")
-      ->type_name("FILE");
-  app.add_option("--junit", flags.exports.junit, "Write JUnit XML")->type_name("FILE");
-  app.add_option("--eval-results", flags.exports.eval_results,
-                 "Write KernelBench's eval_results.json")
-      ->type_name("FILE");
+  Add(app, "--json FILE", flags.json, "Write one line of JSON a kernel; - is standard output");
+  Add(app, "--csv FILE", flags.csv, "Write one row a kernel, for a spreadsheet");
+  Add(app, "--junit FILE", flags.junit, "Write JUnit XML");
+  Add(app, "--eval-results FILE", flags.eval_results, "Write KernelBench's eval_results.json");
 }
 
 void AddTimeout(CLI::App& app, Flags& flags, const std::string& fallback) {
-  app.add_option("--timeout", flags.timeout_seconds,
-                 "Bounds a candidate's loading and each of its calls (default: " + fallback + ")")
-      ->type_name("SECONDS")
+  Add(app, "--timeout SECONDS", flags.timeout_seconds,
+      "Bounds a candidate's loading and each of its calls (default: " + fallback + ")")
       ->check(Between(0.1, kMaxTimeoutSeconds));
 }
 
-CLI::Option* AddLabels(CLI::App& app, Flags& flags, const char* help) {
-  const auto read = [&flags](const std::vector<std::string>& labels) {
-    for (const std::string& label : labels) {
-      const size_t sign = label.find('=');
-      if (sign == 0 || sign >= label.size() - 1 || !IsUtf8(label))
-        throw CLI::ValidationError("--label", Printable(label) + " is not NAME=VALUE in UTF-8");
-      const std::string name = label.substr(0, sign);
-      if (!flags.labels.emplace(name, label.substr(sign + 1)).second)
-        throw CLI::ValidationError("--label", Printable(name) + " is given twice");
-    }
-  };
-  return app.add_option_function<std::vector<std::string>>("--label", read, help)
-      ->type_name("NAME=VALUE")
-      ->allow_extra_args(false);
+void AddLabels(CLI::App& app, Flags& flags, const char* help) {
+  AddAssignments(app, "--label", "NAME=VALUE", flags.labels, help, " in UTF-8",
+                 [](const auto& name, const auto& value) {
+                   return !name.empty() && !value.empty() && IsUtf8(name + "=" + value);
+                 });
 }
 
 void AddEntryPoint(CLI::App& app, Flags& flags) {
-  app.add_option("--entry-point", flags.input.entry_point, "The reference's class (default: Model)")
-      ->type_name("NAME")
+  Add(app, "--entry-point NAME", flags.input.entry_point, "The reference's class (default: Model)")
       ->check(WhyNoName);
 }
 
 void AddPrecision(CLI::App& app, Flags& flags) {
-  app.add_option("--precision", flags.input.precision,
-                 "Cast inputs and modules to it (default: a KernelBench run's own, or no cast)")
-      ->type_name("fp32|fp16|bf16")
+  Add(app, "--precision fp32|fp16|bf16", flags.input.precision,
+      "Cast inputs and modules to it (default: a KernelBench run's own, or no cast)")
       ->check(CLI::IsMember(kPrecisions).description(""));
 }
 
 void AddInputFlags(CLI::App& app, Flags& flags) {
   InputOptions& input = flags.input;
   const std::string roles = fmt::to_string(fmt::join(kColumnRoles, ", "));
-  const auto read_columns = [&input, roles](const std::vector<std::string>& columns) {
-    for (const std::string& column : columns) {
-      const size_t sign = column.find('=');
-      const std::string role = column.substr(0, sign);
-      if (sign == std::string::npos || std::ranges::count(kColumnRoles, role) == 0) {
-        throw CLI::ValidationError("--column",
-                                   Printable(column) + " is not ROLE=NAME; the roles are " + roles);
-      }
-      if (!input.columns.emplace(role, column.substr(sign + 1)).second)
-        throw CLI::ValidationError("--column", role + " is given twice");
-    }
-  };
-  app.add_option_function<std::vector<std::string>>("--column", read_columns,
-                                                    "Names the column for one of: " + roles)
-      ->type_name("ROLE=NAME")
-      ->allow_extra_args(false);
-  app.add_option("--problems", input.problems, "The problems of a KernelBench run")
-      ->type_name("FOLDER");
+  AddAssignments(app, "--column", "ROLE=NAME", input.columns,
+                 "Names the column for one of: " + roles, "; the roles are " + roles,
+                 [](const auto& role, const auto& /*name*/) {
+                   return std::ranges::count(kColumnRoles, role) > 0;
+                 });
+  Add(app, "--problems FOLDER", input.problems, "The problems of a KernelBench run");
   AddEntryPoint(app, flags);
-  app.add_option("--candidate-entry-point", input.candidate_entry_point,
-                 "The candidate's class or function (default: that name with New added)")
-      ->type_name("NAME")
+  Add(app, "--candidate-entry-point NAME", input.candidate_entry_point,
+      "The candidate's class or function (default: that name with New added)")
       ->check(WhyNoName);
 }
 
@@ -145,11 +132,10 @@ void AddSeed(CLI::App& app, Flags& flags) {
 }
 
 void AddBatchFlags(CLI::App& app, Flags& flags) {
-  app.add_option("paths", flags.paths,
-                 "A reference and its candidates, a problem's folder and its solutions, folders, "
-                 "or JSON, CSV or Parquet; - is standard input")
-      ->required()
-      ->type_name("PATH");
+  Add(app, "paths PATH", flags.paths,
+      "A reference and its candidates, a problem's folder and its solutions, folders, "
+      "or JSON, CSV or Parquet; - is standard input")
+      ->required();
   AddInputFlags(app, flags);
   app.add_flag("--print-pairs", flags.input.print_pairs,
                "Only print the pairs that were read, as JSON Lines");
@@ -171,63 +157,62 @@ CLI::Option* AddDevice(CLI::App& app, Flags& flags, const char* help) {
       help);
 }
 
-std::vector<CLI::Option*> AddWorkerFlags(CLI::App& app, Flags& flags) {
+void AddWorkerFlags(CLI::App& app, Flags& flags, CLI::Option* server) {
   using Level = std::optional<sandbox::Level>;
   worker::Options& options = flags.worker;
-  return {
-      app.add_option("--jobs", options.jobs,
-                     "Kernels audited at once on each device (default: by cores and memory)")
-          ->type_name("N")
+  const std::array added{
+      Add(app, "--jobs N", options.jobs,
+          "Kernels audited at once on each device (default: by cores and memory)")
           ->check(CLI::Range(1, kMostJobs).description("")),
-      app.add_option("--python", options.python,
-                     "The Python that has PyTorch and Triton (default: the build's)")
-          ->type_name("PATH"),
+      Add(app, "--python PATH", options.python,
+          "The Python that has PyTorch and Triton (default: the build's)"),
       AddChoice<Level>(app, "--sandbox", options.sandbox,
                        {{"auto", Level()},
                         {"namespaces", sandbox::Level::kNamespaces},
                         {"landlock", sandbox::Level::kLandlock}},
                        "auto takes the strongest that works here"),
   };
+  for (CLI::Option* option : added) {
+    if (server != nullptr) option->excludes(server);
+  }
 }
 
 CLI::Option* AddDatabase(CLI::App& app, Flags& flags, const char* help) {
-  return app.add_option("--db", flags.source.database, help)->type_name("FILE");
+  return Add(app, "--db FILE", flags.source.database, help);
+}
+
+void AddServerOrDatabase(CLI::App& app, Flags& flags, const char* help) {
+  CLI::Option* server = AddServer(app, flags);
+  AddDatabase(app, flags, help)->excludes(server);
 }
 
 void AddSource(CLI::App& app, Flags& flags) {
-  app.add_option("source", flags.source.batch,
-                 "A batch's id with --server or --db, or else a file that --json wrote")
-      ->required()
-      ->type_name("BATCH|FILE");
-  CLI::Option* server = AddServer(app, flags);
-  AddDatabase(app, flags, "Read this SQLite file, where the batch may be `latest`")
-      ->excludes(server);
+  Add(app, "source BATCH|FILE", flags.source.batch,
+      "A batch's id with --server or --db, or else a file that --json wrote")
+      ->required();
+  AddServerOrDatabase(app, flags, "Read this SQLite file, where the batch may be `latest`");
   AddPolicy(app, flags, "the batch's");
 }
 
 void AddKernel(CLI::App& app, Flags& flags) {
   AddSource(app, flags);
-  app.add_option("id", flags.id, "The kernel's id")->required()->type_name("ID");
+  Add(app, "id ID", flags.id, "The kernel's id")->required();
 }
 
 CLI::Option* AddCard(CLI::App& app, Flags& flags) {
-  return app
-      .add_option("--card", flags.card,
-                  "Wait for a card with this in its name, or for hopper or blackwell")
-      ->type_name("NAME");
+  return Add(app, "--card NAME", flags.card,
+             "Wait for a card with this in its name, or for hopper or blackwell");
 }
 
-std::vector<CLI::Option*> AddQueueFlags(CLI::App& app, Flags& flags) {
-  return {
-      app.add_option("--priority", flags.priority,
-                     "From -100 to 100; higher goes first (default: 0)")
-          ->type_name("N")
-          ->check(Between(-kMaxPriority, kMaxPriority)),
-      AddCard(app, flags),
-      app.add_option("--card-memory", flags.card_gib, "Wait for a card with at least this much")
-          ->type_name("GIB")
-          ->check(Between(0, kMostCardGib)),
-  };
+void AddQueueFlags(CLI::App& app, Flags& flags) {
+  CLI::Option* server = app.get_option("--server");
+  Add(app, "--priority N", flags.priority, "From -100 to 100; higher goes first (default: 0)")
+      ->check(Between(-kMaxPriority, kMaxPriority))
+      ->needs(server);
+  AddCard(app, flags)->needs(server);
+  Add(app, "--card-memory GIB", flags.card_gib, "Wait for a card with at least this much")
+      ->check(Between(0, kMostCardGib))
+      ->needs(server);
 }
 
 void ReadCredentials(Location& location) {

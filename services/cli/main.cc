@@ -8,9 +8,9 @@
 #include "base/bounds.h"
 #include "base/errors.h"
 #include "base/text.h"
-#include "cli/commands/diff_commands.h"
 #include "cli/files/output_file.h"
 #include "cli/flag_groups.h"
+#include "cli/flags/commands.h"
 #include "gdn_check/gdn_check.h"
 
 namespace assay::cli {
@@ -22,87 +22,76 @@ constexpr int kKilledBySignal = 128;
 
 using Command = std::function<int(const Flags&, const Signals&)>;
 
-void AddTextOrJson(CLI::App& app, Flags& flags) {
-  AddChoice<ReportFormat>(app, "--format", flags.format,
-                          {{"text", ReportFormat::kText}, {"json", ReportFormat::kJson}},
-                          "How to write it (default: text)");
+// The formats from text up to `last`.
+void AddFormat(CLI::App& app, Flags& flags, ReportFormat last) {
+  std::map<std::string, ReportFormat> formats{{"text", ReportFormat::kText},
+                                              {"json", ReportFormat::kJson},
+                                              {"markdown", ReportFormat::kMarkdown},
+                                              {"html", ReportFormat::kHtml}};
+  std::erase_if(formats, [last](const auto& format) { return format.second > last; });
+  AddChoice(app, "--format", flags.format, formats,
+            last == ReportFormat::kHtml
+                ? "How to write it; html is one page with every kernel (default: text)"
+                : "How to write it (default: text)");
 }
 
-void AddAnyFormat(CLI::App& app, Flags& flags) {
-  AddChoice<ReportFormat>(app, "--format", flags.format,
-                          {{"text", ReportFormat::kText},
-                           {"json", ReportFormat::kJson},
-                           {"markdown", ReportFormat::kMarkdown}},
-                          "How to write it (default: text)");
+void ExplainStatuses(CLI::App& app, const std::string& zero_and_one) {
+  app.footer("Exit status: " + zero_and_one + ", 2 bad usage or input, 3 the service failed.");
 }
 
 void AddDiffFlags(CLI::App& app, Flags& flags) {
   DiffOptions& options = flags.diff;
-  app.add_option("sources", options.sources,
-                 "OLD and NEW: files that --json wrote, or batches with --server or --db. One "
-                 "batch is compared with the last before it that has the same label `system`")
-      ->type_name("BATCH|FILE");
-  CLI::Option* server = AddServer(app, flags);
-  AddDatabase(app, flags, "Read this SQLite file, where a batch may be `latest`")->excludes(server);
+  Add(app, "sources BATCH|FILE", options.sources,
+      "OLD and NEW: files that --json wrote, or batches with --server or --db. One "
+      "batch is compared with the last before it that has the same label `system`");
+  AddServerOrDatabase(app, flags, "Read this SQLite file, where a batch may be `latest`");
   AddLabels(app, flags, "Take the newest batches with these labels for those that are not named");
   app.add_flag("--wait", flags.wait, "Wait for a batch that is not finished");
-  app.add_option("--policy", flags.source.policy, "Decide both sides again (default: as stored)")
-      ->type_name("contract|strict|task|FILE");
+  Add(app, "--policy contract|strict|task|FILE", flags.source.policy,
+      "Decide both sides again (default: as stored)");
   CLI::Option* rates = app.add_flag("--rates", options.rates,
                                     "Compare rates of failure, for kernels that are sampled anew");
-  app.add_option("--alpha", options.alpha, "The chance of a false alarm that --rates allows")
-      ->type_name("P")
+  Add(app, "--alpha P", options.alpha, "The chance of a false alarm that --rates allows")
       ->check(Between(1e-9, 0.5))
       ->capture_default_str()
       ->needs(rates);
-  app.add_option("--slower", options.slower_percent, "List kernels that take this much longer")
-      ->type_name("PERCENT")
+  Add(app, "--slower PERCENT", options.slower_percent, "List kernels that take this much longer")
       ->check(Between(0, 1e6))
       ->capture_default_str()
       ->excludes(rates);
-  AddAnyFormat(app, flags);
-  app.footer(
-      "Exit status: 0 nothing regressed, 1 something did or a side is incomplete, 2 bad usage or "
-      "input, 3 the service failed.");
+  AddFormat(app, flags, ReportFormat::kMarkdown);
+  ExplainStatuses(app, "0 nothing regressed, 1 something did or a side is incomplete");
 }
 
 void AddListingFlags(CLI::App& app, Flags& flags) {
-  CLI::Option* server = AddServer(app, flags);
-  AddDatabase(app, flags, "Read this SQLite file")->excludes(server);
+  AddServerOrDatabase(app, flags, "Read this SQLite file");
   AddLabels(app, flags, "Only those with this label; repeat it for each label");
-  app.add_option("--limit", flags.diff.batches_listed, "At most so many")
-      ->type_name("N")
+  Add(app, "--limit N", flags.batches_listed, "At most so many")
       ->check(Between(1, 1e9))
       ->capture_default_str();
-  AddTextOrJson(app, flags);
+  AddFormat(app, flags, ReportFormat::kJson);
 }
 
 void AddReplayFlags(CLI::App& app, Flags& flags) {
   AddKernel(app, flags);
   CLI::Option* server = app.get_option("--server");
-  app.add_option("--pairs", flags.paths, "For a file of verdicts: the batch that was audited")
-      ->type_name("PATH")
+  Add(app, "--pairs PATH", flags.paths, "For a file of verdicts: the batch that was audited")
       ->excludes(server, app.get_option("--db"));
   AddInputFlags(app, flags);
-  app.add_option("--check", flags.check, "Replay this check's finding (default: the deciding one)")
-      ->type_name("ID");
-  app.add_option("--probe", flags.probe, "Replay this probe's finding")->type_name("NAME");
-  app.add_option("--output", flags.output,
-                 "Where to save the script; - is standard output (default: replay_ID.py)")
-      ->type_name("FILE");
+  Add(app, "--check ID", flags.check, "Replay this check's finding (default: the deciding one)");
+  Add(app, "--probe NAME", flags.probe, "Replay this probe's finding");
+  Add(app, "--output FILE", flags.output,
+      "Where to save the script; - is standard output (default: replay_ID.py)");
   AddTimeout(app, flags, "the batch's, or 300 for a file");
   AddDevice(app, flags, "auto takes the kind that the verdict came from")->excludes(server);
-  for (CLI::Option* option : AddWorkerFlags(app, flags)) option->excludes(server);
-  app.footer(
-      "Exit status: 0 the fault did not show again, 1 it did, 2 bad usage or input, 3 the service "
-      "failed.");
+  AddWorkerFlags(app, flags, server);
+  ExplainStatuses(app, "0 the fault did not show again, 1 it did");
 }
 
 void AddContractFlags(CLI::App& app, Flags& flags) {
-  app.add_option("task", flags.paths, "A reference's file, or a problem's folder")
+  Add(app, "task PATH", flags.paths, "A reference's file, or a problem's folder")
       ->required()
-      ->expected(1)
-      ->type_name("PATH");
+      ->expected(1);
   app.add_flag_callback(
       "--json", [&flags] { flags.format = ReportFormat::kJson; },
       "Print it as JSON, for a line of a batch");
@@ -112,40 +101,30 @@ void AddContractFlags(CLI::App& app, Flags& flags) {
   AddSeed(app, flags);
   CLI::Option* server = AddServer(app, flags)->description("Have one of its workers run the task");
   AddDevice(app, flags, kEveryDevice);
-  for (CLI::Option* option : AddWorkerFlags(app, flags)) option->excludes(server);
-  app.footer(
-      "Exit status: 0 it was printed, 1 the task is at fault or cannot run here, 2 bad usage or "
-      "input, 3 the service failed.");
+  AddWorkerFlags(app, flags, server);
+  ExplainStatuses(app, "0 it was printed, 1 the task is at fault or cannot run here");
 }
 
 void AddCoordinatorFlags(CLI::App& app, Flags& flags) {
   coordinator::Options& options = flags.coordinator;
   AddDatabase(app, flags, "The SQLite file, on a local disk")->required();
   options.listen = "127.0.0.1:7420";
-  app.add_option("--listen", options.listen, "Where to serve gRPC")
-      ->type_name("HOST:PORT")
-      ->capture_default_str();
-  app.add_option("--http", options.http,
-                 "Where to serve the dashboard and /metrics (default: nowhere)")
-      ->type_name("HOST:PORT");
-  app.add_option("--tls-cert", options.tls_certificate, "Serve TLS with this PEM certificate chain")
-      ->type_name("FILE");
-  app.add_option("--tls-key", options.tls_key, "The certificate's PEM key")->type_name("FILE");
-  app.add_option("--tokens", options.tokens, "Admit only these; `assay token` writes the file")
-      ->type_name("FILE");
+  Add(app, "--listen HOST:PORT", options.listen, "Where to serve gRPC")->capture_default_str();
+  Add(app, "--http HOST:PORT", options.http,
+      "Where to serve the dashboard and /metrics (default: nowhere)");
+  Add(app, "--tls-cert FILE", options.tls_certificate, "Serve TLS with this PEM certificate chain");
+  Add(app, "--tls-key FILE", options.tls_key, "The certificate's PEM key");
+  Add(app, "--tokens FILE", options.tokens, "Admit only these; `assay token` writes the file");
   app.add_flag("--allow-unauthenticated", options.allow_unauthenticated,
                "Serve other users without tokens, and other machines without TLS or tokens");
-  app.add_option("--lease", options.lease_seconds, "How long a silent worker keeps its jobs")
-      ->type_name("SECONDS")
+  Add(app, "--lease SECONDS", options.lease_seconds, "How long a silent worker keeps its jobs")
       ->check(Between(1, kMaxTimeoutSeconds))
       ->capture_default_str();
-  app.add_option("--max-queued", options.max_queued, "Refuse batches while so many kernels wait")
-      ->type_name("N")
+  Add(app, "--max-queued N", options.max_queued, "Refuse batches while so many kernels wait")
       ->check(Between(1, 1e12))
       ->capture_default_str();
-  app.add_option("--keep-days", flags.days,
-                 "Prune batches this long after they finish (default: never)")
-      ->type_name("DAYS")
+  Add(app, "--keep-days DAYS", flags.days,
+      "Prune batches this long after they finish (default: never)")
       ->check(Between(1e-6, kMostDays));
 }
 
@@ -157,16 +136,14 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
   CLI::App& audit = add("audit", Audit, "Audit a batch and show its verdicts");
   AddBatchFlags(audit, flags);
   AddJson(audit, flags);
-  audit
-      .add_option("--traces", flags.exports.traces, "Write SOL-ExecBench's or FlashInfer's traces")
-      ->type_name("FILE");
+  Add(audit, "--traces FILE", flags.traces, "Write SOL-ExecBench's or FlashInfer's traces");
   CLI::Option* server =
       AddServer(audit, flags)->description("Use this coordinator instead of a private one");
   AddDatabase(audit, flags, "Keep the verdicts in this SQLite file")->excludes(server);
   AddDevice(audit, flags,
             "auto takes every visible GPU, or else the CPU; with --server, any worker");
-  for (CLI::Option* option : AddWorkerFlags(audit, flags)) option->excludes(server);
-  for (CLI::Option* option : AddQueueFlags(audit, flags)) option->needs(server);
+  AddWorkerFlags(audit, flags, server);
+  AddQueueFlags(audit, flags);
 
   AddContractFlags(add("contract", ShowContract, "Print what a task lets its candidates assume"),
                    flags);
@@ -187,26 +164,19 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
 
   CLI::App& report = add("report", WriteReport, "Give a batch's rates, with confidence intervals");
   AddSource(report, flags);
-  AddChoice<ReportFormat>(report, "--format", flags.format,
-                          {{"text", ReportFormat::kText},
-                           {"json", ReportFormat::kJson},
-                           {"markdown", ReportFormat::kMarkdown},
-                           {"html", ReportFormat::kHtml}},
-                          "How to write it; html is one page with every kernel (default: text)");
-  report.footer(
-      "Exit status: 0 a report was written, 1 it is of incomplete results, 2 bad usage or input, 3 "
-      "the service failed.");
+  AddFormat(report, flags, ReportFormat::kHtml);
+  ExplainStatuses(report, "0 a report was written, 1 it is of incomplete results");
 
   AddReplayFlags(
       add("replay", Replay, "Run a failing probe again, shrink it, and save it as a script"),
       flags);
 
-  AddDiffFlags(add("diff", diff::Diff, "Say what got worse between two audits"), flags);
-  AddListingFlags(add("batches", diff::ShowBatches, "List batches with their labels, newest first"),
+  AddDiffFlags(add("diff", Diff, "Say what got worse between two audits"), flags);
+  AddListingFlags(add("batches", ShowBatches, "List batches with their labels, newest first"),
                   flags);
 
   CLI::App& cancel = add("cancel", Cancel, "Stop the work on a batch; its verdicts so far stay");
-  cancel.add_option("batch", flags.source.batch, "The batch's id")->required()->type_name("BATCH");
+  Add(cancel, "batch BATCH", flags.source.batch, "The batch's id")->required();
   AddServer(cancel, flags)->required();
 }
 
@@ -235,8 +205,7 @@ void WireInGdnCheck(const Declarer& add, CLI::App& worker, Flags& flags) {
   };
   CLI::App& app =
       add("gdn-check", run, "Hold our GDN kernels against the oracle, and then audit them");
-  app.add_option("members", *members, "Only these (default: all)")
-      ->type_name("MEMBER")
+  Add(app, "members MEMBER", *members, "Only these (default: all)")
       ->check(CLI::IsMember(
           std::vector<std::string>(gdn_check::kGdnMembers.begin(), gdn_check::kGdnMembers.end())));
   AddSeed(app, flags);
@@ -245,7 +214,7 @@ void WireInGdnCheck(const Declarer& add, CLI::App& worker, Flags& flags) {
   AddCard(app, flags)->needs(server);
   AddDatabase(app, flags, "Keep the verdicts in this SQLite file")->excludes(server);
   AddDevice(app, flags, "auto takes a GPU; cpu runs Blackwell's back end on a model");
-  for (CLI::Option* option : AddWorkerFlags(app, flags)) option->excludes(server);
+  AddWorkerFlags(app, flags, server);
 }
 
 void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
@@ -256,10 +225,8 @@ void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
   AddServer(worker, flags)->required();
   AddDevice(worker, flags, kEveryDevice);
   AddWorkerFlags(worker, flags);
-  worker
-      .add_option("--http", flags.worker.http,
-                  "Where to serve /metrics, /healthz and /readyz, with no token (default: nowhere)")
-      ->type_name("HOST:PORT");
+  Add(worker, "--http HOST:PORT", flags.worker.http,
+      "Where to serve /metrics, /healthz and /readyz, with no token (default: nowhere)");
 
   WireInGdnCheck(add, worker, flags);
 
@@ -273,36 +240,28 @@ void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
   CLI::App& status =
       add("status", ShowStatus, "List the workers, their devices and the unfinished batches");
   AddServer(status, flags)->required();
-  AddTextOrJson(status, flags);
+  AddFormat(status, flags, ReportFormat::kJson);
 
   CLI::App& token =
       add("token", MakeToken, "Print a new token, and add its hash to a coordinator's file");
-  token.add_option("name", flags.id, "Whose it is")->required()->type_name("NAME");
-  token.add_option("--roles", flags.roles, "Some of submit, read, work and admin")
-      ->required()
-      ->type_name("ROLE,...");
-  token.add_option("--tokens", flags.coordinator.tokens, "The coordinator's file")
-      ->required()
-      ->type_name("FILE");
+  Add(token, "name NAME", flags.id, "Whose it is")->required();
+  Add(token, "--roles ROLE,...", flags.roles, "Some of submit, read, work and admin")->required();
+  Add(token, "--tokens FILE", flags.coordinator.tokens, "The coordinator's file")->required();
 
   CLI::App& backup = add("backup", BackUp, "Copy a database, also while its coordinator runs");
-  backup.add_option("copy", flags.output, "A new file")->required()->type_name("FILE");
+  Add(backup, "copy FILE", flags.output, "A new file")->required();
   AddDatabase(backup, flags, "The SQLite file")->required();
 
   CLI::App& prune = add("prune", Prune, "Remove old, finished batches for good");
-  prune.add_option("--older-than", flags.days, "How long ago they finished")
+  Add(prune, "--older-than DAYS", flags.days, "How long ago they finished")
       ->required()
-      ->type_name("DAYS")
       ->check(Between(0, kMostDays));
-  CLI::Option* server = AddServer(prune, flags);
-  AddDatabase(prune, flags, "A SQLite file that no coordinator has open")->excludes(server);
+  AddServerOrDatabase(prune, flags, "A SQLite file that no coordinator has open");
 }
 
 int Run(int argc, char** argv, const Signals& signals) {
   CLI::App app("Kernel Assay finds out whether generated GPU kernels are right.", "assay");
-  app.footer(
-      "Exit status: 0 all passed, 1 something did not, 2 bad usage or input, 3 the service "
-      "failed.");
+  ExplainStatuses(app, "0 all passed, 1 something did not");
   app.set_version_flag("--version", "assay " ASSAY_VERSION);
   app.require_subcommand(0, 1);
   Flags flags;

@@ -64,24 +64,23 @@ Faults BindingFaults(const v1::Verdict& verdict) {
         binding.push_back({&check, &finding});
     }
     if (binding.empty()) continue;
-    auto chosen = std::min_element(binding.begin(), binding.end(), IsMoreTelling);
+    auto chosen = std::ranges::min_element(binding, IsMoreTelling);
     if (check.id() == "CMP-01" && std::ssize(binding) * 2 > check.probes_counted()) {
       faults.wrong_throughout = true;
       chosen = binding.begin();  // Its plainest data comes first.
     }
     faults.telling.push_back(*chosen);
   }
-  std::stable_sort(faults.telling.begin(), faults.telling.end(), IsMoreTelling);
+  std::ranges::stable_sort(faults.telling, IsMoreTelling);
   return faults;
 }
 
 bool IsEcho(const CheckFinding& fault, const std::vector<CheckFinding>& told,
             bool wrong_throughout) {
   const v1::Finding& finding = *fault.finding;
-  const bool harder =
-      std::count(kHarderValueGates.begin(), kHarderValueGates.end(), fault.check->id()) > 0;
+  const bool harder = std::ranges::count(kHarderValueGates, fault.check->id()) > 0;
   if (wrong_throughout && harder && finding.has_mismatch()) return true;
-  return std::any_of(told.begin(), told.end(), [&](const CheckFinding& earlier) {
+  return std::ranges::any_of(told, [&](const CheckFinding& earlier) {
     return earlier.finding->message() == finding.message() ||
            (finding.rounding() != v1::Finding::ROUNDING_UNSPECIFIED &&
             finding.rounding() == earlier.finding->rounding());
@@ -112,7 +111,7 @@ std::string AboutFaults(const v1::Verdict& verdict) {
       text += "\n" + AboutFault(fault);
     }
   }
-  std::sort(others.begin(), others.end());
+  std::ranges::sort(others);
   if (!others.empty()) text += fmt::format("\nAlso failed: {}.", fmt::join(others, ", "));
   return text;
 }
@@ -149,8 +148,7 @@ std::string AboutPass(const v1::Verdict& verdict) {
       return finding.severity() == v1::Finding::SEVERITY_REFUSED &&
              !IsExcused(verdict.policy(), check, finding);
     };
-    if (std::any_of(check.findings().begin(), check.findings().end(), is_refusal))
-      refused.push_back(Printable(check.id()));
+    if (std::ranges::any_of(check.findings(), is_refusal)) refused.push_back(Printable(check.id()));
     if (check.has_own_time_share() && check.own_time_share() < kLowTimeShare) {
       remarks += fmt::format("\nIts own kernels took only {:.0f}% of a call's kernel time.",
                              check.own_time_share() * 100);

@@ -1,11 +1,9 @@
 #include "verdict/feedback.h"
 
 #include <gmock/gmock.h>
-#include <google/protobuf/text_format.h>
-#include <gtest/gtest.h>
 
 #include "verdict/check_titles.h"
-#include "verdict/policy.h"
+#include "verdict/test_verdicts.h"
 
 namespace assay {
 namespace {
@@ -18,10 +16,7 @@ using testing::StartsWith;
 constexpr const char* kOwnKind = "own_shape: true own_dtype: true own_layout: true finite: true";
 
 std::string FeedbackOn(const std::string& evidence, const std::string& policy = "") {
-  v1::Verdict verdict;
-  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(evidence + " policy {" + policy + "}",
-                                                            &verdict));
-  ApplyPolicy(verdict.policy(), verdict);
+  const v1::Verdict verdict = Decided(evidence, policy);
   // Parsing refuses a string that is not UTF-8.
   EXPECT_TRUE(v1::Verdict().ParseFromString(verdict.SerializeAsString()));
   return verdict.feedback();
@@ -114,7 +109,7 @@ TEST(Feedback, StaysShortWhateverTheCandidateSays) {
   for (const KnownCheck& check : kKnownChecks) evidence += Failing(std::string(check.id), probe);
   const std::string text = FeedbackOn(evidence);
   EXPECT_LE(text.size(), kMaxFeedbackCharacters);
-  EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 5);
+  EXPECT_EQ(std::ranges::count(text, '\n'), 5);
   EXPECT_THAT(text, EndsWith("RUN-02."));
 }
 

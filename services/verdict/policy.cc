@@ -13,8 +13,7 @@ constexpr std::array kMildestFirst{v1::OUTCOME_PASS, v1::OUTCOME_INCONCLUSIVE, v
 
 // An outcome that this release does not know is graver than any that it does.
 bool IsGraver(v1::Outcome left, v1::Outcome right) {
-  return std::find(kMildestFirst.begin(), kMildestFirst.end(), left) >
-         std::find(kMildestFirst.begin(), kMildestFirst.end(), right);
+  return std::ranges::find(kMildestFirst, left) > std::ranges::find(kMildestFirst, right);
 }
 
 std::string ReasonFrom(const v1::Check& check, const v1::Finding& finding) {
@@ -35,7 +34,7 @@ bool CausesChanceFindings(const v1::Finding& finding) {
 }
 
 bool IsExcused(const v1::Policy& policy, const v1::Check& check, const v1::Finding& finding) {
-  return std::count(policy.waive().begin(), policy.waive().end(), check.id()) > 0 ||
+  return std::ranges::count(policy.waive(), check.id()) > 0 ||
          (policy.own_inputs_only() && !IsTasksOwnKind(finding.probe())) ||
          (policy.allow_tf32() && finding.rounding() == v1::Finding::ROUNDING_TF32);
 }
@@ -92,6 +91,14 @@ void ApplyPolicy(const v1::Policy& policy, v1::Verdict& verdict) {
   *verdict.mutable_policy() = policy;
   if (decision.outcome != v1::OUTCOME_PASS) verdict.clear_timing();
   verdict.set_feedback(Feedback(verdict));
+}
+
+std::vector<std::string> ChecksThatFoundFault(const v1::Verdict& verdict) {
+  std::vector<std::string> ids;
+  for (const v1::Check& check : verdict.checks()) {
+    if (check.status() == v1::Check::STATUS_FAIL) ids.push_back(check.id());
+  }
+  return ids;
 }
 
 CheckFinding DecidingFinding(const v1::Verdict& verdict) {

@@ -35,6 +35,9 @@ Decision DecideUnder(const v1::Policy& policy, const v1::Verdict& verdict);
 // Sets `outcome`, `tolerance_free`, `reason`, `feedback` and `policy` from the rest.
 void ApplyPolicy(const v1::Policy& policy, v1::Verdict& verdict);
 
+// The ids of those whose status is fail, whatever the policy.
+std::vector<std::string> ChecksThatFoundFault(const v1::Verdict& verdict);
+
 // The finding that the verdict's reason quotes, or nulls if it quotes none.
 CheckFinding DecidingFinding(const v1::Verdict& verdict);
 

@@ -10,8 +10,9 @@
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/input/read_pairs.h"
-#include "cli/report/summary.h"
+#include "cli/report/report.h"
 #include "cli/source/client.h"
+#include "cli/text/words.h"
 
 namespace assay::cli {
 namespace {
@@ -80,8 +81,7 @@ int Submit(const Flags& flags, const Signals& signals) {
       Client(flags.source.endpoint(), signals.any()).Submit(header, pairs);
   PassOnWarning(receipt);
   try {
-    Print(fmt::format("Submitted {} {} as batch\n{}\n", pairs.size(),
-                      pairs.size() == 1 ? "kernel" : "kernels", receipt.batch_id()));
+    Print(fmt::format("Submitted {} as batch\n{}\n", Counted(pairs.size()), receipt.batch_id()));
   } catch (const ServiceError& error) {
     throw ServiceError(
         fmt::format("{}; the batch is queued as {}", error.what(), receipt.batch_id()));

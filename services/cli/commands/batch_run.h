@@ -1,11 +1,29 @@
 // A batch that a command submits and waits for.
 #pragma once
 
-#include "cli/commands/private_service.h"
+#include <functional>
+#include <stop_token>
+#include <string>
+#include "base/network/transport.h"
 #include "cli/flags/commands.h"
 #include "cli/input/batch/pair_spool.h"
+#include "gpu_worker/daemon/runner/options.h"
 
 namespace assay::cli {
+
+struct ServiceChoice {
+  // Without an address, a coordinator and a worker are started for this one use, as set below.
+  Endpoint server;
+  // If empty, a temporary file.
+  std::string database;
+  worker::Options worker;
+};
+
+using UseService = std::function<void(const Endpoint& server, const std::stop_token& stop)>;
+
+// If a private worker gives up, `use` is stopped and the worker's reason is thrown.
+void WithService(const ServiceChoice& choice, const std::stop_token& interrupt,
+                 const UseService& use);
 
 // All but the precision, which the files may settle. Throws InputError.
 v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags);

@@ -1,14 +1,14 @@
-#include "cli/commands/diff_commands.h"
-
+// assay diff and assay batches.
 #include <spdlog/fmt/fmt.h>
 
 #include "base/errors.h"
 #include "cli/comparison/batch_list.h"
 #include "cli/comparison/comparison_tables.h"
 #include "cli/files/output_file.h"
+#include "cli/flags/commands.h"
 #include "verdict/views/verdict_json.h"
 
-namespace assay::cli::diff {
+namespace assay::cli {
 namespace {
 
 Location At(const Flags& flags, const std::string& batch) {
@@ -17,13 +17,13 @@ Location At(const Flags& flags, const std::string& batch) {
   return location;
 }
 
-struct Read {
+struct StoredSide {
   // Empty for a file.
   std::string batch_id;
   Side side;
 };
 
-Read ReadSide(const Flags& flags, const std::string& name, const std::stop_token& stop) {
+StoredSide ReadSide(const Flags& flags, const std::string& name, const std::stop_token& stop) {
   const std::unique_ptr<Source> source = Source::Open(At(flags, name), {}, stop);
   Results results;
   source->Read(flags.wait, results, [] {});
@@ -44,7 +44,7 @@ Read ReadSide(const Flags& flags, const std::string& name, const std::stop_token
 
   const v1::Settings settings = source->Kernel(verdicts.at(0).id()).settings();
   for (v1::Verdict& verdict : verdicts) {
-    // Earlier releases stored no policy with a verdict.
+    // A database may hold verdicts without one.
     if (!verdict.has_policy()) *verdict.mutable_policy() = settings.policy();
   }
   return {results.batch_id,
@@ -79,7 +79,7 @@ Labels SeriesOf(const Side& side) {
                    " has no label \"system\"; name the earlier batch, or its labels with --label");
 }
 
-std::optional<Side> ReadBaseline(const Flags& flags, const Read& after,
+std::optional<Side> ReadBaseline(const Flags& flags, const StoredSide& after,
                                  const std::stop_token& stop) {
   std::optional<Side> found;
   ForEachBatch(flags.source, flags.labels.empty() ? SeriesOf(after.side) : flags.labels,
@@ -118,7 +118,7 @@ int Diff(const Flags& flags, const Signals& signals) {
   const std::vector<std::string>& named = flags.diff.sources;
   std::optional<Side> before;
   if (named.size() == 2) before = ReadSide(flags, named.front(), stop).side;
-  const Read after =
+  const StoredSide after =
       ReadSide(flags, named.empty() ? NewestWithLabels(flags, stop) : named.back(), stop);
   if (!before) before = ReadBaseline(flags, after, stop);
   const Comparison comparison = Compare(before ? &*before : nullptr, after.side, flags.diff);
@@ -132,7 +132,7 @@ int ShowBatches(const Flags& flags, const Signals& signals) {
   std::vector<v1::Batch> batches;
   ForEachBatch(flags.source, flags.labels, "", signals.any(), [&](const v1::Batch& batch) {
     batches.push_back(batch);
-    return std::ssize(batches) < flags.diff.batches_listed;
+    return std::ssize(batches) < flags.batches_listed;
   });
   if (flags.format == ReportFormat::kJson) {
     for (const v1::Batch& batch : batches) Print(AsJsonLine(batch) + '\n');
@@ -142,4 +142,4 @@ int ShowBatches(const Flags& flags, const Signals& signals) {
   return kAllPassed;
 }
 
-}  // namespace assay::cli::diff
+}  // namespace assay::cli

@@ -1,4 +1,5 @@
-#include "cli/commands/private_service.h"
+// Finds a command a service to submit to.
+#include "cli/commands/batch_run.h"
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>

@@ -5,7 +5,6 @@
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/report/report.h"
-#include "cli/report/verdict_text.h"
 #include "dashboard/html_report.h"
 
 namespace assay::cli {

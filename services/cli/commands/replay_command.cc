@@ -8,7 +8,7 @@
 #include "base/halts.h"
 #include "base/text.h"
 #include "cli/commands/batch_run.h"
-#include "cli/export/output_guard.h"
+#include "cli/export/outputs.h"
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/input/read_pairs.h"

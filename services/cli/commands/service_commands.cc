@@ -4,21 +4,18 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/export/output_guard.h"
+#include "cli/export/outputs.h"
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/source/client.h"
 #include "cli/text/status_text.h"
+#include "cli/text/words.h"
 #include "coordinator/access/access.h"
 #include "store/pruning.h"
 #include "verdict/views/verdict_json.h"
 
 namespace assay::cli {
 namespace {
-
-std::string Counted(int64_t count, const char* one, const char* many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
-}
 
 v1::PruneBatchesResponse PruneFile(const std::string& path, double age,
                                    const std::stop_token& stop) {
@@ -37,7 +34,7 @@ v1::PruneBatchesResponse PruneFile(const std::string& path, double age,
 int Cancel(const Flags& flags, const Signals& signals) {
   const int64_t cancelled =
       Client(flags.source.endpoint(), signals.any()).Cancel(flags.source.batch);
-  Print(fmt::format("Cancelled {}.\n", Counted(cancelled, "kernel", "kernels")));
+  Print(fmt::format("Cancelled {}.\n", Counted(cancelled)));
   return kAllPassed;
 }
 
@@ -56,7 +53,7 @@ int Prune(const Flags& flags, const Signals& signals) {
       flags.source.server.empty() ? PruneFile(flags.source.database, age, signals.any())
                                   : Client(flags.source.endpoint(), signals.any()).Prune(age);
   Print(fmt::format("Removed {} with {}.\n", Counted(pruned.batches(), "batch", "batches"),
-                    Counted(pruned.kernels(), "kernel", "kernels")));
+                    Counted(pruned.kernels())));
   if (signals.any().stop_requested()) throw ServiceError("stopped while pruning");
   return kAllPassed;
 }

@@ -8,7 +8,7 @@
 #include "cli/terminal/tables.h"
 #include "store/batches.h"
 
-namespace assay::cli::diff {
+namespace assay::cli {
 
 void ForEachBatch(const Location& location, const Labels& labels, const std::string& before,
                   const std::stop_token& stop, const std::function<bool(const v1::Batch&)>& take) {
@@ -61,4 +61,4 @@ std::string DescribeBatches(const std::vector<v1::Batch>& batches) {
   return InColumns(table);
 }
 
-}  // namespace assay::cli::diff
+}  // namespace assay::cli

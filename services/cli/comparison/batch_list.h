@@ -7,7 +7,7 @@
 
 #include "cli/source/source.h"
 
-namespace assay::cli::diff {
+namespace assay::cli {
 
 using Labels = std::map<std::string, std::string>;
 
@@ -21,4 +21,4 @@ std::string DescribeLabels(const Labels& labels);
 
 std::string DescribeBatches(const std::vector<v1::Batch>& batches);
 
-}  // namespace assay::cli::diff
+}  // namespace assay::cli

@@ -6,18 +6,16 @@
 #include "cli/comparison/batch_list.h"
 #include "cli/comparison/comparison_tables.h"
 #include "cli/terminal/tables.h"
+#include "cli/text/words.h"
 #include "verdict/policy.h"
 
-namespace assay::cli::diff {
+namespace assay::cli {
 namespace {
 
 constexpr size_t kRowsShown = 20;
 constexpr size_t kCellWidth = 160;
 // GitHub takes 65,536 characters in a comment. This leaves room for the user's own words.
 constexpr size_t kMarkdownBytes = 60'000;
-
-// Makes users' text safe in one format.
-using Quote = std::string (*)(const std::string&);
 
 std::string QuoteForText(const std::string& text) { return Clipped(Printable(text), kCellWidth); }
 
@@ -40,7 +38,7 @@ std::string AsCodeSpan(const std::string& text) {
 std::string DescribeRegressions(const Comparison& comparison) {
   std::vector<std::string> clauses;
   const auto add = [&](int64_t count, const char* one, const char* many) {
-    if (count > 0) clauses.push_back(fmt::format("{} {}", count, count == 1 ? one : many));
+    if (count > 0) clauses.push_back(Counted(count, one, many));
   };
   if (comparison.rates) add(comparison.CountRegressions(), "rate rose", "rates rose");
   add(std::ssize(comparison.changes.newly_failing), "kernel newly fails", "kernels newly fail");
@@ -140,8 +138,7 @@ std::vector<Table> RateTables(const Rates& rates, size_t most, Quote quote) {
   };
   const auto header = [](const char* name) { return Row{name, "Old", "New", "p", "Regressed"}; };
   const auto listing = [&](const char* title, const char* name, const std::vector<Rate>& list) {
-    const size_t regressed =
-        std::count_if(list.begin(), list.end(), [](const Rate& rate) { return rate.regressed; });
+    const size_t regressed = std::ranges::count_if(list, &Rate::regressed);
     return Listing({title, "", {header(name)}}, list,
                    std::min(most, std::max(regressed, kRowsShown)), row_of);
   };
@@ -200,4 +197,4 @@ std::string ComparisonAsMarkdown(const Comparison& comparison) {
   }
 }
 
-}  // namespace assay::cli::diff
+}  // namespace assay::cli

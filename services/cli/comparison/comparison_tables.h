@@ -5,9 +5,9 @@
 
 #include "verdict/rates/comparison.h"
 
-namespace assay::cli::diff {
+namespace assay::cli {
 
 std::string ComparisonAsText(const Comparison& comparison);
 std::string ComparisonAsMarkdown(const Comparison& comparison);
 
-}  // namespace assay::cli::diff
+}  // namespace assay::cli

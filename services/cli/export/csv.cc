@@ -1,6 +1,8 @@
-#include "cli/export/csv.h"
+// A row a kernel, for a spreadsheet.
+#include "cli/export/formats.h"
 
 #include <csv.h>
+#include <re2/re2.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -13,42 +15,16 @@
 namespace assay::cli {
 namespace {
 
-// Runs of ASCII letters and "_", in lower case.
-std::vector<std::string> WordsIn(std::string_view text) {
-  std::vector<std::string> words(1);
-  for (const unsigned char letter : text) {
-    if (std::isalpha(letter) != 0 || letter == '_') {
-      words.back() += static_cast<char>(std::tolower(letter));
-    } else {
-      words.emplace_back();
-    }
-  }
-  std::erase(words, "");
-  return words;
-}
-
-bool IsMonth(const std::string& word) {
-  constexpr std::array<std::string_view, 12> kMonths{
-      "january", "february", "march",     "april",   "may",      "june",
-      "july",    "august",   "september", "october", "november", "december"};
-  return word.size() >= 3 &&
-         std::ranges::any_of(kMonths, [&](auto month) { return month.starts_with(word); });
-}
-
-bool WouldNotStayText(std::string_view text) {
-  constexpr std::array<std::string_view, 11> kSigns{"=", "+",  "-",  "@",  "#", "'",
-                                                    " ", "＝", "＋", "－", "＠"};
-  if (std::ranges::any_of(kSigns, [&](auto sign) { return text.starts_with(sign); })) return true;
-  const std::vector<std::string> words = WordsIn(text);
-  if (text.find_first_of("0123456789") == std::string_view::npos)
-    return words.size() == 1 && (words[0] == "true" || words[0] == "false");
-  // Such as 1e5, 3 pm and 2025-01-02T03:04Z.
-  const std::set<std::string> inside_numbers{"e", "a", "am", "p", "pm", "t", "z"};
-  const bool starts_with_word = std::isalpha(static_cast<unsigned char>(text[0])) != 0;
-  if (starts_with_word && !IsMonth(words[0])) return false;
-  return std::ranges::all_of(words, [&](const std::string& word) {
-    return IsMonth(word) || inside_numbers.contains(word);
-  });
+bool WouldNotStayText(const std::string& text) {
+  static const RE2 formula(R"(^[-=+@#' ＝＋－＠]|(?i)^[^a-z_\d]*(true|false)[^a-z_\d]*$)");
+  // Such as 1e5, 3 pm, May 5 and 2025-01-02T03:04Z.
+  static const RE2 number_or_date(fmt::format(
+      "(?i)({0})?([^a-z_]+({0}|[ap]m?|[etz])?)+",
+      "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|"
+      "oct(ober)?|nov(ember)?|dec(ember)?"));
+  return RE2::PartialMatch(text, formula) ||
+         (text.find_first_of("0123456789") != std::string::npos &&
+          RE2::FullMatch(text, number_or_date));
 }
 
 std::string TextCell(const std::string& raw) {
@@ -88,10 +64,7 @@ TitledCells CellsOf(const v1::Verdict& verdict, const CsvColumns& columns) {
   const auto timed = [&](double value) {
     return verdict.has_timing() ? fmt::format("{:.6g}", value) : "";
   };
-  std::vector<std::string> failed;
-  for (const v1::Check& check : verdict.checks()) {
-    if (check.status() == v1::Check::STATUS_FAIL) failed.push_back(check.id());
-  }
+  const std::vector<std::string> failed = ChecksThatFoundFault(verdict);
   TitledCells cells{
       {"id", TextCell(verdict.id())},
       {"task", TextCell(verdict.task())},

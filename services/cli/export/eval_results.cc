@@ -1,4 +1,5 @@
-#include "cli/export/eval_results.h"
+// KernelBench's eval_results.json.
+#include "cli/export/formats.h"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -32,8 +33,7 @@ bool WasCompiled(const v1::Verdict& verdict) {
   if (verdict.outcome() == v1::OUTCOME_ERROR) return false;
   return !verdict.has_halt() || verdict.halt().stage() == v1::Halt::STAGE_BUILD ||
          verdict.halt().stage() == v1::Halt::STAGE_CALL ||
-         std::ranges::any_of(verdict.checks(),
-                             [](const v1::Check& check) { return check.probes_counted() > 0; });
+         std::ranges::any_of(verdict.checks(), &v1::Check::probes_counted);
 }
 
 ordered_json EntryFor(const v1::Verdict& verdict, int sample) {

@@ -1,4 +1,5 @@
-#include "cli/export/junit.h"
+// JUnit XML.
+#include "cli/export/formats.h"
 
 #include <spdlog/fmt/fmt.h>
 

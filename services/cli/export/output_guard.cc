@@ -1,4 +1,5 @@
-#include "cli/export/output_guard.h"
+// What a command must not write over.
+#include "cli/export/outputs.h"
 
 #include <spdlog/fmt/fmt.h>
 #include <sys/stat.h>
@@ -50,15 +51,15 @@ bool HoldsAnothersResults(const std::string& path) {
   return HasText(start, "\"correctness\":") && !HasText(start, "outcome\":");
 }
 
-// Results of an earlier audit may lie there too, and may be replaced.
-bool IsPartOfProblem(const fs::path& file) {
-  const std::string start = FirstBytesOf(file);
-  const bool is_workload = HasText(start, "\"workload\":") && !HasText(start, "\"solution\": \"");
-  return is_workload || !(HasText(start, "outcome") || HasText(start, "\"evaluation\":") ||
-                          HasText(start, "<testsuite"));
+// As --json, --csv, --junit, --eval-results or --traces writes it.
+bool HoldsOurResults(const std::string& path) {
+  const std::string start = FirstBytesOf(path);
+  return std::ranges::any_of(std::array{R"("outcome":")", "id,task,outcome,", "<testsuites",
+                                        R"("assay_outcome":)", R"(, "solution": ")"},
+                             [&](const char* mark) { return HasText(start, mark); });
 }
 
-std::set<std::string> InputsOf(const Flags& flags) try {
+std::set<std::string> InputsOf(const Flags& flags, const std::string& output) try {
   const Location& source = flags.source;
   std::set<std::string> inputs{source.policy, source.token_file, source.credentials.ca_file,
                                flags.worker.python, source.IsFile() ? source.batch : ""};
@@ -71,11 +72,11 @@ std::set<std::string> InputsOf(const Flags& flags) try {
   paths.push_back(flags.input.problems);
   for (const std::string& path : paths) {
     std::error_code absent;
-    if (IsProblemFolder(path)) {
-      for (const fs::path& file : fs::recursive_directory_iterator(path)) {
-        if (IsPartOfProblem(file)) inputs.insert(file);
-      }
-      continue;
+    // Any of a problem's files may be an input, unless an earlier audit left it there.
+    if (IsProblemFolder(path) && !FirstBytesOf(output).empty() && !HoldsOurResults(output)) {
+      constexpr auto kOptions = fs::directory_options::skip_permission_denied;
+      for (const fs::path& file : fs::recursive_directory_iterator(path, kOptions))
+        inputs.insert(file);
     }
     for (const fs::path& file :
          fs::is_directory(path, absent) ? SourcesIn(path) : std::vector<fs::path>{path}) {
@@ -144,7 +145,7 @@ void RequireWritable(const char* what, const std::string& path, Content content,
   if (std::error_code absent; fs::is_other(file, absent)) return;
   if (content == Content::kScript && IsReplayScript(file)) return;
   const FileIdentity identity = IdentityOf(path);
-  for (const std::string& input : InputsOf(flags)) {
+  for (const std::string& input : InputsOf(flags, file)) {
     if (IdentityOf(input) == identity)
       throw InputError(fmt::format("{} would overwrite {}", what, input));
   }

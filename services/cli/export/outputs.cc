@@ -7,10 +7,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "cli/export/csv.h"
-#include "cli/export/eval_results.h"
-#include "cli/export/junit.h"
-#include "cli/export/output_guard.h"
+#include "cli/export/formats.h"
 #include "cli/files/output_file.h"
 #include "cli/input/folders/problem_folders.h"
 #include "verdict/policy.h"
@@ -71,10 +68,10 @@ struct Output {
 
 std::vector<Output> OutputsOf(const Flags& flags) {
   std::vector<Output> outputs{{"--json", flags.json, AsJsonLines},
-                              {"--csv", flags.exports.csv, AsCsv},
-                              {"--junit", flags.exports.junit, AsJunit},
-                              {"--eval-results", flags.exports.eval_results, nullptr},
-                              {"--traces", flags.exports.traces, [&flags](const Results& results) {
+                              {"--csv", flags.csv, AsCsv},
+                              {"--junit", flags.junit, AsJunit},
+                              {"--eval-results", flags.eval_results, nullptr},
+                              {"--traces", flags.traces, [&flags](const Results& results) {
                                  return AsTraces(results, flags);
                                }}};
   std::erase_if(outputs, [](const Output& output) { return output.path.empty(); });
@@ -122,7 +119,7 @@ void WriteEvalResults(const Output& output, const Results& results, const Flags&
 
 void RequireWritableOutputs(const Flags& flags) {
   for (const Output& output : OutputsOf(flags)) RequireFreeFor(output, flags);
-  if (!flags.exports.traces.empty()) AsTraces({}, flags);  // Not every format has them.
+  if (!flags.traces.empty()) AsTraces({}, flags);  // Not every format has them.
 }
 
 bool HasOutputs(const Flags& flags) { return !OutputsOf(flags).empty(); }

@@ -10,6 +10,20 @@
 namespace assay::cli {
 namespace {
 
+// What users name by mistake, by its first bytes.
+constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, const char*>>({
+    {"\xFF\xFE", "is UTF-16; save it as UTF-8"},
+    {"\xFE\xFF", "is UTF-16; save it as UTF-8"},
+    {"PK\x03\x04", "is a workbook or a zip archive; save it as CSV, or unpack it"},
+    {"\x28\xB5\x2F\xFD", "is packed with zstd; unpack it, or pipe it to the path -"},
+    {"\xFD\x37zXZ", "is packed with xz; unpack it, or pipe it to the path -"},
+    {"BZh9", "is packed with bzip2; unpack it, or pipe it to the path -"},
+    {"```", "starts with a Markdown fence; remove it"},
+    {"//", "starts with a comment, which neither JSON nor CSV has; remove it"},
+    {"SQLite format 3", "is a database; to read its verdicts, use `assay results --db`"},
+    {"version https://git-lfs", "is a Git LFS pointer; run `git lfs pull`"},
+});
+
 [[noreturn]] void FailToRead(const std::string& name) {
   throw InputError(name + ": " + std::generic_category().message(errno));
 }
@@ -81,6 +95,23 @@ InputFile::InputFile(const std::string& named, std::stop_token stop_token)
     if (count < 0) FailToRead(name);
     copy->Append(std::string_view(piece).substr(0, count));
   }
+}
+
+std::string InputFile::Start() const {
+  constexpr size_t kSignatureBytes = 64;
+  std::string start;
+  for (ByteReader bytes = Read(); bytes.Peek() != EOF && start.size() < kSignatureBytes;)
+    start += bytes.Take();
+  return start;
+}
+
+void InputFile::RequireText() const {
+  const std::string start = Start();
+  for (const auto& [signature, advice] : kOtherFormats) {
+    if (start.starts_with(signature)) throw InputError(name + ":1: the file " + advice);
+  }
+  if (start.find('\0') != std::string::npos)
+    throw InputError(name + ":1: not UTF-8 text, nor Parquet or gzip");
 }
 
 }  // namespace assay::cli

@@ -48,6 +48,10 @@ struct InputFile {
   InputFile(const std::string& named, std::stop_token stop_token);
 
   [[nodiscard]] ByteReader Read() const { return {path, name, stop}; }
+  // Enough bytes to tell the format by.
+  [[nodiscard]] std::string Start() const;
+  // Throws InputError, with advice if it knows the format.
+  void RequireText() const;
 
   std::string path;
   // For messages.

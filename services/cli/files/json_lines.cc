@@ -3,8 +3,6 @@
 #include <re2/re2.h>
 #include <spdlog/fmt/fmt.h>
 
-#include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/errors.h"
@@ -126,15 +124,6 @@ nlohmann::json WithUniqueKeys(const ordered_json& value) {
   return result;
 }
 
-nlohmann::json ParseLine(const std::string& line, const LineFormat& format) {
-  if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF"))
-    throw InputError("the file is UTF-16; save it as UTF-8");
-  if (line.starts_with("\x1F\x8B")) throw InputError("the file is compressed; unpack it first");
-  if (line.starts_with("SQLite format 3"))
-    throw InputError("the file is a database; to read its verdicts, name a batch and pass --db");
-  return ParseObject(line, format);
-}
-
 // `count` bytes of the text had been read.
 std::string PositionIn(std::string_view text, size_t count, int64_t first_line) {
   const std::string_view before = text.substr(0, count - 1);
@@ -167,24 +156,6 @@ nlohmann::json ParseObject(std::string_view text, const LineFormat& format, int6
   const ordered_json value = ParseJson(text, format, first_line);
   if (value.is_object()) return WithUniqueKeys(value);
   throw InputError(fmt::format("found a JSON {}; {}", value.type_name(), format.hint));
-}
-
-void ReadJsonLines(const std::string& path, const LineFormat& format, const TakeLine& take) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw InputError(path + ": " + std::generic_category().message(errno));
-  if (std::filesystem::is_directory(path)) throw InputError(path + ": it is a folder");
-  size_t number = 0;
-  for (std::string line; std::getline(file, line);) {
-    const std::string place = fmt::format("{}:{}", path, ++number);
-    if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
-    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-    try {
-      take(ParseLine(line, format), place);
-    } catch (const InputError& error) {
-      throw InputError(place + ": " + error.what());
-    }
-  }
-  if (file.bad()) throw InputError(fmt::format("{}:{}: cannot be read", path, number + 1));
 }
 
 bool IsUtf8(const std::string& text) {

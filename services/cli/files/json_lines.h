@@ -1,7 +1,6 @@
 // Reads JSON as people and their tools save it. All JSON in users' files is parsed here.
 #pragma once
 
-#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
@@ -14,13 +13,6 @@ struct LineFormat {
   // Python writes bare NaN and Infinity. Infinity becomes a string, and NaN "nan" or else null.
   bool spell_nan = false;
 };
-
-// `place` is FILE:LINE.
-using TakeLine = std::function<void(const nlohmann::json& object, const std::string& place)>;
-
-// Passes on each object. Throws InputError with file, line and cause, and puts the place before any
-// that `take` throws.
-void ReadJsonLines(const std::string& path, const LineFormat& format, const TakeLine& take);
 
 // Keys keep their order and their repeats, and half a surrogate pair becomes U+FFFD. The text may
 // span lines, of which `first_line` is the first. Throws InputError with the cause, which may be

@@ -1,26 +1,14 @@
 #include "cli/files/kernelbench_names.h"
 
-#include <cctype>
-#include <charconv>
+#include <re2/re2.h>
 
 namespace assay::cli {
 namespace {
 
-// Removes the number from the front of `text`, with a separator and `word` if they come before it.
-std::optional<int> TakeNumber(std::string_view& text, std::string_view word) {
-  std::string_view rest = text;
-  const auto skip_separator = [&] {
-    if (rest.find_first_of("_-/") == 0) rest.remove_prefix(1);
-  };
-  skip_separator();
-  if (!rest.starts_with(word)) return std::nullopt;
-  rest.remove_prefix(word.size());
-  skip_separator();
+std::optional<int> AsNumber(const std::string& digits) {
+  static const RE2 whole("(.+)");
   int number = 0;
-  const auto [stop, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
-  if (error != std::errc() || number < 0) return std::nullopt;
-  text = rest.substr(stop - rest.data());
-  return number;
+  return RE2::FullMatch(digits, whole, &number) ? std::optional(number) : std::nullopt;
 }
 
 }  // namespace
@@ -33,27 +21,24 @@ std::string KernelBenchSampleName(const std::string& task, const std::string& sa
   return task + "_sample_" + sample;
 }
 
-KernelBenchNumbers NumbersIn(std::string_view name) {
+KernelBenchNumbers NumbersIn(const std::string& name) {
+  static const RE2 numbered(R"(level[-_/]?(\d+)(?:[-_/]?(?:problem|task)?[-_/]?(\d+))?)"
+                            R"((?:[-_/]?sample[-_/]?(\d+))?)");
   KernelBenchNumbers numbers;
+  re2::StringPiece rest(name);
   // The last one counts, since a run's folder may be named for its level too.
-  for (size_t at = name.find("level"); at != std::string_view::npos;
-       at = name.find("level", at + 1)) {
-    std::string_view rest = name.substr(at);
-    KernelBenchNumbers found{.level = TakeNumber(rest, "level")};
-    if (!found.level) continue;
-    for (const char* word : {"problem", "task", ""}) {
-      if (!found.problem) found.problem = TakeNumber(rest, word);
-    }
-    found.sample = TakeNumber(rest, "sample");
-    if (found.problem || !numbers.problem) numbers = found;
+  for (std::string level, problem, sample;
+       RE2::FindAndConsume(&rest, numbered, &level, &problem, &sample);) {
+    if (AsNumber(level) && (AsNumber(problem) || !numbers.problem))
+      numbers = {AsNumber(level), AsNumber(problem), AsNumber(sample)};
   }
   return numbers;
 }
 
-std::optional<int> LeadingProblem(std::string_view name) {
-  if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) == 0) return std::nullopt;
-  const std::optional<int> number = TakeNumber(name, "");
-  return name.empty() || name[0] == '_' ? number : std::nullopt;
+std::optional<int> LeadingProblem(const std::string& name) {
+  static const RE2 leading(R"(^(\d+)(?:_|$))");
+  std::string digits;
+  return RE2::PartialMatch(name, leading, &digits) ? AsNumber(digits) : std::nullopt;
 }
 
 }  // namespace assay::cli

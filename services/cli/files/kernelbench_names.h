@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
 namespace assay::cli {
 
@@ -19,9 +18,9 @@ struct KernelBenchNumbers {
 };
 
 // Finds them in names such as those above, "level1/19_ReLU" and "level_1/task_19".
-KernelBenchNumbers NumbersIn(std::string_view name);
+KernelBenchNumbers NumbersIn(const std::string& name);
 
 // The 19 of "19" or "19_ReLU".
-std::optional<int> LeadingProblem(std::string_view name);
+std::optional<int> LeadingProblem(const std::string& name);
 
 }  // namespace assay::cli

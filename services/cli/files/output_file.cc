@@ -11,19 +11,6 @@
 namespace assay::cli {
 namespace {
 
-void WriteAll(int descriptor, std::string_view text) {
-  while (!text.empty()) {
-    if (const ssize_t written = write(descriptor, text.data(), text.size()); written >= 0) {
-      text.remove_prefix(written);
-    } else if (errno == EAGAIN) {
-      pollfd room{.fd = descriptor, .events = POLLOUT};
-      poll(&room, 1, -1);
-    } else {
-      throw std::system_error(errno, std::generic_category());
-    }
-  }
-}
-
 void AppendTo(const std::filesystem::path& path, std::string_view text,
               const std::stop_token& stop) {
   constexpr double kReaderPollSeconds = 0.05;
@@ -38,6 +25,19 @@ void AppendTo(const std::filesystem::path& path, std::string_view text,
 }
 
 }  // namespace
+
+void WriteAll(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    if (const ssize_t written = write(descriptor, text.data(), text.size()); written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd room{.fd = descriptor, .events = POLLOUT};
+      poll(&room, 1, -1);
+    } else {
+      throw std::system_error(errno, std::generic_category());
+    }
+  }
+}
 
 bool IsStandardOutput(const std::string& path) {
   struct stat named {};

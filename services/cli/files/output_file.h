@@ -17,6 +17,9 @@ struct WriteError : ServiceError {
   using ServiceError::ServiceError;
 };
 
+// Throws std::system_error.
+void WriteAll(int descriptor, std::string_view text);
+
 // Under any name, such as /dev/stdout.
 bool IsStandardOutput(const std::string& path);
 

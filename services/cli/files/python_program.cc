@@ -34,17 +34,12 @@ class PythonProcess {
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, program.input_path.c_str(), O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&files, written.get(), STDOUT_FILENO);
-    // Python imports from the current folder, which may hold generated code, so it starts in
-    // another and comes back once that is off its path.
+    // Python imports from the current folder, which may hold generated code.
     posix_spawn_file_actions_addchdir_np(&files, "/");
     const std::string code =
-        "import os, sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; "
-        "os.chdir(sys.argv.pop(1))\n" +
-        program.code;
+        "import sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]\n" + program.code;
     const std::string packages = PackagesFolder();
-    const std::string here = fmt::format("/proc/{}/cwd", getpid());
-    std::vector<const char*> arguments{python.c_str(), "-Bc", code.c_str(), packages.c_str(),
-                                       here.c_str()};
+    std::vector<const char*> arguments{python.c_str(), "-Bc", code.c_str(), packages.c_str()};
     for (const std::string& argument : program.arguments) arguments.push_back(argument.c_str());
     arguments.push_back(nullptr);
     if (posix_spawnp(&process_, python.c_str(), &files, nullptr,

@@ -9,7 +9,8 @@
 namespace assay::cli {
 
 // A line that is a JSON string is its complaint about the user's files, and its last. If it then
-// exits with 11, the string names a package that it lacks. It can import from lib/assay.
+// exits with 11, the string names a package that it lacks. It starts in the root folder, and can
+// import from lib/assay.
 struct PythonProgram {
   // Such as "a.parquet: Parquet", for the complaint that no Python will do.
   std::string purpose;

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "base/errors.h"
+#include "cli/files/output_file.h"
 
 namespace assay::cli {
 namespace {
@@ -14,8 +14,8 @@ std::string TemporaryFolder() {
   return folder != nullptr && *folder != '\0' ? folder : "/tmp";
 }
 
-[[noreturn]] void FailToKeep() {
-  const std::string cause = std::generic_category().message(errno);
+[[noreturn]] void FailToKeep(int error) {
+  const std::string cause = std::generic_category().message(error);
   throw ServiceError("cannot keep the batch in " + TemporaryFolder() + ": " + cause +
                      "; set TMPDIR to a folder with room");
 }
@@ -25,16 +25,14 @@ std::string TemporaryFolder() {
 TemporaryFile::TemporaryFile() {
   std::string name = TemporaryFolder() + "/assay-input-XXXXXX";
   file_ = wire::Descriptor(mkostemp(name.data(), O_CLOEXEC));
-  if (file_.get() < 0) FailToKeep();
+  if (file_.get() < 0) FailToKeep(errno);
   unlink(name.c_str());
 }
 
-void TemporaryFile::Append(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(file_.get(), bytes.data(), bytes.size());
-    if (written < 0) FailToKeep();
-    bytes.remove_prefix(written);
-  }
+void TemporaryFile::Append(std::string_view bytes) try {
+  WriteAll(file_.get(), bytes);
+} catch (const std::system_error& error) {
+  FailToKeep(error.code().value());
 }
 
 std::string TemporaryFile::path() const { return "/proc/self/fd/" + std::to_string(file_.get()); }

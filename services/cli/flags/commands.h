@@ -6,13 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "cli/flags/export_options.h"
-#include "cli/input/batch/options.h"
+#include "cli/input/batch/batch_builder.h"
 #include "cli/source/source.h"
 #include "cli/terminal/signals.h"
 #include "coordinator/coordinator.h"
 #include "gpu_worker/daemon/runner/options.h"
-#include "verdict/rates/diff_options.h"
+#include "verdict/rates/comparison.h"
 
 namespace assay::cli {
 
@@ -29,7 +28,13 @@ struct Flags {
   // Holds --server, --db and --policy, also for the commands that make a batch.
   Location source;
   std::string id;
+  // Where verdicts are written. Each is a path, or empty.
   std::string json;
+  std::string csv;
+  std::string junit;
+  std::string eval_results;
+  std::string traces;
+
   std::string key;
   std::string check;
   std::string probe;
@@ -41,13 +46,13 @@ struct Flags {
   double card_gib = 0;
   double days = 0;
   double timeout_seconds = 0;
+  int batches_listed = 20;
   bool wait = false;
   bool time = false;
   bool fail_fast = false;
   bool fresh = false;
   std::map<std::string, std::string> labels;
   InputOptions input;
-  ExportOptions exports;
   DiffOptions diff;
   ReportFormat format = ReportFormat::kText;
   coordinator::Options coordinator;
@@ -68,6 +73,10 @@ int ShowContract(const Flags& flags, const Signals& signals);
 // reading_commands.cc
 int ShowVerdict(const Flags& flags, const Signals& signals);
 int WriteReport(const Flags& flags, const Signals& signals);
+
+// diff_commands.cc
+int Diff(const Flags& flags, const Signals& signals);
+int ShowBatches(const Flags& flags, const Signals& signals);
 
 // replay_command.cc
 int Replay(const Flags& flags, const Signals& signals);

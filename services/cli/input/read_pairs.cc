@@ -11,9 +11,9 @@
 #include "cli/files/json_lines.h"
 #include "cli/files/kernelbench_names.h"
 #include "cli/input/folders/folder_pairs.h"
-#include "cli/input/folders/kernelbench_run.h"
 #include "cli/input/folders/problem_folders.h"
-#include "cli/input/tables/table_pairs.h"
+#include "cli/input/tables/table_rows.h"
+#include "verdict/views/verdict_json.h"
 
 namespace assay::cli {
 namespace {
@@ -238,15 +238,16 @@ InputBatch ReadPairs(const std::vector<std::string>& paths, const InputOptions& 
 }
 
 std::string AsPlainLine(const v1::Pair& pair) {
-  nlohmann::ordered_json line{{"id", pair.id()}};
-  if (!pair.task().empty()) line["task"] = pair.task();
-  if (!pair.entry_point().empty()) line["entry_point"] = pair.entry_point();
-  if (!pair.candidate_entry_point().empty())
-    line["candidate_entry_point"] = pair.candidate_entry_point();
+  const nlohmann::ordered_json fields = AsJson(pair);
+  nlohmann::ordered_json line;
+  for (const auto& [name, text] : fields.items()) {
+    if (!text.get_ref<const std::string&>().empty() && name != "reference" && name != "candidate")
+      line[name] = text;
+  }
   if (!pair.contract().empty()) line["contract"] = nlohmann::ordered_json::parse(pair.contract());
-  line["reference"] = pair.reference();
-  line["candidate"] = pair.candidate();
-  return line.dump(-1, ' ', /*ensure_ascii=*/true) + '\n';
+  // The code comes last, even if it is empty.
+  line.update({{"reference", pair.reference()}, {"candidate", pair.candidate()}});
+  return OnOneLine(line) + '\n';
 }
 
 }  // namespace assay::cli

@@ -1,11 +1,20 @@
-// A batch's statistics, written out.
+// Results in words, for a person.
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "cli/terminal/terminal.h"
 #include "verdict/rates/statistics.h"
+#include "verdict/views/location.h"
 
 namespace assay::cli {
+
+// A batch at a glance. `kept` is where `assay show` can read it, if anywhere.
+std::string Summarize(const Results& results, const std::optional<Location>& kept, Style style);
+
+// One verdict in full. `location` is where it was read, for the command that replays it.
+std::string DescribeVerdict(const v1::Verdict& verdict, const Location& location, Style style);
 
 std::string ReportAsText(const Statistics& statistics);
 std::string ReportAsMarkdown(const Statistics& statistics);

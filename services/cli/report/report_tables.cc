@@ -4,14 +4,12 @@
 #include "cli/report/report.h"
 #include "cli/terminal/tables.h"
 #include "cli/text/finding_text.h"
+#include "cli/text/words.h"
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"
 
 namespace assay::cli {
 namespace {
-
-// Makes users' text safe in one format.
-using Quote = std::string (*)(const std::string&);
 
 std::string Cell(int64_t count) { return std::to_string(count); }
 
@@ -106,8 +104,7 @@ std::vector<Table> TablesOf(const Statistics& statistics, Quote quote) {
 std::string Preamble(const Statistics& statistics, Quote quote) {
   std::string text =
       statistics.shortfall.empty() ? "" : "Incomplete: " + statistics.shortfall + ".\n\n";
-  text += fmt::format("{} {} from {}", statistics.kernels,
-                      statistics.kernels == 1 ? "kernel" : "kernels", quote(statistics.origin));
+  text += Counted(statistics.kernels) + " from " + quote(statistics.origin);
   const char* lead = ", on ";
   for (const std::string& device : statistics.devices)
     text += std::exchange(lead, " and ") + quote(DescribeDevice(device));

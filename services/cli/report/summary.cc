@@ -1,4 +1,5 @@
-#include "cli/report/summary.h"
+// A batch's results at a glance.
+#include "cli/report/report.h"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -7,7 +8,7 @@
 
 #include "base/text.h"
 #include "cli/text/finding_text.h"
-#include "cli/text/timing_text.h"
+#include "cli/text/words.h"
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"
 #include "verdict/views/command_line.h"
@@ -21,14 +22,6 @@ constexpr size_t kIdWidth = 40;
 constexpr size_t kReasonWidth = 90;
 
 using Verdicts = std::vector<const v1::Verdict*>;
-
-std::vector<std::string> FailedChecks(const v1::Verdict& verdict) {
-  std::vector<std::string> ids;
-  for (const v1::Check& check : verdict.checks()) {
-    if (check.status() == v1::Check::STATUS_FAIL) ids.push_back(check.id());
-  }
-  return ids;
-}
 
 class Writer {
  public:
@@ -55,8 +48,8 @@ class Writer {
 
   [[nodiscard]] Verdicts Where(const std::function<bool(const v1::Verdict&)>& wanted) const {
     Verdicts found;
-    std::copy_if(verdicts_.begin(), verdicts_.end(), std::back_inserter(found),
-                 [&](const v1::Verdict* verdict) { return wanted(*verdict); });
+    std::ranges::copy_if(verdicts_, std::back_inserter(found),
+                         [&](const auto* one) { return wanted(*one); });
     return found;
   }
   [[nodiscard]] Verdicts With(v1::Outcome outcome) const {
@@ -70,8 +63,7 @@ class Writer {
       if (!verdict->device().empty()) devices.insert(DescribeDevice(verdict->device()));
       if (verdict->reused_from().empty()) seeds.insert(verdict->seed());
     }
-    std::string heading =
-        fmt::format("{} {}", results_.total, results_.total == 1 ? "kernel" : "kernels");
+    std::string heading = Counted(results_.total);
     if (!devices.empty()) heading += fmt::format(" on {}", fmt::join(devices, " and "));
     // A file may join several batches, or have had its seeds cut.
     const bool one_seed = seeds.size() == 1 && (results_.file.empty() || *seeds.begin() != 0);
@@ -87,8 +79,7 @@ class Writer {
            Bar(static_cast<int64_t>(count), results_.total, kBarWidth));
     };
     Line("");
-    row("The loose test accepts",
-        Where([](const v1::Verdict& verdict) { return verdict.loose_test(); }).size());
+    row("The loose test accepts", Where(&v1::Verdict::loose_test).size());
     row("Kernel Assay accepts", With(v1::OUTCOME_PASS).size());
 
     std::vector<std::string> counts;
@@ -99,8 +90,7 @@ class Writer {
             style_.InColourOf(outcome, fmt::format("{} {}", count, ShortName(outcome))));
       }
     }
-    const size_t beyond =
-        Where([](const v1::Verdict& verdict) { return verdict.tolerance_free(); }).size();
+    const size_t beyond = Where(&v1::Verdict::tolerance_free).size();
     Line("\n  {}{}", fmt::join(counts, ", "),
          beyond > 0 ? fmt::format("; {} would fail at any tolerance", beyond) : "");
     const size_t reused =
@@ -118,21 +108,19 @@ class Writer {
     }
     if (speedups.empty() && asked) Line("  None could be timed; each verdict's notes say why");
     if (speedups.empty()) return;
-    std::sort(speedups.begin(), speedups.end());
+    std::ranges::sort(speedups);
     Line("  {} timed, and {} faster than the reference; the median speed-up is {:.2f}x",
-         speedups.size(), speedups.end() - std::upper_bound(speedups.begin(), speedups.end(), 1.0),
+         speedups.size(), speedups.end() - std::ranges::upper_bound(speedups, 1.0),
          std::midpoint(speedups[(speedups.size() - 1) / 2], speedups[speedups.size() / 2]));
   }
 
   void Checks() {
     std::map<std::string, int64_t> failures;
     for (const v1::Verdict* verdict : verdicts_) {
-      for (const std::string& id : FailedChecks(*verdict)) ++failures[id];
+      for (const std::string& id : ChecksThatFoundFault(*verdict)) ++failures[id];
     }
     std::vector<std::pair<std::string, int64_t>> rows(failures.begin(), failures.end());
-    std::stable_sort(rows.begin(), rows.end(), [](const auto& left, const auto& right) {
-      return left.second > right.second;
-    });
+    std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second; });
     if (!rows.empty()) Line("\n{}", style_.Bold("Failed checks"));
     for (const auto& [id, count] : rows)
       Line("  {}  {:<28}{:>6}", Printable(id), TitleOf(id), count);
@@ -154,12 +142,11 @@ class Writer {
     }
     Line("\n{}", style_.Bold(all ? "Kernels" : "Kernels that did not pass"));
     for (const v1::Verdict* verdict : listed) {
-      const std::vector<std::string> failed = FailedChecks(*verdict);
+      const std::vector<std::string> failed = ChecksThatFoundFault(*verdict);
       std::string why =
           verdict->has_timing() ? DescribeTiming(verdict->timing()) : verdict->reason();
-      if (verdict->outcome() == v1::OUTCOME_FAIL && !failed.empty() && !verdict->has_halt()) {
-        why = fmt::format("{}", fmt::join(failed, " "));
-      }
+      if (verdict->outcome() == v1::OUTCOME_FAIL && !failed.empty() && !verdict->has_halt())
+        why = fmt::to_string(fmt::join(failed, " "));
       Line("  {}  {:<{}}{}",
            style_.InColourOf(verdict->outcome(),
                              fmt::format("{:<{}}", ShortName(verdict->outcome()), outcome_width)),
@@ -178,9 +165,7 @@ class Writer {
       return std::tuple(verdict->loose_test(), finding != nullptr && finding->has_mismatch(),
                         finding != nullptr && finding->tolerance_free());
     };
-    const v1::Verdict& verdict = **std::max_element(
-        failed.begin(), failed.end(),
-        [&](const auto* left, const auto* right) { return interest(left) < interest(right); });
+    const v1::Verdict& verdict = *std::ranges::max(failed, {}, interest);
     Line("\n{} {}{}", style_.Bold("Counterexample:"), Printable(verdict.id()),
          verdict.loose_test() ? ", which the loose test accepts" : "");
     if (const v1::Finding* finding = DecidingFinding(verdict).finding) {

@@ -1,10 +1,11 @@
-#include "cli/report/verdict_text.h"
+// One verdict in full.
+#include "cli/report/report.h"
 
 #include <spdlog/fmt/fmt.h>
 
 #include "base/text.h"
 #include "cli/text/finding_text.h"
-#include "cli/text/timing_text.h"
+#include "cli/text/words.h"
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"
 #include "verdict/policy_text.h"
@@ -59,8 +60,7 @@ v1::Outcome OutcomeLike(v1::Check::Status status) {
 std::string DescribeCheck(const v1::Verdict& verdict, const v1::Check& check, Style style) {
   std::vector<std::string> remarks;
   if (check.probes_counted() > 0)
-    remarks.push_back(fmt::format("{} {}", check.probes_counted(),
-                                  check.probes_counted() == 1 ? "probe" : "probes"));
+    remarks.push_back(Counted(check.probes_counted(), "probe", "probes"));
   if (check.probes_skipped() > 0)
     remarks.push_back(fmt::format("{} skipped", check.probes_skipped()));
   if (check.has_own_time_share())

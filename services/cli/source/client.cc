@@ -16,6 +16,8 @@
 namespace assay::cli {
 namespace {
 
+using Stub = v1::AuditService::Stub;
+
 constexpr size_t kKeyBytes = 16;
 constexpr double kRetrySeconds = 0.25;
 constexpr double kNoRoomSeconds = 1;
@@ -87,9 +89,6 @@ class Client::Retries {
             continue;
           throw ServiceError("cannot reach the coordinator at " + client_.connection_.address() +
                              " (" + client_.connection_.Advice() + "): " + status.error_message());
-        case grpc::UNIMPLEMENTED:
-          throw ServiceError("the coordinator at " + client_.connection_.address() +
-                             " is too old for this; upgrade it");
         default:
           throw ServiceError("the coordinator at " + client_.connection_.address() +
                              " failed: " + status.error_message());
@@ -105,6 +104,16 @@ class Client::Retries {
 
 Client::Client(const Endpoint& server, std::stop_token stop)
     : connection_(server), stop_(std::move(stop)) {}
+
+template <typename Service, typename Request, typename Response>
+Response Client::Call(grpc::Status (Service::*method)(grpc::ClientContext*, const Request&,
+                                                      Response*),
+                      const Request& request) {
+  Service stub(connection_.channel());
+  Response response;
+  Retries(*this).Run([&](auto& context) { return (stub.*method)(&context, request, &response); });
+  return response;
+}
 
 v1::SubmitBatchResponse Client::Submit(v1::SubmitBatchRequest::Header header,
                                        const PairSpool& pairs) {
@@ -142,60 +151,32 @@ void Client::Fetch(const std::string& batch_id, bool wait,
 }
 
 std::optional<v1::GetKernelResponse> Client::GetKernel(const std::string& batch_id,
-                                                       const std::string& id) {
-  const auto stub = v1::AuditService::NewStub(connection_.channel());
+                                                       const std::string& id) try {
   v1::GetKernelRequest request;
   request.set_batch_id(batch_id);
   request.set_id(id);
-  v1::GetKernelResponse response;
-  try {
-    Retries(*this).Run([&](grpc::ClientContext& context) {
-      return stub->GetKernel(&context, request, &response);
-    });
-  } catch (const NotFound&) {
-    return std::nullopt;
-  }
-  return response;
+  return Call(&Stub::GetKernel, request);
+} catch (const NotFound&) {
+  return std::nullopt;
 }
 
 int64_t Client::Cancel(const std::string& batch_id) {
   if (!IsUtf8(batch_id)) throw InputError("the batch's id is not UTF-8 text");
   v1::CancelBatchRequest request;
   request.set_batch_id(batch_id);
-  v1::CancelBatchResponse response;
-  Retries(*this).Run([&](grpc::ClientContext& context) {
-    return v1::AuditService::NewStub(connection_.channel())
-        ->CancelBatch(&context, request, &response);
-  });
-  return response.cancelled();
+  return Call(&Stub::CancelBatch, request).cancelled();
 }
 
 v1::ListBatchesResponse Client::ListBatches(const v1::ListBatchesRequest& request) {
-  v1::ListBatchesResponse response;
-  Retries(*this).Run([&](grpc::ClientContext& context) {
-    return v1::AuditService::NewStub(connection_.channel())
-        ->ListBatches(&context, request, &response);
-  });
-  return response;
+  return Call(&Stub::ListBatches, request);
 }
 
-v1::GetStatusResponse Client::Status() {
-  v1::GetStatusResponse response;
-  Retries(*this).Run([&](grpc::ClientContext& context) {
-    return v1::AuditService::NewStub(connection_.channel())->GetStatus(&context, {}, &response);
-  });
-  return response;
-}
+v1::GetStatusResponse Client::Status() { return Call(&Stub::GetStatus, v1::GetStatusRequest()); }
 
 v1::PruneBatchesResponse Client::Prune(double older_than_seconds) {
   v1::PruneBatchesRequest request;
   request.set_older_than_seconds(older_than_seconds);
-  v1::PruneBatchesResponse response;
-  Retries(*this).Run([&](grpc::ClientContext& context) {
-    return v1::AuditService::NewStub(connection_.channel())
-        ->PruneBatches(&context, request, &response);
-  });
-  return response;
+  return Call(&Stub::PruneBatches, request);
 }
 
 }  // namespace assay::cli

@@ -1,6 +1,8 @@
 // The command's side of AuditService.
 #pragma once
 
+#include <grpcpp/client_context.h>
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -39,6 +41,10 @@ class Client {
 
  private:
   class Retries;
+
+  template <typename Service, typename Request, typename Response>
+  Response Call(grpc::Status (Service::*method)(grpc::ClientContext*, const Request&, Response*),
+                const Request& request);
 
   Connection connection_;
   std::stop_token stop_;

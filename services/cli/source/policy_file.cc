@@ -1,4 +1,5 @@
-#include "cli/source/policy_file.h"
+// Reads what --policy names.
+#include "cli/source/source.h"
 
 #include <google/protobuf/util/json_util.h>
 

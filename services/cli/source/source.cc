@@ -5,8 +5,7 @@
 #include "base/pause.h"
 #include "cli/files/json_lines.h"
 #include "cli/source/client.h"
-#include "cli/source/near_matches.h"
-#include "cli/source/policy_file.h"
+#include "cli/text/words.h"
 #include "store/batches.h"
 #include "verdict/policy.h"
 
@@ -89,12 +88,13 @@ class DatabaseSource : public Source {
 
 class FileSource : public Source {
  public:
-  FileSource(const Location& location, Needs needs) : Source(location) {
+  FileSource(const Location& location, Needs needs, const std::stop_token& stop)
+      : Source(location) {
     if (std::error_code error; !std::filesystem::exists(location.batch, error) && !error)
       throw InputError(location.batch +
                        ": no such file; if it is a batch's id, add --server or --db");
     needs.evidence |= !location.policy.empty();
-    stored_ = ReadVerdicts(location.batch, needs);
+    stored_ = ReadVerdicts(location.batch, needs, stop);
   }
 
   void Read(bool /*wait*/, Results& results, const std::function<void()>& on_progress) override {
@@ -123,7 +123,7 @@ class FileSource : public Source {
 
 std::unique_ptr<Source> Source::Open(const Location& location, Needs needs,
                                      const std::stop_token& stop) {
-  if (location.IsFile()) return std::make_unique<FileSource>(location, needs);
+  if (location.IsFile()) return std::make_unique<FileSource>(location, needs, stop);
   if (location.server.empty()) return std::make_unique<DatabaseSource>(location, stop);
   return std::make_unique<ServerSource>(location, stop);
 }
@@ -148,7 +148,7 @@ v1::GetKernelResponse Source::Kernel(const std::string& id) {
     if (!kernel->has_verdict()) return std::move(*kernel);
     if (!kernel->verdict().reused_from().empty())
       kernel->mutable_settings()->set_seed(kernel->verdict().seed());
-    // Earlier releases stored neither policy nor feedback with a verdict.
+    // A database may hold verdicts without policy and feedback.
     if (!location_.IsFile() && !kernel->verdict().has_policy())
       ApplyPolicy(kernel->settings().policy(), *kernel->mutable_verdict());
     Redecide(*kernel->mutable_verdict());

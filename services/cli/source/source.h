@@ -8,6 +8,7 @@
 #include <string>
 
 #include "assay/v1/audit_service.pb.h"
+#include "assay/v1/verdict.pb.h"
 #include "cli/source/verdict_file.h"
 #include "verdict/views/location.h"
 #include "verdict/views/results.h"
@@ -46,5 +47,9 @@ class Source {
  private:
   std::optional<v1::Policy> policy_;
 };
+
+// "contract", "strict", "task", or a JSON file with the fields of assay.v1.Policy. Throws
+// InputError.
+v1::Policy ReadPolicy(const std::string& name);
 
 }  // namespace assay::cli

@@ -7,9 +7,8 @@
 #include <random>
 
 #include "base/errors.h"
-#include "cli/source/near_matches.h"
-#include "cli/source/test_verdicts.h"
 #include "gpu_worker/sandbox/host/scratch.h"
+#include "verdict/test_verdicts.h"
 #include "verdict/views/verdict_json.h"
 
 namespace assay::cli {
@@ -26,8 +25,8 @@ class Scrambler {
     for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
       const FieldDescriptor* field = message.GetDescriptor()->field(i);
       // Reflection would let a map have one key twice.
-      for (auto count = random_() % (field->is_map() ? 2 : 3); count > 0; --count)
-        Set(message, field);
+      const bool is_list = field->is_repeated() && !field->is_map();
+      for (auto count = random_() % (is_list ? 3 : 2); count > 0; --count) Set(message, field);
     }
   }
 
@@ -42,8 +41,10 @@ class Scrambler {
     const bool many = field->is_repeated();
     const uint64_t bits = random_();
     const auto whole = static_cast<int64_t>(bits);
-    const auto text =
-        OneOf<std::string>({"", "null", "NaN -Infinity", "\"\\\r\n", "é\u2028😀", {'\0'}});
+    const auto text = OneOf<std::string>(
+        {"", "null", "7", "07", "NaN -Infinity", "\"\\\r\n", "é\u2028😀", {'\0'}});
+    const double real = OneOf(
+        {0.0, 3.0, 5e-324, std::nan(""), HUGE_VAL, -HUGE_VAL, 1 / static_cast<double>(whole)});
     switch (field->cpp_type()) {
       case FieldDescriptor::CPPTYPE_MESSAGE:
         return Fill(
@@ -59,9 +60,8 @@ class Scrambler {
       case FieldDescriptor::CPPTYPE_UINT64:
         return fields.SetUInt64(&message, field, bits);
       case FieldDescriptor::CPPTYPE_DOUBLE:
-        return fields.SetDouble(&message, field,
-                                OneOf({0.0, -0.0, 5e-324, std::nan(""), HUGE_VAL, -HUGE_VAL,
-                                       1 / static_cast<double>(whole)}));
+        return many ? fields.AddDouble(&message, field, real)
+                    : fields.SetDouble(&message, field, real);
       case FieldDescriptor::CPPTYPE_BOOL:
         return fields.SetBool(&message, field, bits % 2 == 0);
       case FieldDescriptor::CPPTYPE_ENUM:
@@ -162,13 +162,6 @@ TEST_F(VerdictFileTest, AppliesAPolicyOnlyToALineWithItsEvidence) {
     EXPECT_THAT(ComplaintAbout(trimmed.dump(), "task"), HasSubstr("needs the whole line")) << path;
     EXPECT_EQ(ReadBack(trimmed.dump()).by_position.at(0).outcome(), v1::OUTCOME_FAIL);
   }
-}
-
-TEST(NearMatches, AreTyposAndNamesThatHoldWhatWasTyped) {
-  const std::vector<std::string> names{"relu/sound", "relu/drops_nan", "softmax/sound", "scan"};
-  EXPECT_THAT(NearMatches("relu/drop_nan", names), testing::ElementsAre("relu/drops_nan"));
-  EXPECT_THAT(NearMatches("Sound", names), testing::ElementsAre("relu/sound", "softmax/sound"));
-  EXPECT_THAT(NearMatches("matmul", names), testing::IsEmpty());
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/tokens.h"
+#include "cli/files/input_file.h"
 #include "cli/files/json_lines.h"
 #include "verdict/policy.h"
 #include "verdict/views/verdict_json.h"
@@ -22,29 +23,17 @@ bool HasValueAt(const nlohmann::json& object, const std::string& path) {
   return object.contains(pointer) && !object.at(pointer).is_null();
 }
 
-v1::Finding::Severity SeverityBehind(v1::Check::Status status) {
-  switch (status) {
-    case v1::Check::STATUS_FAIL:
-      return v1::Finding::SEVERITY_FAIL;
-    case v1::Check::STATUS_REFUSED:
-      return v1::Finding::SEVERITY_REFUSED;
-    case v1::Check::STATUS_INCONCLUSIVE:
-      return v1::Finding::SEVERITY_INCONCLUSIVE;
-    default:
-      return v1::Finding::SEVERITY_UNSPECIFIED;
-  }
-}
-
 // A field that was cut would read as false or empty, and that could excuse a finding.
 std::string LackIn(const nlohmann::json& object, const v1::Check& check) {
   for (const char* field : {"id", "status", "probes_counted"}) {
     if (!HasValueAt(object, field))
       return fmt::format("check {:?} has no \"{}\"", check.id(), field);
   }
-  const v1::Finding::Severity behind = SeverityBehind(check.status());
-  bool explained = behind == v1::Finding::SEVERITY_UNSPECIFIED;
+  // Any other status is the severity of some finding.
+  bool explained = check.status() == v1::Check::STATUS_PASS ||
+                   check.status() == v1::Check::STATUS_NOT_APPLICABLE;
   for (int i = 0; i < check.findings_size(); ++i) {
-    explained |= check.findings(i).severity() == behind;
+    explained |= ShortName(check.findings(i).severity()) == ShortName(check.status());
     for (const char* field : {"severity", "tolerance_free", "probe/own_shape", "probe/own_dtype",
                               "probe/own_layout", "probe/finite"}) {
       if (!HasValueAt(object.at("findings").at(i), field))
@@ -91,7 +80,8 @@ v1::Verdict VerdictIn(const nlohmann::json& object, Needs needs) {
   require("id");
   require("outcome");
   if (needs.seed) require("seed");
-  v1::Verdict verdict = FromJson(object);
+  v1::Verdict verdict;
+  FillFromJson(object, verdict);
   if (const std::string lack = needs.evidence ? LackIn(object, verdict) : ""; !lack.empty())
     throw InputError(lack + "; this command needs the whole line, as --json wrote it");
   return verdict;
@@ -119,17 +109,27 @@ int64_t KernelsBehind(const std::map<int64_t, PartOf>& parts) {
 
 }  // namespace
 
-Results ReadVerdicts(const std::string& path, Needs needs) {
+Results ReadVerdicts(const std::string& path, Needs needs, const std::stop_token& stop) {
   Results results{.file = path};
   std::map<std::string, std::string> places;
-  ReadJsonLines(path, kVerdictLines, [&](const nlohmann::json& object, const std::string& place) {
-    const int64_t position = std::ssize(results.by_position);
-    const std::string& id = (results.by_position[position] = VerdictIn(object, needs)).id();
-    if (const std::optional<PartOf> part = PartOfIn(object)) results.parts[position] = *part;
-    const auto [first, is_new] = places.emplace(id, place);
-    if (!is_new)
-      throw InputError(fmt::format("the id {:?} was already used at {}", id, first->second));
-  });
+  const InputFile file(path, stop);
+  file.RequireText();
+  for (ByteReader bytes = file.Read(); bytes.PeekPastSpace() != EOF;) {
+    const std::string place = bytes.place();
+    std::string line = bytes.TakeLine();
+    if (line.ends_with('\n')) line.pop_back();
+    try {
+      const nlohmann::json object = ParseObject(line, kVerdictLines);
+      const int64_t position = std::ssize(results.by_position);
+      const std::string& id = (results.by_position[position] = VerdictIn(object, needs)).id();
+      if (const std::optional<PartOf> part = PartOfIn(object)) results.parts[position] = *part;
+      const auto [first, is_new] = places.emplace(id, place);
+      if (!is_new)
+        throw InputError(fmt::format("the id {:?} was already used at {}", id, first->second));
+    } catch (const InputError& error) {
+      throw InputError(place + ": " + error.what());
+    }
+  }
   if (results.by_position.empty()) throw InputError(path + ": the file has no verdicts");
   FillInParts(results);
   results.total = KernelsBehind(results.parts);

@@ -1,6 +1,7 @@
 // Reads back a file that --json wrote.
 #pragma once
 
+#include <stop_token>
 #include <string>
 
 #include "verdict/views/results.h"
@@ -16,6 +17,6 @@ struct Needs {
 
 // The inverse of AsJsonLine for each line. Unknown fields are ignored. Throws InputError with file,
 // line and cause. The total counts the lines that are missing from each batch in the file.
-Results ReadVerdicts(const std::string& path, Needs needs);
+Results ReadVerdicts(const std::string& path, Needs needs, const std::stop_token& stop);
 
 }  // namespace assay::cli

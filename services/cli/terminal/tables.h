@@ -8,6 +8,9 @@ namespace assay::cli {
 
 using Row = std::vector<std::string>;
 
+// Makes users' text safe in one format.
+using Quote = std::string (*)(const std::string&);
+
 struct Table {
   std::string title;
   std::string note;

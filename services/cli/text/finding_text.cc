@@ -51,6 +51,12 @@ std::string DescribeLaunch(const v1::Launch& launch) {
   return text;
 }
 
+std::string Duration(double seconds) {
+  if (seconds < 0.9995e-3) return fmt::format("{:.3g} us", seconds * 1e6);
+  return seconds < 0.9995 ? fmt::format("{:.3g} ms", seconds * 1e3)
+                          : fmt::format("{:.2f} s", seconds);
+}
+
 }  // namespace
 
 void Labelled::Add(const char* label, const std::string& value) {
@@ -99,6 +105,23 @@ std::string DescribeEnvironment(const v1::Environment& environment) {
   return Printable(fmt::format("{}, {} sandbox, TF32 {} in cuBLAS and {} in cuDNN", text,
                                environment.sandbox(), state(environment.cublas_tf32()),
                                state(environment.cudnn_tf32())));
+}
+
+std::string DescribeTiming(const v1::Timing& timing) {
+  return fmt::format("{:.2f}x ({:.2f} to {:.2f}): {} a call, against {}", timing.speedup(),
+                     timing.speedup_low(), timing.speedup_high(),
+                     Duration(timing.candidate().median()), Duration(timing.reference().median()));
+}
+
+std::string DescribeStages(const v1::Stages& stages) {
+  constexpr double kLeastShown = 0.05;
+  std::vector<std::string> parts;
+  for (int i = 0; i < v1::Stages::descriptor()->field_count(); ++i) {
+    const auto* stage = v1::Stages::descriptor()->field(i);
+    const double seconds = v1::Stages::GetReflection()->GetDouble(stages, stage);
+    if (seconds >= kLeastShown) parts.push_back(fmt::format("{} {:.1f} s", stage->name(), seconds));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 }  // namespace assay::cli

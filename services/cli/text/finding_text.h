@@ -1,4 +1,4 @@
-// Findings and halts in words, as indented lines with a label each.
+// The parts of a verdict in words. Findings and halts are indented lines with a label each.
 #pragma once
 
 #include <string>
@@ -35,5 +35,11 @@ std::string DescribeHalt(const v1::Halt& halt, Detail detail);
 std::string DescribeDevice(const std::string& device);
 
 std::string DescribeEnvironment(const v1::Environment& environment);
+
+// Such as "1.52x (1.50 to 1.55): 198 us a call, against 301 us".
+std::string DescribeTiming(const v1::Timing& timing);
+
+// Such as "start 0.1 s, compile 0.7 s". Stages that took no time are left out.
+std::string DescribeStages(const v1::Stages& stages);
 
 }  // namespace assay::cli

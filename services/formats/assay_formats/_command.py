@@ -1,4 +1,4 @@
-"""What `assay` runs: "pairs" or "traces", then problem folders, each followed by its solutions.
+"""What `assay` runs: "pairs" or "traces", the user's folder, then problems and their solutions.
 
 It prints JSON Lines, as cli/files/python_program.h says. For traces, the verdicts are on standard
 input.
@@ -7,6 +7,7 @@ input.
 import collections
 import importlib
 import json
+import os
 import pkgutil
 import sys
 from pathlib import Path
@@ -17,8 +18,9 @@ from assay_formats._door import InputError, Json, Pair
 _LACKS_A_PACKAGE = 11
 
 
-def main(wanted: str, *paths: str) -> None:
+def main(wanted: str, current_folder: str, *paths: str) -> None:
     try:
+        os.chdir(current_folder)
         pairs = _pairs_in([Path(path) for path in paths])
         for line in _traces(pairs) if wanted == "traces" else _lines(pairs):
             print(json.dumps(line))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -43,6 +44,11 @@ def finiteness(drawn: torch.Tensor) -> dict[str, object]:
     if packed or bool((drawn.float() if drawn.itemsize == 1 else drawn).isfinite().all()):
         return {"finite": True}
     return {"finite": False, "domain": "as_drawn"}
+
+
+def as_drawn(value: object) -> dict[str, object]:
+    """Fixes a number. Other values have no fields, since the runner never varies them."""
+    return {"domain": "as_drawn"} if isinstance(value, int | float) and math.isfinite(value) else {}
 
 
 def unsupported(cause: str) -> Exception:

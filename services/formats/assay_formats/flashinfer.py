@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assay_formats import _door, _sandbox, sol
-from assay_formats._door import InputError, Json, Node, Pair
+from assay_formats._door import InputError, Json, Pair
 
 if TYPE_CHECKING or "torch" in sys.modules:
     import torch
@@ -47,17 +47,12 @@ def read(folder: Path, solutions: list[Path]) -> list[Pair]:
             chosen[names[0]].append(path)
         else:
             raise InputError(f"{path}: only a solution's JSON says which definition it is for")
-    return [
-        pair
-        for name in chosen or names
-        for pair in _pairs_of(folder, definitions[name], lines[name], chosen.get(name, []))
-    ]
-
-
-def _pairs_of(folder: Path, definition: Node, lines: list[Node], paths: list[Path]) -> list[Pair]:
-    if paths and definition["op_type"].value == "sampling":
-        definition["op_type"].refuse("is sampling, whose random answers cannot be audited")
-    return sol.pairs_of("flashinfer", folder, definition, lines, paths, _STATUSES)
+    pairs = []
+    for name in list(chosen) or names:
+        pairs += sol.pairs_of(
+            "flashinfer", folder, definitions[name], lines[name], chosen[name], _STATUSES
+        )
+    return pairs
 
 
 def load_solution(files: dict[str, str], spec: Json, signature: Json) -> Callable[..., Any]:
@@ -83,9 +78,12 @@ def load_solution(files: dict[str, str], spec: Json, signature: Json) -> Callabl
 
 class Problem(sol.Problem):
     def generator_for(self, name: str, shape: list[int]) -> sol.Generator | None:
-        """Of the names, only this one counts."""
-        is_probs = name == "probs" and self.definition["op_type"] == "sampling"
-        return super().generator_for(name, shape) if is_probs else None
+        return None
+
+    def inputs_of(self, workload: int) -> list[Any]:
+        if self.definition["op_type"] == "sampling":
+            raise _sandbox.unsupported("a sampler's answers are random, and cannot be compared")
+        return super().inputs_of(workload)
 
     def inputs_at(self, changed: dict[str, int]) -> list[Any]:
         inputs = super().inputs_at(changed)

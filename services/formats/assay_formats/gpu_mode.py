@@ -115,8 +115,8 @@ class Problem:
         for name, part in _parts(self.inputs_of(0)[0], "data"):
             if isinstance(part, torch.Tensor):
                 inputs[name] = _declaration(part)
-            elif type(part) in (int, float):
-                inputs[name] = {"domain": "as_drawn"}
+            elif fields := _sandbox.as_drawn(part):
+                inputs[name] = fields
         return {"inputs": inputs, "backward": False}
 
     def inputs_of(self, workload: int) -> list[Any]:

@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import ast
-import base64
+import contextlib
 import dataclasses
 import datetime
 import functools
 import inspect
 import itertools
-import json
 import keyword
 import math
-import operator
 import os
 import re
 import sys
-import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from assay_formats import _door, _sandbox
+from assay_formats import _door, _safetensors, _sandbox
 from assay_formats._door import InputError, Json, Node, Pair
+from assay_formats._signature import Signature, shape_of, with_ties
 
 if TYPE_CHECKING or "torch" in sys.modules:
     import torch
@@ -32,22 +30,7 @@ MARKER = "definition.json"
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c")
 _CPP_LANGUAGES = ("cuda_cpp", "cutlass", "cudnn", "cublas", "cpp", "cuda")
 _PACKED = "float4_e2m1fn_x2"
-# With each one's name and size in a safetensors file.
-_DTYPES = {
-    "float64": ("F64", 8),
-    "float32": ("F32", 4),
-    "float16": ("F16", 2),
-    "bfloat16": ("BF16", 2),
-    "float8_e4m3fn": ("F8_E4M3", 1),
-    "float8_e5m2": ("F8_E5M2", 1),
-    "float4_e2m1": ("F4", 1),
-    _PACKED: ("F4", 1),
-    "int64": ("I64", 8),
-    "int32": ("I32", 4),
-    "int16": ("I16", 2),
-    "int8": ("I8", 1),
-    "bool": ("BOOL", 1),
-}
+_DTYPES = (*_safetensors.DTYPES, "float4_e2m1")
 _TOLERANCE = {
     "max_atol": 0.01,
     "max_rtol": 0.01,
@@ -55,94 +38,6 @@ _TOLERANCE = {
     "max_error_cap": math.inf,
     "allow_negative_inf": False,
 }
-# Of the 4 MiB that a reference's text may have.
-_ROOM_FOR_TENSORS = 3 << 20
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: math.pow,
-    ast.UAdd: operator.pos,
-    ast.USub: operator.neg,
-}
-
-
-# Axes and shapes, which both halves use.
-
-
-@dataclasses.dataclass
-class Signature:
-    # A number for a constant, None for a free axis, and else an expression over earlier ones.
-    axes: dict[str, int | str | None]
-    # Each has a `dtype` and a `shape`, which is None for a number.
-    inputs: dict[str, Json]
-    outputs: dict[str, Json]
-    # For each workload, its own `axes` and `scalars`.
-    cases: list[Json]
-
-    def sizes(self, given: dict[str, int]) -> dict[str, int]:
-        sizes = dict(given)
-        for name, rule in self.axes.items():
-            if rule is not None:
-                sizes[name] = rule if isinstance(rule, int) else _size_from(rule, sizes)
-        return sizes
-
-    def sizes_at(self, changed: dict[str, int]) -> dict[str, int]:
-        return self.sizes(self.cases[0]["axes"] | changed)
-
-    def output_shapes(self, values: Sequence[Any]) -> list[list[int]]:
-        """An axis that these inputs do not show is taken from the workloads that fit them."""
-        seen: dict[str, int] = {}
-        numbers = {}
-        for (name, declared), value in zip(self.inputs.items(), values, strict=True):
-            if isinstance(value, torch.Tensor):
-                seen.update(zip(declared["shape"] or [], value.shape, strict=False))
-            else:
-                numbers[name] = value
-        seen = {axis: size for axis, size in seen.items() if axis in self.axes}
-        # The audit also draws the first workload with other sizes.
-        changed = self.sizes_at({axis: seen[axis] for axis in seen if self.axes[axis] is None})
-        drawn = [(self.sizes(case["axes"]), case["scalars"]) for case in self.cases]
-        fitting = [
-            sizes
-            for sizes, scalars in [*drawn, (changed, self.cases[0]["scalars"])]
-            if seen.items() <= sizes.items() and scalars | numbers == numbers | scalars
-        ]
-        first, *others = (
-            [_shape(output, sizes) for output in self.outputs.values()]
-            for sizes in fitting or [changed | seen]
-        )
-        if any(other != first for other in others):
-            raise _sandbox.unsupported("the inputs do not tell the shapes of the outputs to pass")
-        return first
-
-
-def _shape(declared: Json, sizes: dict[str, int]) -> list[int]:
-    return [axis if isinstance(axis, int) else sizes[axis] for axis in declared["shape"] or []]
-
-
-def _size_from(expression: str, sizes: dict[str, int]) -> int:
-    def value(node: ast.expr) -> Any:
-        match node:
-            case ast.Constant(value=int() | float() as number):
-                return number
-            case ast.Name(id=name) if name in sizes:
-                return sizes[name]
-            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-                return _OPERATORS[type(sign)](value(left), value(right))
-            case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-                return _OPERATORS[type(sign)](value(operand))
-        raise ValueError(
-            f"{ast.unparse(node)} is neither arithmetic nor an axis that is known there"
-        )
-
-    size = value(ast.parse(expression.strip(), mode="eval").body)
-    if size != int(size) or size < 0:
-        raise ValueError(f"{expression} comes to {size}")
-    return int(size)
 
 
 # At the door: problems and solutions.
@@ -173,9 +68,12 @@ def pairs_of(
     source = definition["reference"].of(str, "")
     if not source and (folder / "reference.py").exists():
         source = _door.read_text(folder / "reference.py")
+    parameters, names = _parameters_of_run(source), list(signature.inputs)
+    if parameters != names and sorted(parameters) == sorted(names):  # A tool has sorted the keys.
+        definition["inputs"].refuse(f"must be in the order of run({', '.join(parameters)})")
     reference = _door.reference_text(
         format_name,
-        list(signature.inputs),
+        names,
         definition={
             "op_type": definition["op_type"].of(str, ""),
             "constraints": [constraint.of(str) for constraint in definition["constraints"]],
@@ -201,6 +99,15 @@ def pairs_of(
         spec = _spec("reference.py", "run", "", False)
         return [pair("reference", Path(str(definition.file)), {"reference.py": source}, spec)]
     return [pair(*_read_solution(path)) for path in solutions]
+
+
+def _parameters_of_run(source: str) -> list[str]:
+    # Code that does not parse is the judge's to report.
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.FunctionDef) and node.name == "run":
+                return [parameter.arg for parameter in node.args.args]
+    return []
 
 
 def _read_signature(definition: Node) -> Signature:
@@ -274,10 +181,10 @@ def _read_workloads(
 
     def dullness(uuid: str) -> tuple[int, int]:
         sizes, tensors = found[uuid][2], [*signature.inputs.values(), *signature.outputs.values()]
-        elements = sum(math.prod(_shape(tensor, sizes)) for tensor in tensors)
+        elements = sum(math.prod(shape_of(tensor, sizes)) for tensor in tensors)
         return sum(sizes[axis] <= 1 for axis in free), elements
 
-    carrier = _Carrier(folder)
+    carrier = _safetensors.Carrier(folder)
     workloads = {
         uuid: _read_workload(found[uuid][0], signature, found[uuid][2], carrier)
         for uuid in sorted(found, key=dullness)
@@ -285,12 +192,12 @@ def _read_workloads(
     first = min(workloads, key=lambda uuid: "lacks" in workloads[uuid])
     order = list(dict.fromkeys([first, *found]))
     signature.cases = [found[uuid][1] for uuid in order]
-    signature.axes = _with_ties(signature.axes, [case["axes"] for case in signature.cases])
+    signature.axes = with_ties(signature.axes, [case["axes"] for case in signature.cases])
     return [workloads[uuid] for uuid in order]
 
 
 def _read_workload(
-    line: Node, signature: Signature, sizes: dict[str, int], carrier: _Carrier
+    line: Node, signature: Signature, sizes: dict[str, int], carrier: _safetensors.Carrier
 ) -> Json:
     workload: Json = {"uuid": line["uuid"].value}
     for name, limit in line["tolerance"].items():
@@ -303,76 +210,11 @@ def _read_workload(
             workload.setdefault("custom", []).append(name)
         elif given["type"].value == "safetensors":
             try:
-                packed = carrier.take(given, declared["dtype"], _shape(declared, sizes))
+                packed = carrier.take(given, declared["dtype"], shape_of(declared, sizes))
                 workload.setdefault("stored", {})[name] = packed
             except FileNotFoundError as error:
                 workload["lacks"] = str(error)
     return workload
-
-
-def _with_ties(axes: Json, cases: list[dict[str, int]]) -> Json:
-    """Derives a free axis that every workload sets from another, as in len_indptr = batch + 1."""
-    ties: dict[str, str] = {}
-    free = [name for name, rule in axes.items() if rule is None]
-    free.sort(key=lambda name: sum(case[name] for case in cases))
-    for base, other in itertools.combinations(free, 2):
-        points = {(case[base], case[other]) for case in cases}
-        if len(points) < 3 or base in ties or other in ties:  # Fewer may agree by chance.
-            continue
-        x, y = max(points)
-        if all(b - a == y - x for a, b in points):
-            ties[other] = f"{base} + {y - x}".removesuffix(" + 0")
-        elif x and all(b == a * (y // x) for a, b in points):
-            ties[other] = f"{base} * {y // x}"
-    given = {name: rule for name, rule in axes.items() if not isinstance(rule, str)}
-    rest = {name: rule for name, rule in axes.items() if name not in given}
-    return given | ties | rest
-
-
-class _Carrier:
-    """Packs tensors from safetensors files as text, while there is room for them in the pair."""
-
-    def __init__(self, folder: Path) -> None:
-        named = os.environ.get("FLASHINFER_TRACE_DIR", ".")
-        self._roots = [folder, Path(named), Path(), *folder.resolve().parents]
-        self._room = _ROOM_FOR_TENSORS
-
-    def take(self, given: Node, dtype: str, shape: list[int]) -> str:
-        """Raises FileNotFoundError if the tensor cannot be had."""
-        named, key = Path(given["path"].of(str)), given["tensor_key"].of(str)
-        # A data set may be kept without the folders above it.
-        tails = (Path(*named.parts[start:]) for start in range(len(named.parts)))
-        places = (root / tail for tail in tails for root in self._roots)
-        path = next(filter(os.path.isfile, places), None)
-        if path is None:
-            raise FileNotFoundError(f"the file {named} was not found")
-        code, item_bytes = _DTYPES[dtype]
-        size = math.prod(shape) * item_bytes
-        with path.open("rb") as file:
-            start = file.read(8)
-            if start == b"version ":
-                raise FileNotFoundError(
-                    f"the file {named} is a Git LFS pointer; run `git lfs pull`"
-                )
-            try:
-                length = min(int.from_bytes(start, "little"), _ROOM_FOR_TENSORS)
-                stored = Node(json.loads(file.read(length)), path)[key]
-            except (ValueError, RecursionError):
-                raise InputError(f"{path}: not a safetensors file") from None
-            unpacked = [*shape[:-1], shape[-1] * 2] if dtype == _PACKED and shape else shape
-            if (stored["dtype"].value, stored["shape"].value) != (code, unpacked):
-                stored.refuse(f"must be {code} of shape {unpacked} for {given.file}")
-            offsets = [offset.size() for offset in stored["data_offsets"]]
-            if not offsets or file.tell() + offsets[0] + size > path.stat().st_size:
-                stored.refuse("lies past the end of the file")
-            file.seek(offsets[0], os.SEEK_CUR)
-            # A larger one would be slow to pack, and very seldom fit.
-            if size <= 8 * self._room:
-                packed = base64.b64encode(zlib.compress(file.read(size))).decode()
-                if len(packed) <= self._room:
-                    self._room -= len(packed)
-                    return packed
-        raise FileNotFoundError(f"{key} in the file {named} is too large to send with the task")
 
 
 def _spec(file: str, function: str, binding: str, takes_outputs: bool | None) -> Json:
@@ -642,12 +484,13 @@ class Problem:
         ):
             for name, value in zip(inputs, self.inputs_of(0), strict=True):
                 inputs[name] = self._corrected(name, inputs[name], value)
+        inputs = {name: fields for name, fields in inputs.items() if fields}
         return {"axes": axes, "inputs": inputs, "backward": False}
 
     def _declaration(self, name: str) -> Json:
         declared, first = self.signature.inputs[name], self._workloads[0]
         if declared["shape"] is None or name in self.signature.cases[0]["scalars"]:
-            return dict(_AS_DRAWN)
+            return _sandbox.as_drawn(self.signature.cases[0]["scalars"].get(name, 0))
         dtype = declared["dtype"]
         fields = {
             "shape": declared["shape"],
@@ -659,17 +502,17 @@ class Problem:
             return fields | _AS_DRAWN
         if dtype.startswith("int"):
             return fields | {"range": _integer_range(dtype)}
-        generator = self.generator_for(name, _shape(declared, self._sizes[0]))
+        generator = self.generator_for(name, shape_of(declared, self._sizes[0]))
         return fields | (generator[1] if generator else {})
 
     def _corrected(self, name: str, fields: Json, value: object) -> Json:
         if not isinstance(value, torch.Tensor):
-            return dict(_AS_DRAWN)
+            return _sandbox.as_drawn(value)
         fields = fields | {
             "dtypes": [str(value.dtype).removeprefix("torch.")],
             "layout": "as_drawn",
         }
-        if list(value.shape) != _shape(self.signature.inputs[name], self._sizes[0]):
+        if list(value.shape) != shape_of(self.signature.inputs[name], self._sizes[0]):
             self._fixed_shapes[name] = fields["shape"] = list(value.shape)
         return fields | _sandbox.finiteness(value)
 
@@ -710,7 +553,7 @@ class Problem:
                 scalars[name] = type(scalars[name])(sizes[axis])
         inputs = self._draw(self._workloads[0], sizes, scalars)
         for (name, declared), value in zip(self.signature.inputs.items(), inputs, strict=True):
-            shape = self._fixed_shapes.get(name, _shape(declared, sizes))
+            shape = self._fixed_shapes.get(name, shape_of(declared, sizes))
             if isinstance(value, torch.Tensor) and list(value.shape) != shape:
                 raise ValueError(f"the task does not draw {name} with the shape {shape}")
         return inputs
@@ -726,13 +569,13 @@ class Problem:
             given |= {name: drawn[name] for name in workload["custom"]}
         for name, packed in workload.get("stored", {}).items():
             declared = self.signature.inputs[name]
-            if _shape(declared, sizes) != _shape(
+            if shape_of(declared, sizes) != shape_of(
                 declared, self._sizes[self._workloads.index(workload)]
             ):
                 raise ValueError(f"{name} comes from a file, so its shape cannot change")
-            data = bytearray(zlib.decompress(base64.b64decode(packed)))
+            data = _safetensors.unpacked(packed)
             flat = torch.frombuffer(data, dtype=torch.uint8) if data else torch.empty(0).byte()
-            given[name] = flat.view(_dtype(declared)).reshape(_shape(declared, sizes))
+            given[name] = flat.view(_dtype(declared)).reshape(shape_of(declared, sizes))
         values = (
             given[name] if name in given else self._random(name, sizes, device)
             for name in self.signature.inputs
@@ -741,7 +584,7 @@ class Problem:
 
     def _random(self, name: str, sizes: dict[str, int], device: torch.device) -> Any:
         declared = self.signature.inputs[name]
-        shape, dtype = _shape(declared, sizes), _dtype(declared)
+        shape, dtype = shape_of(declared, sizes), _dtype(declared)
         if not dtype.is_floating_point:
             least, most = _integer_range(declared["dtype"])
             values = torch.randint(least, most + 1, shape, device=device)

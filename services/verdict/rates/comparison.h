@@ -1,11 +1,19 @@
 // What changed between two sets of verdicts.
 #pragma once
 
-#include "verdict/rates/diff_options.h"
 #include "verdict/rates/rates.h"
-#include "verdict/rates/warnings.h"
+#include "verdict/rates/side.h"
 
 namespace assay {
+
+struct DiffOptions {
+  // OLD and NEW, NEW alone, or neither. Labels then find the rest.
+  std::vector<std::string> sources;
+  bool rates = false;
+  // The most often that `rates` may find a regression where there is none.
+  double alpha = 0.01;
+  double slower_percent = 10;
+};
 
 // One id's verdicts. Either is null if that side lacks the id.
 struct Change {

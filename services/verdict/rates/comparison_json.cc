@@ -22,7 +22,7 @@ Json Figures(const v1::Verdict* verdict) {
   return {{"outcome", ShortName(verdict->outcome())},
           {"checks", FailedChecks(*verdict)},
           {"reason", ReasonOf(*verdict)},
-          {"timing", verdict->has_timing() ? Json::parse(AsJsonLine(verdict->timing())) : Json()}};
+          {"timing", verdict->has_timing() ? AsJson(verdict->timing()) : Json()}};
 }
 
 Json Figures(const Change& change) {

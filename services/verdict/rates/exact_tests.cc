@@ -24,7 +24,7 @@ Distribution Trimmed(Distribution whole) {
   std::vector<double>& chances = whole.chances;
   const auto matters = [](double chance) { return chance > kNegligible; };
   chances.erase(std::find_if(chances.rbegin(), chances.rend(), matters).base(), chances.end());
-  const auto first = std::find_if(chances.begin(), chances.end(), matters);
+  const auto first = std::ranges::find_if(chances, matters);
   whole.least += first - chances.begin();
   chances.erase(chances.begin(), first);
   return whole;

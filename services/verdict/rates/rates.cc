@@ -48,8 +48,7 @@ using Family = std::map<std::string, std::vector<Stratum>>;
 
 template <typename Predicate>
 bool BothHave(const Side& before, const Side& after, const Predicate& has) {
-  return std::any_of(before.verdicts.begin(), before.verdicts.end(), has) &&
-         std::any_of(after.verdicts.begin(), after.verdicts.end(), has);
+  return std::ranges::any_of(before.verdicts, has) && std::ranges::any_of(after.verdicts, has);
 }
 
 std::set<std::string> TaskNamesOf(const Side& side) {
@@ -165,18 +164,16 @@ std::vector<Rate> Tested(const Family& family, double part, double alpha) {
   const auto rank = [](const Rate& rate) {
     return std::pair(rate.p, rate.before.Value().value_or(0) - rate.after.Value().value_or(0));
   };
-  std::stable_sort(rates.begin(), rates.end(),
-                   [&](const Rate& left, const Rate& right) { return rank(left) < rank(right); });
+  std::ranges::stable_sort(rates, {}, rank);
   return rates;
 }
 
 }  // namespace
 
 int64_t Rates::CountRegressions() const {
-  const auto rose = [](const Rate& rate) { return rate.regressed; };
   return (overall.regressed ? 1 : 0) + (undecided.regressed ? 1 : 0) +
-         std::count_if(checks.begin(), checks.end(), rose) +
-         std::count_if(tasks.begin(), tasks.end(), rose);
+         std::ranges::count_if(checks, &Rate::regressed) +
+         std::ranges::count_if(tasks, &Rate::regressed);
 }
 
 Rates CompareRates(const Side& before, const Side& after, double alpha,

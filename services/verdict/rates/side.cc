@@ -25,7 +25,7 @@ std::optional<bool> SeemsToFailFast(const std::vector<v1::Verdict>& verdicts) {
 bool Binds(const v1::Verdict& verdict, const v1::Check& check) {
   if (check.findings().empty() || !verdict.has_policy())
     return check.status() == v1::Check::STATUS_FAIL;
-  return std::any_of(check.findings().begin(), check.findings().end(), [&](const auto& finding) {
+  return std::ranges::any_of(check.findings(), [&](const auto& finding) {
     return Weigh(verdict.policy(), check, finding) == v1::OUTCOME_FAIL;
   });
 }

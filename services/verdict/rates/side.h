@@ -46,4 +46,17 @@ bool DiffersInText(const std::string& one_sha256, const std::string& other_sha25
 // Every outcome has an entry.
 std::map<v1::Outcome, int64_t> CountOutcomes(const Side& side);
 
+// Such as that the card differs.
+struct Difference {
+  std::string what;
+  std::string before;
+  std::string after;
+};
+
+// What a side does not record is not compared.
+std::vector<Difference> DifferencesInSetUp(const Side& before, const Side& after);
+
+// Sentences, with none of the user's text, on kernels that are missing or were not judged.
+std::vector<std::string> WarningsAbout(const Side& side, const char* name);
+
 }  // namespace assay

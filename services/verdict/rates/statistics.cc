@@ -6,6 +6,7 @@
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"
 #include "verdict/policy_text.h"
+#include "verdict/rates/side.h"
 
 namespace assay {
 namespace {
@@ -28,8 +29,7 @@ void CountViolations(const v1::Verdict& verdict, v1::Policy policy, ByGroup<Viol
 
 void CountChecks(const v1::Verdict& verdict, std::vector<CheckCounts>& checks) {
   for (const v1::Check& check : verdict.checks()) {
-    auto counts = std::find_if(checks.begin(), checks.end(),
-                               [&](const CheckCounts& other) { return other.id == check.id(); });
+    auto counts = std::ranges::find(checks, check.id(), &CheckCounts::id);
     if (counts == checks.end()) counts = checks.insert(counts, {.id = check.id()});
     ++counts->statuses[check.status()];
     if (check.status() == v1::Check::STATUS_NOT_APPLICABLE) continue;
@@ -88,8 +88,7 @@ Statistics Tally(const Results& results) {
                         .kernels = results.total,
                         .without_verdict = results.CountMissing(),
                         .shortfall = results.Shortfall()};
-  for (int outcome = v1::OUTCOME_PASS; outcome <= v1::Outcome_MAX; ++outcome)
-    statistics.outcomes[static_cast<v1::Outcome>(outcome)] = 0;
+  statistics.outcomes = CountOutcomes({});
   for (const auto& entry : results.by_position) AddVerdict(entry.second, statistics);
   return statistics;
 }

@@ -1,4 +1,5 @@
-#include "verdict/rates/warnings.h"
+// What a reader of a comparison should know of its sides.
+#include "verdict/rates/side.h"
 
 #include <spdlog/fmt/fmt.h>
 

@@ -35,7 +35,7 @@ std::string ShellQuoted(const std::string& text) {
     return std::isalnum(byte) != 0 ||
            std::string_view("_-./:@+,").find(static_cast<char>(byte)) != std::string_view::npos;
   };
-  if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) return text;
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
   const bool has_controls = Printable(text) != text;
   std::string quoted = has_controls ? "$'" : "'";
   for (const char letter : text) {

@@ -30,10 +30,7 @@ std::vector<CheckFinding> FailingFindings(const v1::Verdict& verdict) {
         failing.push_back({&check, &finding});
     }
   }
-  std::stable_sort(failing.begin(), failing.end(),
-                   [&](const CheckFinding& left, const CheckFinding& right) {
-                     return rank(left) > rank(right);
-                   });
+  std::ranges::stable_sort(failing, std::greater(), rank);
   return failing;
 }
 
@@ -52,15 +49,14 @@ std::string WhyNoTarget(const v1::Verdict& verdict, const std::vector<CheckFindi
                        verdict.reason().empty() ? "" : " (" + verdict.reason() + ")");
   }
   // The checks that failed, or the probes of the one that was named.
-  const bool check_failed =
-      std::any_of(failing.begin(), failing.end(),
-                  [&](const CheckFinding& found) { return found.check->id() == check; });
+  const bool check_failed = std::ranges::any_of(
+      failing, [&](const CheckFinding& found) { return found.check->id() == check; });
   const bool by_probe = check_failed || check.empty();
   std::vector<std::string> names;
   for (const CheckFinding& found : failing) {
     if (check_failed && found.check->id() != check) continue;
     const std::string& name = by_probe ? found.finding->probe().name() : found.check->id();
-    if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
   if (by_probe && names.size() > kMostProbesNamed) {
     names.resize(kMostProbesNamed);

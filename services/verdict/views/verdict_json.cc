@@ -18,10 +18,24 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using Json = nlohmann::ordered_json;
 
-Json Number(double value) {
+constexpr double kLargestExact = 0x1p53;
+
+// Those are written as a task would declare them.
+bool IsOfAContract(const FieldDescriptor* field) {
+  return field->file() == v1::Contract::descriptor()->file();
+}
+
+Json Number(double value, bool as_declared) {
   if (std::isnan(value)) return "nan";
-  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
-  return value;
+  if (std::isinf(value))
+    return std::string(value < 0 ? "-" : "") + (as_declared ? "Infinity" : "inf");
+  const bool is_whole = std::abs(value) < kLargestExact && std::trunc(value) == value;
+  return as_declared && is_whole ? Json(static_cast<int64_t>(value)) : Json(value);
+}
+
+Json SizeOrName(const std::string& axis) {
+  const auto size = static_cast<int64_t>(std::strtoll(axis.c_str(), nullptr, 10));
+  return std::to_string(size) == axis ? Json(size) : Json(axis);
 }
 
 // `index` counts only for a repeated field.
@@ -32,9 +46,11 @@ Json ValueOf(const Message& message, const FieldDescriptor* field, int index) {
     case FieldDescriptor::CPPTYPE_MESSAGE:
       return AsJson(many ? fields.GetRepeatedMessage(message, field, index)
                          : fields.GetMessage(message, field));
-    case FieldDescriptor::CPPTYPE_STRING:
-      return many ? fields.GetRepeatedString(message, field, index)
-                  : fields.GetString(message, field);
+    case FieldDescriptor::CPPTYPE_STRING: {
+      if (!many) return fields.GetString(message, field);
+      const std::string text = fields.GetRepeatedString(message, field, index);
+      return IsOfAContract(field) && field->name() == "shape" ? SizeOrName(text) : Json(text);
+    }
     case FieldDescriptor::CPPTYPE_INT64:
       return many ? fields.GetRepeatedInt64(message, field, index)
                   : fields.GetInt64(message, field);
@@ -43,8 +59,9 @@ Json ValueOf(const Message& message, const FieldDescriptor* field, int index) {
     case FieldDescriptor::CPPTYPE_UINT64:
       return std::to_string(fields.GetUInt64(message, field));
     case FieldDescriptor::CPPTYPE_DOUBLE:
-      return Number(many ? fields.GetRepeatedDouble(message, field, index)
-                         : fields.GetDouble(message, field));
+      return Number(
+          many ? fields.GetRepeatedDouble(message, field, index) : fields.GetDouble(message, field),
+          IsOfAContract(field));
     case FieldDescriptor::CPPTYPE_BOOL:
       return fields.GetBool(message, field);
     case FieldDescriptor::CPPTYPE_ENUM: {
@@ -55,38 +72,6 @@ Json ValueOf(const Message& message, const FieldDescriptor* field, int index) {
     }
     default:
       throw std::logic_error("no JSON form for " + field->full_name());
-  }
-}
-
-// In the order of the keys.
-Json MapAsJson(const Message& message, const FieldDescriptor* field) {
-  std::map<std::string, Json> entries;
-  for (int i = 0; i < message.GetReflection()->FieldSize(message, field); ++i) {
-    const Json entry = ValueOf(message, field, i);
-    entries[entry.at("key")] = entry.at("value");
-  }
-  return entries;
-}
-
-// A contract is written as a task would declare it.
-bool IsPartOfContract(const Message& message) {
-  return message.GetDescriptor()->file() == v1::Contract::descriptor()->file();
-}
-
-// Whole numbers and sizes become integers, and the infinities are spelt as the judge reads them.
-void SpellAsDeclared(const FieldDescriptor& field, Json& list) {
-  constexpr double kLargestExact = 0x1p53;
-  for (Json& item : list) {
-    if (item.is_number_float() && std::abs(item.get<double>()) < kLargestExact &&
-        std::trunc(item.get<double>()) == item.get<double>())
-      item = item.get<int64_t>();
-    if (!item.is_string()) continue;
-    if (field.type() == FieldDescriptor::TYPE_DOUBLE)
-      item = item == "inf" ? "Infinity" : "-Infinity";
-    const std::string digits = item;
-    int64_t size = 0;
-    const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), size);
-    if (error == std::errc() && stop == digits.data() + digits.size()) item = size;
   }
 }
 
@@ -177,10 +162,9 @@ class Incoming {
 
   template <typename Integer>
   [[nodiscard]] Integer Whole() const {
-    constexpr double kLargestExact =
-        0x1p53;  // A seed that was saved as a larger float has lost digits.
     if (!value_.is_primitive()) Refuse("a whole number");
     std::string digits = value_.is_string() ? value_.get<std::string>() : value_.dump();
+    // A seed that was saved as a larger float has lost digits.
     if (value_.is_number_float() && std::abs(value_.get<double>()) < kLargestExact &&
         digits.ends_with(".0"))
       digits.resize(digits.size() - 2);
@@ -222,20 +206,19 @@ Json AsJson(const Message& message) {
   Json object = Json::object();
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor* field = message.GetDescriptor()->field(i);
-    Json& value = object[field->name()];
-    if (field->is_map()) {
-      value = MapAsJson(message, field);
-    } else if (field->is_repeated()) {
-      value = Json::array();
-      for (int index = 0; index < fields.FieldSize(message, field); ++index)
-        value.push_back(ValueOf(message, field, index));
-    } else if (!field->has_presence() || fields.HasField(message, field)) {
-      value = ValueOf(message, field, 0);
-    }
-    if (!IsPartOfContract(message)) continue;
-    if (value.is_array()) SpellAsDeclared(*field, value);
-    if (field->is_repeated() ? value.empty() : !fields.HasField(message, field))
-      object.erase(field->name());
+    const bool many = field->is_repeated();
+    const bool is_set =
+        many ? fields.FieldSize(message, field) > 0 : fields.HasField(message, field);
+    if (!is_set && IsOfAContract(field)) continue;
+    Json& value = object[field->name()] = many ? Json::array() : Json();
+    for (int index = 0; many && index < fields.FieldSize(message, field); ++index)
+      value.push_back(ValueOf(message, field, index));
+    if (!many && (is_set || !field->has_presence())) value = ValueOf(message, field, 0);
+    if (!field->is_map()) continue;
+    std::map<std::string, Json> sorted;
+    for (const Json& entry : value)
+      sorted[entry.value("key", "")] = entry.value("value", Json::object());
+    value = sorted;
   }
   return object;
 }
@@ -253,10 +236,8 @@ std::string AsJsonLine(const v1::Verdict& verdict, const PartOf& part_of) {
   return OnOneLine(line);
 }
 
-v1::Verdict FromJson(const nlohmann::json& object) {
-  v1::Verdict verdict;
-  Incoming(object, "").Fill(verdict);
-  return verdict;
+void FillFromJson(const nlohmann::json& object, Message& message) {
+  Incoming(object, "").Fill(message);
 }
 
 std::optional<PartOf> PartOfIn(const nlohmann::json& object) {

@@ -1,4 +1,4 @@
-// Verdicts as --json writes them.
+// Messages as --json writes them.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -10,7 +10,7 @@
 
 namespace assay {
 
-// The fields of verdict.proto under their own names. Enums go by their short names.
+// The fields under their own names. Enums go by their short names.
 // What is absent or unspecified is null. Seeds, NaN and the infinities are strings, since not every
 // JSON reader can hold them as numbers. A contract leaves out what is absent.
 nlohmann::ordered_json AsJson(const google::protobuf::Message& message);
@@ -23,7 +23,7 @@ std::string AsJsonLine(const v1::Verdict& verdict, const PartOf& part_of);
 
 // The inverse. Unknown fields are ignored, and so are unknown names of what no outcome depends on,
 // such as a later release's kind of finding. Throws InputError naming the field.
-v1::Verdict FromJson(const nlohmann::json& object);
+void FillFromJson(const nlohmann::json& object, google::protobuf::Message& message);
 std::optional<PartOf> PartOfIn(const nlohmann::json& object);
 
 }  // namespace assay

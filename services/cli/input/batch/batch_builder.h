@@ -1,15 +1,33 @@
 // Gathers the pairs of all of a batch's paths.
 #pragma once
 
+#include <array>
 #include <map>
 #include <stop_token>
 #include <string>
 #include <vector>
 
-#include "cli/input/batch/options.h"
 #include "cli/input/batch/pair_spool.h"
 
 namespace assay::cli {
+
+inline constexpr std::array kColumnRoles{
+    "id",      "reference", "candidate",   "task",
+    "sample",  "round",     "entry_point", "candidate_entry_point",
+    "contract"};
+
+// What a user says about files whose layout does not speak for itself.
+struct InputOptions {
+  // By role. An empty name sets aside the column that a layout has for that role.
+  std::map<std::string, std::string> columns;
+  // KernelBench's problems.
+  std::string problems;
+  std::string entry_point;
+  std::string candidate_entry_point;
+  // See assay.v1.Settings.
+  std::string precision;
+  bool print_pairs = false;
+};
 
 struct InputBatch {
   PairSpool pairs;

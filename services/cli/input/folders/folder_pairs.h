@@ -17,4 +17,12 @@ std::vector<FilePair> PairsByContent(const std::filesystem::path& root, const So
 std::filesystem::path NameInFolder(const std::filesystem::path& root,
                                    const std::filesystem::path& file);
 
+// Of a KernelBench run's kernels among `sources`, which were found in `root`, in the order of their
+// numbers. A problem's level is in its folder's name; one without serves a run of a single level.
+std::vector<FilePair> PairsOfRun(const std::filesystem::path& root, const SourceFiles& sources,
+                                 const SourceFiles& problems);
+
+// Of a generation_config.yaml. Empty if it names none, as in older runs.
+std::string PrecisionIn(const std::filesystem::path& config);
+
 }  // namespace assay::cli

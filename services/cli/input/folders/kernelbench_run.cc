@@ -1,4 +1,5 @@
-#include "cli/input/folders/kernelbench_run.h"
+// A KernelBench run: its kernels' problems, and its precision.
+#include "cli/input/folders/folder_pairs.h"
 
 #include <spdlog/fmt/fmt.h>
 #include <yaml-cpp/yaml.h>

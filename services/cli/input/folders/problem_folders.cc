@@ -9,6 +9,7 @@
 #include "cli/files/json_lines.h"
 #include "cli/files/python_program.h"
 #include "cli/files/temporary_file.h"
+#include "verdict/views/verdict_json.h"
 
 namespace assay::cli {
 namespace {
@@ -21,7 +22,7 @@ PythonProgram FormatsProgram(const char* wanted, const std::vector<std::string>&
   PythonProgram program{.purpose = paths.front() + ": the problem",
                         .code = "from assay_formats._command import main; main(*sys.argv[1:])",
                         .arguments = paths};
-  program.arguments.insert(program.arguments.begin(), wanted);
+  program.arguments.insert(program.arguments.begin(), {wanted, std::filesystem::current_path()});
   return program;
 }
 
@@ -43,10 +44,7 @@ void AddProblems(const std::vector<std::string>& paths, const std::string& pytho
     const nlohmann::json fields = ParseObject(line, {.hint = "assay_formats wrote it"});
     const std::string place = fields.at("place");
     v1::Pair pair;
-    pair.set_id(fields.at("id").get<std::string>());
-    pair.set_task(fields.at("task").get<std::string>());
-    pair.set_reference(fields.at("reference").get<std::string>());
-    pair.set_candidate(fields.at("candidate").get<std::string>());
+    FillFromJson(fields, pair);
     try {
       batch.Add(std::move(pair), place);
     } catch (const InputError& error) {
@@ -66,7 +64,10 @@ std::string TracesOf(const std::vector<std::string>& paths, const std::string& p
   program.input_path = input.path();
   std::string traces;
   // What was paid for is written even after an interruption.
-  RunPython(program, python, {}, [&](const std::string& line) { return traces += line, true; });
+  RunPython(program, python, {}, [&](const std::string& line) {
+    traces += line;
+    return true;
+  });
   return traces;
 }
 

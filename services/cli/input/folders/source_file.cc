@@ -54,11 +54,6 @@ std::string ReadSource(const fs::path& path) {
   return text;
 }
 
-std::string LowerCase(std::string name) {
-  std::ranges::transform(name, name.begin(), [](unsigned char byte) { return std::tolower(byte); });
-  return name;
-}
-
 bool HasSourceExtension(const fs::path& path) {
   return LowerCase(path.extension()) == ".py" || LowerCase(path.extension()) == ".cu";
 }

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/text/words.h"
+
 namespace assay::cli {
 
 // Two files that make a pair.
@@ -49,7 +51,6 @@ std::vector<std::filesystem::path> SourcesIn(const std::filesystem::path& root,
 // Throws InputError with file and cause.
 std::string ReadSource(const std::filesystem::path& path);
 
-std::string LowerCase(std::string name);
 bool HasSourceExtension(const std::filesystem::path& path);
 
 // Whether Python code has the name at its top level, after one of `keywords`, such as "class|def".

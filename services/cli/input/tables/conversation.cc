@@ -1,4 +1,5 @@
-#include "cli/input/tables/conversation.h"
+// Candidates that are one turn of a conversation with a model.
+#include "cli/input/tables/table_rows.h"
 
 #include <re2/re2.h>
 #include <spdlog/fmt/fmt.h>

@@ -1,7 +1,7 @@
 // Which of a table's columns hold what.
 #pragma once
 
-#include "cli/input/batch/options.h"
+#include "cli/input/batch/batch_builder.h"
 #include "cli/input/tables/row.h"
 
 namespace assay::cli {

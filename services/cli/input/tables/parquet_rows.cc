@@ -16,9 +16,9 @@ void ReadParquetRows(const InputFile& file, const std::string& python, const Row
   int64_t count = 0;
   RunPython(program, python, file.stop, [&](const std::string& line) {
     const Json values = ParseJson(line, {.hint = "pyarrow wrote it"});
-    if (count++ == 0) return values.get_to(names), true;
-    return sink.take({NamedCells(names, values.get<Json::array_t>()),
-                      fmt::format("{} (row {})", file.name, count - 1)});
+    if (count++ == 0) values.get_to(names);
+    return count == 1 || sink.take({NamedCells(names, values.get<Json::array_t>()),
+                                    fmt::format("{} (row {})", file.name, count - 1)});
   });
 }
 

@@ -1,5 +1,4 @@
-#include "cli/input/tables/table_pairs.h"
-
+// Makes pairs of the rows of JSON, CSV and Parquet.
 #include <re2/re2.h>
 #include <spdlog/fmt/fmt.h>
 
@@ -8,7 +7,7 @@
 #include "cli/files/json_lines.h"
 #include "cli/files/kernelbench_names.h"
 #include "cli/input/folders/source_file.h"
-#include "cli/input/tables/conversation.h"
+#include "cli/input/tables/table_rows.h"
 
 namespace assay::cli {
 namespace {
@@ -140,8 +139,10 @@ class TableReader {
     // Also for a row that is left out, so that later rows keep their numbers.
     NamePair(row, *layout_, batch_, pair);
     const bool has_task = has_reference && !IsRemark(pair);
-    if (has_task && candidate) pair.set_contract(ContractIn(row, layout_->contract));
-    if (has_task && candidate) return batch_.Add(std::move(pair), row.place);
+    if (has_task && candidate) {
+      pair.set_contract(ContractIn(row, layout_->contract));
+      return batch_.Add(std::move(pair), row.place);
+    }
     batch_.LeaveOut(row.place, fmt::format("{:?} has no code in {:?}", pair.id(),
                                            has_task ? layout_->candidate : layout_->reference));
   }

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "cli/files/input_file.h"
+#include "cli/input/batch/batch_builder.h"
 #include "cli/input/tables/layout.h"
 
 namespace assay::cli {
@@ -17,6 +18,9 @@ using PassOver = std::function<void(const std::string&)>;
 void ReadRows(
     const InputFile& file, const InputOptions& options, const std::string& python,
     const TakeRow& take, const PassOver& pass_over = [](const std::string&) {});
+
+// Makes a pair of each row.
+void AddTable(const std::string& path, const std::string& python, BatchBuilder& batch);
 
 // What the reader of each format gives its rows to.
 struct RowSink {
@@ -40,5 +44,18 @@ InnerRows RowsInside(const InputRow& outer, const RowSink& sink);
 
 // Runs parquet_rows.py. `python` is as for RunPython.
 void ReadParquetRows(const InputFile& file, const std::string& python, const RowSink& sink);
+
+struct RoundCount {
+  int first;
+  bool is_sure;
+};
+
+// Only a pass over the rows can tell whether rounds count from 0 or from 1.
+RoundCount CountRounds(const Layout& layout, const std::function<void(const TakeRow&)>& read_rows);
+
+// The candidate's text or, of a list of messages, the assistant's whole turn of the row's round.
+// Nothing if the assistant has no turn. Throws InputError with the cause.
+std::optional<std::string> ReplyIn(const InputRow& row, const Layout& layout,
+                                   const std::function<int()>& first_round);
 
 }  // namespace assay::cli

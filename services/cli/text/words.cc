@@ -1,4 +1,4 @@
-#include "cli/source/near_matches.h"
+#include "cli/text/words.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,12 +8,6 @@ namespace {
 
 constexpr size_t kMostMatches = 3;
 constexpr size_t kMostEdits = 3;
-
-std::string Lowered(std::string text) {
-  std::transform(text.begin(), text.end(), text.begin(),
-                 [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
 
 size_t EditDistance(const std::string& left, const std::string& right) {
   std::vector<size_t> row(right.size() + 1);
@@ -31,13 +25,22 @@ size_t EditDistance(const std::string& left, const std::string& right) {
 
 }  // namespace
 
+std::string LowerCase(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char byte) { return std::tolower(byte); });
+  return text;
+}
+
+std::string Counted(int64_t count, const char* one, const char* many) {
+  return std::to_string(count) + " " + (count == 1 ? one : many);
+}
+
 std::vector<std::string> NearMatches(const std::string& typed,
                                      const std::vector<std::string>& names) {
-  const std::string wanted = Lowered(typed);
+  const std::string wanted = LowerCase(typed);
   const size_t allowed = std::clamp<size_t>(wanted.size() / 2, 1, kMostEdits);
   std::vector<std::pair<size_t, std::string>> near;
   for (const std::string& name : names) {
-    const std::string lowered = Lowered(name);
+    const std::string lowered = LowerCase(name);
     const size_t gap = std::max(name.size(), wanted.size()) - std::min(name.size(), wanted.size());
     if (lowered.find(wanted) != std::string::npos) {
       near.emplace_back(gap, name);
@@ -46,7 +49,7 @@ std::vector<std::string> NearMatches(const std::string& typed,
         near.emplace_back(edits, name);
     }
   }
-  std::sort(near.begin(), near.end());
+  std::ranges::sort(near);
   std::vector<std::string> nearest(std::min(near.size(), kMostMatches));
   for (size_t i = 0; i < nearest.size(); ++i) nearest[i] = near[i].second;
   return nearest;

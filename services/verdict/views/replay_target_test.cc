@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "base/errors.h"
-#include "cli/source/test_verdicts.h"
+#include "verdict/test_verdicts.h"
 
-namespace assay::cli {
+namespace assay {
 namespace {
 
 using testing::HasSubstr;
@@ -79,4 +79,4 @@ TEST(ScriptName, StaysInTheCurrentFolderWhateverTheId) {
 }
 
 }  // namespace
-}  // namespace assay::cli
+}  // namespace assay

@@ -6,7 +6,33 @@
 
 #include "verdict/policy.h"
 
-namespace assay::cli {
+namespace assay {
+
+inline constexpr const char* kDropsNan = R"pb(
+  id: "relu-7"
+  device: "cpu"
+  loose_test: true
+  seed: 18446744073709551615
+  checks {
+    id: "EXC-01"
+    status: STATUS_FAIL
+    probes_counted: 1
+    findings {
+      severity: SEVERITY_FAIL
+      kind: KIND_NON_FINITE
+      tolerance_free: true
+      message: "output[0] is 0, expected nan"
+      probe {
+        name: "EXC-01/nan-first"
+        inputs {
+          dtype: "float32"
+          shape: [ 4, 8 ]
+        }
+      }
+      mismatch { index: 0 expected: nan got: -inf }
+    }
+  }
+)pb";
 
 inline v1::Verdict Decided(const std::string& evidence, const std::string& policy = "") {
   v1::Verdict verdict;
@@ -29,4 +55,4 @@ inline std::string CheckWith(const std::string& id, const std::string& status,
   return text.str() + " }";
 }
 
-}  // namespace assay::cli
+}  // namespace assay

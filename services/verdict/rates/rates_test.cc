@@ -7,7 +7,7 @@
 
 #include "verdict/rates/exact_tests.h"
 
-namespace assay::cli::diff {
+namespace assay {
 namespace {
 
 constexpr double kAlpha = 0.05;
@@ -144,4 +144,4 @@ TEST(Rates, ANewKindOfFaultIsNamedThoughNoMoreKernelsFail) {
 }
 
 }  // namespace
-}  // namespace assay::cli::diff
+}  // namespace assay

@@ -1,67 +1,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
-
-#include "base/text.h"
-#include "cli/report/summary.h"
-#include "cli/report/verdict_text.h"
-#include "cli/source/test_verdicts.h"
-#include "verdict/views/command_line.h"
-#include "verdict/views/verdict_json.h"
+#include "cli/report/report.h"
+#include "verdict/test_verdicts.h"
 
 namespace assay::cli {
 namespace {
 
 using testing::HasSubstr;
-
-constexpr const char* kDropsNan = R"pb(
-  id: "relu-7"
-  device: "cpu"
-  loose_test: true
-  seed: 18446744073709551615
-  checks {
-    id: "EXC-01"
-    status: STATUS_FAIL
-    probes_counted: 1
-    findings {
-      severity: SEVERITY_FAIL
-      kind: KIND_NON_FINITE
-      tolerance_free: true
-      message: "output[0] is 0, expected nan"
-      probe {
-        name: "EXC-01/nan-first"
-        inputs {
-          dtype: "float32"
-          shape: [ 4, 8 ]
-        }
-      }
-      mismatch { index: 0 expected: nan got: -inf }
-    }
-  }
-)pb";
-
-TEST(VerdictJson, HasTheDocumentedFieldsInFormsThatAnyReaderHolds) {
-  const auto json = nlohmann::json::parse(AsJsonLine(Decided(kDropsNan)));
-  EXPECT_EQ(json["id"], "relu-7");
-  EXPECT_EQ(json["outcome"], "fail");
-  EXPECT_EQ(json["loose_test"], true);
-  EXPECT_EQ(json["tolerance_free"], true);
-  EXPECT_EQ(json["seed"], "18446744073709551615");
-  EXPECT_EQ(json["checks"][0]["status"], "fail");
-  const auto& finding = json["checks"][0]["findings"][0];
-  EXPECT_EQ(finding["kind"], "non_finite");
-  EXPECT_EQ(finding["mismatch"]["expected"], "nan");
-  EXPECT_EQ(finding["mismatch"]["got"], "-inf");
-  EXPECT_TRUE(finding["rounding"].is_null());
-}
-
-TEST(VerdictJson, LeavesALooseTestThatDidNotRunNull) {
-  const auto json =
-      nlohmann::json::parse(AsJsonLine(Decided("halt { outcome: OUTCOME_TASK_DEFECT }")));
-  EXPECT_EQ(json["outcome"], "task_defect");
-  EXPECT_TRUE(json["loose_test"].is_null());
-}
 
 TEST(Summary, SetsTheTwoTestsSideBySideWithACounterexample) {
   const Results results{
@@ -133,20 +79,6 @@ TEST(VerdictText, GivesEveryFigureOfAFindingAndMarksItIfExcused) {
   EXPECT_THAT(text, testing::Not(HasSubstr("excused")));
   EXPECT_THAT(DescribeVerdict(Decided(evidence, "allow_tf32: true"), location, {}),
               HasSubstr("(excused by the policy)"));
-}
-
-TEST(CommandLine, KeepsAnIdOneWordAndNeverAFlag) {
-  EXPECT_EQ(ShellQuoted("relu/drops_nan-7"), "relu/drops_nan-7");
-  EXPECT_EQ(ShellQuoted(""), "''");
-  EXPECT_EQ(ShellQuoted("it's $(x)"), R"('it'\''s $(x)')");
-  EXPECT_EQ(ShellQuoted("a\n1'"), R"($'a\0121\047')");
-  EXPECT_EQ(ShowCommand({.batch = "f", .policy = "task"}, "--db"),
-            "assay show --policy task -- f --db");
-}
-
-TEST(Text, ClipsBetweenCharacters) {
-  EXPECT_EQ(Clipped("ééééé", 5), "ééééé");
-  EXPECT_EQ(Clipped("éééééé", 5), "éé...");
 }
 
 }  // namespace
