@@ -20,7 +20,8 @@ constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, const c
     {"BZh9", "is packed with bzip2; unpack it, or pipe it to the path -"},
     {"```", "starts with a Markdown fence; remove it"},
     {"//", "starts with a comment, which neither JSON nor CSV has; remove it"},
-    {"SQLite format 3", "is a database; to read its verdicts, use `assay results --db`"},
+    {"SQLite format 3",
+     "is a database; name a batch and pass --db, as in `assay results --db FILE latest`"},
     {"version https://git-lfs", "is a Git LFS pointer; run `git lfs pull`"},
 });
 
