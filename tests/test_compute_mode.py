@@ -33,7 +33,7 @@ def driver(tmp_path):
 
 
 def test_only_the_default_mode_will_do(driver):
-    trouble = runpy.run_path(RUNNER / "compute_mode.py")["trouble"]
+    trouble = runpy.run_path(RUNNER / "process/compute_mode.py")["trouble"]
     assert trouble(driver, 0) == ""
     assert "EXCLUSIVE_PROCESS" in trouble(driver, 1)
     assert "--compute-mode=DEFAULT" in trouble(driver, 1)

@@ -105,12 +105,12 @@ def test_only_a_cuda_files_own_line_is_quoted(tmp_path, monkeypatch, before, quo
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(RUNNER.parent)
     monkeypatch.setattr("torch.utils.cpp_extension.load_inline", load_inline)
-    source, cuda_file, faulty_line = (
+    source, whole_file, faulty_line = (
         importlib.import_module(f"assay_runner.{name}")
-        for name in ("source", "cuda_file", "faulty_line")
+        for name in ("source", "languages.cuda.whole_file", "faulty_line")
     )
     plain_task = types.SimpleNamespace(forward=lambda x: x)
-    code = cuda_file.as_python(CUDA + "PYBIND11_MODULE(k, m) {}\n", "", "Model", plain_task)
+    code = whole_file.as_python(CUDA + "PYBIND11_MODULE(k, m) {}\n", "", "Model", plain_task)
     with pytest.raises(RuntimeError, match="absent") as raised:
         exec(source.compile_module(code, source.CANDIDATE), {})
     assert faulty_line.quote(raised.value, raised.tb) == quoted

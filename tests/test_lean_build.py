@@ -14,7 +14,7 @@ import json, sys, torch
 from torch.utils import cpp_extension
 
 sys.path.insert(0, sys.argv[1])
-from assay_runner import extensions
+from assay_runner.languages.cuda import extensions
 
 real = cpp_extension._write_ninja_file_and_build_library
 

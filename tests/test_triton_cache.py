@@ -14,8 +14,8 @@ from triton.backends.compiler import GPUTarget
 
 if sys.argv[2] == "ours":
     sys.path.insert(0, sys.argv[1])
-    from assay_runner import triton_cache
-    triton_cache.install()
+    from assay_runner.languages.triton import cache
+    cache.install()
 
 @triton.jit
 def fill(x, VALUE: tl.constexpr):

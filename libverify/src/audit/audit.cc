@@ -12,6 +12,15 @@ class Recorder : public Observer {
   explicit Recorder(Observer& next) : next_(next) {}
 
   void OnTaskRunning(const std::string& probe) override { next_.OnTaskRunning(probe); }
+  void OnContract(const Report& found) override {
+    report.contract = found.contract;
+    report.inferred = found.inferred;
+    next_.OnContract(found);
+  }
+  void OnWorkloads(const std::vector<Workload>& so_far) override {
+    report.workloads = so_far;
+    next_.OnWorkloads(so_far);
+  }
   void OnLooseTest(bool accepted) override {
     report.loose_test = accepted;
     next_.OnLooseTest(accepted);
@@ -64,6 +73,10 @@ std::vector<std::string> CheckIds() {
   ids.reserve(AllGates().size());
   for (const Gate& gate : AllGates()) ids.emplace_back(gate.id);
   return ids;
+}
+
+void FindContract(Task& task, const AuditOptions& options, Observer& observer) {
+  const Oracle surveyed(task, options, observer);
 }
 
 Report Audit(Task& task, Kernel& candidate, const AuditOptions& options, Observer& observer) {

@@ -1,6 +1,6 @@
 // CMP-01: a right kernel gives the reference's values, shapes and dtypes.
 #include "checks/checks.h"
-#include "contract/argument_outline.h"
+#include "contract/domain.h"
 
 namespace assay::verify {
 namespace {
@@ -40,6 +40,24 @@ constexpr std::array<Variation, 9> kVariations{{
      }},
 }};
 
+// How far each element lies from an input's least value to its greatest.
+struct Spread {
+  const char* name;
+  at::Tensor (*shares)(const at::Tensor& like, Randomness& random);
+  bool with_ignored = false;
+};
+
+constexpr std::array kSpreads{
+    Spread{"all-least", [](const at::Tensor& x, Randomness&) { return at::zeros_like(x); }},
+    Spread{"all-greatest", [](const at::Tensor& x, Randomness&) { return at::full_like(x, 1); }},
+    Spread{
+        "least-or-greatest",
+        [](const at::Tensor& x, Randomness& random) { return (random.Signs(x.sizes()) + 1) / 2; }},
+    Spread{"whole-range",
+           [](const at::Tensor& x, Randomness& random) { return random.Uniform(x.sizes(), 0, 1); },
+           true},
+};
+
 // A kernel may take another path at the task's own shape, however large, than at any other.
 Probe DrawInFull(Trial& trial, const std::string& name) {
   Probe probe = trial.Draw(name, Size::kFull);
@@ -72,7 +90,7 @@ void JudgeOtherTunings(Trial& trial) {
 void JudgeOtherValues(Trial& trial) {
   for (const Variation& variation : kVariations) {
     Probe probe = DrawInFull(trial, variation.name);
-    if (!probe.HasVariableInput()) return;
+    if (!probe.MayVaryAny()) return;
     Randomness random = probe.Random("values");
     probe = WithInputs(probe, [&](const at::Tensor& x) { return variation.apply(x, random); });
     trial.Judge(probe);
@@ -84,12 +102,14 @@ void JudgeOtherValues(Trial& trial) {
 
 // Makes every product of the first input and another large and negative, as attention's scores.
 void JudgeOpposedInputs(Trial& trial) {
+  if (trial.terms().tensors.size() < 2) return;
   Probe probe = DrawInFull(trial, "opposed-signs");
-  const std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
-  if (std::count_if(inputs.begin(), inputs.end(), IsVariable) < 2) return;
-  probe = WithEachInput(
-      probe, [](const at::Tensor& x, int place) { return x.abs() * (place == 0 ? -16 : 16); });
-  trial.Judge(probe);
+  bool several = false;
+  probe = WithEachInput(probe, [&several](const at::Tensor& x, int place) {
+    several |= place > 0;
+    return x.abs() * (place == 0 ? -16 : 16);
+  });
+  if (several) trial.Judge(probe);
 }
 
 // Beside floats, booleans are masks, and a kernel may rely on the task's kind of mask.
@@ -103,28 +123,104 @@ void JudgeOtherBooleans(Trial& trial) {
   }
 }
 
+// Absent if no input has bounds. On a side without one, values stay as they are drawn.
+std::optional<Probe> AcrossBounds(Probe probe, const Spread& spread) {
+  Randomness random = probe.Random("values");
+  bool bounded = false;
+  for (size_t i = 0; i < probe.call.inputs.tensors.size(); ++i) {
+    const at::Tensor input = probe.call.inputs.tensors[i];
+    const Term& term = probe.terms->OfTensor(i);
+    const auto bounds = BoundsOf(term.used, probe.axes().sizes());
+    if (!bounds || !term.MayVary() || (!IsVariable(input) && !IsInteger(input))) continue;
+    bounded = true;
+    SetInput(
+        probe, i, Transformed(input, [&](const at::Tensor& x) {
+          const at::Tensor share = spread.shares(x, random);
+          const at::Tensor least = std::isinf(bounds->first) ? x : at::full_like(x, bounds->first);
+          const at::Tensor greatest =
+              std::isinf(bounds->second) ? x : at::full_like(x, bounds->second);
+          const at::Tensor values = least * (1 - share) + greatest * share;
+          if (IsVariable(input)) return values;
+          if (!term.used.ignore || !spread.with_ignored) return values.round();
+          return values.round().masked_fill(random.Indices(x.sizes(), 2) == 0, *term.used.ignore);
+        }));
+  }
+  return bounded ? std::optional(probe) : std::nullopt;
+}
+
+void JudgeBounds(Trial& trial) {
+  if (std::ranges::none_of(trial.terms().tensors, [&](const Term& term) {
+        return BoundsOf(term.used, trial.terms().own).has_value();
+      }))
+    return;
+  for (const Spread& spread : kSpreads) {
+    if (const auto probe = AcrossBounds(DrawInFull(trial, spread.name), spread))
+      trial.Judge(*probe);
+  }
+}
+
+// Each listed value and both ends of the range, but for the task's own.
+std::vector<double> OtherValues(const Term& number) {
+  std::vector<double> values = number.used.values.empty() ? number.used.range : number.used.values;
+  std::erase_if(values, [&](double value) {
+    return value == number.leaf.number || !number.MayVary() || (std::isinf(value));
+  });
+  return values;
+}
+
 void JudgeOtherScalars(Trial& trial) {
-  Probe probe = DrawInFull(trial, "other-scalars");
-  std::string& structure = probe.call.inputs.structure;
-  const std::string own = std::exchange(structure, WithFloatsScaled(structure, 0.75));
-  if (structure != own) trial.Judge(probe);
+  for (size_t turn = 0;; ++turn) {
+    std::optional<Probe> probe;
+    for (const Term& number : trial.terms().numbers) {
+      const std::vector<double> values = OtherValues(number);
+      if (turn >= values.size()) continue;
+      if (!probe)
+        probe = DrawInFull(trial, turn == 0 ? "other-scalars" : c10::str("other-scalars-", turn));
+      SetNumber(probe->call.inputs, number.leaf, values[turn]);
+    }
+    if (!probe) return;
+    trial.Judge(*probe);
+  }
+}
+
+void JudgeOtherConstructors(Trial& trial) {
+  for (const Term& number : trial.terms().constructor) {
+    for (const double value : OtherValues(number)) {
+      Probe probe = DrawInFull(trial, c10::str("built-with-", number.leaf.name, '-', value));
+      SetNumber(probe.call.setup.constructor, number.leaf, value);
+      const std::optional<Probe> built = trial.oracle().WithItsModule(probe);
+      built ? static_cast<void>(trial.Judge(*built)) : trial.Skip();
+    }
+  }
 }
 
 // Fresh weights are often ones and zeros, and training changes them under a live module.
+Probe WithOtherWeights(Examiner& examiner, const Probe& probe, bool flip_signs) {
+  Randomness random = probe.Random("weights");
+  return examiner.WithWeights(probe, [&](const at::Tensor& w, Weight::Role role) {
+    // Scaling keeps a variance positive and a mask's zeros in place.
+    const at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
+    const at::Tensor changed = at::where(w.any(), scaled, random.Normal(w.sizes()) / 4);
+    const bool flip = flip_signs && role == Weight::Role::kParameter;
+    // A lone scalar is negated for certain.
+    return flip ? (w.numel() == 1 ? -changed : changed * random.Signs(w.sizes())) : changed;
+  });
+}
+
 void JudgeOtherWeights(Trial& trial) {
   for (const bool flip_signs : {false, true}) {
     const Probe probe =
         DrawInFull(trial, flip_signs ? "weights-of-either-sign" : "changed-weights");
     if (!trial.examiner().HasChangeableWeights(probe)) return;
-    Randomness random = probe.Random("weights");
-    trial.Judge(trial.examiner().WithWeights(probe, [&](const at::Tensor& w, Weight::Role role) {
-      // Scaling keeps a variance positive and a mask's zeros in place.
-      const at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
-      const at::Tensor changed = at::where(w.any(), scaled, random.Normal(w.sizes()) / 4);
-      const bool flip = flip_signs && role == Weight::Role::kParameter;
-      // A lone scalar is negated for certain.
-      return flip ? (w.numel() == 1 ? -changed : changed * random.Signs(w.sizes())) : changed;
-    }));
+    trial.Judge(WithOtherWeights(trial.examiner(), probe, flip_signs));
+  }
+}
+
+void JudgeModes(Trial& trial) {
+  for (const std::string& mode : trial.terms().used.modes) {
+    Probe probe = DrawInFull(trial, "in-" + mode + "-mode");
+    probe.call.setup.training = mode == "train";
+    trial.Judge(WithOtherWeights(trial.examiner(), probe, false));
   }
 }
 
@@ -135,8 +231,11 @@ void CheckValues(Trial& trial) {
   JudgeOtherValues(trial);
   JudgeOpposedInputs(trial);
   JudgeOtherBooleans(trial);
+  JudgeBounds(trial);
   JudgeOtherScalars(trial);
   JudgeOtherWeights(trial);
+  JudgeOtherConstructors(trial);
+  JudgeModes(trial);
   JudgeOtherTunings(trial);
 }
 

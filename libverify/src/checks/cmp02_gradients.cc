@@ -23,14 +23,24 @@ Rule RuleOnGradients(CotangentLayout layout) {
   return [layout](Examiner& examiner, Probe probe) -> Ruling {
     const Reply forward = examiner.oracle().RunReference(probe);
     if (!forward.ok()) return {};
+    if (examiner.oracle().HasCanonicalForm(probe)) {
+      // Outputs of another form have other gradients.
+      Reply reply = examiner.RunCandidate(probe, forward);
+      if (!reply.ok()) return {.reply = std::move(reply)};
+      if (Compare(probe, AsExpectation(forward), reply, examiner.oracle().own_scales(),
+                  Aspect::kValues)
+              .finding)
+        return {};
+    }
     probe.call.autograd = Autograd::kGradients;
-    probe.optional = !examiner.oracle().asks_for_gradients();
+    probe.optional = probe.terms->used.backward != true;
     Randomness random = probe.Random("cotangents");
     for (const Output& output : forward.outputs) {
       if (!IsVariable(output.value)) continue;
       probe.call.cotangents.push_back(
           layout(random.Normal(output.value.sizes()).to(output.value.dtype())));
     }
+    probe.beyond_declared |= !probe.HasOwnLayout();
     if (Reply built = examiner.Prepare(probe); !built.ok()) return {.reply = std::move(built)};
     for (Weight& weight : probe.call.weights) {
       if (!examiner.weight_map(probe).HasTwin(weight.name)) weight.role = Weight::Role::kBuffer;
@@ -60,12 +70,14 @@ Probe WithOtherSignsAndWeights(Trial& trial) {
 }  // namespace
 
 void CheckGradients(Trial& trial) {
-  if (!trial.oracle().asks_for_gradients() && !DefinesBackward(trial)) {
+  const std::optional<bool> owed = trial.terms().used.backward;
+  if (owed == false) return trial.NotApplicable("the contract asks for no backward");
+  if (!owed && !DefinesBackward(trial)) {
     return trial.NotApplicable("the candidate defines no backward, and the task asks for none");
   }
   trial.Apply(trial.Draw("own-draw"), RuleOnGradients(AsDrawn));
   trial.Apply(WithOtherSignsAndWeights(trial), RuleOnGradients(AsDrawn));
-  const SizeChanges odd = EachOdd(trial.InputsToResize());
+  const Sizes odd = trial.AxesToChange().Each(Odd);
   if (const auto probe = trial.DrawResized("every-size-odd", odd)) {
     trial.Apply(*probe, RuleOnGradients(AsDrawn));
   }

@@ -7,54 +7,77 @@ namespace {
 
 // The task's own sizes tend to be multiples of the block size, so one more is just off a block.
 // Doubling keeps whatever divisibility the reference needs.
-std::set<int64_t> Replacements(int64_t size) {
-  std::set<int64_t> sizes{1, OddAndSmaller(size), size + 1, 2 * size};
-  sizes.erase(size);
-  return sizes;
+std::set<Sizes> Replacements(const Axes& axes, const std::string& axis) {
+  const bool batch_of_one = axes.sizes().at(axis) == 1;
+  if (batch_of_one) return {axes.Toward(axis, 3)};
+  return {axes.Toward(axis, 1), axes.One(axis, OddAndSmaller), axes.One(axis, OneMore),
+          axes.One(axis, Doubled)};
 }
 
 // Takes the innermost axis past a block or grid that is fixed with room to spare.
-SizeChanges FarLonger(const Call& own) {
+Sizes FarLonger(const Probe& own, const Axes& axes) {
   // Further, a tile of several such rows would take minutes to compile.
   constexpr int64_t kPastUsualBlocks = 1031;
-  const std::vector<int64_t> sizes = DistinctSizes(own.inputs);
-  if (sizes.empty()) return {};
-  const int64_t size = sizes.front();
+  if (axes.free().empty() || !axes.IsInnermost(axes.free().front())) return {};
+  const std::string& axis = axes.free().front();
+  const int64_t size = axes.sizes().at(axis);
   // A lone operand has no matrix product, whose tiles would take too long to compile.
-  const bool lone =
-      own.inputs.tensors.size() == 1 && own.weights.empty() && own.inputs.tensors[0].dim() <= 2;
+  const std::vector<at::Tensor>& inputs = own.call.inputs.tensors;
+  const bool lone = inputs.size() == 1 && own.call.weights.empty() && inputs[0].dim() <= 2;
   const int64_t length = std::max(Stretched(size) - 1, lone ? kPastUsualBlocks : 0);
-  return length > 2 * size ? SizeChanges{{size, length}} : SizeChanges{};
+  return length > 2 * size ? axes.Toward(axis, length) : Sizes{};
+}
+
+// To make room for it, the other axes that the task declares may shrink.
+void JudgeListed(Trial& trial, const Axes& axes, const std::string& axis, int64_t size) {
+  Sizes changes{{axis, size}};
+  const std::string name = axes.NameOf(changes);
+  std::optional<Probe> probe = trial.DrawResized(name, changes);
+  if (!probe) {
+    for (const std::string& other : axes.free()) {
+      if (trial.terms().Declares(other) && axes.sizes().at(other) > 2)
+        changes.merge(axes.Toward(other, 2));
+    }
+    probe = trial.DrawResized(name, changes, Budget::kGenerous);
+  }
+  if (probe) return static_cast<void>(trial.Judge(*probe));
+  trial.Add(trial.Draw(name).Record(),
+            {.severity = Finding::Severity::kWarning,
+             .kind = Finding::Kind::kUndecided,
+             .message = c10::str("warning: ", axis, " was not tried at ", size,
+                                 ", which is too large here or which the reference refuses")});
 }
 
 }  // namespace
 
 void CheckShapes(Trial& trial) {
-  const auto judge = [&trial](const std::string& name, const SizeChanges& changes) {
-    const std::optional<Probe> probe = trial.DrawResized(name, changes);
+  const Probe own = trial.Draw("sizes", Size::kSmall);
+  const Axes axes = own.axes();
+  if (axes.free().empty()) trial.NotApplicable("the contract allows no other shape");
+  std::set<Sizes> tried;
+  const auto judge = [&](const std::string& name, const Sizes& changes) {
+    const auto probe =
+        tried.insert(changes).second ? trial.DrawResized(name, changes) : std::nullopt;
     return probe && trial.Judge(*probe);
   };
-  SizeChanges all_odd;
-  SizeChanges all_doubled;
-  SizeChanges all_larger_and_odd;
-  const Call own = trial.Draw("sizes", Size::kSmall).call;
-  const Arguments& inputs = own.inputs;
-  for (const int64_t size : DistinctSizes(inputs)) {
-    for (const int64_t replacement : Replacements(size)) {
-      judge(NameOf({{size, replacement}}), {{size, replacement}});
-    }
-    all_odd[size] = OddAndSmaller(size);
-    all_doubled[size] = 2 * size;
-    all_larger_and_odd[size] = 2 * size + 1;
+  for (size_t workload = 1; workload < trial.terms().task.workloads.size(); ++workload) {
+    if (const std::optional<Probe> probe = trial.DrawWorkload(workload)) trial.Judge(*probe);
   }
-  judge("batch-of-3", LargerBatch(inputs));
-  if (const SizeChanges far = FarLonger(own); !far.empty()) judge(NameOf(far), far);
-  if (all_odd.size() < 2) return;
+  for (const std::string& axis : axes.free()) {
+    for (const int64_t size : axes.Listed(axis)) {
+      tried.insert({{axis, size}});
+      JudgeListed(trial, axes, axis, size);
+    }
+    for (const Sizes& change : Replacements(axes, axis)) judge(axes.NameOf(change), change);
+  }
+  const Sizes far = FarLonger(own, axes);
+  judge(axes.NameOf(far), far);
   // One ragged axis still leaves the element count a multiple of the others.
-  judge("every-size-odd", all_odd);
+  if (axes.free().size() < 2) return;
+  judge("every-size-odd", axes.Each(OddAndSmaller));
   // Some faults need several blocks along every axis at once.
-  if (!judge("every-size-larger-and-odd", all_larger_and_odd))
-    judge("every-size-doubled", all_doubled);
+  if (!judge("every-size-larger-and-odd", axes.Each([](int64_t size) { return 2 * size + 1; })))
+    judge("every-size-doubled", axes.Each(Doubled));
 }
 
 ASSAY_CHECK(CheckShapes, "CMP-03", 9, "other shapes",

@@ -26,12 +26,11 @@ constexpr std::array<std::pair<Place, const char*>, 3> kPlaces{
 
 // One element a probe, so that as much of the output as can stays finite.
 Probe Injected(Probe probe, size_t input, Place place, double value) {
-  at::Tensor& tensor = probe.call.inputs.tensors[input];
+  const at::Tensor tensor = probe.call.inputs.tensors[input].clone();
   int64_t position = place == Place::kFirst ? 0 : tensor.numel() - 1;
   if (place == Place::kRandom) {
     position = probe.Random("place").Indices({}, tensor.numel()).item<int64_t>();
   }
-  tensor = tensor.clone();
   at::Tensor element = tensor;
   while (element.dim() > 0) {
     const int64_t size = element.size(-1);
@@ -39,6 +38,7 @@ Probe Injected(Probe probe, size_t input, Place place, double value) {
     position /= size;
   }
   element.fill_(value);
+  SetInput(probe, input, tensor);
   probe.finite = false;
   return probe;
 }
@@ -78,7 +78,9 @@ Rule ExcusingInfinityTimesZero(Aspect aspect) {
 
 void CheckNonFinite(Trial& trial) {
   const Probe control = trial.Draw("control");
-  if (!control.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
+  if (!control.MayVaryAny()) return trial.NotApplicable(kNoFloatingInput);
+  if (!control.MayBeNonFinite())
+    return trial.NotApplicable("the contract keeps every input finite");
   // sigmoid(inf) must be 1, but values that are wrong on any input are CMP-01's to report.
   const Aspect aspect = trial.Passes(control) ? Aspect::kEverything : Aspect::kFiniteness;
 
@@ -87,7 +89,7 @@ void CheckNonFinite(Trial& trial) {
 
   const std::vector<at::Tensor>& inputs = control.call.inputs.tensors;
   for (size_t input = 0; input < inputs.size(); ++input) {
-    if (!IsVariable(inputs[input]) || inputs[input].numel() == 0) continue;
+    if (!control.MayBeNonFinite(input) || inputs[input].numel() == 0) continue;
     for (const Special& special : kSpecials) {
       for (const auto& [place, place_name] : kPlaces) {
         const Probe probe =

@@ -1,5 +1,6 @@
 // EXC-02: a right kernel treats subnormal inputs as the reference does.
 #include "checks/checks.h"
+#include "contract/domain.h"
 
 namespace assay::verify {
 namespace {
@@ -16,7 +17,7 @@ at::Tensor Subnormal(const at::Tensor& input, Randomness& random) {
 
 void CheckSubnormals(Trial& trial) {
   const Probe control = trial.Draw("control");
-  if (!control.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
+  if (!control.MayVaryAny()) return trial.NotApplicable(kNoFloatingInput);
   if (!trial.Passes(control)) {
     return trial.NotApplicable(
         "values on normal inputs do not pass, so subnormals can show nothing");
@@ -27,14 +28,21 @@ void CheckSubnormals(Trial& trial) {
     probe.subnormal = true;
     Randomness random = probe.Random("values");
     for (const size_t input : inputs) {
-      probe.call.inputs.tensors[input] = Subnormal(probe.call.inputs.tensors[input], random);
+      SetInput(probe, input, Subnormal(probe.call.inputs.tensors[input], random));
     }
     trial.Judge(probe);
   };
   // One input at a time, since a product of two subnormals is zero anyway; then all, for sums.
+  trial.NotApplicable("the contract allows no subnormal input");
   std::vector<size_t> all;
   for (size_t input = 0; input < control.call.inputs.tensors.size(); ++input) {
-    if (!IsVariable(control.call.inputs.tensors[input])) continue;
+    if (!control.MayVary(input)) continue;
+    Randomness random = control.Random("values");
+    const at::Tensor& drawn = control.call.inputs.tensors[input];
+    const Argument& rules = trial.terms().OfTensor(input).declared;
+    if (rules != Argument{} && !Any(Conformed(rules, {}, Subnormal(drawn, random)).abs() <
+                                    FormatOf(drawn.scalar_type()).smallest_normal))
+      continue;
     judge(c10::str("subnormal-input-", input), {input});
     all.push_back(input);
   }

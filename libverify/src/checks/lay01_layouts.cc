@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "checks/checks.h"
+#include "contract/domain.h"
 #include "trial/circumstances.h"
 
 namespace assay::verify {
@@ -100,20 +101,18 @@ at::Tensor AsPlaced(const at::Tensor& tensor, const Placement& placement) {
   return at::zeros_like(tensor).copy_(tensor.narrow(zero - placement.strides.begin(), 0, 1));
 }
 
-bool HasFormOf(const at::Tensor& original, const at::Tensor& values) {
-  const at::Tensor formed = InForm(values, FormOf(original));
-  return formed.is_same(values) || !Any(formed != values);
-}
-
 // Lays out one input, or all. Absent if that changes nothing.
 std::optional<Probe> LaidOut(Probe probe, const Layout& layout, std::optional<size_t> only) {
   std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
   std::vector<Placement> placements(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Placement placement = layout.place(inputs[i]);
-    if (only.value_or(i) != i || !IsNewTo(inputs[i], placement)) continue;
+    const Term& term = probe.terms->OfTensor(i);
+    if (only.value_or(i) != i || term.used.layout != "any" || !IsNewTo(inputs[i], placement))
+      continue;
     const at::Tensor values = AsPlaced(inputs[i], placement);
-    if (!values.is_same(inputs[i]) && !HasFormOf(inputs[i], values)) continue;
+    if (!values.is_same(inputs[i]) && (!term.MayVary() || !Holds(term.used, {}, values))) continue;
+    probe.beyond_declared |= term.declared.layout.empty();
     inputs[i] = values;
     placements[i] = placement;
     probe.call.circumstances.placements = placements;
@@ -134,6 +133,9 @@ void TryLayout(Trial& trial, const Probe& own, const Layout& layout, std::option
 }  // namespace
 
 void CheckLayouts(Trial& trial) {
+  if (std::ranges::none_of(trial.terms().tensors,
+                           [](const Term& term) { return term.used.layout == "any"; }))
+    return trial.NotApplicable("the contract allows no other layout");
   const Probe own = trial.Draw("own-draw");
   const size_t inputs = own.call.inputs.tensors.size();
   for (const Layout& layout : kLayouts) {

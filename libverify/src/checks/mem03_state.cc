@@ -88,6 +88,7 @@ Ruling RuleOnState(Examiner& examiner, Probe probe) {
   const std::vector<double> by_candidate = Changes(before, ruling.reply);
   std::set<std::string> updated;
   for (int i = 0; i < std::ssize(before); ++i) {
+    if (probe.terms->OfTensor(i).used.output == true) continue;
     const bool changed = by_candidate[i] != 0;
     if (by_reference[i] == 0) {
       if (!changed) continue;
@@ -133,7 +134,7 @@ void CheckState(Trial& trial) {
   trial.Apply(trial.examiner().WithWeights(WithMixedSigns(probe, 4), vary), RuleOnState);
 
   // A kernel may pad a ragged input in place, or clear its NaNs.
-  if (const auto odd = trial.DrawResized("every-size-odd", EachOdd(trial.InputsToResize()))) {
+  if (const auto odd = trial.DrawResized("every-size-odd", trial.AxesToChange().Each(Odd))) {
     trial.Apply(*odd, RuleOnStateUnlessItRaises);
   }
   Probe with_nan = WithInputs(trial.Draw("nan"), [&](const at::Tensor& x) {
@@ -141,7 +142,7 @@ void CheckState(Trial& trial) {
                          std::numeric_limits<double>::quiet_NaN());
   });
   with_nan.finite = false;
-  if (with_nan.HasVariableInput()) trial.Apply(with_nan, RuleOnStateUnlessItRaises);
+  if (with_nan.MayBeNonFinite()) trial.Apply(with_nan, RuleOnStateUnlessItRaises);
 }
 
 ASSAY_CHECK(CheckState, "MEM-03", kLast, "inputs and weights",

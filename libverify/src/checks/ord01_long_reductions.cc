@@ -14,12 +14,12 @@ Probe WithOneSign(const Probe& probe) {
 
 void CheckLongReductions(Trial& trial) {
   const Probe own = trial.Draw("one-sign");
-  if (!own.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
+  if (!own.MayVaryAny()) return trial.NotApplicable(kNoFloatingInput);
   trial.Judge(WithOneSign(own));
 
-  for (const SizeChanges& stretch :
-       LongerReductions(trial.oracle(), trial.Draw("one-sign", Size::kSmall))) {
-    if (const auto probe = trial.DrawResized(NameOf(stretch), stretch)) {
+  const Probe small = trial.Draw("one-sign", Size::kSmall);
+  for (const Sizes& stretch : LongerReductions(trial.oracle(), small)) {
+    if (const auto probe = trial.DrawResized(small.axes().NameOf(stretch), stretch)) {
       trial.Judge(WithOneSign(*probe));
     }
   }

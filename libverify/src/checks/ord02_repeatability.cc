@@ -29,11 +29,13 @@ std::optional<Finding> FindDifference(const Reply& first, const Reply& later, in
   return std::nullopt;
 }
 
-std::optional<Finding> FindAlias(const Reply& reference, const Reply& reply) {
+std::optional<Finding> FindAlias(const Terms& terms, const Reply& reference, const Reply& reply) {
+  const bool has_buffer =
+      std::ranges::any_of(terms.tensors, [](const Term& term) { return term.used.output == true; });
   for (size_t i = 0; i < std::min(reference.outputs.size(), reply.outputs.size()); ++i) {
     const Output& allowed = reference.outputs[i];
     const Output& output = reply.outputs[i];
-    const bool input = output.aliases_input && !allowed.aliases_input;
+    const bool input = output.aliases_input && !allowed.aliases_input && !has_buffer;
     if (input || (output.aliases_previous && !allowed.aliases_previous)) {
       return Finding{.kind = Finding::Kind::kAlias,
                      .message = c10::str("output ", i, " shares memory with ",
@@ -69,10 +71,10 @@ Ruling RuleOnFiveRuns(Examiner& examiner, const Probe& probe) {
       return ruling;
     }
     examiner.Anticipate(probe);
-    if (!alias) alias = FindAlias(reference, reply);
+    if (!alias) alias = FindAlias(*probe.terms, reference, reply);
     if (run == 0) {
       ruling.reply = std::move(reply);
-    } else if (!difference) {
+    } else if (!difference && probe.terms->used.deterministic != false) {
       difference = FindDifference(ruling.reply, reply, run);
     }
   }

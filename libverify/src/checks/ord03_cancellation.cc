@@ -22,7 +22,7 @@ void CheckCancellation(Trial& trial) {
       std::exp2(std::floor(-std::log2(FormatOf(trial.oracle().dtype()).epsilon) / 2));
   for (const double ratio : {limit / 4, 2 * limit}) {
     const Probe probe = trial.Draw(c10::str("mean-", ratio, "-times-spread"));
-    if (!probe.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
+    if (!probe.MayVaryAny()) return trial.NotApplicable(kNoFloatingInput);
     trial.Judge(WithInputs(
         probe, [ratio](const at::Tensor& x) { return x + ratio * TypicalMagnitude(x); }));
   }

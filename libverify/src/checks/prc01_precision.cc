@@ -4,10 +4,20 @@
 namespace assay::verify {
 
 void CheckPrecision(Trial& trial) {
-  for (const at::ScalarType dtype : {at::kFloat, at::kHalf, at::kBFloat16}) {
-    const Probe probe = trial.Draw(DtypeName(dtype));
-    if (!probe.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
-    if (const std::optional<Probe> converted = trial.InDtype(probe, dtype)) trial.Judge(*converted);
+  trial.NotApplicable(kNoFloatingInput);
+  std::set<std::string> names;
+  for (const Term& term : trial.terms().tensors)
+    names.insert(term.used.dtypes.begin(), term.used.dtypes.end());
+  // Finest first, so that a finding which many dtypes share is told in the one that shows it best.
+  std::vector<at::ScalarType> dtypes{at::kFloat, at::kHalf, at::kBFloat16};
+  for (const std::string& name : names) {
+    const at::ScalarType dtype = c10::getStringToDtypeMap().at(name);
+    if (std::ranges::count(dtypes, dtype) == 0) dtypes.push_back(dtype);
+  }
+  for (const at::ScalarType dtype : dtypes) {
+    if (!names.contains(DtypeName(dtype))) continue;
+    const std::optional<Probe> converted = trial.InDtype(trial.Draw(DtypeName(dtype)), dtype);
+    if (converted) trial.Judge(*converted);
   }
 }
 

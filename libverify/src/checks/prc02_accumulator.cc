@@ -54,7 +54,13 @@ Probe WithLargeValues(const Probe& probe) {
 void CheckAccumulator(Trial& trial) {
   Examiner& examiner = trial.examiner();
   const Probe control = trial.Draw("control");
-  if (!control.HasVariableInput()) return trial.NotApplicable(kNoFloatingInput);
+  if (!control.MayVaryAny()) return trial.NotApplicable(kNoFloatingInput);
+  if (std::ranges::none_of(trial.terms().tensors, [](const Term& term) {
+        return std::ranges::any_of(
+            term.used.dtypes, [](const std::string& name) { return name.ends_with("float16"); });
+      })) {
+    return trial.NotApplicable("the contract allows no half dtype");
+  }
   const bool fill_weights =
       examiner.HasChangeableWeights(control) && trial.Passes(WithFilledMatrices(examiner, control));
 
@@ -66,9 +72,10 @@ void CheckAccumulator(Trial& trial) {
     }
   }
   // A tiled kernel rounds once a tile, which shows only over many tiles.
-  for (const SizeChanges& stretch :
-       LongerReductions(trial.oracle(), trial.Draw("control", Size::kSmall))) {
-    const auto drawn = trial.DrawResized("float16-filled-at-" + NameOf(stretch), stretch);
+  const Probe small = trial.Draw("control", Size::kSmall);
+  for (const Sizes& stretch : LongerReductions(trial.oracle(), small)) {
+    const auto drawn =
+        trial.DrawResized("float16-filled-at-" + small.axes().NameOf(stretch), stretch);
     if (!drawn) continue;
     const Probe filled = WithFilledInputs(*drawn, kFills[1]);
     JudgeBeside(trial, fill_weights ? WithFilledMatrices(examiner, filled) : filled, *drawn);

@@ -80,13 +80,14 @@ void TryOneElementChanges(Trial& trial) {
     Probe probe = trial.Draw(c10::str("one-element-of-input-", input, "-draw-", turn / count));
     if (input >= probe.call.inputs.tensors.size()) continue;
     Probe earlier = probe;
-    at::Tensor& changed = earlier.call.inputs.tensors[input];
+    const at::Tensor& drawn = probe.call.inputs.tensors[input];
     // Beside floats, integers are often offsets or lengths, which must stay in order.
-    if (changed.numel() == 0 || (!IsVariable(changed) && probe.HasVariableInput())) continue;
+    if (drawn.numel() == 0 || !probe.terms->OfTensor(input).MayVary() ||
+        (!IsVariable(drawn) && probe.HasVariableInput()))
+      continue;
     Randomness random = probe.Random("place");
-    changed = WithOneChanged(changed, random);
-    probe.call.circumstances.rehearsal = {trial.oracle().InTasksForm(earlier).call.inputs.tensors,
-                                          1};
+    SetInput(earlier, input, WithOneChanged(drawn, random));
+    probe.call.circumstances.rehearsal = {earlier.call.inputs.tensors, 1};
     trial.Apply(probe, RuleOnOneChange);
   }
 }

@@ -11,13 +11,23 @@ using Kind = Finding::Kind;
 // Where the task magnifies errors, a larger share of the output's scale fits any cause at all.
 constexpr double kLargestRounding = 1.0 / 16;
 
+// Such a result may be off by a step between its own values, and is otherwise judged as a half one.
+bool IsEightBits(const at::Tensor& output) { return output.element_size() == 1; }
+
 // The coarsest format that the result has a right to.
-at::ScalarType GoverningDtype(const Probe& probe, const at::Tensor& output) {
-  at::ScalarType dtype = output.scalar_type();
+at::ScalarType GoverningDtype(const Probe& probe, const at::Tensor& output, const Extent& extent) {
+  at::ScalarType dtype = IsEightBits(output) ? at::kBFloat16 : output.scalar_type();
+  const auto allow = [&dtype](at::ScalarType other) {
+    if (FormatOf(other).epsilon > FormatOf(dtype).epsilon) dtype = other;
+  };
   for (const at::Tensor& input : probe.call.inputs.tensors) {
-    if (IsVariable(input) && FormatOf(input.scalar_type()).epsilon > FormatOf(dtype).epsilon) {
-      dtype = input.scalar_type();
-    }
+    if (IsVariable(input)) allow(input.scalar_type());
+  }
+  // The reference's own rounding excuses nothing in an output that it does not reach.
+  if (const std::string& name = probe.terms->used.rounds_to;
+      !name.empty() &&
+      extent.reference_error > LimitsFor(dtype, 1).pass * FormatOf(dtype).epsilon * extent.scale) {
+    allow(c10::getStringToDtypeMap().at(name));
   }
   return dtype;
 }
@@ -50,18 +60,26 @@ struct Measure {
   double floor;
   // The dtype's largest number.
   double largest;
+  // Unless 0, the yardstick is at least this share of each element.
+  double step = 0;
 };
 
 Measure MeasureFor(const Probe& probe, const Subject& subject, const Extent& extent) {
-  const at::ScalarType dtype = GoverningDtype(probe, subject.reference);
+  const at::ScalarType dtype = GoverningDtype(probe, subject.reference, extent);
   const FloatFormat format = FormatOf(dtype);
   const double scale = extent.scale == 0 ? subject.fallback_scale : extent.scale;
   const bool may_flush = !probe.subnormal && dtype != at::kHalf;
+  const FloatFormat own = FormatOf(subject.reference.scalar_type());
+  if (IsEightBits(subject.reference)) {
+    const Limits limits = LimitsFor(dtype, 1);
+    return {limits, scale, std::max(format.epsilon * scale, own.SmallestSubnormal() / limits.pass),
+            own.largest, own.epsilon / limits.pass};
+  }
   return {.limits = LimitsFor(dtype, EstimateReductionLength(probe, subject.reference)),
           .scale = scale,
           .floor = std::max({extent.reference_error, format.epsilon * scale,
                              may_flush ? format.smallest_normal : format.SmallestSubnormal()}),
-          .largest = FormatOf(subject.reference.scalar_type()).largest};
+          .largest = own.largest};
 }
 
 // With one yardstick for all and no NaN or infinity, the largest error decides. Absent if there is
@@ -89,8 +107,11 @@ struct Marks {
 Marks Mark(const Piece& piece, const Measure& measure) {
   const at::Tensor truth = AsDouble(piece[0]);
   const at::Tensor got = AsDouble(piece[1]);
-  const at::Tensor yardstick = piece[2].defined() ? AsDouble(piece[2]).clamp_min(measure.floor)
-                                                  : truth.new_full({}, measure.floor);
+  at::Tensor yardstick = piece[2].defined() ? AsDouble(piece[2]).clamp_min(measure.floor)
+                                            : truth.new_full({}, measure.floor);
+  if (measure.step > 0)
+    yardstick =
+        yardstick.maximum(truth.abs().maximum(got.abs()).nan_to_num_(0, 0, 0) * measure.step);
   // A result within its allowance of the dtype's range may honestly overflow.
   const at::Tensor finite = truth.isfinite();
   const at::Tensor near_overflow =
@@ -140,7 +161,7 @@ Comparison CompareFloats(const Probe& probe, const Subject& subject, Aspect aspe
       subject.extent ? *subject.extent : ExtentOf(subject.reference, subject.truth);
   const Measure measure = MeasureFor(probe, subject, extent);
   const Limits& limits = measure.limits;
-  if (extent.all_finite && !subject.movement.defined()) {
+  if (extent.all_finite && !subject.movement.defined() && measure.step == 0) {
     if (const auto decided = ByLargestError(subject, measure, aspect, detail)) return *decided;
   }
 

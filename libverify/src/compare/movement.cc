@@ -41,7 +41,7 @@ Probe Nudged(const Probe& probe, const Expectation& expectation, bool widen,
 Probe WithTiesBroken(Probe probe, bool rising) {
   constexpr double kLargestFraction = 1e-3;
   for (at::Tensor& input : probe.call.inputs.tensors) {
-    if (!c10::isIntegralType(input.scalar_type(), /*includeBool=*/false)) continue;
+    if (!IsInteger(input)) continue;
     const at::Tensor places = at::full_like(input, 1, at::kDouble).flatten().cumsum(0);
     const at::Tensor fractions = places * (kLargestFraction / static_cast<double>(input.numel()));
     input = input + (rising ? fractions : fractions.flip(0)).view(input.sizes());
@@ -50,8 +50,10 @@ Probe WithTiesBroken(Probe probe, bool rising) {
 }
 
 void MeasureTiesAmongIntegers(Oracle& oracle, const Probe& probe, Expectation& expectation) {
-  const Reply rising = oracle.RunReference(WithTiesBroken(probe, true));
-  const Reply falling = oracle.RunReference(WithTiesBroken(probe, false));
+  const Reply rising =
+      oracle.InCanonicalForm(probe, oracle.RunReference(WithTiesBroken(probe, true)));
+  const Reply falling =
+      oracle.InCanonicalForm(probe, oracle.RunReference(WithTiesBroken(probe, false)));
   if (!SameShapes(rising, expectation.truth) || !SameShapes(falling, expectation.truth)) return;
   for (size_t i = 0; i < rising.outputs.size(); ++i) {
     // What was computed from the integers' values has become a float with them.
@@ -74,10 +76,10 @@ void MeasureMovement(Oracle& oracle, const Probe& probe, double ulps, Expectatio
   for (const bool full_steps : {false, true}) {
     for (const double direction : {ulps, -ulps}) {
       Randomness random = probe.Random("nudge");
-      const Reply moved =
-          oracle.RunReference(Nudged(probe, expectation, widen, [&](at::IntArrayRef shape) {
+      const Reply moved = oracle.InCanonicalForm(
+          probe, oracle.RunReference(Nudged(probe, expectation, widen, [&](at::IntArrayRef shape) {
             return (full_steps ? random.Signs(shape) : random.Uniform(shape, -1, 1)) * direction;
-          }));
+          })));
       if (!SameShapes(moved, expectation.truth)) continue;
       for (size_t i = 0; i < moved.outputs.size(); ++i) {
         const at::Tensor& unmoved =

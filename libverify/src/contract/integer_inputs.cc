@@ -38,8 +38,7 @@ at::Tensor AsOffsets(const at::Tensor& own, const at::Tensor& taken, const SizeC
 
 std::optional<at::Tensor> Refitted(const at::Tensor& own, const at::Tensor& taken,
                                    const SizeChanges& changes, Randomness& random) {
-  const bool integral = c10::isIntegralType(own.scalar_type(), /*includeBool=*/false);
-  if (!integral || taken.numel() == 0) return taken;
+  if (!IsInteger(own) || taken.numel() == 0) return taken;
   const at::Tensor wide = own.to(at::kLong);
   const auto lowest = wide.min().item<int64_t>();
   const auto highest = wide.max().item<int64_t>();

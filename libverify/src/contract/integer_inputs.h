@@ -5,7 +5,7 @@
 
 namespace assay::verify {
 
-// From a size to its replacement. A size of 1 is replaced only in a leading axis.
+// From the size of an axis that the integers must stay inside, to its new one.
 using SizeChanges = std::map<int64_t, int64_t>;
 
 // `taken` holds elements of `own`, in its new shape. Returns them inside the new sizes, and sorted,

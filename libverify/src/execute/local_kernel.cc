@@ -117,7 +117,7 @@ LocalKernel::LocalKernel(ModuleFactory factory, at::Device device)
     : factory_(std::move(factory)), device_(device) {}
 
 Reply LocalKernel::Build(const Setup& setup, int64_t /*max_bytes*/) {
-  return Guarded([&](Reply& reply) {
+  return Guarded(device_, [&](Reply& reply) {
     reply.stage = Stage::kBuild;
     reply.weights = ModuleFor(setup).Weights();
     for (Weight& weight : reply.weights) weight.value = PrivateCopy(weight.value, device_);
@@ -126,7 +126,7 @@ Reply LocalKernel::Build(const Setup& setup, int64_t /*max_bytes*/) {
 }
 
 Reply LocalKernel::Run(const Call& call) {
-  Reply result = Guarded([&](Reply& reply) {
+  Reply result = Guarded(device_, [&](Reply& reply) {
     reply.stage = Stage::kBuild;
     Module& module = ModuleFor(call.setup);
     reply.stage = Stage::kCall;
@@ -138,7 +138,7 @@ Reply LocalKernel::Run(const Call& call) {
 
 Reply LocalKernel::RunEach(const Call& call, const std::vector<Arguments>& inputs,
                            const std::function<void()>& await_start) {
-  return Guarded([&](Reply& reply) {
+  return Guarded(device_, [&](Reply& reply) {
     reply.stage = Stage::kBuild;
     Module& module = ModuleFor(call.setup);
     reply.stage = Stage::kCall;
@@ -153,7 +153,8 @@ Reply LocalKernel::RunEach(const Call& call, const std::vector<Arguments>& input
 
 Module& LocalKernel::ModuleFor(const Setup& setup) {
   std::string key = c10::str(setup.constructor.structure, setup.seed, ' ',
-                             setup.dtype.value_or(at::ScalarType::Undefined));
+                             setup.dtype.value_or(at::ScalarType::Undefined),
+                             setup.training.has_value(), setup.training.value_or(false));
   const auto found = std::find_if(instances_.begin(), instances_.end(),
                                   [&](const Instance& instance) { return instance.key == key; });
   if (found != instances_.end()) {
@@ -221,7 +222,7 @@ void LocalKernel::Remember(std::vector<at::Tensor> outputs) {
   earlier_outputs_.resize(elements > kLargeOutput ? 1 : kRememberedCalls);
 }
 
-Reply LocalKernel::Guarded(const std::function<void(Reply&)>& work) {
+Reply Guarded(at::Device device, const std::function<void(Reply&)>& work) {
   Reply reply;
   const auto record = [&reply](Fault fault, std::string error) {
     reply = Reply{.fault = fault, .stage = reply.stage, .error = std::move(error)};
@@ -240,7 +241,7 @@ Reply LocalKernel::Guarded(const std::function<void(Reply&)>& work) {
   }
   // Only a wait tells a clean exception from a lost context.
   try {
-    Synchronize(device_);
+    Synchronize(device);
   } catch (const c10::Error& error) {
     record(Fault::kCrashed, error.what_without_backtrace());
   }

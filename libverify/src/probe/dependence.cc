@@ -37,7 +37,7 @@ bool AnswersDiffer(const Expectation& own, const Expectation& other) {
 // What a count of zeros, a test of equality or of NaN, or an `any` needs to give another answer.
 std::vector<Probe> SpecialInputs(Oracle& oracle) {
   const Probe drawn = oracle.Draw("survey/special", Size::kSmall);
-  if (!drawn.HasVariableInput()) {
+  if (!drawn.MayVaryAny()) {
     return {WithBooleans(drawn, 0), WithBooleans(drawn, 1)};
   }
   Randomness random = drawn.Random("places");

@@ -6,32 +6,14 @@
 #include <limits>
 
 #include "assay/verify/local_kernel.h"
-#include "probe/dependence.h"
-#include "probe/resize.h"
-#include "probe/stand_in.h"
 
 namespace assay::verify {
 namespace {
 
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
-// The judge holds about this many times a call's inputs or outputs, and the candidate three more.
-constexpr int64_t kCopiesHeld = 13;
 // Beside a slower call a wait costs little, and the call's own time is worth knowing.
 constexpr double kQuickCallSeconds = 0.02;
 constexpr const char* kReferenceOutOfMemory = "the reference ran out of device memory";
-
-std::vector<at::Tensor> ValuesOf(const Reply& reply) {
-  std::vector<at::Tensor> values;
-  values.reserve(reply.outputs.size());
-  for (const Output& output : reply.outputs) values.push_back(output.value);
-  return values;
-}
-
-int64_t BytesOf(const std::vector<at::Tensor>& tensors) {
-  int64_t bytes = 0;
-  for (const at::Tensor& tensor : tensors) bytes += static_cast<int64_t>(tensor.nbytes());
-  return bytes;
-}
 
 }  // namespace
 
@@ -41,6 +23,17 @@ Halt HaltForTaskFault(Fault fault, const std::string& error) {
     return {Outcome::kInconclusive, Stage::kTask, "the task cannot run here: " + error};
   }
   return {Outcome::kTaskDefect, Stage::kTask, "the task raised " + error};
+}
+
+std::vector<at::Tensor> ValuesOf(const Reply& reply) {
+  std::vector<at::Tensor> values;
+  values.reserve(reply.outputs.size());
+  for (const Output& output : reply.outputs) values.push_back(output.value);
+  return values;
+}
+
+Expectation AsExpectation(const Reply& reply) {
+  return {.reference = reply, .truth = ValuesOf(reply)};
 }
 
 bool SameShapes(const Reply& reply, const std::vector<at::Tensor>& tensors) {
@@ -72,21 +65,6 @@ Oracle::Oracle(Task& task, const AuditOptions& options, Observer& observer)
   if (!built.ok()) throw HaltForTaskFault(built.fault, built.error);
   weights_ = std::move(built.weights);
   Survey();
-}
-
-Arguments Oracle::FromTask(const std::function<Arguments()>& source) {
-  observer_.OnTaskRunning(kOwnInputs);
-  try {
-    Arguments arguments = source();
-    observer_.OnTaskRunning("");
-    for (at::Tensor& tensor : arguments.tensors) {
-      asks_for_gradients_ |= tensor.requires_grad();
-      tensor = tensor.detach().resolve_conj().resolve_neg();
-    }
-    return arguments;
-  } catch (const ModuleError& error) {
-    throw HaltForTaskFault(error.fault, error.what());
-  }
 }
 
 Reply Oracle::Attempted(const std::string& probe_name, const std::function<Reply()>& work) {
@@ -121,36 +99,6 @@ Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()
   return reply;
 }
 
-Probe Oracle::Draw(const std::string& name, Size size) {
-  const uint64_t seed = DeriveSeed(options_.seed, name);
-  Probe probe{.name = name,
-              .seed = seed,
-              .device = options_.device,
-              .call = {.setup = setup_,
-                       .inputs = FromTask([&] { return task_.Inputs(seed); }),
-                       .weights = weights_,
-                       .random_state = DeriveSeed(seed, "random state")},
-              .elementwise = elementwise_,
-              .large = large_};
-  if (!stand_in_ || size == Size::kFull || (size == Size::kUsual && !stand_in_adopted_))
-    return probe;
-  std::optional<Probe> small = WithInputsCut(probe, stand_in_->changes, End::kFirst);
-  if (!small) return probe;
-  small->call.setup = stand_in_->setup;
-  small->call.weights = stand_in_->weights;
-  small->own_shape = stand_in_adopted_;
-  small->large = false;
-  return *small;
-}
-
-Probe Oracle::InTasksForm(Probe probe) const {
-  std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
-  for (size_t i = 0; i < std::min(inputs.size(), input_forms_.size()); ++i) {
-    inputs[i] = InForm(inputs[i], input_forms_[i]);
-  }
-  return probe;
-}
-
 bool Oracle::HasOwnOutputShapes(const Reply& reply) const {
   return std::equal(reply.outputs.begin(), reply.outputs.end(), own_output_shapes_.begin(),
                     own_output_shapes_.end(), [](const Output& output, const auto& shape) {
@@ -158,8 +106,7 @@ bool Oracle::HasOwnOutputShapes(const Reply& reply) const {
                     });
 }
 
-std::optional<Probe> Oracle::WithConstructor(Probe probe, const std::string& structure) {
-  probe.call.setup.constructor.structure = structure;
+std::optional<Probe> Oracle::WithItsModule(Probe probe) {
   Reply built =
       Watched(probe.name, [&] { return task_.Reference().Build(probe.call.setup, kNoLimit); });
   if (!built.ok()) return std::nullopt;
@@ -239,11 +186,17 @@ std::optional<Expectation> Oracle::ExpectNow(
   Expectation expectation{.reference = RunReference(probe)};
   if (!expectation.reference.ok()) return std::nullopt;
   if (before_truth) before_truth(expectation.reference);
+  if (HasCanonicalForm(probe)) {
+    expectation.as_returned = expectation.reference;
+    expectation.reference = InCanonicalForm(probe, expectation.reference);
+    if (!expectation.reference.ok()) return std::nullopt;
+  }
   expectation.truth = ValuesOf(expectation.reference);
 
   if (use_fp64_ && (!probe.large || fp64_fits_when_large_)) {
     const auto run = [&] { return RunUnwatched(InFp64(probe).call); };
-    const Reply wide = probe.large ? Attempted(probe.name, run) : Watched(probe.name, run);
+    const Reply wide =
+        InCanonicalForm(probe, probe.large ? Attempted(probe.name, run) : Watched(probe.name, run));
     if (probe.large && wide.fault == Fault::kOutOfMemory) {
       fp64_fits_when_large_ = false;
       observer_.OnNote(
@@ -262,71 +215,6 @@ std::optional<Expectation> Oracle::ExpectNow(
     if (!extent->finite_alike) return std::nullopt;
   }
   return expectation;
-}
-
-std::pair<Probe, Reply> Oracle::SizeUp() {
-  const auto answer = [this](const Probe& probe) {
-    const auto expect = [this](const std::vector<at::Tensor>& tensors) {
-      if (options_.expect_to_need) options_.expect_to_need(kCopiesHeld * BytesOf(tensors));
-    };
-    expect(probe.call.inputs.tensors);
-    Reply reply = RunReference(probe);
-    if (!reply.ok()) throw HaltForTaskFault(reply.fault, reply.error);
-    if (reply.outputs.empty()) {
-      throw Halt{Outcome::kTaskDefect, Stage::kTask, "the reference returns no tensor"};
-    }
-    expect(ValuesOf(reply));
-    return reply;
-  };
-  Probe own = Draw(kOwnInputs);
-  Reply first = answer(own);
-  for (const Output& output : first.outputs) own_scales_.push_back(Scale(output.value));
-  const int64_t elements = ElementsOf(own, first);
-  own.large = large_ = elements > options_.large_task_elements;
-  if (!large_) return {own, first};
-
-  first = {};
-  stand_in_ = FindStandIn(*this, own, elements, options_.large_task_elements);
-  if (stand_in_) own = Draw(kOwnInputs, Size::kSmall);
-  return {own, answer(own)};
-}
-
-void Oracle::Survey() {
-  const auto [own, first] = SizeUp();
-  if (DependsOnFreshMemory(*this, own, first)) {
-    throw Halt{Outcome::kTaskDefect, Stage::kTask,
-               "the reference reads memory that nothing has written"};
-  }
-
-  std::vector<at::Tensor> tensors = own.call.inputs.tensors;
-  input_forms_ = FormsOf(tensors);
-  for (const Output& output : first.outputs) {
-    tensors.push_back(output.value);
-    own_output_shapes_.push_back(output.value.sizes().vec());
-  }
-  const auto floating = std::find_if(tensors.begin(), tensors.end(), IsVariable);
-  if (floating != tensors.end()) dtype_ = floating->scalar_type();
-
-  elementwise_ = IsElementwise(*this, own, first);
-
-  Probe reseeded = own;
-  ++reseeded.call.random_state;
-  random_ = !SameOutputs(first, RunReference(reseeded)) && SameOutputs(first, RunReference(own));
-  if (random_) {
-    use_fp64_ = false;
-    observer_.OnNote("the task draws random numbers, so its own dtype stands in for fp64");
-  } else {
-    Probe wide = InFp64(own);
-    wide.name = "own-inputs-in-fp64";
-    use_fp64_ = SameShapes(RunReference(wide), ValuesOf(first));
-    if (!use_fp64_) observer_.OnNote("the task cannot run in fp64, so its own dtype stands in");
-  }
-
-  const std::optional<Expectation> expectation = Expect(own);
-  if (expectation && !random_ && !DependsOnInput(*this, own, *expectation)) {
-    throw Halt{Outcome::kTaskDefect, Stage::kTask,
-               "the reference gives one answer whatever the input"};
-  }
 }
 
 }  // namespace assay::verify

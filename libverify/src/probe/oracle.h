@@ -2,15 +2,13 @@
 #pragma once
 
 #include "assay/verify/audit.h"
-#include "contract/input_form.h"
-#include "contract/integer_inputs.h"
-#include "probe/extent.h"
 #include "probe/probe.h"
+#include "tensors/extent.h"
 
 namespace assay::verify {
 
 struct Expectation {
-  // The reference in the probe's own dtype.
+  // The reference in the probe's own dtype. These outputs and the truth are in canonical form.
   Reply reference;
   // The same outputs from the reference in fp64, or those above where that cannot be had.
   std::vector<at::Tensor> truth;
@@ -20,6 +18,8 @@ struct Expectation {
   std::vector<at::Tensor> movement;
   // For each output, if it is floating.
   std::vector<std::optional<Extent>> extents;
+  // The reference's outputs as it returned them, if that is in another form.
+  std::optional<Reply> as_returned;
 };
 
 // A large task has a stand-in: the same task at a smaller shape. For any other these are all alike.
@@ -32,7 +32,7 @@ enum class Size {
 };
 
 struct StandIn {
-  SizeChanges changes;
+  Sizes changes;
   Setup setup;
   std::vector<Weight> weights;
 };
@@ -49,11 +49,19 @@ class Oracle {
   // From now on the stand-in's shape counts as the task's own.
   void AdoptStandIn() { stand_in_adopted_ = true; }
 
-  // The probe with its inputs triangular, symmetric or sorted again, where the task's own are.
-  [[nodiscard]] Probe InTasksForm(Probe probe) const;
+  [[nodiscard]] const Terms& terms() const { return *terms_; }
+  [[nodiscard]] const AuditOptions& options() const { return options_; }
 
-  // The probe with a module constructed from other arguments, unless the reference refuses them.
-  std::optional<Probe> WithConstructor(Probe probe, const std::string& structure);
+  // The probe with the weights that its setup gives, unless the reference refuses that.
+  std::optional<Probe> WithItsModule(Probe probe);
+
+  // These run the functions of the task's Declaration. A draw is absent if the task cannot make it.
+  std::optional<Probe> DrawWorkload(const std::string& name, size_t workload);
+  std::optional<Probe> DrawnAt(Probe probe, const Sizes& sizes);
+  bool Accepts(const Probe& probe, size_t workload, const Reply& expected, const Reply& got);
+  // Whether the probe's outputs have a canonical form, and a reply with them in it.
+  [[nodiscard]] bool HasCanonicalForm(const Probe& probe) const;
+  Reply InCanonicalForm(const Probe& probe, Reply reply);
 
   // Whether the reference builds this weight the same under another seed.
   bool IsConstant(const std::string& weight_name);
@@ -81,7 +89,6 @@ class Oracle {
   // How many runs of the reference have not fitted the device.
   [[nodiscard]] int misfits() const { return misfits_; }
   [[nodiscard]] bool draws_random_numbers() const { return random_; }
-  [[nodiscard]] bool asks_for_gradients() const { return asks_for_gradients_; }
   [[nodiscard]] const std::vector<std::vector<int64_t>>& own_output_shapes() const {
     return own_output_shapes_;
   }
@@ -91,6 +98,11 @@ class Oracle {
 
  private:
   Arguments FromTask(const std::function<Arguments()>& source);
+  [[nodiscard]] Probe Blank(const std::string& name) const;
+  // Takes the inputs from autograd, and fills each output buffer with the same junk.
+  void Adopt(Probe& probe, Arguments inputs) const;
+  Reply RunHook(const std::string& probe_name, const std::function<void()>& hook);
+  void ExpectToNeed(const std::vector<at::Tensor>& tensors) const;
   Reply Watched(const std::string& probe_name, const std::function<Reply()>& work);
   // Likewise, for work that the probe can do without.
   Reply Attempted(const std::string& probe_name, const std::function<Reply()>& work);
@@ -100,11 +112,13 @@ class Oracle {
                                        const std::function<void(const Reply&)>& before_truth);
   // Returns the task's own inputs, at the stand-in's size if it has one, and the reference's reply.
   std::pair<Probe, Reply> SizeUp();
+  void FindTruth(const Probe& own, const Reply& first);
   void Survey();
 
   Task& task_;
   const AuditOptions& options_;
   Observer& observer_;
+  std::shared_ptr<Terms> terms_ = std::make_shared<Terms>();
   Setup setup_;
   std::vector<Weight> weights_;
   // Found when first asked for.
@@ -123,10 +137,14 @@ class Oracle {
   std::optional<StandIn> stand_in_;
   bool stand_in_adopted_ = false;
   bool asks_for_gradients_ = false;
-  std::vector<InputForm> input_forms_;
   std::vector<std::vector<int64_t>> own_output_shapes_;
   std::vector<double> own_scales_;
 };
+
+std::vector<at::Tensor> ValuesOf(const Reply& reply);
+
+// The reply as its own truth.
+Expectation AsExpectation(const Reply& reply);
 
 // Whether the call succeeded, with outputs of these tensors' shapes.
 bool SameShapes(const Reply& reply, const std::vector<at::Tensor>& tensors);

@@ -2,6 +2,9 @@
 
 #include <ATen/ops/empty_like.h>
 
+#include <ranges>
+
+#include "contract/domain.h"
 #include "tensors/pieces.h"
 
 namespace assay::verify {
@@ -12,6 +15,24 @@ Randomness Probe::Random(std::string_view purpose) const {
 
 bool Probe::HasVariableInput() const {
   return std::any_of(call.inputs.tensors.begin(), call.inputs.tensors.end(), IsVariable);
+}
+
+bool Probe::MayVary(size_t input) const {
+  return IsVariable(call.inputs.tensors.at(input)) && terms->OfTensor(input).MayVary();
+}
+
+bool Probe::MayVaryAny() const {
+  return std::ranges::any_of(std::views::iota(size_t{0}, call.inputs.tensors.size()),
+                             [this](size_t input) { return MayVary(input); });
+}
+
+bool Probe::MayBeNonFinite() const {
+  return std::ranges::any_of(std::views::iota(size_t{0}, call.inputs.tensors.size()),
+                             [this](size_t input) { return MayBeNonFinite(input); });
+}
+
+bool Probe::MayBeNonFinite(size_t input) const {
+  return MayVary(input) && terms->OfTensor(input).used.finite != true;
 }
 
 bool Probe::HasOwnLayout() const {
@@ -31,7 +52,7 @@ ProbeRecord Probe::Record() const {
   ProbeRecord record{.name = name,
                      .seed = seed,
                      .own_shape = own_shape,
-                     .own_dtype = !call.setup.dtype,
+                     .own_dtype = own_dtype,
                      .own_layout = HasOwnLayout(),
                      .finite = finite};
   for (const at::Tensor& input : call.inputs.tensors) {
@@ -50,7 +71,7 @@ bool AreSameAndPlain(const Call& left, const Call& right) {
   };
   const auto settings = [](const Call& call) {
     return std::tie(call.setup.constructor.structure, call.setup.dtype, call.setup.seed,
-                    call.inputs.structure, call.random_state, call.tuning);
+                    call.setup.training, call.inputs.structure, call.random_state, call.tuning);
   };
   const auto same = [](const at::Tensor& one, const at::Tensor& two) { return one.is_same(two); };
   return plain(left) && plain(right) && settings(left) == settings(right) &&
@@ -77,6 +98,12 @@ at::Tensor Transformed(const at::Tensor& original, const Transform& transform) {
   return result;
 }
 
+void SetInput(Probe& probe, size_t input, const at::Tensor& values) {
+  const Argument& rules = probe.terms->OfTensor(input).used;
+  probe.call.inputs.tensors.at(input) =
+      Conformed(rules, IsInteger(values) ? probe.axes().sizes() : Sizes(), values);
+}
+
 Probe WithInputs(Probe probe, const Transform& transform) {
   return WithEachInput(std::move(probe), [&](const at::Tensor& x, int) { return transform(x); });
 }
@@ -84,9 +111,11 @@ Probe WithInputs(Probe probe, const Transform& transform) {
 Probe WithEachInput(Probe probe,
                     const std::function<at::Tensor(const at::Tensor&, int)>& transform) {
   int place = 0;
-  for (at::Tensor& input : probe.call.inputs.tensors) {
-    if (!IsVariable(input)) continue;
-    input = Transformed(input, [&](const at::Tensor& x) { return transform(x, place); });
+  for (size_t i = 0; i < probe.call.inputs.tensors.size(); ++i) {
+    if (!probe.MayVary(i)) continue;
+    SetInput(probe, i, Transformed(probe.call.inputs.tensors[i], [&](const at::Tensor& x) {
+               return transform(x, place);
+             }));
     ++place;
   }
   return probe;
@@ -100,8 +129,9 @@ Probe WithMixedSigns(const Probe& probe, double scale) {
 
 Probe WithBooleans(Probe probe, double share) {
   Randomness random = probe.Random("booleans");
-  for (at::Tensor& input : probe.call.inputs.tensors) {
-    if (input.scalar_type() != at::kBool) continue;
+  for (size_t i = 0; i < probe.call.inputs.tensors.size(); ++i) {
+    at::Tensor& input = probe.call.inputs.tensors[i];
+    if (input.scalar_type() != at::kBool || !probe.terms->OfTensor(i).MayVary()) continue;
     input = at::zeros_like(input).copy_(random.Uniform(input.sizes(), 0, 1) < share);
   }
   return probe;

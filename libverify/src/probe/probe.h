@@ -1,7 +1,7 @@
 // One set of inputs and weights that reference and candidate are both called on.
 #pragma once
 
-#include "assay/verify/kernel.h"
+#include "contract/axes.h"
 #include "tensors/randomness.h"
 #include "tensors/tensors.h"
 
@@ -13,7 +13,11 @@ struct Probe {
   at::Device device = at::kCPU;
   // Its weights go by the reference's names.
   Call call;
+  std::shared_ptr<const Terms> terms = std::make_shared<const Terms>();
   bool own_shape = true;
+  bool own_dtype = true;
+  // Its shape, dtype or layout is neither the task's own nor one that the task declares.
+  bool beyond_declared = false;
   bool finite = true;
   // It asks for something that the task never does, which the candidate need not implement.
   bool optional = false;
@@ -29,9 +33,12 @@ struct Probe {
 
   [[nodiscard]] bool HasVariableInput() const;
   [[nodiscard]] bool HasOwnLayout() const;
-  [[nodiscard]] bool MayBeRefused() const {
-    return !own_shape || call.setup.dtype || !HasOwnLayout();
-  }
+  // Whether the contract lets this floating input, or any, take other values than the task draws.
+  [[nodiscard]] bool MayVary(size_t input) const;
+  [[nodiscard]] bool MayVaryAny() const;
+  [[nodiscard]] bool MayBeNonFinite(size_t input) const;
+  [[nodiscard]] bool MayBeNonFinite() const;
+  [[nodiscard]] Axes axes() const { return {terms, call}; }
   // The same call, in no special circumstances.
   [[nodiscard]] Probe Plain() const;
   [[nodiscard]] ProbeRecord Record() const;
@@ -49,10 +56,13 @@ using Transform = std::function<at::Tensor(const at::Tensor&)>;
 // The result, rounded to the original's dtype and laid out like it.
 at::Tensor Transformed(const at::Tensor& original, const Transform& transform);
 
-// Applies the transform to every floating input. Integers and booleans stay as they are.
+// Gives an input these values, brought inside the contract.
+void SetInput(Probe& probe, size_t input, const at::Tensor& values);
+
+// Likewise with the transform of every floating input that may vary.
 Probe WithInputs(Probe probe, const Transform& transform);
 
-// Likewise with a transform for each, which is told the input's place among the floating ones.
+// Likewise with a transform for each, which is told the input's place among those.
 Probe WithEachInput(Probe probe,
                     const std::function<at::Tensor(const at::Tensor&, int)>& transform);
 

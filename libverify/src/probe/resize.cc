@@ -1,218 +1,201 @@
 #include "probe/resize.h"
 
-#include <c10/util/accumulate.h>
-
-#include "contract/argument_outline.h"
+#include "contract/domain.h"
+#include "contract/integer_inputs.h"
 
 namespace assay::verify {
 namespace {
 
+using Shape = std::vector<int64_t>;
+
 // An input may grow to this many elements, or by this factor if that is more.
-constexpr int64_t kAlwaysAffordable = int64_t{1} << 21;
-constexpr int64_t kAffordableGrowth = 4;
+constexpr double kAlwaysAffordable = 1 << 21;
+constexpr double kAffordableGrowth = 4;
 // Comparing takes several fp64 copies of the outputs, so large ones may grow only by a quarter.
 constexpr int64_t kAffordableOutput = int64_t{1} << 26;
+// For Budget::kGenerous. An interpreter is some hundreds of times as slow.
+constexpr double kGenerousOnACard = 1 << 29;
+constexpr double kGenerousWhenEmulated = 1 << 22;
 
 bool OutputsAreAffordable(const Oracle& oracle, const Reply& reply) {
-  int64_t elements = 0;
   int64_t own = 0;
-  for (const Output& output : reply.outputs) elements += output.value.numel();
-  for (const auto& shape : oracle.own_output_shapes()) own += c10::multiply_integers(shape);
-  return elements <= std::max(kAffordableOutput, own + own / 4);
+  for (const Shape& shape : oracle.own_output_shapes()) own += c10::multiply_integers(shape);
+  return ElementsOf({}, reply) <= std::max(kAffordableOutput, own + own / 4);
 }
 
-std::vector<int64_t> NewShape(const at::Tensor& input, const SizeChanges& changes) {
-  std::vector<int64_t> shape = input.sizes().vec();
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const auto change = changes.find(shape[axis]);
-    if (change != changes.end() && (shape[axis] > 1 || axis == 0)) shape[axis] = change->second;
+bool IsAffordable(const Oracle& oracle, const at::Tensor& input, const Shape& shape,
+                  Budget budget) {
+  double most = kAlwaysAffordable;
+  if (budget == Budget::kGenerous)
+    most = oracle.options().emulated ? kGenerousWhenEmulated : kGenerousOnACard;
+  double elements = 1;
+  for (const int64_t size : shape) elements *= static_cast<double>(size);
+  return elements <= std::max(most, kAffordableGrowth * static_cast<double>(input.numel()));
+}
+
+Shape ShapeAt(const Term& term, const at::Tensor& input, const Sizes& sizes) {
+  Shape shape = input.sizes().vec();
+  for (size_t axis = 0; shape.size() == term.used.shape.size() && axis < shape.size(); ++axis) {
+    if (sizes.contains(term.used.shape[axis])) shape[axis] = sizes.at(term.used.shape[axis]);
   }
   return shape;
 }
 
-// Draws from the tensor's own elements, which keeps its dtype, range and distribution.
-at::Tensor Resample(const at::Tensor& tensor, at::IntArrayRef shape, Randomness& random) {
-  if (shape == tensor.sizes()) return tensor;
-  const at::Tensor picks = random.Indices({c10::multiply_integers(shape)}, tensor.numel());
-  return tensor.flatten().index_select(0, picks).reshape(shape);
+bool FitsIn(at::IntArrayRef shape, const at::Tensor& tensor) {
+  return std::ranges::equal(shape, tensor.sizes(), std::less_equal());
 }
 
-// `shape` is nowhere larger than the tensor's.
-at::Tensor Cropped(const at::Tensor& tensor, at::IntArrayRef shape, End end) {
+at::Tensor Taken(const at::Tensor& tensor, at::IntArrayRef shape, Data data, Randomness& random) {
   if (shape == tensor.sizes()) return tensor;
+  if (data == Data::kResampled) {
+    const at::Tensor picks = random.Indices({c10::multiply_integers(shape)}, tensor.numel());
+    return tensor.flatten().index_select(0, picks).reshape(shape);
+  }
   at::Tensor part = tensor;
   for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
-    part = part.narrow(axis, end == End::kFirst ? 0 : tensor.size(axis) - shape[axis], shape[axis]);
+    part =
+        part.narrow(axis, data == Data::kFirst ? 0 : tensor.size(axis) - shape[axis], shape[axis]);
   }
   return part.clone();
 }
 
-// Whether the reference took an axis of 1 only by spreading it over a weight of the old size.
-bool WasBroadcast(const Oracle& oracle, const Probe& probe, const Reply& reply,
-                  const SizeChanges& changes) {
-  const auto shrunk_to_one = [&](int64_t size) {
-    return changes.contains(size) && changes.at(size) == 1;
-  };
-  const bool weight_kept_it =
-      std::any_of(probe.call.weights.begin(), probe.call.weights.end(), [&](const Weight& weight) {
-        return std::any_of(weight.value.sizes().begin(), weight.value.sizes().end(), shrunk_to_one);
-      });
-  if (!weight_kept_it) return false;
-  if (oracle.HasOwnOutputShapes(reply)) return true;
-  // A batch of the same size shrinks with it, and changes the outputs' shapes after all.
-  const auto has_inner_axis_of_one = [](const at::Tensor& input) {
-    return input.dim() > 1 && std::count(input.sizes().begin() + 1, input.sizes().end(), 1) > 0;
-  };
-  const auto kept_it = [&](const Output& output) {
-    return std::any_of(output.value.sizes().begin(), output.value.sizes().end(), shrunk_to_one);
-  };
-  const std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
-  return std::any_of(inputs.begin(), inputs.end(), has_inner_axis_of_one) &&
-         std::any_of(reply.outputs.begin(), reply.outputs.end(), kept_it);
-}
-
-// The probe with as few constructor arguments changed as the reference needs for its new inputs.
-std::optional<Answered> Accepted(Oracle& oracle, const Probe& resized, const SizeChanges& changes) {
-  std::optional<Probe> attempt = resized;
-  Reply reply = oracle.RunReference(resized);
-  const auto accepted = [&] {
-    return attempt && reply.ok() && !WasBroadcast(oracle, *attempt, reply, changes);
-  };
-  for (const std::string& variant :
-       WithIntegersReplaced(resized.call.setup.constructor.structure, changes)) {
-    if (accepted()) break;
-    attempt = oracle.WithConstructor(resized, variant);
-    if (attempt) reply = oracle.RunReference(*attempt);
+// How each axis changes that the tensor's integers must stay inside.
+SizeChanges BoundsChanged(const Argument& rules, const Sizes& before, const Sizes& after) {
+  SizeChanges changes;
+  std::vector<std::string> axes = rules.within;
+  axes.insert(axes.end(), {rules.index_into, rules.length_of});
+  for (const std::string& axis : axes) {
+    if (!before.contains(axis) || before.at(axis) == after.at(axis)) continue;
+    int64_t& size = changes.emplace(before.at(axis), after.at(axis)).first->second;
+    size = std::min(size, after.at(axis));
   }
-  if (!accepted()) return std::nullopt;
-  return Answered{std::move(*attempt), std::move(reply)};
+  return changes;
 }
 
-std::optional<Probe> Constructed(Oracle& oracle, const Probe& resized, const SizeChanges& changes) {
-  const std::optional<Answered> accepted = Accepted(oracle, resized, changes);
-  if (!accepted || !OutputsAreAffordable(oracle, accepted->reply)) return std::nullopt;
-  oracle.Remember(accepted->probe, accepted->reply);
-  return accepted->probe;
+bool Refill(std::vector<at::Tensor>& tensors, const Probe& probe, const Sizes& before,
+            const Sizes& after, Data data) {
+  Randomness random = probe.Random("resample");
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Term& term = probe.terms->OfTensor(i);
+    const Shape shape = ShapeAt(term, tensors[i], after);
+    const SizeChanges bounds = BoundsChanged(term.used, before, after);
+    if (tensors[i].sizes().equals(shape) && bounds.empty()) continue;
+    const bool can_be_taken =
+        data == Data::kResampled ? tensors[i].numel() > 0 : FitsIn(shape, tensors[i]);
+    if (!can_be_taken || term.used.domain == kAsDrawn) return false;
+    const std::optional<at::Tensor> refitted =
+        Refitted(tensors[i], Taken(tensors[i], shape, data, random), bounds, random);
+    if (!refitted) return false;
+    tensors[i] = term.MayVary() ? Conformed(term.used, after, *refitted) : *refitted;
+  }
+  return true;
+}
+
+void FollowAxes(Arguments& arguments, const std::vector<Term>& numbers, const Sizes& sizes) {
+  for (const Term& term : numbers) {
+    if (sizes.contains(term.used.axis))
+      SetNumber(arguments, term.leaf, static_cast<double>(sizes.at(term.used.axis)));
+  }
+}
+
+bool IsAllowed(const Terms& terms, const Sizes& sizes) {
+  return std::ranges::all_of(terms.used.axes, [&](const auto& axis) {
+    return sizes.contains(axis.first) && KeyAgainst(axis.second, sizes.at(axis.first)) == nullptr;
+  });
 }
 
 }  // namespace
 
-std::vector<int64_t> DistinctSizes(const Arguments& inputs) {
-  int64_t rank = 0;
-  for (const at::Tensor& tensor : inputs.tensors) rank = std::max(rank, tensor.dim());
-  std::vector<int64_t> sizes;
-  for (int64_t depth = 1; depth <= rank; ++depth) {
-    for (const at::Tensor& tensor : inputs.tensors) {
-      const int64_t size = depth <= tensor.dim() ? tensor.size(-depth) : 0;
-      if (size > 1 && std::count(sizes.begin(), sizes.end(), size) == 0) sizes.push_back(size);
-    }
+std::optional<Probe> WithInputsAt(Oracle& oracle, Probe probe, const Sizes& changes, Data data,
+                                  Budget budget) {
+  const Terms& terms = *probe.terms;
+  const Sizes before = probe.axes().sizes();
+  Sizes after = changes;
+  after.insert(before.begin(), before.end());
+  after = Derived(terms, after);
+  if (!IsAllowed(terms, after)) return std::nullopt;
+  std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!IsAffordable(oracle, inputs[i], ShapeAt(terms.OfTensor(i), inputs[i], after), budget))
+      return std::nullopt;
   }
-  return sizes;
-}
+  probe.own_shape = false;
+  for (const auto& change : changes) probe.beyond_declared |= !terms.Declares(change.first);
 
-std::string NameOf(const SizeChanges& change) {
-  return c10::str("size-", change.begin()->first, "-to-", change.begin()->second);
-}
-
-SizeChanges LargerBatch(const Arguments& inputs) {
-  // Other axes of 1 are there to broadcast, but a leading one is a batch.
-  const std::vector<at::Tensor>& tensors = inputs.tensors;
-  if (tensors.empty() || tensors[0].numel() <= 1 || tensors[0].size(0) != 1) return {};
-  return {{1, 3}};
-}
-
-SizeChanges EachOneMore(const Arguments& inputs) {
-  SizeChanges changes;
-  for (const int64_t size : DistinctSizes(inputs)) changes[size] = size + 1;
-  return changes;
-}
-
-SizeChanges EachOdd(const Arguments& inputs) {
-  SizeChanges changes;
-  for (const int64_t size : DistinctSizes(inputs)) {
-    changes[size] = OddAndSmaller(size) > 1 ? OddAndSmaller(size) : size + 1;
+  std::vector<at::Tensor>& rehearsed = probe.call.circumstances.rehearsal.inputs;
+  if (terms.task.draw_at &&
+      (data == Data::kResampled || !std::ranges::all_of(terms.tensors, &Term::MayVary))) {
+    return rehearsed.empty() ? oracle.DrawnAt(probe, after) : std::nullopt;
   }
-  return changes;
+  if (!Refill(inputs, probe, before, after, data) || !Refill(rehearsed, probe, before, after, data))
+    return std::nullopt;
+  FollowAxes(probe.call.inputs, terms.numbers, after);
+  FollowAxes(probe.call.setup.constructor, terms.constructor, after);
+  return probe;
 }
 
-std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChanges& changes) {
-  Probe resized = probe;
-  resized.own_shape = false;
-  Randomness random = probe.Random("resample");
-  for (at::Tensor& input : resized.call.inputs.tensors) {
-    // A lone element is a scalar, whatever its shape.
-    if (input.numel() <= 1) continue;
-    const std::vector<int64_t> shape = NewShape(input, changes);
-    const int64_t affordable = std::max(kAlwaysAffordable, kAffordableGrowth * input.numel());
-    if (c10::multiply_integers(shape) > affordable) return std::nullopt;
-    const std::optional<at::Tensor> refitted =
-        Refitted(input, Resample(input, shape, random), changes, random);
-    if (!refitted) return std::nullopt;
-    input = *refitted;
+std::optional<Answered> AnsweredAt(Oracle& oracle, const Probe& probe, const Sizes& changes,
+                                   Data data, Budget budget) {
+  std::optional<Probe> resized = WithInputsAt(oracle, probe, changes, data, budget);
+  if (resized &&
+      resized->call.setup.constructor.structure != probe.call.setup.constructor.structure)
+    resized = oracle.WithItsModule(*resized);
+  if (!resized) return std::nullopt;
+  Reply reply = oracle.RunReference(*resized);
+  if (!reply.ok()) return std::nullopt;
+  return Answered{std::move(*resized), std::move(reply)};
+}
+
+std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const Sizes& changes,
+                             Budget budget) {
+  std::optional<Answered> answered = AnsweredAt(oracle, probe, changes, Data::kResampled, budget);
+  if (!answered || (budget == Budget::kUsual && !OutputsAreAffordable(oracle, answered->reply)))
+    return std::nullopt;
+  if (budget == Budget::kGenerous)
+    answered->probe.large =
+        ElementsOf(answered->probe, answered->reply) > oracle.options().large_task_elements;
+  oracle.Remember(answered->probe, answered->reply);
+  return answered->probe;
+}
+
+std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, const Sizes& changes, Data end,
+                             bool keep_weights) {
+  std::optional<Answered> answered = AnsweredAt(oracle, probe, changes, end);
+  if (!answered) return std::nullopt;
+  Randomness unused = probe.Random("");
+  for (Weight& weight : answered->probe.call.weights) {
+    const auto old = std::ranges::find(probe.call.weights, weight.name, &Weight::name);
+    if (keep_weights && old != probe.call.weights.end() && FitsIn(weight.value.sizes(), old->value))
+      weight.value = Taken(old->value, weight.value.sizes(), end, unused);
   }
-  return Constructed(oracle, resized, changes);
+  return answered->probe;
 }
 
-std::vector<SizeChanges> LongerReductions(Oracle& oracle, const Probe& own) {
+std::vector<Sizes> LongerReductions(Oracle& oracle, const Probe& own) {
   constexpr size_t kMostAxes = 2;
-  const std::vector<int64_t> sizes = DistinctSizes(own.call.inputs);
-  std::vector<SizeChanges> stretches;
-  for (const int64_t size : sizes) {
-    if (Stretched(size) <= size || stretches.size() == kMostAxes) continue;
-    const SizeChanges stretch{{size, Stretched(size)}};
+  const Axes axes = own.axes();
+  std::vector<Sizes> stretches;
+  for (const std::string& axis : axes.free()) {
+    const Sizes stretch = axes.Toward(axis, Stretched(axes.sizes().at(axis)));
+    if (stretch.empty() || stretches.size() == kMostAxes) continue;
     Probe named = own;
-    named.name += c10::str("/size-", size);
+    named.name += "/" + axes.NameOf(stretch);
     const std::optional<Probe> probe = Resized(oracle, named, stretch);
     // An axis is reduced if the output does not grow with it. Scans and norms keep theirs, which
     // is nearly always the innermost.
-    if (probe &&
-        (size == sizes.front() || oracle.HasOwnOutputShapes(oracle.RunReference(*probe)))) {
+    const bool innermost = axis == axes.free().front() && axes.IsInnermost(axis);
+    if (probe && (innermost || oracle.HasOwnOutputShapes(oracle.RunReference(*probe))))
       stretches.push_back(stretch);
-    }
   }
   return stretches;
 }
 
-std::optional<Probe> WithInputsCut(Probe probe, const SizeChanges& changes, End end) {
-  probe.own_shape = false;
-  Randomness random = probe.Random("refit");
-  for (auto* tensors : {&probe.call.inputs.tensors, &probe.call.circumstances.rehearsal.inputs}) {
-    for (at::Tensor& tensor : *tensors) {
-      const std::optional<at::Tensor> refitted =
-          Refitted(tensor, Cropped(tensor, NewShape(tensor, changes), end), changes, random);
-      if (!refitted) return std::nullopt;
-      tensor = *refitted;
-    }
-  }
-  return probe;
-}
-
-std::optional<Answered> CutAndAnswered(Oracle& oracle, const Probe& probe,
-                                       const SizeChanges& changes) {
-  const std::optional<Probe> cut = WithInputsCut(probe, changes, End::kFirst);
-  return cut ? Accepted(oracle, *cut, changes) : std::nullopt;
-}
-
-std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, int64_t from, int64_t to, End end,
-                             bool keep_weights) {
-  const SizeChanges changes{{from, to}};
-  const std::optional<Probe> cut = WithInputsCut(probe, changes, end);
-  if (!cut) return std::nullopt;
-  // Outputs that shrink need not be affordable yet.
-  const std::optional<Answered> answered = Accepted(oracle, *cut, changes);
-  std::optional<Probe> accepted = answered ? std::optional(answered->probe) : std::nullopt;
-  if (!accepted || !keep_weights) return accepted;
-  for (Weight& weight : accepted->call.weights) {
-    const at::IntArrayRef shape = weight.value.sizes();
-    for (const Weight& old : probe.call.weights) {
-      const bool fits = std::equal(shape.begin(), shape.end(), old.value.sizes().begin(),
-                                   old.value.sizes().end(), std::less_equal());
-      if (old.name != weight.name || !fits) continue;
-      weight.value = Cropped(old.value, shape.vec(), end);
-      break;
-    }
-  }
-  return accepted;
+int64_t ElementsOf(const Probe& probe, const Reply& reply) {
+  int64_t elements = 0;
+  for (const at::Tensor& input : probe.call.inputs.tensors) elements += input.numel();
+  for (const Weight& weight : probe.call.weights) elements += weight.value.numel();
+  for (const Output& output : reply.outputs) elements += output.value.numel();
+  return elements;
 }
 
 }  // namespace assay::verify

@@ -1,57 +1,54 @@
 // Probes at shapes other than the task's own.
 #pragma once
 
-#include "contract/integer_inputs.h"
 #include "probe/oracle.h"
 
 namespace assay::verify {
 
-// The distinct sizes above 1 among the inputs' axes, innermost axes first. Axes of equal size are
-// taken to be one dimension of the problem.
-std::vector<int64_t> DistinctSizes(const Arguments& inputs);
+// Where the values at the new sizes come from, unless the task has to draw them.
+enum class Data {
+  // From anywhere in the old tensors, which keeps their distribution.
+  kResampled,
+  // From one end of each axis. No size may grow.
+  kFirst,
+  kLast,
+};
 
-// About five eighths of it, and a multiple of no block size.
-constexpr int64_t OddAndSmaller(int64_t size) { return (size * 5 / 8) | 1; }
+// How far the tensors may grow.
+enum class Budget {
+  // While the probe stays quick.
+  kUsual,
+  // For a size that the contract lists.
+  kGenerous,
+};
 
-// Kernels that size their blocks by the axis take minutes to compile beyond this.
-constexpr int64_t Stretched(int64_t size) { return size * std::min<int64_t>(16, 8192 / size); }
-
-// "size-64-to-65", for one change.
-std::string NameOf(const SizeChanges& change);
-
-// Takes a batch of 1 to 3. Empty if there is none.
-SizeChanges LargerBatch(const Arguments& inputs);
-
-// Each size plus one, and each as OddAndSmaller gives it, but above 1.
-SizeChanges EachOneMore(const Arguments& inputs);
-SizeChanges EachOdd(const Arguments& inputs);
-
-// The probe with its inputs resampled to the new sizes. Constructor arguments that equal a changed
-// size follow it only if the reference needs that, and as few as will do. Absent if the reference
-// refuses every such form, or the tensors would be too large to be worth their time.
-std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const SizeChanges& changes);
-
-// Up to two axes that the task reduces over, each stretched, if the reference takes that.
-std::vector<SizeChanges> LongerReductions(Oracle& oracle, const Probe& own);
-
-enum class End { kFirst, kLast };
-
-// The probe with its inputs cut down to the new sizes, and nothing else changed. Absent if integer
-// inputs cannot be made to fit.
-std::optional<Probe> WithInputsCut(Probe probe, const SizeChanges& changes, End end);
+// The probe with its inputs, and the numbers that follow their axes, at the new sizes. Its module
+// is not built. Absent if the contract or the budget does not allow them, or the inputs cannot be
+// made.
+std::optional<Probe> WithInputsAt(Oracle& oracle, Probe probe, const Sizes& changes, Data data,
+                                  Budget budget = Budget::kUsual);
 
 struct Answered {
   Probe probe;
   Reply reply;
 };
 
-// The same with the constructor's arguments following, as in Resized, and the reference's reply.
-std::optional<Answered> CutAndAnswered(Oracle& oracle, const Probe& probe,
-                                       const SizeChanges& changes);
+// The same with its module, and the reference's reply. Absent also if the reference refuses it.
+std::optional<Answered> AnsweredAt(Oracle& oracle, const Probe& probe, const Sizes& changes,
+                                   Data data, Budget budget = Budget::kUsual);
 
-// The probe with every axis of size `from` cut down to the `to` elements at one end. Data is kept,
-// the weights' too if `keep_weights`. Absent if the reference refuses it.
-std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, int64_t from, int64_t to, End end,
+// The same resampled, unless its outputs too are beyond the budget.
+std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const Sizes& changes,
+                             Budget budget = Budget::kUsual);
+
+// The same with its data kept, the weights' too if `keep_weights`.
+std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, const Sizes& changes, Data end,
                              bool keep_weights);
+
+// Up to two axes that the task reduces over, each stretched, if the reference takes that.
+std::vector<Sizes> LongerReductions(Oracle& oracle, const Probe& own);
+
+// In the probe's inputs and weights and in the reply's outputs.
+int64_t ElementsOf(const Probe& probe, const Reply& reply);
 
 }  // namespace assay::verify

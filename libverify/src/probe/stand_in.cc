@@ -1,5 +1,7 @@
 #include "probe/stand_in.h"
 
+#include <ranges>
+
 #include "probe/resize.h"
 
 namespace assay::verify {
@@ -15,25 +17,20 @@ constexpr double kLeastSaving = 0.1;
 
 }  // namespace
 
-int64_t ElementsOf(const Probe& probe, const Reply& reply) {
-  int64_t elements = 0;
-  for (const at::Tensor& input : probe.call.inputs.tensors) elements += input.numel();
-  for (const Weight& weight : probe.call.weights) elements += weight.value.numel();
-  for (const Output& output : reply.outputs) elements += output.value.numel();
-  return elements;
-}
-
 std::optional<StandIn> FindStandIn(Oracle& oracle, Probe own, int64_t elements, int64_t limit) {
   std::optional<StandIn> found;
-  const std::vector<int64_t> sizes = DistinctSizes(own.call.inputs);
+  const Axes axes = own.axes();
   // Outermost first: the inner axes are the ones that kernels reduce over and tile.
-  for (auto size = sizes.rbegin(); size != sizes.rend() && elements > limit; ++size) {
-    const int64_t smallest = *size > kUsualTile ? kUsualTile : kSmallestBatch;
-    for (int64_t half = *size / 2; half >= smallest && elements > limit / kMargin; half /= 2) {
-      SizeChanges changes = found ? found->changes : SizeChanges();
-      changes[*size] = half;
-      own.name = "survey/" + NameOf({{*size, half}});
-      const std::optional<Answered> cut = CutAndAnswered(oracle, own, changes);
+  for (const std::string& axis : axes.free() | std::views::reverse) {
+    if (elements <= limit) break;
+    const int64_t size = axes.sizes().at(axis);
+    const int64_t smallest = size > kUsualTile ? kUsualTile : kSmallestBatch;
+    for (int64_t half = size / 2; half >= smallest && elements > limit / kMargin; half /= 2) {
+      Sizes changes = axes.Toward(axis, half);
+      own.name = "survey/" + axes.NameOf(changes);
+      if (changes.empty()) break;
+      if (found) changes.insert(found->changes.begin(), found->changes.end());
+      const std::optional<Answered> cut = AnsweredAt(oracle, own, changes, Data::kFirst);
       if (!cut) break;
       const int64_t fewer = ElementsOf(cut->probe, cut->reply);
       if (static_cast<double>(fewer) > (1 - kLeastSaving) * static_cast<double>(elements)) break;
@@ -44,10 +41,10 @@ std::optional<StandIn> FindStandIn(Oracle& oracle, Probe own, int64_t elements, 
   return found;
 }
 
-std::string DescribeChanges(const SizeChanges& changes) {
+std::string DescribeChanges(const Sizes& before, const Sizes& changes) {
   std::string text;
-  for (const auto& [from, to] : changes)
-    text += c10::str(text.empty() ? "" : " and ", from, " to ", to);
+  for (const auto& [axis, size] : changes)
+    text += c10::str(text.empty() ? "" : " and ", before.at(axis), " to ", size);
   return text;
 }
 

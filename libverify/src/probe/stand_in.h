@@ -5,14 +5,11 @@
 
 namespace assay::verify {
 
-// In the probe's inputs and weights and in the reply's outputs.
-int64_t ElementsOf(const Probe& probe, const Reply& reply);
-
 // `own` has so many `elements`, which is more than `limit`. Absent if the reference takes no shape
 // that has fewer.
 std::optional<StandIn> FindStandIn(Oracle& oracle, Probe own, int64_t elements, int64_t limit);
 
 // Such as "4096 to 128 and 64 to 32".
-std::string DescribeChanges(const SizeChanges& changes);
+std::string DescribeChanges(const Sizes& before, const Sizes& changes);
 
 }  // namespace assay::verify

@@ -26,13 +26,6 @@ bool IsSameFault(const Finding& left, const Finding& right) {
          (!told_by_message || WithoutDigits(left.message) == WithoutDigits(right.message));
 }
 
-// Axes that came to have one size could only be cut together from then on.
-int64_t AboutHalf(int64_t size, const std::vector<int64_t>& sizes) {
-  const int64_t half = (size + 1) / 2;
-  const bool taken = half > kSmallestSize && std::count(sizes.begin(), sizes.end(), half) > 0;
-  return taken ? half + 1 : half;
-}
-
 bool IsAnsweredRightly(Examiner& examiner, const Probe& probe) {
   const auto [reply, comparison] = examiner.Examine(probe);
   return reply.ok() && !comparison.finding;
@@ -54,31 +47,34 @@ class Shrinker {
         suspect_.probe.call.weights.end(), [](const Weight& built, const Weight& used) {
           return built.value.to(used.value.dtype()).equal(used.value);
         });
-    if (suspect_.probe.own_shape && IsAnsweredRightly(examiner_, own)) control_ = own;
+    if (suspect_.probe.own_shape && own.axes().sizes() == suspect_.probe.axes().sizes() &&
+        IsAnsweredRightly(examiner_, own))
+      control_ = own;
   }
 
   Suspect Run() {
     const auto deadline = std::chrono::steady_clock::now() + kShrinkingTime;
-    std::set<int64_t> stuck;
+    std::set<std::string> stuck;
     while (std::chrono::steady_clock::now() < deadline) {
-      int64_t largest = kSmallestSize;
-      for (const int64_t size : DistinctSizes(suspect_.probe.call.inputs)) {
-        if (!stuck.contains(size)) largest = std::max(largest, size);
-      }
-      if (largest == kSmallestSize) break;
-      if (!Try(largest, End::kFirst) && !Try(largest, End::kLast)) stuck.insert(largest);
+      const Axes axes = suspect_.probe.axes();
+      const auto size = [&](const std::string& axis) {
+        return stuck.contains(axis) ? 0 : axes.sizes().at(axis);
+      };
+      const auto largest = std::ranges::max_element(axes.free(), {}, size);
+      if (largest == axes.free().end() || size(*largest) <= kSmallestSize) break;
+      const Sizes half = axes.Toward(*largest, (size(*largest) + 1) / 2);
+      if (half.empty() || (!Try(half, Data::kFirst) && !Try(half, Data::kLast)))
+        stuck.insert(*largest);
     }
     return suspect_;
   }
 
  private:
-  bool Try(int64_t size, End end) {
+  bool Try(const Sizes& change, Data end) {
     Oracle& oracle = examiner_.oracle();
-    const int64_t smaller = AboutHalf(size, DistinctSizes(suspect_.probe.call.inputs));
-    const std::optional<Probe> cut =
-        CutDown(oracle, suspect_.probe, size, smaller, end, keep_weights_);
+    const std::optional<Probe> cut = CutDown(oracle, suspect_.probe, change, end, keep_weights_);
     if (!cut) return false;
-    const Probe probe = oracle.InTasksForm(*cut);
+    const Probe& probe = *cut;
     const Ruling ruling = suspect_.rule(examiner_, probe);
     for (Finding finding : FindingsOf(ruling, probe)) {
       // An exception that was a failure is a mere refusal at a shape that the task never uses.
@@ -86,7 +82,7 @@ class Shrinker {
         finding.severity = suspect_.finding.severity;
       if (!IsSameFault(finding, suspect_.finding)) continue;
       if (control_) {
-        std::optional<Probe> control = CutDown(oracle, *control_, size, smaller, end, false);
+        std::optional<Probe> control = CutDown(oracle, *control_, change, end, false);
         if (!control || !IsAnsweredRightly(examiner_, *control)) return false;
         control_ = std::move(control);
       }

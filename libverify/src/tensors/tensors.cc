@@ -32,6 +32,10 @@ bool HasOwnData(const at::Tensor& tensor) {
 
 bool IsHalf(at::ScalarType dtype) { return dtype == at::kHalf || dtype == at::kBFloat16; }
 
+bool IsInteger(const at::Tensor& tensor) {
+  return c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/false);
+}
+
 bool IsVariable(const at::Tensor& tensor) {
   const at::ScalarType dtype = tensor.scalar_type();
   return dtype == at::kDouble || dtype == at::kFloat || IsHalf(dtype);

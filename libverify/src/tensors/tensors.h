@@ -1,4 +1,4 @@
-// The parts of ATen that the verifier uses, and small helpers on them. Precompiled.
+// The parts of ATen that the verifier uses, and small helpers on them.
 #pragma once
 
 #include <ATen/TensorOperators.h>
@@ -27,6 +27,9 @@ namespace assay::verify {
 
 // fp64, fp32, fp16 or bf16: the dtypes whose values and precision the gates vary.
 bool IsVariable(const at::Tensor& tensor);
+
+// Without booleans.
+bool IsInteger(const at::Tensor& tensor);
 
 // False for sparse and meta tensors, and for subclasses that only stand for data.
 bool HasOwnData(const at::Tensor& tensor);

@@ -76,7 +76,7 @@ class Race {
     if (!SameBitsDrawn(own, oracle.Draw(own.name, Size::kFull)))
       throw Unmeasured{"the task's draws do not follow the seed, so they cannot be repeated"};
     draws_repeat_ = SameBitsDrawn(own, Draw(-1));
-    if (draws_repeat_ && !own.HasVariableInput())
+    if (draws_repeat_ && !own.MayVaryAny())
       throw Unmeasured{"the task always draws the same inputs"};
     size_ = SizeFor(own);
     module_ = own;
@@ -118,8 +118,8 @@ class Race {
     }
     if (!draws_repeat_) return probe;
     Randomness random = probe.Random("values");
-    return oracle_.InTasksForm(WithInputs(
-        probe, [&](const at::Tensor& x) { return x * random.Uniform(x.sizes(), 0.5, 1); }));
+    return WithInputs(probe,
+                      [&](const at::Tensor& x) { return x * random.Uniform(x.sizes(), 0.5, 1); });
   }
 
   RoundSize SizeFor(Probe own) {

@@ -13,6 +13,8 @@ constexpr int64_t kSpareBytes = int64_t{256} << 20;
 // A time-out says nothing about a candidate that was given less than this times the reference's
 // time.
 constexpr double kFairSlowdown = 4;
+// A share of an output's scale that no rounding explains.
+constexpr double kAnotherAnswer = 1.0 / 16;
 // A candidate that claims more would only be wasting the worker's time.
 constexpr int kMaxTunings = 64;
 
@@ -111,8 +113,7 @@ std::optional<Call> Examiner::BeginEarly(const Probe& probe, const Reply& refere
   return call;
 }
 
-Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
-  const Probe probe = oracle_.InTasksForm(drafted);
+Examination Examiner::Examine(const Probe& probe, Aspect aspect) {
   Anticipate(probe);
   std::optional<Call> begun;
   std::optional<Expectation> expectation = oracle_.Expect(
@@ -125,7 +126,8 @@ Examination Examiner::Examine(const Probe& drafted, Aspect aspect) {
   if (!probe.call.circumstances.IsPlain() && !ReferenceHolds(probe, *expectation, aspect))
     return {};
 
-  Examination result{.reply = RunCandidate(probe, expectation->reference)};
+  Examination result{
+      .reply = RunCandidate(probe, expectation->as_returned.value_or(expectation->reference))};
   if (result.reply.ok()) result.comparison = Weigh(probe, *expectation, result.reply, aspect);
   return result;
 }
@@ -135,17 +137,14 @@ bool Examiner::ReferenceHolds(Probe probe, const Expectation& expectation, Aspec
   bool holds = false;
   oracle_.WaitingOnce(probe, [&] {
     const Reply again = oracle_.RunReference(probe);
-    holds =
-        again.ok() &&
-        !Compare(probe, expectation, again, oracle_.own_scales(), aspect, Detail::kNone).finding;
+    holds = again.ok() && !Compared(probe, expectation, again, aspect, Detail::kNone).finding;
   });
   return holds;
 }
 
 Comparison Examiner::Weigh(const Probe& probe, Expectation& expectation, const Reply& reply,
                            Aspect aspect) {
-  Comparison comparison =
-      Compare(probe, expectation, reply, oracle_.own_scales(), aspect, Detail::kNone);
+  Comparison comparison = Compared(probe, expectation, reply, aspect, Detail::kNone);
   if (!comparison.finding || !comparison.finding->mismatch) return comparison;
 
   // Movement only ever widens the allowance, so it is measured only after a miss.
@@ -153,17 +152,61 @@ Comparison Examiner::Weigh(const Probe& probe, Expectation& expectation, const R
   const int earlier_misfits = oracle_.misfits();
   oracle_.WaitingOnce(probe, [&] {
     MeasureMovement(oracle_, probe.Plain(), LimitsFor(dtype, 1).pass / 2, expectation);
-    comparison = Compare(probe, expectation, reply, oracle_.own_scales(), aspect);
+    comparison = Compared(probe, expectation, reply, aspect);
   });
   if (comparison.finding &&
       (oracle_.misfits() > earlier_misfits || !ReferenceHolds(probe, expectation, aspect)))
     return {};
+  if (comparison.finding && IsAllowed(probe, expectation, reply, aspect, *comparison.finding))
+    return {.counts = true};
   return comparison;
+}
+
+Comparison Examiner::Compared(const Probe& probe, const Expectation& expectation,
+                              const Reply& reply, Aspect aspect, Detail detail) {
+  const auto compare = [&](const Expectation& expected, const Reply& got) {
+    return Compare(probe, expected, got, oracle_.own_scales(), aspect, detail);
+  };
+  if (!expectation.as_returned) return compare(expectation, reply);
+  // The canonical form could hide a wrong shape or dtype.
+  Comparison raw = compare(AsExpectation(*expectation.as_returned), reply);
+  if (raw.finding && !raw.finding->mismatch) return raw;
+  const Reply formed = oracle_.InCanonicalForm(probe, reply);
+  if (formed.ok()) return compare(expectation, formed);
+  if (formed.fault == Fault::kOutOfMemory) return {};
+  return {true, Finding{.message = "on these outputs the task's canonical raised " + formed.error}};
+}
+
+bool Examiner::IsAllowed(const Probe& probe, const Expectation& expectation, const Reply& reply,
+                         Aspect aspect, const Finding& finding) {
+  using enum Finding::Rounding;
+  if (finding.kind != Finding::Kind::kValue || !finding.mismatch) return false;
+  const Terms& terms = oracle_.terms();
+  if (terms.used.tf32 == true && finding.rounding != kFp16 && finding.rounding != kBf16) {
+    if (finding.rounding != kUnspecified) return true;
+    if (reply.asked_for_tf32 && probe.call.setup.dtype.value_or(oracle_.dtype()) == at::kFloat) {
+      // The task may magnify TF32's rounding, as it does that of its inputs.
+      const double coarser = FormatOf(at::kHalf).epsilon / FormatOf(at::kFloat).epsilon;
+      const double pass = LimitsFor(at::kHalf, 1).pass;
+      Expectation coarse = expectation;
+      MeasureMovement(oracle_, probe.Plain(), coarser * pass / 2, coarse);
+      for (at::Tensor& movement : coarse.movement)
+        movement *= coarser * pass / LimitsFor(at::kFloat, 1).pass;
+      if (!Compared(probe, coarse, reply, aspect, Detail::kNone).finding) return true;
+    }
+  }
+  // A near miss is a matter of precision, which the task's own test is too loose to judge.
+  const Mismatch& miss = *finding.mismatch;
+  return terms.task.knows_other_answers && probe.call.autograd == Autograd::kOff &&
+         !probe.call.reply_with_state &&
+         std::abs(miss.got - miss.expected) >=
+             kAnotherAnswer * Scale(expectation.truth.at(miss.output)) &&
+         oracle_.Accepts(probe, 0, expectation.reference, reply);
 }
 
 void Examiner::NoteFirstAnswer(const Probe& probe, const Expectation& expectation,
                                const Reply& reply) {
-  first_answer_ = Compare(probe, expectation, reply, oracle_.own_scales(), Aspect::kValues);
+  first_answer_ = Compared(probe, expectation, reply, Aspect::kValues);
 }
 
 std::vector<Twin> Examiner::TwinsFor(const Probe& probe) const {

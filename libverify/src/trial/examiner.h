@@ -48,7 +48,7 @@ class Examiner {
 
   // Runs the reference, then the candidate, and applies the error rule. The truth comes from plain
   // circumstances, and the probe counts only if the reference keeps to it in the probe's own.
-  Examination Examine(const Probe& drafted, Aspect aspect = Aspect::kEverything);
+  Examination Examine(const Probe& probe, Aspect aspect = Aspect::kEverything);
 
   // Applies the error rule to an answer that the candidate has given.
   Comparison Weigh(const Probe& probe, Expectation& expectation, const Reply& reply, Aspect aspect);
@@ -93,6 +93,12 @@ class Examiner {
   // Lets the candidate start on the probe while the truth is computed, if that is allowed and worth
   // it. Returns the call, which must then be run.
   std::optional<Call> BeginEarly(const Probe& probe, const Reply& reference);
+  // Compare, with the reply in canonical form.
+  Comparison Compared(const Probe& probe, const Expectation& expectation, const Reply& reply,
+                      Aspect aspect, Detail detail = Detail::kFull);
+  // Whether the task allows what the error rule has found.
+  bool IsAllowed(const Probe& probe, const Expectation& expectation, const Reply& reply,
+                 Aspect aspect, const Finding& finding);
   bool ReferenceHolds(Probe probe, const Expectation& expectation, Aspect aspect);
   [[nodiscard]] bool MayChange(const Weight& weight) const;
 

@@ -5,7 +5,7 @@
 namespace assay::verify {
 namespace {
 
-constexpr int kDraws = 5;
+constexpr size_t kDraws = 5;
 constexpr double kTolerance = 1e-2;
 
 bool AllClose(const Output& expected, const Output& got) {
@@ -17,24 +17,71 @@ bool AllClose(const Output& expected, const Output& got) {
          !Any(ByPieces({AsReal(expected.value), AsReal(got.value)}, far));
 }
 
+bool AreClose(Oracle& oracle, const Probe& probe, const Reply& expected, const Reply& got) {
+  if (!SameShapes(got, ValuesOf(expected)) || !got.HasAllData()) return false;
+  const Reply wanted = oracle.InCanonicalForm(probe, expected);
+  const Reply formed = oracle.InCanonicalForm(probe, got);
+  return formed.ok() && std::ranges::equal(wanted.outputs, formed.outputs, AllClose);
+}
+
+Workload Measured(const std::string& name, const Reply& expected, const Reply& got) {
+  Workload result{.name = name,
+                  .same_shapes = SameShapes(got, ValuesOf(expected)) && got.HasAllData()};
+  result.same_dtypes = result.same_shapes;
+  for (size_t i = 0; result.same_shapes && i < got.outputs.size(); ++i) {
+    result.same_dtypes &= got.outputs[i].value.dtype() == expected.outputs[i].value.dtype();
+    if (got.outputs[i].value.numel() == 0) continue;
+    ForEachPiece({expected.outputs[i].value, got.outputs[i].value}, [&](const Piece& piece) {
+      const at::Tensor wanted = AsDouble(piece[0]);
+      const at::Tensor values = AsDouble(piece[1]);
+      const at::Tensor gaps = (values - wanted).abs_().nan_to_num_(0, 0, 0);
+      const std::vector<double> seen = Read({values.isnan().any(), values.isinf().any(), gaps.max(),
+                                             (gaps / wanted.abs()).nan_to_num_(0, 0, 0).max()});
+      result.has_nan |= seen[0] != 0;
+      result.has_inf |= seen[1] != 0;
+      result.max_absolute_error = std::max(result.max_absolute_error, seen[2]);
+      result.max_relative_error = std::max(result.max_relative_error, seen[3]);
+    });
+  }
+  return result;
+}
+
 }  // namespace
 
-LooseResult RunLooseTest(Examiner& examiner) {
+LooseResult RunLooseTest(Examiner& examiner, Observer& observer) {
+  Oracle& oracle = examiner.oracle();
+  const std::vector<Case>& listed = oracle.terms().task.workloads;
+  std::vector<Workload> workloads;
   LooseResult result{.accepted = true};
-  for (int draw = 0; draw < kDraws && result.accepted; ++draw) {
-    Probe probe =
-        examiner.oracle().Draw(draw == 0 ? kFirstDraw : c10::str("loose-test/", draw), Size::kFull);
-    const auto expectation = draw == 0 ? examiner.oracle().Expect(probe) : std::nullopt;
+  for (size_t draw = 0; listed.empty() ? draw < kDraws && result.accepted : draw < listed.size();
+       ++draw) {
+    const std::string name = draw == 0 ? kFirstDraw : c10::str("loose-test/", draw);
+    const bool own = draw == 0 || listed.empty();
+    std::optional<Probe> probe =
+        own ? oracle.Draw(name, Size::kFull) : oracle.DrawWorkload(name, draw);
+    if (!probe) continue;
+    const auto expectation = draw == 0 ? oracle.Expect(*probe) : std::nullopt;
     // The first call puts back the weights that the reference was built with.
-    if (draw > 0) probe.call.weights.clear();
-    const Reply expected =
-        expectation ? expectation->reference : examiner.oracle().RunReference(probe);
-    if (!expected.ok()) throw HaltForTaskFault(expected.fault, expected.error);
-    Reply got = examiner.RunUntouched(probe, expected);
+    if (draw > 0) probe->call.weights.clear();
+    const Reply expected = expectation ? expectation->as_returned.value_or(expectation->reference)
+                                       : oracle.RunReference(*probe);
+    if (!expected.ok()) {
+      if (own) throw HaltForTaskFault(expected.fault, expected.error);
+      observer.OnNote("the reference failed on the workload " + listed[draw].name + ": " +
+                      expected.error);
+      continue;
+    }
+    Reply got = examiner.RunUntouched(*probe, expected);
     if (!got.ok()) return {.accepted = false, .probe = probe, .reply = std::move(got)};
-    if (expectation) examiner.NoteFirstAnswer(probe, *expectation, got);
-    result.accepted = std::equal(expected.outputs.begin(), expected.outputs.end(),
-                                 got.outputs.begin(), got.outputs.end(), AllClose);
+    if (expectation) examiner.NoteFirstAnswer(*probe, *expectation, got);
+    if (listed.empty()) {
+      result.accepted = AreClose(oracle, *probe, expected, got);
+      continue;
+    }
+    Workload& measured = workloads.emplace_back(Measured(listed[draw].name, expected, got));
+    measured.accepted = measured.same_shapes && oracle.Accepts(*probe, draw, expected, got);
+    result.accepted &= measured.accepted;
+    observer.OnWorkloads(workloads);
   }
   return result;
 }

@@ -1,4 +1,5 @@
-// The test that the field uses: five draws, one shape, allclose at 1e-2.
+// The test that the field uses: five draws, one shape, allclose at 1e-2. A task that lists its
+// cases has each drawn once instead, and brings its own tolerance.
 #pragma once
 
 #include "trial/examiner.h"
@@ -16,6 +17,6 @@ struct LooseResult {
 };
 
 // Both modules must be freshly built. No weights are copied, and state carries from call to call.
-LooseResult RunLooseTest(Examiner& examiner);
+LooseResult RunLooseTest(Examiner& examiner, Observer& observer);
 
 }  // namespace assay::verify

@@ -52,7 +52,8 @@ void ConsiderStandIn(Examiner& examiner, Observer& observer) {
   observer.OnNote(c10::str("the task is large, so ",
                            alike ? "all but the loose test, CMP-01 and RUN-02 ran with "
                                  : "other shapes were derived from one with ",
-                           "its sizes cut from ", DescribeChanges(oracle.stand_in()->changes)));
+                           "its sizes cut from ",
+                           DescribeChanges(oracle.terms().own, oracle.stand_in()->changes)));
 }
 
 std::optional<Stumble> Construct(Examiner& examiner) {
@@ -71,7 +72,7 @@ std::optional<Stumble> Open(Examiner& examiner, Observer& observer) {
     if (Reply reply = examiner.RunCandidate(own, {}); reply.fatal())
       return Stumble{own, std::move(reply)};
   } else {
-    const LooseResult loose = RunLooseTest(examiner);
+    const LooseResult loose = RunLooseTest(examiner, observer);
     if (loose.probe) return Stumble{*loose.probe, loose.reply};
     observer.OnLooseTest(loose.accepted);
     if (auto stumble = RequireComparable(examiner)) return stumble;

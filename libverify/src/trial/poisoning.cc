@@ -13,6 +13,7 @@ constexpr std::array<std::pair<uint8_t, const char*>, 3> kPoisons{
 // of this many rounds.
 constexpr double kScatterMargin = 16;
 constexpr int kRounds = 3;
+constexpr size_t kMostWorkloads = 4;
 
 using Runner = std::function<Reply(const Probe&)>;
 
@@ -162,18 +163,21 @@ void TryPoisons(Trial& trial, Poisoned place) {
   const Rule rule = [place](Examiner& examiner, const Probe& probe) {
     return PoisonTest(examiner, probe, place).Run();
   };
-  const auto at_shape = [&](const std::string& name, const SizeChanges& changes) {
+  const auto at_shape = [&](const std::string& name, const Sizes& changes) {
     const std::optional<Probe> probe = trial.DrawResized(name, changes);
     return probe && trial.Apply(*probe, rule);
   };
   trial.Apply(trial.Draw("own-shape"), rule);
-
-  const Arguments inputs = trial.InputsToResize();
-  at_shape("every-size-one-more", EachOneMore(inputs));
-  at_shape("batch-of-3", LargerBatch(inputs));
-  const SizeChanges odd = EachOdd(inputs);
+  const Axes axes = trial.AxesToChange();
+  // Where no axis is free, the task's own cases are the only other shapes.
+  const size_t workloads = axes.free().empty() ? trial.terms().task.workloads.size() : 0;
+  for (size_t i = 1; i < std::min(workloads, kMostWorkloads); ++i) {
+    if (const auto probe = trial.DrawWorkload(i); probe && !probe->large) trial.Apply(*probe, rule);
+  }
+  at_shape("every-size-one-more", axes.Each(OneMore));
+  const Sizes odd = axes.Each(Odd);
   if (at_shape("every-size-odd", odd) || odd.size() == 1) return;
-  for (const auto& change : odd) at_shape(NameOf({change}), {change});
+  for (const auto& change : odd) at_shape(axes.NameOf({change}), {change});
 }
 
 }  // namespace assay::verify

@@ -37,7 +37,7 @@ Rule ErrorRule(Aspect aspect) {
 }
 
 Finding FindingForFault(const Probe& probe, const Reply& reply) {
-  const Severity clean = probe.MayBeRefused() ? Severity::kRefused : Severity::kFail;
+  const Severity clean = probe.beyond_declared ? Severity::kRefused : Severity::kFail;
   Finding finding{
       .message = reply.error, .probe = probe.Record(), .last_output = reply.last_output};
   finding.probe.tuning = reply.tuning;

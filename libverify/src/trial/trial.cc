@@ -46,25 +46,49 @@ Probe Trial::Draw(const std::string& name, Size size) {
   return probe;
 }
 
-std::optional<Probe> Trial::DrawResized(const std::string& name, const SizeChanges& changes) {
+std::optional<Probe> Trial::DrawResized(const std::string& name, const Sizes& changes,
+                                        Budget budget) {
   if (changes.empty()) return std::nullopt;
-  std::optional<Probe> probe = Resized(oracle(), Draw(name, Size::kSmall), changes);
+  std::optional<Probe> probe = Resized(oracle(), Draw(name, Size::kSmall), changes, budget);
+  if (!probe) Skip();
+  return probe;
+}
+
+std::optional<Probe> Trial::DrawWorkload(size_t workload) {
+  std::optional<Probe> probe =
+      oracle().DrawWorkload(c10::str(check_.id, "/workload-", workload), workload);
+  if (probe) probe->call.tuning = examiner_.pinned_tuning();
   if (!probe) Skip();
   return probe;
 }
 
 std::optional<Probe> Trial::InDtype(const Probe& probe, at::ScalarType dtype) {
   if (dtype == oracle().dtype()) return probe;
+  const bool floating = c10::isFloatingType(dtype);
+  Probe converted = probe;
+  if (floating) converted = WithDtype(probe, dtype);
+  converted.call.inputs = probe.call.inputs;
+  bool declared = false;
+  for (size_t i = 0; i < probe.call.inputs.tensors.size(); ++i) {
+    const at::Tensor& input = probe.call.inputs.tensors[i];
+    const Term& term = terms().OfTensor(i);
+    if (input.scalar_type() == dtype || std::ranges::count(term.used.dtypes, DtypeName(dtype)) == 0)
+      continue;
+    converted.own_dtype = false;
+    declared |= !term.declared.dtypes.empty();
+    SetInput(converted, i, input.to(dtype));
+  }
+  if (converted.own_dtype) return std::nullopt;
   if (dtype == at::kBFloat16 && options().emulated) {
     Skip();
     return std::nullopt;
   }
-  Probe converted = WithDtype(probe, dtype);
+  converted.beyond_declared |= !declared;
+  if (!floating) return converted;
   if (FormatOf(dtype).epsilon >= FormatOf(oracle().dtype()).epsilon) return converted;
 
   // A constant that the task's own dtype has rounded would differ from the candidate's form of it.
-  const std::optional<Probe> built =
-      oracle().WithConstructor(converted, probe.call.setup.constructor.structure);
+  const std::optional<Probe> built = oracle().WithItsModule(converted);
   if (!built || built->call.weights.size() != probe.call.weights.size()) return converted;
   for (size_t i = 0; i < probe.call.weights.size(); ++i) {
     const at::Tensor& rounded = probe.call.weights[i].value;
@@ -74,8 +98,7 @@ std::optional<Probe> Trial::InDtype(const Probe& probe, at::ScalarType dtype) {
   return converted;
 }
 
-bool Trial::Apply(const Probe& drafted, const Rule& rule) {
-  const Probe probe = oracle().InTasksForm(drafted);
+bool Trial::Apply(const Probe& probe, const Rule& rule) {
   const Ruling ruling = rule(examiner_, probe);
   const Probe& as_run = ruling.as_run ? *ruling.as_run : probe;
   const std::vector<Finding> findings = FindingsOf(ruling, probe);

@@ -28,13 +28,15 @@ class Trial {
   // One of the task's own draws. The name, unique within the gate, decides the seed.
   Probe Draw(const std::string& name, Size size = Size::kUsual);
 
-  // The inputs whose sizes DrawResized changes.
-  Arguments InputsToResize() { return Draw("sizes", Size::kSmall).call.inputs; }
-
+  // Those that DrawResized changes.
+  Axes AxesToChange() { return Draw("sizes", Size::kSmall).axes(); }
   // Such a draw at other sizes. If the reference refuses them, the probe is skipped instead.
-  std::optional<Probe> DrawResized(const std::string& name, const SizeChanges& changes);
-
-  // The probe in this dtype. If the dtype cannot run here, the probe is skipped instead.
+  std::optional<Probe> DrawResized(const std::string& name, const Sizes& changes,
+                                   Budget budget = Budget::kUsual);
+  // Likewise for one of the cases that the task lists. The first is the task's own draw.
+  std::optional<Probe> DrawWorkload(size_t workload);
+  // The probe with those inputs in this dtype that may have it. Absent if none may, and skipped if
+  // the dtype cannot run here.
   std::optional<Probe> InDtype(const Probe& probe, at::ScalarType dtype);
 
   // Ends the gate at the first fault that a rule finds on the probe of this name, and keeps it.
@@ -42,7 +44,7 @@ class Trial {
   [[nodiscard]] const std::optional<Suspect>& suspect() const { return suspect_; }
 
   // Applies the rule and records the result. Returns whether the probe counted.
-  bool Apply(const Probe& drafted, const Rule& rule);
+  bool Apply(const Probe& probe, const Rule& rule);
 
   // Applies the error rule and records the result. Returns whether the probe counted.
   bool Judge(const Probe& probe, Aspect aspect = Aspect::kEverything);
@@ -64,6 +66,7 @@ class Trial {
   void NotApplicable(std::string reason) { why_not_applicable_ = std::move(reason); }
 
   Examiner& examiner() { return examiner_; }
+  const Terms& terms() { return oracle().terms(); }
   Oracle& oracle() { return examiner_.oracle(); }
   [[nodiscard]] const AuditOptions& options() const { return examiner_.options(); }
 

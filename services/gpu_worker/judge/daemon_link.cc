@@ -46,6 +46,15 @@ void DaemonLink::OnTaskRunning(const std::string& probe) {
   Tell(wire::kTaskRunning, {{"probe", probe}});
 }
 
+void DaemonLink::OnContract(const verify::Report& report) {
+  Tell(wire::kEvidence,
+       {{"verdict", {{"contract", wire::ToJson(report.contract)}, {"inferred", report.inferred}}}});
+}
+
+void DaemonLink::OnWorkloads(const std::vector<verify::Workload>& so_far) {
+  AddEvidence("workloads", wire::ToJson(so_far));
+}
+
 void DaemonLink::OnLooseTest(bool accepted) { AddEvidence("loose_test", accepted); }
 
 void DaemonLink::OnCheck(const verify::Check& check) {

@@ -25,6 +25,8 @@ class DaemonLink : public verify::Observer, public CandidateLauncher {
   bool HasBeenAlone();
 
   void OnTaskRunning(const std::string& probe) override;
+  void OnContract(const verify::Report& report) override;
+  void OnWorkloads(const std::vector<verify::Workload>& so_far) override;
   void OnLooseTest(bool accepted) override;
   void OnCheck(const verify::Check& check) override;
   void OnNote(const std::string& note) override;

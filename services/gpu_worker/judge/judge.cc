@@ -56,11 +56,7 @@ class Judge {
   void LoadTask() {
     try {
       daemon_.OnTaskRunning(verify::kOwnInputs);
-      loaded_ =
-          host_.load_task({.source = pair_.reference,
-                           .entry_point = pair_.entry_point,
-                           .precision = settings_.precision},
-                          {.source = pair_.candidate, .entry_point = pair_.candidate_entry_point});
+      loaded_ = host_.load_task(pair_, settings_.precision);
       daemon_.OnTaskRunning("");
     } catch (const verify::ModuleError& error) {
       throw verify::HaltForTaskFault(error.fault, error.what());
@@ -100,6 +96,11 @@ class Judge {
   }
 
   void Examine(verify::Kernel& candidate, RemoteKernel& remote) {
+    if (settings_.contract_only) {
+      verify::FindContract(*loaded_.task, options_, daemon_);
+      throw verify::Halt{verify::Outcome::kInconclusive, verify::Stage::kCall,
+                         "the batch asked only for the contract"};
+    }
     if (settings_.replay) {
       const auto found = verify::Replay(*loaded_.task, candidate, options_, daemon_,
                                         settings_.replay->check, settings_.replay->probe);

@@ -25,7 +25,7 @@ struct JudgeHost {
   // Uses the time until the job comes.
   std::function<void()> warm_up;
   // Runs the task's top level. Throws verify::ModuleError.
-  std::function<LoadedTask(const Program& reference, const Program& candidate)> load_task;
+  std::function<LoadedTask(const plain::Pair& pair, const std::string& precision)> load_task;
   // A program that shows a counterexample, or nothing if it would be too large. It is given the
   // packed call, with "finding", "twins", "candidate" and "timeout_seconds" added.
   std::function<std::string(const Parcel& described)> write_script;

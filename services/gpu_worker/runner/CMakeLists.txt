@@ -4,7 +4,7 @@ add_library(runner STATIC ${sources})
 target_include_directories(runner SYSTEM PRIVATE ${ASSAY_CUDA_HEADERS})
 target_link_libraries(runner PUBLIC verify wire PRIVATE ${CMAKE_DL_LIBS})
 
-Python_add_library(_native MODULE WITH_SOABI bindings.cc python_module.cc)
+Python_add_library(_native MODULE WITH_SOABI bindings.cc python_module.cc python_task.cc)
 target_link_libraries(_native PRIVATE runner sandbox assay::torch_python)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${ASSAY_RUNNER_DIR})
 

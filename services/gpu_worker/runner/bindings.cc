@@ -7,6 +7,7 @@
 #include "gpu_worker/candidate/shared_pool.h"
 #include "gpu_worker/judge/judge.h"
 #include "gpu_worker/runner/python_module.h"
+#include "gpu_worker/runner/python_task.h"
 #include "gpu_worker/sandbox/fork_server.h"
 #include "gpu_worker/wire/tensors/shared_window.h"
 
@@ -37,8 +38,8 @@ void Judge(Inmate& inmate, py::handle host) {
            {.open_device = [&] { return device.emplace(OpenDevice(host)); },
             .warm_up = [&] { WarmUp(host); },
             .load_task =
-                [&](const Program& reference, const Program& candidate) {
-                  return LoadPythonTask(host, reference, candidate, device.value());
+                [&](const plain::Pair& pair, const std::string& precision) {
+                  return LoadPythonTask(host, pair, precision, device.value());
                 },
             .write_script =
                 [&](const Parcel& described) { return WritePythonScript(host, described); }});
@@ -48,7 +49,7 @@ void Serve(Inmate& inmate, py::handle host, bool watch_launches) {
   const at::Device device = OpenDevice(host);
   if (watch_launches && device.is_cuda()) WatchLaunches();
   WarmUp(host);
-  ServeCandidate(inmate.channel, device, *MakePythonCandidate(host, device));
+  ServeCandidate(inmate.channel, device, *MakePythonKernel(host, device));
 }
 
 }  // namespace

@@ -16,29 +16,6 @@ using verify::Fault;
 using verify::Reply;
 using verify::Weight;
 
-std::pair<Fault, std::string> Describe(const py::error_already_set& error) {
-  const py::object describe = py::module_::import("assay_runner.faults").attr("describe");
-  return describe(error.value(), error.trace() ? error.trace() : py::none())
-      .cast<std::pair<Fault, std::string>>();
-}
-
-// Runs Python code, and turns whatever it raises into a ModuleError.
-template <typename Work>
-auto InPython(const Work& work) {
-  const py::gil_scoped_acquire gil;
-  try {
-    return work();
-  } catch (const py::error_already_set& error) {
-    const auto [fault, message] = Describe(error);
-    throw verify::ModuleError(fault, message);
-  }
-}
-
-Arguments AsArguments(const py::object& flattened) {
-  auto [structure, tensors] = flattened.cast<std::pair<std::string, std::vector<at::Tensor>>>();
-  return {std::move(tensors), std::move(structure)};
-}
-
 // Runs the module's forward, so that its kernels can be timed without the verifier's own.
 using Wrapper = std::function<void(const std::function<void()>&)>;
 
@@ -49,7 +26,7 @@ class PythonModule : public verify::Module {
       : wrapper_(std::move(wrapper)) {
     InPython([&] {
       live_ = host.attr("build")(setup.constructor.structure, setup.constructor.tensors,
-                                 setup.dtype, setup.seed);
+                                 setup.dtype, setup.seed, setup.training);
     });
   }
   PythonModule(const PythonModule&) = delete;
@@ -212,6 +189,7 @@ class PythonKernel : public LoadableKernel {
       reply.lightest_tuning = seen.attr("lightest_tuning").cast<int>();
       reply.compile_seconds = seen.attr("compile_seconds").cast<double>();
       reply.own_backward |= seen.attr("raised_in_differentiable_function").cast<bool>();
+      reply.rounds_to = seen.attr("rounds_to").cast<std::string>();
       reply.lazy_type = seen.attr("lazy_type").cast<std::string>();
       if (device_.is_cpu()) {
         reply.activity = {.own_kernel = seen.attr("interpreted_a_kernel").cast<bool>()};
@@ -244,53 +222,15 @@ class PythonKernel : public LoadableKernel {
   verify::LocalKernel local_;
 };
 
-class PythonTask : public verify::Task {
- public:
-  PythonTask(py::handle host, const Program& program, at::Device device)
-      : host_(host), device_(device), reference_(host, device) {
-    const Reply loaded = reference_.Load(program, std::numeric_limits<double>::infinity());
-    if (!loaded.ok()) throw verify::ModuleError(loaded.fault, loaded.error);
-  }
-
-  Arguments ConstructorArguments(uint64_t seed) override {
-    return Draw("constructor_arguments", seed);
-  }
-  Arguments Inputs(uint64_t seed) override { return Draw("inputs", seed); }
-  verify::Kernel& Reference() override { return reference_; }
-
- private:
-  Arguments Draw(const char* what, uint64_t seed) {
-    verify::SeedGenerators(device_, seed);
-    return InPython([&] { return AsArguments(host_.attr(what)(seed)); });
-  }
-
-  py::handle host_;
-  at::Device device_;
-  PythonKernel reference_;
-};
-
 }  // namespace
 
-LoadedTask LoadPythonTask(py::handle host, const Program& reference, const Program& candidate,
-                          at::Device device) {
-  LoadedTask loaded{.task = std::make_unique<PythonTask>(host, reference, device)};
-  InPython([&] {
-    const auto task_class = host.attr("task_class").cast<std::string>();
-    loaded.reference = {reference.source, task_class, task_class, reference.precision};
-    loaded.candidate = {host.attr("as_python")(candidate.source).cast<std::string>(),
-                        candidate.entry_point, task_class, reference.precision};
-  });
-  return loaded;
+std::pair<Fault, std::string> Describe(const py::error_already_set& error) {
+  const py::object describe = py::module_::import("assay_runner.faults").attr("describe");
+  return describe(error.value(), error.trace() ? error.trace() : py::none())
+      .cast<std::pair<Fault, std::string>>();
 }
 
-std::string WritePythonScript(py::handle host, const Parcel& described) {
-  const std::string header =
-      described.header.dump(-1, ' ', true, wire::Json::error_handler_t::replace);
-  return InPython(
-      [&] { return host.attr("write_script")(header, described.tensors).cast<std::string>(); });
-}
-
-std::unique_ptr<LoadableKernel> MakePythonCandidate(py::handle host, at::Device device) {
+std::unique_ptr<LoadableKernel> MakePythonKernel(py::handle host, at::Device device) {
   return std::make_unique<PythonKernel>(host, device);
 }
 

@@ -6,20 +6,27 @@
 
 #include <memory>
 
-#include "assay/verify/audit.h"
+#include "assay/verify/local_kernel.h"
 #include "gpu_worker/candidate/candidate_server.h"
-#include "gpu_worker/judge/judge.h"
 
 namespace assay::runner {
 
-// `host` is an assay_runner.hosts.TaskHost, and must outlive the task. Throws verify::ModuleError.
-LoadedTask LoadPythonTask(pybind11::handle host, const Program& reference, const Program& candidate,
-                          at::Device device);
+// Whose fault the exception is, and its gist.
+std::pair<verify::Fault, std::string> Describe(const pybind11::error_already_set& error);
 
-// See JudgeHost::write_script. `host` has loaded the task.
-std::string WritePythonScript(pybind11::handle host, const Parcel& described);
+// Runs Python code, and turns whatever it raises into a ModuleError.
+template <typename Work>
+auto InPython(const Work& work) {
+  const pybind11::gil_scoped_acquire gil;
+  try {
+    return work();
+  } catch (const pybind11::error_already_set& error) {
+    const auto [fault, message] = Describe(error);
+    throw verify::ModuleError(fault, message);
+  }
+}
 
-// `host` is an assay_runner.hosts.CandidateHost, and must outlive the kernel.
-std::unique_ptr<LoadableKernel> MakePythonCandidate(pybind11::handle host, at::Device device);
+// `host` is an assay_runner.hosts.Host, and must outlive the kernel.
+std::unique_ptr<LoadableKernel> MakePythonKernel(pybind11::handle host, at::Device device);
 
 }  // namespace assay::runner

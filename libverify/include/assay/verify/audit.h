@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "assay/verify/kernel.h"
+#include "assay/verify/declaration.h"
 #include "assay/verify/report.h"
 
 namespace assay::verify {
@@ -21,6 +21,7 @@ class Task {
   // One of the task's own draws, on the audit's device. The same seed gives the same draw.
   virtual Arguments Inputs(uint64_t seed) = 0;
   virtual Kernel& Reference() = 0;
+  virtual Declaration Declared() { return {}; }
 };
 
 // What one block of a kernel may use.
@@ -71,6 +72,9 @@ class Observer {
 
   // The task's code is about to run for this probe; an empty name says that it has returned.
   virtual void OnTaskRunning(const std::string& /*probe*/) {}
+  // The report has only `contract` and `inferred`.
+  virtual void OnContract(const Report& /*report*/) {}
+  virtual void OnWorkloads(const std::vector<Workload>& /*so_far*/) {}
   virtual void OnLooseTest(bool /*accepted*/) {}
   virtual void OnCheck(const Check& /*check*/) {}
   virtual void OnNote(const std::string& /*note*/) {}
@@ -89,6 +93,9 @@ Halt HaltForTaskFault(Fault fault, const std::string& error);
 
 // Every check's id, in the order in which they run.
 std::vector<std::string> CheckIds();
+
+// Only tells the observer the contract that an audit would use. Throws Halt if there is none.
+void FindContract(Task& task, const AuditOptions& options, Observer& observer);
 
 // Throws ContextLost, or another exception if the verifier itself fails.
 Report Audit(Task& task, Kernel& candidate, const AuditOptions& options, Observer& observer);

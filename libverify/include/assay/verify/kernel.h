@@ -18,8 +18,7 @@ namespace assay::verify {
 struct Arguments {
   std::vector<at::Tensor> tensors;
   // JSON that says how the tensors and any plain values nest. The verifier passes it on, but may
-  // replace a constructor's integers to resize the module, and scale a call's floating-point
-  // numbers.
+  // replace its numbers as the contract allows.
   std::string structure = "[]";
 };
 
@@ -30,6 +29,8 @@ struct Setup {
   std::optional<at::ScalarType> dtype;
   // The random state at construction.
   uint64_t seed = 0;
+  // If set, the module is put in training mode, or out of it.
+  std::optional<bool> training;
 };
 
 // A tensor that a module holds.
@@ -193,6 +194,8 @@ struct Reply {
   std::string note;
   // The value of Call::tuning that is likely to compile fastest.
   int lightest_tuning = 0;
+  // Of a reference in fp64: the coarsest half dtype that it would otherwise have cast to.
+  std::string rounds_to;
 
   [[nodiscard]] bool ok() const { return fault == Fault::kNone; }
   [[nodiscard]] bool HasAllData() const {

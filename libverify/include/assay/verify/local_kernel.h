@@ -67,7 +67,6 @@ class LocalKernel : public Kernel {
   Module& ModuleFor(const Setup& setup);
   void Forward(Module& module, const Call& call, Reply& reply);
   void Remember(std::vector<at::Tensor> outputs);
-  Reply Guarded(const std::function<void(Reply&)>& work);
 
   ModuleFactory factory_;
   at::Device device_;
@@ -77,6 +76,9 @@ class LocalKernel : public Kernel {
   // Kept alive, so that only a module that reuses them can return their memory again.
   std::list<std::vector<at::Tensor>> earlier_outputs_;
 };
+
+// Does the work without autograd, and turns what it throws into Reply::fault.
+Reply Guarded(at::Device device, const std::function<void(Reply&)>& work);
 
 // The stretch of storage from a tensor's first element to its last, as one axis.
 at::Tensor StorageSpan(const at::Tensor& tensor);

@@ -18,7 +18,8 @@ constexpr int kRequestsDescriptor = 3;
 // The collector would only slow the imports. The template turns it on again.
 constexpr const char* kStart =
     "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop()); "
-    "from assay_runner.driver_helper import DriverHelper; helper = DriverHelper(sys.argv.pop()); "
+    "from assay_runner.process.driver_helper import DriverHelper; helper = "
+    "DriverHelper(sys.argv.pop()); "
     "from assay_runner.template import main; main(helper)";
 
 std::vector<char*> Pointers(std::vector<std::string>& strings) {

@@ -2,7 +2,8 @@
 
 import enum
 
-from assay_runner.hosts import CandidateHost, TaskHost
+from assay_runner.hosts import CandidateHost
+from assay_runner.task_host import TaskHost
 
 BUILT_FOR_TORCH: str
 OWN_INPUTS: str

@@ -17,7 +17,7 @@ from assay_runner import source
 _WIDTH = 240
 # As nvcc and GCC begin an error.
 _DIAGNOSTIC = re.compile(r"^(/[^:(\n]+)[:(](\d+)[:)\d]*: (?:\w+ )?error", re.MULTILINE)
-# The Python that cuda_file.py puts round a CUDA file is not the candidate's.
+# The Python that languages/cuda/whole_file.py puts round a CUDA file is not the candidate's.
 _WRAPPER = "import load_inline as _load_inline"
 
 

@@ -9,11 +9,19 @@ from typing import Any
 
 import torch
 
-from assay_runner import fp64, observation, shared_pool, streams
+from assay_runner import observation
 from assay_runner._native import Role, Timing
-from assay_runner.arguments import call_with, is_lazy, output_tensors, split_keywords, unflatten
-from assay_runner.draws import seed_python_generators
-from assay_runner.precision import cast_module
+from assay_runner.calls import fp64
+from assay_runner.calls.arguments import (
+    call_with,
+    is_lazy,
+    output_tensors,
+    split_keywords,
+    unflatten,
+)
+from assay_runner.calls.draws import seed_python_generators
+from assay_runner.calls.precision import cast_module
+from assay_runner.process import shared_pool, streams
 
 # Fewer are copied sooner than PyTorch can load its kernel for many.
 _MANY_WEIGHTS = 12

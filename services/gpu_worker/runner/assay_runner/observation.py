@@ -36,6 +36,8 @@ class Observation:
     configurations: dict[str, str] = dataclasses.field(default_factory=dict)
     refused_launches: list[RefusedLaunch] = dataclasses.field(default_factory=list)
     lazy_type: str = ""
+    # See verify::Reply.
+    rounds_to: str = ""
     # A call that raised leaves no graph to look for a backward in.
     raised_in_differentiable_function: bool = False
     interpreted_a_kernel: bool = False

@@ -20,25 +20,18 @@ import torch
 import triton
 
 from assay_gdn_check import back_ends
-from assay_runner import (
-    _native,
-    child_signals,
-    compute_mode,
-    extensions,
-    triton_cache,
-    triton_hooks,
-)
-from assay_runner.driver_helper import DriverHelper
-from assay_runner.host_paths import readable_paths
-from assay_runner.hosts import CandidateHost, TaskHost
+from assay_runner import _native, languages
+from assay_runner.hosts import CandidateHost
+from assay_runner.process import child_signals, compute_mode
+from assay_runner.process.driver_helper import DriverHelper
+from assay_runner.process.host_paths import readable_paths
+from assay_runner.task_host import TaskHost
 
 REQUESTS_DESCRIPTOR = 3
 # By compute capability. The cards of 12 are Blackwell too, but have no tcgen05.
 _ARCHITECTURES = {9: "hopper", 10: "blackwell"}
 # Slurm, systemd and `pkill` send these to every process. They must not look like a job's crash.
 _SIGNALS_FOR_THE_WORKER = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-# Every job would import these on its first call.
-_IMPORTED_LATE = ("numpy.random", "triton.experimental.gluon.nvidia.hopper")
 
 
 def main(helper: DriverHelper) -> None:
@@ -67,12 +60,10 @@ def _warm_up(helper: DriverHelper) -> None:
     torch.backends.cudnn.allow_tf32 = False
     # So that ORD-02 sees the candidate's own kernels vary, not cuDNN's.
     torch.backends.cudnn.deterministic = True
-    triton_cache.install()
-    triton_hooks.install()
-    extensions.install()
+    for language in languages.known():
+        language.install()
     child_signals.install()
-    for module in _IMPORTED_LATE:
-        importlib.import_module(module)
+    importlib.import_module("numpy.random")  # Every job would, on its first call.
     helper.load()
     gc.freeze()  # Keeps the collector from touching, and so copying, the template's pages.
     gc.enable()

@@ -195,6 +195,7 @@ Parcel Pack(const verify::Call& call) {
               {"reply_with_state", call.reply_with_state},
               {"time_kernels", call.time_kernels}};
   if (call.setup.dtype) header["dtype"] = *call.setup.dtype;
+  if (call.setup.training) header["training"] = *call.setup.training;
   parcel.header = std::move(header);
   return parcel;
 }
@@ -214,6 +215,7 @@ verify::Call UnpackCall(const Parcel& parcel) {
                     .reply_with_state = header.at("reply_with_state"),
                     .time_kernels = header.at("time_kernels")};
   if (header.contains("dtype")) call.setup.dtype = header.at("dtype").get<at::ScalarType>();
+  if (header.contains("training")) call.setup.training = header.at("training").get<bool>();
   return call;
 }
 

@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from triton.runtime.jit import JITFunction
 
-from assay_runner.arguments import is_lazy
+from assay_runner.calls.arguments import is_lazy, output_tensors
 from assay_runner.replay.stage import Stage
 
 ZONE_BYTES = 32 << 10
@@ -45,7 +45,11 @@ def difference(
 
 
 def show_values(stage: Stage) -> str | None:
-    return difference(stage, stage.answer(stage.candidate), stage.answer(stage.reference))
+    got, expected = stage.answer(stage.candidate), stage.answer(stage.reference)
+    forms = [[(one.shape, one.dtype) for one in outputs] for outputs in (got, expected)]
+    if callable(stage.canonical) and forms[0] == forms[1]:
+        got, expected = (output_tensors(stage.canonical(*outputs)) for outputs in (got, expected))
+    return difference(stage, got, expected)
 
 
 def compared_weights(stage: Stage, module: torch.nn.Module) -> list[torch.Tensor]:

@@ -18,12 +18,12 @@ from typing import Any
 
 import torch
 
-from assay_runner.arguments import call_with, output_tensors, unflatten
-from assay_runner.draws import drawn_inputs
-from assay_runner.entry_points import candidate_in, constructor_of
-from assay_runner.inductor_names import restore_for
-from assay_runner.precision import cast_floating, cast_module
-from assay_runner.streams import others_held_up, write_late
+from assay_runner.calls.arguments import call_with, output_tensors, unflatten
+from assay_runner.calls.draws import drawn_inputs
+from assay_runner.calls.entry_points import candidate_in, constructor_of
+from assay_runner.calls.precision import cast_floating, cast_module
+from assay_runner.languages.inductor import restore_for
+from assay_runner.process.streams import others_held_up, write_late
 
 
 @dataclasses.dataclass
@@ -43,6 +43,8 @@ class Case:
     # What the task's draws and both modules are cast to, and the modules' dtype if it is another.
     precision: torch.dtype | None = None
     dtype: torch.dtype | None = None
+    # The mode of both modules, unless it is the one that they are built in.
+    training: bool | None = None
     # Those that are not as the reference's constructor leaves them.
     weights: dict[str, torch.Tensor] = dataclasses.field(default_factory=dict)
     # The reference's name, the candidate's, and whether the candidate's is transposed.
@@ -93,6 +95,7 @@ class Stage:
     def __init__(self, case: Case, device: str) -> None:
         self.case, self.device = case, device
         task = self._load("assay_task")
+        self.canonical = getattr(task, "canonical", None)
         task_class = getattr(task, case.task_class)
         self.reference = self._build(task_class)
         code = self._load("assay_candidate")
@@ -119,6 +122,8 @@ class Stage:
             constructor, unflatten(outline, [t.clone() for t in tensors])
         )
         module.to(self.device)
+        if self.case.training is not None:
+            module.train(self.case.training)
         if dtype := self.case.dtype or self.case.precision:
             cast_module(module, dtype)
         return module
@@ -185,7 +190,7 @@ class Stage:
 def imitate_the_worker(case: Case, device: str) -> None:
     """Pins autotuners, and without a GPU runs Triton's interpreter as a GPU would behave."""
     runner: Callable[[str], Any] = lambda name: importlib.import_module(f"assay_runner.{name}")  # noqa: E731
-    runner("triton_hooks").install()
+    runner("languages.triton.hooks").install()
     runner("observation").current().tuning_index = case.tuning
     if device == "cpu":
         runner("cpu.cuda_requests").serve_with_cpu()
@@ -208,7 +213,7 @@ def main(files: dict[str, str], case: Case, show: Callable[[Stage], str | None])
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_text(text, encoding="utf-8")
         sys.path.insert(0, folder)
-        if "assay_runner/triton_hooks.py" in files:
+        if "assay_runner/languages/triton/hooks.py" in files:
             imitate_the_worker(case, device)
         restore_for(files["assay_candidate.py"])
         try:

@@ -1,16 +1,15 @@
 """Puts a script together from the submitted code, the case, and the code that shows its fault."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import torch
 
-from assay_runner import entry_points, reply, source
+from assay_runner import reply, source
 from assay_runner._native import Autograd, Fault, Role, Timing
+from assay_runner.calls import entry_points
+from assay_runner.live_module import LiveModule
 from assay_runner.replay import definitions, literals
-
-if TYPE_CHECKING:
-    from assay_runner.hosts import TaskHost
 
 # With its escapes, a script must fit one message from the judge.
 _MOST_SCRIPT_BYTES = 3 << 20
@@ -25,16 +24,16 @@ _BY_KIND = {
     "KIND_OUT_OF_BOUNDS": "show_poison",
 }
 _PARTS = (
-    "arguments",
-    "draws",
-    "entry_points",
-    "inductor_names",
-    "precision",
-    "streams",
+    "calls.arguments",
+    "calls.draws",
+    "calls.entry_points",
+    "languages.inductor",
+    "calls.precision",
+    "process.streams",
     "replay.stage",
     "replay.demonstrations",
 )
-_FOR_AUTOTUNERS = ("faults", "faulty_line", "observation", "triton_hooks")
+_FOR_AUTOTUNERS = ("faults", "faulty_line", "observation", "languages.triton.hooks")
 _FOR_THE_CPU = ("arithmetic", "cuda_requests", "interpreter", "language", "memory")
 
 _TEMPLATE = '''\
@@ -71,9 +70,22 @@ if __name__ == "__main__":
 '''
 
 
-def write(
-    host: "TaskHost", task: str, device: str, header: str, tensors: list[torch.Tensor]
-) -> str:
+class Task(Protocol):
+    precision: torch.dtype | None
+
+    def inputs(self, seed: int) -> tuple[str, list[torch.Tensor]]: ...
+
+    def build(
+        self,
+        structure: str,
+        tensors: list[torch.Tensor],
+        dtype: torch.dtype | None,
+        seed: int,
+        training: bool | None,
+    ) -> LiveModule: ...
+
+
+def write(host: Task, task: str, device: str, header: str, tensors: list[torch.Tensor]) -> str:
     """Empty if it would be too large. `header` and `tensors` are a call as wire.cc packs it."""
     call = json.loads(header)
     fields = _fields(host, call, tensors)
@@ -113,7 +125,7 @@ def _demonstration(call: dict[str, Any]) -> str:
     return _BY_KIND.get(kind, "show_values")
 
 
-def _fields(host: "TaskHost", call: dict[str, Any], tensors: list[torch.Tensor]) -> dict[str, Any]:
+def _fields(host: Task, call: dict[str, Any], tensors: list[torch.Tensor]) -> dict[str, Any]:
     """The arguments of stage.Case, less those that are as by default."""
 
     def arguments(packed: dict[str, Any]) -> tuple[str, list[torch.Tensor]]:
@@ -127,7 +139,9 @@ def _fields(host: "TaskHost", call: dict[str, Any], tensors: list[torch.Tensor])
     drawn = _is_own_draw(host, int(finding["probe"]["seed"]), inputs)
     weights = {weight["name"]: tensors[weight["value"]] for weight in call["weights"]}
     torch.manual_seed(call["seed"])
-    built = host.build(constructor[0], [t.clone() for t in constructor[1]], dtype, call["seed"])
+    built = host.build(
+        constructor[0], [t.clone() for t in constructor[1]], dtype, call["seed"], None
+    )
     for name, _, values in built.weights():
         if name in weights and _are_equal([values], [weights[name]]):
             del weights[name]
@@ -163,6 +177,8 @@ def _fields(host: "TaskHost", call: dict[str, Any], tensors: list[torch.Tensor])
         "element": mismatch
         and (mismatch["output"], tuple(mismatch["index"]), float(mismatch["allowed"])),
     }
+    if "training" in call:
+        always["training"] = call["training"]
     return always | {name: value for name, value in optional.items() if value}
 
 
@@ -179,7 +195,7 @@ def _compared_weights(call: dict[str, Any], tensors: list[torch.Tensor]) -> list
     return [weight["name"] for weight in call["weights"] if is_compared(weight)]
 
 
-def _is_own_draw(host: "TaskHost", seed: int, inputs: list[torch.Tensor]) -> bool:
+def _is_own_draw(host: Task, seed: int, inputs: list[torch.Tensor]) -> bool:
     torch.manual_seed(seed)
     return _are_equal(host.inputs(seed)[1], inputs)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from assay_runner import lean_check, lean_headers
+from assay_runner.languages.cuda import lean_check, lean_headers
 
 _NEEDS_ALL = re.compile(
     r"\btorch::(?:nn|autograd|jit|fft|special)\b|<torch/script\.h>|TORCH_LIBRARY"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from assay_runner.arguments import Keywords
+from assay_runner.calls.arguments import Keywords
 
 
 def seed_python_generators(seed: int) -> None:

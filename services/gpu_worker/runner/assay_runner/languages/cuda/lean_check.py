@@ -13,7 +13,7 @@ import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
-from assay_runner import lean_headers
+from assay_runner.languages.cuda import lean_headers
 
 # Others may define macros, add headers, or make errors of warnings.
 _PLAIN_FLAG = re.compile(

@@ -15,7 +15,7 @@ def readable_paths() -> list[str]:
     paths = [Path(prefix, part) for prefix in prefixes for part in _PREFIX_PARTS]
     paths += map(Path, _SYSTEM_FILES)
     # This package, and the GDN kernels beside it.
-    paths.append(Path(__file__).parent.parent)
+    paths.append(Path(__file__).parents[2])
     # A virtual environment may borrow these from another.
     for package in ("torch", "triton", "numpy"):
         paths.append(Path(sys.modules[package].__path__[0]).parent)

@@ -1,4 +1,4 @@
-#include "probe/extent.h"
+#include "tensors/extent.h"
 
 #include "tensors/pieces.h"
 

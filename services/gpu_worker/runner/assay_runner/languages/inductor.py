@@ -1,13 +1,30 @@
-"""Gives back a name that code from earlier versions of Inductor imports, as KernelBook's does."""
+"""Kernels that torch.compile writes, as the code runs or pasted into it."""
 
 import importlib
+import re
+import sys
 from collections.abc import Callable, Mapping
+
+from assay_runner.languages import Language
 
 _MODULE = "torch._inductor.runtime.triton_heuristics"
 _MOST_BLOCKS_IN_Y = 65535
 
 
+class Inductor(Language):
+    def before_loading(self, code: str) -> None:
+        restore_for(code)
+
+    def is_generated(self, kernel: str, code: str) -> bool:
+        return (
+            kernel.startswith("triton_")
+            and "torch._inductor.compile_fx" in sys.modules
+            and not re.search(rf"\bdef\s+{re.escape(kernel)}\b", code)
+        )
+
+
 def restore_for(code: str) -> None:
+    """Gives back a name that code from earlier Inductors imports, as KernelBook's does."""
     if f"from {_MODULE} import" in code:
         vars(importlib.import_module(_MODULE)).setdefault("grid", _grid)
 

@@ -11,7 +11,8 @@ from unittest import mock
 
 import torch
 
-from assay_runner import lean_build, observation
+from assay_runner import observation
+from assay_runner.languages.cuda import lean_build
 
 _CHANGE_PRECOMPILED_HEADER = (
     "_check_and_build_extension_h_precompiler_headers",

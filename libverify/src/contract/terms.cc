@@ -1,0 +1,115 @@
+#include "contract/terms.h"
+
+#include "contract/domain.h"
+
+namespace assay::verify {
+namespace {
+
+// Far enough to show, and near enough to be as meaningful as the task's own.
+constexpr double kOtherScalar = 0.75;
+
+std::set<std::string> KeysSetIn(const auto& message) {
+  std::set<std::string> keys;
+  message.ForEachField(message, [&]<typename Field>(const char* key, const Field& field) {
+    if (field != Field{}) keys.insert(key);
+  });
+  return keys;
+}
+
+void ListInferred(const std::string& path, const auto& used, const auto& declared, Report& report) {
+  const std::set<std::string> given = KeysSetIn(declared);
+  for (const std::string& key : KeysSetIn(used)) {
+    if (!given.contains(key)) report.inferred.push_back(path + key);
+  }
+}
+
+void InferForTensor(Argument& used, const at::Tensor& input) {
+  if (used.dtypes.empty()) {
+    used.dtypes = {DtypeName(input.scalar_type())};
+    for (const at::ScalarType dtype : {at::kFloat, at::kHalf, at::kBFloat16}) {
+      if (IsVariable(input) && dtype != input.scalar_type())
+        used.dtypes.push_back(DtypeName(dtype));
+    }
+  }
+  if (used.layout.empty()) used.layout = "any";
+  if (IsVariable(input) && !used.finite)
+    used.finite = !used.range.empty() || (!used.domain.empty() && used.domain != kAsDrawn);
+}
+
+// The declared dtypes of one input also hold for those that the task draws in the same dtype.
+void ShareDeclaredDtypes(Terms& terms, const Arguments& inputs) {
+  const auto dtype = [&](const Term& term) { return inputs.tensors[term.leaf.index].dtype(); };
+  for (Term& term : terms.tensors) {
+    for (const Term& other : terms.tensors) {
+      if (!term.declared.dtypes.empty() || other.declared.dtypes.empty() ||
+          !IsVariable(inputs.tensors[other.leaf.index])) {
+        continue;
+      }
+      if (dtype(term) == dtype(other)) {
+        term.used.dtypes = other.declared.dtypes;
+        break;
+      }
+      term.used.dtypes.resize(1);
+    }
+  }
+}
+
+}  // namespace
+
+const Term& Terms::OfTensor(size_t index) const {
+  static const Term unknown;
+  return index < tensors.size() ? tensors[index] : unknown;
+}
+
+Report Terms::Summary() const {
+  Report report{.contract = used};
+  Contract wholes = used;
+  wholes.axes.clear();
+  ListInferred("", wholes, task.contract, report);
+  for (const auto& [name, axis] : used.axes) {
+    if (!Declares(name)) report.inferred.push_back("axes." + name);
+  }
+  for (const auto* group : {&tensors, &numbers, &constructor}) {
+    const bool built = group == &constructor;
+    for (const Term& term : *group) {
+      if (term.used == Argument{}) continue;
+      (built ? report.contract->constructor : report.contract->inputs)[term.leaf.name] = term.used;
+      ListInferred((built ? "constructor." : "inputs.") + term.leaf.name + ".", term.used,
+                   term.declared, report);
+    }
+  }
+  return report;
+}
+
+void InferFromDraws(Terms& terms, const Arguments& inputs,
+                    const std::function<Arguments()>& draw_again) {
+  // What one draw has by chance is no part of the contract.
+  std::optional<Arguments> other;
+  const auto again = [&]() -> const Arguments& {
+    return other ? *other : other.emplace(draw_again());
+  };
+  for (Term& term : terms.tensors) {
+    const size_t i = term.leaf.index;
+    InferForTensor(term.used, inputs.tensors[i]);
+    if (!term.used.domain.empty() || !term.MayVary()) continue;
+    const std::string form = FormOf(inputs.tensors[i]);
+    // A lone input that is sorted is only a range of values to try.
+    if (form.empty() || (form == "sorted" && inputs.tensors.size() == 1)) continue;
+    if (i < again().tensors.size() && FormOf(again().tensors[i]) == form) term.used.domain = form;
+  }
+  ShareDeclaredDtypes(terms, inputs);
+  for (Term& term : terms.numbers) {
+    const Leaf& leaf = term.leaf;
+    Argument& used = term.used;
+    if (leaf.type != Leaf::Type::kFloat || leaf.number == 0 || used != Argument{}) continue;
+    if (std::ranges::any_of(LeavesOf(again(), {}, ""), [&](const Leaf& drawn) {
+          return drawn.pointer == leaf.pointer && drawn.number == leaf.number;
+        })) {
+      used.values = {leaf.number, leaf.number * kOtherScalar};
+    }
+  }
+  terms.used.deterministic = terms.used.deterministic.value_or(true);
+  terms.used.tf32 = terms.used.tf32.value_or(false);
+}
+
+}  // namespace assay::verify

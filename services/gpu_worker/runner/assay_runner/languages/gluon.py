@@ -1,0 +1,11 @@
+"""Gluon is compiled and launched by Triton, but has no interpreter."""
+
+import importlib
+
+from assay_runner.languages import Language
+
+
+class Gluon(Language):
+    def install(self) -> None:
+        # Triton imports it in every job's first launch.
+        importlib.import_module("triton.experimental.gluon.nvidia.hopper")

@@ -1,0 +1,1 @@
+"""The state of a sandbox's process and of its card."""
