@@ -18,7 +18,9 @@ _WIDTH = 240
 # As nvcc and GCC begin an error.
 _DIAGNOSTIC = re.compile(r"^(/[^:(\n]+)[:(](\d+)[:)\d]*: (?:\w+ )?error", re.MULTILINE)
 # The Python that languages/cuda/whole_file.py puts round a CUDA file is not the candidate's.
-_WRAPPER = "import load_inline as _load_inline"
+# Nor is the Python that assay_formats puts round a solution's files, which lie in a folder.
+_WRAPPER = re.compile("import load_inline as _load_inline|from assay_formats import")
+_CANDIDATES_FILE = re.compile(rf"(^|/){source.CANDIDATE}(/|\.py$)")
 
 
 def quote(error: BaseException, trace: TracebackType | None) -> str:
@@ -26,7 +28,7 @@ def quote(error: BaseException, trace: TracebackType | None) -> str:
     errors = list(_with_causes(error))
     traces = [trace, *(cause.__traceback__ for cause in errors[1:])]
     places = [place for pair in zip(errors, traces, strict=True) for place in _places(*pair)]
-    own = [(path, line) for path, line in places if Path(path).name == f"{source.CANDIDATE}.py"]
+    own = [(path, line) for path, line in places if _CANDIDATES_FILE.search(path)]
     if not own:
         return ""
     path, line = own[0]
@@ -35,7 +37,7 @@ def quote(error: BaseException, trace: TracebackType | None) -> str:
     except (OSError, UnicodeError):  # The candidate can remove or change its file.
         return ""
     found = _in_kernel(errors, code) or _in_extension(str(error), code)
-    return (found or ("" if _WRAPPER in code else _statement(code, line)))[:_WIDTH]
+    return (found or ("" if _WRAPPER.search(code) else _statement(code, line)))[:_WIDTH]
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -5,6 +5,7 @@ it picks its kernels by the answer.
 """
 
 import contextlib
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -15,6 +16,8 @@ from torch.overrides import TorchFunctionMode
 from assay_runner import observation, source
 
 _CARD = torch.device("cuda", 0)
+# A module's file, or one in the folder where assay_formats puts its others.
+_SUBMITTED = re.compile(rf"/({source.TASK}|{source.CANDIDATE})(/|\.py$)")
 
 
 def serve_with_cpu() -> None:
@@ -42,6 +45,7 @@ def serve_with_cpu() -> None:
     cuda.jiterator._JittedFunction.__call__ = _needing_gpu("torch.cuda.jiterator")
     cuda._compile_kernel = _needing_gpu("torch.cuda._compile_kernel")
     setattr(torch, "compile", _needing_gpu("torch.compile"))  # noqa: B010
+    setattr(torch, "Generator", _CpuGenerators("Generator", (), {}))  # noqa: B010
 
     _CpuForCuda().__enter__()  # type: ignore[no-untyped-call]
 
@@ -50,8 +54,8 @@ def _pretending(
     honest: Callable[..., Any], pretended: object, when: Callable[[], bool] = lambda: True
 ) -> Callable[..., Any]:
     def answer(*args: Any) -> Any:
-        asker = sys._getframe(1).f_globals.get("__name__")
-        return pretended if asker in (source.TASK, source.CANDIDATE) and when() else honest(*args)
+        asker = sys._getframe(1).f_globals.get("__file__")
+        return pretended if _SUBMITTED.search(str(asker)) and when() else honest(*args)
 
     return answer
 
@@ -67,6 +71,16 @@ def _on_cpu(value: object) -> object:
     if isinstance(value, torch.device | str) and str(value).partition(":")[0] == "cuda":
         return torch.device("cpu")
     return value
+
+
+class _CpuGenerators(type):
+    """No function mode sees a generator being made."""
+
+    def __call__(cls, device: object = None) -> Any:
+        return torch._C.Generator("cpu")
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, torch._C.Generator)
 
 
 class _CpuForCuda(TorchFunctionMode):

@@ -1,6 +1,7 @@
 """Puts a script together from the submitted code, the case, and the code that shows its fault."""
 
 import json
+from pathlib import Path
 from typing import Any, Protocol
 
 import torch
@@ -94,6 +95,9 @@ def write(host: Task, task: str, device: str, header: str, tensors: list[torch.T
     show = _demonstration(call)
     imports, code = definitions.needed_for(("main", "unpacked", show), _PARTS)
     support = _support(on_cpu=device == "cpu", tuned=bool(call["finding"]["probe"]["tuning"]))
+    if "from assay_formats import" in task:
+        package = Path(__file__).parents[2] / "assay_formats"
+        support |= {f"assay_formats/{file.name}": file.read_text() for file in package.glob("*.py")}
     candidate = call["candidate"]
     names = entry_points.usual_names(candidate["entry_point"], candidate["task_class"])
     script = _TEMPLATE.format(
