@@ -1,4 +1,4 @@
-"""Which kernels this build would run on a device. An empty name is none."""
+"""Which kernels this build would run on a device."""
 
 from pathlib import Path
 
@@ -9,13 +9,12 @@ from assay_gdn import _library
 _CPU_MODEL = Path(__file__).with_name("libassay_gdn_cpu_sm100.so")
 
 
-def for_cpu() -> str:
-    return "cpu_model" if _CPU_MODEL.exists() else ""
-
-
-def for_card(index: int) -> str:
-    name = _library.target_for(*torch.cuda.get_device_capability(index))
-    return name if name and _library.PATH.exists() else ""
+def features(card: int | None) -> dict[str, str]:
+    """As a worker describes that card, or the CPU."""
+    if card is None:
+        return {"gdn_kernels": "cpu_model"} if _CPU_MODEL.exists() else {}
+    name = _library.target_for(*torch.cuda.get_device_capability(card))
+    return {"gdn_kernels": name} if name and _library.PATH.exists() else {}
 
 
 def use_cpu_model() -> None:

@@ -18,11 +18,6 @@ constexpr double kStopLatencySeconds = 0.1;
 
 std::string NameOf(Level level) { return wire::Json(level); }
 
-std::map<std::string, std::string> FeaturesWith(const std::string& back_end) {
-  if (back_end.empty()) return {};
-  return {{"gdn_kernels", back_end}};
-}
-
 std::vector<Device> DevicesIn(const wire::Json& found, const std::vector<std::string>& cards,
                               int jobs) {
   const Host host{.cores = sandbox::HostCores(), .memory_bytes = sandbox::HostMemoryBytes()};
@@ -36,7 +31,7 @@ std::vector<Device> DevicesIn(const wire::Json& found, const std::vector<std::st
                        .memory_bytes = card.at("memory_bytes"),
                        .trouble = card.at("trouble"),
                        .architecture = card.at("architecture"),
-                       .features = FeaturesWith(card.at("gdn_back_end"))});
+                       .features = card.at("features")});
   }
   return devices;
 }
@@ -124,7 +119,7 @@ std::string Runner::Survey(const Options& options, const std::vector<std::string
   if (std::string trouble = found.at("trouble"); !trouble.empty()) return trouble;
   devices_ = DevicesIn(found.at("cards"), cards, options.jobs);
   if (devices_.empty()) return "sees no GPU";
-  if (cards.empty()) devices_.front().features = FeaturesWith(found.at("cpu_gdn_back_end"));
+  if (cards.empty()) devices_.front().features = found.at("cpu_features");
   check_ids_ = found.at("checks");
   own_inputs_ = found.at("own_inputs");
   readable_ = found.at("readable").get<sandbox::Paths>();

@@ -130,11 +130,11 @@ def _survey(on_gpu: bool) -> dict[str, Any]:
                 "memory_bytes": card.total_memory,
                 "trouble": troubles[index],
                 "architecture": _ARCHITECTURES.get(card.major, ""),
-                "gdn_back_end": back_ends.for_card(index),
+                "features": back_ends.features(index),
             }
             for index, card in enumerate(cards)
         ],
-        "cpu_gdn_back_end": back_ends.for_cpu(),
+        "cpu_features": back_ends.features(None),
         "torch": torch.__version__,
         "triton": triton.__version__,
         "driver": _driver() if cards else "",
