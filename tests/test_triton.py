@@ -45,6 +45,15 @@ CASES = {
         elementwise("tl.where(x > -1 and not x >= 1, max(x, 3.0), x)"),
         set(),
     ),
+    # Calls that differ only in which operands are the same, or in a constant's type.
+    "similar-calls": (
+        task(),
+        elementwise(
+            "tl.where((i + i == 2 * i) & (i + (i + 1) == 2 * i + 1)"
+            " & (i * 0 + 16777217 + 1 - 16777216 != i * 0 + 16777217 + 1.0 - 16777216), x * 2, 0)"
+        ),
+        set(),
+    ),
     "every-config-right": (task(), elementwise("x * 2", **tuned(64, 128, 256)), set()),
     "last-config-wrong": (
         task(),

@@ -23,7 +23,7 @@ from triton.runtime.driver import driver
 from triton.runtime.jit import JITFunction
 
 from assay_runner import observation
-from assay_runner.cpu import arithmetic, language, memory
+from assay_runner.cpu import arithmetic, language, memory, recipes
 from assay_runner.faults import UnsupportedError
 
 _TARGET = GPUTarget("cuda", 90, 32)
@@ -49,6 +49,7 @@ def install() -> None:
     arithmetic.correct()
     memory.guard()
     language.correct()
+    recipes.install()
 
 
 class _AbsentCard:

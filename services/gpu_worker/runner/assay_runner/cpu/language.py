@@ -47,21 +47,32 @@ def rewritten(function: Callable[..., Any]) -> Callable[..., Any]:
 @contextlib.contextmanager
 def interpreted() -> Iterator[None]:
     """Within it `tl` computes at once, instead of building IR."""
-    # It patches those of `tl` and `core` that are among the given function's globals.
-    scope = interpreter._patch_lang(correct)
+    scope = interpreter._LangPatchScope()
     try:
-        scope.set_attr(JITFunction, "__call__", _call)
-        for name, member in list(vars(core.tensor).items()):
-            if isinstance(member, JITFunction):
-                scope.set_attr(core.tensor, name, _method(member))
-        # NumPy 2.5 no longer turns an array of one element into a number.
-        scope.set_attr(core.tensor, "__index__", lambda tensor: int(tensor.handle.data.item()))
-        for name, torch_name in _LIBDEVICE.items():
-            for module in (libdevice, cuda_libdevice):
-                scope.set_attr(module, name, functools.partial(_elementwise, torch_name))
+        for patch in _patches():
+            scope.set_attr(*patch)
         yield
     finally:
         scope.restore()
+
+
+@functools.cache
+def _patches() -> list[tuple[object, str, object]]:
+    """Finding them takes longer than most launches do."""
+    # It patches those of `tl` and `core` that are among the given function's globals.
+    scope = interpreter._patch_lang(correct)
+    scope.set_attr(JITFunction, "__call__", _call)
+    for name, member in list(vars(core.tensor).items()):
+        if isinstance(member, JITFunction):
+            scope.set_attr(core.tensor, name, _method(member))
+    # NumPy 2.5 no longer turns an array of one element into a number.
+    scope.set_attr(core.tensor, "__index__", lambda tensor: int(tensor.handle.data.item()))
+    for name, torch_name in _LIBDEVICE.items():
+        for module in (libdevice, cuda_libdevice):
+            scope.set_attr(module, name, functools.partial(_elementwise, torch_name))
+    patches = [(owner, name, vars(owner)[name]) for owner, name, _ in scope._changes]
+    scope.restore()
+    return patches
 
 
 def _call(function: JITFunction, *args: Any, **kwargs: Any) -> Any:
