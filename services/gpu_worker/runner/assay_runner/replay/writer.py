@@ -35,7 +35,7 @@ _PARTS = (
     "replay.demonstrations",
 )
 _FOR_AUTOTUNERS = ("faults", "faulty_line", "observation", "languages.triton.hooks")
-_FOR_THE_CPU = ("arithmetic", "cuda_requests", "interpreter", "language", "memory")
+_FOR_THE_CPU = ("arithmetic", "cuda_requests", "interpreter", "language", "memory", "recipes")
 
 _TEMPLATE = '''\
 #!/usr/bin/env python3
