@@ -33,7 +33,7 @@ for name, (compiles, arguments) in json.load(sys.stdin).items():
     builds = []
     cpp_extension._TORCH_PATH = sys.argv[2] if "use_pch" in arguments else own
     try:
-        extension = cpp_extension.load_inline(name, functions=["f"], **arguments)
+        extension = cpp_extension.load_inline(name, **{"functions": ["f"]} | arguments)
         answer = extension.f(torch.ones(2)).tolist()
     except Exception as error:
         answer = str(error)
@@ -61,8 +61,12 @@ COMPILED = {
     "lists": """torch::Tensor f(torch::Tensor x) {
           return torch::cat({x, x}).slice(0, 2) + x.index({x > 0}) + c10::IValue(x).toTensor();
         }""",
-    "lacks_a_header": "int f(torch::Tensor x) { return at::native::relu(x).dim(); }",
-    "undeclared": "torch::Tensor f(torch::Tensor x) { return declared_nowhere(x); }",
+}
+# Only the compiler's error counts, so these are spared the bindings and their headers.
+UNBOUND = {"functions": None, "no_implicit_headers": True}
+FAILING = {
+    "lacks_a_header": "#include <ATen/ATen.h>\nvoid f(at::Tensor x) { at::native::relu(x); }",
+    "undeclared": "int f(int x) { return declared_nowhere(x); }",
     "redefined": "int f(int x) { return x; }\nint f(int x) { return -x; }",
 }
 WITH_LISTS = {
@@ -113,6 +117,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def results(folder):
     jobs = {name: (True, {"cpp_sources": code}) for name, code in COMPILED.items()}
+    jobs |= {name: (True, {"cpp_sources": code} | UNBOUND) for name, code in FAILING.items()}
     jobs |= {name: (False, {"cpp_sources": code}) for name, code in WITH_LISTS.items()}
     jobs |= {name: (False, arguments) for name, (arguments, _) in CHOICES.items()}
     # Its lean build is taken to succeed.
