@@ -32,6 +32,7 @@ struct Problem {
   Program reference;
   std::function<Tensors()> inputs;
   std::string constructor = "[]";
+  Declaration declared;
 };
 
 Program Unary(const std::function<Tensor(const Tensor&)>& function);
@@ -58,6 +59,7 @@ class ProblemTask : public Task {
     return {problem_.inputs()};
   }
   Kernel& Reference() override { return reference_; }
+  Declaration Declared() override { return problem_.declared; }
 
  private:
   const Problem& problem_;

@@ -15,3 +15,7 @@ def get_inputs():
 
 def get_init_inputs():
     return []
+
+
+# The reference alone would let values be wider than keys.
+CONTRACT = {"inputs": {"q": {"shape": ["B", "M", "D"]}, "v": {"shape": ["B", "N", "D"]}}}

@@ -55,8 +55,7 @@ TEST(Shapes, DoesNotAskForAnAxisOfOneToBeSpreadOverAWeight) {
   const Program by_column{
       [](const Tensors& in) { return Tensors{in[0] + in[1].slice(0, 0, in[0].size(1))}; }, bias};
   EXPECT_TRUE(Passed(RunGate("CMP-03", {adding, Normal({4, 16})}, by_column)));
-  EXPECT_EQ(RunGate("CMP-03", {adding, Normal({16, 16})}, by_column).status,
-            Status::kNotApplicable);
+  EXPECT_TRUE(Passed(RunGate("CMP-03", {adding, Normal({16, 16})}, by_column)));
 }
 
 TEST(Shapes, KeepsAPermutationAPermutation) {

@@ -27,7 +27,7 @@ TEST(FreshMemory, RejectsAKernelThatWritesOnlyTheFirstOfABatch) {
     return sums;
   });
   EXPECT_THAT(RunGate("MEM-02", {RowSums().reference, Normal({1, 64})}, first_only).message,
-              HasSubstr("batch-of-3: with NaN"));
+              HasSubstr("every-size-one-more: with NaN"));
 }
 
 TEST(FreshMemory, AcceptsItsTwinThatStartsFromZeros) {
