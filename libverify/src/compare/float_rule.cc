@@ -15,7 +15,8 @@ constexpr double kLargestRounding = 1.0 / 16;
 bool IsEightBits(const at::Tensor& output) { return output.element_size() == 1; }
 
 // The coarsest format that the result has a right to.
-at::ScalarType GoverningDtype(const Probe& probe, const at::Tensor& output, const Extent& extent) {
+at::ScalarType GoverningDtype(const Probe& probe, const Subject& subject) {
+  const at::Tensor& output = subject.reference;
   at::ScalarType dtype = IsEightBits(output) ? at::kBFloat16 : output.scalar_type();
   const auto allow = [&dtype](at::ScalarType other) {
     if (FormatOf(other).epsilon > FormatOf(dtype).epsilon) dtype = other;
@@ -23,12 +24,11 @@ at::ScalarType GoverningDtype(const Probe& probe, const at::Tensor& output, cons
   for (const at::Tensor& input : probe.call.inputs.tensors) {
     if (IsVariable(input)) allow(input.scalar_type());
   }
-  // The reference's own rounding excuses nothing in an output that it does not reach.
-  if (const std::string& name = probe.terms->used.rounds_to;
-      !name.empty() &&
-      extent.reference_error > LimitsFor(dtype, 1).pass * FormatOf(dtype).epsilon * extent.scale) {
-    allow(c10::getStringToDtypeMap().at(name));
-  }
+  // A gradient or a weight may depend on any output.
+  const std::set<int>& rounded = probe.terms->rounded_outputs;
+  const bool is_output = probe.call.autograd == Autograd::kOff && !probe.call.reply_with_state;
+  if (is_output ? rounded.contains(subject.index) : !rounded.empty())
+    allow(c10::getStringToDtypeMap().at(probe.terms->used.rounds_to));
   return dtype;
 }
 
@@ -65,7 +65,7 @@ struct Measure {
 };
 
 Measure MeasureFor(const Probe& probe, const Subject& subject, const Extent& extent) {
-  const at::ScalarType dtype = GoverningDtype(probe, subject.reference, extent);
+  const at::ScalarType dtype = GoverningDtype(probe, subject);
   const FloatFormat format = FormatOf(dtype);
   const double scale = extent.scale == 0 ? subject.fallback_scale : extent.scale;
   const bool may_flush = !probe.subnormal && dtype != at::kHalf;

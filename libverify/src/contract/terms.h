@@ -32,6 +32,8 @@ struct Terms {
   std::vector<Term> constructor;
   // Of each axis in the task's own draw.
   Sizes own;
+  // The outputs in which Contract::rounds_to shows, on that draw. It excuses nothing in the others.
+  std::set<int> rounded_outputs;
 
   // Nothing is known of a tensor that only some draws have.
   [[nodiscard]] const Term& OfTensor(size_t index) const;

@@ -11,6 +11,19 @@ namespace {
   throw Halt{Outcome::kTaskDefect, Stage::kTask, why};
 }
 
+// Those that are further from the truth than their own dtype would let a kernel be.
+std::set<int> RoundedOutputs(const Expectation& own) {
+  constexpr double kEpsilons = 32;
+  std::set<int> rounded;
+  for (int i = 0; i < std::ssize(own.extents); ++i) {
+    const std::optional<Extent>& extent = own.extents[i];
+    const at::ScalarType dtype = own.reference.outputs[i].value.scalar_type();
+    if (extent && extent->reference_error > kEpsilons * FormatOf(dtype).epsilon * extent->scale)
+      rounded.insert(i);
+  }
+  return rounded;
+}
+
 }  // namespace
 
 std::pair<Probe, Reply> Oracle::SizeUp() {
@@ -76,6 +89,8 @@ void Oracle::Survey() {
   observer_.OnContract(terms_->Summary());
 
   const std::optional<Expectation> expectation = Expect(own);
+  if (expectation && !terms_->used.rounds_to.empty())
+    terms_->rounded_outputs = RoundedOutputs(*expectation);
   if (expectation && !random_ && !DependsOnInput(*this, own, *expectation))
     RejectTask("the reference gives one answer whatever the input");
 }
