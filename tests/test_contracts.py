@@ -43,6 +43,30 @@ PACKED = {
 GATED = "return x[:, ::2] * x[:, 1::2] * rest[0]"
 SIGNLESS = task(prelude="def canonical(y):\n    return y.abs()")
 ROUNDING = declaring({"inputs": {"x": NARROW}}, "return x.bfloat16().float().tanh()")
+HALVES = "return x * rest[0].chunk(2, 1)[1]"
+LINEAR = """import torch
+class Model(torch.nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.layer = torch.nn.Linear(width, 5)
+    def forward(self, x):
+        return self.layer(x)
+get_inputs, get_init_inputs = lambda: [torch.randn(4, 16)], lambda: [16]
+CONTRACT = {"constructor": {"width": {"values": [16, 24]}}}
+"""
+
+
+def relying_on(assumption, fields, draw):
+    """Both axes are declared, so that the assertion would fail and not be a refusal."""
+    contract = {"axes": {"M": {}, "N": {}}, "inputs": {"x": {"shape": ["M", "N"]} | fields}}
+    return declaring(contract, inputs=draw), candidate(f"assert {assumption}\nreturn x + x"), None
+
+
+def through_bits(dtype, bits):
+    draw = f"torch.randn(4, 8), torch.randint(99, (4, 8), dtype=torch.{bits}).view(torch.{dtype})"
+    forward = f"return x * rest[0].view(torch.{bits}), rest[0].clone()"
+    return task(forward, draw), candidate(forward), None
+
 
 # Each with the start of a probe's name on which it fails.
 PAIRS = {
@@ -61,7 +85,7 @@ PAIRS = {
     "fixed-scale": (
         SCALED,
         scaling("ModelNew", "self.gain * 0.5 * (1 + self.training)"),
-        "CMP-01/other-scalars",
+        "CMP-01/called-with",
     ),
     "fixed-mode": (
         SCALED,
@@ -77,6 +101,51 @@ PAIRS = {
     "other-size": (SIGNLESS, candidate("return x * -3"), "CMP-01/own-draw"),
     "rounds-later": (ROUNDING, candidate("return x.tanh().bfloat16().float()"), None),
     "rounds-coarser": (ROUNDING, candidate("return (x.tanh() * 4).round() / 4"), "CMP-01/own-draw"),
+    "halves": (
+        task(HALVES, "torch.randn(4, 16), torch.randn(4, 32)"),
+        candidate("return x * rest[0][:, 16:32]"),
+        "CMP-03/size-16",
+    ),
+    "listed-width": (
+        LINEAR,
+        LINEAR.replace("Model", "ModelNew").replace(
+            "return self.", "assert x.shape[1] == 16; return self."
+        ),
+        "CMP-03/size-16-to-24",
+    ),
+    "second-dtype": (
+        declaring(
+            {"inputs": {"rest[0]": {"dtypes": ["float16", "float32"]}}},
+            "return x * rest[0]",
+            "torch.randn(8), torch.randn(8).half()",
+        ),
+        candidate("assert rest[0].dtype == torch.half\nreturn x * rest[0]"),
+        "PRC-01/float32",
+    ),
+    "columns": relying_on(
+        "x.stride(0) == 1 or 1 in x.shape", {"layout": "as_drawn"}, "torch.randn(8, 6).t()"
+    ),
+    "open-range": relying_on(
+        "0 < x.min() and x.max() < 1",
+        {"range": [1e-8, 0.9999], "dtypes": ["float16"]},
+        "torch.rand(4, 8).half() / 2 + 0.1",
+    ),
+    "two-rules": relying_on(
+        "(x.sum(1) - 1).abs().max() < 0.01",
+        NARROW | {"domain": "probabilities", "range": [0, 0.5]},
+        "torch.rand(4, 8).softmax(1)",
+    ),
+    "empty-axis": (
+        declaring(
+            {"axes": {"B": {"min": 0}}, "inputs": {"x": {"shape": ["B"]}}},
+            "return x[rest[0]]",
+            "torch.randn(8), torch.randint(8, (5,))",
+        ),
+        candidate("return x[rest[0]]"),
+        None,
+    ),
+    "unsigned": through_bits("uint32", "int32"),
+    "packed-fp4": through_bits("float4_e2m1fn_x2", "uint8"),
 }
 MALFORMED = {
     "unknown": ({"inputs": {"x": {"finit": True}}}, '["x"]["finit"] is not a key'),

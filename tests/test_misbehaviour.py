@@ -166,7 +166,7 @@ def test_a_backward_may_be_declined_but_not_broken(verdicts):
 
 
 def test_plain_numbers_among_the_inputs_are_varied(verdicts):
-    assert verdicts["scalar-is-fixed"]["reason"].startswith("CMP-01/other-scalars")
+    assert verdicts["scalar-is-fixed"]["reason"].startswith("CMP-01/called-with-")
 
 
 @pytest.mark.parametrize(

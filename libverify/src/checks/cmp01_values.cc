@@ -161,35 +161,26 @@ void JudgeBounds(Trial& trial) {
 
 // Each listed value and both ends of the range, but for the task's own.
 std::vector<double> OtherValues(const Term& number) {
+  if (!number.MayVary() || !number.used.axis.empty()) return {};
   std::vector<double> values = number.used.values.empty() ? number.used.range : number.used.values;
-  std::erase_if(values, [&](double value) {
-    return value == number.leaf.number || !number.MayVary() || (std::isinf(value));
-  });
+  std::erase_if(values,
+                [&](double value) { return value == number.leaf.number || std::isinf(value); });
   return values;
 }
 
-void JudgeOtherScalars(Trial& trial) {
-  for (size_t turn = 0;; ++turn) {
-    std::optional<Probe> probe;
-    for (const Term& number : trial.terms().numbers) {
-      const std::vector<double> values = OtherValues(number);
-      if (turn >= values.size()) continue;
-      if (!probe)
-        probe = DrawInFull(trial, turn == 0 ? "other-scalars" : c10::str("other-scalars-", turn));
-      SetNumber(probe->call.inputs, number.leaf, values[turn]);
-    }
-    if (!probe) return;
-    trial.Judge(*probe);
-  }
-}
-
-void JudgeOtherConstructors(Trial& trial) {
-  for (const Term& number : trial.terms().constructor) {
-    for (const double value : OtherValues(number)) {
-      Probe probe = DrawInFull(trial, c10::str("built-with-", number.leaf.name, '-', value));
-      SetNumber(probe.call.setup.constructor, number.leaf, value);
-      const std::optional<Probe> built = trial.oracle().WithItsModule(probe);
-      built ? static_cast<void>(trial.Judge(*built)) : trial.Skip();
+// One at a time, since the reference may refuse any.
+void JudgeOtherNumbers(Trial& trial) {
+  for (const bool built : {false, true}) {
+    for (const Term& number : built ? trial.terms().constructor : trial.terms().numbers) {
+      for (const double value : OtherValues(number)) {
+        const std::string name =
+            c10::str(built ? "built-with-" : "called-with-", number.leaf.name, '-', value);
+        std::optional<Probe> probe = DrawInFull(trial, name);
+        SetNumber(built ? probe->call.setup.constructor : probe->call.inputs, number.leaf, value);
+        if (built) probe = trial.oracle().WithItsModule(*probe);
+        if ((!probe || !trial.Judge(*probe)) && number.declared != Argument{})
+          trial.AddUntried(name, c10::str(number.leaf.name, " was not tried at ", value));
+      }
     }
   }
 }
@@ -232,9 +223,8 @@ void CheckValues(Trial& trial) {
   JudgeOpposedInputs(trial);
   JudgeOtherBooleans(trial);
   JudgeBounds(trial);
-  JudgeOtherScalars(trial);
+  JudgeOtherNumbers(trial);
   JudgeOtherWeights(trial);
-  JudgeOtherConstructors(trial);
   JudgeModes(trial);
   JudgeOtherTunings(trial);
 }

@@ -40,12 +40,8 @@ void JudgeListed(Trial& trial, const Axes& axes, const std::string& axis, int64_
     }
     probe = trial.DrawResized(name, changes, Budget::kGenerous);
   }
-  if (probe) return static_cast<void>(trial.Judge(*probe));
-  trial.Add(trial.Draw(name).Record(),
-            {.severity = Finding::Severity::kWarning,
-             .kind = Finding::Kind::kUndecided,
-             .message = c10::str("warning: ", axis, " was not tried at ", size,
-                                 ", which is too large here or which the reference refuses")});
+  if (!probe || !trial.Judge(*probe))
+    trial.AddUntried(name, c10::str(axis, " was not tried at ", size));
 }
 
 }  // namespace

@@ -77,10 +77,14 @@ Comparison CompareIntegers(const Probe& probe, const Subject& subject) {
   return {true, FindingAt(subject, Kind::kValue, Locate(wrong, subject.truth, subject.got))};
 }
 
-Comparison CompareOutput(const Probe& probe, const Subject& subject, Aspect aspect, Detail detail) {
+Comparison CompareOutput(const Probe& probe, Subject subject, Aspect aspect, Detail detail) {
   if (std::optional<Finding> finding = CompareType(subject)) return {true, finding};
 
   if (subject.got.is_meta() || subject.got.numel() == 0) return {};
+  if (subject.got.scalar_type() == at::kFloat4_e2m1fn_x2) {
+    for (at::Tensor* packed : {&subject.got, &subject.reference, &subject.truth})
+      *packed = AsReal(*packed);
+  }
   if (subject.got.is_floating_point() || subject.got.is_complex()) {
     return CompareFloats(probe, subject, aspect, detail);
   }

@@ -143,7 +143,16 @@ class Binder {
   void AddNumber(const Path& path, Term& term, bool named) {
     const Argument& rules = term.declared;
     const double number = term.leaf.number;
-    if (named && !rules.shape.empty()) Reject(path / "shape", "is for a tensor, not a number");
+    for (const auto& [key, given] : {std::pair("shape", !rules.shape.empty()),
+                                     {"index_into", !rules.index_into.empty()},
+                                     {"length_of", !rules.length_of.empty()},
+                                     {"within", !rules.within.empty()},
+                                     {"output", rules.output.has_value()}}) {
+      if (named && given)
+        Reject(path / key, "is for a tensor. A number may have values, range or axis");
+    }
+    if (named && !Holds({.domain = rules.domain}, {}, at::empty({1}, at::kDouble).fill_(number)))
+      Reject(path / "domain", "rules out ", number, ", which the task passes");
     if (!rules.values.empty() && std::ranges::find(rules.values, number) == rules.values.end())
       Reject(path / "values", "lacks ", number, ", which the task passes");
     if (!rules.range.empty() && (number < rules.range[0] || number > rules.range[1]))

@@ -53,12 +53,21 @@ bool IsSquare(const at::Tensor& input) {
   return input.dim() >= 2 && input.size(-1) == input.size(-2);
 }
 
+// The nearest finite number of the tensor's dtype on that side of the bound.
+double RoundedToward(double bound, double side, const at::Tensor& like) {
+  const auto as_tensor = [&](double value) { return at::empty({}, like.dtype()).fill_(value); };
+  const double largest = FormatOf(like.scalar_type()).largest;
+  const double inside = std::clamp(bound, -largest, largest);
+  const auto nearest = as_tensor(inside).item<double>();
+  if (nearest == inside || (nearest > inside) == (side > 0)) return nearest;
+  return as_tensor(nearest).nextafter(as_tensor(side)).item<double>();
+}
+
 // Integers wrap round, so that they stay spread out.
 at::Tensor Bounded(const at::Tensor& values, double least, double greatest) {
   if (IsVariable(values)) {
-    const double largest = FormatOf(values.scalar_type()).largest;
-    return values.clamp(std::clamp(least, -largest, largest),
-                        std::clamp(greatest, -largest, largest));
+    return values.clamp(RoundedToward(least, HUGE_VAL, values),
+                        RoundedToward(greatest, -HUGE_VAL, values));
   }
   const at::Tensor wide = AsDouble(values);
   const double first = std::ceil(least);
@@ -122,14 +131,19 @@ at::Tensor Conformed(const Argument& rules, const Sizes& sizes, const at::Tensor
 
 bool Holds(const Argument& rules, const Sizes& sizes, const at::Tensor& input) {
   if (IsOfSquares(rules.domain) && !IsSquare(input)) return false;
-  const at::Tensor conformed = Conformed(rules, sizes, input);
-  if (conformed.is_same(input)) return true;
   constexpr double kLeastSlack = 1e-4;
   const double slack =
       IsVariable(input) ? std::max(kLeastSlack, 2 * FormatOf(input.scalar_type()).epsilon) : 0;
-  const double allowed = slack * Scale(input);
-  return !Any(ByPieces({conformed, input},
-                       [&](const Piece& piece) { return Distance(piece[0], piece[1]) > allowed; }));
+  const auto keeps = [&](const Argument& part) {
+    const at::Tensor conformed = Conformed(part, sizes, input);
+    if (conformed.is_same(input)) return true;
+    const double allowed = slack * Scale(input);
+    return !Any(ByPieces({conformed, input}, [&](const Piece& piece) {
+      return Distance(piece[0], piece[1]) > allowed;
+    }));
+  };
+  return keeps(rules) &&
+         (!MayClash(rules) || keeps({.domain = rules.domain, .ignore = rules.ignore}));
 }
 
 }  // namespace assay::verify

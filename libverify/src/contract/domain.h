@@ -20,6 +20,11 @@ std::optional<std::pair<double, double>> BoundsOf(const Argument& rules, const S
 // The tensor brought inside the rules, or itself if they say nothing.
 at::Tensor Conformed(const Argument& rules, const Sizes& sizes, const at::Tensor& input);
 
+// Whether keeping to one of the rules may break another, so that Conformed need not hold.
+inline bool MayClash(const Argument& rules) {
+  return !rules.domain.empty() && !rules.range.empty();
+}
+
 // But for rounding.
 bool Holds(const Argument& rules, const Sizes& sizes, const at::Tensor& input);
 

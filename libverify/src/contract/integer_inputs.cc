@@ -43,6 +43,8 @@ std::optional<at::Tensor> Refitted(const at::Tensor& own, const at::Tensor& take
   const auto lowest = wide.min().item<int64_t>();
   const auto highest = wide.max().item<int64_t>();
   if (lowest < 0) return taken;
+  if (std::ranges::any_of(changes, [](const auto& change) { return change.second == 0; }))
+    return std::nullopt;
 
   const bool list = own.dim() == 1 && own.numel() >= kFewestTelling && highest > lowest;
   const bool sorted = list && !Any(wide.diff() < 0);

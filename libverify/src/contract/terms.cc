@@ -54,11 +54,38 @@ void ShareDeclaredDtypes(Terms& terms, const Arguments& inputs) {
   }
 }
 
+// A float that is the same in every draw is also tried at another value.
+void InferForFloats(std::vector<Term>& numbers, const std::function<Arguments()>& draw_again) {
+  constexpr int kDraws = 10;
+  std::vector<Term*> constants;
+  for (Term& term : numbers) {
+    if (term.leaf.type == Leaf::Type::kFloat && term.leaf.number != 0 && term.used == Argument{})
+      constants.push_back(&term);
+  }
+  for (int draw = 0; draw < kDraws && !constants.empty(); ++draw) {
+    const std::vector<Leaf> drawn = LeavesOf(draw_again(), {}, "");
+    std::erase_if(constants, [&](const Term* term) {
+      const auto same = std::ranges::find(drawn, term->leaf.pointer, &Leaf::pointer);
+      return same == drawn.end() || same->number != term->leaf.number;
+    });
+  }
+  for (Term* term : constants)
+    term->used.values = {term->leaf.number, term->leaf.number * kOtherScalar};
+}
+
 }  // namespace
 
 const Term& Terms::OfTensor(size_t index) const {
   static const Term unknown;
   return index < tensors.size() ? tensors[index] : unknown;
+}
+
+bool Terms::Declares(const std::string& axis) const {
+  return task.contract.axes.contains(axis) ||
+         std::ranges::any_of(constructor, [&](const Term& number) {
+           return number.used.axis == axis &&
+                  (!number.used.values.empty() || !number.used.range.empty());
+         });
 }
 
 Report Terms::Summary() const {
@@ -83,11 +110,6 @@ Report Terms::Summary() const {
 
 void InferFromDraws(Terms& terms, const Arguments& inputs,
                     const std::function<Arguments()>& draw_again) {
-  // What one draw has by chance is no part of the contract.
-  std::optional<Arguments> other;
-  const auto again = [&]() -> const Arguments& {
-    return other ? *other : other.emplace(draw_again());
-  };
   for (Term& term : terms.tensors) {
     const size_t i = term.leaf.index;
     InferForTensor(term.used, inputs.tensors[i]);
@@ -95,19 +117,12 @@ void InferFromDraws(Terms& terms, const Arguments& inputs,
     const std::string form = FormOf(inputs.tensors[i]);
     // A lone input that is sorted is only a range of values to try.
     if (form.empty() || (form == "sorted" && inputs.tensors.size() == 1)) continue;
-    if (i < again().tensors.size() && FormOf(again().tensors[i]) == form) term.used.domain = form;
+    // What one draw has by chance is no part of the contract.
+    const std::vector<at::Tensor> again = draw_again().tensors;
+    if (i < again.size() && FormOf(again[i]) == form) term.used.domain = form;
   }
   ShareDeclaredDtypes(terms, inputs);
-  for (Term& term : terms.numbers) {
-    const Leaf& leaf = term.leaf;
-    Argument& used = term.used;
-    if (leaf.type != Leaf::Type::kFloat || leaf.number == 0 || used != Argument{}) continue;
-    if (std::ranges::any_of(LeavesOf(again(), {}, ""), [&](const Leaf& drawn) {
-          return drawn.pointer == leaf.pointer && drawn.number == leaf.number;
-        })) {
-      used.values = {leaf.number, leaf.number * kOtherScalar};
-    }
-  }
+  InferForFloats(terms.numbers, draw_again);
   terms.used.deterministic = terms.used.deterministic.value_or(true);
   terms.used.tf32 = terms.used.tf32.value_or(false);
 }

@@ -37,9 +37,8 @@ struct Terms {
 
   // Nothing is known of a tensor that only some draws have.
   [[nodiscard]] const Term& OfTensor(size_t index) const;
-  [[nodiscard]] bool Declares(const std::string& axis) const {
-    return task.contract.axes.contains(axis);
-  }
+  // Itself, or through a constructor's number that it equals.
+  [[nodiscard]] bool Declares(const std::string& axis) const;
   // Fills in `contract` and `inferred`.
   [[nodiscard]] Report Summary() const;
 };

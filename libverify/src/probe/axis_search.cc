@@ -36,12 +36,15 @@ Places Without(Places places, const Places& taken) {
   return places;
 }
 
-std::vector<size_t> UnboundIntegers(const std::vector<Term>& numbers, int64_t size) {
+// With `listed_too`, also those whose values the task declares.
+std::vector<size_t> UnboundIntegers(const std::vector<Term>& numbers, int64_t size,
+                                    bool listed_too = false) {
   std::vector<size_t> found;
   for (size_t i = 0; i < numbers.size(); ++i) {
     const Leaf& leaf = numbers[i].leaf;
     if (leaf.type == Leaf::Type::kInteger && leaf.number == static_cast<double>(size) &&
-        numbers[i].used == Argument{}) {
+        (listed_too ? numbers[i].used.axis.empty() && numbers[i].MayVary()
+                    : numbers[i].used == Argument{})) {
       found.push_back(i);
     }
   }
@@ -56,6 +59,15 @@ void Assign(Terms& terms, const std::string& axis, int64_t size, const Members& 
   }
   for (const size_t i : members.numbers) terms.numbers[i].used.axis = axis;
   for (const size_t i : members.constructor) terms.constructor[i].used.axis = axis;
+}
+
+std::string NameFor(const Terms& terms, const Place& place) {
+  std::string axis = terms.tensors[place.input].leaf.name;
+  std::erase_if(axis, [](char letter) { return letter == ']' || letter == '\''; });
+  std::ranges::replace(axis, '[', '_');
+  axis += c10::str('_', place.dims.front());
+  while (terms.own.contains(axis)) axis += '_';
+  return axis;
 }
 
 class AxisSearch {
@@ -74,9 +86,13 @@ class AxisSearch {
       if (size > 1 && std::ranges::count(declared.free(), axis) == 0)
         Assign(terms_, axis, size, {std::exchange(unnamed_[size], {})});
     }
-    for (const auto& [size, places] : unnamed_) {
-      if (!places.empty()) Split(size, places);
+    Split([this](int64_t size) { return OtherSizes(size); });
+    if (!TieTheRest()) {
+      // Rounding may let a size grow by one, as before a pooling whose result is fixed.
+      Split([](int64_t size) { return std::vector{size + 1}; });
+      if (!unnamed_.empty()) FreeWhatDrawsChange();
     }
+    LimitByNumbers();
     BoundIntegers(terms_);
     return terms_;
   }
@@ -88,7 +104,7 @@ class AxisSearch {
     const Argument& used = term.used;
     if (IsInteger(input) && input.numel() > 0 && !terms_.task.draw_at && term.MayVary() &&
         used.within.empty() && used.index_into.empty() && used.length_of.empty()) {
-      const std::vector<double> ends = Read({input.min(), input.max()});
+      const std::vector<double> ends = Read({input.to(at::kLong).min(), input.to(at::kLong).max()});
       if (ends[0] >= 0) highest_[index] = static_cast<int64_t>(ends[1]);
     }
     if (!used.shape.empty() || terms_.task.draw_at) return;
@@ -119,11 +135,15 @@ class AxisSearch {
   bool IsAccepted(const std::string& axis, int64_t size, int64_t other, const Members& members) {
     Terms terms = terms_;
     Assign(terms, axis, size, members);
+    return IsAccepted(std::move(terms), axis, other);
+  }
+
+  bool IsAccepted(Terms terms, const std::string& axis, int64_t other) {
+    const Data data = other < terms.own.at(axis) ? Data::kFirst : Data::kResampled;
     BoundIntegers(terms);
     Probe probe = own_;
     probe.terms = std::make_shared<const Terms>(std::move(terms));
     probe.name = c10::str("survey/axes-", trials_++);
-    const Data data = other < size ? Data::kFirst : Data::kResampled;
     return AnsweredAt(oracle_, probe, {{axis, other}}, data).has_value();
   }
 
@@ -131,7 +151,7 @@ class AxisSearch {
   std::optional<Members> Accepted(const std::string& axis, int64_t size, int64_t other,
                                   Members members) {
     if (IsAccepted(axis, size, other, members)) return members;
-    const std::vector<size_t> equal = UnboundIntegers(terms_.constructor, size);
+    const std::vector<size_t> equal = UnboundIntegers(terms_.constructor, size, true);
     for (size_t i = 0; i < equal.size() + (equal.size() > 1 ? 1 : 0); ++i) {
       members.constructor = i < equal.size() ? std::vector{equal[i]} : equal;
       if (IsAccepted(axis, size, other, members)) return members;
@@ -153,7 +173,7 @@ class AxisSearch {
   void ExtendDeclared(const std::string& axis, const Axes& axes) {
     const int64_t size = axes.sizes().at(axis);
     Places& pool = unnamed_[size];
-    if (pool.empty() && UnboundIntegers(terms_.constructor, size).empty() &&
+    if (pool.empty() && UnboundIntegers(terms_.constructor, size, true).empty() &&
         UnboundIntegers(terms_.numbers, size).empty()) {
       return;
     }
@@ -190,8 +210,8 @@ class AxisSearch {
 
   // Never 1, which a reference may take only by broadcasting.
   [[nodiscard]] std::vector<int64_t> OtherSizes(int64_t size) const {
-    if (size < 4) return {2 * size, size + (size == 1 ? 2 : 1)};
-    return quick_ ? std::vector{2 * size, size / 2, size + 1} : std::vector{size / 2, size + 1};
+    if (size < 4) return {2 * size};
+    return quick_ ? std::vector{2 * size, size / 2} : std::vector{size / 2};
   }
 
   // Takes out of `rest` each smallest set of places that can change without the others.
@@ -219,8 +239,9 @@ class AxisSearch {
   }
 
   // Places of one size are several axes only if each of them can change alone.
-  std::vector<Members> PartsOf(int64_t size, const Places& places) {
-    for (const int64_t other : OtherSizes(size)) {
+  std::vector<Members> PartsOf(int64_t size, const Places& places,
+                               const std::vector<int64_t>& others) {
+    for (const int64_t other : others) {
       const std::optional<Members> whole = AcceptedWithNumbers("?", size, other, places);
       if (!whole) continue;
       if (size == 1 || !whole->numbers.empty()) return {*whole};
@@ -233,18 +254,72 @@ class AxisSearch {
     }
     // Some of them cannot change, but others may.
     Places rest = places;
-    return size == 1 ? std::vector<Members>() : Separable(size, OtherSizes(size).front(), rest);
+    return size == 1 ? std::vector<Members>() : Separable(size, others.front(), rest);
   }
 
-  void Split(int64_t size, const Places& places) {
-    for (const Members& part : PartsOf(size, places)) {
-      const Place& first = part.places.front();
-      std::string axis = terms_.tensors[first.input].leaf.name;
-      std::erase_if(axis, [](char letter) { return letter == ']' || letter == '\''; });
-      std::ranges::replace(axis, '[', '_');
-      axis += c10::str('_', first.dims.front());
-      while (terms_.own.contains(axis)) axis += '_';
-      Assign(terms_, axis, size, part);
+  void Split(const std::function<std::vector<int64_t>(int64_t)>& other_sizes) {
+    for (auto& [size, places] : unnamed_) {
+      if (places.empty()) continue;
+      for (const Members& part : PartsOf(size, places, other_sizes(size))) {
+        Assign(terms_, NameFor(terms_, part.places.front()), size, part);
+        places = Without(places, part.places);
+      }
+    }
+    std::erase_if(unnamed_,
+                  [](const auto& entry) { return entry.first < 2 || entry.second.empty(); });
+  }
+
+  // Sizes that cannot change alone may yet keep a ratio, as a gate's halves do, or a distance, as
+  // offsets do from their count.
+  bool TieTheRest() {
+    if (unnamed_.size() < 2 || !terms_.task.evaluate) return false;
+    const int64_t least = unnamed_.begin()->first;
+    for (const bool by_ratio : {true, false}) {
+      for (const bool with_constructor : {false, true}) {
+        Terms tied = terms_;
+        const std::string base = NameFor(tied, unnamed_.begin()->second.front());
+        for (const auto& [size, places] : unnamed_) {
+          const std::string axis = NameFor(tied, places.front());
+          Assign(
+              tied, axis, size,
+              {places,
+               {},
+               with_constructor ? UnboundIntegers(tied.constructor, size) : std::vector<size_t>()});
+          if (size > least)
+            tied.used.axes[axis].expression = by_ratio ? c10::str(base, " * ", size, " / ", least)
+                                                       : c10::str(base, " + ", size - least);
+        }
+        if (!IsAccepted(tied, base, OtherSizes(least).front())) continue;
+        terms_ = std::move(tied);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // A size that the task draws at random is not fixed, even if no probe can change it.
+  void FreeWhatDrawsChange() {
+    const std::vector<at::Tensor> again = oracle_.Draw("survey/sizes").call.inputs.tensors;
+    for (const auto& [size, places] : unnamed_) {
+      for (const Place& place : places) {
+        const int64_t dim = place.dims.front();
+        if (place.input < again.size() && dim < again[place.input].dim() &&
+            again[place.input].size(dim) != size)
+          Assign(terms_, NameFor(terms_, place), size, {{place}});
+      }
+    }
+  }
+
+  // What the task lists for a constructor's number holds for the axis that it equals.
+  void LimitByNumbers() {
+    for (const Term& number : terms_.constructor) {
+      const Argument& rules = number.used;
+      if (rules.axis.empty() || terms_.task.contract.axes.contains(rules.axis)) continue;
+      Axis& axis = terms_.used.axes[rules.axis];
+      for (const double value : rules.values) axis.values.push_back(std::llround(value));
+      if (rules.range.empty()) continue;
+      if (std::isfinite(rules.range[0])) axis.min = std::llround(std::ceil(rules.range[0]));
+      if (std::isfinite(rules.range[1])) axis.max = std::llround(std::floor(rules.range[1]));
     }
   }
 

@@ -52,6 +52,9 @@ class Oracle {
   [[nodiscard]] const Terms& terms() const { return *terms_; }
   [[nodiscard]] const AuditOptions& options() const { return options_; }
 
+  // For a probe whose inputs or outputs have so many bytes. See AuditOptions::expect_to_need.
+  void ExpectToNeed(int64_t bytes) const;
+
   // The probe with the weights that its setup gives, unless the reference refuses that.
   std::optional<Probe> WithItsModule(Probe probe);
 

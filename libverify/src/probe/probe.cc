@@ -100,8 +100,10 @@ at::Tensor Transformed(const at::Tensor& original, const Transform& transform) {
 
 void SetInput(Probe& probe, size_t input, const at::Tensor& values) {
   const Argument& rules = probe.terms->OfTensor(input).used;
-  probe.call.inputs.tensors.at(input) =
-      Conformed(rules, IsInteger(values) ? probe.axes().sizes() : Sizes(), values);
+  const Sizes sizes = IsInteger(values) ? probe.axes().sizes() : Sizes();
+  at::Tensor& held = probe.call.inputs.tensors.at(input);
+  const at::Tensor conformed = Conformed(rules, sizes, values);
+  held = MayClash(rules) && !Holds(rules, sizes, conformed) ? held.to(values.dtype()) : conformed;
 }
 
 Probe WithInputs(Probe probe, const Transform& transform) {

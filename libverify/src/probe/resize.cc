@@ -1,5 +1,8 @@
 #include "probe/resize.h"
 
+#include <bit>
+#include <numeric>
+
 #include "contract/domain.h"
 #include "contract/integer_inputs.h"
 
@@ -49,7 +52,12 @@ at::Tensor Taken(const at::Tensor& tensor, at::IntArrayRef shape, Data data, Ran
   if (shape == tensor.sizes()) return tensor;
   if (data == Data::kResampled) {
     const at::Tensor picks = random.Indices({c10::multiply_integers(shape)}, tensor.numel());
-    return tensor.flatten().index_select(0, picks).reshape(shape);
+    // PyTorch cannot index the rarer dtypes, but it can their bits.
+    constexpr std::array kOfWidth{at::kChar, at::kShort, at::kInt, at::kLong};
+    const at::Tensor bits = tensor.is_complex()
+                                ? tensor
+                                : tensor.view(kOfWidth.at(std::bit_width(tensor.itemsize()) - 1));
+    return bits.flatten().index_select(0, picks).reshape(shape).view(tensor.scalar_type());
   }
   at::Tensor part = tensor;
   for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
@@ -57,6 +65,16 @@ at::Tensor Taken(const at::Tensor& tensor, at::IntArrayRef shape, Data data, Ran
         part.narrow(axis, data == Data::kFirst ? 0 : tensor.size(axis) - shape[axis], shape[axis]);
   }
   return part.clone();
+}
+
+// With its axes in the order in memory that they have in `drawn`.
+at::Tensor LaidOutLike(const at::Tensor& drawn, const at::Tensor& values) {
+  Shape order(drawn.dim());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return drawn.stride(axis); });
+  Shape back(order.size());
+  for (int64_t place = 0; place < std::ssize(order); ++place) back[order[place]] = place;
+  return values.permute(order).contiguous().permute(back);
 }
 
 // How each axis changes that the tensor's integers must stay inside.
@@ -86,7 +104,11 @@ bool Refill(std::vector<at::Tensor>& tensors, const Probe& probe, const Sizes& b
     const std::optional<at::Tensor> refitted =
         Refitted(tensors[i], Taken(tensors[i], shape, data, random), bounds, random);
     if (!refitted) return false;
-    tensors[i] = term.MayVary() ? Conformed(term.used, after, *refitted) : *refitted;
+    const at::Tensor values = term.MayVary() ? Conformed(term.used, after, *refitted) : *refitted;
+    const bool keeps_layout = term.used.layout == kAsDrawn;
+    if (MayClash(term.used) && !Holds(term.used, after, values)) return false;
+    if (keeps_layout && !tensors[i].is_non_overlapping_and_dense()) return false;
+    tensors[i] = keeps_layout ? LaidOutLike(tensors[i], values) : values;
   }
   return true;
 }
@@ -115,10 +137,13 @@ std::optional<Probe> WithInputsAt(Oracle& oracle, Probe probe, const Sizes& chan
   after = Derived(terms, after);
   if (!IsAllowed(terms, after)) return std::nullopt;
   std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
+  int64_t bytes = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!IsAffordable(oracle, inputs[i], ShapeAt(terms.OfTensor(i), inputs[i], after), budget))
-      return std::nullopt;
+    const Shape shape = ShapeAt(terms.OfTensor(i), inputs[i], after);
+    if (!IsAffordable(oracle, inputs[i], shape, budget)) return std::nullopt;
+    bytes += c10::multiply_integers(shape) * inputs[i].element_size();
   }
+  if (budget == Budget::kGenerous) oracle.ExpectToNeed(bytes);
   probe.own_shape = false;
   for (const auto& change : changes) probe.beyond_declared |= !terms.Declares(change.first);
 

@@ -38,7 +38,9 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
   Probe own = Draw(kOwnInputs);
   *terms_ = Bind(task_.Declared(), setup_.constructor, own.call.inputs);
   Adopt(own, own.call.inputs);
-  InferFromDraws(*terms_, own.call.inputs, [this] { return Draw("survey/again").call.inputs; });
+  int draws = 0;
+  InferFromDraws(*terms_, own.call.inputs,
+                 [&] { return Draw(c10::str("survey/again-", draws++)).call.inputs; });
   if (asks_for_gradients_ && !terms_->used.backward) terms_->used.backward = true;
 
   Reply first = answer(own);

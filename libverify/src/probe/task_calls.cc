@@ -39,6 +39,10 @@ Reply Oracle::RunHook(const std::string& probe_name, const std::function<void()>
 void Oracle::ExpectToNeed(const std::vector<at::Tensor>& tensors) const {
   int64_t bytes = 0;
   for (const at::Tensor& tensor : tensors) bytes += static_cast<int64_t>(tensor.nbytes());
+  ExpectToNeed(bytes);
+}
+
+void Oracle::ExpectToNeed(int64_t bytes) const {
   if (options_.expect_to_need) options_.expect_to_need(kCopiesHeld * bytes);
 }
 

@@ -64,6 +64,7 @@ FloatFormat FormatOf(at::ScalarType dtype) {
 }
 
 at::Tensor AsReal(const at::Tensor& tensor) {
+  if (tensor.scalar_type() == at::kFloat4_e2m1fn_x2) return tensor.view(at::kByte);
   return tensor.is_complex() ? at::view_as_real(tensor) : tensor;
 }
 

@@ -47,7 +47,8 @@ struct FloatFormat {
 // For floating dtypes, and for the parts of complex ones.
 FloatFormat FormatOf(at::ScalarType dtype);
 
-// A view with a last axis of two for the parts of a complex number.
+// A view with a last axis of two for the parts of a complex number. Packed fp4, which PyTorch
+// cannot compute with, is viewed as bytes.
 at::Tensor AsReal(const at::Tensor& tensor);
 
 // The same in fp64.

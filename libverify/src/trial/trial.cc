@@ -63,28 +63,31 @@ std::optional<Probe> Trial::DrawWorkload(size_t workload) {
 }
 
 std::optional<Probe> Trial::InDtype(const Probe& probe, at::ScalarType dtype) {
-  if (dtype == oracle().dtype()) return probe;
-  const bool floating = c10::isFloatingType(dtype);
+  const bool is_own = dtype == oracle().dtype();
   Probe converted = probe;
-  if (floating) converted = WithDtype(probe, dtype);
-  converted.call.inputs = probe.call.inputs;
   bool declared = false;
   for (size_t i = 0; i < probe.call.inputs.tensors.size(); ++i) {
     const at::Tensor& input = probe.call.inputs.tensors[i];
     const Term& term = terms().OfTensor(i);
-    if (input.scalar_type() == dtype || std::ranges::count(term.used.dtypes, DtypeName(dtype)) == 0)
+    // Unless the task says so, inputs of mixed dtypes are not all brought to the first one's.
+    if (input.scalar_type() == dtype || (is_own && term.declared.dtypes.empty()) ||
+        std::ranges::count(term.used.dtypes, DtypeName(dtype)) == 0)
       continue;
     converted.own_dtype = false;
     declared |= !term.declared.dtypes.empty();
     SetInput(converted, i, input.to(dtype));
   }
-  if (converted.own_dtype) return std::nullopt;
+  if (converted.own_dtype) return is_own ? std::optional(probe) : std::nullopt;
   if (dtype == at::kBFloat16 && options().emulated) {
     Skip();
     return std::nullopt;
   }
   converted.beyond_declared |= !declared;
-  if (!floating) return converted;
+  // The module follows, if its weights can have the dtype.
+  if (is_own || !IsVariable(at::empty({0}, dtype))) return converted;
+  const Arguments inputs = std::exchange(converted.call.inputs, {});
+  converted = WithDtype(converted, dtype);
+  converted.call.inputs = inputs;
   if (FormatOf(dtype).epsilon >= FormatOf(oracle().dtype()).epsilon) return converted;
 
   // A constant that the task's own dtype has rounded would differ from the candidate's form of it.
@@ -142,6 +145,13 @@ void Trial::Add(const ProbeRecord& probe, Finding finding) {
   check_.findings.push_back(std::move(finding));
 }
 
+void Trial::AddUntried(const std::string& name, const std::string& what) {
+  Add(Draw(name).Record(),
+      {.severity = Finding::Severity::kWarning,
+       .kind = Finding::Kind::kUndecided,
+       .message = "warning: " + what + ", which is too large here or which the reference refuses"});
+}
+
 void Trial::Conclude() {
   for (Finding& finding : check_.findings) finding.tolerance_free = IsToleranceFree(finding);
   const auto gravest = std::max_element(check_.findings.begin(), check_.findings.end(),
@@ -150,6 +160,8 @@ void Trial::Conclude() {
                                         });
   if (gravest != check_.findings.end()) {
     check_.status = StatusFor(gravest->severity);
+    if (check_.status == Check::Status::kPass && check_.probes_counted == 0)
+      check_.status = Check::Status::kNotApplicable;
     const std::string& name = gravest->probe.name;
     const bool ours = name.starts_with(check_.id + "/");
     check_.message = name.substr(ours ? check_.id.size() + 1 : 0) + ": " + gravest->message;

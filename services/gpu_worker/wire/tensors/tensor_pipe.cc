@@ -13,11 +13,27 @@ using wire::Json;
 constexpr size_t kMaxRank = 25;
 constexpr uint64_t kMaxElements = uint64_t{1} << 48;
 
-constexpr std::array kDtypes{
-    at::kDouble,       at::kFloat,         at::kHalf,          at::kBFloat16,    at::kLong,
-    at::kInt,          at::kShort,         at::kChar,          at::kByte,        at::kBool,
-    at::kComplexFloat, at::kComplexDouble, at::kFloat8_e4m3fn, at::kFloat8_e5m2, at::kUInt16,
-    at::kUInt32,       at::kUInt64};
+constexpr std::array kDtypes{at::kDouble,
+                             at::kFloat,
+                             at::kHalf,
+                             at::kBFloat16,
+                             at::kLong,
+                             at::kInt,
+                             at::kShort,
+                             at::kChar,
+                             at::kByte,
+                             at::kBool,
+                             at::kComplexFloat,
+                             at::kComplexDouble,
+                             at::kFloat8_e4m3fn,
+                             at::kFloat8_e5m2,
+                             at::kFloat8_e4m3fnuz,
+                             at::kFloat8_e5m2fnuz,
+                             at::kFloat8_e8m0fnu,
+                             at::kFloat4_e2m1fn_x2,
+                             at::kUInt16,
+                             at::kUInt32,
+                             at::kUInt64};
 
 void CopyIn(const at::Tensor& own, const at::Tensor& shared) { shared.copy_(own); }
 
