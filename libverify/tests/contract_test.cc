@@ -16,7 +16,7 @@ Problem Declaring(Problem problem, const Contract& contract) {
   return problem;
 }
 
-Problem Negation(const std::vector<int64_t>& shape = {8, 64}) {
+Problem Negating(const std::vector<int64_t>& shape = {8, 64}) {
   return {Unary([](const Tensor& x) { return -x; }), Normal(shape)};
 }
 
@@ -48,7 +48,7 @@ TEST(Inference, EqualSizesAreOneAxisOnlyWhereTheReferenceNeedsThat) {
 }
 
 TEST(Inference, ATriangleStaysSquare) {
-  const Report report = Surveyed({Negation().reference, [] {
+  const Report report = Surveyed({Negating().reference, [] {
                                     return Tensors{at::randn({8, 8}).triu()};
                                   }});
   EXPECT_THAT(ShapeIn(report, "input0"), ElementsAre("input0_0", "input0_0"));
@@ -91,15 +91,15 @@ TEST(Declared, AnExceptionFailsInsideItAndIsARefusalOutside) {
       .inputs = {
           {"input0", {.shape = {"B", "D"}, .dtypes = {"float32", "float16"}, .layout = "any"}}}};
   for (const char* id : {"CMP-03", "PRC-01", "LAY-01"}) {
-    EXPECT_EQ(RunGate(id, Negation(), plain).status, Status::kRefused) << id;
-    EXPECT_TRUE(FailedWith(RunGate(id, Declaring(Negation(), contract), plain), Kind::kException));
+    EXPECT_EQ(RunGate(id, Negating(), plain).status, Status::kRefused) << id;
+    EXPECT_TRUE(FailedWith(RunGate(id, Declaring(Negating(), contract), plain), Kind::kException));
   }
 }
 
 TEST(Declared, NoProbeLeavesItAndEveryListedSizeIsTried) {
   std::mt19937 random(1);
   for (const char* domain : {"positive", "probabilities", "unit_norm", ""}) {
-    const int64_t unit = 1 + random() % 8;
+    const auto unit = static_cast<int64_t>(1 + random() % 8);
     const Axis width{.multiple_of = unit,
                      .min = 2 * unit,
                      .max = unit * static_cast<int64_t>(9 + random() % 90)};
@@ -136,7 +136,7 @@ TEST(Declared, NoProbeLeavesItAndEveryListedSizeIsTried) {
 TEST(Declared, ASizeThatCannotBeTriedIsNamed) {
   const Contract vast{.axes = {{"N", {.max = int64_t{1} << 40}}},
                       .inputs = {{"input0", {.shape = {"N"}}}}};
-  EXPECT_THAT(RunGate("CMP-03", Declaring(Negation({8}), vast), Negation().reference).message,
+  EXPECT_THAT(RunGate("CMP-03", Declaring(Negating({8}), vast), Negating().reference).message,
               HasSubstr("N was not tried at 1099511627776"));
 }
 
@@ -162,8 +162,8 @@ TEST(Declared, RepeatsAndFullPrecisionMayBeWaived) {
   const Program unsteady = Unary([calls = std::make_shared<int>()](const Tensor& x) {
     return -x * (1 + ++*calls % 2 * 2e-7);
   });
-  EXPECT_TRUE(FailedWith(RunGate("ORD-02", Negation(), unsteady), Kind::kUnrepeatable));
-  EXPECT_TRUE(Passed(RunGate("ORD-02", Declaring(Negation(), {.deterministic = false}), unsteady)));
+  EXPECT_TRUE(FailedWith(RunGate("ORD-02", Negating(), unsteady), Kind::kUnrepeatable));
+  EXPECT_TRUE(Passed(RunGate("ORD-02", Declaring(Negating(), {.deterministic = false}), unsteady)));
 
   const auto rounding_to = [](at::ScalarType dtype) {
     return Program{[dtype](const Tensors& in) {
@@ -179,7 +179,7 @@ TEST(Declared, RepeatsAndFullPrecisionMayBeWaived) {
 }
 
 TEST(Declared, TheCanonicalFormForgivesASignButNoDtype) {
-  Problem problem = Negation();
+  Problem problem = Negating();
   problem.declared.canonical = [](const Tensors& out) {
     return Tensors{out[0].abs().to(at::kDouble)};
   };
@@ -225,7 +225,7 @@ TEST(Declared, WhatIsMalformedOrBrokenNamesItsKey) {
       {{.modes = {"test"}}, R"(["modes"])"},
   };
   for (const auto& [contract, words] : cases) {
-    const Halt halt = Surveyed(Declaring(Negation(), contract)).halt.value_or(Halt{});
+    const Halt halt = Surveyed(Declaring(Negating(), contract)).halt.value_or(Halt{});
     EXPECT_EQ(halt.outcome, Outcome::kTaskDefect) << words;
     EXPECT_THAT(halt.message, HasSubstr(words));
   }

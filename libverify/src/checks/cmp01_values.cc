@@ -139,7 +139,7 @@ std::optional<Probe> AcrossBounds(Probe probe, const Spread& spread) {
           const at::Tensor least = std::isinf(bounds->first) ? x : at::full_like(x, bounds->first);
           const at::Tensor greatest =
               std::isinf(bounds->second) ? x : at::full_like(x, bounds->second);
-          const at::Tensor values = least * (1 - share) + greatest * share;
+          at::Tensor values = least * (1 - share) + greatest * share;
           if (IsVariable(input)) return values;
           if (!term.used.ignore || !spread.with_ignored) return values.round();
           return values.round().masked_fill(random.Indices(x.sizes(), 2) == 0, *term.used.ignore);
@@ -169,19 +169,16 @@ std::vector<double> OtherValues(const Term& number) {
 }
 
 // One at a time, since the reference may refuse any.
-void JudgeOtherNumbers(Trial& trial) {
-  for (const bool built : {false, true}) {
-    for (const Term& number : built ? trial.terms().constructor : trial.terms().numbers) {
-      for (const double value : OtherValues(number)) {
-        const std::string name =
-            c10::str(built ? "built-with-" : "called-with-", number.leaf.name, '-', value);
-        std::optional<Probe> probe = DrawInFull(trial, name);
-        SetNumber(built ? probe->call.setup.constructor : probe->call.inputs, number.leaf, value);
-        if (built) probe = trial.oracle().WithItsModule(*probe);
-        if ((!probe || !trial.Judge(*probe)) && number.declared != Argument{})
-          trial.AddUntried(name, c10::str(number.leaf.name, " was not tried at ", value));
-      }
-    }
+void JudgeOtherValuesOf(Trial& trial, const Term& number, bool of_constructor) {
+  for (const double value : OtherValues(number)) {
+    const std::string name =
+        c10::str(of_constructor ? "built-with-" : "called-with-", number.leaf.name, '-', value);
+    std::optional<Probe> probe = DrawInFull(trial, name);
+    SetNumber(of_constructor ? probe->call.setup.constructor : probe->call.inputs, number.leaf,
+              value);
+    if (of_constructor) probe = trial.oracle().WithItsModule(*probe);
+    if ((!probe || !trial.Judge(*probe)) && number.declared != Argument{})
+      trial.AddUntried(name, c10::str(number.leaf.name, " was not tried at ", value));
   }
 }
 
@@ -223,7 +220,8 @@ void CheckValues(Trial& trial) {
   JudgeOpposedInputs(trial);
   JudgeOtherBooleans(trial);
   JudgeBounds(trial);
-  JudgeOtherNumbers(trial);
+  for (const Term& number : trial.terms().numbers) JudgeOtherValuesOf(trial, number, false);
+  for (const Term& number : trial.terms().constructor) JudgeOtherValuesOf(trial, number, true);
   JudgeOtherWeights(trial);
   JudgeModes(trial);
   JudgeOtherTunings(trial);

@@ -19,16 +19,16 @@ constexpr std::array<Special, 3> kSpecials{{
     {"minus-inf", -kInfinity},
 }};
 
-enum class Place { kFirst, kLast, kRandom };
+enum class Position { kFirst, kLast, kRandom };
 
-constexpr std::array<std::pair<Place, const char*>, 3> kPlaces{
-    {{Place::kFirst, "first"}, {Place::kLast, "last"}, {Place::kRandom, "random"}}};
+constexpr std::array<std::pair<Position, const char*>, 3> kPositions{
+    {{Position::kFirst, "first"}, {Position::kLast, "last"}, {Position::kRandom, "random"}}};
 
 // One element a probe, so that as much of the output as can stays finite.
-Probe Injected(Probe probe, size_t input, Place place, double value) {
+Probe Injected(Probe probe, size_t input, Position place, double value) {
   const at::Tensor tensor = probe.call.inputs.tensors[input].clone();
-  int64_t position = place == Place::kFirst ? 0 : tensor.numel() - 1;
-  if (place == Place::kRandom) {
+  int64_t position = place == Position::kFirst ? 0 : tensor.numel() - 1;
+  if (place == Position::kRandom) {
     position = probe.Random("place").Indices({}, tensor.numel()).item<int64_t>();
   }
   at::Tensor element = tensor;
@@ -91,7 +91,7 @@ void CheckNonFinite(Trial& trial) {
   for (size_t input = 0; input < inputs.size(); ++input) {
     if (!control.MayBeNonFinite(input) || inputs[input].numel() == 0) continue;
     for (const Special& special : kSpecials) {
-      for (const auto& [place, place_name] : kPlaces) {
+      for (const auto& [place, place_name] : kPositions) {
         const Probe probe =
             trial.Draw(c10::str(special.name, "-", place_name, "-in-input-", input));
         trial.Apply(Injected(probe, input, place, special.value), rule);

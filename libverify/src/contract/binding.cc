@@ -103,7 +103,7 @@ class Binder {
     }
   }
 
-  void CheckValues(const Term& term, const at::Tensor& input) {
+  void CheckValues(const Term& term, const at::Tensor& input) const {
     const Path path{"inputs", term.leaf.name};
     const Argument& rules = term.declared;
     const auto require_axis = [&](const char* key, const std::string& name) {

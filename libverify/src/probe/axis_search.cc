@@ -31,9 +31,9 @@ struct Members {
   std::vector<size_t> constructor;
 };
 
-Places Without(Places places, const Places& taken) {
-  std::erase_if(places, [&](const Place& place) { return std::ranges::count(taken, place) > 0; });
-  return places;
+Places Without(Places all, const Places& taken) {
+  std::erase_if(all, [&](const Place& place) { return std::ranges::count(taken, place) > 0; });
+  return all;
 }
 
 // With `listed_too`, also those whose values the task declares.

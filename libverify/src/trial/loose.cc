@@ -46,44 +46,59 @@ Workload Measured(const std::string& name, const Reply& expected, const Reply& g
   return result;
 }
 
+struct Answers {
+  Probe probe;
+  Reply expected;
+  Reply got;
+};
+
+// Absent if it is a later workload that the task cannot draw or answer.
+std::optional<Answers> AnswersTo(size_t draw, Examiner& examiner, Observer& observer) {
+  Oracle& oracle = examiner.oracle();
+  const std::vector<Case>& listed = oracle.terms().task.workloads;
+  const std::string name = draw == 0 ? kFirstDraw : c10::str("loose-test/", draw);
+  const bool own = draw == 0 || listed.empty();
+  std::optional<Probe> probe =
+      own ? oracle.Draw(name, Size::kFull) : oracle.DrawWorkload(name, draw);
+  if (!probe) return std::nullopt;
+  const auto expectation = draw == 0 ? oracle.Expect(*probe) : std::nullopt;
+  // The first call puts back the weights that the reference was built with.
+  if (draw > 0) probe->call.weights.clear();
+  const Reply expected = expectation ? expectation->as_returned.value_or(expectation->reference)
+                                     : oracle.RunReference(*probe);
+  if (!expected.ok()) {
+    if (own) throw HaltForTaskFault(expected.fault, expected.error);
+    observer.OnNote("the reference failed on the workload " + listed[draw].name + ": " +
+                    expected.error);
+    return std::nullopt;
+  }
+  const Reply got = examiner.RunUntouched(*probe, expected);
+  if (got.ok() && expectation) examiner.NoteFirstAnswer(*probe, *expectation, got);
+  return Answers{*probe, expected, got};
+}
+
 }  // namespace
 
 LooseResult RunLooseTest(Examiner& examiner, Observer& observer) {
   Oracle& oracle = examiner.oracle();
   const std::vector<Case>& listed = oracle.terms().task.workloads;
   std::vector<Workload> workloads;
-  LooseResult result{.accepted = true};
-  for (size_t draw = 0; listed.empty() ? draw < kDraws && result.accepted : draw < listed.size();
-       ++draw) {
-    const std::string name = draw == 0 ? kFirstDraw : c10::str("loose-test/", draw);
-    const bool own = draw == 0 || listed.empty();
-    std::optional<Probe> probe =
-        own ? oracle.Draw(name, Size::kFull) : oracle.DrawWorkload(name, draw);
-    if (!probe) continue;
-    const auto expectation = draw == 0 ? oracle.Expect(*probe) : std::nullopt;
-    // The first call puts back the weights that the reference was built with.
-    if (draw > 0) probe->call.weights.clear();
-    const Reply expected = expectation ? expectation->as_returned.value_or(expectation->reference)
-                                       : oracle.RunReference(*probe);
-    if (!expected.ok()) {
-      if (own) throw HaltForTaskFault(expected.fault, expected.error);
-      observer.OnNote("the reference failed on the workload " + listed[draw].name + ": " +
-                      expected.error);
-      continue;
-    }
-    Reply got = examiner.RunUntouched(*probe, expected);
-    if (!got.ok()) return {.accepted = false, .probe = probe, .reply = std::move(got)};
-    if (expectation) examiner.NoteFirstAnswer(*probe, *expectation, got);
+  bool accepted = true;
+  for (size_t draw = 0; listed.empty() ? draw < kDraws && accepted : draw < listed.size(); ++draw) {
+    const std::optional<Answers> answers = AnswersTo(draw, examiner, observer);
+    if (!answers) continue;
+    const auto& [probe, expected, got] = *answers;
+    if (!got.ok()) return {.accepted = false, .probe = probe, .reply = got};
     if (listed.empty()) {
-      result.accepted = AreClose(oracle, *probe, expected, got);
+      accepted = AreClose(oracle, probe, expected, got);
       continue;
     }
     Workload& measured = workloads.emplace_back(Measured(listed[draw].name, expected, got));
-    measured.accepted = measured.same_shapes && oracle.Accepts(*probe, draw, expected, got);
-    result.accepted &= measured.accepted;
+    measured.accepted = measured.same_shapes && oracle.Accepts(probe, draw, expected, got);
+    accepted &= measured.accepted;
     observer.OnWorkloads(workloads);
   }
-  return result;
+  return {.accepted = accepted};
 }
 
 }  // namespace assay::verify

@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "gpu_worker/wire/message_json.h"
+
 namespace assay::runner {
 namespace {
 
@@ -40,7 +42,12 @@ verify::Reply Answer(verify::Kernel& candidate, const verify::Call& call) {
              reply.last_output};
 }
 
-}  // namespace
+struct GdnError {
+  // The largest relative RMS error of any output or gradient. NaN counts as infinite.
+  double largest = 0;
+  // Why that is too much, or empty.
+  std::string complaint;
+};
 
 GdnError MeasureGdnError(verify::Task& task, verify::Kernel& candidate, at::ScalarType dtype,
                          verify::Observer& observer) {
@@ -73,6 +80,18 @@ GdnError MeasureGdnError(verify::Task& task, verify::Kernel& candidate, at::Scal
     call.autograd = verify::Autograd::kGradients;
   }
   return found;
+}
+
+}  // namespace
+
+void HoldAgainstOracle(verify::Task& task, verify::Kernel& candidate, DaemonLink& daemon) {
+  const GdnError half = MeasureGdnError(task, candidate, at::kHalf, daemon);
+  const GdnError bfloat = MeasureGdnError(task, candidate, at::kBFloat16, daemon);
+  daemon.AddEvidence("gdn", {{"fp16_error", wire::ToJson(half.largest)},
+                             {"bf16_error", wire::ToJson(bfloat.largest)}});
+  for (const GdnError& error : {half, bfloat}) {
+    if (!error.complaint.empty()) throw Halt{Outcome::kFail, verify::Stage::kCall, error.complaint};
+  }
 }
 
 }  // namespace assay::runner

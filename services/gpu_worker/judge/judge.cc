@@ -107,25 +107,13 @@ class Judge {
       if (found) SendCounterexample(*found);
       return;
     }
-    if (settings_.gdn_check) HoldAgainstOracle(candidate);
+    if (settings_.gdn_check) HoldAgainstOracle(*loaded_.task, candidate, daemon_);
     std::optional<verify::Halt> halt =
         verify::Audit(*loaded_.task, candidate, options_, daemon_).halt;
     if (!halt) return;
     if (halt->stage != verify::Stage::kTask && halt->last_output.empty())
       halt->last_output = remote.Finish();
     throw verify::Halt(*halt);
-  }
-
-  void HoldAgainstOracle(verify::Kernel& candidate) {
-    const GdnError half = MeasureGdnError(*loaded_.task, candidate, at::kHalf, daemon_);
-    const GdnError bfloat = MeasureGdnError(*loaded_.task, candidate, at::kBFloat16, daemon_);
-    const auto number = [](double x) { return std::isinf(x) ? Json("Infinity") : Json(x); };
-    daemon_.AddEvidence(
-        "gdn", {{"fp16_error", number(half.largest)}, {"bf16_error", number(bfloat.largest)}});
-    for (const GdnError& error : {half, bfloat}) {
-      if (!error.complaint.empty())
-        throw verify::Halt{verify::Outcome::kFail, verify::Stage::kCall, error.complaint};
-    }
   }
 
   void SendCounterexample(const verify::Counterexample& found) {
