@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 from harness import ASSAY, ROOT, assay, elementwise, task
+from problems import TRITON_HOST, TRITON_KERNEL, sol_problem, solution, write
 from tables import as_csv, as_lines, as_parquet
 
 
@@ -25,6 +26,9 @@ def test_the_commands_of_the_page(tmp_path):
     for name, data in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(data)
+    sol_problem(tmp_path / "problems/rmsnorm")
+    sources = {"main.py": TRITON_HOST, "kernels/rows.py": TRITON_KERNEL}
+    write(tmp_path / "solution.json", solution("rows", sources, "main.py::launch"))
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     folders = [str(ASSAY.parent), os.path.dirname(sys.executable), os.environ["PATH"]]
     environment = os.environ | {"PATH": ":".join(folders)}
@@ -37,6 +41,7 @@ def test_the_commands_of_the_page(tmp_path):
         assert re.search(r"Kernel Assay accepts +1\b", run.stdout + run.stderr), command
 
     assert json.loads((tmp_path / "eval_results.json").read_text())["19"][0]["compiled"]
+    assert '"PASSED"' in (tmp_path / "traces.jsonl").read_text()
     assert '"k",,pass' in (tmp_path / "verdicts.csv").read_text()
     assert '<testcase name="k"' in (tmp_path / "verdicts.xml").read_text()
 

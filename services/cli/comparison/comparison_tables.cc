@@ -17,12 +17,12 @@ constexpr size_t kCellWidth = 160;
 // GitHub takes 65,536 characters in a comment. This leaves room for the user's own words.
 constexpr size_t kMarkdownBytes = 60'000;
 
-std::string QuoteForText(const std::string& text) { return Clipped(Printable(text), kCellWidth); }
+std::string ClippedForText(const std::string& text) { return Clipped(Printable(text), kCellWidth); }
 
 // Outside a code span GitHub would act on @names, #numbers and addresses, escaped or not.
 std::string AsCodeSpan(const std::string& text) {
   std::string inside;
-  for (const char letter : QuoteForText(text)) {
+  for (const char letter : ClippedForText(text)) {
     if (letter != '|') {
       inside += letter;
     } else {  // Parsers disagree on whether a pipe after two backslashes ends the cell.
@@ -178,11 +178,11 @@ std::string MarkdownWith(size_t most, const Comparison& comparison) {
 }  // namespace
 
 std::string ComparisonAsText(const Comparison& comparison) {
-  std::string text =
-      fmt::format("{}\n\n{}", Headline(comparison), InColumns(SideTable(comparison, QuoteForText)));
+  std::string text = fmt::format("{}\n\n{}", Headline(comparison),
+                                 InColumns(SideTable(comparison, ClippedForText)));
   if (!comparison.warnings.empty())
     text += fmt::format("\nWarning: {}\n", fmt::join(comparison.warnings, "\nWarning: "));
-  for (const Table& table : TablesOf(comparison, SIZE_MAX, QuoteForText)) {
+  for (const Table& table : TablesOf(comparison, SIZE_MAX, ClippedForText)) {
     text += fmt::format("\n{}\n{}", table.title, InColumns(table));
     if (!table.note.empty()) text += fmt::format("  {}\n", table.note);
   }

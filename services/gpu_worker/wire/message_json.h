@@ -59,6 +59,23 @@ std::optional<Number> NumberIn(const nlohmann::json& json) {
 
 // Throws std::invalid_argument, which names the faulty place as Python would reach it from `path`.
 template <typename Value>
+Value FromJson(const nlohmann::json& json, const std::string& path);
+
+template <typename Message>
+void ReadField(Message& message, const std::string& key, const nlohmann::json& json,
+               const std::string& path) {
+  std::string keys;
+  bool known = false;
+  Message::ForEachField(message, [&]<typename Field>(const char* name, Field& field) {
+    keys += (keys.empty() ? "" : ", ") + std::string(name);
+    if (key != name) return;
+    known = true;
+    if (!json.is_null()) field = FromJson<Field>(json, path);
+  });
+  if (!known) throw std::invalid_argument(path + " is not a key. These are: " + keys);
+}
+
+template <typename Value>
 Value FromJson(const nlohmann::json& json, const std::string& path) {
   const auto require = [&](bool holds, const char* what) {
     if (!holds) throw std::invalid_argument(path + " must be " + what + ", not " + json.dump());
@@ -89,17 +106,7 @@ Value FromJson(const nlohmann::json& json, const std::string& path) {
     value = json.is_string() ? json.get<std::string>() : json.dump();
   } else {
     require(json.is_object(), "a dict");
-    for (const auto& item : json.items()) {
-      std::string keys;
-      bool known = false;
-      Value::ForEachField(value, [&]<typename Field>(const char* name, Field& field) {
-        keys += (keys.empty() ? "" : ", ") + std::string(name);
-        if (item.key() != name) return;
-        known = true;
-        if (!item.value().is_null()) field = FromJson<Field>(item.value(), at(name));
-      });
-      if (!known) throw std::invalid_argument(at(item.key()) + " is not a key. These are: " + keys);
-    }
+    for (const auto& [key, item] : json.items()) ReadField(value, key, item, at(key));
   }
   return value;
 }
