@@ -12,7 +12,8 @@ cmake -S . -B "$build" -G Ninja --log-level=WARNING -DASSAY_BUILD_RUNNER=OFF \
   -DASSAY_UNITY_SIZE=1000 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DCMAKE_CXX_FLAGS='-g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
 cmake --build "$build" --parallel "$(nproc)" --target assay unit_tests
-ln -sfn "$ordinary/lib" "$build/lib"
+rm -rf "$build/lib" # It has only the formats.
+ln -s "$ordinary/lib" "$build/lib"
 
 # Not 1, which the command gives for a kernel that fails.
 export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
