@@ -6,7 +6,6 @@
 #include "base/network/transport.h"
 #include "base/pause.h"
 #include "coordinator/metrics.h"
-#include "coordinator/rpc/rpc.h"
 #include "coordinator/rpc/rpc_server.h"
 #include "store/pruning.h"
 
@@ -55,11 +54,9 @@ std::jthread Repeating(double seconds, const char* what,
   });
 }
 
-}  // namespace
-
-class Coordinator::Parts : public QueueListener {
+class Coordinator : public QueueListener {
  public:
-  Parts(const Options& options, const Extensions& extensions)
+  Coordinator(const Options& options, const Extensions& extensions)
       : credentials_(CredentialsFor(options)),
         access_(options.tokens),
         database_file_(options.database),
@@ -75,8 +72,7 @@ class Coordinator::Parts : public QueueListener {
       door_ = extensions.open_door({options, access_, [this] { return metrics_.AsText(); },
                                     [this] { return queue_.Status(); }});
     }
-    rpc_.emplace(options, credentials_,
-                 std::vector<grpc::Service*>{audit_service_.get(), worker_service_.get()});
+    rpc_.emplace(options, credentials_, backend_);
     spdlog::info("listening on {}", WithPort(options.listen, rpc_->port()));
     upkeep_ = Repeating(kUpkeepSeconds, "keep up the queue",
                         [this](const std::stop_token&) { KeepUp(); });
@@ -84,23 +80,23 @@ class Coordinator::Parts : public QueueListener {
     housekeeping_ =
         Repeating(keep > 0 ? std::clamp(keep, 1.0, kHousekeepingSeconds) : kHousekeepingSeconds,
                   "tidy the database", [this, keep](const std::stop_token& stop) {
-                    RemoveIncompleteBatches(database_, live_submissions_);
+                    RemoveIncompleteBatches(database_, backend_.live_submissions);
                     queue_.FinishCancelling();
                     if (keep > 0) PruneBatches(database_, SystemTime() - keep, stop);
                   });
   }
 
-  ~Parts() override {
-    bells_.job_queued.Close();
-    bells_.verdict_stored.Close();
+  ~Coordinator() override {
+    backend_.job_queued.Close();
+    backend_.verdict_stored.Close();
     rpc_.reset();
   }
 
   void OnVerdict(const std::string& batch_id, const v1::Verdict& verdict) override {
     metrics_.CountVerdict(verdict);
-    bells_.verdict_stored.Ring(batch_id);
+    backend_.verdict_stored.Ring(batch_id);
   }
-  void OnQueued() override { bells_.job_queued.Ring(); }
+  void OnQueued() override { backend_.job_queued.Ring(); }
   void OnRetry() override { metrics_.CountRetry(); }
   void OnLeaseLapsed() override { metrics_.CountLapsedLease(); }
 
@@ -128,28 +124,24 @@ class Coordinator::Parts : public QueueListener {
   const std::filesystem::path database_file_;
   store::Database database_;
   Metrics metrics_;
-  Bells bells_;
   Fleet fleet_;
   Queue queue_;
   FleetWatcher watcher_;
-  std::atomic<int> live_submissions_ = 0;
-  Backend backend_{access_, database_, fleet_, queue_, bells_, live_submissions_};
-  std::unique_ptr<grpc::Service> audit_service_ = NewAuditService(backend_);
-  std::unique_ptr<grpc::Service> worker_service_ = NewWorkerService(backend_);
-  std::unique_ptr<Door> door_;
+  Backend backend_{access_, database_, fleet_, queue_};
+  Running door_;
   std::optional<RpcServer> rpc_;
   double kept_up_at_ = SystemTime();
   std::jthread upkeep_;
   std::jthread housekeeping_;
 };
 
-Coordinator::Coordinator(const Options& options, const Extensions& extensions) {
+}  // namespace
+
+Running Start(const Options& options, const Extensions& extensions) {
   RequireGuarded(options);
   // A limit on file size is then a write that fails, like any full disk.
   std::signal(SIGXFSZ, SIG_IGN);
-  parts_ = std::make_unique<Parts>(options, extensions);
+  return std::make_shared<Coordinator>(options, extensions);
 }
-
-Coordinator::~Coordinator() = default;
 
 }  // namespace assay::coordinator

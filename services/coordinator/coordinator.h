@@ -17,19 +17,16 @@ class Database;
 
 namespace assay::coordinator {
 
-// Another way in than gRPC. It is open until it is destroyed.
-class Door {
- public:
-  struct Inside {
-    const Options options;
-    Access& access;
-    // In Prometheus's text format.
-    std::function<std::string()> metrics;
-    std::function<v1::GetStatusResponse()> status;
-  };
-  using Opener = std::function<std::unique_ptr<Door>(const Inside&)>;
+// A server, which runs for as long as this is held.
+using Running = std::shared_ptr<void>;
 
-  virtual ~Door() = default;
+// What another way in than gRPC is given.
+struct Inside {
+  const Options options;
+  Access& access;
+  // In Prometheus's text format.
+  std::function<std::string()> metrics;
+  std::function<v1::GetStatusResponse()> status;
 };
 
 // Is shown the workers about once a second, on one thread.
@@ -38,20 +35,11 @@ using FleetWatcherMaker = std::function<FleetWatcher(store::Database&, metrics::
 
 // What the rooms above add to a coordinator. Either may be empty.
 struct Extensions {
-  Door::Opener open_door;
+  std::function<Running(const Inside&)> open_door;
   FleetWatcherMaker watch_fleet;
 };
 
-// Serves from construction to destruction.
-class Coordinator {
- public:
-  // Throws InputError if the database or an address cannot be used.
-  explicit Coordinator(const Options& options, const Extensions& extensions = {});
-  ~Coordinator();
-
- private:
-  class Parts;
-  std::unique_ptr<Parts> parts_;
-};
+// Throws InputError if the database or an address cannot be used.
+Running Start(const Options& options, const Extensions& extensions = {});
 
 }  // namespace assay::coordinator

@@ -41,7 +41,7 @@ bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
   } catch (const coordinator::Unauthenticated&) {
     response.set_header("WWW-Authenticate", "Bearer");
     refuse(401, "send a known token as \"Authorization: Bearer TOKEN\"");
-  } catch (const coordinator::TokensUnavailable& error) {
+  } catch (const coordinator::Unavailable& error) {
     refuse(503, error.what());
   } catch (const coordinator::Forbidden& error) {
     refuse(403, error.what());
@@ -55,9 +55,9 @@ bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
   return true;
 }
 
-class HttpDoor final : public coordinator::Door {
+class HttpDoor {
  public:
-  explicit HttpDoor(const Inside& inside);
+  explicit HttpDoor(const coordinator::Inside& inside);
 
  private:
   Site site_;
@@ -65,7 +65,7 @@ class HttpDoor final : public coordinator::Door {
   std::optional<HttpListener> listener_;
 };
 
-HttpDoor::HttpDoor(const Inside& inside)
+HttpDoor::HttpDoor(const coordinator::Inside& inside)
     : site_(inside.options, inside.access, inside.status), server_(NewServer(inside.options)) {
   const coordinator::Options& options = inside.options;
   if (!server_->is_valid()) {
@@ -110,8 +110,8 @@ HttpDoor::HttpDoor(const Inside& inside)
 
 }  // namespace
 
-std::unique_ptr<coordinator::Door> Open(const coordinator::Door::Inside& inside) {
-  return inside.options.http.empty() ? nullptr : std::make_unique<HttpDoor>(inside);
+coordinator::Running Open(const coordinator::Inside& inside) {
+  return inside.options.http.empty() ? nullptr : std::make_shared<HttpDoor>(inside);
 }
 
 }  // namespace assay::http

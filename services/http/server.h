@@ -8,6 +8,6 @@ namespace assay::http {
 
 // Null if the options have no HTTP address. Throws InputError if that or the certificate cannot be
 // used.
-std::unique_ptr<coordinator::Door> Open(const coordinator::Door::Inside& inside);
+coordinator::Running Open(const coordinator::Inside& inside);
 
 }  // namespace assay::http

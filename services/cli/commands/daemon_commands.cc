@@ -13,7 +13,7 @@ int ServeCoordinator(const Flags& flags, const Signals& signals) {
   coordinator::Options options = flags.coordinator;
   options.database = flags.source.database;
   options.keep_seconds = flags.days * kSecondsADay;
-  const coordinator::Coordinator coordinator(options, {http::Open, flags.watch_fleet});
+  const coordinator::Running running = coordinator::Start(options, {http::Open, flags.watch_fleet});
   while (Pause(signals.any(), kMaxTimeoutSeconds)) {
   }
   spdlog::info("stopping");

@@ -20,12 +20,13 @@ class PrivateService {
  public:
   PrivateService(const ServiceChoice& choice, const std::stop_token& interrupt)
       : address_("unix:/proc/self/fd/" + std::to_string(open_folder_.get()) + "/socket"),
-        coordinator_({.database = choice.database.empty() ? folder_.path() / "assay.db"
-                                                          : std::filesystem::path(choice.database),
-                      .listen = address_,
-                      // The folder's mode keeps others out.
-                      .allow_unauthenticated = true,
-                      .resume_earlier_jobs = false}),
+        coordinator_(coordinator::Start({.database = choice.database.empty()
+                                                         ? folder_.path() / "assay.db"
+                                                         : std::filesystem::path(choice.database),
+                                         .listen = address_,
+                                         // The folder's mode keeps others out.
+                                         .allow_unauthenticated = true,
+                                         .resume_earlier_jobs = false})),
         on_interrupt_(interrupt, [this] { stop_.request_stop(); }),
         worker_(std::async(std::launch::async, [this, &choice] { Work(choice.worker); })) {}
   PrivateService(const PrivateService&) = delete;
@@ -58,7 +59,7 @@ class PrivateService {
   wire::Descriptor open_folder_{
       wire::Checked(open(folder_.path().c_str(), O_PATH | O_CLOEXEC), "open")};
   std::string address_;
-  coordinator::Coordinator coordinator_;
+  coordinator::Running coordinator_;
   std::stop_source stop_;
   std::stop_callback<std::function<void()>> on_interrupt_;
   std::future<void> worker_;

@@ -110,7 +110,7 @@ Caller Access::Identify(std::string_view authorization) {
     } catch (const InputError& error) {
       if (!std::exchange(version_, "").empty())
         spdlog::error("no token is accepted until this is put right: {}", error.what());
-      throw TokensUnavailable("the coordinator cannot read its tokens");
+      throw Unavailable("the coordinator cannot read its tokens");
     }
   }
   const auto found = callers_.find(hash);

@@ -22,8 +22,8 @@ struct Unauthenticated : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The file of tokens cannot be used just now, so nobody can be told either way.
-struct TokensUnavailable : std::runtime_error {
+// The caller should try again, as when the file of tokens cannot be used just now.
+struct Unavailable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
@@ -48,7 +48,7 @@ class Access {
   // used.
   explicit Access(std::filesystem::path tokens_file);
 
-  // `authorization` is the header's value. Throws Unauthenticated or TokensUnavailable.
+  // `authorization` is the header's value. Throws Unauthenticated or Unavailable.
   Caller Identify(std::string_view authorization);
 
  private:

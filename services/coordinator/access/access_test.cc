@@ -43,12 +43,12 @@ TEST_F(AccessTest, FollowsTheFileAndAdmitsNobodyWhileItIsDamagedOrGone) {
   EXPECT_EQ(access.Identify("Bearer " + AddToken(file_, "later", "work")).name, "later");
   const std::string whole = ReadSmallFile(file_);
   std::ofstream(file_, std::ios::app) << "half a line";
-  EXPECT_THROW(access.Identify("Bearer " + token_), TokensUnavailable);
+  EXPECT_THROW(access.Identify("Bearer " + token_), Unavailable);
   std::ofstream(file_) << "\xEF\xBB\xBF# Saved on Windows\r\n\r\n"
                        << whole.substr(0, whole.find('\n')) << "\r\n";
   EXPECT_EQ(access.Identify("Bearer " + token_).name, "ci");
   remove(file_);
-  EXPECT_THROW(access.Identify("Bearer " + token_), TokensUnavailable);
+  EXPECT_THROW(access.Identify("Bearer " + token_), Unavailable);
 }
 
 TEST_F(AccessTest, SaysWhatIsWrongAndChangesNothing) {

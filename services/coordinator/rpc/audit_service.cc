@@ -25,7 +25,7 @@ bool WritePage(const v1::StreamResultsRequest& request, store::ResultPage& page,
 
 class AuditService final : public v1::AuditService::Service {
  public:
-  explicit AuditService(Backend backend) : backend_(backend) {}
+  explicit AuditService(Backend& backend) : backend_(backend) {}
 
   grpc::Status SubmitBatch(grpc::ServerContext* context,
                            grpc::ServerReader<v1::SubmitBatchRequest>* reader,
@@ -49,7 +49,6 @@ class AuditService final : public v1::AuditService::Service {
       *response = submission.Finish();
       response->set_warning(backend_.queue.WarningFor(header.settings()));
       spdlog::info("batch {} has {} kernels", response->batch_id(), response->total());
-      return grpc::Status::OK;
     });
     --backend_.live_submissions;
     return status;
@@ -57,49 +56,42 @@ class AuditService final : public v1::AuditService::Service {
 
   grpc::Status StreamResults(grpc::ServerContext* context, const v1::StreamResultsRequest* request,
                              grpc::ServerWriter<v1::StreamResultsResponse>* writer) override {
-    return Serve([&]() -> grpc::Status {
+    return Serve([&] {
       int64_t cursor = request->after_cursor();
       for (bool first = true; !context->IsCancelled(); first = false) {
         // Each time, so that a token which is withdrawn ends its streams.
         backend_.CallerOf(*context).Require(Role::kRead);
-        const uint64_t rings = backend_.bells.verdict_stored.rings(request->batch_id());
+        const uint64_t rings = backend_.verdict_stored.rings(request->batch_id());
         std::optional<store::ResultPage> page =
             ReadResults(backend_.database, request->batch_id(), cursor);
-        if (!page) return {grpc::NOT_FOUND, "there is no such batch"};
+        if (!page) throw NotFound("there is no such batch");
         const bool caught_up = page->results.empty();
         if (first) page->results.emplace(page->results.begin())->set_cursor(cursor);
 
         if (!WritePage(*request, *page, *writer)) break;
         if (!page->results.empty()) cursor = page->results.back().cursor();
         if (!caught_up) continue;
-        if (!request->wait() || page->finished == page->total) return grpc::Status::OK;
-        grpc::Status waited = StatusAfter(backend_.bells.verdict_stored.WaitForMoreThan(
-            rings, kStreamPatience, request->batch_id()));
-        if (!waited.ok()) return waited;
+        if (!request->wait() || page->finished == page->total) return;
+        backend_.verdict_stored.WaitForMoreThan(rings, kStreamPatience, request->batch_id());
       }
-      return grpc::Status::CANCELLED;
+      throw Unavailable("the stream has broken");
     });
   }
 
   grpc::Status GetKernel(grpc::ServerContext* context, const v1::GetKernelRequest* request,
                          v1::GetKernelResponse* response) override {
-    return Serve([&]() -> grpc::Status {
-      backend_.CallerOf(*context).Require(Role::kRead);
+    return backend_.ServeAs(Role::kRead, *context, [&] {
       std::optional<v1::GetKernelResponse> kernel =
           ReadKernel(backend_.database, request->batch_id(), request->id());
-      if (!kernel) return {grpc::NOT_FOUND, "there is no such batch, or no such id in it"};
+      if (!kernel) throw NotFound("there is no such batch, or no such id in it");
       *response = std::move(*kernel);
-      return grpc::Status::OK;
     });
   }
 
   grpc::Status ListBatches(grpc::ServerContext* context, const v1::ListBatchesRequest* request,
                            v1::ListBatchesResponse* response) override {
-    return Serve([&] {
-      backend_.CallerOf(*context).Require(Role::kRead);
-      *response = store::ListBatches(backend_.database, *request);
-      return grpc::Status::OK;
-    });
+    return backend_.ServeAs(Role::kRead, *context,
+                            [&] { *response = store::ListBatches(backend_.database, *request); });
   }
 
   grpc::Status CancelBatch(grpc::ServerContext* context, const v1::CancelBatchRequest* request,
@@ -113,39 +105,32 @@ class AuditService final : public v1::AuditService::Service {
       response->set_cancelled(backend_.queue.Cancel(RowOf(backend_.database, request->batch_id())));
       spdlog::info("{} kernels of batch {} were cancelled", response->cancelled(),
                    request->batch_id());
-      return grpc::Status::OK;
     });
   }
 
   grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* /*request*/,
                          v1::GetStatusResponse* response) override {
-    return Serve([&] {
-      backend_.CallerOf(*context).Require(Role::kRead);
-      *response = backend_.queue.Status();
-      return grpc::Status::OK;
-    });
+    return backend_.ServeAs(Role::kRead, *context, [&] { *response = backend_.queue.Status(); });
   }
 
   grpc::Status PruneBatches(grpc::ServerContext* context, const v1::PruneBatchesRequest* request,
                             v1::PruneBatchesResponse* response) override {
-    return Serve([&] {
-      backend_.CallerOf(*context).Require(Role::kAdmin);
+    return backend_.ServeAs(Role::kAdmin, *context, [&] {
       const double age = request->older_than_seconds();
       if (!request->has_older_than_seconds() || std::isnan(age) || age < 0)
         throw InputError("say how old a batch must be, in seconds from 0");
       *response = store::PruneBatches(backend_.database, SystemTime() - age);
       spdlog::info("{} batches were pruned", response->batches());
-      return grpc::Status::OK;
     });
   }
 
  private:
-  Backend backend_;
+  Backend& backend_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewAuditService(Backend backend) {
+std::unique_ptr<grpc::Service> NewAuditService(Backend& backend) {
   return std::make_unique<AuditService>(backend);
 }
 

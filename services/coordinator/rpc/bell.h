@@ -8,6 +8,9 @@
 #include <mutex>
 #include <string_view>
 
+#include "coordinator/access/access.h"
+#include "store/database.h"
+
 namespace assay::coordinator {
 
 // A ring wakes those who wait on its topic, and few others.
@@ -15,8 +18,6 @@ class Bell {
  public:
   // Each waiter holds one of gRPC's threads, so too many could crowd out heartbeats.
   static constexpr int kMaxWaiters = 1000;
-
-  enum class Wait { kRang, kTimedOut, kTooManyWaiters, kClosed };
 
   // Read before looking for the change, so that a ring in between is not missed.
   uint64_t rings(std::string_view topic = "") {
@@ -38,17 +39,18 @@ class Bell {
     for (Line& line : lines_) line.changed.notify_all();
   }
 
-  Wait WaitForMoreThan(uint64_t seen, std::chrono::milliseconds limit,
+  // Returns whether it rang. Throws NoRoom if too many wait, and Unavailable once it is closed.
+  bool WaitForMoreThan(uint64_t seen, std::chrono::milliseconds limit,
                        std::string_view topic = "") {
     std::unique_lock lock(mutex_);
-    if (waiters_ == kMaxWaiters) return Wait::kTooManyWaiters;
+    if (waiters_ == kMaxWaiters) throw store::NoRoom("too many calls are waiting");
     Line& line = LineFor(topic);
     ++waiters_;
     const bool rang =
         line.changed.wait_for(lock, limit, [&] { return closed_ || line.rings > seen; });
     --waiters_;
-    if (closed_) return Wait::kClosed;
-    return rang ? Wait::kRang : Wait::kTimedOut;
+    if (closed_) throw Unavailable("the coordinator is stopping");
+    return rang;
   }
 
  private:

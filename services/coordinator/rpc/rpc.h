@@ -11,42 +11,20 @@
 
 namespace assay::coordinator {
 
-struct Bells {
-  Bell job_queued;
-  // Its topics are batches' ids.
-  Bell verdict_stored;
+struct Lapsed : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
-
-// What the handlers work on.
-struct Backend {
-  Access& access;
-  store::Database& database;
-  Fleet& fleet;
-  Queue& queue;
-  Bells& bells;
-  std::atomic<int>& live_submissions;
-
-  // Throws Unauthenticated.
-  [[nodiscard]] Caller CallerOf(const grpc::ServerContext& context) const {
-    const auto& metadata = context.client_metadata();
-    const auto found = metadata.find("authorization");
-    if (found == metadata.end()) return access.Identify("");
-    return access.Identify({found->second.data(), found->second.size()});
-  }
-};
-
-// Of assay.v1.
-std::unique_ptr<grpc::Service> NewAuditService(Backend backend);
-std::unique_ptr<grpc::Service> NewWorkerService(Backend backend);
 
 // Runs a handler, and gives each kind of exception its status.
-template <typename Handler>
-grpc::Status Serve(const Handler& handler) {
+inline grpc::Status Serve(const std::function<void()>& handler) {
   try {
-    return handler();
+    handler();
+    return grpc::Status::OK;
+  } catch (const Lapsed& error) {
+    return {grpc::FAILED_PRECONDITION, error.what()};
   } catch (const Unauthenticated& error) {
     return {grpc::UNAUTHENTICATED, error.what()};
-  } catch (const TokensUnavailable& error) {
+  } catch (const Unavailable& error) {
     return {grpc::UNAVAILABLE, error.what()};
   } catch (const Forbidden& error) {
     return {grpc::PERMISSION_DENIED, error.what()};
@@ -64,12 +42,37 @@ grpc::Status Serve(const Handler& handler) {
   }
 }
 
-// OK if the call may go on.
-inline grpc::Status StatusAfter(Bell::Wait wait) {
-  if (wait == Bell::Wait::kClosed) return {grpc::UNAVAILABLE, "the coordinator is stopping"};
-  if (wait == Bell::Wait::kTooManyWaiters)
-    return {grpc::RESOURCE_EXHAUSTED, "too many calls are waiting"};
-  return grpc::Status::OK;
-}
+// What the handlers work on.
+struct Backend {
+  Access& access;
+  store::Database& database;
+  Fleet& fleet;
+  Queue& queue;
+  Bell job_queued;
+  // Its topics are batches' ids.
+  Bell verdict_stored;
+  std::atomic<int> live_submissions = 0;
+
+  // Throws Unauthenticated.
+  [[nodiscard]] Caller CallerOf(const grpc::ServerContext& context) const {
+    const auto& metadata = context.client_metadata();
+    const auto found = metadata.find("authorization");
+    if (found == metadata.end()) return access.Identify("");
+    return access.Identify({found->second.data(), found->second.size()});
+  }
+
+  // As Serve, for a caller who has the role.
+  grpc::Status ServeAs(Role role, const grpc::ServerContext& context,
+                       const std::function<void()>& handler) const {
+    return Serve([&] {
+      CallerOf(context).Require(role);
+      handler();
+    });
+  }
+};
+
+// Of assay.v1.
+std::unique_ptr<grpc::Service> NewAuditService(Backend& backend);
+std::unique_ptr<grpc::Service> NewWorkerService(Backend& backend);
 
 }  // namespace assay::coordinator

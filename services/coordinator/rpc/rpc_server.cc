@@ -1,15 +1,12 @@
 #include "coordinator/rpc/rpc_server.h"
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server_builder.h>
 #include <openssl/pem.h>
 
 #include "base/files/small_files.h"
 #include "base/network/transport.h"
-#include "coordinator/rpc/rpc.h"
 
 namespace assay::coordinator {
 namespace {
@@ -68,12 +65,12 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Options& options) 
 }
 
 RpcServer::RpcServer(const Options& options,
-                     const std::shared_ptr<grpc::ServerCredentials>& credentials,
-                     const std::vector<grpc::Service*>& services) {
+                     const std::shared_ptr<grpc::ServerCredentials>& credentials, Backend& backend)
+    : services_{NewAuditService(backend), NewWorkerService(backend)} {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  for (grpc::Service* service : services) builder.RegisterService(service);
+  for (const auto& service : services_) builder.RegisterService(service.get());
   if (options.ServesOnlyItsOwner()) {
     port_ = listener_.emplace(options.listen).port();
     StartForOwner(builder, credentials);

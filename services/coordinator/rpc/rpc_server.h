@@ -1,21 +1,15 @@
 // The coordinator's gRPC side: its services, and health and reflection for anyone.
 #pragma once
 
-#include <memory>
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/server_builder.h>
+
 #include <optional>
 #include <thread>
-#include <vector>
 
 #include "coordinator/access/local_listener.h"
 #include "coordinator/access/options.h"
-
-namespace grpc {
-class CallbackGenericService;
-class Server;
-class ServerBuilder;
-class ServerCredentials;
-class Service;
-}  // namespace grpc
+#include "coordinator/rpc/rpc.h"
 
 namespace assay::coordinator {
 
@@ -28,7 +22,7 @@ class RpcServer {
  public:
   // Throws InputError if the address cannot be used.
   RpcServer(const Options& options, const std::shared_ptr<grpc::ServerCredentials>& credentials,
-            const std::vector<grpc::Service*>& services);
+            Backend& backend);
   ~RpcServer();
 
   [[nodiscard]] int port() const { return port_; }
@@ -39,6 +33,7 @@ class RpcServer {
   void StartForOwner(grpc::ServerBuilder& builder,
                      const std::shared_ptr<grpc::ServerCredentials>& credentials);
 
+  const std::array<std::unique_ptr<grpc::Service>, 2> services_;
   std::unique_ptr<grpc::CallbackGenericService> refusals_;
   std::vector<std::unique_ptr<grpc::Server>> servers_;
   std::optional<LocalListener> listener_;

@@ -13,30 +13,25 @@ constexpr size_t kMaxVerdictBytes = kMaxMessageBytes / 4 * 3;
 // It is hashed for each job, inside a write.
 constexpr size_t kMaxEnvironmentBytes = 4096;
 
-double HeartbeatSeconds(const Queue& queue) {
-  return queue.options().lease_seconds / kHeartbeatsALease;
-}
-
 class WorkerService final : public v1::WorkerService::Service {
  public:
-  explicit WorkerService(Backend backend) : backend_(backend) {}
+  explicit WorkerService(Backend& backend) : backend_(backend) {}
 
   grpc::Status Lease(grpc::ServerContext* context, const v1::LeaseRequest* request,
                      v1::LeaseResponse* response) override {
-    return Serve([&] {
-      backend_.CallerOf(*context).Require(Role::kWork);
+    return backend_.ServeAs(Role::kWork, *context, [&] {
       const v1::Device& device = request->abilities();
       if (device.name().empty()) throw InputError("the device has no name");
       if (request->environment().ByteSizeLong() > kMaxEnvironmentBytes)
         throw InputError(
             fmt::format("an environment may have at most {} bytes", kMaxEnvironmentBytes));
       backend_.fleet.NoteLease(request->worker(), device);
-      response->set_heartbeat_seconds(HeartbeatSeconds(backend_.queue));
+      response->set_heartbeat_seconds(heartbeat_seconds_);
       Queue::PackageReading packages{.at = backend_.queue.now() - request->packages_age_seconds()};
       // Jobs that this device cannot run ring the bell too, and must not keep the call going.
       const auto deadline = std::chrono::steady_clock::now() + kLeasePatience;
       while (!context->IsCancelled() && std::chrono::steady_clock::now() < deadline) {
-        const uint64_t rings = backend_.bells.job_queued.rings();
+        const uint64_t rings = backend_.job_queued.rings();
         if (std::optional<v1::Job> job = backend_.queue.Lease(
                 request->worker(), device, request->environment(), request->follows(), &packages)) {
           spdlog::debug("{:?} goes to {:?} on {:?}", job->pair().id(), request->worker(),
@@ -47,30 +42,25 @@ class WorkerService final : public v1::WorkerService::Service {
         }
         response->set_read_packages_again(packages.too_old);
         if (packages.too_old) break;
-        const Bell::Wait wait = backend_.bells.job_queued.WaitForMoreThan(rings, kLeasePatience);
-        if (wait != Bell::Wait::kRang) return StatusAfter(wait);
+        if (!backend_.job_queued.WaitForMoreThan(rings, kLeasePatience)) break;
       }
-      return grpc::Status::OK;
     });
   }
 
   grpc::Status Heartbeat(grpc::ServerContext* context, const v1::HeartbeatRequest* request,
                          v1::HeartbeatResponse* response) override {
-    return Serve([&] {
-      backend_.CallerOf(*context).Require(Role::kWork);
-      response->set_heartbeat_seconds(HeartbeatSeconds(backend_.queue));
+    return backend_.ServeAs(Role::kWork, *context, [&] {
+      response->set_heartbeat_seconds(heartbeat_seconds_);
       for (const std::string& lease : request->leases()) {
         if (!backend_.queue.Renew(lease)) response->add_lapsed(lease);
       }
       backend_.fleet.NoteHeartbeat(*request);
-      return grpc::Status::OK;
     });
   }
 
   grpc::Status Report(grpc::ServerContext* context, const v1::ReportRequest* request,
                       v1::ReportResponse* /*response*/) override {
-    return Serve([&]() -> grpc::Status {
-      backend_.CallerOf(*context).Require(Role::kWork);
+    return backend_.ServeAs(Role::kWork, *context, [&] {
       if (request->verdict().checks().empty() && !request->verdict().has_halt()) {
         throw InputError("the verdict has neither checks nor a halt");
       }
@@ -78,28 +68,26 @@ class WorkerService final : public v1::WorkerService::Service {
       if (request->verdict().ByteSizeLong() > kMaxVerdictBytes)
         throw InputError(fmt::format("a verdict may have at most {} MiB", kMaxVerdictBytes >> 20));
       RequirePlausible(request->abilities());
-      if (backend_.queue.Report(request->lease(), request->verdict(), request->abilities()))
-        return grpc::Status::OK;
-      return {grpc::FAILED_PRECONDITION, "the lease has lapsed"};
+      if (!backend_.queue.Report(request->lease(), request->verdict(), request->abilities()))
+        throw Lapsed("the lease has lapsed");
     });
   }
 
   grpc::Status Release(grpc::ServerContext* context, const v1::ReleaseRequest* request,
                        v1::ReleaseResponse* /*response*/) override {
-    return Serve([&] {
-      backend_.CallerOf(*context).Require(Role::kWork);
+    return backend_.ServeAs(Role::kWork, *context, [&] {
       for (const std::string& lease : request->leases()) backend_.queue.Release(lease);
-      return grpc::Status::OK;
     });
   }
 
  private:
-  Backend backend_;
+  Backend& backend_;
+  const double heartbeat_seconds_ = backend_.queue.options().lease_seconds / kHeartbeatsALease;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewWorkerService(Backend backend) {
+std::unique_ptr<grpc::Service> NewWorkerService(Backend& backend) {
   return std::make_unique<WorkerService>(backend);
 }
 
