@@ -1,5 +1,6 @@
 #include "store/database.h"
 
+#include <absl/strings/str_replace.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <spdlog/spdlog.h>
@@ -37,12 +38,8 @@ std::string NameForReading(const std::filesystem::path& file) {
   const bool can_log = access(file.parent_path().c_str(), W_OK) == 0 ||
                        access((file.string() + "-wal").c_str(), F_OK) == 0;
   if (can_log) return file;
-  std::string uri = "file:";
-  for (const char letter : file.string()) {
-    const bool special = letter == '%' || letter == '?' || letter == '#';
-    uri += special ? fmt::format("%{:02x}", static_cast<int>(letter)) : std::string(1, letter);
-  }
-  return uri + "?immutable=1";
+  return "file:" + absl::StrReplaceAll(file.string(), {{"%", "%25"}, {"?", "%3f"}, {"#", "%23"}}) +
+         "?immutable=1";
 }
 
 // SQLite says FULL only for ENOSPC in a write. A quota or a limit on file size is an I/O error.
@@ -55,12 +52,6 @@ std::exception_ptr Explained(const SQLite::Exception& error, const SQLite::Datab
       "the disk that holds {} is full or cannot be written ({}); nothing stored is lost, and work "
       "goes on once there is room",
       connection.getFilename(), error.what())));
-}
-
-// SQLite gives its other files the mode of this one.
-FILE* OpenOrMakePrivate(const std::filesystem::path& path) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  return descriptor < 0 ? nullptr : fdopen(descriptor, "w");
 }
 
 // A mode that admits the group and no others was somebody's choice, and stays.
@@ -100,17 +91,18 @@ std::string FreeBackupName(const std::string& database, size_t version) {
 
 }  // namespace
 
+// SQLite gives its other files the mode of this one.
 Database::Database(const std::filesystem::path& path)
-    : lock_(OpenOrMakePrivate(path), std::fclose) {
-  if (!lock_)
+    : lock_(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
+  if (lock_.get() < 0)
     throw InputError("cannot open " + path.string() + ": " +
                      std::generic_category().message(errno));
-  if (OnNetworkFileSystem(fileno(lock_.get()))) {
+  if (OnNetworkFileSystem(lock_.get())) {
     throw InputError(
         path.string() +
         " is on a network file system, where SQLite's log is not safe; put it on a local disk");
   }
-  if (flock(fileno(lock_.get()), LOCK_EX | LOCK_NB) != 0) {
+  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     throw InputError(path.string() + " is in use by another coordinator");
   }
   try {
@@ -133,8 +125,7 @@ Database::Database(const std::filesystem::path& path)
   }
 }
 
-Database::Database(const std::filesystem::path& path, ReadOnly /*tag*/)
-    : lock_(nullptr, std::fclose) {
+Database::Database(const std::filesystem::path& path, ReadOnly /*tag*/) {
   const std::string cannot = "cannot read " + path.string() + ": ";
   if (access(path.c_str(), R_OK) != 0)
     throw InputError(cannot + std::generic_category().message(errno));
@@ -143,7 +134,8 @@ Database::Database(const std::filesystem::path& path, ReadOnly /*tag*/)
     connection_.emplace(NameForReading(canonical(path)), SQLite::OPEN_READONLY | SQLite::OPEN_URI,
                         kBusyTimeoutMs);
     DefineFunctions(*connection_);
-    RequireKnownSchema(*connection_);
+    if (SchemaVersionOf(*connection_) == 0)
+      throw InputError(connection_->getFilename() + " is empty");
   } catch (const SQLite::Exception& error) {
     throw InputError(cannot + error.what());
   }

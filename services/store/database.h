@@ -7,16 +7,15 @@
 
 #include <array>
 #include <condition_variable>
-#include <cstdio>
 #include <filesystem>
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
 
 #include "base/clock.h"
 #include "base/errors.h"
+#include "base/files/descriptor.h"
 
 namespace assay::store {
 
@@ -68,7 +67,10 @@ class Database {
   // `sql` must be a literal. Messages are bound as blobs, and an empty optional as NULL.
   template <typename... Values>
   Rows Query(const char* sql, const Values&... values) {
-    return Rows(Bound(sql, values...));
+    SQLite::Statement& statement = statements_.try_emplace(sql, *connection_, sql).first->second;
+    [[maybe_unused]] int index = 0;
+    (Bind(statement, ++index, values), ...);
+    return Rows(statement);
   }
   template <typename... Values>
   void Execute(const char* sql, const Values&... values) {
@@ -104,14 +106,6 @@ class Database {
   void MigrateBehindBackup(size_t version);
   void Commit(const std::vector<Change*>& changes);
 
-  template <typename... Values>
-  SQLite::Statement& Bound(const char* sql, const Values&... values) {
-    SQLite::Statement& statement = statements_.try_emplace(sql, *connection_, sql).first->second;
-    [[maybe_unused]] int index = 0;
-    (Bind(statement, ++index, values), ...);
-    return statement;
-  }
-
   template <typename Value>
   static void Bind(SQLite::Statement& statement, int index, const Value& value) {
     if constexpr (std::is_base_of_v<google::protobuf::MessageLite, Value>) {
@@ -126,7 +120,7 @@ class Database {
 
   std::mutex mutex_;
   // Closing any descriptor of the file drops SQLite's own locks, so this one is closed last.
-  std::unique_ptr<FILE, int (*)(FILE*)> lock_;
+  wire::Descriptor lock_;
   std::optional<SQLite::Database> connection_;
   std::unordered_map<const char*, SQLite::Statement> statements_;
   uint64_t failed_commits_ = 0;

@@ -16,6 +16,16 @@ Needs NeedsIn(const Rows& row, int first_column) {
           row[first_column + 2].getInt()};
 }
 
+// The columns are id, batch, kernel_id, the three of its needs, attempts, lease and worker.
+std::vector<OpenJob> JobsIn(Rows rows) {
+  std::vector<OpenJob> jobs;
+  while (rows.Next()) {
+    jobs.push_back({rows[0].getInt64(), rows[1].getInt64(), rows[2].getString(), NeedsIn(rows, 3),
+                    rows[6].getInt(), rows[7].getString(), rows[8].getString()});
+  }
+  return jobs;
+}
+
 }  // namespace
 
 std::vector<int64_t> UnfinishedBatches(Database& database, int64_t first) {
@@ -58,29 +68,17 @@ std::vector<int64_t> HalfCancelledBatches(Database& database) {
 }
 
 std::vector<OpenJob> LeasedJobs(Database& database, int64_t batch) {
-  std::vector<OpenJob> jobs;
-  Rows rows = database.Query(
-      "SELECT id, kernel_id, needs_compiler, needs_memory, lapses, attempts, lease, worker "
+  return JobsIn(database.Query(
+      "SELECT id, batch, kernel_id, needs_compiler, needs_memory, lapses, attempts, lease, worker "
       "FROM jobs INDEXED BY leased_jobs WHERE batch = ? AND state = 'leased'",
-      batch);
-  while (rows.Next()) {
-    jobs.push_back({rows[0].getInt64(), batch, rows[1].getString(), NeedsIn(rows, 2),
-                    rows[5].getInt(), rows[6].getString(), rows[7].getString()});
-  }
-  return jobs;
+      batch));
 }
 
 std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most) {
-  std::vector<OpenJob> jobs;
-  Rows rows = database.Query(
-      "SELECT id, kernel_id, needs_compiler, needs_memory, lapses, attempts "
+  return JobsIn(database.Query(
+      "SELECT id, batch, kernel_id, needs_compiler, needs_memory, lapses, attempts, '', '' "
       "FROM jobs INDEXED BY queued_jobs WHERE batch = ? AND state = 'queued' LIMIT ?",
-      batch, most);
-  while (rows.Next()) {
-    jobs.push_back(
-        {rows[0].getInt64(), batch, rows[1].getString(), NeedsIn(rows, 2), rows[5].getInt()});
-  }
-  return jobs;
+      batch, most));
 }
 
 OpenJob NextJob(Database& database, int64_t batch, const Needs& needs, const std::string& follows) {

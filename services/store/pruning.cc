@@ -20,8 +20,8 @@ bool RemoveSomeJobs(Database& database, int64_t batch) {
   for (const int64_t job : jobs) database.Execute("DELETE FROM jobs WHERE id = ?", job);
   for (const int64_t source : sources) {
     database.Execute(
-        "DELETE FROM sources WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE reference = "
-        "?1) "
+        "DELETE FROM sources WHERE id = ?1 "
+        "AND NOT EXISTS (SELECT 1 FROM jobs WHERE reference = ?1) "
         "AND NOT EXISTS (SELECT 1 FROM jobs WHERE candidate = ?1)",
         source);
   }

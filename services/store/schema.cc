@@ -237,8 +237,4 @@ void Migrate(SQLite::Database& database) {
   transaction.commit();
 }
 
-void RequireKnownSchema(SQLite::Database& database) {
-  if (SchemaVersionOf(database) == 0) throw InputError(database.getFilename() + " is empty");
-}
-
 }  // namespace assay::store

@@ -17,7 +17,4 @@ size_t NewestSchemaVersion();
 // it throws.
 void Migrate(SQLite::Database& database);
 
-// Throws InputError unless the file is ours, and of this schema version or an earlier one.
-void RequireKnownSchema(SQLite::Database& database);
-
 }  // namespace assay::store
