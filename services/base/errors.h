@@ -20,4 +20,11 @@ struct ServiceError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Puts the place, such as FILE:LINE, before an InputError that the work throws.
+auto Within(const std::string& place, const auto& work) try {
+  return work();
+} catch (const InputError& error) {
+  throw InputError(place + ": " + error.what());
+}
+
 }  // namespace assay

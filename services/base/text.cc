@@ -50,4 +50,9 @@ std::vector<std::string> LastLines(std::string_view text, size_t most) {
   return lines;
 }
 
+std::string LowerCase(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char byte) { return std::tolower(byte); });
+  return text;
+}
+
 }  // namespace assay

@@ -18,4 +18,7 @@ std::string Clipped(std::string_view text, size_t width);
 // The last `most` lines that are not blank, each printable.
 std::vector<std::string> LastLines(std::string_view text, size_t most = std::string::npos);
 
+// Of ASCII letters.
+std::string LowerCase(std::string text);
+
 }  // namespace assay

@@ -1,20 +1,14 @@
 #include "base/tokens.h"
 
 #include <sodium.h>
+#include <spdlog/fmt/fmt.h>
 
-#include <span>
 #include <vector>
 
 #include "base/errors.h"
 
 namespace assay {
 namespace {
-
-std::string Hexadecimal(std::span<const unsigned char> bytes) {
-  std::string text(2 * bytes.size(), '\0');
-  sodium_bin2hex(text.data(), text.size() + 1, bytes.data(), bytes.size());
-  return text;
-}
 
 void FillAtRandom(void* buffer, size_t bytes) {
   static const int status = sodium_init();
@@ -27,7 +21,7 @@ void FillAtRandom(void* buffer, size_t bytes) {
 std::string RandomToken(size_t bytes) {
   std::vector<unsigned char> token(bytes);
   FillAtRandom(token.data(), token.size());
-  return Hexadecimal(token);
+  return fmt::format("{:02x}", fmt::join(token, ""));
 }
 
 uint64_t RandomSeed() {
@@ -40,7 +34,7 @@ std::string Digest(std::string_view text) {
   std::vector<unsigned char> digest(crypto_hash_sha256_BYTES);
   crypto_hash_sha256(digest.data(), reinterpret_cast<const unsigned char*>(text.data()),
                      text.size());
-  return Hexadecimal(digest);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 }  // namespace assay

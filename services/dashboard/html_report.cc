@@ -1,5 +1,6 @@
 #include "dashboard/html_report.h"
 
+#include <absl/strings/str_replace.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -32,13 +33,6 @@ constexpr const char* kSavedPage = R"(<!doctype html>
 </body>
 </html>
 )";
-
-// Only "<" could end the element, and JSON has it only in strings.
-std::string FitForScript(const std::string& json) {
-  std::string text;
-  for (const char letter : json) letter == '<' ? text += "\\u003c" : text += letter;
-  return text;
-}
 
 Json SavedBatch(const Results& results) {
   Grid grid;
@@ -75,7 +69,8 @@ std::string ReportAsHtml(const Results& results, const Location& location,
       bytes += Serialised(saved["kernels"].back()).size();
     }
   }
-  const std::string data = FitForScript(Serialised(saved));
+  // Only "<" could end the element, and JSON has it only in strings.
+  const std::string data = absl::StrReplaceAll(Serialised(saved), {{"<", "\\u003c"}});
   // The data cannot hold its own digest, and the same batch always gives the same file.
   return fmt::format(kSavedPage, fmt::arg("nonce", Digest(data)), fmt::arg("style", StyleText()),
                      fmt::arg("data", data), fmt::arg("script", ScriptText()));

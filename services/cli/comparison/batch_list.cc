@@ -1,5 +1,6 @@
 #include "cli/comparison/batch_list.h"
 
+#include <absl/strings/str_join.h>
 #include <spdlog/fmt/chrono.h>
 #include <spdlog/fmt/fmt.h>
 
@@ -34,10 +35,7 @@ void ForEachBatch(const Location& location, const Labels& labels, const std::str
 }
 
 std::string DescribeLabels(const Labels& labels) {
-  std::string text;
-  for (const auto& [name, value] : labels)
-    text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, value);
-  return text;
+  return absl::StrJoin(labels, " ", absl::PairFormatter("="));
 }
 
 std::string DescribeBatches(const std::vector<v1::Batch>& batches) {

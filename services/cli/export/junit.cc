@@ -1,6 +1,7 @@
 // JUnit XML.
 #include "cli/export/formats.h"
 
+#include <absl/strings/str_replace.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <pugixml.hpp>
@@ -16,13 +17,8 @@ constexpr const char* kSuiteName = "assay";
 
 // XML cannot hold control characters or these two, even escaped.
 std::string ForXml(const std::string& raw, bool keep_newlines = false) {
-  std::string text = Printable(raw, keep_newlines);
-  for (const auto& [bytes, spelt] :
-       {std::pair("\xEF\xBF\xBE", "\\ufffe"), std::pair("\xEF\xBF\xBF", "\\uffff")}) {
-    for (size_t at = text.find(bytes); at != std::string::npos; at = text.find(bytes, at))
-      text.replace(at, 3, spelt);
-  }
-  return text;
+  return absl::StrReplaceAll(Printable(raw, keep_newlines),
+                             {{"\xEF\xBF\xBE", "\\ufffe"}, {"\xEF\xBF\xBF", "\\uffff"}});
 }
 
 void SetAttribute(pugi::xml_node node, const char* name, const std::string& value) {

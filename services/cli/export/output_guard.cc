@@ -1,6 +1,7 @@
 // What a command must not write over.
 #include "cli/export/outputs.h"
 
+#include <absl/strings/match.h>
 #include <spdlog/fmt/fmt.h>
 #include <sys/stat.h>
 
@@ -19,6 +20,7 @@ namespace assay::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using absl::StrContains;
 
 // A device and an inode, which are the folder's if there is a name too.
 using FileIdentity = std::tuple<dev_t, ino_t, std::string>;
@@ -41,14 +43,10 @@ std::string FirstBytesOf(const fs::path& path) {
   return bytes;
 }
 
-bool HasText(const std::string& text, const char* part) {
-  return text.find(part) != std::string::npos;
-}
-
 // A KernelBench run's eval_results.json, whose times could not be had again.
 bool HoldsAnothersResults(const std::string& path) {
   const std::string start = FirstBytesOf(path);
-  return HasText(start, "\"correctness\":") && !HasText(start, "outcome\":");
+  return StrContains(start, "\"correctness\":") && !StrContains(start, "outcome\":");
 }
 
 // As --json, --csv, --junit, --eval-results or --traces writes it.
@@ -56,7 +54,7 @@ bool HoldsOurResults(const std::string& path) {
   const std::string start = FirstBytesOf(path);
   return std::ranges::any_of(std::array{R"("outcome":")", "id,task,outcome,", "<testsuites",
                                         R"("assay_outcome":)", R"(, "solution": ")"},
-                             [&](const char* mark) { return HasText(start, mark); });
+                             [&](const char* mark) { return StrContains(start, mark); });
 }
 
 std::set<std::string> InputsOf(const Flags& flags, const std::string& output) try {
@@ -94,8 +92,8 @@ std::set<std::string> InputsOf(const Flags& flags, const std::string& output) tr
 bool HoldsPairs(const std::string& path, const Flags& flags) {
   // A table that cannot be read still shows its tasks. Our own files may quote one.
   if (const std::string start = FirstBytesOf(path);
-      HasText(start, "def get_inputs") && !HasText(start, "outcome") &&
-      !HasText(start, "<testsuite") && !HasText(start, "<html"))
+      StrContains(start, "def get_inputs") && !StrContains(start, "outcome") &&
+      !StrContains(start, "<testsuite") && !StrContains(start, "<html"))
     return true;
   for (const InputOptions& options : {flags.input, InputOptions()}) {
     bool has_pair = false;
@@ -115,8 +113,8 @@ bool HoldsPairs(const std::string& path, const Flags& flags) {
 // It may lie among the sources, where an earlier replay put it.
 bool IsReplayScript(const std::string& path) {
   constexpr size_t kHeadingBytes = 256;
-  return HasText(FirstBytesOf(path).substr(0, kHeadingBytes),
-                 "Shows one fault that Kernel Assay found");
+  return StrContains(FirstBytesOf(path).substr(0, kHeadingBytes),
+                     "Shows one fault that Kernel Assay found");
 }
 
 }  // namespace

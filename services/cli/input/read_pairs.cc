@@ -189,13 +189,11 @@ class SourcePaths {
     if (IsUtf8(files.task)) pair.set_task(files.task);
     const std::string precision = PrecisionFor(files.candidate);
     used_.insert({files.reference, files.candidate});
-    try {
+    Within(files.candidate, [&] {
       if (!IsUtf8(files.id)) throw InputError("its name is not UTF-8 text");
       pair.set_id(files.id);
       batch_.Add(std::move(pair), files.candidate, precision);
-    } catch (const InputError& error) {
-      throw InputError(files.candidate.string() + ": " + error.what());
-    }
+    });
   }
 
   BatchBuilder& batch_;

@@ -22,11 +22,9 @@ v1::Policy ReadPolicy(const std::string& name) {
   if (std::error_code ignored; !std::filesystem::exists(name, ignored))
     throw InputError("the policy " + name + " is not contract, strict, task or a readable file");
   std::string json = ReadSmallFile(name);
-  try {
+  Within(name, [&] {
     json = ParseObject(json, {.hint = "a policy is one JSON object", .spell_nan = true}).dump();
-  } catch (const InputError& error) {
-    throw InputError(name + ": " + error.what());
-  }
+  });
   if (const auto status = google::protobuf::util::JsonStringToMessage(json, &policy);
       !status.ok()) {
     throw InputError(name + ": " + std::string(status.message()) +

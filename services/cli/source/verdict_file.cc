@@ -118,7 +118,7 @@ Results ReadVerdicts(const std::string& path, Needs needs, const std::stop_token
     const std::string place = bytes.place();
     std::string line = bytes.TakeLine();
     if (line.ends_with('\n')) line.pop_back();
-    try {
+    Within(place, [&] {
       const nlohmann::json object = ParseObject(line, kVerdictLines);
       const int64_t position = std::ssize(results.by_position);
       const std::string& id = (results.by_position[position] = VerdictIn(object, needs)).id();
@@ -126,9 +126,7 @@ Results ReadVerdicts(const std::string& path, Needs needs, const std::stop_token
       const auto [first, is_new] = places.emplace(id, place);
       if (!is_new)
         throw InputError(fmt::format("the id {:?} was already used at {}", id, first->second));
-    } catch (const InputError& error) {
-      throw InputError(place + ": " + error.what());
-    }
+    });
   }
   if (results.by_position.empty()) throw InputError(path + ": the file has no verdicts");
   FillInParts(results);

@@ -7,8 +7,6 @@
 
 namespace assay::cli {
 
-std::string LowerCase(std::string text);
-
 // Such as "1 kernel" or "2 kernels".
 std::string Counted(int64_t count, const char* one = "kernel", const char* many = "kernels");
 

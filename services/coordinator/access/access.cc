@@ -1,5 +1,6 @@
 #include "coordinator/access/access.h"
 
+#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <strings.h>
@@ -30,8 +31,7 @@ Caller CallerFrom(const std::string& name, const std::string& roles) {
       !std::all_of(name.begin(), name.end(), is_plain))
     throw InputError("a token's name is one word of ASCII without #, up to 256 bytes");
   Caller caller{name};
-  std::istringstream list(roles + ",");
-  for (std::string role; std::getline(list, role, ',');) {
+  for (const std::string& role : std::vector<std::string>(absl::StrSplit(roles, ','))) {
     const auto* known = std::find(kRoleNames.begin(), kRoleNames.end(), role);
     if (known == kRoleNames.end())
       throw InputError(
@@ -50,16 +50,14 @@ std::map<std::string, Caller> ReadTokens(const std::filesystem::path& file) {
     std::istringstream fields(line.substr(0, line.find('#')));
     const std::vector<std::string> words(std::istream_iterator<std::string>(fields), {});
     if (words.empty()) continue;
-    try {
+    Within(fmt::format("{}:{}", file.string(), number), [&] {
       if (words.size() != 3 || words[2].size() != kHashLength ||
           words[2].find_first_not_of("0123456789abcdef") != std::string::npos) {
         throw InputError("each line is NAME ROLES SHA256, as `assay token` writes it");
       }
       if (!callers.emplace(words[2], CallerFrom(words[0], words[1])).second)
         throw InputError("an earlier line has the same token");
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}:{}: {}", file.string(), number, error.what()));
-    }
+    });
   }
   return callers;
 }

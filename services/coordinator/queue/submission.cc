@@ -69,11 +69,7 @@ Submission::~Submission() {
 void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
   std::vector<store::PairParts> parts;
   for (const v1::Pair& pair : chunk.pairs()) {
-    try {
-      RequireWithinBounds(pair);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("pair {}: {}", total_ + 1, error.what()));
-    }
+    Within(fmt::format("pair {}", total_ + 1), [&] { RequireWithinBounds(pair); });
     source_bytes_ +=
         std::ssize(pair.reference()) + std::ssize(pair.candidate()) + std::ssize(pair.contract());
     RequireBatchWithinBounds(++total_, source_bytes_);

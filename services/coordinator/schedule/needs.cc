@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
+
 namespace assay::coordinator {
 namespace {
 
@@ -13,10 +15,7 @@ constexpr std::array kSlowOperators{"nn.LSTM",  "nn.GRU",   "nn.RNN",    ".prod(
 bool IsCard(const v1::Device& device) { return device.name() != "cpu"; }
 
 bool HasPart(const std::string& text, const std::string& part) {
-  const auto alike = [](unsigned char left, unsigned char right) {
-    return std::tolower(left) == std::tolower(right);
-  };
-  return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
+  return LowerCase(text).find(LowerCase(part)) != std::string::npos;
 }
 
 size_t Occurrences(std::string_view text, std::string_view word) {

@@ -13,13 +13,6 @@ namespace {
 
 constexpr size_t kReasonWidth = 160;
 
-std::string Folded(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return text;
-}
-
 v1::Outcome OutcomeShown(const std::string& show) {
   if (show.empty()) return v1::OUTCOME_UNSPECIFIED;
   if (show == "missed") return v1::OUTCOME_FAIL;
@@ -43,7 +36,7 @@ void Grid::Add(int64_t position, const v1::Verdict& verdict) {
           .id = verdict.id(),
           .reason = Clipped(verdict.reason(), kReasonWidth),
           .outcome = verdict.outcome()};
-  row.searchable = Folded(row.id + '\n' + verdict.task() + '\n' + row.reason);
+  row.searchable = LowerCase(row.id + '\n' + verdict.task() + '\n' + row.reason);
   if (verdict.has_loose_test()) row.loose_test = verdict.loose_test();
   for (const v1::Check& check : verdict.checks()) {
     const size_t column = ColumnOf(check.id());
@@ -57,7 +50,7 @@ void Grid::Add(int64_t position, const v1::Verdict& verdict) {
 std::vector<const Grid::Row*> Grid::Matches(const Filter& filter) const {
   const v1::Outcome outcome = OutcomeShown(filter.show);
   const bool missed = filter.show == "missed";
-  const std::string text = Folded(filter.text);
+  const std::string text = LowerCase(filter.text);
   const size_t column = ColumnOf(filter.check);
   std::vector<const Row*> matches;
   if (!filter.check.empty() && column == columns_.size()) return matches;

@@ -45,11 +45,7 @@ void AddProblems(const std::vector<std::string>& paths, const std::string& pytho
     const std::string place = fields.at("place");
     v1::Pair pair;
     FillFromJson(fields, pair);
-    try {
-      batch.Add(std::move(pair), place);
-    } catch (const InputError& error) {
-      throw InputError(place + ": " + error.what());
-    }
+    Within(place, [&] { batch.Add(std::move(pair), place); });
     return true;
   });
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/text/words.h"
+#include "base/text.h"
 
 namespace assay::cli {
 

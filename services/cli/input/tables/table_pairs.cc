@@ -1,4 +1,5 @@
 // Makes pairs of the rows of JSON, CSV and Parquet.
+#include <absl/strings/ascii.h>
 #include <re2/re2.h>
 #include <spdlog/fmt/fmt.h>
 
@@ -52,20 +53,15 @@ std::string MadeId(const InputRow& row, const Layout& layout, BatchBuilder& batc
   return fmt::format("row/{}", sample);
 }
 
-// Spaces round a name would make it another's, as they do not in CSV.
-std::string Unpadded(std::string name) {
-  static const RE2 padding(R"(^\s+|\s+$)");
-  RE2::GlobalReplace(&name, padding, "");
-  return name;
-}
-
 // Gives a pair that has its code its id, task and entry points.
 void NamePair(const InputRow& row, const Layout& layout, BatchBuilder& batch, v1::Pair& pair) {
   const auto is_guessed = [&](const char* role) {
     return layout.is_plain && !batch.options().columns.contains(role);
   };
   const auto name_in = [&](const char* role, const std::string& column) {
-    return Unpadded(is_guessed(role) ? PlainName(row, column) : OptionalName(row, column));
+    // Spaces round a name would make it another's, as they do not in CSV.
+    return std::string(absl::StripAsciiWhitespace(is_guessed(role) ? PlainName(row, column)
+                                                                   : OptionalName(row, column)));
   };
   const auto entry_point = [&](const char* role, const std::string& column, const std::string& code,
                                const char* keywords) {
@@ -98,15 +94,13 @@ Json WithoutNulls(const Json& value) {
 // What it says is the judge's to check.
 std::string ContractIn(const InputRow& row, const std::string& column) {
   if (row.Lacks(column)) return "";
-  try {
+  return Within(fmt::format("the field {:?}", column), [&] {
     const Json& cell = row.At(column);
     const LineFormat format{.hint = "a contract is a JSON object"};
     const std::string text = cell.is_string() ? cell.get<std::string>() : cell.dump();
     ParseObject(text, format);
     return WithoutNulls(ParseJson(text, format)).dump();
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("the field {:?}: {}", column, error.what()));
-  }
+  });
 }
 
 class TableReader {

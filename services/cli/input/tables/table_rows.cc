@@ -10,11 +10,7 @@ void ReadRows(const InputFile& file, const InputOptions& options, const std::str
     return cells.is_object() && HasKnownColumns({cells}, options);
   };
   const auto take_in_place = [&](const InputRow& row) {
-    try {
-      return take(row);
-    } catch (const InputError& error) {
-      throw InputError(row.place + ": " + error.what());
-    }
+    return Within(row.place, [&] { return take(row); });
   };
   const RowSink sink{is_known, take_in_place, pass_over};
   if (file.Start().starts_with("PAR1")) return ReadParquetRows(file, python, sink);
