@@ -1,34 +1,15 @@
 // `assay gdn-check`, and its lines in `assay status`.
 #include <spdlog/fmt/fmt.h>
 
-#include <iostream>
-
-#include "base/errors.h"
 #include "base/text.h"
 #include "cli/commands/batch_run.h"
 #include "cli/export/outputs.h"
-#include "cli/files/json_lines.h"
 #include "cli/terminal/tables.h"
 #include "gdn_check/gdn_check.h"
 #include "verdict/policy.h"
 
 namespace assay::gdn_check {
 namespace {
-
-v1::SubmitBatchRequest::Header GdnHeader(const cli::Flags& flags) {
-  const bool on_cpu = flags.worker.device == worker::DeviceChoice::kCpu;
-  if (!cli::IsUtf8(flags.card)) throw InputError("--card is not UTF-8 text");
-  if (on_cpu && !flags.card.empty())
-    throw InputError("a batch cannot need both the CPU and a card");
-  v1::SubmitBatchRequest::Header header;
-  v1::Settings& settings = *header.mutable_settings() = GdnSettings(on_cpu);
-  if (flags.seed) settings.set_seed(*flags.seed);
-  const char* kind = on_cpu ? "cpu" : "cuda";
-  settings.mutable_requirements()->set_device(flags.card.empty() ? kind : flags.card);
-  // A private worker must say why it cannot, since no other will come.
-  if (flags.source.server.empty()) settings.clear_requirements();
-  return header;
-}
 
 cli::PairSpool GdnPairs(const std::vector<std::string>& wanted) {
   cli::PairSpool pairs;
@@ -85,25 +66,16 @@ std::string DescribeResults(const v1::Device& device) {
                      fmt::join(members, ", "));
 }
 
-int Run(const std::vector<std::string>& members, const cli::Flags& flags,
-        const cli::Signals& signals) {
-  const v1::SubmitBatchRequest::Header header = GdnHeader(flags);
-  RequireWritableOutputs(flags);
-  cli::ServiceChoice service{flags.source.endpoint(), flags.source.database, flags.worker};
+int Run(const std::vector<std::string>& members, cli::Flags flags, const cli::Signals& signals) {
+  const bool on_cpu = flags.worker.device == worker::DeviceChoice::kCpu;
   // The model on a CPU says nothing of a card, so it must be asked for.
-  if (service.worker.device == worker::DeviceChoice::kAuto)
-    service.worker.device = worker::DeviceChoice::kCuda;
-  const cli::PairSpool pairs = GdnPairs(members);
-  int status = cli::kServiceFailed;
-  WithBatch(service, header, pairs, signals, [&](const auto& receipt, cli::Source& source) {
-    if (!flags.source.server.empty()) {
-      std::cerr << "Submitted as batch " << receipt.batch_id() << ".\n";
-      if (!receipt.warning().empty())
-        std::cerr << "It waits, since " << Printable(receipt.warning()) << ".\n";
-    }
-    status = Collect(source, /*wait=*/true, flags, signals, DescribeMembers);
-  });
-  return status;
+  if (!on_cpu) flags.worker.device = worker::DeviceChoice::kCuda;
+  v1::SubmitBatchRequest::Header header = HeaderFor(flags);
+  header.mutable_settings()->MergeFrom(GdnSettings(on_cpu));
+  // A private worker must say why it cannot, since no other will come.
+  if (flags.source.server.empty()) header.mutable_settings()->clear_requirements();
+  RequireWritableOutputs(flags);
+  return RunBatch(flags, header, GdnPairs(members), signals, DescribeMembers);
 }
 
 }  // namespace assay::gdn_check

@@ -8,8 +8,7 @@
 namespace assay::gdn_check {
 
 // `assay gdn-check`, on these members or else on all.
-int Run(const std::vector<std::string>& members, const cli::Flags& flags,
-        const cli::Signals& signals);
+int Run(const std::vector<std::string>& members, cli::Flags flags, const cli::Signals& signals);
 
 // One line, or nothing if the device has had no check.
 std::string DescribeResults(const v1::Device& device);

@@ -150,14 +150,4 @@ v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesReq
   }
 }
 
-std::vector<std::string> NewestBatches(Database& database, size_t most) {
-  v1::ListBatchesRequest request;
-  request.set_limit(static_cast<int>(most));
-  const v1::ListBatchesResponse page = ListBatches(database, request);
-  std::vector<std::string> names;
-  names.reserve(page.batches_size());
-  for (const v1::Batch& batch : page.batches()) names.push_back(batch.batch_id());
-  return names;
-}
-
 }  // namespace assay::store

@@ -36,7 +36,4 @@ std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::s
 // one is surely the last. Throws InputError.
 v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesRequest& request);
 
-// The ids of the newest audits, newest first.
-std::vector<std::string> NewestBatches(Database& database, size_t most);
-
 }  // namespace assay::store

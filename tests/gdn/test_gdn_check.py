@@ -86,7 +86,7 @@ def test_without_a_card_the_model_must_be_asked_for(monkeypatch):
 def test_a_job_for_blackwell_waits_and_says_so_while_another_is_run(service):
     service.start_worker().says("1 slots")
     waiting = service.start("gdn-check", "--card", "blackwell", "--server", service.address)
-    waiting.says("It waits, since no worker")
+    waiting.says("For now, no worker")
 
     run = service.run("gdn-check", "ssd", "--device", "cpu")
     assert run.returncode == 0, run.stdout + run.stderr

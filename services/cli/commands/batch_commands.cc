@@ -30,10 +30,6 @@ int PrintPairs(const PairSpool& pairs) {
   return kAllPassed;
 }
 
-void PassOnWarning(const v1::SubmitBatchResponse& receipt) {
-  if (!receipt.warning().empty()) std::cerr << "For now, " << Printable(receipt.warning()) << ".\n";
-}
-
 // Where an audit's verdicts can be read once it is over, if anywhere.
 std::optional<Location> WhereKept(const Flags& flags, const std::string& batch_id) {
   if (!flags.source.IsFile()) {
@@ -47,12 +43,6 @@ std::optional<Location> WhereKept(const Flags& flags, const std::string& batch_i
   return Location{.batch = flags.json};
 }
 
-DescribeResults SummaryFor(const std::optional<Location>& kept) {
-  return [kept](const Results& results, int descriptor) {
-    return Summarize(results, kept, StyleFor(descriptor));
-  };
-}
-
 }  // namespace
 
 int Audit(const Flags& flags, const Signals& signals) {
@@ -60,17 +50,9 @@ int Audit(const Flags& flags, const Signals& signals) {
   if (!flags.input.print_pairs) RequireWritableOutputs(flags);
   const PairSpool pairs = PairsFor(flags, signals, *header.mutable_settings());
   if (flags.input.print_pairs) return PrintPairs(pairs);
-  const ServiceChoice service{flags.source.endpoint(), flags.source.database, flags.worker};
-  int status = kServiceFailed;
-  WithBatch(service, header, pairs, signals, [&](const auto& receipt, Source& source) {
-    if (!flags.source.server.empty()) {
-      std::cerr << "Submitted as batch " << receipt.batch_id() << ".\n";
-      PassOnWarning(receipt);
-    }
-    status = Collect(source, /*wait=*/true, flags, signals,
-                     SummaryFor(WhereKept(flags, receipt.batch_id())));
+  return RunBatch(flags, header, pairs, signals, [&](const Results& results, int descriptor) {
+    return Summarize(results, WhereKept(flags, results.batch_id), StyleFor(descriptor));
   });
-  return status;
 }
 
 int Submit(const Flags& flags, const Signals& signals) {
@@ -92,8 +74,10 @@ int Submit(const Flags& flags, const Signals& signals) {
 int ShowResults(const Flags& flags, const Signals& signals) {
   RequireWritableOutputs(flags);
   // Written out again, a trimmed line would look whole.
-  const auto source = Source::Open(flags.source, {.evidence = HasOutputs(flags)}, signals.any());
-  return Collect(*source, flags.wait, flags, signals, SummaryFor(source->location()));
+  Source source(flags.source, {.evidence = HasOutputs(flags)}, signals.any());
+  return Collect(source, flags.wait, flags, signals, [&](const Results& results, int descriptor) {
+    return Summarize(results, source.location(), StyleFor(descriptor));
+  });
 }
 
 }  // namespace assay::cli

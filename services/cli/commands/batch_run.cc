@@ -73,6 +73,27 @@ int StatusOf(const Results& results) {
   return all_passed ? kAllPassed : kNotAllPassed;
 }
 
+void WithBatch(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
+               const PairSpool& pairs, const Signals& signals,
+               const std::function<void(const v1::SubmitBatchResponse&, Source&)>& use) {
+  WithService(flags, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
+    // The coordinator may have the batch already, and only its id can cancel it.
+    const v1::SubmitBatchResponse receipt =
+        Client(server, LateStop(stop, kReceiptGraceSeconds).token()).Submit(header, pairs);
+    const Location location{
+        .batch = receipt.batch_id(), .server = server.address, .credentials = server.credentials};
+    try {
+      Source source(location, {}, stop);
+      use(receipt, source);
+    } catch (const ServiceError&) {
+      // After a hang-up, the user may well come back for the verdicts.
+      const bool unwanted = signals.received() == SIGINT || signals.received() == SIGTERM;
+      if (unwanted && !flags.source.server.empty()) CancelOnTheWayOut(server, location.batch, stop);
+      throw;
+    }
+  });
+}
+
 }  // namespace
 
 v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
@@ -94,35 +115,28 @@ v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
   return header;
 }
 
-void WithBatch(const ServiceChoice& service, const v1::SubmitBatchRequest::Header& header,
-               const PairSpool& pairs, const Signals& signals, const UseBatch& use) {
-  WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
-    // The coordinator may have the batch already, and only its id can cancel it.
-    const v1::SubmitBatchResponse receipt =
-        Client(server, LateStop(stop, kReceiptGraceSeconds).token()).Submit(header, pairs);
-    const Location location{
-        .batch = receipt.batch_id(), .server = server.address, .credentials = server.credentials};
-    try {
-      use(receipt, *Source::Open(location, {}, stop));
-    } catch (const ServiceError&) {
-      // After a hang-up, the user may well come back for the verdicts.
-      const bool unwanted = signals.received() == SIGINT || signals.received() == SIGTERM;
-      if (unwanted && !service.server.address.empty())
-        CancelOnTheWayOut(server, location.batch, stop);
-      throw;
-    }
-  });
-}
-
-v1::Verdict OnlyVerdict(const ServiceChoice& service, const v1::SubmitBatchRequest::Header& header,
+v1::Verdict OnlyVerdict(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
                         const PairSpool& pair, const Signals& signals, const char* name) {
   Results results;
-  WithBatch(service, header, pair, signals, [&](const auto& receipt, Source& source) {
-    if (!service.server.address.empty() && !receipt.warning().empty())
+  WithBatch(flags, header, pair, signals, [&](const auto& receipt, Source& source) {
+    if (!flags.source.server.empty() && !receipt.warning().empty())
       std::cerr << name << " waits, since " << Printable(receipt.warning()) << ".\n";
     source.Read(/*wait=*/true, results, [] {});
   });
   return results.by_position[0];
+}
+
+int RunBatch(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
+             const PairSpool& pairs, const Signals& signals, const DescribeResults& describe) {
+  int status = kServiceFailed;
+  WithBatch(flags, header, pairs, signals, [&](const auto& receipt, Source& source) {
+    if (!flags.source.server.empty()) {
+      std::cerr << "Submitted as batch " << receipt.batch_id() << ".\n";
+      PassOnWarning(receipt);
+    }
+    status = Collect(source, /*wait=*/true, flags, signals, describe);
+  });
+  return status;
 }
 
 int Collect(Source& source, bool wait, const Flags& flags, const Signals& signals,
@@ -144,6 +158,10 @@ int Collect(Source& source, bool wait, const Flags& flags, const Signals& signal
   }
   present();
   return StatusOf(results);
+}
+
+void PassOnWarning(const v1::SubmitBatchResponse& receipt) {
+  if (!receipt.warning().empty()) std::cerr << "For now, " << Printable(receipt.warning()) << ".\n";
 }
 
 }  // namespace assay::cli

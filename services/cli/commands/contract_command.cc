@@ -39,8 +39,7 @@ int ShowContract(const Flags& flags, const Signals& signals) {
   header.mutable_settings()->set_fresh(true);
   header.mutable_settings()->set_precision(flags.input.precision);
   const v1::Verdict verdict =
-      OnlyVerdict({.server = flags.source.endpoint(), .worker = flags.worker}, header,
-                  TaskIn(flags, signals), signals, "The task");
+      OnlyVerdict(flags, header, TaskIn(flags, signals), signals, "The task");
   if (verdict.outcome() == v1::OUTCOME_ERROR) throw ServiceError(verdict.reason());
   if (verdict.outcome() == v1::OUTCOME_TASK_DEFECT || !verdict.has_contract()) {
     std::cerr << "assay: " << Printable(flags.paths.front() + ": " + verdict.reason()) << '\n';

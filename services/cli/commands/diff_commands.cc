@@ -2,7 +2,6 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "base/errors.h"
-#include "cli/comparison/batch_list.h"
 #include "cli/comparison/comparison_tables.h"
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
@@ -11,12 +10,6 @@
 namespace assay::cli {
 namespace {
 
-Location At(const Flags& flags, const std::string& batch) {
-  Location location = flags.source;
-  location.batch = batch;
-  return location;
-}
-
 struct StoredSide {
   // Empty for a file.
   std::string batch_id;
@@ -24,9 +17,10 @@ struct StoredSide {
 };
 
 StoredSide ReadSide(const Flags& flags, const std::string& name, const std::stop_token& stop) {
-  const std::unique_ptr<Source> source = Source::Open(At(flags, name), {}, stop);
-  Results results;
-  source->Read(flags.wait, results, [] {});
+  Location location = flags.source;
+  location.batch = name;
+  Source source(location, {}, stop);
+  Results results = source.ReadAll(flags.wait);
   // Failures tend to come first, so a part would mislead.
   const int64_t missing = results.CountMissing();
   if (missing > 0 && !flags.source.IsFile()) {
@@ -42,7 +36,7 @@ StoredSide ReadSide(const Flags& flags, const std::string& name, const std::stop
     return {.side = std::move(side)};
   }
 
-  const v1::Settings settings = source->Kernel(verdicts.at(0).id()).settings();
+  const v1::Settings settings = source.Kernel(verdicts.at(0).id()).settings();
   for (v1::Verdict& verdict : verdicts) {
     // A database may hold verdicts without one.
     if (!verdict.has_policy()) *verdict.mutable_policy() = settings.policy();
@@ -57,7 +51,7 @@ StoredSide ReadSide(const Flags& flags, const std::string& name, const std::stop
 // Passing over one that did not finish would report an earlier night as the latest.
 std::string NewestWithLabels(const Flags& flags, const std::stop_token& stop) {
   std::optional<v1::Batch> newest;
-  ForEachBatch(flags.source, flags.labels, "", stop, [&](const v1::Batch& batch) {
+  Source(flags.source, {}, stop).ForEachBatch(flags.labels, "", [&](const v1::Batch& batch) {
     newest = batch;
     return false;
   });
@@ -82,14 +76,14 @@ Labels SeriesOf(const Side& side) {
 std::optional<Side> ReadBaseline(const Flags& flags, const StoredSide& after,
                                  const std::stop_token& stop) {
   std::optional<Side> found;
-  ForEachBatch(flags.source, flags.labels.empty() ? SeriesOf(after.side) : flags.labels,
-               after.batch_id, stop, [&](const v1::Batch& batch) {
-                 if (batch.cancelled() || batch.finished() < batch.total()) return true;
-                 found = ReadSide(flags, batch.batch_id(), stop).side;
-                 // Nothing is worse than a night of errors, so it would hide any regression.
-                 if (HasOnlyErrors(*found)) found.reset();
-                 return !found;
-               });
+  const Labels series = flags.labels.empty() ? SeriesOf(after.side) : flags.labels;
+  Source(flags.source, {}, stop).ForEachBatch(series, after.batch_id, [&](const v1::Batch& batch) {
+    if (batch.cancelled() || batch.finished() < batch.total()) return true;
+    found = ReadSide(flags, batch.batch_id(), stop).side;
+    // Nothing is worse than a night of errors, so it would hide any regression.
+    if (HasOnlyErrors(*found)) found.reset();
+    return !found;
+  });
   return found;
 }
 
@@ -130,10 +124,11 @@ int ShowBatches(const Flags& flags, const Signals& signals) {
   if (flags.source.IsFile())
     throw InputError("name the service with --server, or its file with --db");
   std::vector<v1::Batch> batches;
-  ForEachBatch(flags.source, flags.labels, "", signals.any(), [&](const v1::Batch& batch) {
-    batches.push_back(batch);
-    return std::ssize(batches) < flags.batches_listed;
-  });
+  Source(flags.source, {}, signals.any())
+      .ForEachBatch(flags.labels, "", [&](const v1::Batch& batch) {
+        batches.push_back(batch);
+        return std::ssize(batches) < flags.batches_listed;
+      });
   if (flags.format == ReportFormat::kJson) {
     for (const v1::Batch& batch : batches) Print(AsJsonLine(batch) + '\n');
   } else {

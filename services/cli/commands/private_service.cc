@@ -18,17 +18,18 @@ namespace {
 // A coordinator and a worker of our own, on a socket that only this user can reach.
 class PrivateService {
  public:
-  PrivateService(const ServiceChoice& choice, const std::stop_token& interrupt)
+  PrivateService(const Flags& flags, const std::stop_token& interrupt)
       : address_("unix:/proc/self/fd/" + std::to_string(open_folder_.get()) + "/socket"),
-        coordinator_(coordinator::Start({.database = choice.database.empty()
-                                                         ? folder_.path() / "assay.db"
-                                                         : std::filesystem::path(choice.database),
-                                         .listen = address_,
-                                         // The folder's mode keeps others out.
-                                         .allow_unauthenticated = true,
-                                         .resume_earlier_jobs = false})),
+        coordinator_(
+            coordinator::Start({.database = flags.source.database.empty()
+                                                ? folder_.path() / "assay.db"
+                                                : std::filesystem::path(flags.source.database),
+                                .listen = address_,
+                                // The folder's mode keeps others out.
+                                .allow_unauthenticated = true,
+                                .resume_earlier_jobs = false})),
         on_interrupt_(interrupt, [this] { stop_.request_stop(); }),
-        worker_(std::async(std::launch::async, [this, &choice] { Work(choice.worker); })) {}
+        worker_(std::async(std::launch::async, [this, &flags] { Work(flags.worker); })) {}
   PrivateService(const PrivateService&) = delete;
   PrivateService& operator=(const PrivateService&) = delete;
   ~PrivateService() { stop_.request_stop(); }
@@ -67,11 +68,10 @@ class PrivateService {
 
 }  // namespace
 
-void WithService(const ServiceChoice& choice, const std::stop_token& interrupt,
-                 const UseService& use) {
-  if (!choice.server.address.empty()) return use(choice.server, interrupt);
+void WithService(const Flags& flags, const std::stop_token& interrupt, const UseService& use) {
+  if (!flags.source.server.empty()) return use(flags.source.endpoint(), interrupt);
   spdlog::set_level(std::max(spdlog::get_level(), spdlog::level::warn));
-  PrivateService service(choice, interrupt);
+  PrivateService service(flags, interrupt);
   try {
     use({service.address()}, service.stop());
   } catch (const ServiceError&) {

@@ -47,9 +47,9 @@ std::string ScriptPath(const Flags& flags) {
 }
 
 // A seed gives the same probes only on the same kind of device.
-ServiceChoice ServiceFor(const Flags& flags, const v1::Verdict& stored) {
-  ServiceChoice service{.server = flags.source.endpoint(), .worker = flags.worker};
-  if (!service.server.address.empty() || service.worker.device != worker::DeviceChoice::kAuto ||
+Flags ServiceFor(Flags service, const v1::Verdict& stored) {
+  service.source.database.clear();  // It is only read.
+  if (!service.source.server.empty() || service.worker.device != worker::DeviceChoice::kAuto ||
       stored.device().empty())
     return service;
   const bool on_cpu = stored.device() == "cpu";
@@ -63,8 +63,8 @@ ServiceChoice ServiceFor(const Flags& flags, const v1::Verdict& stored) {
   return service;
 }
 
-v1::Verdict RunReplay(const ServiceChoice& service, const v1::Settings& settings,
-                      const v1::Pair& pair, const Signals& signals) {
+v1::Verdict RunReplay(const Flags& service, const v1::Settings& settings, const v1::Pair& pair,
+                      const Signals& signals) {
   v1::SubmitBatchRequest::Header header;
   *header.mutable_settings() = settings;
   RequireWithinBounds(header);
@@ -105,13 +105,13 @@ std::string SaveScript(const std::string& script, const std::string& path, const
 
 int Replay(const Flags& flags, const Signals& signals) {
   v1::GetKernelResponse kernel =
-      Source::Open(flags.source, {.seed = true}, signals.any())->Kernel(flags.id);
+      Source(flags.source, {.seed = true}, signals.any()).Kernel(flags.id);
   if (!kernel.has_verdict()) throw InputError(fmt::format("{:?} has no verdict yet", flags.id));
   const v1::Verdict& stored = kernel.verdict();
   const ReplayTarget target = ChooseReplay(stored, flags.check, flags.probe);
   const v1::Pair pair = kernel.has_pair() ? kernel.pair() : PairAmongPaths(flags, signals);
   const std::string path = ScriptPath(flags);
-  const ServiceChoice service = ServiceFor(flags, stored);
+  const Flags service = ServiceFor(flags, stored);
 
   v1::Settings settings = kernel.settings();
   *settings.mutable_replay() = target.replay;

@@ -39,7 +39,8 @@ int Cancel(const Flags& flags, const Signals& signals) {
 }
 
 int ShowStatus(const Flags& flags, const Signals& signals) {
-  const v1::GetStatusResponse status = Client(flags.source.endpoint(), signals.any()).Status();
+  const v1::GetStatusResponse status = Client(flags.source.endpoint(), signals.any())
+                                           .Call(&Client::Stub::GetStatus, v1::GetStatusRequest());
   Print(flags.format == ReportFormat::kJson ? AsJsonLine(status) + '\n'
                                             : DescribeStatus(status, flags.describe_self_checks));
   return kAllPassed;
@@ -49,9 +50,12 @@ int Prune(const Flags& flags, const Signals& signals) {
   if (flags.source.IsFile())
     throw InputError("name the service with --server, or its file with --db");
   const double age = flags.days * kSecondsADay;
-  const v1::PruneBatchesResponse pruned =
-      flags.source.server.empty() ? PruneFile(flags.source.database, age, signals.any())
-                                  : Client(flags.source.endpoint(), signals.any()).Prune(age);
+  v1::PruneBatchesRequest request;
+  request.set_older_than_seconds(age);
+  const v1::PruneBatchesResponse pruned = flags.source.server.empty()
+                                              ? PruneFile(flags.source.database, age, signals.any())
+                                              : Client(flags.source.endpoint(), signals.any())
+                                                    .Call(&Client::Stub::PruneBatches, request);
   Print(fmt::format("Removed {} with {}.\n", Counted(pruned.batches(), "batch", "batches"),
                     Counted(pruned.kernels())));
   if (signals.any().stop_requested()) throw ServiceError("stopped while pruning");

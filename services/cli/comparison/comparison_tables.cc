@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cli/comparison/batch_list.h"
 #include "cli/comparison/comparison_tables.h"
 #include "cli/terminal/tables.h"
 #include "cli/text/words.h"

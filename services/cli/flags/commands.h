@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "cli/input/batch/batch_builder.h"
-#include "cli/source/source.h"
 #include "cli/terminal/signals.h"
 #include "coordinator/coordinator.h"
 #include "gpu_worker/daemon/runner/options.h"
 #include "verdict/rates/comparison.h"
+#include "verdict/views/location.h"
 
 namespace assay::cli {
 

@@ -1,15 +1,14 @@
 // The command's side of AuditService.
 #pragma once
 
-#include <grpcpp/client_context.h>
+#include <grpcpp/channel.h>
 
+#include <climits>
 #include <functional>
-#include <memory>
-#include <optional>
 #include <stop_token>
 #include <string>
 
-#include "assay/v1/audit_service.pb.h"
+#include "assay/v1/audit_service.grpc.pb.h"
 #include "base/network/transport.h"
 #include "cli/input/batch/pair_spool.h"
 
@@ -19,7 +18,10 @@ namespace assay::cli {
 // fault, and otherwise ServiceError, also on a stop.
 class Client {
  public:
-  Client(const Endpoint& server, std::stop_token stop);
+  using Stub = v1::AuditService::Stub;
+
+  Client(const Endpoint& server, std::stop_token stop)
+      : connection_(server), stop_(std::move(stop)) {}
 
   // A header without a key is given one, since the submission may be sent more than once. Its
   // user is this process's.
@@ -29,25 +31,29 @@ class Client {
   void Fetch(const std::string& batch_id, bool wait,
              const std::function<void(v1::StreamResultsResponse&)>& take);
 
-  // Nothing if there is no such batch, or no such id in it.
-  std::optional<v1::GetKernelResponse> GetKernel(const std::string& batch_id,
-                                                 const std::string& id);
-
   // Returns how many kernels it cancelled.
   int64_t Cancel(const std::string& batch_id);
-  v1::ListBatchesResponse ListBatches(const v1::ListBatchesRequest& request);
-  v1::GetStatusResponse Status();
-  v1::PruneBatchesResponse Prune(double older_than_seconds);
+
+  // Any method with one request and one response.
+  template <typename Request, typename Response>
+  Response Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                const Request& request) {
+    Response response;
+    Repeat([&](auto& context) { return (stub_.*method)(&context, request, &response); });
+    return response;
+  }
 
  private:
-  class Retries;
-
-  template <typename Service, typename Request, typename Response>
-  Response Call(grpc::Status (Service::*method)(grpc::ClientContext*, const Request&, Response*),
-                const Request& request);
+  // Until the call succeeds or is hopeless. Even while there is time left, it gives up after so
+  // many refusals for lack of room.
+  void Repeat(const std::function<grpc::Status(grpc::ClientContext&)>& call,
+              int most_refusals = INT_MAX);
 
   Connection connection_;
+  Stub stub_{connection_.channel()};
   std::stop_token stop_;
+  // Set by a call that has reached the coordinator.
+  bool in_contact_ = false;
 };
 
 }  // namespace assay::cli

@@ -4,142 +4,115 @@
 
 #include "base/pause.h"
 #include "cli/files/json_lines.h"
-#include "cli/source/client.h"
 #include "cli/text/words.h"
-#include "store/batches.h"
 #include "verdict/policy.h"
 
 namespace assay::cli {
 namespace {
 
-constexpr size_t kBatchesNamed = 5;
+constexpr int kBatchesNamed = 5;
 constexpr double kPollSeconds = 0.5;
 
-class ServerSource : public Source {
- public:
-  ServerSource(const Location& location, const std::stop_token& stop)
-      : Source(location), client_(location.endpoint(), stop) {
-    if (!IsUtf8(location.batch)) throw InputError("the batch's id is not UTF-8 text");
-  }
-
-  void Read(bool wait, Results& results, const std::function<void()>& on_progress) override {
-    results.batch_id = location_.batch;
-    client_.Fetch(location_.batch, wait, [&](v1::StreamResultsResponse& message) {
-      results.total = message.total();
-      if (message.has_verdict())
-        Redecide(results.by_position[message.position()] = std::move(*message.mutable_verdict()));
-      on_progress();
-    });
-  }
-
- private:
-  std::optional<v1::GetKernelResponse> Find(const std::string& id) override {
-    return client_.GetKernel(location_.batch, id);
-  }
-
-  Client client_;
-};
-
-class DatabaseSource : public Source {
- public:
-  DatabaseSource(const Location& location, std::stop_token stop)
-      : Source(location),
-        database_(location.database, store::Database::ReadOnly()),
-        stop_(std::move(stop)) {
-    if (location_.batch != "latest") return;
-    const std::vector<std::string> newest = NewestBatches(database_, 1);
-    if (newest.empty()) throw NotFound(location_.database + " has no batches");
-    location_.batch = newest.front();
-  }
-
-  void Read(bool wait, Results& results, const std::function<void()>& on_progress) override {
-    results.batch_id = location_.batch;
-    for (int64_t cursor = 0;;) {
-      store::ResultPage page = PageAfter(cursor);
-      results.total = page.total;
-      for (v1::StreamResultsResponse& result : page.results) {
-        Redecide(results.by_position[result.position()] = std::move(*result.mutable_verdict()));
-        cursor = result.cursor();
-      }
-      on_progress();
-      const bool caught_up = page.results.empty();
-      if (caught_up && (!wait || page.finished == page.total)) return;
-      if (caught_up) Pause(stop_, kPollSeconds);
-      if (stop_.stop_requested()) throw ServiceError("stopped while reading " + location_.database);
-    }
-  }
-
- private:
-  store::ResultPage PageAfter(int64_t cursor) {
-    if (auto page = ReadResults(database_, location_.batch, cursor)) return std::move(*page);
-    const std::vector<std::string> newest = NewestBatches(database_, kBatchesNamed);
-    if (newest.empty()) throw NotFound(location_.database + " has no batches");
-    throw NotFound(fmt::format("{} has no batch {:?}; the newest are {} (or say latest)",
-                               location_.database, location_.batch, fmt::join(newest, ", ")));
-  }
-
-  std::optional<v1::GetKernelResponse> Find(const std::string& id) override {
-    return ReadKernel(database_, location_.batch, id);
-  }
-
-  store::Database database_;
-  std::stop_token stop_;
-};
-
-class FileSource : public Source {
- public:
-  FileSource(const Location& location, Needs needs, const std::stop_token& stop)
-      : Source(location) {
-    if (std::error_code error; !std::filesystem::exists(location.batch, error) && !error)
-      throw InputError(location.batch +
-                       ": no such file; if it is a batch's id, add --server or --db");
-    needs.evidence |= !location.policy.empty();
-    stored_ = ReadVerdicts(location.batch, needs, stop);
-  }
-
-  void Read(bool /*wait*/, Results& results, const std::function<void()>& on_progress) override {
-    results = stored_;
-    for (auto& entry : results.by_position) Redecide(entry.second);
-    on_progress();
-  }
-
- private:
-  std::optional<v1::GetKernelResponse> Find(const std::string& id) override {
-    for (const auto& [position, verdict] : stored_.by_position) {
-      if (verdict.id() != id) continue;
-      v1::GetKernelResponse kernel;
-      kernel.mutable_settings()->set_seed(verdict.seed());
-      kernel.mutable_settings()->set_precision(verdict.precision());
-      *kernel.mutable_verdict() = verdict;
-      return kernel;
-    }
-    return std::nullopt;
-  }
-
-  Results stored_;
-};
+// The ids of the newest audits, newest first. There is at least one.
+std::vector<std::string> NewestIn(store::Database& database, const Location& location, int most) {
+  v1::ListBatchesRequest request;
+  request.set_limit(most);
+  const v1::ListBatchesResponse page = ListBatches(database, request);
+  if (page.batches().empty()) throw NotFound(location.database + " has no batches");
+  std::vector<std::string> ids(page.batches_size());
+  std::ranges::transform(page.batches(), ids.begin(), &v1::Batch::batch_id);
+  return ids;
+}
 
 }  // namespace
 
-std::unique_ptr<Source> Source::Open(const Location& location, Needs needs,
-                                     const std::stop_token& stop) {
-  if (location.IsFile()) return std::make_unique<FileSource>(location, needs, stop);
-  if (location.server.empty()) return std::make_unique<DatabaseSource>(location, stop);
-  return std::make_unique<ServerSource>(location, stop);
+Source::Source(Location location, Needs needs, std::stop_token stop)
+    : location_(std::move(location)), stop_(std::move(stop)) {
+  if (!location_.policy.empty()) policy_ = ReadPolicy(location_.policy);
+  std::string& batch = location_.batch;
+  if (location_.IsFile()) {
+    if (std::error_code error; !std::filesystem::exists(batch, error) && !error)
+      throw InputError(batch + ": no such file; if it is a batch's id, add --server or --db");
+    needs.evidence |= policy_.has_value();
+    file_ = ReadVerdicts(batch, needs, stop_);
+  } else if (location_.server.empty()) {
+    database_.emplace(location_.database, store::Database::ReadOnly());
+    if (batch == "latest") batch = NewestIn(*database_, location_, 1).front();
+  } else {
+    client_.emplace(location_.endpoint(), stop_);
+    if (!IsUtf8(batch)) throw InputError("the batch's id is not UTF-8 text");
+  }
 }
 
-Source::Source(const Location& location) : location_(location) {
-  if (!location.policy.empty()) policy_ = ReadPolicy(location.policy);
+void Source::Read(bool wait, Results& results, const std::function<void()>& on_progress) {
+  if (location_.IsFile()) {
+    results = file_;
+    for (auto& entry : results.by_position) {
+      if (policy_) ApplyPolicy(*policy_, entry.second);
+    }
+    return on_progress();
+  }
+  results.batch_id = location_.batch;
+  const auto keep = [&](v1::StreamResultsResponse& result) {
+    v1::Verdict& kept = results.by_position[result.position()] =
+        std::move(*result.mutable_verdict());
+    if (policy_) ApplyPolicy(*policy_, kept);
+  };
+  if (client_) {
+    return client_->Fetch(location_.batch, wait, [&](v1::StreamResultsResponse& message) {
+      results.total = message.total();
+      if (message.has_verdict()) keep(message);
+      on_progress();
+    });
+  }
+  for (int64_t cursor = 0;;) {
+    store::ResultPage page = PageAfter(cursor);
+    results.total = page.total;
+    std::ranges::for_each(page.results, keep);
+    on_progress();
+    if (!page.results.empty()) {
+      cursor = page.results.back().cursor();
+    } else if (wait && page.finished < page.total) {
+      Pause(stop_, kPollSeconds);
+    } else {
+      return;
+    }
+    if (stop_.stop_requested()) throw ServiceError("stopped while reading " + location_.database);
+  }
 }
 
-void Source::Redecide(v1::Verdict& verdict) const {
-  if (policy_) ApplyPolicy(*policy_, verdict);
-}
-
-Results Source::ReadStored() {
+Results Source::ReadAll(bool wait) {
   Results results;
-  Read(/*wait=*/false, results, [] {});
+  Read(wait, results, [] {});
   return results;
+}
+
+store::ResultPage Source::PageAfter(int64_t cursor) {
+  if (auto page = ReadResults(*database_, location_.batch, cursor)) return std::move(*page);
+  throw NotFound(fmt::format("{} has no batch {:?}; the newest are {} (or say latest)",
+                             location_.database, location_.batch,
+                             fmt::join(NewestIn(*database_, location_, kBatchesNamed), ", ")));
+}
+
+std::optional<v1::GetKernelResponse> Source::Find(const std::string& id) try {
+  if (database_) return ReadKernel(*database_, location_.batch, id);
+  if (client_) {
+    v1::GetKernelRequest request;
+    request.set_batch_id(location_.batch);
+    request.set_id(id);
+    return client_->Call(&Client::Stub::GetKernel, request);
+  }
+  for (const auto& [position, verdict] : file_.by_position) {
+    if (verdict.id() != id) continue;
+    v1::GetKernelResponse kernel;
+    kernel.mutable_settings()->set_seed(verdict.seed());
+    kernel.mutable_settings()->set_precision(verdict.precision());
+    *kernel.mutable_verdict() = verdict;
+    return kernel;
+  }
+  return std::nullopt;
+} catch (const NotFound&) {
+  return std::nullopt;
 }
 
 v1::GetKernelResponse Source::Kernel(const std::string& id) {
@@ -151,10 +124,10 @@ v1::GetKernelResponse Source::Kernel(const std::string& id) {
     // A database may hold verdicts without policy and feedback.
     if (!location_.IsFile() && !kernel->verdict().has_policy())
       ApplyPolicy(kernel->settings().policy(), *kernel->mutable_verdict());
-    Redecide(*kernel->mutable_verdict());
+    if (policy_) ApplyPolicy(*policy_, *kernel->mutable_verdict());
     return std::move(*kernel);
   }
-  const Results results = ReadStored();  // Complains if it is the batch that is unknown.
+  const Results results = ReadAll();  // Complains if it is the batch that is unknown.
   std::vector<std::string> ids;
   ids.reserve(results.by_position.size());
   for (const auto& entry : results.by_position) ids.push_back(entry.second.id());
@@ -163,6 +136,23 @@ v1::GetKernelResponse Source::Kernel(const std::string& id) {
   if (const std::vector<std::string> near = NearMatches(id, ids); !near.empty())
     complaint += fmt::format("; did you mean {:?}?", fmt::join(near, " or "));
   throw NotFound(complaint);
+}
+
+void Source::ForEachBatch(const Labels& labels, const std::string& before,
+                          const std::function<bool(const v1::Batch&)>& take) {
+  v1::ListBatchesRequest request;
+  request.mutable_labels()->insert(labels.begin(), labels.end());
+  request.set_before_batch_id(before);
+  for (;;) {
+    const v1::ListBatchesResponse page = client_
+                                             ? client_->Call(&Client::Stub::ListBatches, request)
+                                             : ListBatches(*database_, request);
+    if (page.batches().empty()) return;
+    for (const v1::Batch& batch : page.batches()) {
+      if (!take(batch)) return;
+      request.set_before_batch_id(batch.batch_id());
+    }
+  }
 }
 
 }  // namespace assay::cli

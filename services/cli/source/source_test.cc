@@ -79,7 +79,7 @@ class VerdictFileTest : public testing::Test {
  protected:
   Results ReadBack(const std::string& text, const std::string& policy = "") {
     std::ofstream(path_, std::ios::binary) << text;
-    return Source::Open({.batch = path_, .policy = policy}, {}, {})->ReadStored();
+    return Source({.batch = path_, .policy = policy}, {}, {}).ReadAll();
   }
 
   std::string ComplaintAbout(const std::string& text, const std::string& policy = "") {
@@ -128,7 +128,7 @@ TEST_F(VerdictFileTest, TakesAFileAsOtherToolsSaveIt) {
 
 TEST_F(VerdictFileTest, GivesAReplayTheVerdictsPrecision) {
   ReadBack(R"({"id": "a", "outcome": "fail", "precision": "bf16"})");
-  EXPECT_EQ(Source::Open({.batch = path_}, {}, {})->Kernel("a").settings().precision(), "bf16");
+  EXPECT_EQ(Source({.batch = path_}, {}, {}).Kernel("a").settings().precision(), "bf16");
 }
 
 TEST_F(VerdictFileTest, NamesTheLineAndTheCause) {

@@ -1,4 +1,4 @@
-#include "cli/source/verdict_file.h"
+#include "cli/source/source.h"
 
 #include <spdlog/fmt/fmt.h>
 

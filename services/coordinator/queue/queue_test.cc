@@ -121,8 +121,13 @@ TEST_F(StoreTest, AReplayReachesTheWorkerAndIsNotAmongTheNewestBatches) {
   const std::string newer = Submit({"a"});
   settings.mutable_replay()->Clear();
   Submit({"a"}, "", settings);
-  EXPECT_THAT(NewestBatches(*database_, 5), testing::ElementsAre(newer, older));
-  EXPECT_THAT(NewestBatches(*database_, 1), testing::ElementsAre(newer));
+  v1::ListBatchesRequest request;
+  EXPECT_THAT(ListBatches(*database_, request).batches(),
+              testing::ElementsAre(testing::Property(&v1::Batch::batch_id, newer),
+                                   testing::Property(&v1::Batch::batch_id, older)));
+  request.set_limit(1);
+  EXPECT_THAT(ListBatches(*database_, request).batches(),
+              testing::ElementsAre(testing::Property(&v1::Batch::batch_id, newer)));
 }
 
 TEST_F(StoreTest, RefusesAReplayThatIsOutOfBounds) {
