@@ -114,38 +114,27 @@ std::optional<Json> Comparisons::Between(const v1::Batch& before, const v1::Batc
   RequireComparable(before);
   RequireComparable(after);
   const std::string key = fmt::format("{} {} {}", before.batch_id(), after.batch_id(), rates);
-  const auto work = [this, before, after, rates, key](const std::stop_token& stop) {
-    Entry entry{.key = key};
-    try {
-      const Side earlier = SideOfBatch(database_, before, stop);
-      const Side later = SideOfBatch(database_, after, stop);
-      entry.result = Abridged(Compare(&earlier, later, {.rates = rates}));
-    } catch (const std::exception&) {
-      entry.failure = std::current_exception();
-    }
-    const std::lock_guard finishing(mutex_);
-    done_.push_back(std::move(entry));
-    if (done_.size() > kComparisonsKept) done_.pop_front();
-    busy_ = false;
-    finished_.notify_all();
+  const auto work = [this, before, after, rates] {
+    const Side earlier = SideOfBatch(database_, before, stop_.get_token());
+    const Side later = SideOfBatch(database_, after, stop_.get_token());
+    return Abridged(Compare(&earlier, later, {.rates = rates}));
   };
-
-  std::unique_lock lock(mutex_);
-  for (;;) {
-    const auto found = std::find_if(done_.begin(), done_.end(),
-                                    [&](const Entry& entry) { return entry.key == key; });
-    if (found != done_.end()) {
-      if (found->result) return found->result;
-      // It is told once, so that a passing fault is not remembered.
-      const std::exception_ptr failure = found->failure;
-      done_.erase(found);
-      std::rethrow_exception(failure);
-    }
-    if (!busy_) {
-      worker_ = std::jthread(work);
-      busy_ = true;
-    }
-    if (!finished_.wait_until(lock, deadline, [this] { return !busy_; })) return std::nullopt;
+  const auto finishes = [deadline](const Entry& entry) {
+    return entry.result.wait_until(deadline) == std::future_status::ready;
+  };
+  const std::lock_guard lock(mutex_);
+  auto found = std::ranges::find(entries_, key, &Entry::key);
+  if (found == entries_.end()) {
+    if (!entries_.empty() && !finishes(entries_.back())) return std::nullopt;
+    if (entries_.size() == kComparisonsKept) entries_.pop_front();
+    found = entries_.insert(entries_.end(), {key, std::async(std::launch::async, work)});
+  }
+  if (!finishes(*found)) return std::nullopt;
+  try {
+    return found->result.get();
+  } catch (const std::exception&) {
+    entries_.erase(found);  // It is told once, so that a passing fault is not remembered.
+    throw;
   }
 }
 

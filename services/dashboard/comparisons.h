@@ -2,9 +2,9 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <deque>
-#include <thread>
+#include <future>
+#include <stop_token>
 
 #include "assay/v1/audit_service.pb.h"
 #include "dashboard/views/json.h"
@@ -16,6 +16,7 @@ namespace assay::dashboard {
 class Comparisons {
  public:
   explicit Comparisons(store::Database& database);
+  ~Comparisons() { stop_.request_stop(); }
 
   // Nothing if it is not ready by the deadline; the work then goes on, so ask again. Throws
   // InputError if a batch is unfinished or too large.
@@ -25,17 +26,14 @@ class Comparisons {
  private:
   struct Entry {
     std::string key;
-    std::optional<Json> result;
-    std::exception_ptr failure;
+    std::shared_future<Json> result;
   };
 
   store::Database& database_;
+  std::stop_source stop_;
   std::mutex mutex_;
-  std::condition_variable finished_;
-  // One at a time, which bounds the memory.
-  bool busy_ = false;
-  std::deque<Entry> done_;
-  std::jthread worker_;
+  // Only the last can be unfinished, which bounds the memory.
+  std::deque<Entry> entries_;
 };
 
 }  // namespace assay::dashboard

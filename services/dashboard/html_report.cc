@@ -72,8 +72,8 @@ std::string ReportAsHtml(const Results& results, const Location& location,
   // Only "<" could end the element, and JSON has it only in strings.
   const std::string data = absl::StrReplaceAll(Serialised(saved), {{"<", "\\u003c"}});
   // The data cannot hold its own digest, and the same batch always gives the same file.
-  return fmt::format(kSavedPage, fmt::arg("nonce", Digest(data)), fmt::arg("style", StyleText()),
-                     fmt::arg("data", data), fmt::arg("script", ScriptText()));
+  return fmt::format(kSavedPage, fmt::arg("nonce", Digest(data)), fmt::arg("style", kStyleText),
+                     fmt::arg("data", data), fmt::arg("script", kScriptText));
 }
 
 }  // namespace assay::dashboard

@@ -48,9 +48,7 @@ v1::ListBatchesRequest Listing(const std::string& label, int most) {
   return request;
 }
 
-}  // namespace
-
-class Views::Reader {
+class Reader {
  public:
   Reader(const std::filesystem::path& database, StatusSource status)
       : path_(absolute(database)), status_(std::move(status)) {}
@@ -152,26 +150,25 @@ class Views::Reader {
   Comparisons comparisons_{comparing_};
 };
 
-Views::Views(const std::filesystem::path& database, StatusSource status)
-    : reader_(std::make_unique<Reader>(database, std::move(status))) {}
+}  // namespace
 
-Views::~Views() = default;
-
-std::string Views::Answer(const std::string& view, const Parameters& parameters,
-                          const Visitor& visitor) {
-  const Deadline deadline = std::chrono::steady_clock::now() + kReadingTime;
-  Json json = [&] {
-    if (view == "overview") return reader_->Overview(parameters);
-    if (view == "batch") return reader_->Batch(parameters, deadline);
-    if (view == "kernel") return reader_->Kernel(parameters, visitor);
-    if (view == "trend") return reader_->Trend(parameters);
-    if (view == "choices") return reader_->Choices();
-    if (view == "difference") return reader_->Difference(parameters, deadline);
-    throw NotFound("there is no such view");
-  }();
-  json["reader"] = visitor.name;
-  json["server"] = visitor.server;
-  return Serialised(json);
+Views OpenViews(const std::filesystem::path& database, StatusSource status) {
+  const auto reader = std::make_shared<Reader>(database, std::move(status));
+  return [reader](const std::string& view, const Parameters& parameters, const Visitor& visitor) {
+    const Deadline deadline = std::chrono::steady_clock::now() + kReadingTime;
+    Json json = [&] {
+      if (view == "overview") return reader->Overview(parameters);
+      if (view == "batch") return reader->Batch(parameters, deadline);
+      if (view == "kernel") return reader->Kernel(parameters, visitor);
+      if (view == "trend") return reader->Trend(parameters);
+      if (view == "choices") return reader->Choices();
+      if (view == "difference") return reader->Difference(parameters, deadline);
+      throw NotFound("there is no such view");
+    }();
+    json["reader"] = visitor.name;
+    json["server"] = visitor.server;
+    return Serialised(json);
+  };
 }
 
 }  // namespace assay::dashboard

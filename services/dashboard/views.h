@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <memory>
 #include <string>
 
 #include "assay/v1/audit_service.pb.h"
@@ -26,17 +25,9 @@ struct Visitor {
 // Thread-safe. It reads through a connection of its own, so it never holds up a write. A view that
 // needs many verdicts reads for a moment, answers with what it has, and says "pending": the page
 // then asks again.
-class Views {
- public:
-  Views(const std::filesystem::path& database, StatusSource status);
-  ~Views();
-
-  // JSON. Throws NotFound or InputError.
-  std::string Answer(const std::string& view, const Parameters& parameters, const Visitor& visitor);
-
- private:
-  class Reader;
-  std::unique_ptr<Reader> reader_;
-};
+// It gives JSON, or throws NotFound or InputError.
+using Views =
+    std::function<std::string(const std::string& view, const Parameters&, const Visitor&)>;
+Views OpenViews(const std::filesystem::path& database, StatusSource status);
 
 }  // namespace assay::dashboard

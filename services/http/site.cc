@@ -17,14 +17,14 @@ constexpr std::string_view kDataPath = "/internal/";
 struct Asset {
   std::string_view path;
   const char* type;
-  std::string_view (*text)();
+  const char* text;
 };
 
 constexpr std::array kAssets{
-    Asset{"/", "text/html; charset=utf-8", dashboard::PageText},
-    Asset{"/app.js", "text/javascript; charset=utf-8", dashboard::ScriptText},
-    Asset{"/app.css", "text/css; charset=utf-8", dashboard::StyleText},
-    Asset{"/icon.svg", "image/svg+xml", dashboard::IconText}};
+    Asset{"/", "text/html; charset=utf-8", dashboard::kPageText},
+    Asset{"/app.js", "text/javascript; charset=utf-8", dashboard::kScriptText},
+    Asset{"/app.css", "text/css; charset=utf-8", dashboard::kStyleText},
+    Asset{"/icon.svg", "image/svg+xml", dashboard::kIconText}};
 
 // The library would compress a plain body with Brotli at its slowest, which takes longer than all
 // the rest.
@@ -65,13 +65,13 @@ Site::Site(const coordinator::Options& options, coordinator::Access& access,
     : options_(options),
       access_(access),
       sessions_(SystemTime),
-      views_(options.database, std::move(status)) {}
+      views_(dashboard::OpenViews(options.database, std::move(status))) {}
 
 bool Site::Serve(const httplib::Request& request, httplib::Response& response) {
   const bool reads = request.method == "GET" || request.method == "HEAD";
   for (const Asset& asset : kAssets) {
     if (!reads || request.path != asset.path) continue;
-    SendUncompressed(std::string(asset.text()), asset.type, response);
+    SendUncompressed(asset.text, asset.type, response);
     return true;
   }
   if (!request.path.starts_with(kDataPath)) return false;
@@ -84,7 +84,7 @@ bool Site::Serve(const httplib::Request& request, httplib::Response& response) {
   const dashboard::Visitor visitor{RequireReader(request).name, ServerAddress(request),
                                    options_.tokens.empty() && IsLocal(options_.listen)};
   if (!reads) throw InputError("the dashboard only reads");
-  SendUncompressed(views_.Answer(view, request.params, visitor), "application/json", response);
+  SendUncompressed(views_(view, request.params, visitor), "application/json", response);
   return true;
 }
 
