@@ -23,11 +23,10 @@ Metrics::Metrics()
     for (const v1::Check::Status status : ValuesOf<v1::Check::Status>())
       checks_.Add({{"check", std::string(check.id)}, {"status", ShortName(status)}});
   }
-  StageSeconds("queue");
-  for (const metrics::Stage& stage : metrics::kWorkerStages) StageSeconds(stage.name);
+  for (const auto& stage : metrics::SecondsIn({})) StageSeconds(stage.first);
 }
 
-prometheus::Histogram& Metrics::StageSeconds(const char* stage) {
+prometheus::Histogram& Metrics::StageSeconds(const std::string& stage) {
   // From one small launch to a night in the queue.
   return stage_seconds_.Add({{"stage", stage}}, Buckets{0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 900,
                                                         3600, 4 * 3600, 24 * 3600});
@@ -43,17 +42,10 @@ void Metrics::CountVerdict(const v1::Verdict& verdict) {
     const std::string id = TitleOf(check.id()).empty() ? "other" : check.id();
     checks_.Add({{"check", id}, {"status", ShortName(check.status())}}).Increment();
   }
-  CountSeconds(verdict);
-}
-
-void Metrics::CountSeconds(const v1::Verdict& verdict) {
-  const auto observe = [](prometheus::Histogram& histogram, double seconds) {
-    if (metrics::IsDuration(seconds)) histogram.Observe(seconds);
-  };
-  observe(audit_seconds_, verdict.seconds());
-  observe(StageSeconds("queue"), verdict.stages().queue());
-  for (const metrics::Stage& stage : metrics::kWorkerStages)
-    observe(StageSeconds(stage.name), std::invoke(stage.seconds, verdict.stages()));
+  if (metrics::IsDuration(verdict.seconds())) audit_seconds_.Observe(verdict.seconds());
+  for (const auto& [stage, seconds] : metrics::SecondsIn(verdict.stages())) {
+    if (metrics::IsDuration(seconds)) StageSeconds(stage).Observe(seconds);
+  }
 }
 
 void Metrics::SetQueue(const Queue::Depth& depth, const Queue::Options& options) {

@@ -22,8 +22,7 @@ class Metrics : public metrics::Registry {
   void MeasureDisk(const std::filesystem::path& database);
 
  private:
-  void CountSeconds(const v1::Verdict& verdict);
-  prometheus::Histogram& StageSeconds(const char* stage);
+  prometheus::Histogram& StageSeconds(const std::string& stage);
 
   metrics::Counters& verdicts_ =
       AddCounters("assay_verdicts_total", "Verdicts stored, by outcome.");

@@ -1,7 +1,7 @@
 // The fixed sets that labels come from. Nothing that a user or a worker names becomes a label.
 #pragma once
 
-#include <array>
+#include <map>
 #include <vector>
 
 #include "verdict/policy.h"
@@ -18,20 +18,15 @@ std::vector<Enum> ValuesOf() {
   return values;
 }
 
-struct Stage {
-  const char* name;
-  double (v1::Stages::*seconds)() const;
-};
-
-// The parts of Verdict.seconds.
-inline constexpr auto kWorkerStages = std::to_array<Stage>({
-    {"start", &v1::Stages::start},
-    {"compile", &v1::Stages::compile},
-    {"reference", &v1::Stages::reference},
-    {"candidate", &v1::Stages::candidate},
-    {"probes", &v1::Stages::probes},
-    {"timing", &v1::Stages::timing},
-});
+// Every stage, by its name.
+inline std::map<std::string, double> SecondsIn(const v1::Stages& stages) {
+  std::map<std::string, double> seconds;
+  for (int i = 0; i < v1::Stages::descriptor()->field_count(); ++i) {
+    const auto* stage = v1::Stages::descriptor()->field(i);
+    seconds[stage->name()] = v1::Stages::GetReflection()->GetDouble(stages, stage);
+  }
+  return seconds;
+}
 
 // False for a stage that did not happen, and for what would spoil a sum for good, such as NaN.
 constexpr bool IsDuration(double seconds) {

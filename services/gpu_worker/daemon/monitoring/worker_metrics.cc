@@ -17,8 +17,7 @@ prometheus::Labels AttemptLabels(size_t device, const char* end) {
 WorkerMetrics::WorkerMetrics() {
   SetPhase("starting");
   SetConnected(false);
-  for (const metrics::Stage& stage : metrics::kWorkerStages)
-    stage_seconds_.Add({{"stage", stage.name}});
+  CountStages({});
 }
 
 void WorkerMetrics::SetPhase(std::string_view phase) {
@@ -47,9 +46,9 @@ void WorkerMetrics::SetDevice(size_t index, const v1::Device& device) {
 void WorkerMetrics::StartAttempt(size_t device) { jobs_.Add(LabelsOf(device)).Increment(); }
 
 void WorkerMetrics::CountStages(const v1::Stages& stages) {
-  for (const metrics::Stage& stage : metrics::kWorkerStages) {
-    if (const double seconds = std::invoke(stage.seconds, stages); metrics::IsDuration(seconds))
-      stage_seconds_.Add({{"stage", stage.name}}).Increment(seconds);
+  for (const auto& [stage, seconds] : metrics::SecondsIn(stages)) {
+    if (stage != "queue")
+      stage_seconds_.Add({{"stage", stage}}).Increment(metrics::IsDuration(seconds) ? seconds : 0);
   }
 }
 
