@@ -16,7 +16,7 @@ target_include_directories(cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cli PUBLIC http worker
                       PRIVATE pugixml::pugixml ZLIB::ZLIB ${CSV_LIBRARY} ${RE2_LIBRARY} ${YAML_LIBRARY})
 
-add_executable(assay flag_groups.cc main.cc)
+add_executable(assay main.cc)
 target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(assay PRIVATE cli gdn_check CLI11::CLI11)
 add_dependencies(assay rooms)

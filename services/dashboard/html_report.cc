@@ -9,7 +9,7 @@
 #include "dashboard/assets.h"
 #include "dashboard/views/counts.h"
 #include "dashboard/views/grid.h"
-#include "dashboard/views/kernel_view.h"
+#include "dashboard/views/json.h"
 
 namespace assay::dashboard {
 namespace {

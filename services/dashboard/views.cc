@@ -5,7 +5,7 @@
 #include "dashboard/comparisons.h"
 #include "dashboard/grid_cache.h"
 #include "dashboard/views/counts.h"
-#include "dashboard/views/kernel_view.h"
+#include "dashboard/views/json.h"
 #include "store/history.h"
 
 namespace assay::dashboard {

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/tokens.h"
-#include "gdn_check/gauges.h"
 #include "gdn_check/gdn_check.h"
 #include "gpu_worker/daemon/job/host_blame.h"
 #include "verdict/policy.h"

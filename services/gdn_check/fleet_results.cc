@@ -1,7 +1,6 @@
 #include <cmath>
 #include <set>
 
-#include "gdn_check/gauges.h"
 #include "gdn_check/gdn_check.h"
 #include "store/history.h"
 

@@ -1,4 +1,4 @@
-#include "gdn_check/gauges.h"
+#include "gdn_check/gdn_check.h"
 
 #include <cmath>
 

@@ -1,9 +1,11 @@
 // The check of our own GDN kernels: a command, and what it adds to both daemons and to the status.
 #pragma once
 
+#include "assay/v1/verdict.pb.h"
 #include "cli/flags/commands.h"
 #include "coordinator/coordinator.h"
 #include "gdn_check/jobs.h"
+#include "metrics/registry.h"
 
 namespace assay::gdn_check {
 
@@ -20,5 +22,10 @@ std::unique_ptr<worker::SelfCheck> WatchDevice(const worker::SelfCheck::Subject&
 
 // Sets the coordinator's gauges, and stores each result once, also across restarts.
 coordinator::FleetWatcher WatchFleet(store::Database& database, metrics::Registry& registry);
+
+// Replaces what PREFIX_devices and PREFIX_oracle_error show under `labels`. A known back end and
+// member get their series with their first result, and keep them.
+void SetGauges(metrics::Registry& registry, const std::string& prefix,
+               const std::vector<v1::GdnResult>& results, const prometheus::Labels& labels = {});
 
 }  // namespace assay::gdn_check

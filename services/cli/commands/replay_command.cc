@@ -12,7 +12,7 @@
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/input/read_pairs.h"
-#include "cli/text/finding_text.h"
+#include "cli/text/descriptions.h"
 #include "gpu_worker/daemon/runner/installation.h"
 #include "verdict/policy.h"
 #include "verdict/views/replay_target.h"

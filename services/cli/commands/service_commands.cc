@@ -8,7 +8,7 @@
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/source/client.h"
-#include "cli/text/status_text.h"
+#include "cli/text/descriptions.h"
 #include "cli/text/words.h"
 #include "coordinator/access/access.h"
 #include "store/pruning.h"

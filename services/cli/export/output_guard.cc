@@ -12,7 +12,6 @@
 #include "cli/files/output_file.h"
 #include "cli/input/folders/problem_folders.h"
 #include "cli/input/folders/source_file.h"
-#include "cli/input/tables/layout.h"
 #include "cli/input/tables/table_rows.h"
 #include "store/database.h"
 

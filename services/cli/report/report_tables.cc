@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/report/report.h"
 #include "cli/terminal/tables.h"
-#include "cli/text/finding_text.h"
+#include "cli/text/descriptions.h"
 #include "cli/text/words.h"
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "cli/text/finding_text.h"
+#include "cli/text/descriptions.h"
 #include "cli/text/words.h"
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"

@@ -4,7 +4,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "base/text.h"
-#include "cli/text/finding_text.h"
+#include "cli/text/descriptions.h"
 #include "cli/text/words.h"
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"

@@ -1,4 +1,4 @@
-#include "cli/text/finding_text.h"
+#include "cli/text/descriptions.h"
 
 #include <spdlog/fmt/fmt.h>
 

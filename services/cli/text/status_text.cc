@@ -1,4 +1,4 @@
-#include "cli/text/status_text.h"
+#include "cli/text/descriptions.h"
 
 #include <spdlog/fmt/fmt.h>
 

@@ -3,6 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "assay/v1/audit_service.pb.h"
+#include "verdict/views/location.h"
 #include "verdict/views/verdict_json.h"
 
 namespace assay::dashboard {
@@ -16,5 +18,9 @@ inline Json JsonOf(const google::protobuf::Message& message) {
 inline std::string Serialised(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
+
+// All that a kernel's page shows.
+// The pair and the verdict may each be absent. The replay command reads from `location`.
+Json KernelView(v1::GetKernelResponse kernel, const Location& location);
 
 }  // namespace assay::dashboard

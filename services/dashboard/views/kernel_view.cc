@@ -1,4 +1,4 @@
-#include "dashboard/views/kernel_view.h"
+#include "dashboard/views/json.h"
 
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"

@@ -2,8 +2,6 @@
 
 #include <csignal>
 
-#include "gpu_worker/sandbox/keeper.h"
-
 namespace assay::sandbox {
 
 std::optional<Inmate> ServeForks(wire::Channel requests, const Paths& readable) {

@@ -1,4 +1,4 @@
-#include "gpu_worker/sandbox/keeper.h"
+#include "gpu_worker/sandbox/fork_server.h"
 
 #include <fcntl.h>
 #include <poll.h>

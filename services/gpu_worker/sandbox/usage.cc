@@ -9,7 +9,7 @@
 #include <csignal>
 #include <ctime>
 
-#include "gpu_worker/sandbox/confinement/root.h"
+#include "gpu_worker/sandbox/confinement/steps.h"
 #include "gpu_worker/sandbox/host/host.h"
 #include "gpu_worker/sandbox/system/folder.h"
 #include "gpu_worker/sandbox/system/process.h"

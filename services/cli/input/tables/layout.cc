@@ -1,4 +1,4 @@
-#include "cli/input/tables/layout.h"
+#include "cli/input/tables/table_rows.h"
 
 #include <spdlog/fmt/fmt.h>
 

@@ -5,9 +5,36 @@
 
 #include "cli/files/input_file.h"
 #include "cli/input/batch/batch_builder.h"
-#include "cli/input/tables/layout.h"
+#include "cli/input/tables/row.h"
 
 namespace assay::cli {
+
+// Which of a table's columns hold what.
+// Each is a column's name, or empty.
+struct Layout {
+  std::string reference;
+  std::string candidate;
+  std::string id;
+  std::string entry_point;
+  // Which turn of a conversation holds the candidate.
+  std::string round;
+  // KernelBench's numbers for the task.
+  std::string level;
+  std::string problem;
+  std::string task;
+  // Tells a task's candidates apart, but may repeat.
+  std::string sample;
+  std::string candidate_entry_point;
+  // Our own, in which every row is a pair and other columns may hold anything.
+  bool is_plain = false;
+  std::string contract = "contract";
+};
+
+bool HasKnownColumns(const InputRow& row, const InputOptions& options);
+
+// From a table's first row. Of the columns that make ids, it keeps those that the row has. Throws
+// InputError if no layout fits, or several do.
+Layout ChooseLayout(const InputRow& row, const InputOptions& options);
 
 // Returns whether to go on.
 using TakeRow = std::function<bool(const InputRow&)>;
@@ -41,9 +68,6 @@ void ReadJsonRows(ByteReader bytes, const RowSink& sink);
 // Each with its path in the object. None if that is not a whole table.
 using InnerRows = std::vector<std::pair<std::string, Json>>;
 InnerRows RowsInside(const InputRow& outer, const RowSink& sink);
-
-// Runs parquet_rows.py. `python` is as for RunPython.
-void ReadParquetRows(const InputFile& file, const std::string& python, const RowSink& sink);
 
 struct RoundCount {
   int first;

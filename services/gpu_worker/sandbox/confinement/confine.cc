@@ -12,9 +12,7 @@
 #include <array>
 #include <csignal>
 
-#include "gpu_worker/sandbox/confinement/landlock.h"
-#include "gpu_worker/sandbox/confinement/root.h"
-#include "gpu_worker/sandbox/confinement/syscall_filter.h"
+#include "gpu_worker/sandbox/confinement/steps.h"
 #include "gpu_worker/sandbox/host/host.h"
 #include "gpu_worker/sandbox/system/process.h"
 

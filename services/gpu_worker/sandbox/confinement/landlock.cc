@@ -1,4 +1,4 @@
-#include "gpu_worker/sandbox/confinement/landlock.h"
+#include "gpu_worker/sandbox/confinement/steps.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>

@@ -1,4 +1,4 @@
-#include "gpu_worker/sandbox/confinement/syscall_filter.h"
+#include "gpu_worker/sandbox/confinement/steps.h"
 
 #include <fcntl.h>
 #include <linux/close_range.h>

@@ -1,4 +1,4 @@
-#include "gpu_worker/sandbox/host/control_group.h"
+#include "gpu_worker/sandbox/host/host.h"
 
 #include <gtest/gtest.h>
 

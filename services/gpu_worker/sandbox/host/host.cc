@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu_worker/sandbox/host/control_group.h"
 #include "gpu_worker/sandbox/system/proc_file.h"
 
 namespace assay::sandbox {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <limits>
 
 namespace assay::sandbox {
 
@@ -29,5 +31,17 @@ int HostCores();
 
 // How many processes the kernel has killed for lack of memory since it started.
 int64_t HostOutOfMemoryKills();
+
+// What this process's control groups allow it, in either version of cgroups.
+struct GroupLimits {
+  int64_t memory_bytes = std::numeric_limits<int64_t>::max();
+  // The quota of processor time, rounded up.
+  int64_t cores = std::numeric_limits<int64_t>::max();
+  // How often they have refused a new process or thread so far.
+  int64_t refused_tasks = 0;
+};
+
+// `root` holds proc/ and sys/.
+GroupLimits ReadGroupLimits(const std::filesystem::path& root = "/");
 
 }  // namespace assay::sandbox

@@ -7,7 +7,6 @@
 #include <atomic>
 #include <csignal>
 
-#include "gpu_worker/sandbox/host/control_group.h"
 #include "gpu_worker/sandbox/host/host.h"
 
 namespace assay::sandbox {

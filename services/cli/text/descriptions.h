@@ -1,9 +1,11 @@
-// The parts of a verdict in words. Findings and halts are indented lines with a label each.
+// Messages of the protocol in words. Findings and halts are indented lines with a label each.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "assay/v1/audit_service.pb.h"
 #include "assay/v1/verdict.pb.h"
 
 namespace assay::cli {
@@ -41,5 +43,12 @@ std::string DescribeTiming(const v1::Timing& timing);
 
 // Such as "start 0.1 s, compile 0.7 s". Stages that took no time are left out.
 std::string DescribeStages(const v1::Stages& stages);
+
+// What `assay status` prints.
+std::string DescribeStatus(const v1::GetStatusResponse& status,
+                           const std::function<std::string(const v1::Device&)>& more_about);
+
+// Such as "NVIDIA H200, 140 GiB, nvcc, 16 slots".
+std::string DescribeAbilities(const v1::Device& device);
 
 }  // namespace assay::cli
