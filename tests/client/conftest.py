@@ -72,16 +72,15 @@ def meanwhile():
 @pytest.fixture
 def once_submitted(monkeypatch):
     """Lets an audit submit its batch however slow the machine is, and then calls a function."""
-    from kernel_assay import _errand, _operations
-
-    submit = _operations.submit
+    from kernel_assay._client import Client, OnErrand
+    from kernel_assay._errand import Errand
 
     def arrange(action):
-        def submit_and_act(connection, errand, *given, **named):
-            batch = submit(connection, _errand.Errand(None), *given, **named)
+        def submit_and_act(client, *given, **named):
+            batch = Client.submit(OnErrand(client._connection, Errand(None)), *given, **named)
             action()
             return batch
 
-        monkeypatch.setattr(_operations, "submit", submit_and_act)
+        monkeypatch.setattr(OnErrand, "submit", submit_and_act)
 
     return arrange

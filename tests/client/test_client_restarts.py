@@ -12,7 +12,7 @@ import pytest
 import kernel_assay
 from both_clients import expected_of, one_client, outcomes_of, pairs_of
 from harness import assay, wait_for
-from kernel_assay import DeadlineError, UnavailableError, _connection, _operations
+from kernel_assay import DeadlineError, UnavailableError, _client, _connection
 from stand_ins import StallingLink
 
 WAITS_FOR_ONE_VERDICT = """
@@ -136,7 +136,7 @@ def test_patience_and_the_deadline_bound_the_wait(service, connect, monkeypatch,
 def test_an_audit_that_cannot_cancel_at_its_deadline_names_its_batch(
     service, connect, once_submitted, monkeypatch
 ):
-    monkeypatch.setattr(_operations, "_GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(_client, "_GRACE_SECONDS", 0.2)
     once_submitted(service.coordinator.kill)
     with pytest.raises(DeadlineError) as raised:
         connect(service.address).audit(pairs_of(1), deadline_seconds=0.3)

@@ -12,9 +12,8 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from . import _operations
 from ._batch import Policy
-from ._client import Client
+from ._client import Client, OnErrand
 from ._connection import Connection
 from ._endpoint import Endpoint
 from ._errand import Errand
@@ -24,22 +23,12 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
-class _OneCall(Client):
-    """A blocking client whose call can be stopped through the errand."""
-
-    def __init__(self, connection: Connection, errand: Errand) -> None:
-        self._connection, self._given = connection, errand
-
-    def _errand(self, deadline_seconds: float | None) -> Errand:
-        return self._given
-
-
 def _awaitable(
     method: Callable[Concatenate[Client, _Arguments], _Result],
 ) -> Callable[Concatenate["AsyncClient", _Arguments], Coroutine[Any, Any, _Result]]:
     async def call(self: "AsyncClient", /, *given: Any, **named: Any) -> _Result:
         errand = Errand(named.get("deadline_seconds"))
-        client = _OneCall(self._connection, errand)
+        client = OnErrand(self._connection, errand)
         return await _on_a_thread(errand, lambda: method(client, *given, **named))
 
     return functools.update_wrapper(call, method)
@@ -77,7 +66,7 @@ class AsyncClient:
     ) -> AsyncGenerator[Verdict, None]:
         """See `Client.stream`."""
         errand = Errand(deadline_seconds)
-        return _relay(errand, _operations.stream(self._connection, errand, batch_id, policy))
+        return _relay(errand, OnErrand(self._connection, errand).stream(batch_id, policy=policy))
 
     async def close(self) -> None:
         """See `Client.close`."""

@@ -1,14 +1,22 @@
 """The blocking client."""
 
+import contextlib
 import os
 from collections.abc import Generator, Iterable, Mapping
 
-from . import _operations
 from ._batch import Batch, Pair, Policy, Settings
-from ._connection import Connection
+from ._connection import Connection, log
 from ._endpoint import Endpoint
 from ._errand import Errand
+from ._errors import AssayError, DeadlineError, InputError, ServiceError
+from ._protocol import from_message, new_message
+from ._submission import messages_of
 from ._verdict import Verdict
+
+# For cancelling a batch after a deadline or an interrupt.
+_GRACE_SECONDS = 5.0
+_READING_SECONDS_A_VERDICT = 0.02
+_BATCHES_A_PAGE = 100
 
 
 class Client:
@@ -50,7 +58,26 @@ class Client:
         ERROR with `cancelled` set. An interrupt cancels the batch too.
         """
         errand = self._errand(deadline_seconds)
-        return _operations.audit(self._connection, errand, list(pairs), settings)
+        if not (pairs := list(pairs)):
+            return []
+        client = OnErrand(self._connection, errand)
+        batch_id = client.submit(pairs, settings)
+        try:
+            with contextlib.suppress(DeadlineError):
+                return client.results(batch_id)
+            OnErrand(self._connection, Errand(_GRACE_SECONDS)).cancel(batch_id)
+            errand.extend(_GRACE_SECONDS + len(pairs) * _READING_SECONDS_A_VERDICT)
+            return client.results(batch_id)
+        except DeadlineError:
+            silence = f"the coordinator does not answer about batch {batch_id}"
+            raise DeadlineError(f"the deadline has passed, and {silence}") from None
+        except BaseException:
+            # The caller never had the batch's id, so nobody would read the rest.
+            try:
+                OnErrand(self._connection, Errand(_GRACE_SECONDS)).cancel(batch_id)
+            except AssayError as error:
+                log.warning("batch %s could not be cancelled: %s", batch_id, error)
+            raise
 
     def submit(
         self,
@@ -65,9 +92,11 @@ class Client:
         Submitting the same pairs and settings under the same `key` again, from any process, returns
         the first batch's id and queues nothing.
         """
-        return _operations.submit(
-            self._connection, self._errand(deadline_seconds), pairs, settings, key
-        )
+        errand = self._errand(deadline_seconds)
+        response = self._connection.call(errand, "SubmitBatch", messages_of(pairs, settings, key))
+        if response.warning:
+            log.warning("batch %s: %s", response.batch_id, response.warning)
+        return str(response.batch_id)
 
     def stream(
         self,
@@ -81,9 +110,7 @@ class Client:
         Closing or dropping the generator ends the stream, but not the batch. With a `policy`,
         outcomes are decided under it instead of the batch's, and nothing runs again.
         """
-        return _operations.stream(
-            self._connection, self._errand(deadline_seconds), batch_id, policy
-        )
+        return self._stream(self._errand(deadline_seconds), batch_id, policy)
 
     def results(
         self,
@@ -93,13 +120,15 @@ class Client:
         deadline_seconds: float | None = None,
     ) -> list[Verdict]:
         """Waits for all that `stream` would yield, and returns it in the order of the pairs."""
-        return _operations.results(
-            self._connection, self._errand(deadline_seconds), batch_id, policy
-        )
+        verdicts = self._stream(self._errand(deadline_seconds), batch_id, policy)
+        with contextlib.closing(verdicts):
+            return sorted(verdicts, key=lambda verdict: verdict.position)
 
     def cancel(self, batch_id: str, *, deadline_seconds: float | None = None) -> int:
         """Gives each pair that has no verdict one that says `cancelled`, and returns how many."""
-        return _operations.cancel(self._connection, self._errand(deadline_seconds), batch_id)
+        errand = self._errand(deadline_seconds)
+        request = new_message("CancelBatchRequest", batch_id=batch_id)
+        return int(self._connection.call(errand, "CancelBatch", request).cancelled)
 
     def batches(
         self,
@@ -109,7 +138,20 @@ class Client:
         deadline_seconds: float | None = None,
     ) -> list[Batch]:
         """Lists the batches that have all of these labels, newest first."""
-        return _operations.batches(self._connection, self._errand(deadline_seconds), labels, limit)
+        errand = self._errand(deadline_seconds)
+        if limit < 0:
+            raise InputError("limit must be 0 or more")
+        found: list[Batch] = []
+        while (wanted := min(limit - len(found), _BATCHES_A_PAGE)) > 0:
+            last = found[-1].batch_id if found else ""
+            request = new_message(
+                "ListBatchesRequest", labels=labels, before_batch_id=last, limit=wanted
+            )
+            page = self._connection.call(errand, "ListBatches", request).batches
+            found += (from_message(Batch, batch) for batch in page)
+            if len(page) < wanted:
+                break
+        return found
 
     def close(self) -> None:
         """Ends the calls in progress. Their batches go on."""
@@ -123,3 +165,32 @@ class Client:
 
     def _errand(self, deadline_seconds: float | None) -> Errand:
         return Errand(deadline_seconds)
+
+    def _stream(
+        self, errand: Errand, batch_id: str, policy: Policy | None
+    ) -> Generator[Verdict, None, None]:
+        seen: set[int] = set()
+        # A coordinator that was restored from a backup numbers its verdicts anew, and may put some
+        # behind the cursor. A second reading finds those.
+        for _ in range(2):
+            request = new_message(
+                "StreamResultsRequest", batch_id=batch_id, wait=True, policy=policy
+            )
+            with contextlib.closing(self._connection.stream_results(errand, request)) as responses:
+                for response in responses:
+                    if response.HasField("verdict") and response.position not in seen:
+                        seen.add(response.position)
+                        yield from_message(Verdict, response.verdict, position=response.position)
+                    if len(seen) == response.total:
+                        return
+        raise ServiceError(f"the coordinator ended batch {batch_id} with verdicts missing")
+
+
+class OnErrand(Client):
+    """A client whose calls share one deadline, and can be stopped through the errand."""
+
+    def __init__(self, connection: Connection, errand: Errand) -> None:
+        self._connection, self._given = connection, errand
+
+    def _errand(self, deadline_seconds: float | None) -> Errand:
+        return self._given

@@ -16,36 +16,35 @@ MAX_SOURCE_BYTES = 4 << 20
 _CHUNK_BYTES = 1 << 20
 
 
-class Submission:
-    """Holds every message, so that sending it again sends the same key and contents."""
+def messages_of(pairs: Iterable[Pair], settings: Settings, key: str | None) -> list[Message]:
+    """All at once, so that sending them again sends the same key and contents."""
+    if not isinstance(settings, Settings):
+        raise InputError(f"settings must be a Settings, not {type(settings).__name__}")
+    if not isinstance(key, str | None):
+        raise InputError(f"key cannot be {key!r}: it must be a str")
+    opening = new_message("SubmitBatchRequest", header={"key": key or secrets.token_hex(16)})
+    opening.header.user = _user_name()
+    opening.header.settings.CopyFrom(new_message("Settings", **vars(settings)))
+    parts = [opening]
 
-    def __init__(self, pairs: Iterable[Pair], settings: Settings, key: str | None) -> None:
-        if not isinstance(settings, Settings):
-            raise InputError(f"settings must be a Settings, not {type(settings).__name__}")
-        if not isinstance(key, str | None):
-            raise InputError(f"key cannot be {key!r}: it must be a str")
-        opening = new_message("SubmitBatchRequest", header={"key": key or secrets.token_hex(16)})
-        opening.header.user = _user_name()
-        opening.header.settings.CopyFrom(new_message("Settings", **vars(settings)))
-        self.parts: list[Message] = [opening]
+    room = 0
+    for position, pair in enumerate(pairs):
+        try:
+            message = _pair_message(pair)
+        except InputError as error:
+            raise InputError(f"pair {position + 1}: {error}") from None
+        if room <= 0:
+            parts.append(new_message("SubmitBatchRequest"))
+            room = _CHUNK_BYTES
+        parts[-1].chunk.pairs.append(message)
+        room -= message.ByteSize()
+    parts.append(new_message("SubmitBatchRequest"))
+    parts[-1].end.SetInParent()
 
-        room = 0
-        for position, pair in enumerate(pairs):
-            try:
-                message = _pair_message(pair)
-            except InputError as error:
-                raise InputError(f"pair {position + 1}: {error}") from None
-            if room <= 0:
-                self.parts.append(new_message("SubmitBatchRequest"))
-                room = _CHUNK_BYTES
-            self.parts[-1].chunk.pairs.append(message)
-            room -= message.ByteSize()
-        self.parts.append(new_message("SubmitBatchRequest"))
-        self.parts[-1].end.SetInParent()
-
-        # gRPC's own refusal would look like a full queue.
-        if any(part.ByteSize() > MAX_MESSAGE_BYTES for part in self.parts):
-            raise InputError("an id, name, label or contract is far over its limit")
+    # gRPC's own refusal would look like a full queue.
+    if any(part.ByteSize() > MAX_MESSAGE_BYTES for part in parts):
+        raise InputError("an id, name, label or contract is far over its limit")
+    return parts
 
 
 def _pair_message(pair: Pair) -> Message:
