@@ -57,56 +57,54 @@ bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
 
 class HttpDoor {
  public:
-  explicit HttpDoor(const coordinator::Inside& inside);
+  explicit HttpDoor(const coordinator::Inside& inside)
+      : site_(inside.options, inside.access, inside.status), server_(NewServer(inside.options)) {
+    const coordinator::Options& options = inside.options;
+    if (!server_->is_valid()) {
+      throw InputError("cannot use the certificate " + options.tls_certificate + " with the key " +
+                       options.tls_key);
+    }
+    server_->set_payload_max_length(kMaxBodyBytes);
+    server_->set_tcp_nodelay(true);
+    server_->set_default_headers({{"Content-Security-Policy", kContentPolicy},
+                                  {"X-Content-Type-Options", "nosniff"},
+                                  {"Referrer-Policy", "same-origin"},
+                                  {"Cross-Origin-Resource-Policy", "same-origin"},
+                                  {"Cache-Control", "no-store"}});
+    // Before routing, so that no route can be added without it, and no stranger's body is read.
+    server_->set_pre_routing_handler(
+        [this, &access = inside.access, owner_only = options.ServesOnlyItsOwner()](
+            const httplib::Request& request, httplib::Response& response) {
+          const auto serve = [&] {
+            const bool reads = request.method == "GET" || request.method == "HEAD";
+            if (reads && request.path == "/healthz") return false;
+            if (owner_only && (!reads || request.path != "/metrics")) RequireOwner(request);
+            if (site_.Serve(request, response)) return true;
+            access.Identify(request.get_header_value("Authorization"))
+                .Require(coordinator::Role::kRead);
+            return false;
+          };
+          return Answered(serve, response) ? httplib::Server::HandlerResponse::Handled
+                                           : httplib::Server::HandlerResponse::Unhandled;
+        });
+    server_->Get("/healthz", [](const httplib::Request&, httplib::Response& response) {
+      response.set_content("ok\n", kPlainText);
+    });
+    server_->Get("/metrics",
+                 [metrics = inside.metrics](const httplib::Request&, httplib::Response& response) {
+                   response.set_content(metrics(), kMetricsText);
+                 });
+
+    listener_.emplace(*server_, options.http, kThreads);
+    spdlog::info("dashboard on {0}://{1}/ and metrics on {0}://{1}/metrics",
+                 options.tls_certificate.empty() ? "http" : "https", listener_->address());
+  }
 
  private:
   Site site_;
   std::unique_ptr<httplib::Server> server_;
   std::optional<HttpListener> listener_;
 };
-
-HttpDoor::HttpDoor(const coordinator::Inside& inside)
-    : site_(inside.options, inside.access, inside.status), server_(NewServer(inside.options)) {
-  const coordinator::Options& options = inside.options;
-  if (!server_->is_valid()) {
-    throw InputError("cannot use the certificate " + options.tls_certificate + " with the key " +
-                     options.tls_key);
-  }
-  server_->set_payload_max_length(kMaxBodyBytes);
-  server_->set_tcp_nodelay(true);
-  server_->set_default_headers({{"Content-Security-Policy", kContentPolicy},
-                                {"X-Content-Type-Options", "nosniff"},
-                                {"Referrer-Policy", "same-origin"},
-                                {"Cross-Origin-Resource-Policy", "same-origin"},
-                                {"Cache-Control", "no-store"}});
-  // Before routing, so that no route can be added without it, and no stranger's body is read.
-  server_->set_pre_routing_handler([this, &access = inside.access,
-                                    owner_only = options.ServesOnlyItsOwner()](
-                                       const httplib::Request& request,
-                                       httplib::Response& response) {
-    const auto serve = [&] {
-      const bool reads = request.method == "GET" || request.method == "HEAD";
-      if (reads && request.path == "/healthz") return false;
-      if (owner_only && (!reads || request.path != "/metrics")) RequireOwner(request);
-      if (site_.Serve(request, response)) return true;
-      access.Identify(request.get_header_value("Authorization")).Require(coordinator::Role::kRead);
-      return false;
-    };
-    return Answered(serve, response) ? httplib::Server::HandlerResponse::Handled
-                                     : httplib::Server::HandlerResponse::Unhandled;
-  });
-  server_->Get("/healthz", [](const httplib::Request&, httplib::Response& response) {
-    response.set_content("ok\n", kPlainText);
-  });
-  server_->Get("/metrics",
-               [metrics = inside.metrics](const httplib::Request&, httplib::Response& response) {
-                 response.set_content(metrics(), kMetricsText);
-               });
-
-  listener_.emplace(*server_, options.http, kThreads);
-  spdlog::info("dashboard on {0}://{1}/ and metrics on {0}://{1}/metrics",
-               options.tls_certificate.empty() ? "http" : "https", listener_->address());
-}
 
 }  // namespace
 

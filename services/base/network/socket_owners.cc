@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <pwd.h>
 #include <spdlog/fmt/fmt.h>
 #include <unistd.h>
 
@@ -82,5 +83,13 @@ std::set<uid_t> UsersServing(const TcpEnd& end) {
 }
 
 bool IsUsOrRoot(uid_t user) { return user == geteuid() || user == 0; }
+
+std::string LoginOf(uid_t user) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> strings{};
+  getpwuid_r(user, &entry, strings.data(), strings.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(user);
+}
 
 }  // namespace assay

@@ -26,4 +26,7 @@ std::set<uid_t> UsersServing(const TcpEnd& end);
 // Root can read our files and memory, so refusing it would protect nothing.
 bool IsUsOrRoot(uid_t user);
 
+// The number, if the user has no name.
+std::string LoginOf(uid_t user);
+
 }  // namespace assay

@@ -6,10 +6,8 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/server_builder.h>
-#include <pwd.h>
 #include <spdlog/fmt/fmt.h>
 
-#include <array>
 #include <charconv>
 
 #include "base/bounds.h"
@@ -26,14 +24,6 @@ constexpr int kKeepaliveMs = 20'000;
 constexpr int kFirstReconnectMs = 100;
 constexpr int kLongestReconnectMs = 2'000;
 constexpr int kWindowBytes = 2 << 20;
-
-std::string LoginOf(uid_t user) {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> strings{};
-  getpwuid_r(user, &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(user);
-}
 
 bool IsTrustedToServe(uid_t user) {
   const char* named = std::getenv("ASSAY_SERVER_USER");

@@ -19,27 +19,20 @@ constexpr const char* kAllowNamespaces =
     "Allow user namespaces: in Docker with a seccomp profile that permits `unshare`, and on Ubuntu "
     "24.04 with an AppArmor profile that grants `userns` to the worker's Python.";
 
-class Checkup {
- public:
-  static void Good(const std::string& what) { Say("ok", what, ""); }
-  static void Warn(const std::string& what, const std::string& remedy) {
-    Say("note", what, remedy);
-  }
+void Say(const char* mark, const std::string& what, const std::string& remedy = "") {
+  std::string text;
+  for (const std::string& line : LastLines(fmt::format("{}\n{}", what, remedy)))
+    text += fmt::format("{:8}{}\n", std::exchange(mark, ""), line);
+  Print(text);
+}
+
+struct Checkup {
   void Bad(const std::string& what, const std::string& remedy) {
     Say("FAILED", what, remedy);
-    sound_ = false;
-  }
-  [[nodiscard]] bool sound() const { return sound_; }
-
- private:
-  static void Say(const char* mark, const std::string& what, const std::string& remedy) {
-    std::string text;
-    for (const std::string& line : LastLines(fmt::format("{}\n{}", what, remedy)))
-      text += fmt::format("{:8}{}\n", std::exchange(mark, ""), line);
-    Print(text);
+    sound = false;
   }
 
-  bool sound_ = true;
+  bool sound = true;
 };
 
 // A card's compute mode comes with a remedy of its own.
@@ -53,7 +46,7 @@ void TryCoordinator(Checkup& checkup, const Endpoint& server, const std::stop_to
     v1::HeartbeatResponse response;
     const grpc::Status status = link.Heartbeat({}, response, stop);
     if (status.ok())
-      return Checkup::Good("The coordinator at " + server.address + " accepts this worker");
+      return Say("ok", "The coordinator at " + server.address + " accepts this worker");
     checkup.Bad(
         "The coordinator at " + server.address + " does not answer: " + status.error_message(),
         "Please " + Connection(server).Advice() + ".");
@@ -77,8 +70,7 @@ void TryKernel(Checkup& checkup, worker::Station& station, const std::string& na
   ApplyPolicy({}, verdict);
   // A kernel that cannot run fails too, but not for its values.
   if (verdict.outcome() == wanted && !verdict.has_halt())
-    return Checkup::Good(
-        fmt::format("{}: {} in {:.1f} s", name, ShortName(wanted), verdict.seconds()));
+    return Say("ok", fmt::format("{}: {} in {:.1f} s", name, ShortName(wanted), verdict.seconds()));
   checkup.Bad(fmt::format("{}: {}, where {} was due\n{}\n{}", name, ShortName(verdict.outcome()),
                           ShortName(wanted), verdict.reason(),
                           fmt::join(LastLines(verdict.halt().last_output(), 4), "\n")),
@@ -96,7 +88,7 @@ void TryDevice(Checkup& checkup, worker::Runner& runner, const worker::Device& d
                   "See whether another program holds it, and whether `dmesg` has Xid errors. ") +
             "CUDA_VISIBLE_DEVICES can leave it out.");
   }
-  Checkup::Good("Device: " + DescribeAbilities(abilities));
+  Say("ok", "Device: " + DescribeAbilities(abilities));
   const char* for_triton =
       "Triton needs a C compiler and Python's headers, in /usr or the Python's own folder.";
   TryKernel(checkup, station, "A right Triton kernel",
@@ -107,11 +99,11 @@ void TryDevice(Checkup& checkup, worker::Runner& runner, const worker::Device& d
     TryKernel(checkup, station, "A right CUDA kernel", kDoublingInCuda, v1::OUTCOME_PASS,
               "CUDA source needs g++, ninja, and an nvcc of PyTorch's major CUDA version.", stop);
   } else if (device.card.empty()) {
-    Checkup::Warn("No GPU is in use, so Triton is interpreted and CUDA source is inconclusive.",
-                  "For a GPU, `nvidia-smi` must work here; in Docker, add `--gpus all`.");
+    Say("note", "No GPU is in use, so Triton is interpreted and CUDA source is inconclusive.",
+        "For a GPU, `nvidia-smi` must work here; in Docker, add `--gpus all`.");
   } else {
-    Checkup::Warn("There is no nvcc, so CUDA source is inconclusive.",
-                  "Install the CUDA toolkit, or set CUDA_HOME.");
+    Say("note", "There is no nvcc, so CUDA source is inconclusive.",
+        "Install the CUDA toolkit, or set CUDA_HOME.");
   }
 }
 
@@ -121,8 +113,8 @@ void TryScratchRoom(const worker::Runner& runner) {
   const std::string room =
       fmt::format("{} has {} GiB free for jobs' files", folder, free_bytes >> 30);
   if (free_bytes >= 2 * static_cast<uintmax_t>(sandbox::Limits().scratch_bytes))
-    return Checkup::Good(room);
-  Checkup::Warn(room + ", which one job could fill.", "Set TMPDIR to a larger local disk.");
+    return Say("ok", room);
+  Say("note", room + ", which one job could fill.", "Set TMPDIR to a larger local disk.");
 }
 
 void TryMachine(Checkup& checkup, const worker::Options& options, const std::stop_token& stop) {
@@ -141,9 +133,9 @@ void TryMachine(Checkup& checkup, const worker::Options& options, const std::sto
         "A worker needs the Python that it was built for (--python), a TMPDIR that it "
         "can write, and for --device cuda a driver that `nvidia-smi` finds.");
   }
-  Checkup::Good(DescribeEnvironment(runner->environment()));
+  Say("ok", DescribeEnvironment(runner->environment()));
   if (!runner->passed_over().empty())
-    Checkup::Warn("The strongest sandbox is not in use:" + runner->passed_over(), kAllowNamespaces);
+    Say("note", "The strongest sandbox is not in use:" + runner->passed_over(), kAllowNamespaces);
   if (!runner->why_no_cards().empty()) {
     checkup.Bad(
         "There are GPUs, but they cannot be used:" + runner->why_no_cards(),
@@ -162,9 +154,9 @@ int Doctor(const Flags& flags, const Signals& signals) {
   Checkup checkup;
   if (!flags.source.server.empty()) TryCoordinator(checkup, flags.source.endpoint(), signals.any());
   TryMachine(checkup, flags.worker, signals.any());
-  Print(checkup.sound() ? "\nThis machine can be a worker.\n"
-                        : "\nPut right what failed, and run this again.\n");
-  return checkup.sound() ? kAllPassed : kNotAllPassed;
+  Print(checkup.sound ? "\nThis machine can be a worker.\n"
+                      : "\nPut right what failed, and run this again.\n");
+  return checkup.sound ? kAllPassed : kNotAllPassed;
 }
 
 }  // namespace assay::cli

@@ -1,14 +1,14 @@
 #include "cli/files/kernelbench_names.h"
 
+#include <absl/strings/numbers.h>
 #include <re2/re2.h>
 
 namespace assay::cli {
 namespace {
 
 std::optional<int> AsNumber(const std::string& digits) {
-  static const RE2 whole("(.+)");
   int number = 0;
-  return RE2::FullMatch(digits, whole, &number) ? std::optional(number) : std::nullopt;
+  return absl::SimpleAtoi(digits, &number) ? std::optional(number) : std::nullopt;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/text/descriptions.h"
 #include "cli/text/words.h"
+#include "metrics/labels.h"
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"
 #include "verdict/views/command_line.h"
@@ -83,8 +84,7 @@ class Writer {
     row("Kernel Assay accepts", With(v1::OUTCOME_PASS).size());
 
     std::vector<std::string> counts;
-    for (int number = v1::OUTCOME_PASS; number <= v1::Outcome_MAX; ++number) {
-      const auto outcome = static_cast<v1::Outcome>(number);
+    for (const v1::Outcome outcome : metrics::ValuesOf<v1::Outcome>()) {
       if (const size_t count = With(outcome).size(); count > 0) {
         counts.push_back(
             style_.InColourOf(outcome, fmt::format("{} {}", count, ShortName(outcome))));

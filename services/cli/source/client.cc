@@ -1,6 +1,5 @@
 #include "cli/source/client.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include "base/errors.h"
@@ -18,11 +17,6 @@ constexpr int kTriesWithoutRoom = 3;
 // A coordinator that has answered before is worth a longer wait: it may be restarting.
 constexpr int kFirstContactSeconds = 5;
 constexpr int kReconnectSeconds = 300;
-
-std::string UserName() {
-  const passwd* user = getpwuid(geteuid());
-  return user != nullptr && IsUtf8(user->pw_name) ? user->pw_name : std::to_string(geteuid());
-}
 
 // Returns whether the coordinator was reached.
 bool WriteBatch(grpc::ClientWriter<v1::SubmitBatchRequest>& writer,
@@ -81,7 +75,8 @@ void Client::Repeat(const std::function<grpc::Status(grpc::ClientContext&)>& cal
 v1::SubmitBatchResponse Client::Submit(v1::SubmitBatchRequest::Header header,
                                        const PairSpool& pairs) {
   if (header.key().empty()) header.set_key(RandomToken(kKeyBytes));
-  header.set_user(UserName());
+  const std::string login = LoginOf(geteuid());
+  header.set_user(IsUtf8(login) ? login : std::to_string(geteuid()));
   v1::SubmitBatchResponse response;
   bool reached = false;
   const auto send = [&](grpc::ClientContext& context) {

@@ -6,22 +6,17 @@
 #include <cstdlib>
 
 namespace assay::cli {
-namespace {
 
-std::string Styled(Style style, const std::string& text, int code) {
-  return style.colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : text;
+std::string Style::Styled(const std::string& text, int code) const {
+  return colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : text;
 }
-
-}  // namespace
-
-std::string Style::Bold(const std::string& text) const { return Styled(*this, text, 1); }
 
 std::string Style::InColourOf(v1::Outcome outcome, const std::string& text) const {
   constexpr int kRed = 31;
   constexpr int kGreen = 32;
   constexpr int kYellow = 33;
-  if (outcome == v1::OUTCOME_PASS) return Styled(*this, text, kGreen);
-  return Styled(*this, text, outcome == v1::OUTCOME_FAIL ? kRed : kYellow);
+  if (outcome == v1::OUTCOME_PASS) return Styled(text, kGreen);
+  return Styled(text, outcome == v1::OUTCOME_FAIL ? kRed : kYellow);
 }
 
 Style StyleFor(int descriptor) {

@@ -12,7 +12,8 @@ namespace assay::cli {
 struct Style {
   bool colour = false;
 
-  [[nodiscard]] std::string Bold(const std::string& text) const;
+  [[nodiscard]] std::string Styled(const std::string& text, int code) const;
+  [[nodiscard]] std::string Bold(const std::string& text) const { return Styled(text, 1); }
   [[nodiscard]] std::string InColourOf(v1::Outcome outcome, const std::string& text) const;
 };
 

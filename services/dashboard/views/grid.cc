@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "metrics/labels.h"
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"
 #include "verdict/policy_text.h"
@@ -16,8 +17,7 @@ constexpr size_t kReasonWidth = 160;
 v1::Outcome OutcomeShown(const std::string& show) {
   if (show.empty()) return v1::OUTCOME_UNSPECIFIED;
   if (show == "missed") return v1::OUTCOME_FAIL;
-  for (int number = v1::OUTCOME_PASS; number <= v1::Outcome_MAX; ++number) {
-    const auto outcome = static_cast<v1::Outcome>(number);
+  for (const v1::Outcome outcome : metrics::ValuesOf<v1::Outcome>()) {
     if (show == ShortName(outcome)) return outcome;
   }
   throw InputError(R"("show" must be an outcome, or "missed")");

@@ -18,10 +18,4 @@ struct Inmate {
 // in the original once the client is gone. The caller must have only one thread.
 std::optional<Inmate> ServeForks(wire::Channel requests, const Paths& readable);
 
-// Makes the calling process a keeper, which stays outside a sandbox to watch it, end it and say how
-// it ended, and never returns. Only its confined descendant does,
-// with the channel.
-wire::Channel KeepSandbox(const Spec& spec, const Paths& readable, wire::Descriptor channel,
-                          wire::Channel lifeline);
-
 }  // namespace assay::sandbox

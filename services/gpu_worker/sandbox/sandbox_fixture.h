@@ -11,7 +11,7 @@
 
 #include <functional>
 
-#include "gpu_worker/sandbox/confinement/steps.h"
+#include "gpu_worker/sandbox/confinement/confine.h"
 #include "gpu_worker/sandbox/fork_server.h"
 #include "gpu_worker/sandbox/host/scratch.h"
 #include "gpu_worker/sandbox/sandbox.h"

@@ -9,7 +9,7 @@
 #include <csignal>
 #include <ctime>
 
-#include "gpu_worker/sandbox/confinement/steps.h"
+#include "gpu_worker/sandbox/confinement/confine.h"
 #include "gpu_worker/sandbox/host/host.h"
 #include "gpu_worker/sandbox/system/folder.h"
 #include "gpu_worker/sandbox/system/process.h"
@@ -62,16 +62,6 @@ double ProcessorSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PE
 
 std::string OverLimit(int64_t bytes, const std::string& what) {
   return "went over the limit of " + std::to_string(bytes >> 20) + " MiB of " + what;
-}
-
-int64_t Meter::Tripwire::Rise(int64_t total) const {
-  return std::max<int64_t>(0, total - last_.value_or(total));
-}
-
-bool Meter::Tripwire::Trips(int64_t total) {
-  room_ -= Rise(total);
-  last_ = total;
-  return room_ < 0;
 }
 
 Meter::Meter(pid_t group, const Spec& spec)

@@ -37,8 +37,14 @@ class Meter {
   class Tripwire {
    public:
     void Set(int64_t room) { room_ = room; }
-    [[nodiscard]] int64_t Rise(int64_t total) const;
-    bool Trips(int64_t total);
+    [[nodiscard]] int64_t Rise(int64_t total) const {
+      return std::max<int64_t>(0, total - last_.value_or(total));
+    }
+    bool Trips(int64_t total) {
+      room_ -= Rise(total);
+      last_ = total;
+      return room_ < 0;
+    }
 
    private:
     std::optional<int64_t> last_;

@@ -1,4 +1,3 @@
-#include "gpu_worker/sandbox/confinement/confine.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -12,7 +11,7 @@
 #include <array>
 #include <csignal>
 
-#include "gpu_worker/sandbox/confinement/steps.h"
+#include "gpu_worker/sandbox/confinement/confine.h"
 #include "gpu_worker/sandbox/host/host.h"
 #include "gpu_worker/sandbox/system/process.h"
 
@@ -144,7 +143,7 @@ void Confine(const Spec& spec, const Paths& readable, const Connections& connect
   DropPrivileges();
   const int landlock = std::min(LandlockVersion(), spec.newest_landlock);
   if (!namespaces || landlock >= kOldestLandlock) RestrictFiles(access, landlock);
-  FilterSyscalls({.own_namespaces = namespaces, .signals_are_scoped = landlock >= kLandlockScopes});
+  FilterSyscalls(namespaces, /*signals_are_scoped=*/landlock >= kLandlockScopes);
   connections.news.Close();
 }
 

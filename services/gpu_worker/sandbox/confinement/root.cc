@@ -1,4 +1,4 @@
-#include "gpu_worker/sandbox/confinement/steps.h"
+#include "gpu_worker/sandbox/confinement/confine.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include "gpu_worker/sandbox/confinement/steps.h"
+#include "gpu_worker/sandbox/confinement/confine.h"
 
 #include <fcntl.h>
 #include <linux/close_range.h>
@@ -182,7 +182,7 @@ void CloseKillingAndStopping(Filter& filter) {
 
 }  // namespace
 
-void FilterSyscalls(const Protection& protection) {
+void FilterSyscalls(bool own_namespaces, bool signals_are_scoped) {
   // Apart, since libseccomp merges rules for one call. The kernel takes the stricter answer.
   Filter signals;
   CloseKillingAndStopping(signals);
@@ -193,7 +193,7 @@ void FilterSyscalls(const Protection& protection) {
   CloseTheKernel(filter);
   CloseWhatLandlockLeaves(filter);
   CloseWhatTheKeeperCannotMeasure(filter);
-  if (!protection.own_namespaces) CloseSharedNamespaces(filter, protection.signals_are_scoped);
+  if (!own_namespaces) CloseSharedNamespaces(filter, signals_are_scoped);
   filter.Load();
 }
 

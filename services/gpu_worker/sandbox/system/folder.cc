@@ -17,40 +17,18 @@ using wire::Descriptor;
 // Each level holds descriptors, so what lies deeper is moved to the top for the next pass.
 constexpr int kLevelsAPass = 16;
 
-class Remover {
- public:
-  explicit Remover(const Descriptor& top) : top_(top) {}
-
-  void Run() {
-    do {
-      moved_ = false;
-      Empty(top_, 0);
-    } while (moved_);
-  }
-
- private:
-  void Empty(const Descriptor& folder, int depth) {
-    ForEachName(folder, [&](const char* name) {
-      if (unlinkat(folder.get(), name, 0) == 0) return;
-      const Descriptor inner = OpenOwnFolder(folder.get(), name);
-      if (inner.get() < 0) return;
-      if (depth == kLevelsAPass) return MoveToTop(folder, name);
-      Empty(inner, depth + 1);
-      unlinkat(folder.get(), name, AT_REMOVEDIR);
-    });
-  }
-
-  void MoveToTop(const Descriptor& folder, const char* name) {
-    while (renameat(folder.get(), name, top_.get(), std::to_string(next_name_++).c_str()) != 0) {
-      if (errno != EEXIST && errno != ENOTEMPTY && errno != ENOTDIR) return;
-    }
-    moved_ = true;
-  }
-
-  const Descriptor& top_;
-  int64_t next_name_ = 0;
-  bool moved_ = false;
-};
+// Calls `too_deep` with each folder that it does not enter.
+void Empty(const Descriptor& folder, int depth,
+           const std::function<void(const Descriptor& parent, const char* name)>& too_deep) {
+  ForEachName(folder, [&](const char* name) {
+    if (unlinkat(folder.get(), name, 0) == 0) return;
+    const Descriptor inner = OpenOwnFolder(folder.get(), name);
+    if (inner.get() < 0) return;
+    if (depth == kLevelsAPass) return too_deep(folder, name);
+    Empty(inner, depth + 1, too_deep);
+    unlinkat(folder.get(), name, AT_REMOVEDIR);
+  });
+}
 
 }  // namespace
 
@@ -78,6 +56,16 @@ void ForEachName(const Descriptor& folder, const std::function<void(const char*)
   }
 }
 
-void EmptyFolder(const Descriptor& folder) { Remover(folder).Run(); }
+void EmptyFolder(const Descriptor& folder) {
+  int64_t next_name = 0;
+  for (bool moved = true; std::exchange(moved, false);) {
+    Empty(folder, 0, [&](const Descriptor& parent, const char* name) {
+      while (renameat(parent.get(), name, folder.get(), std::to_string(next_name++).c_str()) != 0) {
+        if (errno != EEXIST && errno != ENOTEMPTY && errno != ENOTDIR) return;
+      }
+      moved = true;
+    });
+  }
+}
 
 }  // namespace assay::sandbox
