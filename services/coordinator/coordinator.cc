@@ -6,7 +6,7 @@
 #include "base/network/transport.h"
 #include "base/pause.h"
 #include "coordinator/metrics.h"
-#include "coordinator/rpc/rpc_server.h"
+#include "coordinator/rpc/rpc.h"
 #include "store/pruning.h"
 
 namespace assay::coordinator {
@@ -30,11 +30,6 @@ void RequireGuarded(const Options& options) {
                      "workers and read every verdict; give --tls-cert, --tls-key and --tokens, or "
                      "--allow-unauthenticated if the network is trusted");
   }
-}
-
-std::string WithPort(const std::string& address, int port) {
-  if (address.starts_with("unix:")) return address;
-  return address.substr(0, address.rfind(':') + 1) + std::to_string(port);
 }
 
 // Does the work now and then until stopped. A failure is logged once, however often it recurs.
@@ -72,8 +67,7 @@ class Coordinator : public QueueListener {
       door_ = extensions.open_door({options, access_, [this] { return metrics_.AsText(); },
                                     [this] { return queue_.Status(); }});
     }
-    rpc_.emplace(options, credentials_, backend_);
-    spdlog::info("listening on {}", WithPort(options.listen, rpc_->port()));
+    rpc_ = ServeRpc(options, credentials_, backend_);
     upkeep_ = Repeating(kUpkeepSeconds, "keep up the queue",
                         [this](const std::stop_token&) { KeepUp(); });
     const double keep = options.keep_seconds;
@@ -129,7 +123,7 @@ class Coordinator : public QueueListener {
   FleetWatcher watcher_;
   Backend backend_{access_, database_, fleet_, queue_};
   Running door_;
-  std::optional<RpcServer> rpc_;
+  Running rpc_;
   double kept_up_at_ = SystemTime();
   std::jthread upkeep_;
   std::jthread housekeeping_;

@@ -58,7 +58,7 @@ bool Answered(const std::function<bool()>& serve, httplib::Response& response) {
 class HttpDoor {
  public:
   explicit HttpDoor(const coordinator::Inside& inside)
-      : site_(inside.options, inside.access, inside.status), server_(NewServer(inside.options)) {
+      : site_(OpenSite(inside)), server_(NewServer(inside.options)) {
     const coordinator::Options& options = inside.options;
     if (!server_->is_valid()) {
       throw InputError("cannot use the certificate " + options.tls_certificate + " with the key " +
@@ -79,7 +79,7 @@ class HttpDoor {
             const bool reads = request.method == "GET" || request.method == "HEAD";
             if (reads && request.path == "/healthz") return false;
             if (owner_only && (!reads || request.path != "/metrics")) RequireOwner(request);
-            if (site_.Serve(request, response)) return true;
+            if (site_(request, response)) return true;
             access.Identify(request.get_header_value("Authorization"))
                 .Require(coordinator::Role::kRead);
             return false;

@@ -15,7 +15,7 @@
 
 namespace assay::cli {
 
-inline constexpr int kWidth = 30;
+inline constexpr int kProgressWidth = 30;
 inline constexpr double kTickSeconds = 0.25;
 inline constexpr const char* kClearLine = "\r\x1b[K";
 
@@ -52,8 +52,8 @@ class ProgressBar {
                              std::chrono::steady_clock::now() - started_)
                              .count();
     const std::string line =
-        fmt::format("{} {}/{} kernels, {}:{:02}", Bar(finished_, total_, kWidth), finished_, total_,
-                    elapsed / 60, elapsed % 60);
+        fmt::format("{} {}/{} kernels, {}:{:02}", Bar(finished_, total_, kProgressWidth), finished_,
+                    total_, elapsed / 60, elapsed % 60);
     std::fputs((interactive_ ? kClearLine + line : line + "\n").c_str(), stderr);
   }
 

@@ -6,6 +6,7 @@
 #include "assay/v1/audit_service.grpc.pb.h"
 #include "assay/v1/worker_service.grpc.pb.h"
 #include "coordinator/access/access.h"
+#include "coordinator/access/options.h"
 #include "coordinator/queue/submission.h"
 #include "coordinator/rpc/bell.h"
 
@@ -74,5 +75,13 @@ struct Backend {
 // Of assay.v1.
 std::unique_ptr<grpc::Service> NewAuditService(Backend& backend);
 std::unique_ptr<grpc::Service> NewWorkerService(Backend& backend);
+
+// Throws InputError if the certificate or the key cannot be used.
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Options& options);
+
+// For as long as the result is held. Throws InputError if the address cannot be used.
+std::shared_ptr<void> ServeRpc(const Options& options,
+                               const std::shared_ptr<grpc::ServerCredentials>& credentials,
+                               Backend& backend);
 
 }  // namespace assay::coordinator

@@ -1,12 +1,18 @@
-#include "coordinator/rpc/rpc_server.h"
+// The coordinator's gRPC side: its services, and health and reflection for anyone.
+#include <thread>
+
+#include "coordinator/rpc/rpc.h"
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server_builder.h>
 #include <openssl/pem.h>
 
 #include "base/files/small_files.h"
 #include "base/network/transport.h"
+#include "coordinator/access/local_listener.h"
 
 namespace assay::coordinator {
 namespace {
@@ -48,6 +54,76 @@ std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> EntranceTo(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials);
 }
 
+// Where only the owner is served, each connection is
+// judged once, as it is accepted, and other users' go to a second server that has no services.
+class RpcServer {
+ public:
+  RpcServer(const Options& options, const std::shared_ptr<grpc::ServerCredentials>& credentials,
+            Backend& backend)
+      : services_{NewAuditService(backend), NewWorkerService(backend)} {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    for (const auto& service : services_) builder.RegisterService(service.get());
+    if (options.ServesOnlyItsOwner()) {
+      port_ = listener_.emplace(options.listen).port();
+      StartForOwner(builder, credentials);
+      return;
+    }
+    builder.AddListeningPort(options.listen, credentials, &port_);
+    if (!Start(builder))
+      throw InputError("cannot listen on " + options.listen + "; is the port in use?");
+  }
+
+  ~RpcServer() {
+    accepting_ = {};
+    listener_.reset();
+    for (const auto& server : servers_) server->GetHealthCheckService()->Shutdown();
+    const auto deadline = InSeconds(kShutdownSeconds);
+    for (const auto& server : servers_) server->Shutdown(deadline);
+  }
+
+  [[nodiscard]] int port() const { return port_; }
+
+ private:
+  // False if it cannot start.
+  bool Start(grpc::ServerBuilder& builder) {
+    ConfigureServer(builder);
+    std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+    if (!server) return false;
+    for (const char* service :
+         {v1::AuditService::service_full_name(), v1::WorkerService::service_full_name()})
+      server->GetHealthCheckService()->SetServingStatus(service, true);
+    servers_.push_back(std::move(server));
+    return true;
+  }
+
+  void StartForOwner(grpc::ServerBuilder& builder,
+                     const std::shared_ptr<grpc::ServerCredentials>& credentials) {
+    refusals_ = std::make_unique<Refusals>();
+    grpc::ServerBuilder refusing;
+    refusing.RegisterCallbackGenericService(refusals_.get());
+    auto for_owner = EntranceTo(builder, credentials);
+    auto for_others = EntranceTo(refusing, credentials);
+    if (!Start(builder) || !Start(refusing)) throw ServiceError("cannot start gRPC");
+    accepting_ = std::jthread([this, for_owner = std::move(for_owner),
+                               for_others = std::move(for_others)](const std::stop_token& stop) {
+      listener_->AcceptUntil(stop, [&](int socket, bool is_owners) {
+        grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+        connection.fd = socket;
+        (is_owners ? for_owner : for_others)->HandleNewConnection(&connection);
+      });
+    });
+  }
+
+  const std::array<std::unique_ptr<grpc::Service>, 2> services_;
+  std::unique_ptr<grpc::CallbackGenericService> refusals_;
+  std::vector<std::unique_ptr<grpc::Server>> servers_;
+  std::optional<LocalListener> listener_;
+  int port_ = 0;
+  std::jthread accepting_;
+};
+
 }  // namespace
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Options& options) {
@@ -64,58 +140,15 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Options& options) 
   return grpc::SslServerCredentials(tls);
 }
 
-RpcServer::RpcServer(const Options& options,
-                     const std::shared_ptr<grpc::ServerCredentials>& credentials, Backend& backend)
-    : services_{NewAuditService(backend), NewWorkerService(backend)} {
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  for (const auto& service : services_) builder.RegisterService(service.get());
-  if (options.ServesOnlyItsOwner()) {
-    port_ = listener_.emplace(options.listen).port();
-    StartForOwner(builder, credentials);
-    return;
-  }
-  builder.AddListeningPort(options.listen, credentials, &port_);
-  if (!Start(builder))
-    throw InputError("cannot listen on " + options.listen + "; is the port in use?");
-}
-
-RpcServer::~RpcServer() {
-  accepting_ = {};
-  listener_.reset();
-  for (const auto& server : servers_) server->GetHealthCheckService()->Shutdown();
-  const auto deadline = InSeconds(kShutdownSeconds);
-  for (const auto& server : servers_) server->Shutdown(deadline);
-}
-
-bool RpcServer::Start(grpc::ServerBuilder& builder) {
-  ConfigureServer(builder);
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (!server) return false;
-  for (const char* service :
-       {v1::AuditService::service_full_name(), v1::WorkerService::service_full_name()})
-    server->GetHealthCheckService()->SetServingStatus(service, true);
-  servers_.push_back(std::move(server));
-  return true;
-}
-
-void RpcServer::StartForOwner(grpc::ServerBuilder& builder,
-                              const std::shared_ptr<grpc::ServerCredentials>& credentials) {
-  refusals_ = std::make_unique<Refusals>();
-  grpc::ServerBuilder refusing;
-  refusing.RegisterCallbackGenericService(refusals_.get());
-  auto for_owner = EntranceTo(builder, credentials);
-  auto for_others = EntranceTo(refusing, credentials);
-  if (!Start(builder) || !Start(refusing)) throw ServiceError("cannot start gRPC");
-  accepting_ = std::jthread([this, for_owner = std::move(for_owner),
-                             for_others = std::move(for_others)](const std::stop_token& stop) {
-    listener_->AcceptUntil(stop, [&](int socket, bool is_owners) {
-      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
-      connection.fd = socket;
-      (is_owners ? for_owner : for_others)->HandleNewConnection(&connection);
-    });
-  });
+std::shared_ptr<void> ServeRpc(const Options& options,
+                               const std::shared_ptr<grpc::ServerCredentials>& credentials,
+                               Backend& backend) {
+  auto server = std::make_shared<RpcServer>(options, credentials, backend);
+  const std::string& listen = options.listen;
+  spdlog::info("listening on {}", listen.starts_with("unix:")
+                                      ? listen
+                                      : fmt::format("{}:{}", HostOf(listen), server->port()));
+  return server;
 }
 
 }  // namespace assay::coordinator
