@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <absl/strings/str_split.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -39,12 +40,10 @@ std::string Clipped(std::string_view text, size_t width) {
 
 std::vector<std::string> LastLines(std::string_view text, size_t most) {
   std::vector<std::string> lines;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find('\n', start), text.size());
-    const std::string_view line = text.substr(start, end - start);
-    if (const size_t last = line.find_last_not_of(" \t\r"); last != std::string_view::npos)
+  for (const std::string& line :
+       std::vector<std::string>(absl::StrSplit(std::string(text), '\n'))) {
+    if (const size_t last = line.find_last_not_of(" \t\r"); last != std::string::npos)
       lines.push_back(Printable(line.substr(0, last + 1)));
-    start = end + 1;
   }
   lines.erase(lines.begin(), lines.end() - static_cast<ptrdiff_t>(std::min(lines.size(), most)));
   return lines;

@@ -99,9 +99,7 @@ class Reader {
     // A coordinator that was started only to show its database would never run the replay.
     if (visitor.is_on_this_machine && status_().workers().empty()) location.server.clear();
     if (location.server.empty()) location.database = path_;
-    auto kernel = ReadKernel(database_, location.batch, TextIn(parameters, "id"));
-    if (!kernel) throw NotFound("there is no such batch, or no such id in it");
-    return KernelView(std::move(*kernel), location);
+    return KernelView(ReadKernel(database_, location.batch, TextIn(parameters, "id")), location);
   }
 
   // Newest first. A batch counts once it has ended in order, since failures tend to come first.

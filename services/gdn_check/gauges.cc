@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "gdn_check/jobs.h"
 #include "metrics/labels.h"
 
 namespace assay::gdn_check {

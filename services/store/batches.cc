@@ -115,15 +115,15 @@ std::optional<ResultPage> ReadResults(Database& database, const std::string& bat
   });
 }
 
-std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::string& batch_id,
-                                                const std::string& id) {
-  return database.Read([&]() -> std::optional<v1::GetKernelResponse> {
+v1::GetKernelResponse ReadKernel(Database& database, const std::string& batch_id,
+                                 const std::string& id) {
+  return database.Read([&] {
     Rows row = database.Query(
         "SELECT jobs.id, settings, verdict FROM jobs JOIN batches ON batches.id = jobs.batch "
         "LEFT JOIN verdicts ON job = jobs.id "
         "WHERE name = ? AND total IS NOT NULL AND kernel_id = ?",
         batch_id, id);
-    if (!row.Next()) return std::nullopt;
+    if (!row.Next()) throw NotFound("there is no such batch, or no such id in it");
     v1::GetKernelResponse kernel;
     *kernel.mutable_pair() = PairOf(database, row[0].getInt64());
     *kernel.mutable_settings() = MessageIn<v1::Settings>(row[1]);

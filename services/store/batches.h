@@ -28,9 +28,9 @@ v1::Pair PairOf(Database& database, int64_t job);
 std::optional<ResultPage> ReadResults(Database& database, const std::string& batch_id,
                                       int64_t after_cursor);
 
-// Nothing if there is no such batch, or no such id in it.
-std::optional<v1::GetKernelResponse> ReadKernel(Database& database, const std::string& batch_id,
-                                                const std::string& id);
+// Throws NotFound.
+v1::GetKernelResponse ReadKernel(Database& database, const std::string& batch_id,
+                                 const std::string& id);
 
 // As AuditService describes it. A page also ends where it would outgrow a message, so only an empty
 // one is surely the last. Throws InputError.

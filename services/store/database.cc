@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/files/whole_file.h"
 #include "store/schema.h"

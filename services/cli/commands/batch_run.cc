@@ -12,7 +12,6 @@
 #include "cli/export/outputs.h"
 #include "cli/files/json_lines.h"
 #include "cli/source/client.h"
-#include "cli/source/source.h"
 #include "cli/terminal/progress_bar.h"
 
 namespace assay::cli {

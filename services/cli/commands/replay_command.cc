@@ -14,7 +14,6 @@
 #include "cli/input/read_pairs.h"
 #include "cli/text/descriptions.h"
 #include "gpu_worker/daemon/runner/installation.h"
-#include "verdict/policy.h"
 #include "verdict/views/replay_target.h"
 
 namespace assay::cli {

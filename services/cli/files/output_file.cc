@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "base/errors.h"
 #include "base/files/descriptor.h"
 #include "base/pause.h"
 

@@ -146,16 +146,16 @@ TEST_F(StoreTest, GivesBackAPairBeforeAndAfterItsVerdict) {
   const std::string batch = Submit({"a", "b"});
   const std::string other = Submit({"a"});
   queue_->Report(Lease(), Evidence(v1::OUTCOME_FAIL));
-  const v1::GetKernelResponse judged = ReadKernel(*database_, batch, "a").value();
+  const v1::GetKernelResponse judged = ReadKernel(*database_, batch, "a");
   EXPECT_EQ(judged.pair().reference(), "task");
   EXPECT_EQ(judged.pair().candidate(), "kernel a");
   EXPECT_EQ(judged.settings().timeout_seconds(), 300);
   EXPECT_EQ(judged.verdict().seed(), judged.settings().seed());
   EXPECT_EQ(judged.verdict().outcome(), v1::OUTCOME_FAIL);
-  EXPECT_FALSE(ReadKernel(*database_, batch, "b").value().has_verdict());
-  EXPECT_FALSE(ReadKernel(*database_, other, "a").value().has_verdict());
-  EXPECT_FALSE(ReadKernel(*database_, other, "b"));
-  EXPECT_FALSE(ReadKernel(*database_, "absent", "a"));
+  EXPECT_FALSE(ReadKernel(*database_, batch, "b").has_verdict());
+  EXPECT_FALSE(ReadKernel(*database_, other, "a").has_verdict());
+  EXPECT_THROW(ReadKernel(*database_, other, "b"), NotFound);
+  EXPECT_THROW(ReadKernel(*database_, "absent", "a"), NotFound);
 }
 
 TEST_F(StoreTest, AReaderFollowsARunningCoordinatorAndCannotWrite) {
@@ -273,7 +273,7 @@ TEST_F(StoreTest, PrunesOnlyOldFinishedBatchesAndTheSourcesThatOnlyTheyUse) {
 
   EXPECT_EQ(PruneBatches(*database_, 99).kernels(), 450);
   EXPECT_FALSE(ReadResults(*database_, old, 0));
-  EXPECT_EQ(ReadKernel(*database_, recent, "0").value().pair().candidate(), "kernel 0");
+  EXPECT_EQ(ReadKernel(*database_, recent, "0").pair().candidate(), "kernel 0");
   EXPECT_EQ(Verdicts(unfinished).size(), 1);
   EXPECT_EQ(Count("SELECT count(*) FROM sources"), 4);
   EXPECT_EQ(Count("SELECT count(*) FROM checks"), 2);

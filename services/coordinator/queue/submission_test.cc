@@ -38,7 +38,7 @@ TEST_F(BatchesTest, NamesReachTheWorkerAndItsClaimsAboutThemAreIgnored) {
                                   "candidate_sha256: 'x' reused_from: 'x' seed: 1 "
                                   "labels { key: 'x' value: 'x' } stages { queue: 1 compile: 2 }"));
 
-  const v1::GetKernelResponse kernel = ReadKernel(*database_, batch, "a").value();
+  const v1::GetKernelResponse kernel = ReadKernel(*database_, batch, "a");
   EXPECT_EQ(kernel.pair().DebugString(), pair.DebugString());
   const v1::Verdict& verdict = kernel.verdict();
   EXPECT_EQ(verdict.task(), "relu");
@@ -61,9 +61,9 @@ TEST_F(BatchesTest, TheNamesInAVersion5FileAreReadAsItIsAndAfterItsMigration) {
   database_->Execute("UPDATE jobs SET task = ?", pair.task());
   database_->Execute("PRAGMA user_version = 5");
   store::Database reader(path_, store::Database::ReadOnly());
-  EXPECT_EQ(ReadKernel(reader, batch, "a").value().pair().DebugString(), pair.DebugString());
+  EXPECT_EQ(ReadKernel(reader, batch, "a").pair().DebugString(), pair.DebugString());
   Restart();
-  EXPECT_EQ(ReadKernel(reader, batch, "a").value().pair().DebugString(), pair.DebugString());
+  EXPECT_EQ(ReadKernel(reader, batch, "a").pair().DebugString(), pair.DebugString());
   EXPECT_EQ(queue_->Lease("worker", Cpu()).value().pair().DebugString(), pair.DebugString());
 }
 

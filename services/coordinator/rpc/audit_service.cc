@@ -81,10 +81,7 @@ class AuditService final : public v1::AuditService::Service {
   grpc::Status GetKernel(grpc::ServerContext* context, const v1::GetKernelRequest* request,
                          v1::GetKernelResponse* response) override {
     return backend_.ServeAs(Role::kRead, *context, [&] {
-      std::optional<v1::GetKernelResponse> kernel =
-          ReadKernel(backend_.database, request->batch_id(), request->id());
-      if (!kernel) throw NotFound("there is no such batch, or no such id in it");
-      *response = std::move(*kernel);
+      *response = ReadKernel(backend_.database, request->batch_id(), request->id());
     });
   }
 

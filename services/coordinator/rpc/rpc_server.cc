@@ -1,6 +1,4 @@
 // The coordinator's gRPC side: its services, and health and reflection for anyone.
-#include <thread>
-
 #include "coordinator/rpc/rpc.h"
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
@@ -9,6 +7,8 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 #include <openssl/pem.h>
+
+#include <thread>
 
 #include "base/files/small_files.h"
 #include "base/network/transport.h"
