@@ -1,7 +1,6 @@
 // The fixed sets that labels come from. Nothing that a user or a worker names becomes a label.
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "verdict/policy.h"
@@ -18,12 +17,12 @@ std::vector<Enum> ValuesOf() {
   return values;
 }
 
-// Every stage, by its name.
-inline std::map<std::string, double> SecondsIn(const v1::Stages& stages) {
-  std::map<std::string, double> seconds;
+// Each stage with its name, in their order.
+inline std::vector<std::pair<std::string, double>> SecondsIn(const v1::Stages& stages) {
+  std::vector<std::pair<std::string, double>> seconds;
   for (int i = 0; i < v1::Stages::descriptor()->field_count(); ++i) {
     const auto* stage = v1::Stages::descriptor()->field(i);
-    seconds[stage->name()] = v1::Stages::GetReflection()->GetDouble(stages, stage);
+    seconds.emplace_back(stage->name(), v1::Stages::GetReflection()->GetDouble(stages, stage));
   }
   return seconds;
 }

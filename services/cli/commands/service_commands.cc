@@ -1,8 +1,10 @@
-// assay cancel, status, prune, backup and token: the commands that look after a service.
-#include <spdlog/fmt/fmt.h>
+// The commands that run a service and look after it.
+#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
+#include "base/pause.h"
 #include "base/text.h"
 #include "cli/export/outputs.h"
 #include "cli/files/output_file.h"
@@ -11,6 +13,8 @@
 #include "cli/text/descriptions.h"
 #include "cli/text/words.h"
 #include "coordinator/access/access.h"
+#include "gpu_worker/daemon/worker.h"
+#include "http/server.h"
 #include "store/pruning.h"
 #include "verdict/views/verdict_json.h"
 
@@ -30,6 +34,23 @@ v1::PruneBatchesResponse PruneFile(const std::string& path, double age,
 }
 
 }  // namespace
+
+int ServeCoordinator(const Flags& flags, const Signals& signals) {
+  coordinator::Options options = flags.coordinator;
+  options.database = flags.source.database;
+  options.keep_seconds = flags.days * kSecondsADay;
+  const coordinator::Running running = coordinator::Start(options, {http::Open, flags.watch_fleet});
+  while (Pause(signals.any(), kMaxTimeoutSeconds)) {
+  }
+  spdlog::info("stopping");
+  return kAllPassed;
+}
+
+int ServeWorker(const Flags& flags, const Signals& signals) {
+  worker::RunWorker(flags.source.endpoint(), flags.worker,
+                    {.drain = signals.any(), .abort = signals.urgent()});
+  return kAllPassed;
+}
 
 int Cancel(const Flags& flags, const Signals& signals) {
   const int64_t cancelled =

@@ -82,6 +82,8 @@ int ShowBatches(const Flags& flags, const Signals& signals);
 int Replay(const Flags& flags, const Signals& signals);
 
 // service_commands.cc
+int ServeCoordinator(const Flags& flags, const Signals& signals);
+int ServeWorker(const Flags& flags, const Signals& signals);
 int Cancel(const Flags& flags, const Signals& signals);
 int ShowStatus(const Flags& flags, const Signals& signals);
 int Prune(const Flags& flags, const Signals& signals);
@@ -90,9 +92,5 @@ int MakeToken(const Flags& flags, const Signals& signals);
 
 // doctor_command.cc
 int Doctor(const Flags& flags, const Signals& signals);
-
-// daemon_commands.cc
-int ServeCoordinator(const Flags& flags, const Signals& signals);
-int ServeWorker(const Flags& flags, const Signals& signals);
 
 }  // namespace assay::cli

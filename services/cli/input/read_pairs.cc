@@ -10,8 +10,8 @@
 #include "cli/files/input_file.h"
 #include "cli/files/json_lines.h"
 #include "cli/files/kernelbench_names.h"
-#include "cli/input/folders/folder_pairs.h"
 #include "cli/input/folders/problem_folders.h"
+#include "cli/input/folders/source_file.h"
 #include "cli/input/tables/table_rows.h"
 #include "verdict/views/verdict_json.h"
 

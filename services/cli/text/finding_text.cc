@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "base/text.h"
+#include "metrics/labels.h"
 #include "verdict/policy.h"
 #include "verdict/probe_text.h"
 
@@ -116,10 +117,8 @@ std::string DescribeTiming(const v1::Timing& timing) {
 std::string DescribeStages(const v1::Stages& stages) {
   constexpr double kLeastShown = 0.05;
   std::vector<std::string> parts;
-  for (int i = 0; i < v1::Stages::descriptor()->field_count(); ++i) {
-    const auto* stage = v1::Stages::descriptor()->field(i);
-    const double seconds = v1::Stages::GetReflection()->GetDouble(stages, stage);
-    if (seconds >= kLeastShown) parts.push_back(fmt::format("{} {:.1f} s", stage->name(), seconds));
+  for (const auto& [stage, seconds] : metrics::SecondsIn(stages)) {
+    if (seconds >= kLeastShown) parts.push_back(fmt::format("{} {:.1f} s", stage, seconds));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }

@@ -1,12 +1,10 @@
 // Bars, columns and lines. Fills differ in pattern as well as in colour.
 
-const share = (count, of) => (of ? count / of : 0);
-
 const bar = (count, of, kind) =>
   h(
     ".bar",
     { "aria-hidden": "true" },
-    h(".fill", { class: kind, vars: { part: share(count, of) } }),
+    h(".fill", { class: kind, vars: { part: ratio(count, of) ?? 0 } }),
   );
 
 function outcomeBar(outcomes, total) {

@@ -90,7 +90,7 @@ function signInPage() {
 
 function problemPage(error) {
   const title = error.status === 404 ? "Not found" : "This page cannot be shown";
-  const sentence = error.message.replace(/^./, (letter) => letter.toUpperCase());
+  const sentence = capitalised(error.message);
   const home = h(
     "a.button",
     { href: address("") },

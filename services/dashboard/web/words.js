@@ -14,6 +14,8 @@ const OUTCOMES = ["pass", "fail", "inconclusive", "task_defect", "error"];
 const STATUSES = [null, "pass", "fail", "refused", "not_applicable", "inconclusive"];
 
 const spaced = (name) => (name ?? "unknown").replaceAll("_", " ");
+const capitalised = (text) => text.replace(/^./, (letter) => letter.toUpperCase());
+const ratio = (count, of) => (of ? count / of : null);
 const whole = (number) => number.toLocaleString("en-US");
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const counted = (count, noun, many = `${noun}s`) => `${whole(count)} ${count === 1 ? noun : many}`;

@@ -1,4 +1,4 @@
-#include "cli/input/folders/folder_pairs.h"
+#include "cli/input/folders/source_file.h"
 
 #include <spdlog/fmt/fmt.h>
 

@@ -1,5 +1,5 @@
 // A KernelBench run: its kernels' problems, and its precision.
-#include "cli/input/folders/folder_pairs.h"
+#include "cli/input/folders/source_file.h"
 
 #include <spdlog/fmt/fmt.h>
 #include <yaml-cpp/yaml.h>

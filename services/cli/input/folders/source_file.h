@@ -1,4 +1,5 @@
-// Python and CUDA files, and what each seems to be. Letter case does not count in their names.
+// Python and CUDA files: what each seems to be, and which make pairs. Letter case does not count in
+// their names.
 #pragma once
 
 #include <filesystem>
@@ -55,5 +56,27 @@ bool HasSourceExtension(const std::filesystem::path& path);
 
 // Whether Python code has the name at its top level, after one of `keywords`, such as "class|def".
 bool Defines(const std::string& code, const std::string& keywords, const std::string& name);
+
+// These match the candidates in a folder with their references, or throw InputError if several fit.
+
+// At any depth, each reference.py is the task of the other .py files beside it.
+std::vector<FilePair> PairsBesideReferences(const std::filesystem::path& root,
+                                            const SourceFiles& sources);
+
+// Tells tasks from candidates by their text. A candidate's task is the nearest one in its own
+// folder or above, and else the one whose name is in its own.
+std::vector<FilePair> PairsByContent(const std::filesystem::path& root, const SourceFiles& sources);
+
+// Its path from `root`, which starts with the root's name if it lies there.
+std::filesystem::path NameInFolder(const std::filesystem::path& root,
+                                   const std::filesystem::path& file);
+
+// Of a KernelBench run's kernels among `sources`, which were found in `root`, in the order of their
+// numbers. A problem's level is in its folder's name; one without serves a run of a single level.
+std::vector<FilePair> PairsOfRun(const std::filesystem::path& root, const SourceFiles& sources,
+                                 const SourceFiles& problems);
+
+// Of a generation_config.yaml. Empty if it names none, as in older runs.
+std::string PrecisionIn(const std::filesystem::path& config);
 
 }  // namespace assay::cli

@@ -102,11 +102,7 @@ function gridFilters({ batch, grid }, { q = "", show = "", check = "" }) {
   const choices = [
     ["", "All", batch.finished],
     ["missed", "Missed by the loose test", missed],
-    ...OUTCOMES.map((name) => [
-      name,
-      spaced(name).replace(/^./, (c) => c.toUpperCase()),
-      outcomes[name] ?? 0,
-    ]),
+    ...OUTCOMES.map((name) => [name, capitalised(spaced(name)), outcomes[name] ?? 0]),
   ]
     .filter(([value, , count]) => count || !value || value === show)
     .map(([value, text, count]) => [value, [text, h("span.count", whole(count))]]);

@@ -52,7 +52,7 @@ function changesCard(title, changes, total, batches) {
 function ratesCard(title, rates, total = rates.length) {
   const rate = ({ count, of }) =>
     h("td.number", percent(count, of), h("span.muted", ` (${whole(count)} of ${whole(of)})`));
-  const value = ({ count, of }) => (of ? count / of : null);
+  const value = ({ count, of }) => ratio(count, of);
   const row = (one) =>
     h(
       "tr",

@@ -7,10 +7,8 @@ function labelsIn(batches) {
   return [...uses.keys()].sort((a, b) => uses.get(b) - uses.get(a));
 }
 
-const passRate = (night) =>
-  judgedIn(night) ? (night.counts.outcomes.pass ?? 0) / judgedIn(night) : null;
-const looseRate = (night) =>
-  judgedIn(night) ? night.counts.loose_accepted / judgedIn(night) : null;
+const passRate = (night) => ratio(night.counts.outcomes.pass ?? 0, judgedIn(night));
+const looseRate = (night) => ratio(night.counts.loose_accepted, judgedIn(night));
 
 // A change between two shares, in percentage points.
 function shift(before, after) {
