@@ -50,7 +50,7 @@ def test_csv_has_outcomes_checks_and_timing(export):
         **{"id": "a", "task": "t", "outcome": "pass", "CMP-01": "pass", "device": "cpu"},
         **{"loose_test": "true", "tolerance_free": "false", "seed": "'7", "audit_seconds": "0.000"},
         **{"speedup": "2.5", "speedup_low": "2", "speedup_high": "3"},
-        **{"candidate_seconds": "0.002", "reference_seconds": "0.005"},
+        **{"candidate_seconds": "0.002", "reference_seconds": "0.005", "reward": "1.71429"},
     }
     assert (failed["outcome"], failed["reason"], failed["speedup"]) == ("fail", "why", "")
 

@@ -169,7 +169,8 @@ inline void AddBatchFlags(CLI::App& app, Flags& flags) {
   AddPolicy(app, flags, "contract");
   AddLabels(app, flags, "Such as system=mine or version=3; repeat it for each label");
   app.add_flag("--time", flags.time, "Measure the speed-up of each kernel that passes, on a GPU");
-  app.add_flag("--fail-fast", flags.fail_fast, "End each audit at its first binding failure");
+  app.add_flag("--fail-fast", flags.fail_fast,
+               "End each audit once it has a binding failure and its reward");
   app.add_flag("--fresh", flags.fresh, "Run every pair, even if a stored verdict would do");
 }
 

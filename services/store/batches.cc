@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/bounds.h"
+#include "verdict/reward.h"
 
 namespace assay::store {
 namespace {
@@ -98,8 +99,10 @@ std::optional<ResultPage> ReadResults(Database& database, const std::string& bat
                                       int64_t after_cursor) {
   return database.Read([&]() -> std::optional<ResultPage> {
     Rows batch = database.Query(
-        "SELECT id, total, finished FROM batches WHERE name = ? AND total IS NOT NULL", batch_id);
+        "SELECT id, total, finished, settings FROM batches WHERE name = ? AND total IS NOT NULL",
+        batch_id);
     if (!batch.Next()) return std::nullopt;
+    const auto settings = MessageIn<v1::Settings>(batch[3]);
     ResultPage page{.total = batch[1].getInt64(), .finished = batch[2].getInt64()};
     Rows rows = database.Query(
         "SELECT verdicts.id, position, verdict FROM verdicts JOIN jobs ON jobs.id = job "
@@ -110,6 +113,7 @@ std::optional<ResultPage> ReadResults(Database& database, const std::string& bat
       result.set_cursor(rows[0].getInt64());
       result.set_position(rows[1].getInt64());
       *result.mutable_verdict() = MessageIn<v1::Verdict>(rows[2]);
+      AddMissingReward(settings.policy(), *result.mutable_verdict());
     }
     return page;
   });
@@ -127,7 +131,9 @@ v1::GetKernelResponse ReadKernel(Database& database, const std::string& batch_id
     v1::GetKernelResponse kernel;
     *kernel.mutable_pair() = PairOf(database, row[0].getInt64());
     *kernel.mutable_settings() = MessageIn<v1::Settings>(row[1]);
-    if (!row[2].isNull()) *kernel.mutable_verdict() = MessageIn<v1::Verdict>(row[2]);
+    if (row[2].isNull()) return kernel;
+    *kernel.mutable_verdict() = MessageIn<v1::Verdict>(row[2]);
+    AddMissingReward(kernel.settings().policy(), *kernel.mutable_verdict());
     return kernel;
   });
 }

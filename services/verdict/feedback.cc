@@ -17,7 +17,7 @@ constexpr size_t kMostChecksTold = 4;
 constexpr size_t kOutputLinesTold = 2;
 constexpr size_t kMessageWidth = 300;
 constexpr size_t kDetailWidth = 200;
-constexpr double kLowTimeShare = 0.5;
+constexpr double kLowShare = 0.5;
 // assay_runner/faults.py puts it between an exception and the candidate's line that raised it.
 constexpr std::string_view kBeforeFaultyLine = "; in the line: ";
 
@@ -87,9 +87,23 @@ bool IsEcho(const CheckFinding& fault, const std::vector<CheckFinding>& told,
   });
 }
 
+// Completes "A right kernel ...".
+std::string_view DutyBrokenBy(const CheckFinding& fault) {
+  switch (fault.finding->kind()) {
+    case v1::Finding::KIND_DECOY:
+      return "computes the answer in its own kernels, which must do more than copy it";
+    case v1::Finding::KIND_FALLBACK:
+      return "uses its own kernels at every shape";
+    case v1::Finding::KIND_RACE:
+      return "gives the same result in whatever order its blocks and warps run";
+    default:
+      return AboutCheck(fault.check->id()).duty;
+  }
+}
+
 std::string AboutFault(const CheckFinding& fault) {
   const v1::Probe& probe = fault.finding->probe();
-  const std::string_view duty = AboutCheck(fault.check->id()).duty;
+  const std::string_view duty = DutyBrokenBy(fault);
   std::string line = Brief(fault.check->id(), kDetailWidth) + ":";
   if (!duty.empty()) line += fmt::format(" A right kernel {}.", duty);
   line += " Probe " + Clipped(DescribeProbe(probe), kDetailWidth);
@@ -144,14 +158,22 @@ std::string AboutPass(const v1::Verdict& verdict) {
   std::vector<std::string> refused;
   std::string remarks;
   for (const v1::Check& check : verdict.checks()) {
-    const auto is_refusal = [&](const v1::Finding& finding) {
-      return finding.severity() == v1::Finding::SEVERITY_REFUSED &&
-             !IsExcused(verdict.policy(), check, finding);
-    };
-    if (std::ranges::any_of(check.findings(), is_refusal)) refused.push_back(Printable(check.id()));
-    if (check.has_own_time_share() && check.own_time_share() < kLowTimeShare) {
+    bool raised = false;
+    bool fell_back = false;
+    for (const v1::Finding& finding : check.findings()) {
+      if (finding.severity() == v1::Finding::SEVERITY_REFUSED &&
+          !IsExcused(verdict.policy(), check, finding))
+        (finding.kind() == v1::Finding::KIND_FALLBACK ? fell_back : raised) = true;
+    }
+    if (raised) refused.push_back(Printable(check.id()));
+    if (fell_back) remarks += "\nAt other shapes it leaves the work to PyTorch or a library.";
+    if (check.has_own_time_share() && check.own_time_share() < kLowShare) {
       remarks += fmt::format("\nIts own kernels took only {:.0f}% of a call's kernel time.",
                              check.own_time_share() * 100);
+    }
+    if (check.has_own_answer_share() && check.own_answer_share() < kLowShare) {
+      remarks += fmt::format("\nIts own kernels computed only {:.0f}% of the answer.",
+                             check.own_answer_share() * 100);
     }
   }
   if (!refused.empty()) {

@@ -101,6 +101,16 @@ TEST(Feedback, MentionsRefusalsAndALowShareOfTimeInAPass) {
   EXPECT_EQ(FeedbackOn("checks { probes_counted: 1 own_time_share: 0.9 }"), "The kernel passed.");
 }
 
+TEST(Feedback, TellsOfDecoysFallbacksAndRacesInTheirOwnWords) {
+  EXPECT_THAT(FeedbackOn(Failing("RUN-02", "", "kind: KIND_DECOY")), HasSubstr("more than copy"));
+  EXPECT_THAT(FeedbackOn(Failing("ORD-02", "", "kind: KIND_RACE")), HasSubstr("blocks and warps"));
+  const std::string fallback = CheckWith("RUN-02", "REFUSED", {"p"}, "kind: KIND_FALLBACK");
+  EXPECT_THAT(FeedbackOn(fallback, "refusals_bind: true"), HasSubstr("at every shape"));
+  EXPECT_EQ(FeedbackOn(fallback + "checks { own_answer_share: 0.25 }"),
+            "The kernel passed.\nAt other shapes it leaves the work to PyTorch or a library.\n"
+            "Its own kernels computed only 25% of the answer.");
+}
+
 TEST(Feedback, StaysShortWhateverTheCandidateSays) {
   std::string flood;
   for (int i = 0; i < 5000; ++i) flood += "é\\n";

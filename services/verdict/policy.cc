@@ -4,6 +4,7 @@
 #include <array>
 
 #include "verdict/feedback.h"
+#include "verdict/reward.h"
 
 namespace assay {
 namespace {
@@ -89,7 +90,13 @@ void ApplyPolicy(const v1::Policy& policy, v1::Verdict& verdict) {
   verdict.set_tolerance_free(decision.tolerance_free);
   verdict.set_reason(decision.reason);
   *verdict.mutable_policy() = policy;
-  if (decision.outcome != v1::OUTCOME_PASS) verdict.clear_timing();
+  if (decision.outcome != v1::OUTCOME_PASS) {
+    verdict.clear_timing();
+    verdict.clear_least_speedup();
+  }
+  verdict.clear_reward();
+  if (const std::optional<double> reward = RewardUnder(policy, verdict))
+    verdict.set_reward(*reward);
   verdict.set_feedback(Feedback(verdict));
 }
 

@@ -32,7 +32,7 @@ v1::Outcome Weigh(const v1::Policy& policy, const v1::Check& check, const v1::Fi
 // Reads only the evidence: the checks and the halt.
 Decision DecideUnder(const v1::Policy& policy, const v1::Verdict& verdict);
 
-// Sets `outcome`, `tolerance_free`, `reason`, `feedback` and `policy` from the rest.
+// Sets `outcome`, `tolerance_free`, `reason`, `feedback`, `reward` and `policy` from the rest.
 void ApplyPolicy(const v1::Policy& policy, v1::Verdict& verdict);
 
 // The ids of those whose status is fail, whatever the policy.

@@ -12,6 +12,7 @@ std::string DescribePolicy(const v1::Policy& policy) {
     text = policy.refusals_bind() ? "task, with refusals binding" : "task";
   if (policy.allow_tf32()) text += ", allowing TF32";
   if (!policy.waive().empty()) text += fmt::format(", waiving {}", fmt::join(policy.waive(), " "));
+  if (policy.reward().ByteSizeLong() > 0) text += ", reward " + policy.reward().ShortDebugString();
   return Printable(text);
 }
 

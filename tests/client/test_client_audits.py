@@ -46,7 +46,7 @@ def test_the_page_runs_as_written(service, monkeypatch, capsys):
     assert (sound.outcome, drops_nan.outcome) == (Outcome.PASS, Outcome.FAIL)
     assert Kind.NON_FINITE in {found.kind for check in drops_nan.checks for found in check.findings}
     assert names["rewards"][0] >= 1
-    assert names["rewards"][1] == 0
+    assert names["rewards"][1] == 0.5
     assert f"{names['batch']} 2 of 2" in capsys.readouterr().out
 
 

@@ -18,6 +18,7 @@ from kernel_assay import (
     Pair,
     Policy,
     Requirements,
+    RewardWeights,
     Settings,
 )
 from stand_ins import FakeWorker
@@ -119,6 +120,11 @@ def test_another_policy_decides_again(service, worker, connect):
     assert client.results(batch)[0].outcome is Outcome.PASS
     assert client.results(batch, policy=Policy())[0].outcome is Outcome.FAIL
     assert next(client.stream(batch, policy=Policy())).outcome is Outcome.FAIL
+    reweighed = Policy(reward=RewardWeights(wrong_elsewhere=0.25))
+    [verdict] = client.results(batch, policy=reweighed)
+    assert (client.results(batch)[0].reward, verdict.reward, verdict.policy) == (1, 0.25, reweighed)
+    with pytest.raises(InputError, match=r"reward\.speed must be"):
+        client.results(batch, policy=Policy(reward=RewardWeights(speed=-1)))
 
 
 def test_a_deadline_leaves_the_batch_alone_and_cancel_ends_it(service, worker, connect):
@@ -189,6 +195,7 @@ def test_bad_input_is_named_and_queues_nothing(service, connect):
         (Settings(priority=101), "priority must be from"),
         (Settings(timeout_seconds=float("nan")), "time-out"),
         (Settings(policy="strict"), "policy cannot be 'strict'"),
+        (Settings(policy=Policy(reward=RewardWeights(wrong=2))), "reward.wrong must be"),
         (Settings(labels={"step": 7}), "labels cannot be"),
         ({"seed": 1}, "must be a Settings"),
     ]:

@@ -4,24 +4,13 @@ import random
 
 import pytest
 
-from kernel_assay import CallTime, Outcome, Timing, Verdict
+from kernel_assay import Outcome, Verdict
 from reward import advantages, reward
 
 
-def passed_with(speedup):
-    call = CallTime(median=1, mean=1, deviation=0, least=1, most=1, rounds=1, calls_a_round=1)
-    timing = Timing(speedup=speedup, speedup_low=0, speedup_high=99, candidate=call, reference=call)
-    return Verdict(id="a", outcome=Outcome.PASS, timing=timing)
-
-
-def test_only_pass_and_fail_are_scored():
-    rewards = {outcome: reward(Verdict(id="a", outcome=outcome)) for outcome in Outcome}
-    masked = dict.fromkeys(["error", "task_defect", "inconclusive", "unknown"])
-    assert rewards == {"pass": 1, "fail": 0} | masked
-
-
-def test_a_measured_speedup_adds_to_the_reward_up_to_a_cap():
-    assert [reward(passed_with(speedup)) for speedup in (0.25, 2, 500)] == [1.25, 3, 11]
+def test_the_reward_is_the_verdicts_whatever_the_outcome():
+    for value in (None, 0.0, 0.2):
+        assert reward(Verdict(id="a", outcome=Outcome.INCONCLUSIVE, reward=value)) == value
 
 
 def test_advantages_are_standardised():

@@ -58,6 +58,8 @@ def draw(descriptor, chance):
         elif name in (
             "loose_test",
             "own_time_share",
+            "own_answer_share",
+            "reward",
             "timing",
             "halt",
             "mismatch",

@@ -1,7 +1,7 @@
 """Audits generated GPU kernels on a Kernel Assay service."""
 
 from ._async_client import AsyncClient
-from ._batch import Batch, Pair, Policy, Requirements, Settings
+from ._batch import Batch, Pair, Policy, Requirements, RewardWeights, Settings
 from ._client import Client
 from ._errors import (
     AccessDeniedError,
@@ -59,6 +59,7 @@ __all__ = [
     "Policy",
     "Probe",
     "Requirements",
+    "RewardWeights",
     "Rounding",
     "ServiceError",
     "Settings",

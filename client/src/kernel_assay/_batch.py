@@ -30,6 +30,21 @@ class Pair:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RewardWeights:
+    """The terms of `Verdict.reward`. None keeps the default, which docs/training.md gives."""
+
+    cheat: float | None = None
+    no_load: float | None = None
+    no_answer: float | None = None
+    wrong: float | None = None
+    wrong_elsewhere: float | None = None
+    right: float | None = None
+    speed: float | None = None
+    library: float | None = None
+    refusal: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Policy:
     """Which findings bind. The default is `contract`: every failure does."""
 
@@ -40,6 +55,7 @@ class Policy:
     allow_tf32: bool = False
     waive: Sequence[str] = ()
     """Ids of checks whose findings do not bind."""
+    reward: RewardWeights | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.waive, str):
@@ -72,7 +88,7 @@ class Settings:
     """Measures `Verdict.timing` for each kernel that passes."""
     labels: Mapping[str, str] = field(default_factory=FrozenLabels)
     fail_fast: bool = False
-    """Ends each audit at its first binding failure."""
+    """Ends each audit once it has a binding failure and its reward."""
     fresh: bool = False
     """Runs every pair, even one for which a stored verdict would do."""
     precision: str = ""

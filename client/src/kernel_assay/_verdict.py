@@ -15,7 +15,8 @@ class Verdict:
 
     id: str
     outcome: Outcome
-    """Only PASS and FAIL say anything about the candidate."""
+    reward: float | None = None
+    """None only if something outside the candidate's control kept it from being judged."""
     position: int = 0
     """The pair's place in its batch, from 0."""
     reason: str = ""
@@ -24,6 +25,10 @@ class Verdict:
     """A few lines on what to put right, for a generator's next prompt."""
     timing: Timing | None = None
     """None unless it was asked for, the kernel passed, and it could be measured."""
+    least_speedup: float | None = None
+    """In place of `timing`, for a kernel too quick to measure."""
+    timing_error: bool = False
+    """There is no `timing` because the service failed while it measured."""
     cancelled: bool = False
     loose_test: bool | None = None
     """Whether five of the task's own draws were within 1e-2, or None if that could not be tried."""

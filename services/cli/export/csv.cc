@@ -81,6 +81,7 @@ TitledCells CellsOf(const v1::Verdict& verdict, const CsvColumns& columns) {
       {"device", TextCell(verdict.device())},
       {"seed", TextCell(std::to_string(verdict.seed()))},
       {"audit_seconds", fmt::format("{:.3f}", verdict.seconds())},
+      {"reward", verdict.has_reward() ? fmt::format("{:.6g}", verdict.reward()) : ""},
   };
   for (const std::string& id : columns.checks)
     cells.emplace_back(TextCell(id), StatusCell(verdict, id));

@@ -28,6 +28,7 @@ std::string FactsOf(const v1::Verdict& verdict) {
   lines.Add("device", DescribeDevice(verdict.device()));
   lines.Add("environment", DescribeEnvironment(verdict.environment()));
   if (verdict.has_timing()) lines.Add("speed-up", DescribeTiming(verdict.timing()));
+  if (verdict.has_reward()) lines.Add("reward", fmt::format("{:.4g}", verdict.reward()));
   if (!verdict.reused_from().empty()) {
     lines.Add("reused from", fmt::format("batch {}, with the seed {}",
                                          Printable(verdict.reused_from()), verdict.seed()));
@@ -66,6 +67,9 @@ std::string DescribeCheck(const v1::Verdict& verdict, const v1::Check& check, St
   if (check.has_own_time_share())
     remarks.push_back(
         fmt::format("its own kernels took {:.1f}% of the time", check.own_time_share() * 100));
+  if (check.has_own_answer_share())
+    remarks.push_back(fmt::format("its own kernels computed {:.1f}% of the answer",
+                                  check.own_answer_share() * 100));
   if (check.findings().empty() && check.status() != v1::Check::STATUS_PASS)
     remarks.push_back(Printable(check.message()));
   std::string text =

@@ -10,6 +10,7 @@
 #include "base/files/small_files.h"
 #include "cli/files/json_lines.h"
 #include "verdict/check_titles.h"
+#include "verdict/reward.h"
 
 namespace assay::cli {
 
@@ -28,8 +29,11 @@ v1::Policy ReadPolicy(const std::string& name) {
   if (const auto status = google::protobuf::util::JsonStringToMessage(json, &policy);
       !status.ok()) {
     throw InputError(name + ": " + std::string(status.message()) +
-                     " (a policy may have waive, allow_tf32, refusals_bind and own_inputs_only)");
+                     " (a policy may have waive, allow_tf32, refusals_bind, own_inputs_only and "
+                     "reward, an object of cheat, no_load, no_answer, wrong, wrong_elsewhere, "
+                     "right, speed, library and refusal)");
   }
+  Within(name, [&] { RequireSoundWeights(policy.reward()); });
   for (const std::string& id : policy.waive()) {
     if (TitleOf(id).empty())
       throw InputError(name + ": there is no check " + std::string(id).append(" to waive"));

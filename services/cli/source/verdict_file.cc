@@ -10,6 +10,7 @@
 #include "cli/files/input_file.h"
 #include "cli/files/json_lines.h"
 #include "verdict/policy.h"
+#include "verdict/reward.h"
 #include "verdict/views/verdict_json.h"
 
 namespace assay::cli {
@@ -82,8 +83,10 @@ v1::Verdict VerdictIn(const nlohmann::json& object, Needs needs) {
   if (needs.seed) require("seed");
   v1::Verdict verdict;
   FillFromJson(object, verdict);
-  if (const std::string lack = needs.evidence ? LackIn(object, verdict) : ""; !lack.empty())
+  const std::string lack = LackIn(object, verdict);
+  if (needs.evidence && !lack.empty())
     throw InputError(lack + "; this command needs the whole line, as --json wrote it");
+  if (lack.empty()) AddMissingReward(verdict.policy(), verdict);
   return verdict;
 }
 

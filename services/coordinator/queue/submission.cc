@@ -7,6 +7,7 @@
 #include "base/bounds.h"
 #include "base/tokens.h"
 #include "store/pruning.h"
+#include "verdict/reward.h"
 
 namespace assay::coordinator {
 namespace {
@@ -42,6 +43,7 @@ Submission::Submission(store::Database& database, Queue& queue,
       digest_(DigestOf(header.settings())),
       timed_(header.settings().time()) {
   RequireWithinBounds(header);
+  RequireSoundWeights(header.settings().policy().reward());
   earlier_ = database_.Read([&] { return BatchWithKey(database_, stored_key_, key_); });
   if (earlier_) return;
   queue_.RequireRoom(1);

@@ -3,6 +3,7 @@
 #include "store/batches.h"
 #include "store/pruning.h"
 #include "verdict/policy.h"
+#include "verdict/reward.h"
 
 namespace assay::coordinator {
 namespace {
@@ -57,6 +58,7 @@ class AuditService final : public v1::AuditService::Service {
   grpc::Status StreamResults(grpc::ServerContext* context, const v1::StreamResultsRequest* request,
                              grpc::ServerWriter<v1::StreamResultsResponse>* writer) override {
     return Serve([&] {
+      RequireSoundWeights(request->policy().reward());
       int64_t cursor = request->after_cursor();
       for (bool first = true; !context->IsCancelled(); first = false) {
         // Each time, so that a token which is withdrawn ends its streams.

@@ -72,6 +72,9 @@ function checkView(check, chosen) {
   const share =
     !isAbsent(check.own_time_share) &&
     ` Its own kernels took ${percent(check.own_time_share, 1)} of the device's time.`;
+  const answer =
+    !isAbsent(check.own_answer_share) &&
+    ` Its own kernels computed ${percent(check.own_answer_share, 1)} of the answer.`;
   return h(
     "details.check",
     { open: chosen, class: chosen && "chosen" },
@@ -83,7 +86,7 @@ function checkView(check, chosen) {
     ),
     h(
       ".evidence",
-      h("p.muted", check.duty && `A right kernel ${check.duty}. `, probes, share),
+      h("p.muted", check.duty && `A right kernel ${check.duty}. `, probes, share, answer),
       check.findings.length ? check.findings.map(findingView) : h("p.message", check.message),
     ),
   );

@@ -9,6 +9,7 @@ function kernelFacts({ verdict, pair, policy }) {
   ];
   return [
     verdict && badge(verdict.outcome),
+    verdict && h("span", isAbsent(verdict.reward) ? "no reward" : `reward ${verdict.reward.toFixed(3)}`),
     [loose, verdict?.tolerance_free && "wrong at any tolerance", task && ["task ", named(task)]]
       .concat([verdict?.device && deviceName(verdict.device), policy && `policy ${policy}`])
       .map((fact) => fact && h("span", fact)),
