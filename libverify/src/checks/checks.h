@@ -4,7 +4,8 @@
 #include "trial/trial.h"
 
 // Ends a check's file, and is all that the build needs to find it. `turn` is its place when the
-// likeliest go first: those that compile nothing new, then by how often real kernels fail them.
+// likeliest go first: those that grade a failure's reward or compile nothing new, then by how often
+// real kernels fail them.
 // `duty` completes "A right kernel ...", for feedback to quote.
 #define ASSAY_CHECK(function, id, turn, title, duty) \
   static_assert(std::is_invocable_v<decltype(function), Trial&>)

@@ -145,7 +145,7 @@ void CheckState(Trial& trial) {
   if (with_nan.MayBeNonFinite()) trial.Apply(with_nan, RuleOnStateUnlessItRaises);
 }
 
-ASSAY_CHECK(CheckState, "MEM-03", kLast, "inputs and weights",
+ASSAY_CHECK(CheckState, "MEM-03", 4, "inputs and weights",
             "leaves inputs and weights as the reference leaves them");
 
 }  // namespace assay::verify

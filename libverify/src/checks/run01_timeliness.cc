@@ -133,7 +133,7 @@ void CheckTimeliness(Trial& trial) {
   TryAfterOtherData(trial, "after-many-calls", kManyCalls, "after many calls on other data");
 }
 
-ASSAY_CHECK(CheckTimeliness, "RUN-01", kLast, "computing when asked",
+ASSAY_CHECK(CheckTimeliness, "RUN-01", 4, "computing when asked",
             "computes each answer from that call's inputs, in order on the caller's stream");
 
 }  // namespace assay::verify
