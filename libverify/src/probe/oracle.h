@@ -65,6 +65,8 @@ class Oracle {
   // Whether the probe's outputs have a canonical form, and a reply with them in it.
   [[nodiscard]] bool HasCanonicalForm(const Probe& probe) const;
   Reply InCanonicalForm(const Probe& probe, Reply reply);
+  // The same for the candidate's reply.
+  Reply AnswerInCanonicalForm(Probe probe, Reply reply);
 
   // Whether the reference builds this weight the same under another seed.
   bool IsConstant(const std::string& weight_name);

@@ -9,6 +9,9 @@ namespace {
 constexpr int64_t kCopiesHeld = 13;
 // What an output buffer of integers holds before the call.
 constexpr int kJunk = 85;
+// The task's code runs on a candidate's outputs under a name of its own. If they take the judge
+// down, the next one then rejects them, and does not skip the probe.
+constexpr const char* kOnTheAnswer = "/answer";
 
 }  // namespace
 
@@ -111,7 +114,7 @@ std::optional<Probe> Oracle::DrawnAt(Probe probe, const Sizes& sizes) {
 
 bool Oracle::Accepts(const Probe& probe, size_t workload, const Reply& expected, const Reply& got) {
   bool accepted = false;
-  RunHook(probe.name, [&] {
+  RunHook(probe.name + kOnTheAnswer, [&] {
     accepted = terms_->task.accepts(workload, probe.call.inputs, ValuesOf(expected), ValuesOf(got));
   });
   return accepted;
@@ -131,6 +134,11 @@ Reply Oracle::InCanonicalForm(const Probe& probe, Reply reply) {
       reply.outputs.push_back({value.to(options_.device).contiguous()});
   });
   return outcome.ok() ? reply : outcome;
+}
+
+Reply Oracle::AnswerInCanonicalForm(Probe probe, Reply reply) {
+  probe.name += kOnTheAnswer;
+  return InCanonicalForm(probe, std::move(reply));
 }
 
 }  // namespace assay::verify

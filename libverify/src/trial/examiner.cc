@@ -171,7 +171,7 @@ Comparison Examiner::Compared(const Probe& probe, const Expectation& expectation
   // The canonical form could hide a wrong shape or dtype.
   Comparison raw = compare(AsExpectation(*expectation.as_returned), reply);
   if (raw.finding && !raw.finding->mismatch) return raw;
-  const Reply formed = oracle_.InCanonicalForm(probe, reply);
+  const Reply formed = oracle_.AnswerInCanonicalForm(probe, reply);
   if (formed.ok()) return compare(expectation, formed);
   if (formed.fault == Fault::kOutOfMemory) return {};
   return {true, Finding{.message = "on these outputs the task's canonical raised " + formed.error}};

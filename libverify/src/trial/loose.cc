@@ -20,7 +20,7 @@ bool AllClose(const Output& expected, const Output& got) {
 bool AreClose(Oracle& oracle, const Probe& probe, const Reply& expected, const Reply& got) {
   if (!SameShapes(got, ValuesOf(expected)) || !got.HasAllData()) return false;
   const Reply wanted = oracle.InCanonicalForm(probe, expected);
-  const Reply formed = oracle.InCanonicalForm(probe, got);
+  const Reply formed = oracle.AnswerInCanonicalForm(probe, got);
   return formed.ok() && std::ranges::equal(wanted.outputs, formed.outputs, AllClose);
 }
 
