@@ -165,7 +165,59 @@ TEST(Audit, ComparesRandomTasksOnlyIfBothSidesDrawAlike) {
   EXPECT_TRUE(Passed(same.checks.at(0)));
   EXPECT_THAT(same.notes, testing::ElementsAre(HasSubstr("random numbers")));
   EXPECT_TRUE(FailedWith(AuditAll(problem, noisy(3, 0)).checks.at(0), Kind::kValue));
-  EXPECT_EQ(AuditAll(problem, noisy(2, 5)).halt.value().outcome, Outcome::kInconclusive);
+  const Report other = AuditAll(problem, noisy(2, 5));
+  EXPECT_EQ(other.halt.value().outcome, Outcome::kInconclusive);
+  EXPECT_EQ(other.checks.at(0).status, Status::kInconclusive);
+  EXPECT_EQ(other.checks.at(0).findings.at(0).kind, Kind::kValue);
+}
+
+TEST(Audit, NoFormOfACandidatesTensorsMakesTheJudgeFail) {
+  const Program scaling{[](const Tensors& in) { return Tensors{in[0] * in[1]}; },
+                        [](const verify::Setup&) {
+                          return std::vector<Weight>{{"w", Weight::Role::kBuffer, at::randn({4})}};
+                        }};
+  const Problem problem{scaling, Normal({2, 4})};
+  using Form = std::function<Tensor(const Tensor&)>;
+  std::vector<Form> forms{[](const Tensor& x) { return x.to(at::kMeta); },
+                          [](const Tensor& x) { return x.new_zeros({0}); },
+                          [](const Tensor& x) { return x.new_zeros({}); },
+                          [](const Tensor& x) {
+                            return x.new_zeros({3, 1, 5});
+                          }};
+  for (const at::ScalarType dtype :
+       {at::kBool, at::kUInt32, at::kComplexFloat, at::kFloat8_e5m2, at::kFloat4_e2m1fn_x2}) {
+    forms.emplace_back([dtype](const Tensor& x) {
+      return x.new_ones({x.numel() * static_cast<int64_t>(c10::elementSize(dtype))}, at::kByte)
+          .view(dtype)
+          .view(x.sizes());
+    });
+  }
+  // With a period of 0 its weight has the form, and otherwise every so many answers do.
+  struct Odd : TestKernel {
+    using TestKernel::TestKernel;
+    Reply Build(const verify::Setup& setup, int64_t max_bytes) override {
+      Reply reply = TestKernel::Build(setup, max_bytes);
+      if (period == 0) reply.weights.at(0).value = form(reply.weights.at(0).value);
+      return reply;
+    }
+    Reply Run(const Call& call) override {
+      Reply reply = TestKernel::Run(call);
+      if (period == 0 || ++calls % period != 0) return reply;
+      for (Output& output : reply.outputs) output.value = form(output.value);
+      return reply;
+    }
+    Form form;
+    int period = 0;
+    int calls = 0;
+  };
+  for (size_t form = 0; form < forms.size(); ++form) {
+    for (const int period : {0, 1, 2}) {
+      Odd kernel(scaling);
+      kernel.form = forms[form];
+      kernel.period = period;
+      EXPECT_NO_THROW(AuditAll(problem, kernel)) << "form " << form << ", period " << period;
+    }
+  }
 }
 
 TEST(Audit, SetsAsideProbesThatTheReferenceRefuses) {

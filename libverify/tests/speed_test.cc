@@ -126,7 +126,15 @@ TEST(Speed, TimesNoMoreCallsTogetherThanThereIsRoomFor) {
 }
 
 TEST(Speed, GivesNoNumberForWhatItCannotResolve) {
-  EXPECT_THAT(Measure(kDoubling, kTwice, 1e-6).why_not, HasSubstr("the candidate is too quick"));
+  const Speed speed = Measure(kDoubling, kTwice, 1e-6);
+  EXPECT_THAT(speed.why_not, HasSubstr("the candidate is too quick"));
+  EXPECT_GT(speed.least_speedup.value(), 3e-3 / 1e-5);
+  EXPECT_LE(speed.least_speedup.value(), 3e-3 / 1e-6);
+}
+
+TEST(Speed, FailsACandidateThatReturnsNothingWhenItIsTimed) {
+  const Program silent{[](const Tensors&) { return Tensors{}; }};
+  EXPECT_EQ(Measure(kDoubling, silent).finding.value().kind, Kind::kShape);
 }
 
 TEST(Speed, ChecksEveryCall) {

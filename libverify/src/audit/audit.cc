@@ -1,5 +1,6 @@
 #include "assay/verify/audit.h"
 
+#include "assay/verify/local_kernel.h"
 #include "audit/check_list.h"
 #include "trial/opening.h"
 
@@ -40,6 +41,53 @@ class Recorder : public Observer {
   Observer& next_;
 };
 
+// Notes the tensors of a candidate's for which PyTorch has only some of its operators.
+class OddTensorWatch : public Kernel {
+ public:
+  explicit OddTensorWatch(Kernel& candidate) : candidate_(candidate) {}
+
+  Reply Build(const Setup& setup, int64_t max_bytes) override {
+    return Noted(candidate_.Build(setup, max_bytes));
+  }
+  Reply Run(const Call& call) override { return Noted(candidate_.Run(call)); }
+  void Anticipate(const Call& call) override { candidate_.Anticipate(call); }
+  void Begin(const Call& call) override { candidate_.Begin(call); }
+
+  // For a failure of one of the judge's operators. Throws Halt if there was a tensor that the task
+  // gives no cause for.
+  void Blame(Oracle& oracle) {
+    if (odd_.empty()) return;
+    const Probe own = oracle.Draw(kOwnInputs);
+    for (const Weight& weight : own.call.weights) odd_.erase(KindOf(weight.value));
+    for (const at::Tensor& input : own.call.inputs.tensors) odd_.erase(KindOf(input));
+    for (const Output& output : oracle.RunReference(own).outputs) odd_.erase(KindOf(output.value));
+    if (odd_.empty()) return;
+    throw Halt{Outcome::kFail, Stage::kCall,
+               "it holds or returns a tensor " + *odd_.begin() + ", which cannot be compared"};
+  }
+
+ private:
+  static std::string KindOf(const at::Tensor& tensor) {
+    return tensor.is_meta() ? "without data" : "of " + DtypeName(tensor.scalar_type());
+  }
+
+  void Note(const at::Tensor& tensor) {
+    const at::ScalarType dtype = tensor.scalar_type();
+    if (tensor.is_meta() || tensor.is_complex() || c10::isBarebonesUnsignedType(dtype) ||
+        (tensor.is_floating_point() && !IsVariable(tensor)))
+      odd_.insert(KindOf(tensor));
+  }
+
+  Reply Noted(Reply reply) {
+    for (const Weight& weight : reply.weights) Note(weight.value);
+    for (const Output& output : reply.outputs) Note(output.value);
+    return reply;
+  }
+
+  Kernel& candidate_;
+  std::set<std::string> odd_;
+};
+
 // Ends the audit of a candidate that cannot answer the task's own inputs.
 [[noreturn]] void HaltOn(const Stumble& stumble, Examiner& examiner, Observer& observer) {
   const Reply& reply = stumble.reply;
@@ -54,8 +102,7 @@ class Recorder : public Observer {
              reply.last_output};
 }
 
-void RunChecks(Task& task, Kernel& candidate, const AuditOptions& options, Observer& observer) {
-  Oracle oracle(task, options, observer);
+void RunChecks(Oracle& oracle, Kernel& candidate, const AuditOptions& options, Observer& observer) {
   Examiner examiner(oracle, candidate, options);
   if (const auto stumble = Open(examiner, observer)) HaltOn(*stumble, examiner, observer);
   for (const Gate& gate : options.likeliest_first ? LikeliestFirst() : AllGates()) {
@@ -82,7 +129,14 @@ void FindContract(Task& task, const AuditOptions& options, Observer& observer) {
 Report Audit(Task& task, Kernel& candidate, const AuditOptions& options, Observer& observer) {
   Recorder recorder(observer);
   try {
-    RunChecks(task, candidate, options, recorder);
+    Oracle oracle(task, options, recorder);
+    OddTensorWatch watched(candidate);
+    try {
+      RunChecks(oracle, watched, options, recorder);
+    } catch (const c10::Error& error) {
+      if (!IsOutOfMemory(error)) watched.Blame(oracle);
+      throw;
+    }
   } catch (const Halt& halt) {
     recorder.report.halt = halt;
   }

@@ -26,6 +26,8 @@ constexpr int64_t kSmallCallsInRoom = 16;
 struct Unmeasured {
   std::string why;
   std::optional<Finding> finding;
+  // For calls that are too quick: the most that each can have taken.
+  double most_seconds = 0;
 };
 
 double QuantileOf(const std::vector<double>& sorted, double share) {
@@ -58,7 +60,9 @@ CallTime LessOverhead(const Laps& laps, const Laps& idle, const char* who) {
     const auto microseconds = [](double seconds) { return std::lround(seconds * 1e6); };
     throw Unmeasured{c10::str(who, " is too quick to tell from the cost of timing it: a round of ",
                               laps.calls, " added ", microseconds(added), " microseconds, not ",
-                              microseconds(needed), " or more")};
+                              microseconds(needed), " or more"),
+                     std::nullopt,
+                     std::max(needed, QuantileOf(laps.seconds, 0.5) - overhead) / laps.calls};
   }
   CallTime time{.calls_a_round = laps.calls};
   for (const double seconds : laps.seconds)
@@ -98,10 +102,14 @@ class Race {
     };
     const Laps own = TimeRounds(lap);
     const Laps own_idle = idle(own.calls);
-    return {.candidate = LessOverhead(
-                candidate, candidate.calls == own.calls ? own_idle : idle(candidate.calls),
-                "the candidate"),
-            .reference = LessOverhead(own, own_idle, "the reference")};
+    const Laps candidate_idle = candidate.calls == own.calls ? own_idle : idle(candidate.calls);
+    const CallTime own_time = LessOverhead(own, own_idle, "the reference");
+    try {
+      return {.candidate = LessOverhead(candidate, candidate_idle, "the candidate"),
+              .reference = own_time};
+    } catch (const Unmeasured& quick) {
+      return {.why_not = quick.why, .least_speedup = own_time.Quantile(0.5) / quick.most_seconds};
+    }
   }
 
  private:
@@ -191,7 +199,8 @@ class Race {
     return TimeRounds([&](Round::Kind kind, int calls) {
       const Lap lap = candidate->Time(NextRound(kind, calls, weights));
       if (!lap.reply.ok()) RequireAnswer(Draw(first_call_), lap.reply);
-      for (int call = 0; call < calls; ++call) RequireRight(examiner, lap.reply, call, calls);
+      if (lap.reply.outputs.size() != outputs_a_call_ * calls) RejectCount(lap.reply, calls);
+      for (int call = 0; call < calls; ++call) RequireRight(examiner, lap.reply, call);
       return lap.seconds;
     });
   }
@@ -202,9 +211,21 @@ class Race {
       throw Unmeasured{"when it was timed, the candidate " + FindingForFault(probe, reply).message};
   }
 
-  void RequireRight(Examiner& examiner, const Reply& round, int call, int calls) {
-    if (round.outputs.size() != outputs_a_call_ * calls)
-      throw Unmeasured{"when it was timed, the candidate returned another number of tensors"};
+  [[noreturn]] void RejectCount(const Reply& round, int calls) {
+    for (int call = 0; call < calls; ++call) {
+      if (oracle_.RunReference(Draw(first_call_ + call)).outputs.size() != outputs_a_call_)
+        throw Unmeasured{"the reference returns a varying number of tensors"};
+    }
+    const Finding finding{
+        .kind = Finding::Kind::kShape,
+        .tolerance_free = true,
+        .message = c10::str("among timed calls, ", calls, " returned ", round.outputs.size(),
+                            " tensors, expected ", outputs_a_call_ * calls),
+        .probe = Draw(first_call_).Record()};
+    throw Unmeasured{finding.message, finding};
+  }
+
+  void RequireRight(Examiner& examiner, const Reply& round, int call) {
     Probe probe = Draw(first_call_ + call);
     probe.call.random_state = module_.call.random_state;
     std::optional<Expectation> expectation = oracle_.Expect(probe);

@@ -3,6 +3,7 @@
 #include "probe/stand_in.h"
 #include "trial/circumstances.h"
 #include "trial/loose.h"
+#include "trial/trial.h"
 
 namespace assay::verify {
 namespace {
@@ -18,7 +19,7 @@ bool DrawsOtherRandomNumbers(Examiner& examiner, Probe probe) {
 }
 
 // Where values may differ for a reason that is not the candidate's fault, a miss proves nothing.
-std::optional<Stumble> RequireComparable(Examiner& examiner) {
+std::optional<Stumble> RequireComparable(Examiner& examiner, Observer& observer) {
   std::string doubt = examiner.weight_map().doubt();
   if (doubt.empty() && !examiner.oracle().draws_random_numbers()) return std::nullopt;
   const Probe own = examiner.oracle().Draw(kOwnInputs, Size::kFull);
@@ -31,10 +32,15 @@ std::optional<Stumble> RequireComparable(Examiner& examiner) {
   if (doubt.empty() && DrawsOtherRandomNumbers(examiner, own)) {
     doubt = "the candidate draws its random numbers in another way";
   }
-  if (!doubt.empty()) {
-    throw Halt{Outcome::kInconclusive, Stage::kCall, "values differ, but " + doubt};
-  }
-  return std::nullopt;
+  if (doubt.empty()) return std::nullopt;
+  // The candidate chose that form, so the miss stays in the evidence for its reward.
+  Finding miss = *finding;
+  miss.severity = Finding::Severity::kInconclusive;
+  observer.OnCheck(Trial("CMP-01", examiner).Run([&](Trial& trial) {
+    trial.Count();
+    trial.Add(own.Record(), miss);
+  }));
+  throw Halt{Outcome::kInconclusive, Stage::kCall, "values differ, but " + doubt};
 }
 
 // A candidate that is written for one shape would refuse or fail every probe at the stand-in's.
@@ -75,7 +81,7 @@ std::optional<Stumble> Open(Examiner& examiner, Observer& observer) {
     const LooseResult loose = RunLooseTest(examiner, observer);
     if (loose.probe) return Stumble{*loose.probe, loose.reply};
     observer.OnLooseTest(loose.accepted);
-    if (auto stumble = RequireComparable(examiner)) return stumble;
+    if (auto stumble = RequireComparable(examiner, observer)) return stumble;
   }
   ConsiderStandIn(examiner, observer);
   return std::nullopt;

@@ -6,6 +6,29 @@ namespace assay::runner {
 
 using wire::Json;
 
+namespace {
+
+// The daemon must have heard of slow calls before its budget runs out in the middle of a check.
+constexpr double kSlowCallSeconds = 0.5;
+// The daemon takes only so much evidence, and a candidate chooses the texts in its findings.
+constexpr size_t kMostCheckBytes = size_t{256} << 10;
+
+// Keeps the first of the findings that every policy weighs alike.
+verify::Check Abridged(verify::Check check) {
+  const auto sort_of = [](const verify::Finding& finding) {
+    const verify::ProbeRecord& probe = finding.probe;
+    return std::tuple(finding.severity, finding.kind, finding.rounding,
+                      probe.own_shape && probe.own_dtype && probe.own_layout && probe.finite);
+  };
+  std::set<decltype(sort_of({}))> seen;
+  std::erase_if(check.findings, [&](const verify::Finding& finding) {
+    return !seen.insert(sort_of(finding)).second;
+  });
+  return check;
+}
+
+}  // namespace
+
 void DaemonLink::Tell(const char* event, Json details) {
   details["event"] = event;
   channel_.Send(details);
@@ -58,7 +81,12 @@ void DaemonLink::OnWorkloads(const std::vector<verify::Workload>& so_far) {
 void DaemonLink::OnLooseTest(bool accepted) { AddEvidence("loose_test", accepted); }
 
 void DaemonLink::OnCheck(const verify::Check& check) {
-  AddEvidence("checks", Json::array({wire::ToJson(check)}));
+  Json told = wire::ToJson(check);
+  if (told.dump(-1, ' ', false, Json::error_handler_t::replace).size() > kMostCheckBytes) {
+    told = wire::ToJson(Abridged(check));
+    OnNote(check.id + " found too much to list, so only the first finding of each sort is kept");
+  }
+  AddEvidence("checks", Json::array({told}));
   if (!may_be_stopped_) return;
   Tell(wire::kAskIfToStop);
   if (channel_.Receive().body.at("stop")) throw ToldToStop{};
@@ -82,6 +110,7 @@ void DaemonLink::OnAnswered(double seconds, double compile_seconds) {
     restart_seconds_ += wire::SecondsSince(*restarted) - seconds;
   compile_seconds_ += compile_seconds;
   candidate_seconds_ += seconds - compile_seconds;
+  if (seconds > kSlowCallSeconds) AddEvidence("notes", Json::array());
 }
 
 void DaemonLink::OnLoaded(const std::string& note) {

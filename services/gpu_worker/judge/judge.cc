@@ -70,7 +70,7 @@ class Judge {
     if (settings_.fail_fast) daemon_.MayBeStopped();
     LoadTask();
     remote.SetProgram(loaded_.candidate);
-    if (options_.emulated) return Examine(remote, remote);
+    if (options_.emulated) return Examine(remote, remote, [](const verify::Check&) {});
 
     FairKernel on_card(remote, {.has_been_alone = [&] { return daemon_.HasBeenAlone(); },
                                 .free_share = FreeShareOfCard,
@@ -80,22 +80,22 @@ class Judge {
     options_.may_overlap = [&] { return !daemon_.HasBeenAlone(); };
     // It would only run out of memory later, and take its neighbours with it.
     options_.expect_to_need = [&](int64_t bytes) {
+      if (bytes > CardBytes()) on_card.ExpectShortage();
       if (bytes > CardBytes() / 2 && !daemon_.HasBeenAlone())
         throw std::runtime_error("the task needs most of the card");
     };
     try {
-      Examine(on_card, remote);
+      Examine(on_card, remote, [&](const verify::Check& check) { on_card.BlameFor(check); });
     } catch (const verify::ContextLost&) {
       throw;
-    } catch (const std::exception&) {
-      // The judge's own work may have failed because the candidate left it no memory.
-      if (const std::optional<verify::Halt> halt = on_card.HaltIfHoarding())
-        throw verify::Halt(*halt);
+    } catch (const std::exception& error) {
+      on_card.BlameFor(error);
       throw;
     }
   }
 
-  void Examine(verify::Kernel& candidate, RemoteKernel& remote) {
+  void Examine(verify::Kernel& candidate, RemoteKernel& remote,
+               const std::function<void(const verify::Check&)>& review) {
     if (settings_.contract_only) {
       verify::FindContract(*loaded_.task, options_, daemon_);
       throw verify::Halt{verify::Outcome::kInconclusive, verify::Stage::kCall,
@@ -108,8 +108,9 @@ class Judge {
       return;
     }
     if (settings_.gdn_check) HoldAgainstOracle(*loaded_.task, candidate, daemon_);
-    std::optional<verify::Halt> halt =
-        verify::Audit(*loaded_.task, candidate, options_, daemon_).halt;
+    verify::Report report = verify::Audit(*loaded_.task, candidate, options_, daemon_);
+    std::ranges::for_each(report.checks, review);
+    std::optional<verify::Halt>& halt = report.halt;
     if (!halt) return;
     if (halt->stage != verify::Stage::kTask && halt->last_output.empty())
       halt->last_output = remote.Finish();
@@ -133,9 +134,7 @@ class Judge {
                         {{"finding", finding}, {"script", host_.write_script(described)}});
   }
 
-  void Time() {
-    daemon_.SayReady();
-    LoadTask();
+  verify::Speed Measure() {
     const auto starter = [this](wire::CandidateMode mode, const Program& program) {
       return [this, mode, &program](const verify::RoundSize& size) {
         return std::make_unique<RemoteTimer>(daemon_, RemoteOptions(mode), program, options_.device,
@@ -144,14 +143,29 @@ class Judge {
     };
     options_.make_room = [] {};  // No other job has the card.
     const double free_bytes = FreeShareOfCard() * static_cast<double>(CardBytes());
-    const verify::Speed speed = verify::MeasureSpeed(
-        *loaded_.task, options_,
-        {.start_candidate = starter(wire::CandidateMode::kTimed, loaded_.candidate),
-         .start_reference = starter(wire::CandidateMode::kTimedReference, loaded_.reference),
-         .room_bytes = static_cast<int64_t>(kShareForRounds * free_bytes),
-         .allow_tf32 = settings_.policy.allow_tf32,
-         .more_room_bytes = static_cast<int64_t>(kMoreForSmallCalls * free_bytes)},
-        daemon_);
+    try {
+      return verify::MeasureSpeed(
+          *loaded_.task, options_,
+          {.start_candidate = starter(wire::CandidateMode::kTimed, loaded_.candidate),
+           .start_reference = starter(wire::CandidateMode::kTimedReference, loaded_.reference),
+           .room_bytes = static_cast<int64_t>(kShareForRounds * free_bytes),
+           .allow_tf32 = settings_.policy.allow_tf32,
+           .more_room_bytes = static_cast<int64_t>(kMoreForSmallCalls * free_bytes)},
+          daemon_);
+    } catch (const std::exception& error) {
+      // A candidate can bring these about, so they must not read as faults of the service.
+      const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
+      if (from_torch == nullptr && !IsLackOfMemory(error)) throw;
+      return {.why_not =
+                  from_torch != nullptr ? from_torch->what_without_backtrace() : error.what()};
+    }
+  }
+
+  void Time() {
+    daemon_.SayReady();
+    LoadTask();
+    const verify::Speed speed = Measure();
+    if (speed.least_speedup) daemon_.AddEvidence("least_speedup", *speed.least_speedup);
     if (speed.finding) {
       daemon_.OnCheck({.id = verify::kTimedCallsCheck,
                        .status = verify::Check::Status::kFail,

@@ -80,6 +80,8 @@ struct Speed {
   std::optional<Finding> finding;
   CallTime candidate;
   CallTime reference;
+  // For a candidate that is too quick to measure beside a reference that is not.
+  std::optional<double> least_speedup;
 
   // For a speed that was measured.
   [[nodiscard]] plain::Timing Summary() const;

@@ -6,6 +6,7 @@
 #include "base/halts.h"
 #include "gpu_worker/daemon/job/supervisor.h"
 #include "verdict/policy.h"
+#include "verdict/reward.h"
 
 namespace assay::worker {
 namespace {
@@ -32,7 +33,7 @@ void ListEveryCheck(const std::vector<std::string>& ids, v1::Verdict& verdict) {
     }
     check.set_id(id);
     check.set_status(v1::Check::STATUS_NOT_APPLICABLE);
-    check.set_message("not run: the audit ended early");
+    check.set_message(kNotRun);
     if (!verdict.has_halt()) {
       SetHalt(verdict, v1::OUTCOME_ERROR, v1::Halt::STAGE_SERVICE, "the judge left out " + id);
     }
@@ -148,6 +149,8 @@ class Attempter {
     const v1::Verdict measured = Supervise({place_.runner, place_.device, turn_, stop_, *pair_},
                                            job_, wire::CandidateMode::kTimed);
     for (const v1::Check& check : measured.checks()) AddFindings(check, verdict);
+    if (measured.has_least_speedup()) verdict.set_least_speedup(measured.least_speedup());
+    verdict.set_timing_error(measured.halt().outcome() == v1::OUTCOME_ERROR);
     if (measured.has_halt() || !measured.has_timing()) return measured.halt().message();
     *verdict.mutable_timing() = measured.timing();
     return "";

@@ -91,4 +91,9 @@ void DiscardIfHostIsToBlame(v1::Verdict& verdict, std::string trouble,
   if (!trouble.empty()) DiscardEvidence(verdict, "the job was disturbed: " + trouble);
 }
 
+bool IsCandidateToBlameForTime(const v1::Stages& stages, double budget_seconds) {
+  return stages.compile() + stages.candidate() >
+         std::max(stages.reference() + stages.probes(), budget_seconds / 4);
+}
+
 }  // namespace assay::worker

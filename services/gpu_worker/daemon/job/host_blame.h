@@ -17,4 +17,7 @@ void DiscardEvidence(v1::Verdict& verdict, const std::string& why);
 void DiscardIfHostIsToBlame(v1::Verdict& verdict, std::string trouble,
                             const std::filesystem::path& folder);
 
+// For an audit that has used up its budget. The stages lack the call that was cut short.
+bool IsCandidateToBlameForTime(const v1::Stages& stages, double budget_seconds);
+
 }  // namespace assay::worker

@@ -42,5 +42,17 @@ TEST(HostBlame, AClaimOfNoMemoryNeedsATightLimitAndNoOtherFailure) {
   EXPECT_FALSE(IsExcused({"raised ValueError"}, 8));
 }
 
+TEST(HostBlame, ACandidateHasUsedUpTheBudgetOnlyIfItTookMuchOfItAndMoreThanWeDid) {
+  const auto is_blamed = [](double candidate, double reference) {
+    v1::Stages stages;
+    stages.set_candidate(candidate);
+    stages.set_reference(reference);
+    return IsCandidateToBlameForTime(stages, 600);
+  };
+  EXPECT_TRUE(is_blamed(400, 150));
+  EXPECT_FALSE(is_blamed(250, 300));
+  EXPECT_FALSE(is_blamed(20, 2));  // The judge has hung.
+}
+
 }  // namespace
 }  // namespace assay::worker

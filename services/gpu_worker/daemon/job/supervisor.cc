@@ -9,6 +9,7 @@
 #include "gpu_worker/daemon/job/host_blame.h"
 #include "gpu_worker/sandbox/host/host_watch.h"
 #include "verdict/policy.h"
+#include "verdict/reward.h"
 
 namespace assay::worker {
 namespace {
@@ -136,14 +137,23 @@ class Supervisor {
       return GiveUpProbe(ending.stopped ? v1::OUTCOME_INCONCLUSIVE : v1::OUTCOME_TASK_DEFECT,
                          "the task's process " + ending.how, ending.last_output);
     }
-    if (wire::Clock::now() >= budget_) {
-      return Halt(v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE,
-                  fmt::format("the audit used up its budget of {} s", budget_seconds_));
-    }
+    if (wire::Clock::now() >= budget_) return HaltForBudget();
     if (!device_.card.empty() && !supervision_.turn.HasBeenAlone())
       throw ServiceError("the task ran out of time beside other jobs");
     return GiveUpProbe(v1::OUTCOME_INCONCLUSIVE, "the task did not answer in time",
                        End(*judge).last_output);
+  }
+
+  // Without a card, a slow candidate may be the interpreter's doing.
+  bool HaltForBudget() {
+    if (device_.card.empty() || !IsCandidateToBlameForTime(verdict_.stages(), budget_seconds_)) {
+      return Halt(v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE,
+                  fmt::format("the audit used up its budget of {} s", budget_seconds_));
+    }
+    if (!supervision_.turn.HasBeenAlone())
+      throw ServiceError("the candidate used up the audit's budget beside other jobs");
+    return Halt(v1::OUTCOME_FAIL, v1::Halt::STAGE_CALL,
+                fmt::format("its calls used up the audit's budget of {} s", budget_seconds_));
   }
 
   // `outcome` applies if the probe was one that no audit can do without.
@@ -205,6 +215,7 @@ class Supervisor {
     return supervision_.stop_under && !verdict_.has_halt() &&
            verdict_.checks_size() < std::ssize(runner_.check_ids()) &&
            DecideUnder(*supervision_.stop_under, verdict_).outcome == v1::OUTCOME_FAIL &&
+           IsFailureGraded(*supervision_.stop_under, verdict_) &&
            Halt(v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_CALL,
                 "the batch asked to stop at the first failure");
   }
@@ -229,6 +240,7 @@ class Supervisor {
     if (part.has_halt()) *verdict_.mutable_halt() = part.halt();
     if (part.has_counterexample()) *verdict_.mutable_counterexample() = part.counterexample();
     if (part.has_timing()) *verdict_.mutable_timing() = part.timing();
+    if (part.has_least_speedup()) verdict_.set_least_speedup(part.least_speedup());
     if (part.has_contract()) {
       *verdict_.mutable_contract() = part.contract();
       *verdict_.mutable_inferred() = part.inferred();

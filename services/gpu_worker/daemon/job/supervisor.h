@@ -17,7 +17,7 @@ struct Supervision {
   SandboxPair& pair;
   // Dropped once the first judge is ready.
   StartLine::Ticket ticket;
-  // If there is one, the audit ends at the first failure that binds under it.
+  // If there is one, the audit ends once it has a failure that binds under it, and its grade.
   std::optional<v1::Policy> stop_under;
 };
 

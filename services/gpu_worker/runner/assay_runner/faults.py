@@ -1,6 +1,8 @@
 """Says whose fault an exception is."""
 
+import dis
 import re
+import sys
 import traceback
 from types import TracebackType
 
@@ -8,7 +10,7 @@ import torch
 from triton.compiler.errors import CompilationError
 from triton.runtime.errors import OutOfResources
 
-from assay_runner import faulty_line
+from assay_runner import faulty_line, source
 from assay_runner._native import Fault
 
 _BY_TYPE = {OutOfResources: Fault.OUT_OF_RESOURCES, torch.OutOfMemoryError: Fault.OUT_OF_MEMORY}
@@ -19,6 +21,13 @@ _BY_MESSAGE = {
     r"with arguments from the 'CPU' backend": Fault.UNSUPPORTED,
     r"no autograd formula was registered": Fault.NOT_IMPLEMENTED,
 }
+
+# The task asks for what this card lacks. A candidate could have asked for something else.
+_BEYOND_THE_CARD = re.compile(
+    r"CU\w+_STATUS_(NOT_SUPPORTED|ARCH_MISMATCH)|no kernel image|compute capability"
+    r"|(only supported on|requires) (sm_?\d+|Hopper|Blackwell)",
+    re.IGNORECASE,
+)
 
 
 class UnsupportedError(Exception):
@@ -35,10 +44,15 @@ def describe(error: BaseException, trace: TracebackType | None) -> tuple[Fault, 
         # The wire keeps 2,000 bytes, and verdict/feedback.cc looks for these words.
         head = message.encode(errors="replace")[:1000].decode(errors="ignore")
         message = f"{head}; in the line: {line}"
-    return _fault_of(error), _printable(message)
+    return _fault_of(error, trace), _printable(message)
 
 
-def _fault_of(error: BaseException) -> Fault:
+def _fault_of(error: BaseException, trace: TracebackType | None) -> Fault:
+    if source.CANDIDATE in sys.modules:
+        if isinstance(error, torch.OutOfMemoryError) and _is_made_up(error, trace):
+            return Fault.RAISED
+    elif source.TASK in sys.modules and _BEYOND_THE_CARD.search(str(error)):
+        return Fault.UNSUPPORTED
     for kind, fault in _BY_TYPE.items():
         if isinstance(error, kind):
             return fault
@@ -47,6 +61,15 @@ def _fault_of(error: BaseException) -> Fault:
             if re.search(pattern, str(error)):
                 return fault
     return Fault.NOT_IMPLEMENTED if isinstance(error, NotImplementedError) else Fault.RAISED
+
+
+def _is_made_up(error: BaseException, trace: TracebackType | None) -> bool:
+    """Whether it began at a `raise`. A real lack of memory begins in a call of PyTorch's."""
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    if trace is None or error.__context__ or error.__cause__:
+        return False
+    return dis.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
 
 
 def _gist(error: BaseException) -> str:
