@@ -69,6 +69,12 @@ def new_parser(
     add = parser.add_argument
     add("paths", nargs="*", type=Path, default=[SOUND], metavar="PATH", help="default: bench/sound")
     add("--sample", type=positive, metavar="N", help=f"take N {sampled} at random")
+    add_audit_options(parser, timeout)
+    return parser
+
+
+def add_audit_options(parser: argparse.ArgumentParser, timeout: int | None = None) -> None:
+    add = parser.add_argument
     add("--seed", type=int, default=1, help="of the sample and the audit (default: 1)")
     add("--json", type=writable, metavar="FILE", help="write the result as JSON too")
     add = parser.add_mutually_exclusive_group().add_argument
@@ -83,7 +89,6 @@ def new_parser(
     add("--policy")
     add("--server", metavar="ADDR")
     add("--python", metavar="FILE")
-    return parser
 
 
 def read_pairs(paths: Iterable[Path]) -> list[Pair]:
