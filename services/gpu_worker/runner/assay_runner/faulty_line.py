@@ -36,7 +36,7 @@ def quote(error: BaseException, trace: TracebackType | None) -> str:
         code = Path(path).read_text(encoding="utf-8")
     except (OSError, UnicodeError):  # The candidate can remove or change its file.
         return ""
-    found = _in_kernel(errors, code) or _in_extension(str(error), code)
+    found = _in_kernel(errors) or _in_extension(str(error), code)
     return (found or ("" if _WRAPPER.search(code) else _statement(code, line)))[:_WIDTH]
 
 
@@ -56,8 +56,11 @@ def _places(error: BaseException, trace: TracebackType | None) -> list[tuple[str
     return places[::-1]
 
 
-def _in_kernel(errors: list[BaseException], code: str) -> str:
+def _in_kernel(errors: list[BaseException]) -> str:
     """Triton raises once for each function on the way, the last of which may be its own."""
+    # It has read each kernel through linecache, perhaps from another file than the launch's.
+    own = filter(_CANDIDATES_FILE.search, list(linecache.cache))
+    code = "".join(line for path in own for line in linecache.getlines(path))
     for error in reversed(errors):
         if not isinstance(error, CompilationError) or not hasattr(error.node, "lineno"):
             continue
