@@ -230,6 +230,15 @@ void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
 
   WireInGdnCheck(add, worker, flags);
 
+  // For kernel_assay.audit. The empty group keeps it out of the help.
+  CLI::App& child = add("serve-parent", ServeParent,
+                        "Print a private service's socket and a folder that its jobs can read, "
+                        "and serve until standard input ends");
+  child.group("");
+  AddDevice(child, flags, kEveryDevice);
+  AddWorkerFlags(child, flags);
+  Add(child, "--library FOLDER", flags.worker.libraries, "Jobs may read it, and import from it");
+
   CLI::App& doctor =
       add("doctor", Doctor, "Run real kernels in the real sandbox, and say what to fix");
   AddServer(doctor, flags)->description("Also see whether this coordinator accepts a worker");

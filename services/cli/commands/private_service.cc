@@ -1,14 +1,16 @@
-// Finds a command a service to submit to.
+// Finds a command, or the Python package, a service to submit to.
 #include "cli/commands/batch_run.h"
 
 #include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <spdlog/spdlog.h>
 
 #include <future>
 
 #include "base/errors.h"
 #include "base/files/descriptor.h"
+#include "cli/files/output_file.h"
 #include "coordinator/coordinator.h"
 #include "gpu_worker/daemon/worker.h"
 #include "gpu_worker/sandbox/host/scratch.h"
@@ -47,6 +49,24 @@ void WithService(const Flags& flags, const std::stop_token& interrupt, const Use
     work.get();  // Throws what made the worker give up, if it did.
     throw;
   }
+}
+
+int ServeParent(const Flags& flags, const Signals& signals) {
+  constexpr int kStopLatencyMilliseconds = 100;
+  const sandbox::Scratch shelf;
+  Flags service = flags;
+  service.worker.libraries.push_back(shelf.path());
+  WithService(service, signals.any(), [&](const Endpoint& server, const std::stop_token& stop) {
+    const std::string socket = server.address.substr(server.address.find('/'));
+    Print(fmt::format("{}\n{}\n", std::filesystem::canonical(socket).string(),
+                      shelf.path().string()));
+    // The pipe closes however the parent ends.
+    pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+    while (poll(&input, 1, kStopLatencyMilliseconds) <= 0) {
+      if (stop.stop_requested()) throw ServiceError("the service was stopped");
+    }
+  });
+  return kAllPassed;
 }
 
 }  // namespace assay::cli

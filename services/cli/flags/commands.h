@@ -90,6 +90,9 @@ int Prune(const Flags& flags, const Signals& signals);
 int BackUp(const Flags& flags, const Signals& signals);
 int MakeToken(const Flags& flags, const Signals& signals);
 
+// private_service.cc
+int ServeParent(const Flags& flags, const Signals& signals);
+
 // doctor_command.cc
 int Doctor(const Flags& flags, const Signals& signals);
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "gpu_worker/daemon/runner/self_check.h"
 #include "gpu_worker/sandbox/confinement/spec.h"
@@ -17,6 +18,8 @@ struct Options {
   int jobs = 0;
   // Empty chooses as FindInstallation does.
   std::string python;
+  // More folders that jobs may read, and import from.
+  std::vector<std::string> libraries;
   // Absent takes the strongest that works.
   std::optional<sandbox::Level> sandbox;
   // May be empty.

@@ -48,7 +48,8 @@ bool AwaitMessage(const wire::Channel& channel, wire::Deadline deadline,
 }
 
 Runner::Runner(const Options& options, const std::stop_token& stop)
-    : installation_(FindInstallation(options.python)), template_(installation_, folder_.path()) {
+    : installation_(FindInstallation(options.python)),
+      template_(installation_, options.libraries, folder_.path()) {
   sandbox::RemoveAbandonedScratch();
   environment_.set_build(BuildDigest(installation_));
   const std::vector<std::string> cards =

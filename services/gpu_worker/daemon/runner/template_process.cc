@@ -17,10 +17,11 @@ namespace {
 constexpr int kRequestsDescriptor = 3;
 // The collector would only slow the imports. The template turns it on again.
 constexpr const char* kStart =
-    "import gc, sys; gc.disable(); sys.path.append(sys.argv.pop()); "
+    "import gc, sys; gc.disable(); _, folder, ours, *libraries = sys.argv; del sys.argv[1:]; "
+    "sys.path[:] = [*libraries, *sys.path, ours]; "
     "from assay_runner.process.driver_helper import DriverHelper; helper = "
-    "DriverHelper(sys.argv.pop()); "
-    "from assay_runner.template import main; main(helper)";
+    "DriverHelper(folder); "
+    "from assay_runner.template import main; main(helper, libraries)";
 
 std::vector<char*> Pointers(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -63,14 +64,17 @@ pid_t Spawn(std::vector<std::string> command, std::vector<std::string> environme
 }  // namespace
 
 TemplateProcess::TemplateProcess(const Installation& installation,
+                                 const std::vector<std::string>& libraries,
                                  const std::filesystem::path& folder)
     : log_(folder / "template.log") {
   auto [ours, theirs] = wire::Channel::Pair();
   watch_ = wire::Channel(
       wire::Descriptor(wire::Checked(fcntl(ours.descriptor(), F_DUPFD_CLOEXEC, 0), "dup")));
-  process_ = Spawn({installation.python, "-I", "-u", "-X", "utf8", "-X", "faulthandler", "-c",
-                    kStart, folder, installation.packages},
-                   installation.environment, theirs.descriptor(), log_);
+  std::vector<std::string> command{
+      installation.python,  "-I", "-u", "-X", "utf8", "-X", "faulthandler", "-c", kStart, folder,
+      installation.packages};
+  command.insert(command.end(), libraries.begin(), libraries.end());
+  process_ = Spawn(std::move(command), installation.environment, theirs.descriptor(), log_);
   forks_.emplace(std::move(ours));
 }
 

@@ -13,7 +13,8 @@ namespace assay::worker {
 class TemplateProcess {
  public:
   // Returns at once; requests wait until it is warm. What it prints is kept in `folder`.
-  TemplateProcess(const Installation& installation, const std::filesystem::path& folder);
+  TemplateProcess(const Installation& installation, const std::vector<std::string>& libraries,
+                  const std::filesystem::path& folder);
   TemplateProcess(const TemplateProcess&) = delete;
   TemplateProcess& operator=(const TemplateProcess&) = delete;
   ~TemplateProcess();

@@ -34,7 +34,7 @@ _ARCHITECTURES = {9: "hopper", 10: "blackwell"}
 _SIGNALS_FOR_THE_WORKER = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 
-def main(helper: DriverHelper) -> None:
+def main(helper: DriverHelper, libraries: list[str]) -> None:
     if torch.__version__.split("+")[0] != _native.BUILT_FOR_TORCH:
         sys.exit(
             f"this build is for PyTorch {_native.BUILT_FOR_TORCH}, but {sys.executable} has "
@@ -43,7 +43,7 @@ def main(helper: DriverHelper) -> None:
     for name in _SIGNALS_FOR_THE_WORKER:
         signal.signal(signal.Signals[name], signal.SIG_IGN)
     _warm_up(helper)
-    readable = readable_paths()
+    readable = readable_paths(libraries)
     inmate = _native.serve_forks(REQUESTS_DESCRIPTOR, readable)
     if inmate is None:
         return

@@ -10,10 +10,10 @@ _PREFIX_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "pyvenv.cf
 _SYSTEM_FILES = ("/etc/ld.so.cache", "/etc/alternatives")
 
 
-def readable_paths() -> list[str]:
+def readable_paths(libraries: list[str]) -> list[str]:
     prefixes = ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
     paths = [Path(prefix, part) for prefix in prefixes for part in _PREFIX_PARTS]
-    paths += map(Path, _SYSTEM_FILES)
+    paths += map(Path, (*_SYSTEM_FILES, *libraries))
     # This package, and the GDN kernels beside it.
     paths.append(Path(__file__).parents[2])
     # A virtual environment may borrow these from another.
