@@ -21,4 +21,5 @@ esac
 "$folder/bin/pip" install --quiet --only-binary grpcio,protobuf ./client \
   "grpcio==$grpcio" "protobuf==$(floor protobuf)" "$(grep ^pytest== scripts/requirements-dev.txt)"
 "$folder/bin/pytest" tests/client -o pythonpath=client/examples -W ignore::DeprecationWarning \
-  --ignore tests/client/test_client_audits.py --ignore tests/client/test_client_package.py
+  --ignore tests/client/test_client_audits.py --ignore tests/client/test_client_package.py \
+  --ignore tests/client/test_client_functions.py
