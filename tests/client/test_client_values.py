@@ -15,12 +15,12 @@ from kernel_assay import Outcome, Settings, Verdict
 from kernel_assay._protocol import from_message
 from wire import MESSAGES
 
-PUBLIC = [getattr(kernel_assay, name) for name in kernel_assay.__all__]
-# Replays and GDN checks belong to the command, and a verdict's position comes beside it.
+PUBLIC = [getattr(kernel_assay, name) for name in kernel_assay.__all__ if name != "audit"]
+# Replays and GDN checks cannot be asked for, and a verdict's position comes beside it.
 DIFFERENCES = {
     "Requirements": {"features"},
     "Settings": {"gdn_check", "replay", "contract_only"},
-    "Verdict": {"counterexample", "gdn", "position"},
+    "Verdict": {"gdn", "position"},
 }
 
 
@@ -46,7 +46,7 @@ def draw(descriptor, chance):
     sent, wanted = {}, {}
     for field in descriptor.fields:
         name, default = field.name, getattr(blank, field.name)
-        if name in ("counterexample", "gdn"):
+        if name == "gdn":
             continue
         if name == "contract":
             sent[name] = wanted[name] = {"modes": ["eval"], "tf32": False}

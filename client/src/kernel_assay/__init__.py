@@ -1,4 +1,4 @@
-"""Audits generated GPU kernels on a Kernel Assay service."""
+"""Audits GPU kernels, on this machine or on a Kernel Assay service."""
 
 from ._async_client import AsyncClient
 from ._batch import Batch, Pair, Policy, Requirements, RewardWeights, Settings
@@ -17,6 +17,7 @@ from ._errors import (
 from ._evidence import (
     CallTime,
     Check,
+    Counterexample,
     Environment,
     Finding,
     Halt,
@@ -34,6 +35,7 @@ from ._evidence import (
     Timing,
     Workload,
 )
+from ._functions.audit import audit
 from ._verdict import Verdict
 
 __all__ = [
@@ -44,6 +46,7 @@ __all__ = [
     "CallTime",
     "Check",
     "Client",
+    "Counterexample",
     "DeadlineError",
     "Environment",
     "Finding",
@@ -73,4 +76,5 @@ __all__ = [
     "UnsupportedError",
     "Verdict",
     "Workload",
+    "audit",
 ]

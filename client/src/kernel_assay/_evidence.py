@@ -13,7 +13,7 @@ from ._protocol import FILES
 from ._values import Name
 
 # These have forms of their own, or belong to the command.
-_LEFT_OUT = {"Verdict", "Policy", "RewardWeights", "Counterexample", "GdnResult"}
+_LEFT_OUT = {"Verdict", "Policy", "RewardWeights", "GdnResult"}
 # The protocol does not mark these as optional.
 _MAY_BE_NONE = {"Probe", "Rounding"}
 _SCALARS = {Field.TYPE_BOOL: "bool", Field.TYPE_DOUBLE: "float", Field.TYPE_STRING: "str"}

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._batch import Policy
-from ._evidence import Check, Environment, Halt, Outcome, Stages, Timing, Workload
+from ._display import as_html, as_text
+from ._evidence import Check, Counterexample, Environment, Halt, Outcome, Stages, Timing, Workload
 from ._values import FrozenLabels
 
 
@@ -35,6 +36,8 @@ class Verdict:
     tolerance_free: bool = False
     """Whether a binding failure is one that no tolerance could excuse."""
     checks: tuple[Check, ...] = field(default=(), repr=False)
+    counterexample: Counterexample | None = field(default=None, repr=False)
+    """The failing case made small, if `audit` was asked to shrink it and it failed again."""
     halt: Halt | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
     """Limits of this audit, such as why there is no timing."""
@@ -58,3 +61,12 @@ class Verdict:
     """The fields of `contract` that the task did not declare, such as "inputs.x.layout"."""
     workloads: tuple[Workload, ...] = field(default=(), repr=False)
     """The loose test on each of the task's own cases, if it lists any."""
+
+    def __str__(self) -> str:
+        return as_text(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(as_text(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(self)

@@ -7,4 +7,6 @@ there may be no PyTorch and no submitted code runs, it defines:
     read      takes that folder and the solutions' paths, and returns a list of `_door.Pair`
 
 In the sandboxes, the texts of those pairs import it for all but their data.
+
+`_functions` is only such a second half. Its door is `kernel_assay.audit`, in the caller's process.
 """
