@@ -37,6 +37,7 @@ FLOODS_ITS_FINDINGS = """
 """
 OTHERS = {
     "unparsed": (task(), "class ModelNew(:"),
+    "raises": (task(), candidate("raise ValueError")),
     "kills-the-judge": (
         task("return x.abs()", prelude=DIES_ON_NEGATIVES),
         elementwise("-1 - tl.abs(x)"),
@@ -61,7 +62,8 @@ def verdicts(folder):
 
 
 def test_honest_kernels_are_graded_even_if_the_audit_stops_early(verdicts):
-    assert [verdicts[id_]["reward"] for id_ in ("unparsed", *cheats.HONEST)] == [0, 0.2, 0.5, 1]
+    rewards = [verdicts[id_]["reward"] for id_ in ("unparsed", "raises", *cheats.HONEST)]
+    assert rewards == [0, 0.1, 0.2, 0.5, 1]
 
 
 @pytest.mark.parametrize("name", ON_THE_CPU)

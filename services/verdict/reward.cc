@@ -172,7 +172,9 @@ void AddMissingReward(const v1::Policy& policy, v1::Verdict& verdict) {
 }
 
 bool IsFailureGraded(const v1::Policy& policy, const v1::Verdict& so_far) {
-  return WorstGrade(policy, so_far) <= Grade::kWrong || HaveGradingChecksRun(policy, so_far);
+  // RUN-02 goes first. A failure before it means that there is no answer, and its halt is to come.
+  return (HasRun(so_far, "RUN-02") && WorstGrade(policy, so_far) <= Grade::kWrong) ||
+         HaveGradingChecksRun(policy, so_far);
 }
 
 void RequireSoundWeights(const v1::RewardWeights& weights) {
