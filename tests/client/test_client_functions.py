@@ -1,5 +1,6 @@
 """kernel_assay.audit and the pytest plug-in, on one private worker but for the page's example."""
 
+import ctypes
 import dataclasses
 import enum
 import functools
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import threading
 import typing
+from os import environ
 from pathlib import Path
 
 import pytest
@@ -29,7 +31,7 @@ ON_CPU = Settings(seed=1, requirements=Requirements(device="cpu"))
 # For kernels in plain PyTorch, which are quick.
 PLAIN = dataclasses.replace(ON_CPU, policy=Policy(waive=["RUN-02"]))
 audit = functools.partial(kernel_assay.audit, settings=PLAIN)
-BLOCK = tl.constexpr(64)
+BLOCK, UNIT = tl.constexpr(64), 1
 
 
 @pytest.fixture(autouse=True)
@@ -62,8 +64,8 @@ def test_the_pages_example_runs_and_its_worker_ends_with_a_killed_caller(tmp_pat
 
 def test_a_triton_kernel_passes_under_a_contract_in_the_references_names():
     @triton.jit
-    def product(x, factor):
-        return x * factor
+    def product(x, factor, SCALE: tl.constexpr = UNIT):
+        return x * factor * SCALE
 
     @triton.autotune([triton.Config({}, num_warps=1)], key=["n"])
     @triton.heuristics({"ONE": lambda given: 1})
@@ -91,9 +93,14 @@ def test_a_triton_kernel_passes_under_a_contract_in_the_references_names():
     assert verdict.contract["inputs"]["factor"]["values"] == [0.5, 2]
 
 
-def test_values_and_definitions_arrive_as_they_are():
+def test_values_and_definitions_arrive_as_they_are(monkeypatch):
+    monkeypatch.setenv("CALLERS_SECRET", "secret")
+
     class Sign(enum.IntEnum):
         PLUS = 1
+
+        def __init__(self, value):
+            self.factor = value
 
     class Point(typing.NamedTuple):
         a: int
@@ -103,13 +110,18 @@ def test_values_and_definitions_arrive_as_they_are():
     class Options:
         sign: Sign
         points: list = dataclasses.field(default_factory=lambda: [Point(0)])
+        checked: dataclasses.InitVar[bool] = False
+        nothing: typing.ClassVar[int] = 0
+
+        def __post_init__(self, checked):
+            assert not checked or self.nothing == 0
 
         @property
         def one(self):
             return self.__hidden()
 
         def __hidden(self):
-            return self.sign + self.points[0].b
+            return self.sign.factor + self.points[0].b
 
     @functools.cache
     def count(n):
@@ -122,7 +134,8 @@ def test_values_and_definitions_arrive_as_they_are():
     def kernel(x, steps, given=options):
         nonlocal calls
         calls += 1
-        assert given == Options(Sign(one()))
+        assert given == Options(Sign(one()), checked=True)
+        assert "CALLERS_SECRET" not in environ
         return add(x, x) * (given.one + count(steps) - steps + int(zero))
 
     verdict = audit(functools.partial(kernel, steps=3), twice, lambda: {"x": draw()})
@@ -252,7 +265,8 @@ def test_a_cells_faulty_line_is_quoted_from_inside_its_triton_kernel(monkeypatch
     assert "In the line: tl.store(x + tl.arange(0, 3), 0)" in feedback
 
 
-LOCK = threading.Lock()
+LOCK, POINTER, LAYER = threading.Lock(), ctypes.pointer(ctypes.c_int()), torch.nn.Linear(8, 8)
+TRANSPOSED, THIS_FILE = LAYER.weight.detach().t(), sys.modules[__name__]
 
 
 def large_reference():
@@ -268,6 +282,10 @@ def large_reference():
         ({"client": "host:1"}, "client must be a Client"),
         ({"kernel": eval("lambda x: x")}, "the kernel: Python has kept no source of <lambda>"),
         ({"kernel": lambda x: LOCK}, "the kernel: .* cannot be sent.*lock"),
+        ({"kernel": lambda x: POINTER}, "the kernel: .* cannot be sent.*pointers"),
+        ({"kernel": lambda x: THIS_FILE.twice(x)}, "cannot import a script, a file of tests"),
+        ({"kernel": lambda x: x @ TRANSPOSED, "reference": LAYER}, "weight .* without its module"),
+        ({"settings": Settings(requirements="cpu")}, "requirements must be a Requirements"),
         ({"reference": large_reference()}, "the limit is 4194304; the largest part is the tensors"),
     ],
 )

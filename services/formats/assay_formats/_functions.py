@@ -112,13 +112,12 @@ class Bundle:
             if name in enclosed:
                 cell.cell_contents = enclosed[name]
 
-    def finish_class(self, cls: type, state: tuple[Names, tuple[Names, Names] | None]) -> None:
+    def finish_class(self, cls: type, state: tuple[Names, tuple[Names, ...] | None]) -> None:
         members, dataclass = state
         for name, member in members.items():
             setattr(cls, name, member)
         if dataclass:
-            fields, options = dataclass
-            cls.__annotations__ = dict.fromkeys(fields, Any)
+            cls.__annotations__, fields, options = dataclass
             for name, field in fields.items():
                 setattr(cls, name, dataclasses.field(**field))
             dataclasses.dataclass(cls, **options)

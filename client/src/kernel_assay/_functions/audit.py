@@ -50,6 +50,8 @@ def audit(
     """
     if not isinstance(settings, Settings):
         raise InputError(f"settings must be a Settings, not {type(settings).__name__}")
+    if not isinstance(settings.requirements, Requirements):
+        raise InputError(f"requirements must be a Requirements, not {settings.requirements!r}")
     if not isinstance(client, Client | None):
         raise InputError(f"client must be a Client, not {type(client).__name__}")
     if client:

@@ -21,7 +21,8 @@ class Definition:
     """The function without its decorators, on the lines that it has in its file, and no more."""
     globals: set[str]
     attributes: set[str]
-    annotation_names: set[str]
+    jit_names: set[str]
+    """Those in annotations and defaults, which Triton evaluates again."""
 
 
 def definition_of(code: CodeType) -> Definition:
@@ -34,13 +35,13 @@ def definition_of(code: CodeType) -> Definition:
         )
     node = _node_of(code, source)
     text = _text_of(node, source)
-    annotations = filter(None, (getattr(part, "annotation", None) for part in ast.walk(node)))
-    in_annotations = (part for annotation in annotations for part in ast.walk(annotation))
+    hints = (getattr(one, key, None) for one in ast.walk(node) for key in ("annotation", "returns"))
+    evaluated = (part for one in (node.args, *hints) if one for part in ast.walk(one))
     return Definition(
         text,
         set(_globals_in(_compiled(text, code))),
         {part.attr for part in ast.walk(node) if isinstance(part, ast.Attribute)},
-        {part.id for part in in_annotations if isinstance(part, ast.Name)},
+        {part.id for part in evaluated if isinstance(part, ast.Name)},
     )
 
 

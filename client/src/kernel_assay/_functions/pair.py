@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from .._batch import Pair
 from .._errors import InputError
 from .._submission import MAX_SOURCE_BYTES
 from .packages import Packages
-from .pickler import pickled
+from .pickler import Pickler
 
 _LONGEST_ID = 60
 _TASK = "Model, get_inputs, CONTRACT = _functions.task(bundle)\nget_init_inputs = list\n"
@@ -31,15 +31,26 @@ def pair_of(
             raise InputError(f"{name} must be something to call, not a {type(value).__name__}")
     if not isinstance(contract, Mapping | None):
         raise InputError(f"contract must be a dict, not {type(contract).__name__}")
-    candidate = _text("the kernel", (kernel,), Packages(shelf, is_kernel=True))
-    task = (reference, inputs, dict(contract or {}))
-    text = _text("the reference or inputs", task, Packages(shelf, is_kernel=False))
+    of_kernel, of_task = (Pickler(Packages(shelf, is_kernel=one)) for one in (True, False))
+    candidate = _text("the kernel", (kernel,), of_kernel)
+    text = _text("the reference or inputs", (reference, inputs, dict(contract or {})), of_task)
+    weights = (weight for module in of_task.modules for weight in module.parameters(False))
+    if not of_kernel.modules and _addresses(of_kernel.tensors) & _addresses(weights):
+        raise InputError(
+            "the kernel holds a weight of the reference's without its module, and would not see "
+            "the audit change it; read it from the module in each call, as in `layer.weight`"
+        )
     return Pair(_name_of(kernel)[:_LONGEST_ID], text + _TASK, candidate + _CANDIDATE)
 
 
-def _text(side: str, value: object, packages: Packages) -> str:
+def _addresses(tensors: Iterable[Any]) -> set[int]:
+    return {one.data_ptr() for one in tensors if str(one.layout) == "torch.strided"} - {0}
+
+
+def _text(side: str, value: object, pickler: Pickler) -> str:
+    packages = pickler.packages
     try:
-        packages.files[".pickle"] = pickled(value, packages)
+        packages.files[".pickle"] = pickler.pickled(value)
     except (InputError, OSError) as error:
         raise InputError(f"{side}: {error}") from error
     linked = (Path(path) for path in packages.links.values() if path.endswith(".py"))

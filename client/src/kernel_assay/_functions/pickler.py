@@ -9,6 +9,7 @@ import importlib
 import inspect
 import io
 import linecache
+import os
 import pickle
 import sys
 import tempfile
@@ -48,27 +49,28 @@ class _Made:
     reduction: Reduction
 
 
-def pickled(value: object, packages: Packages) -> bytes:
-    """The value, and then a list of the modules with weights that it holds."""
-    written = io.BytesIO()
-    pickler = _Pickler(written, packages)
-    try:
-        pickler.dump(value)
-    except (pickle.PicklingError, TypeError, AttributeError, RuntimeError, SyntaxError) as error:
-        user = f" (the last function read was {pickler.last})" if pickler.last else ""
-        raise InputError(f"it uses something that cannot be sent{user}: {error}") from error
-    pickler.dump(pickler.modules)
-    return written.getvalue()
-
-
-class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, packages: Packages) -> None:
-        super().__init__(file, _PROTOCOL)
+class Pickler(pickle.Pickler):
+    def __init__(self, packages: Packages) -> None:
+        self._written = io.BytesIO()
+        super().__init__(self._written, _PROTOCOL)
+        self.packages = packages
         self.modules: list[Any] = []
-        self.last = ""
-        self._packages = packages
+        self.tensors: list[Any] = []
+        self._last = ""
         self._namespaces: dict[int, _Made] = {}
         self._is_importable = functools.cache(_is_importable)
+
+    def pickled(self, value: object) -> bytes:
+        """The value, and then a list of the modules with weights that it holds."""
+        try:
+            self.dump(value)
+        except (InputError, OSError):
+            raise
+        except Exception as error:  # Each type refuses in its own way.
+            user = f" (the last function read was {self._last})" if self._last else ""
+            raise InputError(f"it uses something that cannot be sent{user}: {error}") from error
+        self.dump(self.modules)
+        return self._written.getvalue()
 
     def persistent_id(self, value: object) -> str | None:
         return value.name if isinstance(value, _InSandbox) else None
@@ -76,17 +78,22 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, _Made):
             return value.reduction
+        if value is os.environ:  # It has the caller's secrets.
+            return getattr, (os, "environ")
         if isinstance(value, ModuleType):
             if not self._is_importable(value.__name__):
-                raise InputError(f"it uses the module {value.__name__}, which cannot be imported")
-            self._packages.add(value.__name__)
+                raise InputError(
+                    f"it uses {value.__name__} as a module, but a sandbox cannot import a script, "
+                    "a file of tests or one that imports kernel_assay; use its functions by name"
+                )
+            self.packages.add(value.__name__)
             return importlib.import_module, (value.__name__,)
         if type(value).__name__ in ("OpOverload", "OpOverloadPacket"):
             homes = _homes_of_operators(set(str(value).split(".")))
             return _InSandbox("imported"), ("torch", f"ops.{value}", homes)
         if place := self._home_of(value):
             module, name = place
-            self._packages.add(module)
+            self.packages.add(module)
             is_plain = isinstance(value, type | FunctionType) and value.__qualname__ == name
             if is_plain or inspect.isbuiltin(value):
                 return NotImplemented
@@ -143,10 +150,10 @@ class _Pickler(pickle.Pickler):
     def _function(self, function: FunctionType, *, is_jitted: bool = False) -> Reduction:
         code, scope = function.__code__, function.__globals__
         definition = definition_of(code)
-        self.last = function.__qualname__
-        file = f".defined/{len(self._packages.files)}/{Path(code.co_filename).stem}.py"
-        self._packages.files[file] = definition.text.encode()
-        self._packages.add_imports(definition.text, is_direct=True)
+        self._last = function.__qualname__
+        file = f".defined/{len(self.packages.files)}/{Path(code.co_filename).stem}.py"
+        self.packages.files[file] = definition.text.encode()
+        self.packages.add_imports(definition.text, is_direct=True)
 
         module = scope.get("__name__", "__main__")
         used = {}
@@ -156,7 +163,7 @@ class _Pickler(pickle.Pickler):
             made = _Made((_InSandbox("namespace"), (module, file)))
             namespace = self._namespaces.setdefault(id(scope), made)
             # Only Triton reads annotations, and others may name what the sandbox lacks.
-            names = definition.globals | (definition.annotation_names if is_jitted else set())
+            names = definition.globals | (definition.jit_names if is_jitted else set())
             used = {name: scope[name] for name in sorted(names & scope.keys() - {"__file__"})}
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         enclosed = {}
@@ -205,11 +212,12 @@ class _Pickler(pickle.Pickler):
         return functools.partial(kind, **options), (function,)
 
     def _tensor(self, tensor: Any, torch: Any) -> Reduction:
+        self.tensors.append(tensor)
         is_parameter = isinstance(tensor, torch.nn.Parameter)
         written = io.BytesIO()
         torch.save(tensor.detach().to("cpu", copy=True), written)
         data: bytes | str = written.getvalue()
-        packages = self._packages
+        packages = self.packages
         # The candidate is given the reference's weights anyway.
         is_public = packages.is_kernel or is_parameter or self._is_buffer(tensor)
         if packages.shelf and is_public and len(data) > _MOST_WEIGHT_BYTES_SENT:
@@ -269,6 +277,8 @@ def _class(cls: Any) -> Reduction:
     maker: Reduction = (type(cls), (cls.__name__, cls.__bases__, {}))
     if issubclass(cls, enum.Enum):
         values = {name: member.value for name, member in cls.__members__.items()}
+        if _is_own(members.get("__init__"), cls):
+            values["__init__"] = members["__init__"]
         mixed_in = {"type": cls.__bases__[0]} if len(cls.__bases__) > 1 else {}
         maker = (functools.partial(cls.__bases__[-1], **mixed_in), (cls.__name__, values))
     elif issubclass(cls, tuple) and "_fields" in members:
@@ -279,19 +289,25 @@ def _class(cls: Any) -> Reduction:
     dataclass = None
     if "__dataclass_fields__" in vars(cls):
         keys = ("default", "default_factory", "init", "compare", "kw_only")
+        declared = cls.__dataclass_fields__
+        hints = {
+            name: object if field in dataclasses.fields(cls) else dataclasses.InitVar
+            for name, field in declared.items()
+            if "ClassVar" not in str(field.type)
+        }
         fields = {
-            field.name: {
-                key: getattr(field, key)
+            name: {
+                key: getattr(declared[name], key)
                 for key in keys
-                if getattr(field, key) is not dataclasses.MISSING
+                if getattr(declared[name], key) is not dataclasses.MISSING
             }
-            for field in dataclasses.fields(cls)
+            for name in hints
         }
         options = {
             key: getattr(cls.__dataclass_params__, key)
             for key in ("init", "eq", "order", "unsafe_hash", "frozen")
         }
-        dataclass = (fields, options)
+        dataclass = (hints, fields, options)
     return *maker, (members, dataclass), None, None, _InSandbox("finish_class")
 
 
