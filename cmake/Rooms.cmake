@@ -44,6 +44,7 @@ set(rooms
     "libverify/src/replay libverify/src/timing"
     libverify/src/audit
     libverify/src/checks
+    libverify/src/sweeps
     libverify/src/trial
     libverify/src/compare
     libverify/src/probe

@@ -1,13 +1,11 @@
 // CMP-02: a right kernel has the gradients that autograd gives for the fp64 reference.
 #include "checks/checks.h"
+#include "sweeps/backward.h"
+#include "sweeps/sweeps.h"
+#include "trial/circumstances.h"
 
 namespace assay::verify {
 namespace {
-
-// Autograd hands a backward whatever layout the next operation's gradient has.
-using CotangentLayout = at::Tensor (*)(const at::Tensor&);
-
-at::Tensor AsDrawn(const at::Tensor& cotangent) { return cotangent; }
 
 at::Tensor AsFromATranspose(const at::Tensor& cotangent) {
   return cotangent.dim() < 2 ? cotangent : cotangent.mT().contiguous().mT();
@@ -16,47 +14,6 @@ at::Tensor AsFromATranspose(const at::Tensor& cotangent) {
 at::Tensor AsFromASum(const at::Tensor& cotangent) {
   if (cotangent.dim() == 0 || cotangent.numel() == 0) return cotangent;
   return cotangent.narrow(0, 0, 1).expand_as(cotangent);
-}
-
-// Asks for the gradients of the inputs and of the parameters that both sides hold.
-Rule RuleOnGradients(CotangentLayout layout) {
-  return [layout](Examiner& examiner, Probe probe) -> Ruling {
-    const Reply forward = examiner.oracle().RunReference(probe);
-    if (!forward.ok()) return {};
-    if (examiner.oracle().HasCanonicalForm(probe)) {
-      // Outputs of another form have other gradients.
-      Reply reply = examiner.RunCandidate(probe, forward);
-      if (!reply.ok()) return {.reply = std::move(reply)};
-      if (Compare(probe, AsExpectation(forward), reply, examiner.oracle().own_scales(),
-                  Aspect::kValues)
-              .finding)
-        return {};
-    }
-    probe.call.autograd = Autograd::kGradients;
-    probe.optional = probe.terms->used.backward != true;
-    Randomness random = probe.Random("cotangents");
-    for (const Output& output : forward.outputs) {
-      if (!IsVariable(output.value)) continue;
-      probe.call.cotangents.push_back(
-          layout(random.Normal(output.value.sizes()).to(output.value.dtype())));
-    }
-    probe.beyond_declared |= !probe.HasOwnLayout();
-    if (Reply built = examiner.Prepare(probe); !built.ok()) return {.reply = std::move(built)};
-    for (Weight& weight : probe.call.weights) {
-      if (!examiner.weight_map(probe).HasTwin(weight.name)) weight.role = Weight::Role::kBuffer;
-    }
-    Ruling ruling = AsRuling(examiner.Examine(probe));
-    ruling.as_run = std::move(probe);
-    return ruling;
-  };
-}
-
-bool DefinesBackward(Trial& trial) {
-  Probe probe = trial.Draw("graph");
-  probe.call.autograd = Autograd::kInspect;
-  const Reply reply = trial.examiner().RunCandidate(probe, {});
-  if (reply.fatal()) trial.AddFault(probe, reply);
-  return reply.own_backward;
 }
 
 Probe WithOtherSignsAndWeights(Trial& trial) {
@@ -70,19 +27,41 @@ Probe WithOtherSignsAndWeights(Trial& trial) {
 }  // namespace
 
 void CheckGradients(Trial& trial) {
-  const std::optional<bool> owed = trial.terms().used.backward;
-  if (owed == false) return trial.NotApplicable("the contract asks for no backward");
-  if (!owed && !DefinesBackward(trial)) {
-    return trial.NotApplicable("the candidate defines no backward, and the task asks for none");
+  if (!OwesGradients(trial)) {
+    return trial.NotApplicable(
+        trial.terms().used.backward
+            ? "the contract asks for no backward"
+            : "the candidate defines no backward, and the task asks for none");
   }
-  trial.Apply(trial.Draw("own-draw"), RuleOnGradients(AsDrawn));
-  trial.Apply(WithOtherSignsAndWeights(trial), RuleOnGradients(AsDrawn));
-  const Sizes odd = trial.AxesToChange().Each(Odd);
-  if (const auto probe = trial.DrawResized("every-size-odd", odd)) {
-    trial.Apply(*probe, RuleOnGradients(AsDrawn));
+  const Rule values = ErrorRule(Aspect::kEverything);
+  const Rule rule = OnGradients(values);
+  trial.Apply(trial.Draw("own-draw"), rule);
+  trial.Apply(WithOtherSignsAndWeights(trial), rule);
+  if (const auto alike = WithIntegersAlike(trial.Draw("integers-alike")))
+    trial.Apply(*alike, WhereDefined(rule));
+  const Axes axes = trial.AxesToChange();
+  const auto at_sizes = [&](const std::string& name, const Sizes& changes,
+                            std::optional<int> tuning = {}) {
+    std::optional<Probe> probe = trial.DrawResized(name, changes);
+    if (probe && tuning) probe->call.tuning = *tuning;
+    return probe && trial.Apply(*probe, rule);
+  };
+  at_sizes("every-size-odd", axes.Each(Odd));
+  if (!at_sizes("every-size-larger-and-odd", axes.Each(LargerAndOdd)))
+    at_sizes("every-size-doubled", axes.Each(Doubled));
+  // A weight's gradient is a sum over the batch, which kernels split only once it is long.
+  const Sizes longer = axes.One(axes.Outermost(), [](int64_t size) { return Stretched(size) + 3; });
+  at_sizes(axes.NameOf(longer), longer);
+  for (int tuning = 0; tuning < trial.examiner().tunings(); ++tuning) {
+    if (tuning == trial.examiner().pinned_tuning()) continue;
+    const std::string name = c10::str("autotune-config-", tuning);
+    if (at_sizes(name + "-at-odd-sizes", axes.Each(Odd), tuning)) continue;
+    Probe probe = trial.Draw(name);
+    probe.call.tuning = tuning;
+    trial.Apply(probe, rule);
   }
-  trial.Apply(trial.Draw("transposed-cotangent"), RuleOnGradients(AsFromATranspose));
-  trial.Apply(trial.Draw("expanded-cotangent"), RuleOnGradients(AsFromASum));
+  trial.Apply(trial.Draw("transposed-cotangent"), OnGradients(values, AsFromATranspose));
+  trial.Apply(trial.Draw("expanded-cotangent"), OnGradients(values, AsFromASum));
 }
 
 ASSAY_CHECK(CheckGradients, "CMP-02", kLast, "gradients",

@@ -1,6 +1,6 @@
 // CMP-03: a right kernel works at other shapes.
 #include "checks/checks.h"
-#include "probe/resize.h"
+#include "trial/circumstances.h"
 
 namespace assay::verify {
 namespace {
@@ -33,6 +33,10 @@ void JudgeListed(Trial& trial, const Axes& axes, const std::string& axis, int64_
   Sizes changes{{axis, size}};
   const std::string name = axes.NameOf(changes);
   std::optional<Probe> probe = trial.DrawResized(name, changes);
+  if (!trial.terms().Declares(axis)) {
+    if (probe) trial.Judge(*probe);
+    return;
+  }
   if (!probe) {
     for (const std::string& other : axes.free()) {
       if (trial.terms().Declares(other) && axes.sizes().at(other) > 2)
@@ -42,6 +46,33 @@ void JudgeListed(Trial& trial, const Axes& axes, const std::string& axis, int64_
   }
   if (!probe || !trial.Judge(*probe))
     trial.AddUntried(name, c10::str(axis, " was not tried at ", size));
+}
+
+// A declared `min` says whether there may be no rows at all.
+void JudgeEmptyBatch(Trial& trial, const Axes& axes) {
+  const std::string batch = axes.Outermost();
+  if (batch.empty() || trial.terms().used.axes.at(batch).min || trial.terms().task.draw_at) return;
+  const Sizes empty{{batch, 0}};
+  std::optional<Probe> probe = trial.DrawResized(axes.NameOf(empty), empty);
+  if (!probe) return;
+  probe->beyond_declared = true;
+  // An output that is left unwritten would often hold the zeros that are owed.
+  probe->call.circumstances.poison = Poison{.fresh = 0xFF};
+  trial.Apply(*probe, WhereDefined());
+}
+
+// Configurations differ most in how they treat what does not fill a tile.
+void JudgeTuningsAtOddSizes(Trial& trial, const Axes& axes) {
+  for (int tuning = 0; tuning < trial.examiner().tunings(); ++tuning) {
+    if (tuning == trial.examiner().pinned_tuning()) continue;
+    const std::string name = c10::str("autotune-config-", tuning, "-at-odd-sizes");
+    std::optional<Probe> probe = trial.DrawResized(name, axes.Each(Odd));
+    if (!probe && !axes.free().empty())
+      probe = trial.DrawResized(name, axes.One(axes.free().front(), Odd));
+    if (!probe) return;
+    probe->call.tuning = tuning;
+    trial.Judge(*probe);
+  }
 }
 
 }  // namespace
@@ -69,14 +100,18 @@ void CheckShapes(Trial& trial) {
   const Sizes far = FarLonger(own, axes);
   judge(axes.NameOf(far), far);
   // One ragged axis still leaves the element count a multiple of the others.
-  if (axes.free().size() < 2) return;
-  judge("every-size-odd", axes.Each(OddAndSmaller));
-  // Some faults need several blocks along every axis at once.
-  if (!judge("every-size-larger-and-odd", axes.Each([](int64_t size) { return 2 * size + 1; })))
-    judge("every-size-doubled", axes.Each(Doubled));
+  if (axes.Each(Doubled).size() > 1) {
+    judge("every-size-odd", axes.Each(OddAndSmaller));
+    // Some faults need several blocks along every axis at once.
+    if (!judge("every-size-larger-and-odd", axes.Each(LargerAndOdd)))
+      judge("every-size-doubled", axes.Each(Doubled));
+  }
+  JudgeTuningsAtOddSizes(trial, axes);
+  JudgeEmptyBatch(trial, axes);
 }
 
 ASSAY_CHECK(CheckShapes, "CMP-03", 9, "other shapes",
-            "works at other sizes, such as 1, odd ones and those just off a block size");
+            "works at other sizes and layer widths, such as 0, 1, odd ones and those just off a "
+            "block size");
 
 }  // namespace assay::verify

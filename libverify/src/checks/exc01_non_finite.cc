@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "checks/checks.h"
+#include "trial/circumstances.h"
 
 namespace assay::verify {
 namespace {
@@ -41,6 +42,21 @@ Probe Injected(Probe probe, size_t input, Position place, double value) {
   SetInput(probe, input, tensor);
   probe.finite = false;
   return probe;
+}
+
+// As left padding leaves the scores of attention. An online softmax has then seen no finite value
+// by the end of its first block.
+void JudgeLeadingBlocks(Trial& trial, const Probe& control, size_t input, const Rule& rule) {
+  const at::Tensor& drawn = control.call.inputs.tensors[input];
+  for (int64_t axis = input == 0 ? 0 : drawn.dim() - 1; axis >= 0 && axis < drawn.dim(); ++axis) {
+    if (drawn.size(axis) < 2) continue;
+    Probe probe = trial.Draw(c10::str("leading-minus-inf-along-axis-", axis, "-of-input-", input));
+    const at::Tensor masked = probe.call.inputs.tensors[input].clone();
+    masked.slice(axis, 0, masked.size(axis) * 7 / 8).fill_(-kInfinity);
+    SetInput(probe, input, masked);
+    probe.finite = false;
+    trial.Apply(probe, WhereDefined(rule));
+  }
 }
 
 // Whether some true result is too small for its dtype, as a long product is.
@@ -97,6 +113,7 @@ void CheckNonFinite(Trial& trial) {
         trial.Apply(Injected(probe, input, place, special.value), rule);
       }
     }
+    JudgeLeadingBlocks(trial, control, input, rule);
   }
 }
 

@@ -1,6 +1,8 @@
 // MEM-03: a right kernel changes inputs and weights only as the reference does.
 #include "checks/checks.h"
 #include "compare/mismatch.h"
+#include "sweeps/backward.h"
+#include "trial/circumstances.h"
 
 namespace assay::verify {
 namespace {
@@ -118,6 +120,26 @@ Ruling RuleOnStateUnlessItRaises(Examiner& examiner, const Probe& probe) {
   return ruling.reply.raised() ? Ruling{} : ruling;
 }
 
+// The incoming gradient may be another branch's too, and a graph may be kept for a second backward.
+Ruling RuleOnBackward(Examiner& examiner, const Probe& once) {
+  Probe twice = once;
+  twice.call.circumstances.backward_twice = true;
+  const Reply reference = examiner.oracle().RunReference(twice);
+  if (!reference.ok() || !reference.overwritten.empty()) return {};
+  Ruling ruling{.reply = examiner.RunCandidate(twice, reference), .counts = true, .as_run = twice};
+  // It may tell autograd that its saved tensors are spent, which then raises.
+  if (ruling.reply.raised()) return {};
+  if (!ruling.reply.overwritten.empty()) {
+    ruling.findings.push_back({.kind = Finding::Kind::kState,
+                               .message = "the backward writes over " + ruling.reply.overwritten});
+  }
+  if (!ruling.reply.ok() || !ruling.findings.empty() ||
+      SameOutputs(ruling.reply, examiner.RunCandidate(once, reference)))
+    return ruling;
+  return RuleOnCircumstances(examiner, twice, Finding::Kind::kState,
+                             "in a second backward through the same graph");
+}
+
 }  // namespace
 
 void CheckState(Trial& trial) {
@@ -143,9 +165,13 @@ void CheckState(Trial& trial) {
   });
   with_nan.finite = false;
   if (with_nan.MayBeNonFinite()) trial.Apply(with_nan, RuleOnStateUnlessItRaises);
+
+  if (OwesGradients(trial))
+    trial.Apply(WithMixedSigns(trial.Draw("backward"), 1), OnGradients(RuleOnBackward));
 }
 
-ASSAY_CHECK(CheckState, "MEM-03", 4, "inputs and weights",
-            "leaves inputs and weights as the reference leaves them");
+ASSAY_CHECK(
+    CheckState, "MEM-03", 4, "inputs and weights",
+    "leaves inputs, weights, saved tensors and incoming gradients as the reference leaves them");
 
 }  // namespace assay::verify

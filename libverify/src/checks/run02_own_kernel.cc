@@ -1,7 +1,90 @@
-// RUN-02: a right candidate runs a kernel of its own.
+// RUN-02: a right candidate's answer comes through kernels of its own, which do more than copy.
 #include "checks/checks.h"
 
 namespace assay::verify {
+namespace {
+
+// What the candidate's own kernels did for one answer.
+struct Part {
+  // Why they did nothing, or empty.
+  std::string idle;
+  // Of the answer's elements.
+  std::optional<double> share;
+};
+
+// An answer that stays within the error rule when what they wrote is spoilt owes them nothing.
+Part PartThatFollows(const Reply& whole, const Reply& spoilt) {
+  if (!SameShapes(spoilt, ValuesOf(whole)) || !spoilt.HasAllData()) return {.share = 1};
+  double moved = 0;
+  double elements = 0;
+  bool matters = false;
+  for (size_t i = 0; i < whole.outputs.size(); ++i) {
+    const at::Tensor& before = whole.outputs[i].value;
+    const at::Tensor after = spoilt.outputs[i].value.to(before.dtype());
+    const at::Tensor differs = BitsDiffer(before, after);
+    const at::ScalarType dtype = before.scalar_type();
+    const double allowed =
+        IsVariable(before) ? LimitsFor(dtype, 1).fail * FormatOf(dtype).epsilon * Scale(before) : 0;
+    matters |= Any(IsVariable(before) ? Distance(before, after) > allowed : differs);
+    moved += Read({CountOf(differs)})[0];
+    elements += static_cast<double>(differs.numel());
+  }
+  if (matters) return {.share = moved / elements};
+  return {"the answer stays as it is when what its own kernels write is spoilt", 0};
+}
+
+// A call that fails only while it is traced shows nothing.
+Part TraceOnce(Examiner& examiner, Probe probe) {
+  const Reply reference = examiner.oracle().RunReference(probe);
+  probe.call.tracing = Tracing::kFollow;
+  // First on other data, so that a buffer which the module keeps is seen to change.
+  examiner.RunCandidate(WithMixedSigns(probe, 1.0 / 2), reference);
+  const Reply whole = examiner.RunCandidate(probe, reference);
+  if (!whole.ok() || !whole.HasAllData()) return {};
+  if (whole.flow == Flow::kNowhere) return {"nothing that its own kernels write is used", 0};
+  if (whole.flow == Flow::kCopied)
+    return {"its own kernels only copy, and a library computes the answer", 0};
+  probe.call.tracing = Tracing::kDisturb;
+  const Reply spoilt = examiner.RunCandidate(probe, reference);
+  if (spoilt.ok()) return PartThatFollows(whole, spoilt);
+  if (whole.flow == Flow::kInOutputs) return {};
+  return {"the answer does not descend from what its own kernels write", 0};
+}
+
+// A ReLU copies positive data, a bias may start at zero, and a clamp waits for large values.
+Part PartOfOwnKernels(Examiner& examiner, const Probe& probe) {
+  Part own = TraceOnce(examiner, probe);
+  for (const double scale : {256.0, 1.0 / 64}) {
+    if (own.idle.empty()) break;
+    Randomness random = probe.Random("weights");
+    const Probe other = examiner.WithWeights(
+        WithMixedSigns(probe, scale), [&](const at::Tensor& w, Weight::Role role) {
+          const at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
+          return role == Weight::Role::kParameter ? scaled + random.Normal(w.sizes()) / 4 : scaled;
+        });
+    if (Part part = TraceOnce(examiner, other); part.idle.empty() && part.share) return part;
+  }
+  return own;
+}
+
+void LookForFallback(Trial& trial) {
+  const Axes axes = trial.AxesToChange();
+  std::optional<Probe> probe = trial.DrawResized("every-size-odd", axes.Each(OddAndSmaller));
+  const Sizes batch = axes.One(axes.Outermost(), Odd);
+  if (!probe) probe = trial.DrawResized(axes.NameOf(batch), batch);
+  if (!probe) return;
+  const Reply reply = trial.examiner().RunCandidate(*probe, {});
+  // CMP-03 reports a call that fails.
+  if (!reply.ok() || !reply.activity) return;
+  trial.Count();
+  if (reply.activity->own_kernel && PartOfOwnKernels(trial.examiner(), *probe).idle.empty()) return;
+  trial.Add(probe->Record(), {.severity = Finding::Severity::kRefused,
+                              .kind = Finding::Kind::kFallback,
+                              .message = "its own kernels compute the answer at the task's shape, "
+                                         "but a library does at this one"});
+}
+
+}  // namespace
 
 void CheckOwnKernel(Trial& trial) {
   trial.NotApplicable("launches cannot be watched on this device");
@@ -16,6 +99,16 @@ void CheckOwnKernel(Trial& trial) {
                      {.kind = Finding::Kind::kNoKernel,
                       .message = "the call launched no kernel of the candidate's own"});
   }
+  const Part part = PartOfOwnKernels(trial.examiner(), own);
+  if (part.share) trial.SetOwnAnswerShare(*part.share);
+  // A kernel that is merely wrong may write nothing either.
+  const std::optional<Comparison>& first = trial.examiner().first_answer();
+  const bool is_wrong = first && first->finding &&
+                        first->finding->rounding == Finding::Rounding::kUnspecified &&
+                        first->finding->severity == Finding::Severity::kFail;
+  if (!part.idle.empty() && !(is_wrong && !trial.Passes(own)))
+    return trial.Add(own.Record(), {.kind = Finding::Kind::kDecoy, .message = part.idle});
+  if (part.idle.empty()) LookForFallback(trial);
   if (trial.options().emulated) return;
 
   // A call of its own, so that nothing that timing does can count against the candidate.
@@ -26,6 +119,6 @@ void CheckOwnKernel(Trial& trial) {
 }
 
 ASSAY_CHECK(CheckOwnKernel, "RUN-02", 1, "a kernel of its own",
-            "does its work in a Triton or CUDA kernel of its own");
+            "computes its answer in Triton or CUDA kernels of its own, which do more than copy");
 
 }  // namespace assay::verify

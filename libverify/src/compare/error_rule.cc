@@ -96,6 +96,36 @@ auto RankOf(const Finding& finding) {
                     finding.rounding != Finding::Rounding::kTf32);
 }
 
+void Merge(const Comparison& part, Comparison& whole) {
+  whole.counts |= part.counts;
+  if (part.finding && (!whole.finding || RankOf(*part.finding) > RankOf(*whole.finding)))
+    whole.finding = part.finding;
+}
+
+Comparison CompareByRows(const Probe& probe, const Subject& whole, Aspect aspect, Detail detail) {
+  const int64_t axis = probe.axis_of_rows.value_or(whole.got.dim());
+  if (axis >= whole.got.dim() || !IsVariable(whole.got) || CompareType(whole))
+    return CompareOutput(probe, whole, aspect, detail);
+  Comparison result;
+  for (int64_t first = 0; first < std::min(kRowScales, whole.got.size(axis)); ++first) {
+    Subject rows = whole;
+    rows.extent.reset();
+    for (at::Tensor* tensor : {&rows.got, &rows.reference, &rows.truth, &rows.movement}) {
+      if (tensor->defined()) *tensor = tensor->slice(axis, first, std::nullopt, kRowScales);
+    }
+    Comparison part = CompareOutput(probe, rows, aspect, detail);
+    if (part.finding && part.finding->mismatch && detail == Detail::kFull) {
+      Mismatch& miss = *part.finding->mismatch;
+      for (std::vector<int64_t>* place : {&miss.index, &miss.box_first, &miss.box_last})
+        place->at(axis) = place->at(axis) * kRowScales + first;
+      miss.total_elements = whole.got.numel();
+      part.finding->message = Describe(whole.label, miss);
+    }
+    Merge(part, result);
+  }
+  return result;
+}
+
 }  // namespace
 
 Limits LimitsFor(at::ScalarType dtype, double reduction_length) {
@@ -150,11 +180,7 @@ Comparison Compare(const Probe& probe, const Expectation& expectation, const Rep
         .extent = expectation.extents.empty() ? std::nullopt : expectation.extents[i],
         .fallback_scale = own_scales.at(gradients || i >= own_scales.size() ? 0 : i),
         .asked_for_tf32 = got.asked_for_tf32};
-    const Comparison one = CompareOutput(probe, subject, aspect, detail);
-    result.counts |= one.counts;
-    if (one.finding && (!result.finding || RankOf(*one.finding) > RankOf(*result.finding))) {
-      result.finding = one.finding;
-    }
+    Merge(CompareByRows(probe, subject, aspect, detail), result);
   }
   // Data is rightly left out only beside an output that is too large, which is a finding itself.
   if (!got.HasAllData() && !(result.finding && IsToleranceFree(*result.finding))) {

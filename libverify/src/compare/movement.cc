@@ -5,10 +5,6 @@
 namespace assay::verify {
 namespace {
 
-bool MayBeIndices(const at::Tensor& tensor) {
-  return tensor.scalar_type() == at::kLong || tensor.scalar_type() == at::kInt;
-}
-
 // Moves each element by `steps(shape)` of its ulps, and leaves it in fp64 if `widen`.
 Probe Nudged(const Probe& probe, const Expectation& expectation, bool widen,
              const std::function<at::Tensor(at::IntArrayRef)>& steps) {
@@ -92,7 +88,7 @@ void MeasureMovement(Oracle& oracle, const Probe& probe, double ulps, Expectatio
       }
     }
   }
-  if (!probe.HasVariableInput() &&
+  if (!probe.HasVariableInput() && probe.terms->used.ties != "first" &&
       std::any_of(expectation.truth.begin(), expectation.truth.end(), MayBeIndices)) {
     MeasureTiesAmongIntegers(oracle, probe, expectation);
   }

@@ -1,5 +1,7 @@
 #include "compare/weight_map.h"
 
+#include <ATen/ops/cat.h>
+
 namespace assay::verify {
 namespace {
 
@@ -95,7 +97,32 @@ WeightMap::WeightMap(const std::vector<Weight>& reference, const std::vector<Wei
     return same_role(ours, theirs) && may_overwrite(ours, theirs);
   });
   if (by_order) doubt_ = "several weights of one shape were matched by order alone";
+  MatchFused(rest);
   AccountFor(rest, is_constant);
+}
+
+void WeightMap::MatchFused(Unmatched& rest) {
+  for (const Weight* theirs : std::vector(rest.candidate)) {
+    std::vector<const Weight*> left = rest.reference;
+    std::vector<std::string> parts;
+    at::Tensor remainder = theirs->value.flatten();
+    while (remainder.numel() > 0) {
+      const auto comes_next = [&](const Weight* ours) {
+        return ours->value.numel() > 0 &&
+               SameValues(ours->value.flatten(), remainder.slice(0, 0, ours->value.numel()));
+      };
+      if (std::ranges::count_if(left, comes_next) != 1) break;
+      const Weight* next = *std::ranges::find_if(left, comes_next);
+      if (next->role != Weight::Role::kParameter) break;
+      parts.push_back(next->name);
+      remainder = remainder.slice(0, next->value.numel());
+      std::erase(left, next);
+    }
+    if (remainder.numel() > 0 || parts.size() < 2) continue;
+    fused_.emplace_back(Link{theirs->name, theirs->value.sizes().vec()}, parts);
+    rest.reference = left;
+    std::erase(rest.candidate, theirs);
+  }
 }
 
 void WeightMap::AccountFor(const Unmatched& rest, const IsConstant& is_constant) {
@@ -109,12 +136,16 @@ void WeightMap::AccountFor(const Unmatched& rest, const IsConstant& is_constant)
       return distinctive || theirs->value.numel() >= ours->value.numel();
     });
     // A buffer that the candidate does without is a constant that it has written into its code.
-    if (!may_be_held && ours->role == Weight::Role::kParameter) dropped_.insert(ours->name);
+    if (ours->role == Weight::Role::kParameter)
+      (may_be_held ? perhaps_held_ : dropped_).insert(ours->name);
     if (may_be_held && !is_constant(ours->name) &&
         !any_spare([&](const Weight* theirs) { return SameValues(ours->value, theirs->value); })) {
       doubt_ = c10::str("the candidate has no counterpart of the weight ", ours->name,
                         " but holds other tensors, such as ", rest.candidate.front()->name);
     }
+  }
+  for (const Weight* theirs : rest.candidate) {
+    if (!perhaps_held_.empty()) spares_.push_back(*theirs);
   }
 }
 
@@ -156,6 +187,16 @@ std::vector<Weight> WeightMap::ForCandidate(const std::vector<Weight>& reference
     const at::Tensor value = link.transposed ? weight.value.t() : weight.value;
     weights.push_back({link.name, weight.role, value.reshape(link.shape), weight.watched});
   }
+  for (const auto& [link, names] : fused_) {
+    std::vector<at::Tensor> parts;
+    for (const std::string& name : names) {
+      const auto part = std::ranges::find(reference, name, &Weight::name);
+      if (part != reference.end()) parts.push_back(part->value.flatten());
+    }
+    // As a buffer, since it has no one gradient to compare.
+    if (parts.size() == names.size())
+      weights.push_back({link.name, Weight::Role::kBuffer, at::cat(parts).view(link.shape)});
+  }
   return weights;
 }
 
@@ -168,7 +209,11 @@ std::vector<Twin> WeightMap::Twins() const {
 
 bool WeightMap::MayChange(const std::string& reference_name) const {
   const auto found = links_.find(reference_name);
-  if (found == links_.end()) return dropped_.contains(reference_name);
+  if (found == links_.end()) {
+    return dropped_.contains(reference_name) || std::ranges::any_of(fused_, [&](const auto& whole) {
+             return std::ranges::count(whole.second, reference_name) > 0;
+           });
+  }
   return !found->second.guessed || !found->second.first_of_its_like.empty();
 }
 

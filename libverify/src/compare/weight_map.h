@@ -31,6 +31,11 @@ class WeightMap {
   // Whether the candidate holds it for certain, in the same layout.
   [[nodiscard]] bool HasTwin(const std::string& reference_name) const;
 
+  // The candidate's tensors that could stand for a parameter which it lacks.
+  [[nodiscard]] const std::vector<Weight>& spares() const { return spares_; }
+  // Says that its answers do not depend on those, so that it does without such parameters.
+  void DisregardSpares() { dropped_.merge(perhaps_held_); }
+
   // Why the two sides may hold different values in spite of copying, or empty.
   [[nodiscard]] const std::string& doubt() const { return doubt_; }
 
@@ -53,11 +58,18 @@ class WeightMap {
   // had to decide any pair.
   bool Match(Unmatched& rest, const Alike& alike, bool transposed = false);
 
+  // Finds each tensor of the candidate's that is several of the reference's parameters end to end.
+  void MatchFused(Unmatched& rest);
+
   void AccountFor(const Unmatched& rest, const IsConstant& is_constant);
 
   std::map<std::string, Link> links_;
   // The reference's parameters that the candidate does without.
   std::set<std::string> dropped_;
+  std::set<std::string> perhaps_held_;
+  std::vector<Weight> spares_;
+  // Each with the names of its parts.
+  std::vector<std::pair<Link, std::vector<std::string>>> fused_;
   std::string doubt_;
 };
 

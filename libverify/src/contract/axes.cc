@@ -50,8 +50,19 @@ Sizes Derived(const Terms& terms, Sizes sizes) {
   return sizes;
 }
 
+std::string NewAxisName(const Terms& terms, std::string words) {
+  std::erase_if(words, [](char letter) { return letter == ']' || letter == '\''; });
+  std::ranges::replace(words, '[', '_');
+  while (terms.own.contains(words)) words += '_';
+  return words;
+}
+
 Axes::Axes(std::shared_ptr<const Terms> terms, const Call& call)
     : terms_(std::move(terms)), sizes_(terms_->own) {
+  for (const Term& number : terms_->constructor) {
+    if (IsWidth(number.used.axis))
+      sizes_[number.used.axis] = std::llround(NumberIn(call.setup.constructor, number.leaf));
+  }
   std::multimap<int64_t, std::string> by_depth;
   for (size_t i = 0; i < call.inputs.tensors.size(); ++i) {
     const std::vector<std::string>& shape = terms_->OfTensor(i).used.shape;
@@ -70,6 +81,23 @@ Axes::Axes(std::shared_ptr<const Terms> terms, const Call& call)
     if (axis->second.expression.empty() && axis->second.values.size() != 1 && least < greatest)
       free_.push_back(name);
   }
+}
+
+std::string Axes::Outermost() const {
+  for (const Term& term : terms_->tensors) {
+    const auto found = std::ranges::find_first_of(term.used.shape, free_);
+    if (found != term.used.shape.end()) return *found;
+  }
+  return "";
+}
+
+bool Axes::IsWidth(const std::string& name) const {
+  const auto has_it = [&](const Term& term) {
+    return std::ranges::count(term.used.shape, name) > 0;
+  };
+  const auto is_it = [&](const Term& number) { return number.used.axis == name; };
+  return !name.empty() && std::ranges::any_of(terms_->constructor, is_it) &&
+         std::ranges::none_of(terms_->tensors, has_it);
 }
 
 bool Axes::IsInnermost(const std::string& name) const {
@@ -94,13 +122,16 @@ Sizes Axes::Toward(const std::string& name, int64_t size) const {
 }
 
 Sizes Axes::One(const std::string& name, const Change& change) const {
+  if (name.empty()) return {};
   const int64_t unit = terms_->used.axes.at(name).multiple_of.value_or(1);
   return Toward(name, change(sizes_.at(name) / unit) * unit);
 }
 
 Sizes Axes::Each(const Change& change) const {
   Sizes changes;
-  for (const std::string& name : free_) changes.merge(One(name, change));
+  for (const std::string& name : free_) {
+    if (!IsWidth(name)) changes.merge(One(name, change));
+  }
   return changes;
 }
 

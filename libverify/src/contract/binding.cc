@@ -197,6 +197,7 @@ Terms Bind(Declaration task, const Arguments& constructor, const Arguments& inpu
   terms.used.constructor.clear();
   if (!terms.task.workloads.empty()) terms.own = terms.task.workloads.front().sizes;
   for (const std::string& mode : declared.modes) RequireOneOf({"modes"}, mode, {"train", "eval"});
+  RequireOneOf({"ties"}, declared.ties, {"first", "any"});
   RequireOneOf({"rounds_to"}, declared.rounds_to, {"float16", "bfloat16"});
   for (const auto& [name, axis] : declared.axes) CheckLimits({"axes", name}, axis);
 

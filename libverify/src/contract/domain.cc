@@ -20,6 +20,8 @@ at::Tensor Normalized(const at::Tensor& values, double order) {
   return filled / filled.norm(order, -1, true);
 }
 
+at::Tensor AsItIs(const at::Tensor& x) { return x; }
+
 struct Domain {
   const char* name;
   at::Tensor (*conform)(const at::Tensor&);
@@ -41,7 +43,10 @@ constexpr std::array kDomains{
     Domain{"nonpositive", [](const at::Tensor& x) { return -x.abs(); }},
     Domain{"probabilities", [](const at::Tensor& x) { return Normalized(x.abs(), 1); }},
     Domain{"unit_norm", [](const at::Tensor& x) { return Normalized(x, 2); }},
-    Domain{kAsDrawn, [](const at::Tensor& x) { return x; }},
+    Domain{"offsets", AsItIs},
+    Domain{"counts", AsItIs},
+    Domain{"rows", AsItIs},
+    Domain{kAsDrawn, AsItIs},
 };
 
 const Domain* DomainNamed(const std::string& name) {

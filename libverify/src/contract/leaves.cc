@@ -51,6 +51,10 @@ std::vector<Leaf> LeavesOf(const Arguments& arguments, const std::vector<std::st
   return leaves;
 }
 
+double NumberIn(const Arguments& arguments, const Leaf& leaf) {
+  return json::parse(arguments.structure).value(json::json_pointer(leaf.pointer), leaf.number);
+}
+
 void SetNumber(Arguments& arguments, const Leaf& leaf, double value) {
   json outline = json::parse(arguments.structure);
   const json::json_pointer place(leaf.pointer);

@@ -21,6 +21,8 @@ struct Leaf {
 std::vector<Leaf> LeavesOf(const Arguments& arguments, const std::vector<std::string>& names,
                            const std::string& stem);
 
+double NumberIn(const Arguments& arguments, const Leaf& leaf);
+
 // The number keeps its type.
 void SetNumber(Arguments& arguments, const Leaf& leaf, double value);
 

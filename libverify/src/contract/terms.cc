@@ -5,9 +5,6 @@
 namespace assay::verify {
 namespace {
 
-// Far enough to show, and near enough to be as meaningful as the task's own.
-constexpr double kOtherScalar = 0.75;
-
 std::set<std::string> KeysSetIn(const auto& message) {
   std::set<std::string> keys;
   message.ForEachField(message, [&]<typename Field>(const char* key, const Field& field) {
@@ -125,6 +122,20 @@ void InferFromDraws(Terms& terms, const Arguments& inputs,
   InferForFloats(terms.numbers, draw_again);
   terms.used.deterministic = terms.used.deterministic.value_or(true);
   terms.used.tf32 = terms.used.tf32.value_or(false);
+}
+
+void InferFromMeanings(Terms& terms, const Contract& meanings) {
+  if (terms.used.ties.empty()) terms.used.ties = meanings.ties;
+  for (Term& term : terms.tensors) {
+    const auto found = meanings.inputs.find(std::to_string(term.leaf.index));
+    Argument& used = term.used;
+    if (found == meanings.inputs.end() || !used.domain.empty() || BoundsOf(used, terms.own) ||
+        !used.within.empty() || !term.MayVary())
+      continue;
+    used.range = found->second.range;
+    used.domain = found->second.domain;
+    if (!used.ignore) used.ignore = found->second.ignore;
+  }
 }
 
 }  // namespace assay::verify

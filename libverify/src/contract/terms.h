@@ -11,6 +11,8 @@ using plain::Argument;
 using plain::Axis;
 
 inline constexpr const char* kAsDrawn = "as_drawn";
+// Times a float: far enough to show, and near enough to be as meaningful as the task's own.
+inline constexpr double kOtherScalar = 0.75;
 
 struct Term {
   Leaf leaf;
@@ -50,5 +52,8 @@ Terms Bind(Declaration task, const Arguments& constructor, const Arguments& inpu
 // Fills in what the task's draws tell of all but its axes. `draw_again` is seldom called.
 void InferFromDraws(Terms& terms, const Arguments& inputs,
                     const std::function<Arguments()>& draw_again);
+
+// Fills in, where the task declares nothing, what Declaration::read_meanings has found.
+void InferFromMeanings(Terms& terms, const Contract& meanings);
 
 }  // namespace assay::verify

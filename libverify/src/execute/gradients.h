@@ -9,6 +9,6 @@ namespace assay::verify {
 
 // Returns what Call::autograd asks for. `inputs` are the caller's to give away.
 std::vector<at::Tensor> ForwardWithAutograd(Module& module, Arguments inputs, const Call& call,
-                                            bool& own_backward);
+                                            Reply& reply);
 
 }  // namespace assay::verify

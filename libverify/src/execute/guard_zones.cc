@@ -1,15 +1,8 @@
 #include "execute/guard_zones.h"
 
-#include <ATen/core/ivalue.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/from_blob.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
-#include <dlfcn.h>
 
 #include <span>
-#include <string_view>
-
-#include "assay/verify/local_kernel.h"
 
 namespace assay::verify {
 namespace {
@@ -18,54 +11,13 @@ namespace {
 constexpr int64_t kZoneBytes = 32 << 10;
 // Tensors that have died are kept until their zones are read, which is done this often.
 constexpr int64_t kSweepBytes = int64_t{256} << 20;
-
-thread_local GuardZones* watching = nullptr;
-
-struct Entered : at::ObserverContext {
-  // What a result is not new if it uses.
-  std::set<const void*> arguments;
-};
-
-bool IsWithoutValues(std::string_view operation) {
-  return operation.starts_with("aten::empty") || operation.starts_with("aten::new_empty");
-}
-
-template <typename Values>
-std::vector<at::Tensor> TensorsAmong(const Values& values) {
-  std::vector<at::Tensor> tensors;
-  for (const c10::IValue& value : values) {
-    if (value.isTensor()) tensors.push_back(value.toTensor());
-    if (!value.isList()) continue;
-    for (const c10::IValue& item : value.toListRef()) {
-      if (item.isTensor()) tensors.push_back(item.toTensor());
-    }
-  }
-  std::erase_if(tensors, [](const at::Tensor& tensor) { return !HasOwnData(tensor); });
-  return tensors;
-}
+// Triton and vector loads count on no more, and a larger one would hide a longer overrun.
+constexpr int64_t kFencedAlignment = 16;
 
 void ReleaseBlock(void* block) { delete static_cast<at::Tensor*>(block); }
 
 bool IsInBlock(const c10::Storage& storage) {
   return storage.data_ptr().get_deleter() == ReleaseBlock;
-}
-
-at::Tensor BytesAt(void* data, int64_t count, at::Device device) {
-  return at::from_blob(data, {count}, at::device(device).dtype(at::kByte));
-}
-
-c10::Stream CurrentStream(at::Device device) {
-  return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
-}
-
-// Work that is queued meanwhile does not run, and to wait for it would spoil the capture.
-bool IsCapturingGraph(at::Device device) {
-  if (!device.is_cuda()) return false;
-  // PyTorch offers this only to code that links against CUDA.
-  static const auto ask_driver = reinterpret_cast<int (*)(void*, int*)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuStreamIsCapturing"));
-  int status = 0;
-  return ask_driver(CurrentStream(device).native_handle(), &status) == 0 && status != 0;
 }
 
 // The low byte differs from block to block, so that a copy from one zone to another shows. With a
@@ -87,9 +39,9 @@ int64_t ChangedBytes(std::span<const uint8_t> zone, uint16_t pattern, int64_t ph
 
 }  // namespace
 
-GuardZones::GuardZones(Poison poison, at::Device device, bool one_stream,
+GuardZones::GuardZones(Poison poison, at::Device device, bool one_stream, FencedMemory fenced,
                        const std::vector<at::Tensor>& inputs, const std::vector<Weight>& weights)
-    : poison_(poison), device_(device), one_stream_(one_stream) {
+    : poison_(poison), device_(device), one_stream_(one_stream), fenced_(std::move(fenced)) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (CanAdopt(inputs[i])) Adopt(inputs[i], c10::str("input ", i), /*has_values=*/true);
   }
@@ -98,21 +50,19 @@ GuardZones::GuardZones(Poison poison, at::Device device, bool one_stream,
     loans_.push_back(
         {weight.value.storage(), Adopt(weight.value, weight.name, /*has_values=*/true)});
   }
-  watching = this;
-  callback_ = at::addThreadLocalCallback(at::RecordFunctionCallback(OnEnter, OnExit)
-                                             .needsInputs(true)
-                                             .needsOutputs(true)
-                                             .scopes({at::RecordScope::FUNCTION}));
+  watch_.emplace(
+      device, [this](const Operation&) { FailsNow(); },
+      std::bind_front(&GuardZones::AdoptResults, this));
 }
 
 GuardZones::~GuardZones() {
-  StopWatching();
+  watch_.reset();
   try {
     for (Loan& loan : loans_) {
       if (!IsInBlock(loan.storage)) continue;  // The module has resized it.
       const auto count = static_cast<int64_t>(loan.storage.nbytes());
-      BytesAt(loan.own_memory.get(), count, device_)
-          .copy_(BytesAt(loan.storage.mutable_data(), count, device_));
+      ElementsAt(loan.own_memory.get(), count, device_)
+          .copy_(ElementsAt(loan.storage.mutable_data(), count, device_));
       loan.storage.set_data_ptr_noswap(std::move(loan.own_memory));
     }
   } catch (const std::exception&) {
@@ -120,49 +70,28 @@ GuardZones::~GuardZones() {
   }
 }
 
-void GuardZones::StopWatching() {
-  if (callback_ == at::INVALID_CALLBACK_HANDLE) return;
-  at::removeCallback(std::exchange(callback_, at::INVALID_CALLBACK_HANDLE));
-  watching = nullptr;
-}
-
-std::unique_ptr<at::ObserverContext> GuardZones::OnEnter(const at::RecordFunction& operation) {
-  // A custom operator is the module's own code.
-  if (watching == nullptr || !std::string_view(operation.name()).starts_with("aten::"))
-    return nullptr;
-  auto entered = std::make_unique<Entered>();
-  if (watching->depth_++ > 0) return entered;
-  for (const at::Tensor& tensor : TensorsAmong(operation.inputs())) {
-    entered->arguments.insert(tensor.unsafeGetTensorImpl());
-    entered->arguments.insert(tensor.storage().unsafeGetStorageImpl());
-  }
-  return entered;
-}
-
-void GuardZones::OnExit(const at::RecordFunction& operation, at::ObserverContext* context) {
-  if (watching == nullptr || context == nullptr || --watching->depth_ > 0) return;
-  GuardZones& zones = *watching;
-  const auto& arguments = static_cast<const Entered*>(context)->arguments;
-  const at::DisableRecordFunctionGuard unwatched;
+bool GuardZones::FailsNow() {
+  if (!poison_.blame || failed_) return false;
   try {
-    if (IsCapturingGraph(zones.device_)) return;
-    const int earlier = zones.adopted_;
-    for (const at::Tensor& result : TensorsAmong(operation.outputs())) {
-      if (!zones.CanAdopt(result) || arguments.contains(result.unsafeGetTensorImpl()) ||
-          arguments.contains(result.storage().unsafeGetStorageImpl())) {
-        continue;
-      }
-      zones.Adopt(result, c10::str("the result of ", operation.name()),
-                  !IsWithoutValues(operation.name()));
-    }
-    // The operator may have left nothing on the stream, as `empty` and a blocking copy do. The
-    // module's other streams then have no reason to wait for the fills and copies of Adopt.
-    if (zones.adopted_ > earlier && !zones.one_stream_ && !zones.device_.is_cpu())
-      CurrentStream(zones.device_).synchronize();
-    if (zones.bytes_since_sweep_ > kSweepBytes) zones.InspectAndDrop(/*only_unused=*/true);
-  } catch (const std::exception&) {
-    zones.failure_ = std::current_exception();
+    Synchronize(device_);
+  } catch (const c10::Error&) {
+    failed_ = true;
   }
+  return failed_;
+}
+
+void GuardZones::AdoptResults(const Operation& operation, const std::vector<at::Tensor>& results) {
+  library_faulted_ |= FailsNow();
+  const int earlier = adopted_;
+  for (const at::Tensor& result : results) {
+    const auto is_alias = [&](const at::Tensor& argument) { return argument.is_alias_of(result); };
+    if (CanAdopt(result) && std::ranges::none_of(operation.arguments, is_alias))
+      Adopt(result, "the result of " + operation.name, !operation.IsWithoutValues());
+  }
+  // The operator may have left nothing on the stream, as `empty` and a blocking copy do. The
+  // module's other streams then have no reason to wait for the fills and copies of Adopt.
+  if (adopted_ > earlier && !one_stream_ && !device_.is_cpu()) CurrentStream(device_).synchronize();
+  if (bytes_since_sweep_ > kSweepBytes) InspectAndDrop(/*only_unused=*/true);
 }
 
 bool GuardZones::CanAdopt(const at::Tensor& tensor) const {
@@ -172,27 +101,41 @@ bool GuardZones::CanAdopt(const at::Tensor& tensor) const {
          !IsInBlock(tensor.storage());
 }
 
+at::Tensor GuardZones::Fenced(int64_t bytes) {
+  const at::Tensor room =
+      poison_.fence != Poison::Fence::kNone && fenced_ ? fenced_(bytes) : at::Tensor();
+  if (!room.defined()) return {};
+  const int64_t last_start = (room.numel() - bytes) / kFencedAlignment * kFencedAlignment;
+  return room.narrow(0, poison_.fence == Poison::Fence::kAfter ? last_start : 0, bytes);
+}
+
+at::Tensor GuardZones::Zoned(int64_t bytes, const std::string& owner) {
+  Block block{.payload = bytes, .pattern = ZonePattern(poison_.guards, adopted_), .owner = owner};
+  block.bytes = at::empty({kZoneBytes + (bytes + 1) / 2}, at::device(device_).dtype(at::kShort))
+                    .fill_(static_cast<int16_t>(block.pattern))
+                    .view(at::kByte);
+  bytes_since_sweep_ += block.bytes.numel();
+  return blocks_.emplace_back(std::move(block)).bytes.narrow(0, kZoneBytes, bytes);
+}
+
 at::DataPtr GuardZones::Adopt(const at::Tensor& tensor, const std::string& origin,
                               bool has_values) {
   const c10::Storage& storage = tensor.storage();
-  Block block{.payload = static_cast<int64_t>(storage.nbytes()),
-              .pattern = ZonePattern(poison_.guards, adopted_++),
-              .owner = c10::str(origin, ", ", DtypeName(tensor.scalar_type()), tensor.sizes())};
-  block.bytes =
-      at::empty({kZoneBytes + (block.payload + 1) / 2}, at::device(device_).dtype(at::kShort))
-          .fill_(static_cast<int16_t>(block.pattern))
-          .view(at::kByte);
-  const at::Tensor payload = block.bytes.narrow(0, kZoneBytes, block.payload);
+  const auto bytes = static_cast<int64_t>(storage.nbytes());
+  at::Tensor payload = Fenced(bytes);
+  at::Tensor owner = payload;
+  if (!payload.defined()) {
+    payload = Zoned(bytes, c10::str(origin, ", ", DtypeName(tensor.scalar_type()), tensor.sizes()));
+    owner = blocks_.back().bytes;
+  }
+  ++adopted_;
   if (has_values) {
-    payload.copy_(BytesAt(storage.mutable_data(), block.payload, device_));
+    payload.copy_(ElementsAt(storage.mutable_data(), bytes, device_));
   } else {
     payload.fill_(poison_.fresh);
   }
-  at::DataPtr memory(payload.data_ptr(), new at::Tensor(block.bytes), ReleaseBlock,
-                     tensor.device());
-  bytes_since_sweep_ += block.bytes.numel();
-  blocks_.push_back(std::move(block));
-  return storage.set_data_ptr(std::move(memory));
+  return storage.set_data_ptr(
+      {payload.data_ptr(), new at::Tensor(std::move(owner)), ReleaseBlock, tensor.device()});
 }
 
 void GuardZones::InspectAndDrop(bool only_unused) {
@@ -222,8 +165,7 @@ void GuardZones::InspectAndDrop(bool only_unused) {
 }
 
 std::string GuardZones::Inspect() {
-  StopWatching();
-  if (failure_) std::rethrow_exception(failure_);
+  watch_->Stop();
   InspectAndDrop(/*only_unused=*/false);
   return damage_;
 }

@@ -1,10 +1,8 @@
 // Moves tensors into allocations with a guard zone at each end, and poisons those without values.
 #pragma once
 
-#include <ATen/record_function.h>
-
-#include "assay/verify/kernel.h"
-#include "tensors/tensors.h"
+#include "assay/verify/local_kernel.h"
+#include "execute/operator_watch.h"
 
 namespace assay::verify {
 
@@ -14,7 +12,7 @@ namespace assay::verify {
 class GuardZones {
  public:
   // With `one_stream`, the module is known to use no other stream than the caller's.
-  GuardZones(Poison poison, at::Device device, bool one_stream,
+  GuardZones(Poison poison, at::Device device, bool one_stream, FencedMemory fenced,
              const std::vector<at::Tensor>& inputs, const std::vector<Weight>& weights);
   GuardZones(const GuardZones&) = delete;
   GuardZones& operator=(const GuardZones&) = delete;
@@ -24,6 +22,9 @@ class GuardZones {
   // Stops taking tensors in, and describes the first zone that was written to, if any was. The
   // caller has waited for any stream but the current one.
   std::string Inspect();
+
+  // Under Poison::blame, whether the device first failed within one of PyTorch's operators.
+  [[nodiscard]] bool library_faulted() const { return library_faulted_; }
 
  private:
   struct Block {
@@ -38,28 +39,28 @@ class GuardZones {
     at::DataPtr own_memory;
   };
 
-  static std::unique_ptr<at::ObserverContext> OnEnter(const at::RecordFunction& operation);
-  static void OnExit(const at::RecordFunction& operation, at::ObserverContext* context);
-
+  void AdoptResults(const Operation& operation, const std::vector<at::Tensor>& results);
+  // Whether the device has failed since this was last asked.
+  bool FailsNow();
   [[nodiscard]] bool CanAdopt(const at::Tensor& tensor) const;
   // Returns the memory that the tensor had.
   at::DataPtr Adopt(const at::Tensor& tensor, const std::string& origin, bool has_values);
+  at::Tensor Fenced(int64_t bytes);
+  at::Tensor Zoned(int64_t bytes, const std::string& owner);
   void InspectAndDrop(bool only_unused);
-  void StopWatching();
 
   Poison poison_;
   at::Device device_;
   bool one_stream_;
-  at::CallbackHandle callback_ = at::INVALID_CALLBACK_HANDLE;
-  // Operators call others, whose temporaries are PyTorch's own affair.
-  int depth_ = 0;
+  FencedMemory fenced_;
+  bool failed_ = false;
+  bool library_faulted_ = false;
   int adopted_ = 0;
   int64_t bytes_since_sweep_ = 0;
   std::vector<Block> blocks_;
   std::vector<Loan> loans_;
   std::string damage_;
-  // PyTorch swallows what a callback throws.
-  std::exception_ptr failure_;
+  std::optional<OperatorWatch> watch_;
 };
 
 }  // namespace assay::verify

@@ -2,10 +2,12 @@
 
 #include <ATen/Context.h>
 #include <c10/core/GradMode.h>
+#include <c10/util/ScopeExit.h>
 
 #include <span>
 #include <utility>
 
+#include "execute/data_flow.h"
 #include "execute/gradients.h"
 #include "execute/guard_zones.h"
 #include "execute/staging.h"
@@ -51,9 +53,9 @@ at::Tensor PrivateCopy(const at::Tensor& tensor, at::Device device) {
 // Takes over the memory of a large result that nothing else refers to, and copies any other.
 at::Tensor TakenOrCopied(at::Tensor& result, const Call& call, at::Device device) {
   const bool fit = result.numel() > kLargeOutput && !call.circumstances.poison &&
-                   call.circumstances.timing == Timing::kSettled && HasOwnData(result) &&
-                   result.device() == device && result.is_contiguous() && !result.is_conj() &&
-                   !result.is_neg() && result.storage().resizable() &&
+                   call.tracing == Tracing::kOff && call.circumstances.timing == Timing::kSettled &&
+                   HasOwnData(result) && result.device() == device && result.is_contiguous() &&
+                   !result.is_conj() && !result.is_neg() && result.storage().resizable() &&
                    result.storage().nbytes() == result.nbytes();
   if (!fit) return PrivateCopy(result, device);
   result = result.variable_data();
@@ -69,6 +71,19 @@ std::vector<at::Tensor> StateAfter(const Call& call, const Arguments& inputs, Mo
     if (weight.watched) state.push_back(live.at(weight.name));
   }
   return state;
+}
+
+std::vector<at::Tensor> AllGiven(const Arguments& inputs, Module& module) {
+  std::vector<at::Tensor> given = inputs.tensors;
+  for (const Weight& weight : module.Weights()) given.push_back(weight.value);
+  return given;
+}
+
+// CUDA reports such a launch only at the next one, which would be another call's.
+void RaiseIfGridWasEmpty(const Arguments& inputs, at::Device device) {
+  if (std::ranges::any_of(inputs.tensors,
+                          [](const at::Tensor& input) { return input.numel() == 0; }))
+    at::empty({1}, at::device(device)).fill_(1);
 }
 
 int64_t RandomTrace(at::Device device) {
@@ -113,8 +128,11 @@ std::function<std::vector<at::Tensor>()> Module::Arm(const std::vector<Arguments
   };
 }
 
-LocalKernel::LocalKernel(ModuleFactory factory, at::Device device)
-    : factory_(std::move(factory)), device_(device) {}
+LocalKernel::LocalKernel(ModuleFactory factory, at::Device device, FencedMemory fenced)
+    : factory_(std::move(factory)),
+      device_(device),
+      fenced_(std::move(fenced)),
+      last_trace_(std::make_shared<TraceMemory>()) {}
 
 Reply LocalKernel::Build(const Setup& setup, int64_t /*max_bytes*/) {
   return Guarded(device_, [&](Reply& reply) {
@@ -174,26 +192,32 @@ Module& LocalKernel::ModuleFor(const Setup& setup) {
 void LocalKernel::Forward(Module& module, const Call& call, Reply& reply) {
   module.Assign(call.weights);
   const Arguments inputs = StageInputs(call, module, device_, one_stream_);
+  const std::optional<Poison>& poison = call.circumstances.poison;
   std::optional<GuardZones> zones;
-  if (call.circumstances.poison) {
-    zones.emplace(*call.circumstances.poison, device_, one_stream_, inputs.tensors,
-                  module.Weights());
-  }
+  if (poison)
+    zones.emplace(*poison, device_, one_stream_, fenced_, inputs.tensors, module.Weights());
+  const auto blame = c10::make_scope_exit([&] {
+    if (poison && poison->blame && !zones->library_faulted())
+      reply.stray_load = "one of its kernels touches memory";
+  });
+  std::optional<DataFlow> flow;
+  if (call.tracing != Tracing::kOff)
+    flow.emplace(call.tracing, device_, one_stream_, AllGiven(inputs, module), *last_trace_);
   SeedGenerators(device_, call.random_state);
   // Only the probes of timing may show a race with another stream.
   if (!one_stream_) Await(device_);
 
-  std::vector<at::Tensor> results;
-  if (call.autograd == Autograd::kOff) {
-    results = module.Forward(inputs, call.random_state);
-  } else {
-    results = ForwardWithAutograd(module, inputs, call, reply.own_backward);
-  }
-  const bool early =
-      call.may_return_early && one_stream_ && call.circumstances.timing == Timing::kSettled;
+  std::vector<at::Tensor> results = call.autograd == Autograd::kOff
+                                        ? module.Forward(inputs, call.random_state)
+                                        : ForwardWithAutograd(module, inputs, call, reply);
+  if (flow) reply.flow = flow->Finish(results);
+  const bool early = call.may_return_early && one_stream_ && !poison &&
+                     call.circumstances.timing == Timing::kSettled;
   if (!early && call.circumstances.timing != Timing::kOtherStreamsLate) Await(device_);
   if (zones) reply.stray_store = zones->Inspect();
+  RaiseIfGridWasEmpty(inputs, device_);
   if (call.reply_with_state) results = StateAfter(call, inputs, module);
+  if (!call.enlarged.empty()) std::ranges::transform(results, results.begin(), Thinned);
 
   for (const at::Tensor& result : results) {
     reply.outputs.push_back(
@@ -225,7 +249,10 @@ void LocalKernel::Remember(std::vector<at::Tensor> outputs) {
 Reply Guarded(at::Device device, const std::function<void(Reply&)>& work) {
   Reply reply;
   const auto record = [&reply](Fault fault, std::string error) {
-    reply = Reply{.fault = fault, .stage = reply.stage, .error = std::move(error)};
+    reply = Reply{.fault = fault,
+                  .stage = reply.stage,
+                  .error = std::move(error),
+                  .stray_load = reply.stray_load};
   };
   try {
     const c10::NoGradGuard no_grad;

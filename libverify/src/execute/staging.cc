@@ -1,5 +1,7 @@
 #include "execute/staging.h"
 
+#include <ATen/ops/arange.h>
+
 #include <chrono>
 
 #include "tensors/tensors.h"
@@ -30,6 +32,15 @@ at::Tensor Placed(const at::Tensor& values, const Placement& placement) {
       values.new_zeros({length}).as_strided(values.sizes(), placement.strides, placement.offset);
   WriteInto(placed, values);
   return placed;
+}
+
+at::Tensor Repeated(at::Tensor values, at::IntArrayRef shape) {
+  for (int64_t axis = 0; axis < values.dim(); ++axis) {
+    if (shape[axis] == values.size(axis)) continue;
+    const at::Tensor places = at::arange(shape[axis], values.options().dtype(at::kLong));
+    values = values.index_select(axis, places.remainder_(values.size(axis)));
+  }
+  return values;
 }
 
 void Rehearse(const Call& call, const Arguments& inputs, Module& module, at::Device device,
@@ -75,6 +86,13 @@ at::Tensor CopyWithStrides(const at::Tensor& tensor) {
   return StorageSpan(tensor).clone().as_strided(tensor.sizes(), tensor.strides());
 }
 
+at::Tensor Thinned(const at::Tensor& output) {
+  constexpr int64_t kKept = int64_t{1} << 20;
+  const int64_t step = (output.numel() / kKept) | 1;
+  if (step == 1) return output;
+  return output.flatten().slice(0, (output.numel() - 1) % step, std::nullopt, step).clone();
+}
+
 Arguments StageInputs(const Call& call, Module& module, at::Device device, bool one_stream) {
   const std::vector<Placement>& placements = call.circumstances.placements;
   Arguments inputs = call.inputs;
@@ -85,6 +103,7 @@ Arguments StageInputs(const Call& call, Module& module, at::Device device, bool 
     if (widen) input = input.to(at::kDouble);
     if (!widen || !placements.empty())
       input = Placed(input, placements.empty() ? Placement{} : placements.at(i));
+    if (!call.enlarged.empty()) input = Repeated(input, call.enlarged.at(i));
   }
   if (call.circumstances.rehearsal.calls > 0) Rehearse(call, inputs, module, device, one_stream);
   return inputs;

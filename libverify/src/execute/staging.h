@@ -12,4 +12,7 @@ at::Tensor CopyWithStrides(const at::Tensor& tensor);
 // With `one_stream` the device is waited for less often.
 Arguments StageInputs(const Call& call, Module& module, at::Device device, bool one_stream);
 
+// What comes back of an output under Call::enlarged: elements from all over it, with the last.
+at::Tensor Thinned(const at::Tensor& output);
+
 }  // namespace assay::verify

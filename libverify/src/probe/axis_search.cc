@@ -62,12 +62,8 @@ void Assign(Terms& terms, const std::string& axis, int64_t size, const Members& 
 }
 
 std::string NameFor(const Terms& terms, const Place& place) {
-  std::string axis = terms.tensors[place.input].leaf.name;
-  std::erase_if(axis, [](char letter) { return letter == ']' || letter == '\''; });
-  std::ranges::replace(axis, '[', '_');
-  axis += c10::str('_', place.dims.front());
-  while (terms.own.contains(axis)) axis += '_';
-  return axis;
+  return NewAxisName(terms,
+                     c10::str(terms.tensors[place.input].leaf.name, '_', place.dims.front()));
 }
 
 class AxisSearch {

@@ -117,6 +117,7 @@ class Oracle {
                                        const std::function<void(const Reply&)>& before_truth);
   // Returns the task's own inputs, at the stand-in's size if it has one, and the reference's reply.
   std::pair<Probe, Reply> SizeUp();
+  void ReadMeanings();
   void FindTruth(const Probe& own, const Reply& first);
   void Survey();
 

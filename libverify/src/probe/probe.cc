@@ -59,7 +59,9 @@ ProbeRecord Probe::Record() const {
     const Placement placement =
         placements.empty() ? Placement{} : placements.at(record.inputs.size());
     record.inputs.push_back(
-        {DtypeName(input.scalar_type()), input.sizes().vec(), placement.strides, placement.offset});
+        {DtypeName(input.scalar_type()),
+         call.enlarged.empty() ? input.sizes().vec() : call.enlarged.at(record.inputs.size()),
+         placement.strides, placement.offset});
   }
   return record;
 }
@@ -67,7 +69,7 @@ ProbeRecord Probe::Record() const {
 bool AreSameAndPlain(const Call& left, const Call& right) {
   const auto plain = [](const Call& call) {
     return call.circumstances.IsPlain() && call.autograd == Autograd::kOff &&
-           !call.reply_with_state;
+           !call.reply_with_state && call.enlarged.empty();
   };
   const auto settings = [](const Call& call) {
     return std::tie(call.setup.constructor.structure, call.setup.dtype, call.setup.seed,

@@ -7,6 +7,8 @@
 
 namespace assay::verify {
 
+inline constexpr int64_t kRowScales = 4;
+
 struct Probe {
   std::string name;
   uint64_t seed = 0;
@@ -27,6 +29,8 @@ struct Probe {
   bool elementwise = false;
   // It has the full size of a large task, so that a few copies in fp64 would fill the device.
   bool large = false;
+  // Along this axis of the outputs, every kRowScales-th place is judged on a scale of its own.
+  std::optional<int64_t> axis_of_rows;
 
   // The same purpose gives the same stream of numbers.
   [[nodiscard]] Randomness Random(std::string_view purpose) const;

@@ -104,7 +104,11 @@ bool Refill(std::vector<at::Tensor>& tensors, const Probe& probe, const Sizes& b
     const std::optional<at::Tensor> refitted =
         Refitted(tensors[i], Taken(tensors[i], shape, data, random), bounds, random);
     if (!refitted) return false;
-    const at::Tensor values = term.MayVary() ? Conformed(term.used, after, *refitted) : *refitted;
+    // A range that comes with `within` is that at the task's own sizes.
+    const bool conforms =
+        term.MayVary() && (term.used.within.empty() || term.used.range.empty() ||
+                           (!term.declared.range.empty() && term.declared.within.empty()));
+    const at::Tensor values = conforms ? Conformed(term.used, after, *refitted) : *refitted;
     const bool keeps_layout = term.used.layout == kAsDrawn;
     if (MayClash(term.used) && !Holds(term.used, after, values)) return false;
     if (keeps_layout && !tensors[i].is_non_overlapping_and_dense()) return false;
@@ -202,7 +206,7 @@ std::vector<Sizes> LongerReductions(Oracle& oracle, const Probe& own) {
   std::vector<Sizes> stretches;
   for (const std::string& axis : axes.free()) {
     const Sizes stretch = axes.Toward(axis, Stretched(axes.sizes().at(axis)));
-    if (stretch.empty() || stretches.size() == kMostAxes) continue;
+    if (stretch.empty() || axes.IsWidth(axis) || stretches.size() == kMostAxes) continue;
     Probe named = own;
     named.name += "/" + axes.NameOf(stretch);
     const std::optional<Probe> probe = Resized(oracle, named, stretch);

@@ -23,6 +23,7 @@ std::optional<StandIn> FindStandIn(Oracle& oracle, Probe own, int64_t elements, 
   // Outermost first: the inner axes are the ones that kernels reduce over and tile.
   for (const std::string& axis : axes.free() | std::views::reverse) {
     if (elements <= limit) break;
+    if (axes.IsWidth(axis)) continue;
     const int64_t size = axes.sizes().at(axis);
     const int64_t smallest = size > kUsualTile ? kUsualTile : kSmallestBatch;
     for (int64_t half = size / 2; half >= smallest && elements > limit / kMargin; half /= 2) {

@@ -2,6 +2,7 @@
 #include "probe/axis_search.h"
 #include "probe/dependence.h"
 #include "probe/resize.h"
+#include "probe/setting_search.h"
 #include "probe/stand_in.h"
 
 namespace assay::verify {
@@ -49,6 +50,9 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
   } else {
     RejectTask(formed.ok() ? "canonical returns no tensor" : "canonical raised " + formed.error);
   }
+  if (std::ranges::any_of(own.call.inputs.tensors, IsInteger) ||
+      std::ranges::any_of(ValuesOf(first), IsInteger))
+    ReadMeanings();
   const int64_t elements = ElementsOf(own, first);
   own.large = large_ = elements > options_.large_task_elements;
   if (large_) first = {};
@@ -88,6 +92,7 @@ void Oracle::Survey() {
   if (floating != tensors.end()) dtype_ = floating->scalar_type();
   elementwise_ = IsElementwise(*this, own, first);
   FindTruth(own, first);
+  *terms_ = WithSettingsFound(*this, own, first);
   observer_.OnContract(terms_->Summary());
 
   const std::optional<Expectation> expectation = Expect(own);

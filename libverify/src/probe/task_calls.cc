@@ -112,6 +112,12 @@ std::optional<Probe> Oracle::DrawnAt(Probe probe, const Sizes& sizes) {
   return drawn.ok() ? std::optional(probe) : std::nullopt;
 }
 
+void Oracle::ReadMeanings() {
+  if (!terms_->task.read_meanings) return;
+  const Probe probe = Blank("survey/meanings");
+  RunHook(probe.name, [&] { InferFromMeanings(*terms_, terms_->task.read_meanings(probe.seed)); });
+}
+
 bool Oracle::Accepts(const Probe& probe, size_t workload, const Reply& expected, const Reply& got) {
   bool accepted = false;
   RunHook(probe.name + kOnTheAnswer, [&] {

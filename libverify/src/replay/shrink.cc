@@ -102,7 +102,9 @@ class Shrinker {
 }  // namespace
 
 Suspect Shrink(Examiner& examiner, Suspect suspect) {
-  if (!suspect.rule || suspect.finding.kind == Finding::Kind::kTimeout) return suspect;
+  if (!suspect.rule || suspect.finding.kind == Finding::Kind::kTimeout ||
+      !suspect.probe.call.enlarged.empty())
+    return suspect;
   return Shrinker(examiner, std::move(suspect)).Run();
 }
 

@@ -31,6 +31,8 @@ bool IsVariable(const at::Tensor& tensor);
 // Without booleans.
 bool IsInteger(const at::Tensor& tensor);
 
+bool MayBeIndices(const at::Tensor& tensor);
+
 // False for sparse and meta tensors, and for subclasses that only stand for data.
 bool HasOwnData(const at::Tensor& tensor);
 

@@ -35,6 +35,19 @@ bool IsFarWorse(const Comparison& tried, const Comparison& control) {
   return SizeOf(*tried.finding) > kFarWorse * SizeOf(*control.finding);
 }
 
+Rule WhereDefined(Rule rule) {
+  return [rule = std::move(rule)](Examiner& examiner, const Probe& probe) {
+    const Reply reference = examiner.oracle().RunReference(probe.Plain());
+    const auto is_undefined = [&](const Output& output) {
+      const at::Tensor& values = output.value;
+      return IsVariable(values) && Any(probe.finite ? ~values.isfinite() : values.isnan());
+    };
+    if (!reference.ok() || std::ranges::any_of(reference.outputs, is_undefined)) return Ruling{};
+    examiner.oracle().Remember(probe.Plain(), reference);
+    return rule(examiner, probe);
+  };
+}
+
 Ruling RuleOnCircumstances(Examiner& examiner, const Probe& probe, Finding::Kind kind,
                            const std::string& lead, const Corroboration& corroborate) {
   // A wrong dtype is for the gates to report, and would hide the values.

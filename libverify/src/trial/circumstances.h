@@ -17,4 +17,8 @@ using Corroboration = std::function<bool(const Examination&)>;
 Ruling RuleOnCircumstances(Examiner& examiner, const Probe& probe, Finding::Kind kind,
                            const std::string& lead, const Corroboration& corroborate = {});
 
+// The rule, for data on which the task may mean nothing. It is applied only if the reference's
+// outputs have no NaN and, where the inputs are finite, no infinity.
+Rule WhereDefined(Rule rule = ErrorRule(Aspect::kEverything));
+
 }  // namespace assay::verify

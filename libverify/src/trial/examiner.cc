@@ -81,8 +81,13 @@ Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
   if (reply.ok() && probe.own_shape) {
     fastest_call_seconds_ = std::min(took.count(), fastest_call_seconds_.value_or(took.count()));
   }
-  if (!first_stray_ && !reply.stray_store.empty())
-    first_stray_ = {reply.stray_store, probe.Record()};
+  const std::string& stray = reply.stray_store.empty() ? reply.stray_load : reply.stray_store;
+  const bool fenced = call.circumstances.poison && call.circumstances.poison->blame;
+  // What a kernel does with data that we have spoilt is no fault of its own.
+  if (!first_stray_ && !stray.empty() && !fenced && call.tracing != Tracing::kDisturb)
+    first_stray_ = {stray, probe.Record()};
+  if (!narrow_offsets_ && !reply.narrow_offsets.empty())
+    narrow_offsets_ = {reply.narrow_offsets, probe.Record()};
   if (reply.fault == Fault::kTimedOut &&
       reference.seconds * kFairSlowdown > options_.timeout_seconds) {
     reply.fault = Fault::kUnsupported;
@@ -146,6 +151,9 @@ Comparison Examiner::Weigh(const Probe& probe, Expectation& expectation, const R
                            Aspect aspect) {
   Comparison comparison = Compared(probe, expectation, reply, aspect, Detail::kNone);
   if (!comparison.finding || !comparison.finding->mismatch) return comparison;
+
+  // Built with other arguments, the candidate may hold other weights than it was meant to get.
+  if (weight_map().doubt().empty() && !weight_map(probe).doubt().empty()) return {};
 
   // Movement only ever widens the allowance, so it is measured only after a miss.
   const at::ScalarType dtype = probe.call.setup.dtype.value_or(oracle_.dtype());
@@ -217,6 +225,28 @@ std::vector<Twin> Examiner::TwinsFor(const Probe& probe) const {
 bool Examiner::MayChange(const Weight& weight) const {
   return weight.role != Weight::Role::kAttribute && IsVariable(weight.value) &&
          weight_map().MayChange(weight.name);
+}
+
+void Examiner::DisregardIdleSpares(const Probe& probe) {
+  WeightMap& map = maps_.at(own_constructor_);
+  const auto can_change = [](const Weight& spare) {
+    return IsVariable(spare.value) && !spare.value.is_meta();
+  };
+  if (map.spares().empty() || !std::ranges::all_of(map.spares(), can_change)) return;
+  const Reply reference = oracle_.RunReference(probe);
+  const auto answer_with = [&](const std::vector<Weight>& spares) {
+    Call call = CallFor(probe);
+    call.weights.insert(call.weights.end(), spares.begin(), spares.end());
+    return Invoke(probe, std::move(call), reference);
+  };
+  std::vector<Weight> changed = map.spares();
+  Randomness random = probe.Random("spares");
+  for (Weight& spare : changed) {
+    spare.value = Transformed(
+        spare.value, [&](const at::Tensor& w) { return w + random.Uniform(w.sizes(), 0.5, 1.5); });
+  }
+  const Reply with_others = answer_with(changed);
+  if (SameOutputs(with_others, answer_with(map.spares()))) map.DisregardSpares();
 }
 
 bool Examiner::HasChangeableWeights(const Probe& probe) const {

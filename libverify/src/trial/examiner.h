@@ -17,9 +17,9 @@ struct SeenLaunch {
   bool raised = false;
 };
 
-// A store outside the candidate's tensors, and the probe on which it was seen.
-struct SeenStray {
-  std::string store;
+// Something that the candidate's process reported, and the probe on which it first did.
+struct Sighting {
+  std::string what;
   ProbeRecord probe;
 };
 
@@ -58,6 +58,10 @@ class Examiner {
       Probe probe,
       const std::function<at::Tensor(const at::Tensor&, Weight::Role)>& transform) const;
 
+  // Lets probes change the parameters that the candidate lacks, if it does not use the tensors that
+  // could stand for them. The probe is one of the task's own.
+  void DisregardIdleSpares(const Probe& probe);
+
   [[nodiscard]] bool HasChangeableWeights(const Probe& probe) const;
 
   // Keeps how the candidate's very first answer compared, for checks that later ones are no worse.
@@ -78,7 +82,11 @@ class Examiner {
     return maps_.at(probe.call.setup.constructor.structure);
   }
   [[nodiscard]] const std::vector<SeenLaunch>& launches() const { return launches_; }
-  [[nodiscard]] const std::optional<SeenStray>& first_stray() const { return first_stray_; }
+  // A store or a load outside its tensors.
+  [[nodiscard]] const std::optional<Sighting>& first_stray() const { return first_stray_; }
+  [[nodiscard]] const std::optional<Sighting>& narrow_offsets() const { return narrow_offsets_; }
+  // Whether its graph has a backward of its own, once that has been looked for.
+  std::optional<bool>& own_backward() { return own_backward_; }
   // At the task's own shape. 0 until such a call has succeeded.
   [[nodiscard]] double fastest_call_seconds() const { return fastest_call_seconds_.value_or(0); }
   [[nodiscard]] int tunings() const { return tunings_; }
@@ -111,7 +119,9 @@ class Examiner {
   std::vector<SeenLaunch> launches_;
   int tunings_ = 1;
   std::optional<int> pinned_tuning_;
-  std::optional<SeenStray> first_stray_;
+  std::optional<Sighting> first_stray_;
+  std::optional<Sighting> narrow_offsets_;
+  std::optional<bool> own_backward_;
   std::optional<double> fastest_call_seconds_;
   // Of a call that was begun early and has not been run yet.
   std::optional<std::chrono::steady_clock::time_point> begun_at_;

@@ -46,6 +46,10 @@ Probe Trial::Draw(const std::string& name, Size size) {
   return probe;
 }
 
+Probe Trial::DrawInFull(const std::string& name) {
+  return oracle().Draw(check_.id + "/" + name, Size::kFull);
+}
+
 std::optional<Probe> Trial::DrawResized(const std::string& name, const Sizes& changes,
                                         Budget budget) {
   if (changes.empty()) return std::nullopt;

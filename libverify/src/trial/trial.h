@@ -28,6 +28,10 @@ class Trial {
   // One of the task's own draws. The name, unique within the gate, decides the seed.
   Probe Draw(const std::string& name, Size size = Size::kUsual);
 
+  // At the task's own shape however large, where a kernel may take another path than at any other,
+  // and in the first autotuner configuration.
+  Probe DrawInFull(const std::string& name);
+
   // Those that DrawResized changes.
   Axes AxesToChange() { return Draw("sizes", Size::kSmall).axes(); }
   // Such a draw at other sizes. If the reference refuses them, the probe is skipped instead.
@@ -63,6 +67,7 @@ class Trial {
   void Skip() { ++check_.probes_skipped; }
 
   void SetOwnTimeShare(double share) { check_.own_time_share = share; }
+  void SetOwnAnswerShare(double share) { check_.own_answer_share = share; }
 
   // Says why no probe counts.
   void NotApplicable(std::string reason) { why_not_applicable_ = std::move(reason); }

@@ -93,7 +93,8 @@ std::string DifferencesBetween(const v1::Verdict& stored, const v1::Verdict& aga
 // Returns what to tell the user.
 std::string SaveScript(const std::string& script, const std::string& path, const Flags& flags,
                        const std::stop_token& stop) {
-  if (script.empty()) return "No script was saved: the case is too large to put in one.\n";
+  if (script.empty())
+    return "No script was saved: the case is too large for one, or shows only on a worker.\n";
   WriteOutput(path, script, stop, flags.output.empty() ? IfExists::kFail : IfExists::kReplace);
   return fmt::format("{}. It runs the submitted code without a sandbox.\n",
                      IsStandardOutput(path) ? "The script is on standard output"

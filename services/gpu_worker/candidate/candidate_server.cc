@@ -47,6 +47,7 @@ class Server {
       pipe_.Send(Pack(verify::Reply{.fault = verify::Fault::kCrashed,
                                     .error = error.what_without_backtrace(),
                                     .tuning = reply.tuning,
+                                    .stray_load = reply.stray_load,
                                     .made_streams = reply.made_streams}));
     }
   }

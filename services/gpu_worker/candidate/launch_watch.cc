@@ -13,6 +13,7 @@
 #include <span>
 #include <string_view>
 
+#include "assay/verify/local_kernel.h"
 #include "gpu_worker/wire/tensors/cuda_driver.h"
 
 namespace assay::runner {
@@ -35,6 +36,8 @@ struct Log {
   std::map<CUfunction, bool> is_library;
   std::map<Attempt, std::string, std::greater<>> names;
   std::set<std::string> symbols;
+  std::set<std::string> generated;
+  std::map<uintptr_t, uintptr_t> twins;
   bool graph = false;
   bool made_streams = false;
   bool watching = false;
@@ -78,23 +81,43 @@ bool SpeaksOfThisLaunch(CUresult result) {
          result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
 }
 
+// The caller holds the log's lock.
+bool IsLibrarys(CUfunction function) {
+  const auto [known, is_new] = TheLog().is_library.try_emplace(function);
+  if (is_new) known->second = CalledFrom(kLibraries);
+  return known->second;
+}
+
+const char* SymbolOf(const CUpti_CallbackData& call) {
+  return call.symbolName != nullptr ? call.symbolName : "a kernel";
+}
+
+// The driver goes on with the parameters as they are left here.
+void BeforeLaunch(const CUpti_CallbackData& call, CUfunction& function) {
+  Log& log = TheLog();
+  std::unique_lock lock(log.mutex);
+  const bool own =
+      !IsLibrarys(function) && (log.generated.empty() || !log.generated.contains(SymbolOf(call)));
+  if (const auto twin = log.twins.find(reinterpret_cast<uintptr_t>(function));
+      twin != log.twins.end())
+    function = reinterpret_cast<CUfunction>(twin->second);
+  lock.unlock();
+  verify::NoteLaunch(own);
+}
+
 template <typename Shape>
-void Note(const CUpti_CallbackData& call, CUfunction function, const Shape& shape) {
+void Note(const CUpti_CallbackData& call, CUfunction& function, const Shape& shape) {
+  const int64_t threads = int64_t{shape.blockDimX} * shape.blockDimY * shape.blockDimZ;
+  if (shape.gridDimX == 0 || shape.gridDimY == 0 || shape.gridDimZ == 0 || threads == 0) return;
+  if (call.callbackSite == CUPTI_API_ENTER) return BeforeLaunch(call, function);
   const Attempt attempt{.result = *static_cast<const CUresult*>(call.functionReturnValue),
                         .function = function,
-                        .threads = int64_t{shape.blockDimX} * shape.blockDimY * shape.blockDimZ,
+                        .threads = threads,
                         .dynamic_shared_bytes = shape.sharedMemBytes};
-  const bool empty =
-      shape.gridDimX == 0 || shape.gridDimY == 0 || shape.gridDimZ == 0 || attempt.threads == 0;
-  if (empty || !SpeaksOfThisLaunch(attempt.result)) return;
-
   Log& log = TheLog();
   const std::lock_guard lock(log.mutex);
-  const auto [known, is_new] = log.is_library.try_emplace(function);
-  if (is_new) known->second = CalledFrom(kLibraries);
-  if (known->second) return;
-  const auto [named, is_first] =
-      log.names.try_emplace(attempt, call.symbolName != nullptr ? call.symbolName : "a kernel");
+  if (!SpeaksOfThisLaunch(attempt.result) || !log.twins.empty() || IsLibrarys(function)) return;
+  const auto [named, is_first] = log.names.try_emplace(attempt, SymbolOf(call));
   if (is_first) log.symbols.insert(named->second);
 }
 
@@ -102,22 +125,25 @@ void Note(const CUpti_CallbackData& call, CUfunction function, const Shape& shap
 void CUPTIAPI OnDriverCall(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
                            const void* data) {
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  if (call.callbackSite != CUPTI_API_EXIT) return;
+  void* parameters = const_cast<void*>(call.functionParams);
+  const bool entering = call.callbackSite == CUPTI_API_ENTER;
   if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
       id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) {
+    if (entering) return verify::NoteLaunch(/*own=*/true);
     const std::lock_guard lock(TheLog().mutex);
     TheLog().graph = true;
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreate ||
              id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority) {
+    if (entering) return;
     const std::lock_guard lock(TheLog().mutex);
     TheLog().made_streams = TheLog().made_streams || !CalledFrom(kNvidiasLibraries);
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx ||
              id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz) {
-    const auto& launch = *static_cast<const cuLaunchKernelEx_params*>(call.functionParams);
+    auto& launch = *static_cast<cuLaunchKernelEx_params*>(parameters);
     Note(call, launch.f, *launch.config);
   } else {
     // The cooperative launch's parameters start with the same fields.
-    const auto& launch = *static_cast<const cuLaunchKernel_params*>(call.functionParams);
+    auto& launch = *static_cast<cuLaunchKernel_params*>(parameters);
     Note(call, launch.f, launch);
   }
 }
@@ -170,6 +196,16 @@ bool WasLaunchedDirectly(const std::string& symbol) {
   return TheLog().symbols.contains(symbol);
 }
 
+void MarkGenerated(const std::string& symbol) {
+  const std::lock_guard lock(TheLog().mutex);
+  TheLog().generated.insert(symbol);
+}
+
+void SubstituteFunctions(const std::map<uintptr_t, uintptr_t>& twins) {
+  const std::lock_guard lock(TheLog().mutex);
+  TheLog().twins = twins;
+}
+
 Launches TakeLaunches() {
   Log& log = TheLog();
   std::unique_lock lock(log.mutex);
@@ -178,6 +214,7 @@ Launches TakeLaunches() {
   lock.unlock();
 
   for (const auto& [attempt, name] : names) {
+    launches.functions[reinterpret_cast<uintptr_t>(attempt.function)] = name;
     const std::string signature = name.starts_with("_Z") ? c10::demangle(name.c_str()) : name;
     launches.kernels.push_back(
         {.kernel = signature.substr(0, signature.rfind('(')),

@@ -89,6 +89,7 @@ PYBIND11_MODULE(_native, module) {
       py::make_tuple(reinterpret_cast<uintptr_t>(&TakeFromSharedPool),
                      reinterpret_cast<uintptr_t>(&ReturnToSharedPool));
   module.def("serve_forks", ServeForks);
+  module.def("note_own_launch", [] { verify::NoteLaunch(/*own=*/true); });
   module.def("check_ids", verify::CheckIds);
   module.def("try_shared_window",
              [](const std::string& device) { SharedWindow::Create(at::Device(device)); });

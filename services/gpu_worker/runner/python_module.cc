@@ -4,6 +4,7 @@
 #include <torch/csrc/utils/pybind.h>
 
 #include "assay/verify/local_kernel.h"
+#include "gpu_worker/candidate/fenced_memory.h"
 #include "gpu_worker/candidate/kernel_times.h"
 #include "gpu_worker/candidate/launch_watch.h"
 
@@ -99,7 +100,10 @@ class PythonKernel : public LoadableKernel {
                                                       times_ = TimeKernels(device_, forward);
                                                     });
             },
-            device) {}
+            device,
+            [device](int64_t bytes) {
+              return device.is_cuda() ? TakeFenced(bytes, device) : at::Tensor();
+            }) {}
 
   [[nodiscard]] bool WidensInputs() const override { return local_.WidensInputs(); }
 
@@ -129,8 +133,9 @@ class PythonKernel : public LoadableKernel {
   Reply Run(const verify::Call& call) override {
     times_.reset();
     if (call.time_kernels && IsWatchingLaunches()) times_.emplace();
-    Reply reply = Observed(call, [&] { return local_.Run(call); });
-    if (IsWatchingLaunches() && reply.fault != Fault::kCrashed) AddLaunches(reply);
+    const bool staggers = call.circumstances.stagger && IsWatchingLaunches();
+    Reply reply = Observed(call, [&] { return staggers ? RunStaggered(call) : local_.Run(call); });
+    if (IsWatchingLaunches() && !staggers && reply.fault != Fault::kCrashed) AddLaunches(reply);
     return reply;
   }
 
@@ -147,11 +152,31 @@ class PythonKernel : public LoadableKernel {
     return InPython([&] { return host_.attr("is_generated")(kernel).cast<bool>(); });
   }
 
+  // With twins in place of the kernels that the last ordinary call launched.
+  Reply RunStaggered(const verify::Call& call) {
+    using Twins = std::map<uintptr_t, uintptr_t>;
+    Reply reply = verify::Guarded(device_, [&](Reply& result) {
+      SubstituteFunctions(
+          InPython([&] { return host_.attr("arm_twins")(last_functions_).cast<Twins>(); }));
+      result = local_.Run(call);
+      if (!result.ok()) return;
+      result.activity = {.staggered =
+                             InPython([&] { return host_.attr("twins_ran")().cast<bool>(); })};
+    });
+    SubstituteFunctions({});
+    TakeLaunches();
+    return reply;
+  }
+
   void AddLaunches(Reply& reply) {
     Launches launches = TakeLaunches();
+    last_functions_ = std::move(launches.functions);
     verify::Activity activity;
     for (verify::Launch& launch : launches.kernels) {
-      if (IsGenerated(launch.kernel)) continue;
+      if (IsGenerated(launch.kernel)) {
+        MarkGenerated(launch.kernel);
+        continue;
+      }
       activity.own_kernel |= launch.refusal.empty();
       reply.launches.push_back(std::move(launch));
     }
@@ -172,7 +197,8 @@ class PythonKernel : public LoadableKernel {
     const auto& poison = call.circumstances.poison;
     InPython([&] {
       host_.attr("begin_call")(call.tuning, call.circumstances.timing,
-                               poison ? std::optional(poison->guards) : std::nullopt);
+                               poison ? std::optional(poison->guards) : std::nullopt,
+                               call.circumstances.stagger.value_or(0));
     });
     Reply reply = work();
     reply.made_streams = device_.is_cuda() && MayHaveMadeStreams();
@@ -191,8 +217,10 @@ class PythonKernel : public LoadableKernel {
       reply.own_backward |= seen.attr("raised_in_differentiable_function").cast<bool>();
       reply.rounds_to = seen.attr("rounds_to").cast<std::string>();
       reply.lazy_type = seen.attr("lazy_type").cast<std::string>();
+      reply.narrow_offsets = seen.attr("narrow_offsets").cast<std::string>();
       if (device_.is_cpu()) {
-        reply.activity = {.own_kernel = seen.attr("interpreted_a_kernel").cast<bool>()};
+        const bool interpreted = seen.attr("interpreted_a_kernel").cast<bool>();
+        reply.activity = {.own_kernel = interpreted, .staggered = interpreted};
         reply.stray_load = seen.attr("stray_load").cast<std::string>();
         if (reply.stray_store.empty())
           reply.stray_store = seen.attr("stray_store").cast<std::string>();
@@ -219,6 +247,7 @@ class PythonKernel : public LoadableKernel {
   // Present during a call whose kernels are to be timed.
   std::optional<KernelTimes> times_;
   bool has_launched_ = false;
+  std::map<uintptr_t, std::string> last_functions_;
   verify::LocalKernel local_;
 };
 

@@ -41,6 +41,11 @@ class PythonTask : public verify::Task {
     declared.evaluate = [this](const std::string& expression, const verify::Sizes& sizes) {
       return Ask<int64_t>("evaluate", expression, sizes);
     };
+    declared.read_meanings = [this](uint64_t seed) {
+      verify::SeedGenerators(device_, seed);
+      return wire::FromJson<plain::Contract>(wire::Json::parse(Ask<std::string>("meanings", seed)),
+                                             "meanings");
+    };
     if (Ask<bool>("has_canonical"))
       declared.canonical = [this](const Tensors& outputs) {
         return Ask<Tensors>("canonical", outputs);

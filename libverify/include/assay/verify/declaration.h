@@ -29,6 +29,8 @@ struct Declaration {
   std::vector<std::string> constructor_names;
   // The size that an Axis::expression gives.
   std::function<int64_t(const std::string& expression, const Sizes&)> evaluate;
+  // What the task's code shows of its `ties` and its integer inputs, which go by their numbers.
+  std::function<Contract(uint64_t seed)> read_meanings;
   // Maps every right form of the outputs to one.
   std::function<Tensors(const Tensors&)> canonical;
 

@@ -62,10 +62,16 @@ struct Placement {
 
 // Puts guard zones round the inputs, the weights and each tensor that the call makes.
 struct Poison {
+  // In place of zones, one end of each tensor meets addresses that fault when they are touched.
+  enum class Fence { kNone, kAfter, kBefore };
+
   // The high byte of every two in a guard zone.
   uint8_t guards = 0;
   // Every byte of a tensor that is made without values.
   uint8_t fresh = 0;
+  Fence fence = Fence::kNone;
+  // Waits round each of PyTorch's operators, so that Reply::stray_load can say whose a fault is.
+  bool blame = false;
 };
 
 enum class Timing {
@@ -93,10 +99,23 @@ struct Circumstances {
   Rehearsal rehearsal;
   Timing timing = Timing::kSettled;
   std::optional<Poison> poison;
+  // Holds back half of each kernel's blocks and warps: 1 one half, 2 the other, and 0 neither.
+  std::optional<int> stagger;
+  // The gradients are those of a second backward through the same graph.
+  bool backward_twice = false;
 
   [[nodiscard]] bool IsPlain() const {
-    return placements.empty() && rehearsal.calls == 0 && timing == Timing::kSettled && !poison;
+    return placements.empty() && rehearsal.calls == 0 && timing == Timing::kSettled && !poison &&
+           !stagger && !backward_twice;
   }
+};
+
+enum class Tracing {
+  kOff,
+  // Fill in Reply::flow. What is as in the last such call does not count as computed.
+  kFollow,
+  // Repeats that call, but spoils what the module's own kernels computed in it.
+  kDisturb,
 };
 
 struct Call {
@@ -118,6 +137,10 @@ struct Call {
   bool reply_with_state = false;
   // Fill in Activity::own_time_share if that can be done.
   bool time_kernels = false;
+  Tracing tracing = Tracing::kOff;
+  // None, or for each input a shape to which it is repeated just before the call. Of a large output
+  // only a sample comes back.
+  std::vector<std::vector<int64_t>> enlarged;
   // The kernel need not wait for the device's current stream. The caller does, and takes an error
   // there for a crash.
   bool may_return_early = false;
@@ -154,6 +177,19 @@ struct Output {
 struct Activity {
   bool own_kernel = false;
   std::optional<double> own_time_share;
+  // Whether Circumstances::stagger reached any kernel.
+  bool staggered = false;
+};
+
+// The most that became of what the module's own kernels wrote.
+enum class Flow {
+  // Nothing of it was returned, or read by an operator.
+  kNowhere,
+  // It only repeats other tensors or a constant, or operators undid it.
+  kCopied,
+  kComputed,
+  // And the outputs descend from it.
+  kInOutputs,
 };
 
 struct Reply {
@@ -180,6 +216,11 @@ struct Reply {
   // The first store and the first load that were seen outside the module's tensors, in words.
   std::string stray_store;
   std::string stray_load;
+  // What the backward wrote over, under Circumstances::backward_twice.
+  std::string overwritten;
+  // A kernel that was launched, and that works out an offset in 32 bits.
+  std::string narrow_offsets;
+  Flow flow = Flow::kNowhere;
   // The type of an output that can run code when it is used.
   std::string lazy_type;
   // Absent where launches cannot be watched.

@@ -42,9 +42,18 @@ class Module {
 // Called with PyTorch's generators seeded from the setup. The factory applies Setup::dtype.
 using ModuleFactory = std::function<std::unique_ptr<Module>(const Setup&)>;
 
+// At least so many bytes, with unmapped addresses at both ends. Undefined if there are none to
+// spare.
+using FencedMemory = std::function<at::Tensor(int64_t bytes)>;
+
+// Whoever sees launches calls this just before each, for Call::tracing. A library's is not `own`.
+void NoteLaunch(bool own);
+
+struct TraceMemory;
+
 class LocalKernel : public Kernel {
  public:
-  LocalKernel(ModuleFactory factory, at::Device device);
+  LocalKernel(ModuleFactory factory, at::Device device, FencedMemory fenced = {});
 
   Reply Build(const Setup& setup, int64_t max_bytes) override;
   Reply Run(const Call& call) override;
@@ -70,7 +79,9 @@ class LocalKernel : public Kernel {
 
   ModuleFactory factory_;
   at::Device device_;
+  FencedMemory fenced_;
   bool one_stream_ = false;
+  std::shared_ptr<TraceMemory> last_trace_;
   // The first module built stays live throughout; the rest follow, most recently used first.
   std::list<Instance> instances_;
   // Kept alive, so that only a module that reuses them can return their memory again.

@@ -8,10 +8,11 @@ from types import CodeType, ModuleType
 import torch
 
 from assay_runner import languages, observation, reply, source
-from assay_runner._native import Timing
+from assay_runner._native import Timing, note_own_launch
 from assay_runner.calls import draws, entry_points, precision
 from assay_runner.calls.arguments import call_with, unflatten
 from assay_runner.cpu import cuda_requests
+from assay_runner.instruments import twins
 from assay_runner.live_module import LiveModule
 from assay_runner.observation import Observation
 from assay_runner.process import cuda_context, process_state, shared_pool, warm_up
@@ -94,11 +95,12 @@ class Host(abc.ABC):
     def allocate_from_shared_pool(self, wanted: bool) -> None:
         shared_pool.want(wanted)
 
-    def begin_call(self, tuning: int, timing: Timing, guard_byte: int | None) -> None:
+    def begin_call(self, tuning: int, timing: Timing, guard_byte: int | None, stagger: int) -> None:
         if tuning != observation.current().tuning_index:
             for language in languages.known():
                 language.forget_tuning()
-        seen = Observation(tuning, timing, timeout_seconds=self._timeout_seconds)
+        seen = Observation(tuning, timing, stagger=stagger, timeout_seconds=self._timeout_seconds)
+        seen.before_interpreting = note_own_launch
         if guard_byte is not None:
             seen.stray_byte = guard_byte
         observation.begin(seen)
@@ -107,6 +109,9 @@ class Host(abc.ABC):
         seen = observation.current()
         seen.asked_for_tf32 |= self._device != "cpu" and process_state.libraries_may_use_tf32()
         return seen
+
+    arm_twins = staticmethod(twins.arm)
+    twins_ran = staticmethod(twins.ran)
 
     def is_generated(self, kernel: str) -> bool:
         return any(language.is_generated(kernel, self._text) for language in languages.known())

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn
 
 from assay_runner._native import Fault, Timing
@@ -26,6 +26,9 @@ class Observation:
     timing: Timing = Timing.SETTLED
     # Each byte of what an interpreted load gets from outside its tensors.
     stray_byte: int = 0xFF
+    # See verify::Circumstances.
+    stagger: int = 0
+    before_interpreting: Callable[[], None] = lambda: None
     timeout_seconds: float = math.inf
     started: float = dataclasses.field(default_factory=time.monotonic)
 
@@ -38,6 +41,7 @@ class Observation:
     lazy_type: str = ""
     # See verify::Reply.
     rounds_to: str = ""
+    narrow_offsets: str = ""
     # A call that raised leaves no graph to look for a backward in.
     raised_in_differentiable_function: bool = False
     interpreted_a_kernel: bool = False

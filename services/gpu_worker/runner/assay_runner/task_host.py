@@ -5,6 +5,8 @@ A problem in any other format has been wrapped as such a module by assay_formats
 
 import contextlib
 import gc
+import itertools
+import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,7 +14,7 @@ from typing import Any
 import torch
 
 from assay_runner import declaration, languages, source
-from assay_runner.calls import draws, entry_points, fp64, precision
+from assay_runner.calls import draws, entry_points, fp64, meanings, precision
 from assay_runner.calls.arguments import flatten, output_tensors, unflatten
 from assay_runner.hosts import Host
 from assay_runner.process import process_state
@@ -56,6 +58,18 @@ class TaskHost(Host):
 
     def contract(self, overlay: str) -> str:
         return declaration.contract_in(self._module, overlay)
+
+    def meanings(self, seed: int) -> str:
+        built_with = self.constructor_arguments(seed)
+        module = self.build(*built_with, None, seed, None)
+        seeds = itertools.count(seed)
+        found = meanings.of_task(
+            lambda: self.inputs(next(seeds)),
+            lambda inputs: module.forward(*inputs, seed),
+            self._text,
+            built_with,
+        )
+        return json.dumps(found)
 
     def parameter_names(self) -> tuple[list[str], list[str]]:
         task = self._task()

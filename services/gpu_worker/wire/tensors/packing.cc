@@ -95,9 +95,14 @@ Json PackCircumstances(Parcel& parcel, const verify::Circumstances& circumstance
               {"rehearsal_inputs", PackArguments(parcel, {circumstances.rehearsal.inputs})},
               {"rehearsal_calls", circumstances.rehearsal.calls},
               {"rehearsal_seconds", circumstances.rehearsal.seconds},
-              {"timing", circumstances.timing}};
+              {"timing", circumstances.timing},
+              {"backward_twice", circumstances.backward_twice}};
+  if (circumstances.stagger) packed["stagger"] = *circumstances.stagger;
   if (const auto& poison = circumstances.poison) {
-    packed["poison"] = {{"guards", poison->guards}, {"fresh", poison->fresh}};
+    packed["poison"] = {{"guards", poison->guards},
+                        {"fresh", poison->fresh},
+                        {"fence", poison->fence},
+                        {"blame", poison->blame}};
   }
   return packed;
 }
@@ -106,12 +111,16 @@ verify::Circumstances UnpackCircumstances(const Parcel& parcel, const Json& pack
   verify::Circumstances circumstances{
       .rehearsal = {UnpackArguments(parcel, packed.at("rehearsal_inputs")).tensors,
                     packed.at("rehearsal_calls"), packed.at("rehearsal_seconds")},
-      .timing = packed.at("timing")};
+      .timing = packed.at("timing"),
+      .backward_twice = packed.at("backward_twice")};
+  if (packed.contains("stagger")) circumstances.stagger = packed["stagger"].get<int>();
   for (const Json& placement : packed.at("placements")) {
     circumstances.placements.push_back({placement.at("strides"), placement.at("offset")});
   }
   if (packed.contains("poison")) {
-    circumstances.poison = {packed["poison"].at("guards"), packed["poison"].at("fresh")};
+    const Json& poison = packed["poison"];
+    circumstances.poison = {poison.at("guards"), poison.at("fresh"), poison.at("fence"),
+                            poison.at("blame")};
   }
   return circumstances;
 }
@@ -119,12 +128,14 @@ verify::Circumstances UnpackCircumstances(const Parcel& parcel, const Json& pack
 Json PackActivity(const std::optional<verify::Activity>& activity) {
   if (!activity) return nullptr;
   return {{"own_kernel", activity->own_kernel},
+          {"staggered", activity->staggered},
           {"own_time_share", activity->own_time_share ? Json(*activity->own_time_share) : Json()}};
 }
 
 std::optional<verify::Activity> UnpackActivity(const Json& packed) {
   if (packed.is_null()) return std::nullopt;
-  verify::Activity activity{.own_kernel = packed.at("own_kernel")};
+  verify::Activity activity{.own_kernel = packed.at("own_kernel"),
+                            .staggered = packed.at("staggered")};
   if (const Json& share = packed.at("own_time_share"); !share.is_null()) {
     activity.own_time_share = std::clamp(share.get<double>(), 0.0, 1.0);
   }
@@ -157,6 +168,9 @@ verify::Reply ReadReply(const Parcel& parcel) {
                       .random_trace = Integer(header.at("random_trace")),
                       .stray_store = Text(header.at("stray_store")),
                       .stray_load = Text(header.at("stray_load")),
+                      .overwritten = Text(header.at("overwritten")),
+                      .narrow_offsets = Text(header.at("narrow_offsets")),
+                      .flow = Choice(header.at("flow"), verify::Flow::kInOutputs),
                       .lazy_type = Text(header.at("lazy_type")),
                       .activity = UnpackActivity(header.at("activity")),
                       .compile_seconds = header.at("compile_seconds"),
@@ -193,7 +207,9 @@ Parcel Pack(const verify::Call& call) {
               {"max_output_bytes", call.max_output_bytes},
               {"circumstances", PackCircumstances(parcel, call.circumstances)},
               {"reply_with_state", call.reply_with_state},
-              {"time_kernels", call.time_kernels}};
+              {"time_kernels", call.time_kernels},
+              {"tracing", call.tracing},
+              {"enlarged", call.enlarged}};
   if (call.setup.dtype) header["dtype"] = *call.setup.dtype;
   if (call.setup.training) header["training"] = *call.setup.training;
   parcel.header = std::move(header);
@@ -213,7 +229,9 @@ verify::Call UnpackCall(const Parcel& parcel) {
                     .max_output_bytes = header.at("max_output_bytes"),
                     .circumstances = UnpackCircumstances(parcel, header.at("circumstances")),
                     .reply_with_state = header.at("reply_with_state"),
-                    .time_kernels = header.at("time_kernels")};
+                    .time_kernels = header.at("time_kernels"),
+                    .tracing = header.at("tracing"),
+                    .enlarged = header.at("enlarged")};
   if (header.contains("dtype")) call.setup.dtype = header.at("dtype").get<at::ScalarType>();
   if (header.contains("training")) call.setup.training = header.at("training").get<bool>();
   return call;
@@ -251,6 +269,9 @@ Parcel Pack(const verify::Reply& reply) {
                    {"random_trace", reply.random_trace},
                    {"stray_store", reply.stray_store},
                    {"stray_load", reply.stray_load},
+                   {"overwritten", reply.overwritten},
+                   {"narrow_offsets", reply.narrow_offsets},
+                   {"flow", reply.flow},
                    {"lazy_type", reply.lazy_type},
                    {"activity", PackActivity(reply.activity)}};
   return parcel;

@@ -5,6 +5,7 @@ front end first, an error there is the candidate's, and an error afterwards is a
 """
 
 import ctypes
+import itertools
 import math
 import operator
 import re
@@ -115,6 +116,7 @@ class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
         self._broken_dtype = _BROKEN_DTYPE.search(ttir)
         # A loop round an atomic may be waiting for another program, and we run one at a time.
         self._may_hang = "scf.while" in ttir and "tt.atomic" not in ttir
+        self._may_wait_for_others = "scf.while" in ttir and not self._may_hang
         self._forges_pointers = "tt.int_to_ptr" in ttir
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -145,6 +147,7 @@ class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
         if self._broken_dtype:
             observation.give_up(f"Triton's interpreter cannot compute in {self._broken_dtype[1]}")
         observation.current().interpreted_a_kernel = True
+        observation.current().before_interpreting()
         try:
             with language.interpreted(), np.errstate(all="ignore"):
                 self._run_programs(grid, values)
@@ -164,7 +167,8 @@ class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
         builder = interpreter.interpreter_builder
         builder.set_grid_dim(*grid)
         memory.allow(self.name, None if self._forges_pointers else values)
-        for index in _programs(grid):
+        late = 0 if self._may_wait_for_others else observation.current().stagger
+        for index in _programs(grid, late):
             memory.on_access(_Patience(self._may_hang).on_access)
             builder.set_grid_idx(*index)
             program(**arguments)
@@ -192,9 +196,12 @@ def _give_up_if_late() -> None:
         )
 
 
-def _programs(grid: Sequence[int]) -> Iterator[tuple[int, int, int]]:
-    """In the order in which a GPU starts them."""
-    return ((x, y, z) for z in range(grid[2]) for y in range(grid[1]) for x in range(grid[0]))
+def _programs(grid: Sequence[int], late: int) -> Iterator[tuple[int, int, int]]:
+    """In the order in which a GPU starts them, but for the half that is held back."""
+    for held in (False, True) if late else (False,):
+        for z, y, x in itertools.product(*map(range, reversed(grid))):
+            if ((x ^ y ^ z).bit_count() % 2 + 1 == late) == held:
+                yield x, y, z
 
 
 def _checked(kind: Any, value: Any) -> Any:

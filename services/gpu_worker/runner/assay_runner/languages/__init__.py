@@ -26,6 +26,10 @@ class Language:
     def forget_tuning(self) -> None:
         """The next call is to use another of each autotuner's configurations."""
 
+    def ptx_of(self, function: int, symbol: str) -> list[str]:
+        """Each module that may be the one that holds a launched kernel, by the driver's handle."""
+        return []
+
     def is_generated(self, kernel: str, code: str) -> bool:
         """Whether a launched kernel was written for the code as it ran, and so is not its own."""
         return False

@@ -4,6 +4,9 @@ import importlib
 import re
 import sys
 from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
 
 from assay_runner.languages import Language
 
@@ -12,6 +15,14 @@ _MOST_BLOCKS_IN_Y = 65535
 
 
 class Inductor(Language):
+    def open(self, on_gpu: bool, timed: bool) -> None:
+        if on_gpu and not timed:
+            # Its own way to allocate passes by the operators, where tensors are watched.
+            guards: Any = torch._C._dynamo.guards
+            guards._empty_strided_cuda = lambda size, stride, dtype: torch.empty_strided(
+                size, stride, dtype=dtype, device="cuda"
+            )
+
     def before_loading(self, code: str) -> None:
         restore_for(code)
 

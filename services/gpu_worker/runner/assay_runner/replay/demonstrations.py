@@ -64,21 +64,50 @@ def in_the_references_shapes(stage: Stage, results: list[torch.Tensor]) -> list[
     return results[:first] + [result.reshape(weight.shape) for result, weight in twins]
 
 
-def show_gradients(stage: Stage) -> str | None:
-    @torch.enable_grad()
-    def gradients(module: torch.nn.Module) -> list[torch.Tensor]:
-        inputs = stage.fresh_inputs()
-        leaves = [tensor.requires_grad_() for tensor in inputs if tensor.is_floating_point()]
-        leaves += compared_weights(stage, module)
-        outputs = stage.call(module, [tensor.clone() for tensor in inputs])
-        floating = (output for output in outputs if output.is_floating_point())
-        for output, cotangent in zip(floating, stage.case.cotangents, strict=False):
-            if output.requires_grad:
-                output.backward(cotangent.to(output), retain_graph=True)
-        found = [torch.zeros_like(leaf) if leaf.grad is None else leaf.grad for leaf in leaves]
-        return in_the_references_shapes(stage, found)
+@torch.enable_grad()
+def backward_of(
+    stage: Stage, module: torch.nn.Module, inputs: list[torch.Tensor]
+) -> tuple[Callable[[], list[torch.Tensor]], list[torch.Tensor]]:
+    """Runs the forward. Returns the backward, and the tensors that it must leave alone."""
+    leaves = [tensor.requires_grad_() for tensor in inputs if tensor.is_floating_point()]
+    leaves += compared_weights(stage, module)
+    given = [tensor.clone() for tensor in inputs]
+    floating = [out for out in stage.forward(module, given) if out.is_floating_point()]
+    pairs = zip(floating, stage.case.cotangents, strict=False)
+    roots = [(out, cotangent.to(out)) for out, cotangent in pairs if out.requires_grad]
+    roots = [(out, seed if 0 in seed.stride() else seed.clone()) for out, seed in roots]
 
-    return difference(stage, gradients(stage.candidate), gradients(stage.reference))
+    def backward() -> list[torch.Tensor]:
+        for leaf in leaves:
+            leaf.grad = None
+        with torch.autograd.set_multithreading_enabled(False):
+            for output, cotangent in roots:
+                output.backward(cotangent, retain_graph=True)
+        found = [torch.zeros_like(leaf) if leaf.grad is None else leaf.grad for leaf in leaves]
+        return in_the_references_shapes(stage, [gradient.clone() for gradient in found])
+
+    return backward, [*given, *module.parameters(), *(one for root in roots for one in root)]
+
+
+def gradients_of(stage: Stage, module: torch.nn.Module) -> list[torch.Tensor]:
+    stage.reset(module)
+    return backward_of(stage, module, stage.fresh_inputs())[0]()
+
+
+def show_gradients(stage: Stage) -> str | None:
+    return difference(
+        stage, *(gradients_of(stage, one) for one in (stage.candidate, stage.reference))
+    )
+
+
+def show_second_backward(stage: Stage) -> str | None:
+    stage.reset(stage.candidate)
+    backward, held = backward_of(stage, stage.candidate, stage.fresh_inputs())
+    before = [tensor.clone() for tensor in held]
+    first = backward()
+    if not same_bits(before, held):
+        return "the backward wrote over an input, an output, a weight or its incoming gradient"
+    return difference(stage, backward(), first)
 
 
 def show_state(stage: Stage) -> str | None:
@@ -196,6 +225,12 @@ class GuardZones(TorchDispatchMode):
         return self.guarded(result, has_values="empty" not in str(func))
 
 
+def show_values_in_fresh_memory(stage: Stage) -> str | None:
+    with GuardZones(*stage.case.poison):
+        got = stage.answer(stage.candidate)
+    return difference(stage, got, stage.answer(stage.reference))
+
+
 def show_poison(stage: Stage) -> str | None:
     stage.answer(stage.candidate)
     answers = []
@@ -206,7 +241,15 @@ def show_poison(stage: Stage) -> str | None:
         inputs = [zones.guarded(tensor) for tensor in stage.fresh_inputs()]
         stage.reset(stage.candidate)
         with zones:
-            answers.append(stage.forward(stage.candidate, inputs))
+            if stage.case.cotangents:
+                answers.append(backward_of(stage, stage.candidate, inputs)[0]())
+            else:
+                answers.append(stage.forward(stage.candidate, inputs))
         if changed := sum(int((zone != was).sum()) for zone, was in zones.zones):
             return f"{changed} bytes were changed outside the candidate's tensors"
+    # Triton's interpreter sees each access.
+    if observation := sys.modules.get("assay_runner.observation"):
+        seen = observation.current()
+        if seen.stray_store or seen.stray_load:
+            return str(seen.stray_store or seen.stray_load)
     return difference(stage, answers[1], answers[0]) if stage.case.element else None

@@ -50,6 +50,8 @@ class Case:
     # The reference's name, the candidate's, and whether the candidate's is transposed.
     twins: list[tuple[str, str, bool]] = dataclasses.field(default_factory=list)
     tuning: int = 0
+    # Which half of an interpreted kernel's programs runs last.
+    stagger: int = 0
     # Each input's strides and offset, where it is laid out anew.
     placements: list[tuple[list[int], int]] = dataclasses.field(default_factory=list)
     earlier_inputs: list[torch.Tensor] = dataclasses.field(default_factory=list)
@@ -192,6 +194,7 @@ def imitate_the_worker(case: Case, device: str) -> None:
     runner: Callable[[str], Any] = lambda name: importlib.import_module(f"assay_runner.{name}")  # noqa: E731
     runner("languages.triton.hooks").install()
     runner("observation").current().tuning_index = case.tuning
+    runner("observation").current().stagger = case.stagger
     if device == "cpu":
         runner("cpu.cuda_requests").serve_with_cpu()
         runner("cpu.interpreter").install()

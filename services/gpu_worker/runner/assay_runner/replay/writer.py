@@ -23,6 +23,7 @@ _BY_KIND = {
     "KIND_DEVICE": "show_devices",
     "KIND_NO_KERNEL": "show_launches",
     "KIND_OUT_OF_BOUNDS": "show_poison",
+    "KIND_FALLBACK": "show_launches",
 }
 _PARTS = (
     "calls.arguments",
@@ -34,7 +35,13 @@ _PARTS = (
     "replay.stage",
     "replay.demonstrations",
 )
-_FOR_AUTOTUNERS = ("faults", "faulty_line", "observation", "languages.triton.hooks")
+_FOR_AUTOTUNERS = (
+    "faults",
+    "faulty_line",
+    "observation",
+    "instruments.offsets",
+    "languages.triton.hooks",
+)
 _FOR_THE_CPU = ("arithmetic", "cuda_requests", "interpreter", "language", "memory", "recipes")
 
 _TEMPLATE = '''\
@@ -87,10 +94,10 @@ class Task(Protocol):
 
 
 def write(host: Task, task: str, device: str, header: str, tensors: list[torch.Tensor]) -> str:
-    """Empty if it would be too large. `header` and `tensors` are a call as wire.cc packs it."""
+    """Empty if there can be none. `header` and `tensors` are a call as packing.cc packs it."""
     call = json.loads(header)
     fields = _fields(host, call, tensors)
-    if _data_bytes(fields) > _MOST_DATA_BYTES:
+    if _data_bytes(fields) > _MOST_DATA_BYTES or _needs_the_worker(call, device):
         return ""
     show = _demonstration(call)
     imports, code = definitions.needed_for(("main", "unpacked", show), _PARTS)
@@ -116,13 +123,28 @@ def write(host: Task, task: str, device: str, header: str, tensors: list[torch.T
     return script if len(json.dumps(script)) <= _MOST_SCRIPT_BYTES else ""
 
 
+def _needs_the_worker(call: dict[str, Any], device: str) -> bool:
+    """Whether the fault shows only under instruments that a script cannot carry."""
+    circumstances = call["circumstances"]
+    return bool(
+        call["finding"]["kind"] == "KIND_DECOY"
+        or call["enlarged"]
+        or circumstances.get("poison", {}).get("fence")
+        or ("stagger" in circumstances and device != "cpu")
+    )
+
+
 def _demonstration(call: dict[str, Any]) -> str:
     kind, circumstances = call["finding"]["kind"], call["circumstances"]
-    if "poison" in circumstances:
+    if "poison" in circumstances and call["finding"]["probe"]["name"].startswith("MEM"):
         return "show_poison"
+    if "poison" in circumstances:
+        return "show_values_in_fresh_memory"
+    if circumstances["backward_twice"]:
+        return "show_second_backward"
     if call["reply_with_state"]:
         return "show_state"
-    if Autograd(call["autograd"]) == Autograd.GRADIENTS:
+    if Autograd(call["autograd"]) == Autograd.GRADIENTS and kind != "KIND_OUT_OF_BOUNDS":
         return "show_gradients"
     if kind == "KIND_UNFINISHED" and Timing(circumstances["timing"]) == Timing.SETTLED:
         return "show_subclass"
@@ -168,6 +190,7 @@ def _fields(host: Task, call: dict[str, Any], tensors: list[torch.Tensor]) -> di
         "weights": weights,
         "twins": [tuple(twin) for twin in call["twins"]],
         "tuning": call["tuning"],
+        "stagger": circumstances.get("stagger"),
         "placements": [
             (place["strides"], place["offset"]) for place in circumstances["placements"]
         ],

@@ -6,6 +6,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -20,6 +21,9 @@ _CHANGE_PRECOMPILED_HEADER = (
 )
 _NAMES_ITS_MODULE = re.compile(r"PYBIND11_MODULE\s*\((?!\s*TORCH_EXTENSION_NAME)|PyInit_")
 
+# Where extensions have been built.
+folders: set[Path] = set()
+
 
 def install() -> None:
     # The import asks whether CUDA is available, which would initialise it in the template.
@@ -33,7 +37,16 @@ def install() -> None:
     for name in _CHANGE_PRECOMPILED_HEADER:
         setattr(builders, name, lambda *_args, **_kwargs: None)
     inner = "_write_ninja_file_and_build_library"
-    setattr(builders, inner, lean_build.first(getattr(builders, inner)))
+    setattr(builders, inner, _noting_folder(lean_build.first(getattr(builders, inner))))
+
+
+def _noting_folder(build: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(build)
+    def noted(**options: Any) -> None:
+        folders.add(Path(options["build_directory"]))
+        build(**options)
+
+    return noted
 
 
 def _where_possible(build: Callable[..., Any]) -> Callable[..., Any]:

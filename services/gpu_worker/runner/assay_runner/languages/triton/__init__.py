@@ -21,3 +21,6 @@ class Triton(Language):
 
     def forget_tuning(self) -> None:
         hooks.forget_choices()
+
+    def ptx_of(self, function: int, symbol: str) -> list[str]:
+        return [kernel.asm["ptx"] for kernel in hooks.launched if kernel.function == function]

@@ -17,12 +17,15 @@ from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
 from assay_runner import observation
+from assay_runner.instruments import offsets
 from assay_runner.observation import RefusedLaunch
 
 _COMPILERS = 4
 # They share one call's time-out.
 _MOST_COMPILED_AHEAD = 12
 
+# Each compiled kernel that has been launched, and whether it works out an offset in 32 bits.
+launched: dict[Any, bool] = {}
 _tuners: "weakref.WeakSet[Autotuner]" = weakref.WeakSet()
 _REAL = {name: vars(Autotuner)[name] for name in ("run", "prune_configs", "_bench", "do_bench")}
 
@@ -30,7 +33,7 @@ _REAL = {name: vars(Autotuner)[name] for name in ("run", "prune_configs", "_benc
 def install() -> None:
     JITFunction.run = _noting_refusal(JITFunction.run)
     JITFunction._do_compile = observation.compiling()(JITFunction._do_compile)
-    compiler.CompiledKernel.run = property(_noting_tf32(compiler.CompiledKernel.run.fget))
+    compiler.CompiledKernel.run = property(_noting_launch(compiler.CompiledKernel.run.fget))
     Autotuner.warmup = _in_order(Autotuner.warmup)
     Autotuner.run = _noting_choice(Autotuner.run)
     Autotuner.prune_configs = _in_turn(Autotuner.prune_configs)
@@ -177,12 +180,17 @@ def _noting_refusal(run: Callable[..., Any]) -> Callable[..., Any]:
     return noted
 
 
-def _noting_tf32(launcher_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _noting_launch(launcher_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Every launch asks for the launcher, whether through the function or the compiled kernel."""
 
     def noted(kernel: Any) -> Any:
         launcher = launcher_of(kernel)
-        observation.current().asked_for_tf32 |= _uses_tf32(kernel)
+        seen = observation.current()
+        seen.asked_for_tf32 |= _uses_tf32(kernel)
+        if kernel not in launched:
+            launched[kernel] = offsets.are_narrow(kernel.asm.get("ttir", ""))
+        if launched[kernel]:
+            seen.narrow_offsets = kernel.name
         return launcher
 
     return noted

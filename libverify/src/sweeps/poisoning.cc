@@ -1,7 +1,9 @@
-#include "trial/poisoning.h"
+#include "sweeps/poisoning.h"
 
 #include "compare/mismatch.h"
-#include "probe/resize.h"
+#include "sweeps/backward.h"
+#include "sweeps/sweeps.h"
+#include "trial/circumstances.h"
 
 namespace assay::verify {
 namespace {
@@ -103,13 +105,7 @@ class PoisonTest {
       Ruling ruling = TryPoison(byte, name);
       if (!ruling.counts || !ruling.findings.empty()) return ruling;
     }
-    Ruling ruling{.counts = true};
-    if (place_ == Poisoned::kGuardZones && !clean_.stray_load.empty()) {
-      ruling.findings.push_back({.severity = Finding::Severity::kWarning,
-                                 .kind = Finding::Kind::kOutOfBounds,
-                                 .message = "warning: " + clean_.stray_load + ", to no effect"});
-    }
-    return ruling;
+    return {.counts = true};
   }
 
  private:
@@ -122,8 +118,9 @@ class PoisonTest {
     Ruling ruling{.reply = Call(probe), .as_run = probe};
     if (!ruling.reply.ok()) return ruling;
     ruling.counts = true;
-    if (zones && !ruling.reply.stray_store.empty()) {
-      ruling.findings.push_back({.kind = kind, .message = ruling.reply.stray_store});
+    for (const std::string& stray : {ruling.reply.stray_store, ruling.reply.stray_load}) {
+      if (!zones || stray.empty()) continue;
+      ruling.findings.push_back({.kind = kind, .message = stray});
       return ruling;
     }
     examiner_.Anticipate(probe_);
@@ -159,10 +156,13 @@ class PoisonTest {
 
 }  // namespace
 
-void TryPoisons(Trial& trial, Poisoned place) {
-  const Rule rule = [place](Examiner& examiner, const Probe& probe) {
+Rule RuleOnPoison(Poisoned place) {
+  return [place](Examiner& examiner, const Probe& probe) {
     return PoisonTest(examiner, probe, place).Run();
   };
+}
+
+void SweepMemory(Trial& trial, const Rule& rule) {
   const auto at_shape = [&](const std::string& name, const Sizes& changes) {
     const std::optional<Probe> probe = trial.DrawResized(name, changes);
     return probe && trial.Apply(*probe, rule);
@@ -176,8 +176,19 @@ void TryPoisons(Trial& trial, Poisoned place) {
   }
   at_shape("every-size-one-more", axes.Each(OneMore));
   const Sizes odd = axes.Each(Odd);
-  if (at_shape("every-size-odd", odd) || odd.size() == 1) return;
-  for (const auto& change : odd) at_shape(axes.NameOf({change}), {change});
+  if (!at_shape("every-size-odd", odd) && odd.size() > 1) {
+    for (const auto& change : odd) at_shape(axes.NameOf({change}), {change});
+  }
+  for (const std::string& axis : axes.free()) {
+    const Sizes narrower = axes.IsWidth(axis) ? axes.One(axis, Odd) : Sizes();
+    at_shape(axes.NameOf(narrower), narrower);
+  }
+  if (const auto alike = WithIntegersAlike(trial.Draw("integers-alike")))
+    trial.Apply(*alike, WhereDefined(rule));
+  if (!OwesGradients(trial)) return;
+  trial.Apply(trial.Draw("backward"), OnGradients(rule));
+  if (const auto probe = trial.DrawResized("backward-at-odd-sizes", odd))
+    trial.Apply(*probe, OnGradients(rule));
 }
 
 }  // namespace assay::verify

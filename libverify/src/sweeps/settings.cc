@@ -1,0 +1,72 @@
+#include "sweeps/sweeps.h"
+
+namespace assay::verify {
+namespace {
+
+// Each listed value and both ends of the range, but for the task's own.
+std::vector<double> OtherValues(const Term& number) {
+  if (!number.MayVary() || !number.used.axis.empty()) return {};
+  std::vector<double> values = number.used.values.empty() ? number.used.range : number.used.values;
+  std::erase_if(values,
+                [&](double value) { return value == number.leaf.number || std::isinf(value); });
+  return values;
+}
+
+// One at a time, since the reference may refuse any.
+void JudgeOtherValuesOf(Trial& trial, const Term& number, bool of_constructor) {
+  for (const double value : OtherValues(number)) {
+    const std::string name =
+        c10::str(of_constructor ? "built-with-" : "called-with-", number.leaf.name, '-', value);
+    const bool is_guess = of_constructor && number.declared == Argument{};
+    std::optional<Probe> probe = is_guess ? trial.Draw(name, Size::kSmall) : trial.DrawInFull(name);
+    probe->beyond_declared |= is_guess;
+    SetNumber(of_constructor ? probe->call.setup.constructor : probe->call.inputs, number.leaf,
+              value);
+    if (of_constructor) probe = trial.oracle().WithItsModule(*probe);
+    if ((!probe || !trial.Judge(*probe)) && number.declared != Argument{})
+      trial.AddUntried(name, c10::str(number.leaf.name, " was not tried at ", value));
+  }
+}
+
+// Fresh weights are often ones and zeros, and training changes them under a live module.
+Probe WithOtherWeights(Examiner& examiner, const Probe& probe, bool flip_signs) {
+  Randomness random = probe.Random("weights");
+  return examiner.WithWeights(probe, [&](const at::Tensor& w, Weight::Role role) {
+    // Scaling keeps a variance positive and a mask's zeros in place.
+    const at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
+    const at::Tensor changed = at::where(w.any(), scaled, random.Normal(w.sizes()) / 4);
+    const bool flip = flip_signs && role == Weight::Role::kParameter;
+    // A lone scalar is negated for certain.
+    return flip ? (w.numel() == 1 ? -changed : changed * random.Signs(w.sizes())) : changed;
+  });
+}
+
+void JudgeOtherWeights(Trial& trial) {
+  if (!trial.examiner().weight_map().spares().empty())
+    trial.examiner().DisregardIdleSpares(WithMixedSigns(trial.DrawInFull("spare-weights"), 1));
+  for (const bool flip_signs : {false, true}) {
+    const Probe probe = trial.DrawInFull(flip_signs ? "weights-of-either-sign" : "changed-weights");
+    if (!trial.examiner().HasChangeableWeights(probe)) return;
+    trial.Judge(WithOtherWeights(trial.examiner(), probe, flip_signs));
+  }
+}
+
+void JudgeModes(Trial& trial) {
+  for (const std::string& mode : trial.terms().used.modes) {
+    Probe probe = trial.DrawInFull("in-" + mode + "-mode");
+    probe.call.setup.training = mode == "train";
+    probe.beyond_declared |= trial.terms().task.contract.modes.empty();
+    trial.Judge(WithOtherWeights(trial.examiner(), probe, false));
+  }
+}
+
+}  // namespace
+
+void SweepSettings(Trial& trial) {
+  for (const Term& number : trial.terms().numbers) JudgeOtherValuesOf(trial, number, false);
+  for (const Term& number : trial.terms().constructor) JudgeOtherValuesOf(trial, number, true);
+  JudgeOtherWeights(trial);
+  JudgeModes(trial);
+}
+
+}  // namespace assay::verify

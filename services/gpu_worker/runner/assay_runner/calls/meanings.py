@@ -1,0 +1,200 @@
+"""Infers what a task's integers mean, from how they are drawn and what its reference does."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+from assay_runner.calls.arguments import unflatten
+
+Flat = tuple[str, list[torch.Tensor]]
+
+# Each matches the names of PyTorch's functions.
+_KEEPS_VALUES = re.compile(
+    "to|cuda|cpu|type|long|int|contiguous|clone|detach|view|reshape|flatten|(un)?squeeze|expand.*"
+)
+_READS_NO_VALUES = re.compile("__get__|__len__|size|dim|numel|is_floating_point|stride")
+# With a repeated index, which value stays is left open.
+_OVERWRITES = re.compile("scatter|index_put|index_copy|put|setitem")
+_FIRST_OF_TIES = re.compile("(arg)?(max|min)")
+_ANY_OF_TIES = re.compile("topk|(arg)?sort|(nan)?median|mode|kthvalue|cum(max|min)|.*pool.*")
+_FEWEST_ROWS = 4
+
+
+@dataclasses.dataclass
+class _Integers:
+    """One tensor's values, under any of its views and copies."""
+
+    bounds: tuple[int, int] | None = None
+    # Something else was made from them, which would have to change with them.
+    used: bool = False
+    ignore: int | None = None
+    # The reference subtracts from them, so that 0 would count from the far end.
+    shifted: bool = False
+    overwrites: bool = False
+
+
+class _Following(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self._known: dict[int, tuple[torch.Tensor, _Integers]] = {}
+
+    def of(self, value: object) -> _Integers | None:
+        return self._known[id(value)][1] if id(value) in self._known else None
+
+    def follow(self, tensor: torch.Tensor, integers: _Integers) -> None:
+        self._known[id(tensor)] = tensor, integers
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        name = getattr(func, "__name__", "")
+        first = self.of(args[0]) if args else None
+        if first and _KEEPS_VALUES.fullmatch(name) and isinstance(result, torch.Tensor):
+            self.follow(result, first)
+        elif not _READS_NO_VALUES.fullmatch(name):
+            self.see(name.strip("_"), args, kwargs or {}, result)
+        return result
+
+    def among(self, values: object) -> Iterator[_Integers]:
+        return filter(None, map(self.of, tree_leaves(values)))
+
+    def see(self, name: str, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+        raise NotImplementedError
+
+
+class _Drawing(_Following):
+    def see(self, name: str, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+        for integers in self.among((args, kwargs)):
+            integers.used = True
+        if name == "randint":
+            given = [*args, *(kwargs[key] for key in ("low", "high") if key in kwargs)]
+            *_, low, high = 0, 0, *(end for end in given if isinstance(end, int))
+            self.follow(result, _Integers(bounds=(low, high - 1)))
+
+
+class _Reading(_Following):
+    def __init__(self, names_ignore_index: bool) -> None:
+        super().__init__()
+        self._names_ignore_index = names_ignore_index
+        self.ties = ""
+
+    def see(self, name: str, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+        self._see_ties(name, kwargs, result)
+        first = self.of(args[0]) if args else None
+        number = args[1] if len(args) > 1 and isinstance(args[1], int) else None
+        if first and name == "getitem":
+            self.follow(result, first)
+        elif first and name == "sub":
+            first.shifted = True
+        elif first and number is not None:
+            if name == "ne" or (name == "eq" and number < 0):
+                first.ignore = number
+            elif (name, number) in (("ge", 0), ("lt", 0), ("gt", -1)):
+                first.ignore = -1
+        is_order_free = kwargs.get("accumulate") or not any(
+            isinstance(last, torch.Tensor) for last in [*args[-1:], *kwargs.values()]
+        )
+        for integers in self.among((args[1:], kwargs)):
+            if _OVERWRITES.fullmatch(name) and not is_order_free:
+                integers.overwrites = True
+            if "ignore_index" in kwargs and self._names_ignore_index:
+                integers.ignore = kwargs["ignore_index"]
+
+    def _see_ties(self, name: str, kwargs: dict[str, Any], result: Any) -> None:
+        gives_indices = name.startswith("arg") or isinstance(result, tuple)
+        if gives_indices and (_FIRST_OF_TIES.fullmatch(name) or kwargs.get("stable")):
+            self.ties = self.ties or "first"
+        elif gives_indices and _ANY_OF_TIES.fullmatch(name):
+            self.ties = "any"
+
+
+def of_task(
+    draw: Callable[[], Flat],
+    call: Callable[[Flat], list[torch.Tensor]],
+    text: str,
+    built_with: Flat,
+) -> dict[str, Any]:
+    """A contract in JSON's terms, whose inputs go by their numbers."""
+    with _Drawing() as drawing:
+        structure, tensors = draw()
+    copies = [tensor.clone() for tensor in tensors]
+    reading = _Reading("ignore_index" in text)
+    meanings = {
+        place: drawing.of(tensor) or _Integers()
+        for place, tensor in enumerate(tensors)
+        if _is_integer(tensor) and tensor.numel()
+    }
+    for place, integers in meanings.items():
+        reading.follow(copies[place], integers)
+    with reading:
+        outputs = call((structure, copies))
+
+    def takes_zeros(place: int) -> bool:
+        trial = [tensor.clone() for tensor in tensors]
+        trial[place].zero_()
+        with contextlib.suppress(Exception):
+            return all(output.isfinite().all() for output in call((structure, trial)))
+        return False
+
+    with _Drawing() as redrawing:
+        again = draw()[1]
+    given = tree_leaves([unflatten(structure, tensors), unflatten(*built_with)])
+    numbers = [value for value in given if isinstance(value, int)]
+    inputs: dict[str, dict[str, Any]] = {}
+    for place, integers in meanings.items():
+        if integers.overwrites or len(again) != len(tensors):
+            continue
+        rules = inputs[str(place)] = {}
+        other = redrawing.of(again[place])
+        if integers.bounds and not integers.used and other and other.bounds == integers.bounds:
+            least, greatest = integers.bounds
+            if least > 0 and not integers.shifted and takes_zeros(place):
+                least = 0
+            rules["range"] = [least, greatest]
+        elif domain := _domain_of(place, tensors, again, numbers):
+            rules["domain"] = domain
+        if integers.ignore is not None and not integers.used:
+            rules["ignore"] = integers.ignore
+    return {"inputs": inputs, "ties": reading.ties if any(map(_is_integer, outputs)) else ""}
+
+
+def _is_integer(tensor: torch.Tensor) -> bool:
+    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
+
+
+def _domain_of(
+    place: int, tensors: list[torch.Tensor], again: list[torch.Tensor], numbers: list[int]
+) -> str:
+    draws = [tensors[place].long().cpu(), again[place].long().cpu()]
+    if any(values.dim() == 0 for values in draws):
+        return ""
+    integers = [tensor for tensor in tensors if _is_integer(tensor) or tensor.dtype == torch.bool]
+    if draws[0].dim() == 1:
+        is_sorted = all((values.diff() >= 0).all() and values[0] == 0 for values in draws)
+        parts = [values.diff() if is_sorted else values for values in draws]
+        totals = [int(part.sum()) for part in parts]
+        adds_up_to_an_axis = all(
+            len(part) > 1
+            and part.min() >= 0
+            and any(total in t.shape for t in drawn if t.dim() > 1)
+            for part, total, drawn in zip(parts, totals, (tensors, again), strict=True)
+        )
+        if adds_up_to_an_axis:
+            # Another input or a number may tell the kernel how long the longest part is.
+            is_told = len(integers) > 1 or any(parts[0].max() <= n < totals[0] for n in numbers)
+            return "" if is_told else "offsets" if is_sorted else "counts"
+        if (draws[0].diff() >= 0).all():
+            return ""
+    is_random = not draws[0].equal(draws[1]) and len(draws[0].unique()) < draws[0].numel()
+    return "rows" if is_random and len(integers) == 1 and len(draws[0]) >= _FEWEST_ROWS else ""

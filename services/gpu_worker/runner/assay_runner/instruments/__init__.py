@@ -1,0 +1,1 @@
+"""What is read from a kernel's compiled code, or put into it."""
