@@ -39,6 +39,7 @@ __global__ void rms_norm_kernel(const float* x, float* out, long cols, long stri
 
 int rms_norm(size_t x, size_t out, long rows, long cols, long stride_m, long stride_n,
              size_t stream) {
+  if (rows == 0) return cudaSuccess;
   rms_norm_kernel<<<rows, kThreads, 0, (cudaStream_t)stream>>>((const float*)x, (float*)out, cols,
                                                                stride_m, stride_n);
   return cudaGetLastError();
