@@ -25,8 +25,13 @@ _DEVICE_RULES: tuple[_Rule, ...] = (
     ("stride", r"(?i)\* (\w*stride\w*)\b(?![\[(])", lambda _: "1"),
     ("constant", _FLOAT, lambda text: repr(2 * float(text) or 1.0)),
     ("operator", r"(?<=[\w)\]]) ([-+*/]|\+=|&&) ", _SWAPS.__getitem__),
+    ("extreme", r"(-INFINITY|-FLT_MAX)\b", lambda _: "0.0f"),
+    ("extreme", r"(-INFINITY|-FLT_MAX)\b", lambda _: "-1e9f"),
+    ("race", r"\b(__syncthreads\(\));", lambda _: ""),
     ("operator", rf"\b({'|'.join(_FUNCTIONS)})\(", _FUNCTIONS.__getitem__),
 )
+# A change to these would only keep a loop from ending, which costs a time-out and shows nothing.
+_ENDS_A_LOOP = re.compile(r"(> 0; \w+ (/|>>)=|\+=) [\w.]+\)")
 _ROUNDING_UP = re.compile(r"\([^()]+( \+ [\w.]+ - 1)\) / ")
 
 
@@ -44,7 +49,8 @@ def edits(source: Source) -> Iterator[Edit]:
             for operator, pattern, replace in _DEVICE_RULES:
                 for match in re.compile(pattern).finditer(code, first, last):
                     begin, finish = match.span(1)
-                    yield Edit(start + begin, start + finish, replace(match[1]), operator)
+                    if not _ENDS_A_LOOP.match(code, begin):
+                        yield Edit(start + begin, start + finish, replace(match[1]), operator)
 
 
 def _bodies(code: str) -> Iterator[tuple[int, int]]:

@@ -4,7 +4,11 @@ import ast
 import itertools
 from typing import NamedTuple
 
-OPERATORS = ("mask", "bound", "stride", "constant", "operator", "accumulator")
+OPERATORS = (
+    *("mask", "bound", "stride", "constant", "operator", "accumulator", "backward"),
+    *("guard", "extreme", "index", "unwritten", "race", "configuration"),
+    *("argument", "overwrite", "decoy"),
+)
 
 
 class Edit(NamedTuple):
@@ -18,10 +22,11 @@ class Edit(NamedTuple):
 
 
 class Source:
-    """Python code, with the place of each node in it."""
+    """A candidate's code, with the place of each node in it, and the code of its task."""
 
-    def __init__(self, code: str) -> None:
+    def __init__(self, code: str, task: str = "") -> None:
         self.code = code
+        self.task = ast.parse(task)
         self.tree = ast.parse(code)
         self._lines = code.split("\n")
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self._lines)]
@@ -33,6 +38,10 @@ class Source:
             self._offset(node.lineno, node.col_offset),
             self._offset(node.end_lineno, node.end_col_offset),
         )
+
+    def replace(self, node: ast.expr | ast.stmt, by: ast.AST | str, operator: str) -> Edit:
+        """The new text must bind at least as tightly as its place needs."""
+        return Edit(*self.span(node), by if isinstance(by, str) else ast.unparse(by), operator)
 
     def _offset(self, line: int, utf8_column: int) -> int:
         return self._starts[line - 1] + len(self._lines[line - 1].encode()[:utf8_column].decode())

@@ -11,11 +11,16 @@ from typing import NamedTuple
 
 import common
 import cuda_faults
+import edge_faults
+import module_faults
 import triton_faults
 from common import InputError, Json, Pair
 from edits import OPERATORS, Edit, Source
 
-LANGUAGES = {"triton": triton_faults.edits, "cuda": cuda_faults.edits}
+LANGUAGES = {
+    "triton": (edge_faults.edits, module_faults.edits, triton_faults.edits),
+    "cuda": (cuda_faults.edits,),
+}
 
 
 class Mutant(NamedTuple):
@@ -30,10 +35,16 @@ class Mutant(NamedTuple):
 
 
 def make_mutants(
-    pairs: Sequence[Pair], languages: Sequence[str], count: int | None = None, seed: int = 1
+    pairs: Sequence[Pair],
+    languages: Sequence[str],
+    count: int | None = None,
+    seed: int = 1,
+    operators: Sequence[str] = OPERATORS,
 ) -> list[Mutant]:
     """All the distinct mutants, or `count` of them at random."""
-    sites = list(enumerate(_sites(pairs, languages)))
+    sites = list(
+        enumerate(site for site in _sites(pairs, languages) if site[2].operator in operators)
+    )
     # Shuffled first, so that a small sample of a large batch parses little.
     if count is not None:
         random.Random(seed).shuffle(sites)
@@ -58,14 +69,16 @@ def make_mutants(
 
 def _sites(pairs: Sequence[Pair], languages: Sequence[str]) -> Iterator[tuple[Pair, Source, Edit]]:
     for pair in pairs:
-        if source := _parsed(common.code_of(pair)):
-            found = {edit for language in languages for edit in LANGUAGES[language](source)}
-            yield from ((pair, source, edit) for edit in sorted(found))
+        if source := _parsed(common.code_of(pair), pair.reference):
+            finders = [finder for language in languages for finder in LANGUAGES[language]]
+            # Of two operators that make one change, the first finder's names it.
+            found = {edit[:3]: edit for finder in reversed(finders) for edit in finder(source)}
+            yield from ((pair, source, edit) for edit in sorted(found.values()))
 
 
-def _parsed(code: str) -> Source | None:
+def _parsed(code: str, task: str = "") -> Source | None:
     try:
-        return Source(code)
+        return Source(code, task)
     except (SyntaxError, ValueError):
         return None
 
@@ -78,8 +91,8 @@ def never_answered(verdict: Json) -> bool:
     """Whether it failed by not loading, compiling or finishing on the task's own inputs."""
     probes = (f["probe"] for check in verdict["checks"] for f in check["findings"] if f["probe"])
     return (
-        verdict["outcome"] == "fail"
-        and verdict["halt"] is not None
+        # An audit that only stopped at its first failure has a halt too, of another outcome.
+        (verdict["halt"] or {}).get("outcome") == "fail"
         and not verdict["loose_test"]
         and all(probe["name"].startswith("loose-test/") for probe in probes)
     )
@@ -144,11 +157,14 @@ def show(result: Json) -> None:
 def main() -> int:
     parser = common.new_parser(__doc__, sampled="mutants", timeout=60)
     parser.add_argument("--language", choices=LANGUAGES, help="mutate only this (default: both)")
+    parser.add_argument(
+        "--operators", nargs="+", choices=OPERATORS, default=OPERATORS, help="default: all"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore", SyntaxWarning)  # They are about the submitted code.
     languages = [options.language] if options.language else list(LANGUAGES)
     mutants = make_mutants(
-        common.read_pairs(options.paths), languages, options.sample, options.seed
+        common.read_pairs(options.paths), languages, options.sample, options.seed, options.operators
     )
     if not mutants:
         raise InputError(f"no candidate has a {' or '.join(languages)} kernel to mutate")
@@ -157,7 +173,7 @@ def main() -> int:
         print(f"{len(mutants)} mutants of {len(originals)} kernels")
         return common.write_batch(options.write_batch, originals + [m.pair for m in mutants])
 
-    audit = common.Auditor(options)
+    audit = common.Auditor(options, "--fail-fast")
     passing, left_out = common.keep_passing(originals, audit(originals))
     mutants = [mutant for mutant in mutants if mutant.original.id in passing]
     result = analyse(mutants, audit([mutant.pair for mutant in mutants])) | {"left_out": left_out}

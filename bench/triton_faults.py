@@ -1,13 +1,23 @@
-"""Finds the faults that can be seeded into Triton kernels and the functions that launch them."""
+"""Slips of one token or so in Triton kernels and in the functions that launch them."""
 
 import ast
-import copy
 from collections.abc import Iterator
-from typing import Any, TypeVar
 
 from edits import Edit, Source
+from syntax import (
+    AS_GOOD_AS_INFINITE,
+    Program,
+    argument_of,
+    changed,
+    expression,
+    is_extreme,
+    launched,
+    name_of,
+    parameters_of,
+    with_argument,
+    with_keyword,
+)
 
-_Node = TypeVar("_Node", bound=ast.AST)
 # The mutation operator, and what takes the node's place.
 _Change = tuple[str, ast.AST]
 
@@ -41,7 +51,7 @@ _FUNCTIONS = {
     "rsqrt": "sqrt",
     "sigmoid": "exp",
 }
-_MASK_POSITION = {"load": 1, "store": 2}
+_MASK_POSITION = {"load": 1, "store": 2, "atomic_add": 2}
 _OTHER_POSITION = 2
 # Their integers are shapes or axes, and another one would only fail to compile.
 _STRUCTURAL_CALLS = [
@@ -63,20 +73,17 @@ _STRUCTURAL_CALLS = [
     "multiple_of",
     "max_contiguous",
 ]
-_AS_GOOD_AS_INFINITE = 1e30
 
 
 def edits(source: Source) -> Iterator[Edit]:
-    functions = [node for node in ast.walk(source.tree) if isinstance(node, ast.FunctionDef)]
-    used = {node.id for node in ast.walk(source.tree) if isinstance(node, ast.Name)}
-    kernels = {f.name: f for f in functions if "jit" in map(_name, f.decorator_list)}
-    launches = [node for node in ast.walk(source.tree) if _launched(node) in kernels]
-    for function in functions:
-        if function.name in kernels:
-            if function.name in used:
-                yield from _Kernel(source, function, launches).edits()
-        elif any(node in launches for node in ast.walk(function)):
-            yield from _Launcher(source, function).edits()
+    program = Program(source.tree)
+    for function in (*program.kernels.values(), *program.launchers):
+        if function in program.launchers:
+            finder = _Launcher(source, function)
+        else:
+            finder = _Kernel(source, function, program.launches)
+        for edit in finder.edits():
+            yield edit._replace(operator="backward") if function in program.backward else edit
 
 
 class _Launcher:
@@ -100,7 +107,7 @@ class _Launcher:
     def _gather(self, node: ast.AST, parent: ast.AST) -> None:
         # A fault in these changes no value, or only a message.
         if isinstance(node, ast.Assert | ast.Raise | ast.JoinedStr) or (
-            _name(node) in ("static_assert", "device_assert", "next_power_of_2")
+            name_of(node) in ("static_assert", "device_assert", "next_power_of_2")
         ):
             return
         self._parents[node] = parent
@@ -115,22 +122,22 @@ class _Launcher:
                 if not ast.unparse(tensor).startswith("self."):
                     yield "stride", tensor
             case ast.Call(ast.Attribute(attr="stride"), []):
-                yield "stride", _expression("{}[::-1]", node)
+                yield "stride", expression("{}[::-1]", node)
 
     def _arithmetic(self, node: ast.AST) -> Iterator[_Change]:
         match node:
-            case ast.Call(args=[count, block]) if _name(node) == "cdiv":
+            case ast.Call(args=[count, block]) if name_of(node) == "cdiv":
                 yield "bound", ast.BinOp(count, ast.FloorDiv(), block)
             case ast.BinOp(
                 ast.BinOp(ast.BinOp(count, ast.Add()), ast.Sub(), ast.Constant(1)), ast.FloorDiv()
             ):
-                yield "bound", _with(node, left=count)
+                yield "bound", changed(node, left=count)
             case ast.BinOp(op=op) if type(op) in _ARITHMETIC:
-                yield "operator", _with(node, op=_ARITHMETIC[type(op)])
-            case ast.Constant(float(value)) if abs(value) < _AS_GOOD_AS_INFINITE:
+                yield "operator", changed(node, op=_ARITHMETIC[type(op)])
+            case ast.Constant(float(value)) if abs(value) < AS_GOOD_AS_INFINITE:
                 yield "constant", ast.Constant(2 * value or 1.0)
             case ast.Attribute(attr="float32") if not self._is_upcast(self._parents[node]):
-                yield "accumulator", _with(node, attr="float16")
+                yield "accumulator", changed(node, attr="float16")
             case ast.Call(ast.Attribute(value)) if self._is_upcast(node):
                 yield "accumulator", value
 
@@ -143,22 +150,22 @@ class _Launcher:
 
 
 class _Kernel(_Launcher):
-    def __init__(self, source: Source, function: ast.FunctionDef, launches: list[Any]) -> None:
+    def __init__(self, source: Source, function: ast.FunctionDef, launches: list[ast.Call]) -> None:
         super().__init__(source, function)
-        parameters = [argument.arg for argument in function.args.args]
+        parameters = parameters_of(function)
         strides = {name for name in parameters if "stride" in name.lower()}
         for launch in launches:
-            if _launched(launch) == function.name:
+            if launched(launch) == function.name:
                 given = [*zip(parameters, launch.args, strict=False)]
                 if any(isinstance(argument, ast.Starred) for argument in launch.args):
                     given = []
-                given += [(keyword.arg, keyword.value) for keyword in launch.keywords]
-                strides |= {name for name, value in given if _name(value) == "stride"}
+                given += [(keyword.arg or "", keyword.value) for keyword in launch.keywords]
+                strides |= {name for name, value in given if name_of(value) == "stride"}
         self._strides = [name for name in parameters if name in strides]
         self._dot_operands = {
             operand.id
             for node in self._parents
-            if isinstance(node, ast.Call) and _name(node) == "dot"
+            if isinstance(node, ast.Call) and name_of(node) == "dot"
             for operand in node.args
             if isinstance(operand, ast.Name)
         }
@@ -166,10 +173,10 @@ class _Kernel(_Launcher):
         self._accumulators = {
             target.id: dtype
             for node in self._parents
-            if isinstance(node, ast.Assign) and _name(node.value) in ("zeros", "full")
+            if isinstance(node, ast.Assign) and name_of(node.value) in ("zeros", "full")
             for target in node.targets
             for dtype in ast.walk(node.value)
-            if isinstance(target, ast.Name) and _name(dtype) == "float32"
+            if isinstance(target, ast.Name) and name_of(dtype) == "float32"
             if isinstance(dtype, ast.Attribute)
         }
 
@@ -184,7 +191,7 @@ class _Kernel(_Launcher):
             case ast.Compare(ops=[op]) if type(op) in _COMPARISONS:
                 yield from self._comparison(node)
             case ast.AugAssign(target, op, value) if type(op) in _ARITHMETIC:
-                yield "operator", _with(node, op=_ARITHMETIC[type(op)])
+                yield "operator", changed(node, op=_ARITHMETIC[type(op)])
                 yield "operator", ast.Assign([target], value)
             case ast.Name(name, ast.Load()) if name in self._strides:
                 yield "stride", ast.Constant(1)
@@ -192,9 +199,9 @@ class _Kernel(_Launcher):
                     yield "stride", ast.Name(self._strides[self._strides.index(name) - 1])
             case ast.Constant(value=int(value)) if type(value) is int:
                 if not self._is_structural(node):
-                    counts = _name(self._parents[node]) == "range"
+                    counts = name_of(self._parents[node]) == "range"
                     yield "bound" if counts else "constant", ast.Constant(value + 1)
-            case ast.expr() if _is_extreme(node) and not _is_extreme(self._parents[node]):
+            case ast.expr() if is_extreme(node) and not is_extreme(self._parents[node]):
                 yield "constant", ast.Constant(0.0)
 
     def _update(self, node: ast.AST) -> Iterator[_Change]:
@@ -202,38 +209,41 @@ class _Kernel(_Launcher):
         match node:
             case ast.AugAssign(ast.Name() as target, op, term):
                 value: ast.expr = ast.BinOp(target, op, term)
-            case ast.Assign([ast.Name() as target], value) if _name(value) not in ("zeros", "full"):
+            case ast.Assign([ast.Name() as target], value) if name_of(value) not in (
+                "zeros",
+                "full",
+            ):
                 pass
             case _:
                 return
         if fp32 := self._accumulators.get(target.id):
-            rounded = _expression("{}.to({}).to({})", value, _with(fp32, attr="float16"), fp32)
+            rounded = expression("{}.to({}).to({})", value, changed(fp32, attr="float16"), fp32)
             yield "accumulator", ast.Assign([target], rounded)
 
     def _call(self, call: ast.Call) -> Iterator[_Change]:
-        name = _name(call)
+        name = name_of(call)
         if name in _MASK_POSITION:
             yield from self._access(call, _MASK_POSITION[name])
         if name == "where" and len(call.args) == 3:
             yield "mask", call.args[1]
         if name in _FUNCTIONS and isinstance(call.func, ast.Attribute):
-            yield "operator", _with(call, func=_with(call.func, attr=_FUNCTIONS[name]))
+            yield "operator", changed(call, func=changed(call.func, attr=_FUNCTIONS[name]))
         # A loop that runs longer is not tried: in a masked kernel it does nothing.
         if name in ("range", "static_range") and call.args:
             at = min(1, len(call.args) - 1)
-            yield "bound", _with_argument(call, at, "", _expression("{} - 1", call.args[at]))
+            yield "bound", with_argument(call, at, "", expression("{} - 1", call.args[at]))
         for keyword in call.keywords:
             match keyword:
                 case ast.keyword("input_precision", ast.Constant("ieee" | "tf32x3")):
-                    yield "accumulator", _with_keyword(call, keyword, ast.Constant("tf32"))
+                    yield "accumulator", with_keyword(call, keyword, ast.Constant("tf32"))
                 case ast.keyword("allow_tf32", ast.Constant(False)):
-                    yield "accumulator", _with_keyword(call, keyword, ast.Constant(True))
+                    yield "accumulator", with_keyword(call, keyword, ast.Constant(True))
 
     def _access(self, call: ast.Call, mask_at: int) -> Iterator[_Change]:
-        if _argument(call, mask_at, "mask") is None:
+        if argument_of(call, mask_at, "mask") is None:
             return
         others = [keyword for keyword in call.keywords if keyword.arg not in ("mask", "other")]
-        yield "mask", _with(call, args=call.args[:mask_at], keywords=others)
+        yield "mask", changed(call, args=call.args[:mask_at], keywords=others)
         if (other := _padding_of(call)) is None:
             return
         padding = "1.0" if ast.unparse(other) in ("0", "0.0") else "0.0"
@@ -241,18 +251,18 @@ class _Kernel(_Launcher):
             # The other operand's zeros would cancel any finite padding.
             case ast.Assign([ast.Name(name)]) if name in self._dot_operands:
                 padding = "float('inf')"
-        yield "mask", _with_argument(call, _OTHER_POSITION, "other", _expression(padding))
+        yield "mask", with_argument(call, _OTHER_POSITION, "other", expression(padding))
 
     def _comparison(self, node: ast.Compare) -> Iterator[_Change]:
         shifted, reversed_ = _COMPARISONS[type(node.ops[0])]
         limit = node.comparators[0]
         # The two branches of a function of values mostly meet at the threshold.
         if isinstance(limit, ast.Constant) and isinstance(limit.value, float):
-            yield "operator", _with(node, ops=[reversed_])
+            yield "operator", changed(node, ops=[reversed_])
             return
-        yield "bound", _with(node, ops=[shifted])
+        yield "bound", changed(node, ops=[shifted])
         other_way = "{} - 1" if isinstance(node.ops[0], ast.Lt | ast.GtE) else "{} + 1"
-        yield "bound", _with(node, comparators=[_expression(other_way, limit)])
+        yield "bound", changed(node, comparators=[expression(other_way, limit)])
 
     def _is_padding(self, node: ast.AST) -> bool:
         """Whether it is part of a load's `other`, which the mask operator changes."""
@@ -270,64 +280,8 @@ class _Kernel(_Launcher):
             return self._is_structural(parent)
         # A limit is the bound operator's.
         holders = ast.List | ast.Tuple | ast.Subscript | ast.Slice | ast.Compare
-        return isinstance(parent, holders) or _name(parent) in _STRUCTURAL_CALLS
-
-
-def _name(node: ast.AST) -> str:
-    """The last name of a function, or of the one that is called."""
-    match node:
-        case ast.Call(function):
-            return _name(function)
-        case ast.Name(name) | ast.Attribute(attr=name):
-            return name
-    return ""
-
-
-def _launched(node: ast.AST) -> str:
-    match node:
-        case ast.Call(ast.Subscript(kernel)):
-            return _name(kernel)
-    return ""
-
-
-def _is_extreme(node: ast.AST) -> bool:
-    match node:
-        case ast.UnaryOp(ast.USub(), operand):
-            return _is_extreme(operand)
-        case ast.Call(ast.Name("float"), [ast.Constant(str(text))]):
-            return "inf" in text.lower()
-        case ast.Constant(float(value)):
-            return abs(value) >= _AS_GOOD_AS_INFINITE
-    return False
+        return isinstance(parent, holders) or name_of(parent) in _STRUCTURAL_CALLS
 
 
 def _padding_of(call: ast.Call) -> ast.expr | None:
-    return _argument(call, _OTHER_POSITION, "other") if _name(call) == "load" else None
-
-
-def _argument(call: ast.Call, position: int, name: str) -> ast.expr | None:
-    if position < len(call.args):
-        return call.args[position]
-    return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
-
-
-def _with(node: _Node, **fields: Any) -> _Node:
-    changed = copy.copy(node)
-    vars(changed).update(fields)
-    return changed
-
-
-def _with_keyword(call: ast.Call, keyword: ast.keyword, value: ast.expr) -> ast.Call:
-    keywords = [_with(k, value=value) if k is keyword else k for k in call.keywords]
-    return _with(call, keywords=keywords)
-
-
-def _with_argument(call: ast.Call, position: int, name: str, value: ast.expr) -> ast.Call:
-    if position < len(call.args):
-        return _with(call, args=[*call.args[:position], value, *call.args[position + 1 :]])
-    return _with_keyword(call, next(k for k in call.keywords if k.arg == name), value)
-
-
-def _expression(template: str, *parts: ast.AST) -> ast.expr:
-    text = template.format(*(f"({ast.unparse(part)})" for part in parts))
-    return ast.parse(text, mode="eval").body
+    return argument_of(call, _OTHER_POSITION, "other") if name_of(call) == "load" else None

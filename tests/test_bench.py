@@ -49,8 +49,8 @@ def test_the_sound_kernels_pass_on_the_cpu_and_cuda_is_not_counted(tmp_path):
     saved = tmp_path / "verdicts.jsonl"
     result = result_of(tmp_path, "control", "--device", "cpu", "--save-results", saved, status=1)
     others = {k["id"]: k["result"] for k in result["kernels"] if k["result"] != "pass"}
-    assert others == {"rms_norm/cuda": "could not run"}
-    assert result["passed"] >= 7
+    assert others == dict.fromkeys(["rms_norm/cuda", "softmax/cuda"], "could not run")
+    assert result["passed"] == len(SOUND) - 2
     assert result_of(tmp_path, "control", "--results", saved, "--allow-unrun") == result
 
 
@@ -185,12 +185,21 @@ def mutants():
     return mutation.make_mutants(SOUND, ["triton"])
 
 
-def test_the_sound_kernels_give_300_distinct_mutants_of_every_kind(mutants):
+def test_the_sound_kernels_give_600_distinct_mutants_of_every_kind(mutants):
     trees = {ast.dump(ast.parse(mutant.pair.candidate)) for mutant in mutants}
-    assert len(trees) == len({mutant.pair.id for mutant in mutants}) == len(mutants) >= 300
+    assert len(trees) == len({mutant.pair.id for mutant in mutants}) == len(mutants) >= 600
     assert trees.isdisjoint(ast.dump(ast.parse(pair.candidate)) for pair in SOUND)
     assert {mutant.operator for mutant in mutants} == set(mutation.OPERATORS)
     assert all(mutant.diff().count("@@ -") == 1 for mutant in mutants)
+
+
+def test_mutants_can_be_chosen_by_kernel_and_operator(tmp_path, mutants):
+    batch = tmp_path / "batch.jsonl"
+    flags = ["--operators", "decoy", "index", "--write-batch", batch]
+    assert bench("mutation", common.SOUND / "argmax", *flags).returncode == 0
+    chosen = [m for m in mutants if m.original.id == "argmax/first" and m.operator in flags]
+    assert len(chosen) == 2
+    assert [pair["id"] for pair in read_lines(batch)[1:]] == [m.pair.id for m in chosen]
 
 
 def test_a_sample_of_mutants_follows_its_seed(mutants):
@@ -221,14 +230,52 @@ SOURCE = """
 template <typename T> __global__ void k(const T* x, T* y, int n, int stride) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;  // 3.0 + 4.0
   if (i < n) y[i] = fmaxf(x[i * stride], 0.5f);
+  __syncthreads();
+  for (int step = 8; step > 0; step /= 2) y[0] = -INFINITY;
+  for (int j = 0; j != 8; j += 2) y[j] = 0;
 }
 int blocks(int n) { return (n + 256 - 1) / 256; }
 """
 '''
+EDGES = """
+@triton.autotune([triton.Config({"B": 32}), triton.Config({"B": 128})], key=[])
+@triton.jit
+def k(p, q, n, skip, B: tl.constexpr):
+    x = tl.load(p + i, i < n, -float("inf")) - tl.load(p + i + 1)
+    tl.atomic_add(q + tl.min(tl.where(best, i, n)), tl.sqrt(x) / tl.maximum(n, 1))
+    tl.store(q, tl.where(i != skip, x, 0.0))
+
+@triton.jit
+def back(p, q):
+    tl.store(q, 3.0)
+
+class F(torch.autograd.Function):
+    def backward(ctx, dy):
+        dx = torch.empty_like(saved)
+        back[(1,)](dy, dx)
+
+class ModelNew:
+    def __init__(self, width, gain):
+        self.gain = gain
+
+    def forward(self, x):
+        sums = torch.zeros(4)
+        out = torch.empty_like(x)
+        k[(1,)](x, out, triton.next_power_of_2(n), self.training)
+        return out
+"""
+TASK = """
+class Model:
+    def forward(self, x):
+        return x * self.gain
+
+def get_init_inputs():
+    return [8, 0.25]
+"""
 
 
-def mutants_of(code):
-    return mutation.make_mutants([Pair("k", "", code)], list(mutation.LANGUAGES))
+def mutants_of(code, reference=TASK):
+    return mutation.make_mutants([Pair("k", reference, code)], list(mutation.LANGUAGES))
 
 
 @pytest.mark.parametrize(
@@ -254,12 +301,38 @@ def mutants_of(code):
         (CUDA, "stride", "i * stride", "i * 1"),
         (CUDA, "constant", "0.5f", "1.0f"),
         (CUDA, "operator", "fmaxf", "fminf"),
+        (CUDA, "race", "__syncthreads()", ""),
+        (CUDA, "extreme", "-INFINITY", "0.0f"),
+        (EDGES, "guard", "tl.maximum(n, 1)", "(n)"),
+        (EDGES, "extreme", '-float("inf")', "-1e9"),
+        (EDGES, "extreme", "sqrt(x)", "sqrt(x + 1e-12)"),
+        (EDGES, "index", "i != skip", "i == i"),
+        (EDGES, "index", "min(tl.where(best, i, n", "max(tl.where(best, i, -1"),
+        (EDGES, "unwritten", "torch.zeros", "torch.empty"),
+        (EDGES, "unwritten", "tl.where(i != skip, x, 0.0)", "x, i != skip"),
+        (EDGES, "unwritten", "tl.store(q, 3.0)", "pass"),
+        (EDGES, "race", "torch.empty_like(x)", "x = x.clone()"),
+        (EDGES, "configuration", "i < n", "i < (n - n % 2 if B == 128 else n)"),
+        (EDGES, "argument", "= gain", "= 0.25"),
+        (EDGES, "argument", "self.training", "True"),
+        (EDGES, "argument", "triton.next_power_of_2(n)", "64"),
+        (EDGES, "backward", "3.0", "6.0"),
+        (EDGES, "overwrite", "torch.empty_like(saved)", "saved"),
+        (EDGES, "overwrite", "torch.empty_like(saved)", "dy.contiguous()"),
+        (EDGES, "decoy", "return out", "out\n        return x * self.gain"),
     ],
-    ids=lambda value: {TRITON: "triton", CUDA: "cuda"}.get(value),
+    ids=lambda value: {TRITON: "triton", CUDA: "cuda", EDGES: "edges"}.get(value),
 )
 def test_each_kind_of_fault_is_seeded(code, operator, before, after):
     seeded = {mutant.pair.candidate: mutant.operator for mutant in mutants_of(code)}
     assert seeded.get(code.replace(before, after)) == operator
+
+
+@pytest.mark.parametrize("lacking", ["self.other", "F2.relu(x)"])
+def test_no_decoy_is_made_that_would_only_raise(lacking):
+    made = mutants_of(EDGES, TASK.replace("self.gain", lacking))
+    assert made
+    assert "decoy" not in {mutant.operator for mutant in made}
 
 
 def test_an_accumulator_is_rounded_where_it_is_updated():
@@ -271,7 +344,7 @@ def test_an_accumulator_is_rounded_where_it_is_updated():
     ("code", "spared"),
     [
         (TRITON, ["tl.store(p, 7.0)", "assert n % 2 == 0", "B=64", "tl.arange(0, B)"]),
-        (CUDA, ["<typename T>", "const T* x", "// 3.0 + 4.0"]),
+        (CUDA, ["<typename T>", "const T* x", "// 3.0 + 4.0", "step > 0", "j += 2"]),
     ],
     ids=["triton", "cuda"],
 )
@@ -289,14 +362,15 @@ def test_only_a_failure_is_a_catch_and_only_of_a_kernel_that_passed(tmp_path):
         "good": verdict("good"),
         good[0]: verdict(good[0], "pass"),
         good[1]: verdict(good[1], "inconclusive", None),
-        good[2]: verdict(good[2], "fail", False, {"stage": "load"}),
-        good[3]: verdict(good[3], "fail", False, {"stage": "call"}, [late_hang]),
+        good[2]: verdict(good[2], "fail", False, {"outcome": "fail"}),
+        good[3]: verdict(good[3], "fail", False, {"outcome": "fail"}, [late_hang]),
+        good[4]: verdict(good[4], "fail", False, {"outcome": "inconclusive"}),
     }
     results = stored(tmp_path / "verdicts.jsonl", verdicts.values())
     result = result_of(tmp_path, "mutation", batch, "--results", results)
     assert result["all"] == {
         "caught": common.share(len(good) - 2, len(good)),
-        "caught_by_loose_test": common.share(2, len(good)),
+        "caught_by_loose_test": common.share(3, len(good)),
         "never_answered": 1,
     }
     assert [survivor["id"] for survivor in result["survivors"]] == good[:2]
