@@ -58,6 +58,16 @@ void MeasureTiesAmongIntegers(Oracle& oracle, const Probe& probe, Expectation& e
   }
 }
 
+// Such ties may come about in the reference, where no nudge of its inputs parts them: among
+// probabilities that have underflowed, for one.
+void MeasureTiesInSorts(Oracle& oracle, Probe probe, Expectation& expectation) {
+  probe.call.other_ties = true;
+  const Reply other = oracle.InCanonicalForm(probe, oracle.RunReference(probe));
+  for (size_t i = 0; SameShapes(other, expectation.truth) && i < other.outputs.size(); ++i)
+    expectation.movement[i] +=
+        Distance(other.outputs[i].value, expectation.reference.outputs[i].value);
+}
+
 }  // namespace
 
 void MeasureMovement(Oracle& oracle, const Probe& probe, double ulps, Expectation& expectation) {
@@ -88,6 +98,7 @@ void MeasureMovement(Oracle& oracle, const Probe& probe, double ulps, Expectatio
       }
     }
   }
+  if (probe.terms->used.ties == "any") MeasureTiesInSorts(oracle, probe, expectation);
   if (!probe.HasVariableInput() && probe.terms->used.ties != "first" &&
       std::any_of(expectation.truth.begin(), expectation.truth.end(), MayBeIndices)) {
     MeasureTiesAmongIntegers(oracle, probe, expectation);

@@ -52,7 +52,9 @@ std::vector<Leaf> LeavesOf(const Arguments& arguments, const std::vector<std::st
 }
 
 double NumberIn(const Arguments& arguments, const Leaf& leaf) {
-  return json::parse(arguments.structure).value(json::json_pointer(leaf.pointer), leaf.number);
+  const json outline = json::parse(arguments.structure);
+  const json::json_pointer place(leaf.pointer);
+  return outline.contains(place) ? outline[place].get<double>() : leaf.number;
 }
 
 void SetNumber(Arguments& arguments, const Leaf& leaf, double value) {

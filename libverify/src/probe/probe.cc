@@ -69,7 +69,7 @@ ProbeRecord Probe::Record() const {
 bool AreSameAndPlain(const Call& left, const Call& right) {
   const auto plain = [](const Call& call) {
     return call.circumstances.IsPlain() && call.autograd == Autograd::kOff &&
-           !call.reply_with_state && call.enlarged.empty();
+           !call.reply_with_state && call.enlarged.empty() && !call.other_ties;
   };
   const auto settings = [](const Call& call) {
     return std::tie(call.setup.constructor.structure, call.setup.dtype, call.setup.seed,

@@ -198,7 +198,7 @@ class PythonKernel : public LoadableKernel {
     InPython([&] {
       host_.attr("begin_call")(call.tuning, call.circumstances.timing,
                                poison ? std::optional(poison->guards) : std::nullopt,
-                               call.circumstances.stagger.value_or(0));
+                               call.circumstances.stagger.value_or(0), call.other_ties);
     });
     Reply reply = work();
     reply.made_streams = device_.is_cuda() && MayHaveMadeStreams();

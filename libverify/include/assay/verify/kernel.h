@@ -138,6 +138,8 @@ struct Call {
   // Fill in Activity::own_time_share if that can be done.
   bool time_kernels = false;
   Tracing tracing = Tracing::kOff;
+  // For the reference: where a sort or a top-k could name another element, it does.
+  bool other_ties = false;
   // None, or for each input a shape to which it is repeated just before the call. Of a large output
   // only a sample comes back.
   std::vector<std::vector<int64_t>> enlarged;

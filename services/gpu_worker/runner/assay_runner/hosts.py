@@ -95,12 +95,14 @@ class Host(abc.ABC):
     def allocate_from_shared_pool(self, wanted: bool) -> None:
         shared_pool.want(wanted)
 
-    def begin_call(self, tuning: int, timing: Timing, guard_byte: int | None, stagger: int) -> None:
+    def begin_call(
+        self, tuning: int, timing: Timing, guard_byte: int | None, stagger: int, other_ties: bool
+    ) -> None:
         if tuning != observation.current().tuning_index:
             for language in languages.known():
                 language.forget_tuning()
         seen = Observation(tuning, timing, stagger=stagger, timeout_seconds=self._timeout_seconds)
-        seen.before_interpreting = note_own_launch
+        seen.other_ties, seen.before_interpreting = other_ties, note_own_launch
         if guard_byte is not None:
             seen.stray_byte = guard_byte
         observation.begin(seen)

@@ -11,7 +11,7 @@ import torch
 
 from assay_runner import observation
 from assay_runner._native import Role, Timing
-from assay_runner.calls import fp64
+from assay_runner.calls import fp64, ties
 from assay_runner.calls.arguments import (
     call_with,
     is_lazy,
@@ -88,6 +88,8 @@ class LiveModule:
         with contextlib.ExitStack() as scope:
             if self._dtype == torch.float64:
                 scope.enter_context(fp64.throughout())
+            if seen.other_ties:
+                scope.enter_context(ties.Otherwise())
             if seen.timing == Timing.OTHER_STREAMS_LATE:
                 scope.enter_context(streams.others_held_up())
             elif seen.timing == Timing.INPUTS_LATE:

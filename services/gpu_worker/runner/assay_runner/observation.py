@@ -26,8 +26,9 @@ class Observation:
     timing: Timing = Timing.SETTLED
     # Each byte of what an interpreted load gets from outside its tensors.
     stray_byte: int = 0xFF
-    # See verify::Circumstances.
+    # See verify::Circumstances and verify::Call.
     stagger: int = 0
+    other_ties: bool = False
     before_interpreting: Callable[[], None] = lambda: None
     timeout_seconds: float = math.inf
     started: float = dataclasses.field(default_factory=time.monotonic)

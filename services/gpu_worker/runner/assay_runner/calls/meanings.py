@@ -138,7 +138,7 @@ def of_task(
     for place, integers in meanings.items():
         reading.follow(copies[place], integers)
     with reading:
-        outputs = call((structure, copies))
+        call((structure, copies))
 
     def takes_zeros(place: int) -> bool:
         trial = [tensor.clone() for tensor in tensors]
@@ -166,7 +166,7 @@ def of_task(
             rules["domain"] = domain
         if integers.ignore is not None and not integers.used:
             rules["ignore"] = integers.ignore
-    return {"inputs": inputs, "ties": reading.ties if any(map(_is_integer, outputs)) else ""}
+    return {"inputs": inputs, "ties": reading.ties}
 
 
 def _is_integer(tensor: torch.Tensor) -> bool:
