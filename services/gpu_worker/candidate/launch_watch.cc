@@ -9,6 +9,7 @@
 #include <array>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <span>
 #include <string_view>
@@ -39,6 +40,9 @@ struct Log {
   std::set<std::string> generated;
   std::map<uintptr_t, uintptr_t> twins;
   bool graph = false;
+  bool capturing = false;
+  // Whether a captured graph has had an own kernel, once any has been captured.
+  std::optional<bool> captured_own;
   bool made_streams = false;
   bool watching = false;
 };
@@ -54,6 +58,11 @@ constexpr std::array kLibraries{
     "/libcurand",     "/libcusolver", "/libcusparse",
 };
 constexpr std::span kNvidiasLibraries = std::span(kLibraries).subspan<1>();
+
+constexpr std::array kCaptureCalls{CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2,
+                                   CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2_ptsz,
+                                   CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture,
+                                   CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture_ptsz};
 
 // What `torch.cuda.jiterator` calls, in libtorch_cuda. PyTorch's own operators never do.
 constexpr std::string_view kLaunchesUsersSource = "CompileAndLaunchKernel";
@@ -101,6 +110,16 @@ void BeforeLaunch(const CUpti_CallbackData& call, CUfunction& function) {
   if (const auto twin = log.twins.find(reinterpret_cast<uintptr_t>(function));
       twin != log.twins.end())
     function = reinterpret_cast<CUfunction>(twin->second);
+  if (log.capturing && own) log.captured_own = true;
+  lock.unlock();
+  verify::NoteLaunch(own);
+}
+
+void BeforeGraphLaunch() {
+  Log& log = TheLog();
+  std::unique_lock lock(log.mutex);
+  const bool own = log.captured_own.value_or(!log.symbols.empty());
+  log.graph |= own;
   lock.unlock();
   verify::NoteLaunch(own);
 }
@@ -129,9 +148,11 @@ void CUPTIAPI OnDriverCall(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CU
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
   if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
       id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) {
-    if (entering) return verify::NoteLaunch(/*own=*/true);
+    if (entering) BeforeGraphLaunch();
+  } else if (std::ranges::count(kCaptureCalls, id) > 0) {
     const std::lock_guard lock(TheLog().mutex);
-    TheLog().graph = true;
+    TheLog().capturing = std::string_view(call.functionName).starts_with("cuStreamBegin");
+    TheLog().captured_own = TheLog().captured_own.value_or(false);
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreate ||
              id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority) {
     if (entering) return;
@@ -177,10 +198,11 @@ bool WatchLaunches() {
                                      CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz,
                                      CUPTI_DRIVER_TRACE_CBID_cuStreamCreate,
                                      CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority};
+  const auto watch = [&](CUpti_CallbackId id) {
+    return enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id) == CUPTI_SUCCESS;
+  };
   TheLog().watching =
-      std::all_of(kWatchedCalls.begin(), kWatchedCalls.end(), [&](CUpti_CallbackId id) {
-        return enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id) == CUPTI_SUCCESS;
-      });
+      std::ranges::all_of(kWatchedCalls, watch) && std::ranges::all_of(kCaptureCalls, watch);
   return TheLog().watching;
 }
 

@@ -23,7 +23,7 @@ struct Launches {
   std::vector<verify::Launch> kernels;
   // The driver's handle of each, with its symbol.
   std::map<uintptr_t, std::string> functions;
-  // A graph's kernels are seen when it is captured, not when it is launched.
+  // A graph that may hold such a kernel. Its kernels are seen only when it is captured.
   bool graph = false;
 };
 

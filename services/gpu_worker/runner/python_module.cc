@@ -171,7 +171,7 @@ class PythonKernel : public LoadableKernel {
   void AddLaunches(Reply& reply) {
     Launches launches = TakeLaunches();
     last_functions_ = std::move(launches.functions);
-    verify::Activity activity;
+    verify::Activity activity{.own_kernel = launches.graph && has_launched_};
     for (verify::Launch& launch : launches.kernels) {
       if (IsGenerated(launch.kernel)) {
         MarkGenerated(launch.kernel);
@@ -181,7 +181,6 @@ class PythonKernel : public LoadableKernel {
       reply.launches.push_back(std::move(launch));
     }
     has_launched_ |= activity.own_kernel;
-    activity.own_kernel |= launches.graph && has_launched_;
 
     double own = 0;
     double all = 0;
