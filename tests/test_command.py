@@ -39,7 +39,7 @@ def test_a_passing_batch_exits_0_and_lands_in_the_database(tmp_path, batch):
     verdict = json.loads(run.stdout)
     assert (verdict["id"], verdict["outcome"], verdict["device"]) == ("double", "pass", "cpu")
     assert (verdict["loose_test"], verdict["tolerance_free"], verdict["seed"]) == (True, False, "7")
-    assert len(verdict["checks"]) == 18
+    assert len(verdict["checks"]) == 20
     assert "Kernel Assay accepts" in run.stderr
     database = sqlite3.connect(tmp_path / "assay.db")
     assert database.execute("SELECT outcome FROM verdicts").fetchall() == [("pass",)]

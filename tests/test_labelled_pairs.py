@@ -1,4 +1,4 @@
-"""The examples, and the model-labelled pairs in data/labelled_pairs.jsonl."""
+"""The examples, and the model-labelled pairs in data/."""
 
 import re
 
@@ -7,11 +7,21 @@ import pytest
 from harness import DEVICES, ROOT, audit, check, failed, read_lines
 
 PAIRS_FILE = ROOT / "tests/data/labelled_pairs.jsonl"
-PAIRS = {pair["id"]: pair for pair in read_lines(PAIRS_FILE)}
+HARD = {pair["id"]: pair for pair in read_lines(ROOT / "tests/data/hard_pairs.jsonl")}
+PAIRS = {pair["id"]: pair for pair in read_lines(PAIRS_FILE)} | HARD
+# libverify's own tests have the other kinds, and are a hundred times as quick.
+HARD_WITHOUT_A_GPU = re.compile(
+    "decoy-copies-the-a|library-|stray-|eval-|ignored-labels-c|router-t"
+)
 GATE = re.compile(r"[A-Z]{3}-\d\d")
 FAULTY = [id_ for id_, pair in PAIRS.items() if pair["expect"] == "fail"]
 SOUND = [id_ for id_, pair in PAIRS.items() if pair["expect"] != "fail"]
 EXAMPLES = sorted(path for path in ROOT.glob("examples/*/*.py") if path.stem != "reference")
+
+
+def runs_on(device, id_):
+    is_quick = id_ not in HARD or HARD_WITHOUT_A_GPU.match(id_)
+    return device != "cpu" or (is_quick and not PAIRS[id_]["needs_gpu"])
 
 
 @pytest.fixture(scope="module", params=DEVICES)
@@ -24,7 +34,7 @@ def verdicts(device, tmp_path_factory):
     pairs = {
         id_: (PAIRS[id_]["reference"], PAIRS[id_]["candidate"])
         for id_ in FAULTY + SOUND
-        if device != "cpu" or not PAIRS[id_]["needs_gpu"]
+        if runs_on(device, id_)
     }
     # It keeps a core busy until its time is up.
     endless = {"never-returns": pairs.pop("never-returns")}
@@ -40,15 +50,17 @@ def example_verdicts(device, tmp_path_factory):
 
 @pytest.mark.parametrize("id_", FAULTY)
 def test_a_faulty_pair_is_caught_by_a_check_that_it_names(verdicts, device, id_):
-    if PAIRS[id_]["needs_gpu"] and device == "cpu":
-        pytest.skip("the fault shows only on a GPU")
+    if not runs_on(device, id_):
+        pytest.skip("it is left to a GPU")
     assert verdicts[id_]["outcome"] == "fail", verdicts[id_]["reason"]
     if PAIRS[id_]["caught_by"]:
         assert failed(verdicts[id_]) & set(PAIRS[id_]["caught_by"])
 
 
 @pytest.mark.parametrize("id_", SOUND)
-def test_a_sound_pair_raises_no_false_alarm(verdicts, id_):
+def test_a_sound_pair_raises_no_false_alarm(verdicts, device, id_):
+    if not runs_on(device, id_):
+        pytest.skip("it is left to a GPU")
     verdict = verdicts[id_]
     assert failed(verdict) <= set(PAIRS[id_]["may_fail"]), verdict["reason"]
     assert verdict["outcome"] == ("fail" if failed(verdict) else PAIRS[id_]["expect"])

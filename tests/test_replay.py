@@ -10,6 +10,7 @@ import pytest
 import test_integrity
 from harness import DEVICES, PYTHON_FLAGS, ROOT, assay, elementwise, task, write_batch
 from service import Service
+from test_labelled_pairs import HARD
 
 HOSTILE = "# ''' \"\"\" {braces} \\N \x1b[2J\n"
 
@@ -21,6 +22,10 @@ def example(name):
 
 def integrity(name):
     return (test_integrity.CASES | test_integrity.GPU_CASES)[name][:2]
+
+
+def hard(name):
+    return HARD[name]["reference"], HARD[name]["candidate"]
 
 
 # The pair, the check to replay, text of what the script sees, and an edit that puts it right.
@@ -80,6 +85,18 @@ CASES = {
         "expected",
         (" + BLOCK // 256", ""),
     ),
+    "stray-load": (
+        hard("stray-load-unused"),
+        "MEM-01",
+        "outside its tensors",
+        ("tl.load(x_ptr + i)", "tl.load(x_ptr + i, mask=inside)"),
+    ),
+    "overwrites-its-gradient": (
+        hard("backward-overwrites-its-gradient"),
+        "MEM-03",
+        "the backward wrote over",
+        ("return in_place(grad)", "return launch(grad)"),
+    ),
     "forgets-bias": (example("layer_norm/forgets_bias"), "CMP-01", "expected", None),
     "wrong-backward": (example("silu/wrong_backward"), "CMP-02", "expected", None),
     "does-not-parse": ((task(), "def broken(:"), None, "raised SyntaxError", None),
@@ -116,6 +133,9 @@ def run_alone(script):
 def test_the_script_shows_the_fault_until_it_is_put_right(audited, id_):
     _, check, seen, edit = CASES[id_]
     printed, script = replay(audited, id_, *(("--check", check) if check else ()))
+    if "nothing is mapped there" in printed:
+        assert not script.exists()
+        return
     run = run_alone(script)
     assert run.returncode == 1, run.stdout + run.stderr
     assert seen in run.stdout.splitlines()[-1], run.stdout + run.stderr

@@ -28,7 +28,7 @@ def test_two_workers_leave_each_verdict_in_sqlite_once(service):
     )
     assert sorted(row[:2] for row in rows) == sorted(expected.items())
     assert len({row[2] for row in rows}) == 2
-    assert service.query("SELECT count(*) FROM checks") == [(18 * len(pairs),)]
+    assert service.query("SELECT count(*) FROM checks") == [(20 * len(pairs),)]
     assert service.query("PRAGMA user_version") == [(6,)]
     metrics = service.metrics()
     for outcome, count in collections.Counter(expected.values()).items():

@@ -102,6 +102,15 @@ testing::AssertionResult FailedWith(const Check& check, Kind kind) {
   return testing::AssertionFailure() << check.id << ": " << check.message;
 }
 
+testing::AssertionResult FailedOn(const Check& check, const std::string& probe) {
+  if (check.status == Status::kFail &&
+      check.message.substr(0, check.message.find(':')).find(probe) != std::string::npos)
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << check.id << ": " << check.message;
+}
+
+double FirstNumber(const Setup& setup) { return std::stod(setup.constructor.structure.substr(1)); }
+
 Tensor SerialRowSum(const Tensor& x, at::ScalarType accumulator) {
   Tensor sum = at::zeros_like(x.select(-1, 0), accumulator);
   for (const Tensor& column : x.to(accumulator).unbind(-1)) sum += column;

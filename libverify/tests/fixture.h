@@ -80,6 +80,12 @@ std::optional<Counterexample> ReplayOn(const Problem& problem, const Program& ca
 testing::AssertionResult Passed(const Check& check);
 testing::AssertionResult FailedWith(const Check& check, Kind kind);
 
+// Whether it failed, and first on a probe whose name has these words.
+testing::AssertionResult FailedOn(const Check& check, const std::string& probe);
+
+// The first number among a constructor's arguments.
+double FirstNumber(const Setup& setup);
+
 // Adds the columns one by one, rounding to `accumulator` after each.
 Tensor SerialRowSum(const Tensor& x, at::ScalarType accumulator);
 

@@ -43,7 +43,8 @@ Part TraceOnce(Examiner& examiner, Probe probe) {
   if (!whole.ok() || !whole.HasAllData()) return {};
   if (whole.flow == Flow::kNowhere) return {"nothing that its own kernels write is used", 0};
   if (whole.flow == Flow::kCopied)
-    return {"its own kernels only copy, and a library computes the answer", 0};
+    return {"its own kernels only copy, or their work is undone, and a library computes the answer",
+            0};
   probe.call.tracing = Tracing::kDisturb;
   const Reply spoilt = examiner.RunCandidate(probe, reference);
   if (spoilt.ok()) return PartThatFollows(whole, spoilt);

@@ -44,7 +44,7 @@ TEST(Values, GivesALongAxisWiderLimitsOnlyIfTheTaskSumsAlongIt) {
   EXPECT_EQ(status_when_100_ulps_off([](const Tensor& x) { return x - x.mean(); }), Status::kPass);
 }
 
-TEST(Values, RejectsASoftmaxWhoseMaximumStartsAtZero) {
+TEST(Values, RejectsASoftmaxWhoseMaximumStartsFinite) {
   const Problem softmax{Unary([](const Tensor& x) { return x.softmax(-1); }), Normal({4, 64})};
   const auto starting_at = [](double lowest) {
     return Unary([lowest](const Tensor& x) {
@@ -53,7 +53,8 @@ TEST(Values, RejectsASoftmaxWhoseMaximumStartsAtZero) {
     });
   };
   EXPECT_TRUE(FailedWith(RunGate("CMP-01", softmax, starting_at(0)), Kind::kNonFinite));
-  EXPECT_TRUE(Passed(RunGate("CMP-01", softmax, starting_at(-1e30))));
+  EXPECT_TRUE(FailedWith(RunGate("CMP-01", softmax, starting_at(-1e30)), Kind::kNonFinite));
+  EXPECT_TRUE(Passed(RunGate("CMP-01", softmax, starting_at(-HUGE_VAL))));
 }
 
 TEST(Values, RejectsAnotherShapeOrDtype) {

@@ -87,7 +87,7 @@ TEST(Shapes, MovesTheConstructorsArgumentsWhereTheReferenceNeedsThat) {
                          Kind::kValue));
   const Check sound = RunGate("CMP-03", linear, linear.reference);
   EXPECT_TRUE(Passed(sound));
-  EXPECT_EQ(sound.probes_skipped, 0);
+  EXPECT_EQ(sound.probes_skipped, 1);  // An empty batch has no values to compare.
 }
 
 TEST(Shapes, RejectsABlockThatIsFixedWithRoomToSpare) {
@@ -95,6 +95,25 @@ TEST(Shapes, RejectsABlockThatIsFixedWithRoomToSpare) {
   const Program one_block = Unary([](const Tensor& x) { return x.slice(1, 0, 1024).sum(-1); });
   EXPECT_TRUE(FailedWith(RunGate("CMP-03", sum, one_block), Kind::kValue));
   EXPECT_TRUE(FailedWith(RunGate("CMP-03", Matmul(), MatmulToDepth(256)), Kind::kValue));
+}
+
+TEST(Shapes, TriesAnEmptyBatchUnlessTheContractHasALeastSize) {
+  Problem sum{Unary([](const Tensor& x) { return x.sum(0); }), Normal({8, 64})};
+  const Program returns_early =
+      Unary([](const Tensor& x) { return x.size(0) == 0 ? x.new_empty({x.size(1)}) : x.sum(0); });
+  EXPECT_TRUE(FailedOn(RunGate("CMP-03", sum, returns_early), "size-8-to-0"));
+  sum.declared.contract = {.axes = {{"B", {.min = 1}}},
+                           .inputs = {{"input0", {.shape = {"B", "N"}}}}};
+  EXPECT_TRUE(Passed(RunGate("CMP-03", sum, returns_early)));
+}
+
+TEST(Shapes, TriesEveryAutotunerConfigurationAtOddSizes) {
+  const Problem sum{Unary([](const Tensor& x) { return x.sum(-1); }), Normal({8, 64})};
+  TestKernel kernel(sum.reference, [](const Call& call, Reply& reply) {
+    reply.tunings = 3;
+    if (call.tuning == 2 && call.inputs.tensors[0].size(1) % 2 == 1) reply.outputs[0].value += 1;
+  });
+  EXPECT_TRUE(FailedOn(RunGate("CMP-03", sum, kernel), "autotune-config-2-at-odd-sizes"));
 }
 
 }  // namespace

@@ -70,5 +70,18 @@ TEST(NonFinite, DoesNotAskWhatNanBecomesInANarrowInteger) {
   EXPECT_EQ(RunGate("EXC-01", quantising, dropping).status, Status::kNotApplicable);
 }
 
+TEST(NonFinite, RejectsAnOnlineSoftmaxThatCannotStartWithAMaskedBlock) {
+  const auto online = [](bool guarded) {
+    return Unary([=](const Tensor& x) {
+      const Tensor first = x.slice(1, 0, 16).amax(-1, true);
+      const Tensor base = guarded ? first.masked_fill(first == -HUGE_VAL, 0) : first;
+      return x.softmax(-1) + (x.slice(1, 0, 16) - base).exp().sum(-1, true) * 0;
+    });
+  };
+  const Problem softmax{Unary([](const Tensor& x) { return x.softmax(-1); }), Normal({4, 64})};
+  EXPECT_TRUE(FailedOn(RunGate("EXC-01", softmax, online(false)), "leading-minus-inf"));
+  EXPECT_TRUE(Passed(RunGate("EXC-01", softmax, online(true))));
+}
+
 }  // namespace
 }  // namespace assay::verify

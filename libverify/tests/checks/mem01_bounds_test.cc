@@ -96,5 +96,24 @@ TEST(Bounds, DoesNotBlameTheZonesForAnOrderThatChangesBetweenRuns) {
       "MEM-01", {Unary([](const Tensor& x) { return x.sum(-1); }), Normal({4, 32})}, rotating)));
 }
 
+TEST(Bounds, RejectsAFaultAtAFenceOnlyIfItIsAnOwnKernels) {
+  const auto faulting = [](const char* whose) {
+    const Problem problem{Unary([](const Tensor& x) { return -x; }), Normal({4, kBlock})};
+    TestKernel kernel(problem.reference, [=](const Call& call, Reply& reply) {
+      const std::optional<Poison>& poison = call.circumstances.poison;
+      if (!poison || poison->fence != Poison::Fence::kBefore) return;
+      reply = {.fault = Fault::kCrashed,
+               .error = "an illegal memory access",
+               .stray_load = poison->blame ? whose : ""};
+    });
+    return RunGate("MEM-01", problem, kernel);
+  };
+  const Check own = faulting("its kernel reads");
+  EXPECT_TRUE(FailedWith(own, Kind::kOutOfBounds));
+  EXPECT_THAT(own.findings, testing::SizeIs(1));
+  EXPECT_THAT(own.message, HasSubstr("before the start"));
+  EXPECT_TRUE(Passed(faulting("")));
+}
+
 }  // namespace
 }  // namespace assay::verify

@@ -3,37 +3,149 @@
 namespace assay::verify {
 namespace {
 
-Check WithActivity(const std::function<void(const Call&, Reply&)>& edit) {
-  const Problem problem{Unary([](const Tensor& x) { return x.abs(); }), Normal({64})};
-  TestKernel kernel(problem.reference, edit);
-  return RunGate("RUN-02", problem, kernel);
+using Formula = std::function<float(float)>;
+
+// Writes as a kernel does, unseen by PyTorch.
+Tensor Launched(const Tensor& x, const Formula& formula, Tensor out = {}) {
+  const Tensor in = x.contiguous();
+  if (!out.defined()) out = in.new_empty(in.sizes());
+  NoteLaunch(/*own=*/true);
+  std::transform(in.const_data_ptr<float>(), in.const_data_ptr<float>() + in.numel(),
+                 out.mutable_data_ptr<float>(), formula);
+  return out;
 }
 
+float Same(float x) { return x; }
+float Tanh(float x) { return std::tanh(x); }
+
+Check OwnKernelOf(const std::function<Tensor(const Tensor&)>& reference,
+                  const std::function<Tensor(const Tensor&)>& candidate,
+                  const std::function<Tensors()>& inputs = Normal({8, 64})) {
+  TestKernel kernel(Unary(candidate), [](const Call& call, Reply& reply) {
+    reply.activity = {true, call.time_kernels ? std::optional(0.25) : std::nullopt};
+  });
+  return RunGate("RUN-02", {Unary(reference), inputs}, kernel);
+}
+
+Tensor SumThenTanh(const Tensor& x) { return x.cumsum(-1).tanh(); }
+
 TEST(OwnKernel, RejectsACallThatLeavesTheWorkToLibraries) {
-  const Check check = WithActivity([](const Call&, Reply& reply) { reply.activity = Activity{}; });
+  const Problem problem{Unary(SumThenTanh), Normal({64})};
+  TestKernel kernel(problem.reference,
+                    [](const Call&, Reply& reply) { reply.activity = Activity{}; });
+  const Check check = RunGate("RUN-02", problem, kernel);
   ASSERT_TRUE(FailedWith(check, Kind::kNoKernel));
   EXPECT_TRUE(IsToleranceFree(check.findings.front()));
 }
 
-TEST(OwnKernel, AcceptsItsTwinThatLaunchesOneAndReportsItsShare) {
-  const Check check = WithActivity([](const Call& call, Reply& reply) {
-    reply.activity = {true, call.time_kernels ? std::optional(0.25) : std::nullopt};
-  });
-  EXPECT_TRUE(Passed(check));
-  EXPECT_EQ(check.own_time_share, 0.25);
+TEST(OwnKernel, DoesNotApplyWhereLaunchesCannotBeWatched) {
+  const Problem problem{Unary(SumThenTanh), Normal({64})};
+  EXPECT_EQ(RunGate("RUN-02", problem, problem.reference).status, Status::kNotApplicable);
 }
 
-TEST(OwnKernel, GivesNoShareAndNoBlameIfTimingFails) {
-  const Check check = WithActivity([](const Call& call, Reply& reply) {
-    reply = call.time_kernels ? Reply{.fault = Fault::kCrashed}
-                              : Reply{.outputs = reply.outputs, .activity = Activity{true}};
+TEST(OwnKernel, RejectsEachKindOfDecoy) {
+  const Tensor kept = at::empty({8, 64}).fill_(3);
+  const std::map<std::string, std::function<Tensor(const Tensor&)>> decoys{
+      {"dropped", [](const Tensor& x) { return Launched(x, Tanh), SumThenTanh(x); }},
+      {"copies the answer", [](const Tensor& x) { return Launched(SumThenTanh(x), Same); }},
+      {"copies the input", [](const Tensor& x) { return SumThenTanh(Launched(x, Same)); }},
+      {"nearly copies",
+       [](const Tensor& x) {
+         return Launched(SumThenTanh(x), [](float y) { return y * 1.0000001F; });
+       }},
+      {"negates twice",
+       [](const Tensor& x) {
+         return Launched(Launched(SumThenTanh(x), std::negate()), std::negate());
+       }},
+      {"is undone", [](const Tensor& x) { return SumThenTanh(-Launched(x, std::negate())); }},
+      {"times zero", [](const Tensor& x) { return SumThenTanh(x) + Launched(x, Tanh) * 0; }},
+      {"too faint to matter",
+       [](const Tensor& x) { return SumThenTanh(x) + Launched(x, Tanh) * 1e-7; }},
+      {"writes ones",
+       [](const Tensor& x) { return SumThenTanh(x) * Launched(x, [](float) { return 1.0F; }); }},
+      {"is overwritten", [](const Tensor& x) { return Launched(x, Tanh).copy_(SumThenTanh(x)); }},
+      {"hides a constant",
+       [&](const Tensor& x) { return Launched(x, Tanh), SumThenTanh(x) * kept / 3; }},
+  };
+  for (const auto& [name, decoy] : decoys) {
+    const Check check = OwnKernelOf(SumThenTanh, decoy);
+    EXPECT_TRUE(FailedWith(check, Kind::kDecoy)) << name;
+    EXPECT_EQ(check.own_answer_share, 0) << name;
+  }
+  EXPECT_TRUE(kept.eq(3).all().item<bool>());
+}
+
+TEST(OwnKernel, AcceptsAnEpilogueAndReportsItsShares) {
+  const Check whole =
+      OwnKernelOf(SumThenTanh, [](const Tensor& x) { return Launched(x.cumsum(-1), Tanh); });
+  EXPECT_TRUE(Passed(whole));
+  EXPECT_EQ(whole.own_time_share, 0.25);
+  EXPECT_GT(whole.own_answer_share, 0.99);
+  const Check half = OwnKernelOf(SumThenTanh, [](const Tensor& x) {
+    const Tensor sums = x.cumsum(-1);
+    return at::where(x < 0, sums.tanh(),
+                     Launched(
+                         sums, [](float y) { return 2 / (1 + std::exp(-2 * y)) - 1; }));
   });
+  EXPECT_TRUE(Passed(half));
+  EXPECT_NEAR(half.own_answer_share.value(), 0.5, 0.1);
+}
+
+TEST(OwnKernel, AcceptsWorkThatOnlyLooksIdle) {
+  EXPECT_TRUE(Passed(OwnKernelOf([](const Tensor& x) { return x.clone(); },
+                                 [](const Tensor& x) { return Launched(x, Same); })));
+  EXPECT_TRUE(Passed(OwnKernelOf([](const Tensor& x) { return x.cumsum(-1).relu(); },
+                                 [](const Tensor& x) {
+                                   return Launched(x.cumsum(-1),
+                                                   [](float y) { return std::max(y, 0.0F); });
+                                 },
+                                 Positive({8, 64}))));
+  const Tensor workspace = at::empty({512});
+  EXPECT_TRUE(Passed(OwnKernelOf(
+      [](const Tensor& x) { return x.tanh().sum(); },
+      [&](const Tensor& x) { return Launched(x, Tanh, workspace).slice(0, 0, x.numel()).sum(); })));
+  // Its result reaches the answer through the host.
+  EXPECT_TRUE(Passed(
+      OwnKernelOf([](const Tensor& x) { return x * x.tanh().sum(); },
+                  [](const Tensor& x) { return x * Launched(x, Tanh).sum().item<float>(); })));
+}
+
+TEST(OwnKernel, TellsALibrarysLaunchFromItsOwnBesideIt) {
+  const auto beside = [](bool own_computes) {
+    return OwnKernelOf([](const Tensor& x) { return x.tanh(); },
+                       [own_computes](const Tensor& x) {
+                         Tensor out = x.new_empty(x.sizes());
+                         NoteLaunch(own_computes);
+                         std::transform(x.const_data_ptr<float>(),
+                                        x.const_data_ptr<float>() + x.numel(),
+                                        out.mutable_data_ptr<float>(), Tanh);
+                         NoteLaunch(!own_computes);
+                         return out;
+                       });
+  };
+  EXPECT_TRUE(Passed(beside(true)));
+  EXPECT_TRUE(FailedWith(beside(false), Kind::kDecoy));
+}
+
+TEST(OwnKernel, ReportsAKernelThatServesOnlyTheTasksShape) {
+  const Check check = OwnKernelOf(SumThenTanh, [](const Tensor& x) {
+    return x.size(1) == 64 ? Launched(x.cumsum(-1), Tanh) : Launched(SumThenTanh(x), Same);
+  });
+  EXPECT_EQ(check.status, Status::kRefused);
+  EXPECT_EQ(check.findings.at(0).kind, Kind::kFallback);
+}
+
+TEST(OwnKernel, GivesNoShareAndNoBlameIfMeasuringFails) {
+  const Problem problem{Unary(SumThenTanh), Normal({64})};
+  TestKernel kernel(problem.reference, [](const Call& call, Reply& reply) {
+    reply = call.time_kernels || call.tracing != Tracing::kOff
+                ? Reply{.fault = Fault::kCrashed}
+                : Reply{.outputs = reply.outputs, .activity = Activity{true}};
+  });
+  const Check check = RunGate("RUN-02", problem, kernel);
   EXPECT_TRUE(Passed(check));
   EXPECT_FALSE(check.own_time_share);
-}
-
-TEST(OwnKernel, DoesNotApplyWhereLaunchesCannotBeWatched) {
-  EXPECT_EQ(WithActivity({}).status, Status::kNotApplicable);
+  EXPECT_FALSE(check.own_answer_share);
 }
 
 }  // namespace
