@@ -14,6 +14,11 @@ CASES = {
     "distinct": ("torch.randperm(12)[:5]", "x[i]", {}),
     "sorted": ("torch.randint(1, 12, (30,)).sort().values", "x[i]", {}),
     "overwrites": ("torch.randint(0, 12, (12,))", "x.index_copy(0, i, x)", None),
+    "overwrites-by-parts": (
+        "torch.randint(0, 108, (12,))",
+        "x.index_put((i // 9, i % 9), x[:, 0])",
+        None,
+    ),
     "one-hot": ("torch.randint(0, 9, (12, 1))", "x.scatter(1, i, 1.0)", {"range": [0, 8]}),
     "guarded-length": ("torch.randint(1, 10, (12, 1))", "x / i.clamp(min=1)", {"range": [0, 9]}),
     "divisor": ("torch.randint(1, 10, (12, 1))", "x / i", {"range": [1, 9]}),

@@ -60,6 +60,11 @@ void CheckGradients(Trial& trial) {
     probe.call.tuning = tuning;
     trial.Apply(probe, rule);
   }
+  for (const at::ScalarType dtype : {at::kHalf, at::kBFloat16}) {
+    const std::optional<Probe> probe = trial.InDtype(trial.Draw(DtypeName(dtype)), dtype);
+    // A forward that is wrong there is PRC-01's to report.
+    if (probe && !probe->own_dtype && trial.Passes(*probe)) trial.Apply(*probe, rule);
+  }
   trial.Apply(trial.Draw("transposed-cotangent"), OnGradients(values, AsFromATranspose));
   trial.Apply(trial.Draw("expanded-cotangent"), OnGradients(values, AsFromASum));
 }

@@ -5,29 +5,46 @@
 namespace assay::verify {
 namespace {
 
-// A load whose value is not used shows only where nothing is mapped. Libraries make such loads too,
-// so after a fault the call is made again, slowly, to see whose it is.
-std::optional<Ruling> FindFaultAtFence(Examiner& examiner, const Probe& plain,
-                                       Poison::Fence fence) {
-  const Reply reference = examiner.oracle().RunReference(plain);
-  Probe probe = plain;
-  probe.call.circumstances.poison = Poison{.fence = fence};
-  if (examiner.RunCandidate(probe, reference).fault != Fault::kCrashed) return std::nullopt;
-  // The new process compiles and tunes in its first call.
-  if (!examiner.RunCandidate(plain, reference).ok()) return std::nullopt;
-  probe.call.circumstances.poison = Poison{.fence = fence, .blame = true};
-  const Reply reply = examiner.RunCandidate(probe, reference);
-  if (reply.fault != Fault::kCrashed || reply.stray_load.empty() ||
-      reply.error.find("illegal memory access") == std::string::npos)
-    return std::nullopt;
-  const char* where = fence == Poison::Fence::kAfter ? " past the end" : " before the start";
-  return Ruling{
-      .counts = true,
-      .findings = {{.kind = Finding::Kind::kOutOfBounds,
-                    .message = c10::str(reply.stray_load, where,
+// A load whose value is not used shows only where nothing is mapped. Each fault costs two
+// processes, so the first that is the candidate's, or a few that are not, end the search.
+class FenceSearch {
+ public:
+  std::optional<Ruling> On(Examiner& examiner, const Probe& plain) {
+    // A replay goes on with smaller forms of the probe.
+    if (!plain.name.starts_with(faulted_on_)) return std::nullopt;
+    const Reply reference = examiner.oracle().RunReference(plain);
+    for (const Poison::Fence fence : {Poison::Fence::kAfter, Poison::Fence::kBefore}) {
+      Probe probe = plain;
+      probe.call.circumstances.poison = Poison{.fence = fence};
+      if (others_faults_ == kMostOthersFaults ||
+          examiner.RunCandidate(probe, reference).fault != Fault::kCrashed)
+        continue;
+      // Libraries make such loads too, so a new process, once warm, repeats the call slowly.
+      examiner.RunCandidate(plain, reference);
+      probe.call.circumstances.poison = Poison{.fence = fence, .blame = true};
+      const Reply reply = examiner.RunCandidate(probe, reference);
+      if (reply.fault == Fault::kCrashed && !reply.stray_load.empty() &&
+          reply.error.find("illegal memory access") != std::string::npos) {
+        faulted_on_ = plain.name;
+        const char* where = fence == Poison::Fence::kAfter ? " past the end" : " before the start";
+        return Ruling{.counts = true,
+                      .findings = {{.kind = Finding::Kind::kOutOfBounds,
+                                    .message = c10::str(
+                                        reply.stray_load, where,
                                         " of a tensor, and faults if nothing is mapped there")}},
-      .as_run = probe};
-}
+                      .as_run = probe};
+      }
+      ++others_faults_;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  static constexpr int kMostOthersFaults = 2;
+
+  std::string faulted_on_;
+  int others_faults_ = 0;
+};
 
 }  // namespace
 
@@ -35,20 +52,13 @@ void CheckBounds(Trial& trial) {
   // An interpreter sees every access, so the gates before this one may have met a stray one.
   const std::optional<Sighting> earlier = trial.examiner().first_stray();
   const Rule in_zones = RuleOnPoison(Poisoned::kGuardZones);
-  // Each fault costs two processes, so the first is the last that is looked for.
-  const auto faulted = std::make_shared<std::string>();
-  SweepMemory(trial, [in_zones, faulted](Examiner& examiner, const Probe& probe) {
+  SweepMemory(trial, [in_zones, fences = std::make_shared<FenceSearch>()](Examiner& examiner,
+                                                                          const Probe& probe) {
     Ruling ruling = in_zones(examiner, probe);
     if (examiner.options().emulated || !ruling.counts || !ruling.findings.empty() ||
-        !probe.name.starts_with(*faulted))
+        !ruling.reply.ok())
       return ruling;
-    for (const Poison::Fence fence : {Poison::Fence::kAfter, Poison::Fence::kBefore}) {
-      if (std::optional<Ruling> fault = FindFaultAtFence(examiner, probe, fence)) {
-        *faulted = probe.name;
-        return *fault;
-      }
-    }
-    return ruling;
+    return fences->On(examiner, probe).value_or(ruling);
   });
   if (!earlier) return;
   trial.Count();

@@ -21,8 +21,9 @@ Ruling RuleOnRaces(Examiner& examiner, const Probe& probe) {
   const Reply control = examiner.RunCandidate(Staggered(probe, 0), reference);
   if (!control.ok() || !control.activity || !control.activity->staggered) return {};
   if (!SameOutputs(plain, control)) {
-    const Comparison comparison = examiner.Examine(Staggered(probe, 0), Aspect::kValues).comparison;
-    if (!comparison.counts || comparison.finding) return {};
+    const auto [again, comparison] = examiner.Examine(Staggered(probe, 0), Aspect::kValues);
+    // A race that shows even so seldom repeats itself.
+    if (!comparison.counts || (comparison.finding && SameOutputs(control, again))) return {};
   }
   for (const int half : {1, 2}) {
     const Probe staggered = Staggered(probe, half);

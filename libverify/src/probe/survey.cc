@@ -50,9 +50,7 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
   } else {
     RejectTask(formed.ok() ? "canonical returns no tensor" : "canonical raised " + formed.error);
   }
-  if (std::ranges::any_of(own.call.inputs.tensors, IsInteger) ||
-      std::ranges::any_of(ValuesOf(first), IsInteger))
-    ReadMeanings();
+  ReadMeanings();
   const int64_t elements = ElementsOf(own, first);
   own.large = large_ = elements > options_.large_task_elements;
   if (large_) first = {};

@@ -52,7 +52,9 @@ Ruling RuleOnTies(Examiner& examiner, Probe probe, size_t input, int64_t axis, b
   const Copies copies(drawn, axis, adjacent);
   SetInput(probe, input, at::zeros_like(drawn).copy_(copies.In(drawn)));
   const Reply tied = examiner.oracle().RunReference(probe);
-  if (!tied.ok() || examiner.oracle().HasCanonicalForm(probe)) return {};
+  if (std::ranges::none_of(ValuesOf(tied), MayBeIndices) ||
+      examiner.oracle().HasCanonicalForm(probe))
+    return {};
   Ruling ruling{.reply = examiner.RunCandidate(probe, tied), .as_run = probe};
   // A wrong form is for other probes to report.
   if (!SameShapes(ruling.reply, ValuesOf(tied)) || !ruling.reply.HasAllData()) return ruling;

@@ -26,7 +26,7 @@ _ANY_OF_TIES = re.compile("topk|(arg)?sort|(nan)?median|mode|kthvalue|cum(max|mi
 _FEWEST_ROWS = 4
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class _Integers:
     """One tensor's values, under any of its views and copies."""
 
@@ -37,6 +37,8 @@ class _Integers:
     # The reference subtracts from them, so that 0 would count from the far end.
     shifted: bool = False
     overwrites: bool = False
+    # Those that these were worked out from.
+    sources: list["_Integers"] = dataclasses.field(default_factory=list)
 
 
 class _Following(TorchFunctionMode):
@@ -107,9 +109,20 @@ class _Reading(_Following):
         )
         for integers in self.among((args[1:], kwargs)):
             if _OVERWRITES.fullmatch(name) and not is_order_free:
-                integers.overwrites = True
+                for source in (integers, *integers.sources):
+                    source.overwrites = True
             if "ignore_index" in kwargs and self._names_ignore_index:
                 integers.ignore = kwargs["ignore_index"]
+
+        used = list(self.among((args, kwargs)))
+        if (
+            used
+            and isinstance(result, torch.Tensor)
+            and _is_integer(result)
+            and not self.of(result)
+        ):
+            roots = {root for integers in used for root in integers.sources or [integers]}
+            self.follow(result, _Integers(sources=list(roots)))
 
     def _see_ties(self, name: str, kwargs: dict[str, Any], result: Any) -> None:
         gives_indices = name.startswith("arg") or isinstance(result, tuple)

@@ -14,7 +14,7 @@ from assay_runner.instruments import offsets, stagger
 _STATIC_SHARED_BYTES = 1
 _MOST_DYNAMIC_SHARED_BYTES = 8
 
-_Words = ctypes.c_uint32 * 2
+_Words = ctypes.c_uint32 * stagger.SWITCH_WORDS
 # The address of each loaded module's switch.
 _switches: list[ctypes.c_uint64] = []
 
@@ -24,7 +24,7 @@ def arm(functions: dict[int, str]) -> dict[int, int]:
     with observation.compiling():
         twins = {function: _twin_of(function, symbol) for function, symbol in functions.items()}
     torch.cuda.synchronize()
-    words = _Words(observation.current().stagger, 0)
+    words = _Words(observation.current().stagger)
     for switch in _switches:
         _call("cuMemcpyHtoD_v2", switch, words, ctypes.c_size_t(ctypes.sizeof(words)))
     torch.cuda.synchronize()
@@ -36,7 +36,7 @@ def ran() -> bool:
     words = _Words()
     for switch in _switches:
         _call("cuMemcpyDtoH_v2", words, switch, ctypes.c_size_t(ctypes.sizeof(words)))
-        if words[1]:
+        if words[-1]:
             return True
     return False
 
