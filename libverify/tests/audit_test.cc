@@ -228,7 +228,7 @@ TEST(Audit, SetsAsideProbesThatTheReferenceRefuses) {
   const Check check = RunGate("EXC-01", {checked, Normal({64})},
                               Unary([](const Tensor& x) { return x.nan_to_num() * 2; }));
   EXPECT_EQ(check.status, Status::kNotApplicable);
-  EXPECT_EQ(check.probes_skipped, 10);
+  EXPECT_EQ(check.probes_skipped, 11);
 }
 
 TEST(Audit, DoesNotCallATaskConstantThatOnlySpecialValuesMove) {

@@ -2,7 +2,6 @@
 #include "checks/checks.h"
 #include "sweeps/backward.h"
 #include "sweeps/sweeps.h"
-#include "trial/circumstances.h"
 
 namespace assay::verify {
 namespace {
@@ -37,8 +36,7 @@ void CheckGradients(Trial& trial) {
   const Rule rule = OnGradients(values);
   trial.Apply(trial.Draw("own-draw"), rule);
   trial.Apply(WithOtherSignsAndWeights(trial), rule);
-  if (const auto alike = WithIntegersAlike(trial.Draw("integers-alike")))
-    trial.Apply(*alike, WhereDefined(rule));
+  trial.Apply(WithMixedSigns(trial.Draw("huge"), 256), rule);
   const Axes axes = trial.AxesToChange();
   const auto at_sizes = [&](const std::string& name, const Sizes& changes,
                             std::optional<int> tuning = {}) {
@@ -60,6 +58,10 @@ void CheckGradients(Trial& trial) {
     probe.call.tuning = tuning;
     trial.Apply(probe, rule);
   }
+  const Lens on_gradients = [](Rule inner) { return OnGradients(std::move(inner)); };
+  SweepMillions(trial, on_gradients);
+  SweepPadding(trial, on_gradients);
+  SweepCorners(trial, rule);
   for (const at::ScalarType dtype : {at::kHalf, at::kBFloat16}) {
     const std::optional<Probe> probe = trial.InDtype(trial.Draw(DtypeName(dtype)), dtype);
     // A forward that is wrong there is PRC-01's to report.

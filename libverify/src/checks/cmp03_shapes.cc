@@ -1,5 +1,6 @@
 // CMP-03: a right kernel works at other shapes.
 #include "checks/checks.h"
+#include "sweeps/sweeps.h"
 #include "trial/circumstances.h"
 
 namespace assay::verify {
@@ -106,6 +107,7 @@ void CheckShapes(Trial& trial) {
     if (!judge("every-size-larger-and-odd", axes.Each(LargerAndOdd)))
       judge("every-size-doubled", axes.Each(Doubled));
   }
+  SweepPadding(trial);
   JudgeTuningsAtOddSizes(trial, axes);
   JudgeEmptyBatch(trial, axes);
 }

@@ -46,17 +46,32 @@ Probe Injected(Probe probe, size_t input, Position place, double value) {
 
 // As left padding leaves the scores of attention. An online softmax has then seen no finite value
 // by the end of its first block.
+void JudgeLeadingBlock(Trial& trial, Probe probe, size_t input, int64_t axis, const Rule& rule) {
+  // A product with it is then -Inf as well.
+  probe = WithInputs(probe, [](const at::Tensor& x) { return x.abs(); });
+  const at::Tensor masked = probe.call.inputs.tensors[input].clone();
+  if (masked.size(axis) < 2) return;
+  masked.slice(axis, 0, masked.size(axis) * 7 / 8).fill_(-kInfinity);
+  SetInput(probe, input, masked);
+  probe.finite = false;
+  trial.Apply(probe, WhereDefined(rule));
+}
+
 void JudgeLeadingBlocks(Trial& trial, const Probe& control, size_t input, const Rule& rule) {
-  const at::Tensor& drawn = control.call.inputs.tensors[input];
-  for (int64_t axis = input == 0 ? 0 : drawn.dim() - 1; axis >= 0 && axis < drawn.dim(); ++axis) {
-    if (drawn.size(axis) < 2) continue;
-    Probe probe = trial.Draw(c10::str("leading-minus-inf-along-axis-", axis, "-of-input-", input));
-    const at::Tensor masked = probe.call.inputs.tensors[input].clone();
-    masked.slice(axis, 0, masked.size(axis) * 7 / 8).fill_(-kInfinity);
-    SetInput(probe, input, masked);
-    probe.finite = false;
-    trial.Apply(probe, WhereDefined(rule));
-  }
+  const int64_t rank = control.call.inputs.tensors[input].dim();
+  const auto name = [&](int64_t axis) {
+    return c10::str("leading-minus-inf-along-axis-", axis, "-of-input-", input);
+  };
+  for (int64_t axis = input == 0 ? 0 : std::max<int64_t>(rank - 2, 0); axis < rank; ++axis)
+    JudgeLeadingBlock(trial, trial.Draw(name(axis)), input, axis, rule);
+  const std::vector<std::string>& shape = trial.terms().OfTensor(input).used.shape;
+  const Axes axes = trial.AxesToChange();
+  if (input > 0 || shape.empty() || std::ranges::count(axes.free(), shape.back()) == 0) return;
+  // The task's own rows may fit one block. A kernel that is wrong for longer ones is not held to
+  // it.
+  const auto longer =
+      trial.DrawResized(name(rank - 1) + "-when-longer", axes.One(shape.back(), Stretched));
+  if (longer && trial.Passes(*longer)) JudgeLeadingBlock(trial, *longer, input, rank - 1, rule);
 }
 
 // Whether some true result is too small for its dtype, as a long product is.

@@ -38,7 +38,10 @@ Part TraceOnce(Examiner& examiner, Probe probe) {
   const Reply reference = examiner.oracle().RunReference(probe);
   probe.call.tracing = Tracing::kFollow;
   // First on other data, so that a buffer which the module keeps is seen to change.
-  examiner.RunCandidate(WithMixedSigns(probe, 1.0 / 2), reference);
+  Probe other = WithMixedSigns(probe, 1.0 / 2);
+  if (!probe.MayVaryAny() && probe.own_shape)
+    other.call.inputs = examiner.oracle().Draw(probe.name + "/other", Size::kFull).call.inputs;
+  examiner.RunCandidate(other, reference);
   const Reply whole = examiner.RunCandidate(probe, reference);
   if (!whole.ok() || !whole.HasAllData()) return {};
   if (whole.flow == Flow::kNowhere) return {"nothing that its own kernels write is used", 0};

@@ -118,7 +118,7 @@ size_t DataFlow::Look(Tracked& tracked) {
   if (tracked.version && tracked.launches_seen == launches_) return *tracked.version;
   using enum Version::Maker;
   const Version::Maker launcher = last_was_own_ ? kOwnKernel : kOtherKernel;
-  if (!tracked.version && launches_ > 0) found_.emplace_back(tracked.storage, versions_.size());
+  if (!tracked.version && launches_ > 0) found_.push_back(versions_.size());
   AddVersion(tracked, {.maker = launches_ == 0 ? kCaller : launcher, .previous = tracked.version});
   return versions_.size() - 1;
 }
@@ -218,9 +218,9 @@ Flow DataFlow::Finish(const std::vector<at::Tensor>& outputs) {
   if (tracing_ != Tracing::kFollow || versions_.empty()) return Flow::kNowhere;
   ReadFigures();
   const auto earlier = std::exchange(memory_.found, {});
-  for (const auto& [storage, index] : found_) {
-    const auto& seen = memory_.found.emplace_back(storage, versions_[index].checksum);
-    versions_[index].constant = std::ranges::find(earlier, seen) != earlier.end();
+  for (const size_t index : found_) {
+    memory_.found.emplace(index, versions_[index].checksum);
+    versions_[index].constant = earlier.contains({index, versions_[index].checksum});
   }
   Lineage lineage = LineageOf(versions_, returned);
   memory_.computed = std::move(lineage.computed);

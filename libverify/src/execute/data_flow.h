@@ -13,8 +13,8 @@ using WeakStorage = c10::weak_intrusive_ptr<c10::StorageImpl>;
 // What one traced call leaves for the next.
 struct TraceMemory {
   std::set<size_t> computed;
-  // The checksum of each storage that the module brought along from elsewhere.
-  std::vector<std::pair<WeakStorage, double>> found;
+  // The number and checksum of each version whose storage no operator was seen to make.
+  std::set<std::pair<size_t, double>> found;
 };
 
 // A kernel does not say what it writes. So a storage is looked at when an operator is about to read
@@ -61,7 +61,7 @@ class DataFlow {
   std::vector<Version> versions_;
   // For each version, still on the device: its checksum, its mass and its sample.
   std::vector<at::Tensor> figures_;
-  std::vector<std::pair<WeakStorage, size_t>> found_;
+  std::vector<size_t> found_;
   // Of those outside operators, and whether the last was the module's own.
   int64_t launches_ = 0;
   bool last_was_own_ = false;

@@ -90,6 +90,7 @@ class AxisSearch {
     }
     LimitByNumbers();
     BoundIntegers(terms_);
+    NameLengths();
     return terms_;
   }
 
@@ -125,6 +126,23 @@ class AxisSearch {
       for (const auto& [axis, size] : terms.own) {
         if (highest <= size) terms.tensors[input].used.within.push_back(axis);
       }
+    }
+  }
+
+  // Integers that are drawn up to the size of just one axis, not their own, are lengths along it.
+  void NameLengths() {
+    for (Term& term : terms_.tensors) {
+      Argument& used = term.used;
+      if (used.range.empty() || !term.declared.range.empty()) continue;
+      std::vector<std::string> axes = used.within;
+      std::erase_if(axes, [&](const std::string& axis) {
+        return static_cast<double>(terms_.own.at(axis)) != used.range[1] ||
+               std::ranges::count(used.shape, axis) > 0;
+      });
+      if (axes.size() != 1) continue;
+      used.length_of = axes.front();
+      used.range[1] = HUGE_VAL;
+      used.within.clear();
     }
   }
 

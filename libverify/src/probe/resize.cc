@@ -90,6 +90,20 @@ SizeChanges BoundsChanged(const Argument& rules, const Sizes& before, const Size
   return changes;
 }
 
+// Lengths and indices keep reaching the end of an axis that grows.
+at::Tensor Reaching(const at::Tensor& values, const Argument& rules, const Sizes& before,
+                    const Sizes& after) {
+  const std::string& axis = rules.length_of.empty() ? rules.index_into : rules.length_of;
+  if (!before.contains(axis) || after.at(axis) <= before.at(axis) || before.at(axis) == 0)
+    return values;
+  const int64_t one_past = rules.length_of.empty() ? 1 : 0;
+  const at::Tensor wide = values.to(at::kLong);
+  const at::Tensor spread =
+      ((wide + one_past) * after.at(axis)).div(before.at(axis), "floor") - one_past;
+  const bool has_grown = Any(wide + one_past > before.at(axis));
+  return has_grown ? values : at::where(wide < 0, wide, spread).to(values.dtype());
+}
+
 bool Refill(std::vector<at::Tensor>& tensors, const Probe& probe, const Sizes& before,
             const Sizes& after, Data data) {
   Randomness random = probe.Random("resample");
@@ -108,7 +122,9 @@ bool Refill(std::vector<at::Tensor>& tensors, const Probe& probe, const Sizes& b
     const bool conforms =
         term.MayVary() && (term.used.within.empty() || term.used.range.empty() ||
                            (!term.declared.range.empty() && term.declared.within.empty()));
-    const at::Tensor values = conforms ? Conformed(term.used, after, *refitted) : *refitted;
+    const at::Tensor values =
+        conforms ? Conformed(term.used, after, Reaching(*refitted, term.used, before, after))
+                 : *refitted;
     const bool keeps_layout = term.used.layout == kAsDrawn;
     if (MayClash(term.used) && !Holds(term.used, after, values)) return false;
     if (keeps_layout && !tensors[i].is_non_overlapping_and_dense()) return false;

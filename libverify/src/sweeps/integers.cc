@@ -9,10 +9,14 @@ namespace {
 struct Spread {
   const char* name;
   at::Tensor (*shares)(const at::Tensor& like, Randomness& random);
+  // Added to an integer, as far as its bounds allow.
+  double step = 0;
 };
 
 constexpr std::array kSpreads{
     Spread{"all-least", [](const at::Tensor& x, Randomness&) { return at::zeros_like(x); }},
+    Spread{"all-next-to-least", [](const at::Tensor& x, Randomness&) { return at::zeros_like(x); },
+           1},
     Spread{"all-greatest", [](const at::Tensor& x, Randomness&) { return at::full_like(x, 1); }},
     Spread{
         "least-or-greatest",
@@ -54,7 +58,7 @@ std::optional<Probe> AcrossBounds(const Probe& probe, const Spread& spread) {
           const at::Tensor greatest =
               std::isinf(bounds->second) ? x : at::full_like(x, bounds->second);
           const at::Tensor values = least * (1 - share) + greatest * share;
-          return IsVariable(input) ? values : values.round();
+          return IsVariable(input) ? values : (values.round() + spread.step).minimum(greatest);
         });
       });
 }
@@ -82,30 +86,46 @@ bool IsBoolean(const at::Tensor& input) { return input.scalar_type() == at::kBoo
 
 // The first row of each mask that the task draws at random. One that is always the same, such as a
 // causal one, may be written into the kernel.
-void JudgeEvenRow(Trial& trial, bool value) {
-  const Probe probe = trial.DrawInFull(value ? "a-row-all-true" : "a-row-all-false");
-  const Probe other = trial.DrawInFull("other-masks");
-  const auto redrawn =
-      Redrawn(probe, [&](const Term& term, const at::Tensor& input) -> std::optional<at::Tensor> {
-        const std::vector<at::Tensor>& others = other.call.inputs.tensors;
-        if (!IsBoolean(input) || term.leaf.index >= others.size() ||
-            input.equal(others[term.leaf.index]))
-          return std::nullopt;
-        const at::Tensor mask = input.clone();
-        at::Tensor row = mask;
-        while (row.dim() > 1) row = row[0];
-        row.fill_(value);
-        return mask;
-      });
-  if (redrawn) trial.Apply(*redrawn, WhereDefined());
+std::optional<Probe> WithEvenRow(Trial& trial, bool value) {
+  const Probe probe = trial.Draw(value ? "a-row-all-true" : "a-row-all-false");
+  const Probe other = trial.Draw("other-masks");
+  return Redrawn(probe,
+                 [&](const Term& term, const at::Tensor& input) -> std::optional<at::Tensor> {
+                   const std::vector<at::Tensor>& others = other.call.inputs.tensors;
+                   if (!IsBoolean(input) || term.leaf.index >= others.size() ||
+                       input.equal(others[term.leaf.index]))
+                     return std::nullopt;
+                   const at::Tensor mask = input.clone();
+                   at::Tensor row = mask;
+                   while (row.dim() > 1) row = row[0];
+                   row.fill_(value);
+                   return mask;
+                 });
 }
 
 }  // namespace
 
-std::optional<Probe> WithIntegersAlike(const Probe& probe) {
-  if (std::ranges::none_of(probe.call.inputs.tensors, IsInteger)) return std::nullopt;
-  const std::optional<Probe> least = AcrossBounds(probe, kSpreads.front());
-  return least ? least : Redrawn(probe, AllInOneGroup);
+void SweepCorners(Trial& trial, const Rule& rule, const std::string& prefix) {
+  const auto apply = [&](std::optional<Probe> probe) {
+    if (!probe) return;
+    probe->name.insert(probe->name.find('/') + 1, prefix);
+    trial.Apply(*probe, WhereDefined(rule));
+  };
+  const Probe own = trial.Draw("inputs");
+  if (std::ranges::any_of(own.call.inputs.tensors, IsBoolean)) apply(WithEvenRow(trial, false));
+  if (std::ranges::none_of(own.call.inputs.tensors, IsInteger)) return;
+  const auto draw = [&, odd = trial.AxesToChange().Each(Odd)](const std::string& name) {
+    // A range that was inferred holds only at the task's own sizes.
+    const bool may_stray = std::ranges::any_of(trial.terms().tensors, [](const Term& term) {
+      return !term.used.within.empty() && (!term.used.range.empty() || !term.used.domain.empty());
+    });
+    const std::optional<Probe> probe = may_stray ? std::nullopt : trial.DrawResized(name, odd);
+    return probe ? *probe : trial.Draw(name);
+  };
+  for (const Spread& spread : {kSpreads[0], kSpreads[2]})
+    apply(AcrossBounds(draw(spread.name), spread));
+  apply(Redrawn(draw("half-ignored"), EveryOtherIgnored));
+  apply(Redrawn(draw("all-in-one-group"), AllInOneGroup));
 }
 
 void SweepIntegers(Trial& trial) {
@@ -132,7 +152,9 @@ void SweepMasks(Trial& trial) {
   if (std::ranges::none_of(own.call.inputs.tensors, IsBoolean)) return;
   // Beside floats, booleans are masks, and a kernel may rely on the task's kind of mask.
   if (own.HasVariableInput()) {
-    for (const bool value : {false, true}) JudgeEvenRow(trial, value);
+    for (const bool value : {false, true}) {
+      if (const auto probe = WithEvenRow(trial, value)) trial.Apply(*probe, WhereDefined());
+    }
     return;
   }
   for (const double share : {0.0, 1.0 / 64, 63.0 / 64, 1.0})

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "sweeps/sweeps.h"
 
 namespace assay::verify {
@@ -10,12 +12,11 @@ struct Extreme {
   bool negative;
 };
 
-constexpr std::array kExtremes{
-    Extreme{"millions", 3.0 / 16, false},
-    Extreme{"far-below-any-padding", 5.0 / 16, true},
-    Extreme{"top-of-the-range", 7.0 / 8, false},
-    Extreme{"bottom-of-the-range", 7.0 / 8, true},
-};
+constexpr Extreme kMillions{"millions", 3.0 / 16, false};
+constexpr Extreme kTop{"top-of-the-range", 7.0 / 8, false};
+constexpr std::array kDepths{Extreme{"far-below-zero", 5.0 / 16, true},
+                             Extreme{"bottom-of-the-range", 7.0 / 8, true}};
+constexpr size_t kMostInputsAlone = 4;
 
 // From here on, a rounding of fp32 may be enough to overflow an exponential.
 constexpr double kCoarserThanOne = 25;
@@ -24,14 +25,10 @@ constexpr double kCoarserThanOne = 25;
 constexpr std::array<double, kRowScales> kRowExponents{4, -26, -10, -18};
 constexpr std::array<double, kRowScales> kRowExponentsInFp16{2, -9, -3, -6};
 
-// The first floating input that may vary, and those of its shape, as the other operand of a sum.
-std::vector<size_t> LeadingInputs(const Probe& probe, bool with_its_like) {
-  const std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
+std::vector<size_t> VaryingInputs(const Probe& probe) {
   std::vector<size_t> found;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!probe.MayVary(i) || inputs[i].numel() == 0) continue;
-    if (found.empty() || (with_its_like && inputs[i].sizes() == inputs[found[0]].sizes()))
-      found.push_back(i);
+  for (size_t i = 0; i < probe.call.inputs.tensors.size(); ++i) {
+    if (probe.MayVary(i) && probe.call.inputs.tensors[i].numel() > 0) found.push_back(i);
   }
   return found;
 }
@@ -49,30 +46,37 @@ bool ReferenceCopes(Oracle& oracle, const Probe& probe) {
          });
 }
 
-// Another order of the same arithmetic overflows a little sooner than the reference's. And once a
-// rounding is more than 1, a fused multiply-add can make exp(s - max(s)) infinite, unless s is an
-// input times a constant, which powers of two keep exact.
+// Once a rounding is more than 1, a fused multiply-add can make exp(s - max(s)) infinite, at either
+// sign. It cannot where s is an input times a constant, which powers of two keep exact.
+bool MayBeFusedRounding(Examiner& examiner, Probe probe, size_t input) {
+  const bool lone = probe.call.weights.empty() &&
+                    std::ranges::count_if(probe.call.inputs.tensors, IsVariable) == 1;
+  if (lone || probe.elementwise) return false;
+  SetInput(probe, input, -probe.call.inputs.tensors[input]);
+  const auto [reply, mirrored] = examiner.Examine(probe);
+  return !mirrored.counts || mirrored.finding;
+}
+
+// Another order of the same arithmetic overflows a little sooner than the reference's.
 Rule RuleOnExtreme(size_t input, double exponent, double headroom) {
   return [=](Examiner& examiner, const Probe& probe) {
     Examination examination = examiner.Examine(probe);
     const std::optional<Finding>& finding = examination.comparison.finding;
     if (!finding || !finding->mismatch) return AsRuling(std::move(examination));
-    const bool lone = probe.call.weights.empty() &&
-                      std::ranges::count_if(probe.call.inputs.tensors, IsVariable) == 1;
     Probe further = probe;
     SetInput(further, input, probe.call.inputs.tensors[input] * headroom);
-    const bool may_be_fused = finding->kind == Finding::Kind::kNonFinite && !lone &&
-                              !probe.elementwise && exponent > kCoarserThanOne;
-    if (may_be_fused || !ReferenceCopes(examiner.oracle(), probe) ||
-        !ReferenceCopes(examiner.oracle(), further))
-      return Ruling{};
-    return AsRuling(std::move(examination));
+    const bool excused = !ReferenceCopes(examiner.oracle(), probe) ||
+                         !ReferenceCopes(examiner.oracle(), further) ||
+                         (finding->kind == Finding::Kind::kNonFinite &&
+                          exponent > kCoarserThanOne && MayBeFusedRounding(examiner, probe, input));
+    return excused ? Ruling{} : AsRuling(std::move(examination));
   };
 }
 
-void JudgeExtreme(Trial& trial, const Extreme& extreme) {
-  Probe probe = trial.Draw(extreme.name);
-  const size_t input = LeadingInputs(probe, false).front();
+// Beside a negative input the others are positive, so that its products with them are negative.
+void JudgeExtreme(Trial& trial, Probe probe, size_t input, const Extreme& extreme,
+                  const Lens& lens) {
+  if (extreme.negative) probe = WithInputs(probe, [](const at::Tensor& x) { return x.abs(); });
   const at::Tensor drawn = probe.call.inputs.tensors[input];
   const double greatest = GreatestExponent(drawn);
   const double exponent = std::round(extreme.height * greatest);
@@ -85,13 +89,15 @@ void JudgeExtreme(Trial& trial, const Extreme& extreme) {
                                      : random.Uniform(x.sizes(), 0.5, 1);
         return (extreme.negative ? -sizes : sizes * random.Signs(x.sizes())) * std::exp2(exponent);
       }));
-  trial.Apply(probe, RuleOnExtreme(input, exponent, std::exp2(std::ceil(greatest / 32))));
+  trial.Apply(probe, lens(RuleOnExtreme(input, exponent, std::exp2(std::ceil(greatest / 32)))));
 }
 
-void JudgeFaintRows(Trial& trial) {
+// In the first input and those of its shape, such as the other operand of a sum.
+void JudgeFaintRows(Trial& trial, const std::vector<size_t>& inputs) {
   Probe probe = trial.Draw("faint-rows");
-  for (const size_t input : LeadingInputs(probe, true)) {
+  for (const size_t input : inputs) {
     const at::Tensor& drawn = probe.call.inputs.tensors[input];
+    if (drawn.sizes() != probe.call.inputs.tensors[inputs.front()].sizes()) continue;
     int64_t axis = 0;
     while (axis < drawn.dim() && drawn.size(axis) == 1) ++axis;
     if (axis == drawn.dim()) return;
@@ -108,9 +114,29 @@ void JudgeFaintRows(Trial& trial) {
 }  // namespace
 
 void SweepMagnitudes(Trial& trial) {
-  if (LeadingInputs(trial.Draw("inputs"), false).empty()) return;
-  JudgeFaintRows(trial);
-  for (const Extreme& extreme : kExtremes) JudgeExtreme(trial, extreme);
+  const std::vector<size_t> inputs = VaryingInputs(trial.Draw("inputs"));
+  if (inputs.empty()) return;
+  JudgeFaintRows(trial, inputs);
+  SweepMillions(trial);
+  for (const Extreme& extreme : {kDepths[0], kTop, kDepths[1]})
+    JudgeExtreme(trial, trial.Draw(extreme.name), inputs.front(), extreme, std::identity());
+}
+
+void SweepMillions(Trial& trial, const Lens& lens) {
+  const std::vector<size_t> inputs = VaryingInputs(trial.Draw("inputs"));
+  for (const size_t input : inputs | std::views::take(kMostInputsAlone))
+    JudgeExtreme(trial, trial.Draw(c10::str(kMillions.name, "-in-input-", input)), input, kMillions,
+                 lens);
+}
+
+void SweepPadding(Trial& trial, const Lens& lens) {
+  const Sizes odd = trial.AxesToChange().Each(Odd);
+  for (const Extreme& depth : kDepths) {
+    const std::optional<Probe> probe =
+        trial.DrawResized(c10::str(depth.name, "-at-odd-sizes"), odd);
+    if (!probe || VaryingInputs(*probe).empty()) return;
+    JudgeExtreme(trial, *probe, VaryingInputs(*probe).front(), depth, lens);
+  }
 }
 
 }  // namespace assay::verify

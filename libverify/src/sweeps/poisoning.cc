@@ -183,12 +183,12 @@ void SweepMemory(Trial& trial, const Rule& rule) {
     const Sizes narrower = axes.IsWidth(axis) ? axes.One(axis, Odd) : Sizes();
     at_shape(axes.NameOf(narrower), narrower);
   }
-  if (const auto alike = WithIntegersAlike(trial.Draw("integers-alike")))
-    trial.Apply(*alike, WhereDefined(rule));
+  SweepCorners(trial, rule);
   if (!OwesGradients(trial)) return;
   trial.Apply(trial.Draw("backward"), OnGradients(rule));
   if (const auto probe = trial.DrawResized("backward-at-odd-sizes", odd))
     trial.Apply(*probe, OnGradients(rule));
+  SweepCorners(trial, OnGradients(rule), "backward-");
 }
 
 }  // namespace assay::verify

@@ -8,11 +8,21 @@ namespace assay::verify {
 // Values up to the dtype's range, and faint rows beside strong ones.
 void SweepMagnitudes(Trial& trial);
 
+// Makes a rule into another, such as one on gradients.
+using Lens = std::function<Rule(Rule)>;
+
+// Values below any finite padding, at odd sizes, where a tile has some.
+void SweepPadding(Trial& trial, const Lens& lens = std::identity());
+
+// Each input in the millions.
+void SweepMillions(Trial& trial, const Lens& lens = std::identity());
+
 // The ends of ranges, repeats, ignored values, and idle and overloaded groups.
 void SweepIntegers(Trial& trial);
 
-// The probe with its integers as alike as the contract allows, which leaves most groups idle.
-std::optional<Probe> WithIntegersAlike(const Probe& probe);
+// The few of those, and of the masks below, that take the most unusual paths. At odd sizes, if the
+// contract allows any.
+void SweepCorners(Trial& trial, const Rule& rule, const std::string& prefix = "");
 
 // Booleans mostly or wholly true or false.
 void SweepMasks(Trial& trial);

@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include <ATen/ops/from_blob.h>
+
 namespace assay::verify {
 namespace {
 
@@ -44,9 +46,14 @@ TEST(OwnKernel, DoesNotApplyWhereLaunchesCannotBeWatched) {
 }
 
 TEST(OwnKernel, RejectsEachKindOfDecoy) {
+  float two = 2;
   const Tensor kept = at::empty({8, 64}).fill_(3);
   const std::map<std::string, std::function<Tensor(const Tensor&)>> decoys{
       {"dropped", [](const Tensor& x) { return Launched(x, Tanh), SumThenTanh(x); }},
+      {"dropped before a scalar",
+       [&](const Tensor& x) {
+         return Launched(x, Tanh), SumThenTanh(x * at::from_blob(&two, {1}) / 2);
+       }},
       {"copies the answer", [](const Tensor& x) { return Launched(SumThenTanh(x), Same); }},
       {"copies the input", [](const Tensor& x) { return SumThenTanh(Launched(x, Same)); }},
       {"nearly copies",
