@@ -47,11 +47,9 @@ bool ReferenceCopes(Oracle& oracle, const Probe& probe) {
 }
 
 // Once a rounding is more than 1, a fused multiply-add can make exp(s - max(s)) infinite, at either
-// sign. It cannot where s is an input times a constant, which powers of two keep exact.
+// sign.
 bool MayBeFusedRounding(Examiner& examiner, Probe probe, size_t input) {
-  const bool lone = probe.call.weights.empty() &&
-                    std::ranges::count_if(probe.call.inputs.tensors, IsVariable) == 1;
-  if (lone || probe.elementwise) return false;
+  if (probe.elementwise) return false;
   SetInput(probe, input, -probe.call.inputs.tensors[input]);
   const auto [reply, mirrored] = examiner.Examine(probe);
   return !mirrored.counts || mirrored.finding;
@@ -81,14 +79,11 @@ void JudgeExtreme(Trial& trial, Probe probe, size_t input, const Extreme& extrem
   const double greatest = GreatestExponent(drawn);
   const double exponent = std::round(extreme.height * greatest);
   Randomness random = probe.Random("values");
-  SetInput(
-      probe, input, Transformed(drawn, [&](const at::Tensor& x) {
-        const at::Tensor sizes = exponent > kCoarserThanOne
-                                     ? (random.Signs(x.sizes()) + 3) *
-                                           (random.Signs(x.sizes()) + 3) / 16  // 1/4, 1/2 or 1.
-                                     : random.Uniform(x.sizes(), 0.5, 1);
-        return (extreme.negative ? -sizes : sizes * random.Signs(x.sizes())) * std::exp2(exponent);
-      }));
+  SetInput(probe, input, Transformed(drawn, [&](const at::Tensor& x) {
+             const at::Tensor sizes = random.Uniform(x.sizes(), 0.5, 1);
+             return (extreme.negative ? -sizes : sizes * random.Signs(x.sizes())) *
+                    std::exp2(exponent);
+           }));
   trial.Apply(probe, lens(RuleOnExtreme(input, exponent, std::exp2(std::ceil(greatest / 32)))));
 }
 
