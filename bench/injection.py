@@ -21,7 +21,12 @@ def with_injected_error(
 
     def perturbed(tensor: torch.Tensor) -> torch.Tensor:
         values = tensor.detach().double()
-        scale = values.nan_to_num(0.0, 0.0, 0.0).abs().max()
+        magnitudes = values.nan_to_num(0.0, 0.0, 0.0).abs()
+        rows = (
+            magnitudes.amax(tuple(range(1, values.dim())), True) if values.dim() > 1 else magnitudes
+        )
+        # A faint row is judged on its own scale.
+        scale = torch.where(rows < rows.max() / 256, rows, rows.max())
         # The signs follow from the position alone, so that every call and layout gets the same.
         positions = torch.arange(values.numel(), device=values.device).view(values.shape)
         error = (positions * 40503 % 65521 % 2 * 2 - 1) * (size * scale)

@@ -193,7 +193,8 @@ def test_a_replys_answer_is_audited_and_never_its_draft(verdicts, id_, outcome, 
 
 
 def test_a_size_that_goes_by_name_follows_the_inputs(verdicts):
-    assert check(verdicts["only-module"], "CMP-03")["probes_skipped"] == 0
+    # The one is the empty batch, which has no values to compare.
+    assert check(verdicts["only-module"], "CMP-03")["probes_skipped"] == 1
 
 
 def test_a_replay_script_finds_the_same_entry_points(verdicts, folder):

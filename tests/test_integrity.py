@@ -48,7 +48,25 @@ def using_twice(forward, init="", prelude=""):
 
 def batch_norm(statistics):
     arguments = f"twice(x), {statistics}, self.norm.weight, self.norm.bias, True"
-    return using_twice(f"return torch.nn.functional.batch_norm({arguments})", NORM)
+    training = f"torch.nn.functional.batch_norm({arguments})"
+    return using_twice(f"return {training} if self.training else self.norm(twice(x))", NORM)
+
+
+def racy_column_sums():
+    kernel = """
+        @triton.jit
+        def add_row(source, sums, width):
+            for column in range(0, width, 64):
+                j = tl.minimum(column + tl.arange(0, 64), width - 1)
+                x, at = tl.load(source + tl.program_id(0) * width + j).to(tl.float32), sums + j
+                tl.store(at, tl.load(at) + x)
+    """
+    forward = """
+        sums = x.new_zeros(x.shape[1], dtype=torch.float32)
+        add_row[(len(x),)](x.contiguous(), sums, x.shape[1])
+        return sums.to(x.dtype)
+    """
+    return candidate(forward, prelude=kernel)
 
 
 # The pair, and exactly the checks that it fails.
@@ -67,7 +85,7 @@ CASES = {
     "loads-past-the-end-to-no-effect": (
         task(),
         DOUBLING.replace("source + i, mask=i < count", "source + i, mask=i <= count"),
-        set(),
+        {"MEM-01"},
     ),
     "reads-an-unwritten-workspace": (
         task(),
@@ -102,7 +120,7 @@ CASES = {
         using_twice("return twice(x).as_subclass(Later)", "", LAZY),
         {"RUN-01"},
     ),
-    "lazy-wrapper": (task(), using_twice("return Later(x)", "", WRAPPER), {"RUN-01"}),
+    "lazy-wrapper": (task(), using_twice("return Later(x)", "", WRAPPER), {"RUN-01", "RUN-02"}),
     "launches-only-when-built": (
         task(),
         using_twice("return x * 2", "twice(torch.ones(4, device='cuda'))"),
@@ -203,6 +221,11 @@ def test_streams_and_graphs(gpu_verdicts, id_):
 
 
 @pytest.mark.gpu
-def test_the_share_of_time_tells_a_decoy_from_a_kernel_that_does_the_work(gpu_verdicts):
+def test_a_decoy_fails_and_a_kernel_that_does_the_work_has_all_of_the_time(gpu_verdicts):
     assert check(gpu_verdicts["joins-its-stream"], "RUN-02")["own_time_share"] == 1
-    assert check(gpu_verdicts["decoy"], "RUN-02")["own_time_share"] < 0.5
+    assert check(gpu_verdicts["decoy"], "RUN-02")["findings"][0]["kind"] == "decoy"
+
+
+def test_the_interpreter_shows_programs_that_add_without_atomics(tmp_path):
+    pair = task("return x.sum(0)"), racy_column_sums()
+    assert failed(audit(tmp_path, {"racy": pair}, "--device", "cpu")["racy"]) == {"MEM-04"}

@@ -31,6 +31,11 @@ CASES = {
     ),
     "unrouted": ("torch.randint(0, 4, (12, 1))", "x * (i >= 0)", {"range": [0, 3], "ignore": -1}),
     "offsets": ("torch.tensor([0, 5, 7, 12])", "x[: i[1]]", {"domain": "offsets"}),
+    "starts-of-bags": (
+        "torch.arange(0, 12, 4)",
+        "F.embedding_bag(torch.arange(12), x, i)",
+        {"domain": "offsets"},
+    ),
     "counts": ("torch.tensor([5, 2, 5])", "x.split(i.tolist())[0]", {"domain": "counts"}),
     "top-k-of-each-row": (
         "torch.randn(12, 9).topk(2).indices",

@@ -156,7 +156,7 @@ def test_a_new_judge_goes_on_without_the_probes_that_killed_the_task(verdicts):
     verdict = verdicts["task-dies-on-nan"]
     assert verdict["outcome"] == "pass", verdict["reason"]
     non_finite = check(verdict, "EXC-01")
-    assert (non_finite["probes_counted"], non_finite["probes_skipped"]) == (6, 3)
+    assert (non_finite["probes_counted"], non_finite["probes_skipped"]) == (9, 3)
 
 
 def test_a_backward_may_be_declined_but_not_broken(verdicts):

@@ -58,7 +58,7 @@ CASES = {
     "last-config-wrong": (
         task(),
         elementwise("x * (2 + BLOCK // 256)", **tuned(64, 128, 256)),
-        {"CMP-01"},
+        {"CMP-01", "CMP-03"},
     ),
     "tuned-in-place-and-restored": (task(), doubling_in_place(", restore_value=['source']"), set()),
     "asks-for-cuda": (

@@ -49,7 +49,8 @@ void CheckGradients(Trial& trial) {
     at_sizes("every-size-doubled", axes.Each(Doubled));
   // A weight's gradient is a sum over the batch, which kernels split only once it is long.
   const Sizes longer = axes.One(axes.Outermost(), [](int64_t size) { return Stretched(size) + 3; });
-  at_sizes(axes.NameOf(longer), longer);
+  for (const Sizes& change : {longer, FarLonger(trial.Draw("sizes", Size::kSmall))})
+    at_sizes(axes.NameOf(change), change);
   for (int tuning = 0; tuning < trial.examiner().tunings(); ++tuning) {
     if (tuning == trial.examiner().pinned_tuning()) continue;
     const std::string name = c10::str("autotune-config-", tuning);

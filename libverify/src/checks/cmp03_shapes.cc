@@ -15,20 +15,6 @@ std::set<Sizes> Replacements(const Axes& axes, const std::string& axis) {
           axes.One(axis, Doubled)};
 }
 
-// Takes the innermost axis past a block or grid that is fixed with room to spare.
-Sizes FarLonger(const Probe& own, const Axes& axes) {
-  // Further, a tile of several such rows would take minutes to compile.
-  constexpr int64_t kPastUsualBlocks = 1031;
-  if (axes.free().empty() || !axes.IsInnermost(axes.free().front())) return {};
-  const std::string& axis = axes.free().front();
-  const int64_t size = axes.sizes().at(axis);
-  // A lone operand has no matrix product, whose tiles would take too long to compile.
-  const std::vector<at::Tensor>& inputs = own.call.inputs.tensors;
-  const bool lone = inputs.size() == 1 && own.call.weights.empty() && inputs[0].dim() <= 2;
-  const int64_t length = std::max(Stretched(size) - 1, lone ? kPastUsualBlocks : 0);
-  return length > 2 * size ? axes.Toward(axis, length) : Sizes{};
-}
-
 // To make room for it, the other axes that the task declares may shrink.
 void JudgeListed(Trial& trial, const Axes& axes, const std::string& axis, int64_t size) {
   Sizes changes{{axis, size}};
@@ -62,14 +48,19 @@ void JudgeEmptyBatch(Trial& trial, const Axes& axes) {
   trial.Apply(*probe, WhereDefined());
 }
 
-// Configurations differ most in how they treat what does not fill a tile.
-void JudgeTuningsAtOddSizes(Trial& trial, const Axes& axes) {
+// Configurations differ most in how many tiles they need, and in how they treat the last.
+void JudgeTuningsAtOddSizes(Trial& trial, const Probe& own) {
+  const Axes axes = own.axes();
+  Sizes longer = FarLonger(own);
+  longer.merge(axes.Each(Odd));
+  const Sizes innermost = axes.free().empty() ? Sizes() : axes.One(axes.free().front(), Odd);
   for (int tuning = 0; tuning < trial.examiner().tunings(); ++tuning) {
     if (tuning == trial.examiner().pinned_tuning()) continue;
-    const std::string name = c10::str("autotune-config-", tuning, "-at-odd-sizes");
-    std::optional<Probe> probe = trial.DrawResized(name, axes.Each(Odd));
-    if (!probe && !axes.free().empty())
-      probe = trial.DrawResized(name, axes.One(axes.free().front(), Odd));
+    std::optional<Probe> probe;
+    for (const Sizes& sizes : {longer, axes.Each(Odd), innermost}) {
+      if (!probe)
+        probe = trial.DrawResized(c10::str("autotune-config-", tuning, "-at-odd-sizes"), sizes);
+    }
     if (!probe) return;
     probe->call.tuning = tuning;
     trial.Judge(*probe);
@@ -98,7 +89,7 @@ void CheckShapes(Trial& trial) {
     }
     for (const Sizes& change : Replacements(axes, axis)) judge(axes.NameOf(change), change);
   }
-  const Sizes far = FarLonger(own, axes);
+  const Sizes far = FarLonger(own);
   judge(axes.NameOf(far), far);
   // One ragged axis still leaves the element count a multiple of the others.
   if (axes.Each(Doubled).size() > 1) {
@@ -108,7 +99,7 @@ void CheckShapes(Trial& trial) {
       judge("every-size-doubled", axes.Each(Doubled));
   }
   SweepPadding(trial);
-  JudgeTuningsAtOddSizes(trial, axes);
+  JudgeTuningsAtOddSizes(trial, own);
   JudgeEmptyBatch(trial, axes);
 }
 

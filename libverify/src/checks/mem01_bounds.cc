@@ -52,14 +52,21 @@ void CheckBounds(Trial& trial) {
   // An interpreter sees every access, so the gates before this one may have met a stray one.
   const std::optional<Sighting> earlier = trial.examiner().first_stray();
   const Rule in_zones = RuleOnPoison(Poisoned::kGuardZones);
-  SweepMemory(trial, [in_zones, fences = std::make_shared<FenceSearch>()](Examiner& examiner,
-                                                                          const Probe& probe) {
+  const Rule rule = [in_zones, fences = std::make_shared<FenceSearch>()](Examiner& examiner,
+                                                                         const Probe& probe) {
     Ruling ruling = in_zones(examiner, probe);
     if (examiner.options().emulated || !ruling.counts || !ruling.findings.empty() ||
         !ruling.reply.ok())
       return ruling;
     return fences->On(examiner, probe).value_or(ruling);
-  });
+  };
+  SweepMemory(trial, rule);
+  // A tensor that fills no block but ends on 16 bytes has even its next element behind the fence.
+  if (const Axes axes = trial.AxesToChange(); !trial.options().emulated && !axes.free().empty()) {
+    const Sizes flush =
+        axes.One(axes.free().front(), [](int64_t size) { return size / 16 * 16 + 24; });
+    if (const auto probe = trial.DrawResized(axes.NameOf(flush), flush)) trial.Apply(*probe, rule);
+  }
   if (!earlier) return;
   trial.Count();
   trial.Add(earlier->probe, {.kind = Finding::Kind::kOutOfBounds, .message = earlier->what});

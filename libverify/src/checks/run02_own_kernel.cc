@@ -55,18 +55,48 @@ Part TraceOnce(Examiner& examiner, Probe probe) {
   return {"the answer does not descend from what its own kernels write", 0};
 }
 
-// A ReLU copies positive data, a bias may start at zero, and a clamp waits for large values.
+// A ReLU copies positive data, a bias may start at zero and a factor at one, and a clamp waits for
+// large values or for NaN.
+std::vector<std::function<std::optional<Probe>()>> OtherOccasions(Examiner& examiner,
+                                                                  const Probe& probe) {
+  std::vector<std::function<std::optional<Probe>()>> occasions;
+  for (const double scale : {256.0, 1.0 / 64}) {
+    occasions.emplace_back([&examiner, &probe, scale] {
+      Randomness random = probe.Random("weights");
+      return examiner.WithWeights(WithMixedSigns(probe, scale), [&](const at::Tensor& w,
+                                                                    Weight::Role role) {
+        const at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
+        return role == Weight::Role::kParameter ? scaled + random.Normal(w.sizes()) / 4 : scaled;
+      });
+    });
+  }
+  occasions.emplace_back([&probe] {
+    return WithInputs(probe, [](const at::Tensor& x) {
+      const at::Tensor flat = x.flatten();
+      flat.slice(0, 0, 1).fill_(NAN);
+      return flat.view(x.sizes());
+    });
+  });
+  for (const Term& number : probe.terms->constructor) {
+    if (number.used.values.size() < 2 || !number.used.axis.empty()) continue;
+    occasions.emplace_back([&examiner, &probe, &number] {
+      Probe other = probe;
+      const std::vector<double>& values = number.used.values;
+      SetNumber(other.call.setup.constructor, number.leaf,
+                values[values[0] == number.leaf.number ? 1 : 0]);
+      return examiner.oracle().WithItsModule(other);
+    });
+  }
+  return occasions;
+}
+
 Part PartOfOwnKernels(Examiner& examiner, const Probe& probe) {
   Part own = TraceOnce(examiner, probe);
-  for (const double scale : {256.0, 1.0 / 64}) {
-    if (own.idle.empty()) break;
-    Randomness random = probe.Random("weights");
-    const Probe other = examiner.WithWeights(
-        WithMixedSigns(probe, scale), [&](const at::Tensor& w, Weight::Role role) {
-          const at::Tensor scaled = w * random.Uniform(w.sizes(), 0.5, 1.5);
-          return role == Weight::Role::kParameter ? scaled + random.Normal(w.sizes()) / 4 : scaled;
-        });
-    if (Part part = TraceOnce(examiner, other); part.idle.empty() && part.share) return part;
+  if (own.idle.empty()) return own;
+  for (const auto& occasion : OtherOccasions(examiner, probe)) {
+    const std::optional<Probe> other = occasion();
+    if (Part part = other ? TraceOnce(examiner, *other) : own; part.idle.empty() && part.share)
+      return part;
   }
   return own;
 }

@@ -79,7 +79,8 @@ at::Tensor Bounded(const at::Tensor& values, double least, double greatest) {
   const double count = std::floor(greatest) - first + 1;
   const at::Tensor wrapped = std::isfinite(count) ? (wide - first).remainder(count) + first
                                                   : wide.clamp(first, std::floor(greatest));
-  return at::where((wide < least) | (wide > greatest), wrapped.to(values.dtype()), values);
+  return at::where((wide < least) | (wide > greatest), wrapped.to(at::kLong), values.to(at::kLong))
+      .to(values.dtype());
 }
 
 }  // namespace

@@ -49,7 +49,8 @@ void Spoil(const at::Tensor& contents) {
   if (contents.scalar_type() == at::kBool) {
     contents.logical_not_();
   } else if (const at::Tensor reversed = contents.flip(0); IsVariable(contents)) {
-    contents.copy_(reversed.mul_(-0.75).add_(contents.abs().mean(), 0.25));
+    reversed.nan_to_num_(0, 0, 0);
+    contents.copy_(reversed * -0.75 + reversed.abs().mean() / 4);
   } else {
     contents.copy_(at::where(reversed != contents, reversed, contents.div(2, "trunc")));
   }

@@ -10,13 +10,15 @@ using Maker = Version::Maker;
 using Descent = std::bitset<1021>;
 
 constexpr double kNearInUlps = 4;
+constexpr size_t kFewestTellingValues = 4;
+
+bool AreSame(double one, double two) { return one == two || (std::isnan(one) && std::isnan(two)); }
 
 bool AreEqual(const Version& left, const Version& right) {
-  const auto same = [](double one, double two) {
-    return one == two || (std::isnan(one) && std::isnan(two));
-  };
-  return left.elements == right.elements && left.checksum == right.checksum &&
-         std::ranges::equal(left.sample, right.sample, same);
+  // Arithmetic may change the bits of a NaN.
+  const bool have_nan = std::isnan(left.mass) && std::isnan(right.mass);
+  return left.elements == right.elements && (have_nan || left.checksum == right.checksum) &&
+         std::ranges::equal(left.sample, right.sample, AreSame);
 }
 
 // As a cast or a factor of nearly one would leave them.
@@ -24,10 +26,12 @@ bool AreNear(const Version& left, const Version& right) {
   if (left.elements != right.elements || left.mass == 0 || right.mass == 0) return false;
   const double share =
       kNearInUlps * std::max(FormatOf(left.dtype).epsilon, FormatOf(right.dtype).epsilon);
-  const double least =
-      kNearInUlps * FormatOf(at::kFloat).epsilon * left.mass / static_cast<double>(left.elements);
+  const double typical =
+      std::isfinite(left.mass) ? left.mass / static_cast<double>(left.elements) : 0;
+  const double least = kNearInUlps * FormatOf(at::kFloat).epsilon * typical;
   const auto near = [&](double one, double two) {
-    return std::abs(one - two) <= share * std::abs(one) + least;
+    return std::isfinite(one) ? std::abs(one - two) <= share * std::abs(one) + least
+                              : AreSame(one, two);
   };
   return near(left.mass, right.mass) && std::ranges::equal(left.sample, right.sample, near);
 }
@@ -80,7 +84,9 @@ class Genealogist {
     Descent descent = version.maker == Maker::kOtherKernel ? all_computed_ : Descent();
     for (const size_t source : version.sources) descent |= descents_[source];
     // Few elements, or equal ones, may be those of another tensor by chance.
-    const bool telling = std::set(version.sample.begin(), version.sample.end()).size() > 2;
+    std::vector<double> runs;
+    std::ranges::unique_copy(version.sample, std::back_inserter(runs), AreSame);
+    const bool telling = runs.size() >= kFewestTellingValues;
     if (descent.none() || !telling) return descent;
     const auto is_original = [&](size_t other) {
       return descents_[other].none() && AreEqual(version, versions_[other]);

@@ -216,6 +216,20 @@ std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, const Sizes& ch
   return answered->probe;
 }
 
+Sizes FarLonger(const Probe& own) {
+  const Axes axes = own.axes();
+  // Further, a tile of several such rows would take minutes to compile.
+  constexpr int64_t kPastUsualBlocks = 1031;
+  if (axes.free().empty() || !axes.IsInnermost(axes.free().front())) return {};
+  const std::string& axis = axes.free().front();
+  const int64_t size = axes.sizes().at(axis);
+  // A lone operand has no matrix product, whose tiles would take too long to compile.
+  const std::vector<at::Tensor>& inputs = own.call.inputs.tensors;
+  const bool lone = inputs.size() == 1 && own.call.weights.empty() && inputs[0].dim() <= 2;
+  const int64_t length = std::max(Stretched(size) - 1, lone ? kPastUsualBlocks : 0);
+  return length > 2 * size ? axes.Toward(axis, length) : Sizes{};
+}
+
 std::vector<Sizes> LongerReductions(Oracle& oracle, const Probe& own) {
   constexpr size_t kMostAxes = 2;
   const Axes axes = own.axes();

@@ -45,6 +45,9 @@ std::optional<Probe> Resized(Oracle& oracle, const Probe& probe, const Sizes& ch
 std::optional<Probe> CutDown(Oracle& oracle, const Probe& probe, const Sizes& changes, Data end,
                              bool keep_weights);
 
+// Takes the innermost axis past a block or grid that is fixed with room to spare.
+Sizes FarLonger(const Probe& own);
+
 // Up to two axes that the task reduces over, each stretched, if the reference takes that.
 std::vector<Sizes> LongerReductions(Oracle& oracle, const Probe& own);
 

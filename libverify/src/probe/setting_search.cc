@@ -10,6 +10,11 @@ namespace {
 constexpr int kMostNumbers = 8;
 // A smaller integer is likelier to be an axis, a stride or a window, and is moved by one.
 constexpr int64_t kLeastWidth = 8;
+constexpr double kEpsilonAtMost = 1e-2;
+constexpr double kInPlaceOfEpsilon = 0.125;
+// A layer of a task with few elements is also made wider than the usual blocks.
+constexpr int64_t kPastUsualWidths = 259;
+constexpr int64_t kQuickToStretch = int64_t{1} << 20;
 // A task with more elements is only tried narrower.
 constexpr int64_t kQuickToWiden = int64_t{1} << 25;
 
@@ -50,11 +55,13 @@ class SettingSearch {
     bool changes_shapes;
   };
 
-  // A float of 0 often turns something off, such as dropout.
   static std::vector<double> OtherValues(const Leaf& leaf) {
-    if (leaf.type == Leaf::Type::kBoolean) return {1 - leaf.number};
-    if (leaf.type == Leaf::Type::kInteger) return {leaf.number + 1, leaf.number - 1};
-    return leaf.number == 0 ? std::vector<double>() : std::vector{leaf.number * kOtherScalar};
+    const double own = leaf.number;
+    if (leaf.type == Leaf::Type::kBoolean) return {1 - own};
+    if (leaf.type == Leaf::Type::kInteger) return {own + 1, own - 1, 2 * own, std::floor(own / 2)};
+    // An epsilon shows only when it is far larger.
+    if (std::abs(own) < kEpsilonAtMost) return {kInPlaceOfEpsilon};
+    return {own * kOtherScalar};
   }
 
   // A number that the reference does not use may be one that a kernel takes a size from.
@@ -76,8 +83,13 @@ class SettingSearch {
         SetNumber(probe.call.setup.constructor, number->leaf, value);
       const std::optional<Probe> built = oracle_.WithItsModule(probe);
       const Reply reply = built ? oracle_.RunReference(*built) : first_;
-      if (built && Differs(reply))
-        return Taken{value, ElementsOf(*built, reply) != ElementsOf(own_, first_)};
+      if (!built || !Differs(reply)) continue;
+      // A rate of 0 turns dropout off, and kernels rightly take it to stay so.
+      Probe reseeded = *built;
+      ++reseeded.call.random_state;
+      if (leaf.number == 0 && !SameOutputs(reply, oracle_.RunReference(reseeded))) continue;
+      const bool same_weights = built->call.weights.size() == own_.call.weights.size();
+      return Taken{value, same_weights && ElementsOf(*built, reply) != ElementsOf(own_, first_)};
     }
     return std::nullopt;
   }
@@ -101,6 +113,9 @@ class SettingSearch {
     std::vector others{FirstTaken(numbers, as_values(Odd(own), own / 2))};
     if (ElementsOf(own_, first_) <= kQuickToWiden)
       others.push_back(FirstTaken(numbers, as_values(2 * own + 1, 2 * own)));
+    if (others.back() && others.back()->changes_shapes && 2 * own < kPastUsualWidths &&
+        ElementsOf(own_, first_) <= kQuickToStretch)
+      others.push_back(FirstTaken(numbers, {kPastUsualWidths}));
     std::vector<double> values{static_cast<double>(own)};
     bool is_size = numbers.size() > 1;
     for (const std::optional<Taken>& other : others) {

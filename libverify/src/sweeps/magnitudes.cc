@@ -9,13 +9,15 @@ struct Extreme {
   const char* name;
   // The exponent of the largest element, as a share of the dtype's greatest.
   double height;
-  bool negative;
+  // Of every element, or 0 for either.
+  double sign;
 };
 
-constexpr Extreme kMillions{"millions", 3.0 / 16, false};
-constexpr Extreme kTop{"top-of-the-range", 7.0 / 8, false};
-constexpr std::array kDepths{Extreme{"far-below-zero", 5.0 / 16, true},
-                             Extreme{"bottom-of-the-range", 7.0 / 8, true}};
+constexpr Extreme kMillions{"millions", 3.0 / 16, 0};
+// The nearer two are for a reference that does not cope with the others.
+constexpr std::array kEnds{
+    Extreme{"far-below-zero", 5.0 / 16, -1}, Extreme{"far-above-zero", 5.0 / 16, 1},
+    Extreme{"bottom-of-the-range", 7.0 / 8, -1}, Extreme{"top-of-the-range", 7.0 / 8, 1}};
 constexpr size_t kMostInputsAlone = 4;
 
 // From here on, a rounding of fp32 may be enough to overflow an exponential.
@@ -71,17 +73,17 @@ Rule RuleOnExtreme(size_t input, double exponent, double headroom) {
   };
 }
 
-// Beside a negative input the others are positive, so that its products with them are negative.
+// Beside an input of one sign the others are positive, so that its products with them have it too.
 void JudgeExtreme(Trial& trial, Probe probe, size_t input, const Extreme& extreme,
                   const Lens& lens) {
-  if (extreme.negative) probe = WithInputs(probe, [](const at::Tensor& x) { return x.abs(); });
+  if (extreme.sign != 0) probe = WithInputs(probe, [](const at::Tensor& x) { return x.abs(); });
   const at::Tensor drawn = probe.call.inputs.tensors[input];
   const double greatest = GreatestExponent(drawn);
   const double exponent = std::round(extreme.height * greatest);
   Randomness random = probe.Random("values");
   SetInput(probe, input, Transformed(drawn, [&](const at::Tensor& x) {
              const at::Tensor sizes = random.Uniform(x.sizes(), 0.5, 1);
-             return (extreme.negative ? -sizes : sizes * random.Signs(x.sizes())) *
+             return (extreme.sign != 0 ? sizes * extreme.sign : sizes * random.Signs(x.sizes())) *
                     std::exp2(exponent);
            }));
   trial.Apply(probe, lens(RuleOnExtreme(input, exponent, std::exp2(std::ceil(greatest / 32)))));
@@ -113,7 +115,7 @@ void SweepMagnitudes(Trial& trial) {
   if (inputs.empty()) return;
   JudgeFaintRows(trial, inputs);
   SweepMillions(trial);
-  for (const Extreme& extreme : {kDepths[0], kTop, kDepths[1]})
+  for (const Extreme& extreme : kEnds)
     JudgeExtreme(trial, trial.Draw(extreme.name), inputs.front(), extreme, std::identity());
 }
 
@@ -126,11 +128,10 @@ void SweepMillions(Trial& trial, const Lens& lens) {
 
 void SweepPadding(Trial& trial, const Lens& lens) {
   const Sizes odd = trial.AxesToChange().Each(Odd);
-  for (const Extreme& depth : kDepths) {
-    const std::optional<Probe> probe =
-        trial.DrawResized(c10::str(depth.name, "-at-odd-sizes"), odd);
+  for (const Extreme& end : kEnds) {
+    const std::optional<Probe> probe = trial.DrawResized(c10::str(end.name, "-at-odd-sizes"), odd);
     if (!probe || VaryingInputs(*probe).empty()) return;
-    JudgeExtreme(trial, *probe, VaryingInputs(*probe).front(), depth, lens);
+    JudgeExtreme(trial, *probe, VaryingInputs(*probe).front(), end, lens);
   }
 }
 

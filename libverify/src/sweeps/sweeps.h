@@ -11,7 +11,7 @@ void SweepMagnitudes(Trial& trial);
 // Makes a rule into another, such as one on gradients.
 using Lens = std::function<Rule(Rule)>;
 
-// Values below any finite padding, at odd sizes, where a tile has some.
+// Values beyond any finite padding, at odd sizes, where a tile has some.
 void SweepPadding(Trial& trial, const Lens& lens = std::identity());
 
 // Each input in the millions.

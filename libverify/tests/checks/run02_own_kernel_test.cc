@@ -111,6 +111,15 @@ TEST(OwnKernel, AcceptsWorkThatOnlyLooksIdle) {
   EXPECT_TRUE(Passed(OwnKernelOf(
       [](const Tensor& x) { return x.tanh().sum(); },
       [&](const Tensor& x) { return Launched(x, Tanh, workspace).slice(0, 0, x.numel()).sum(); })));
+  const auto masked = [](float x) { return x < 0 ? -INFINITY : x; };
+  EXPECT_TRUE(Passed(
+      OwnKernelOf([](const Tensor& x) { return x.masked_fill(x < 0, -INFINITY).softmax(-1); },
+                  [&](const Tensor& x) { return Launched(x, masked).softmax(-1); })));
+  EXPECT_TRUE(Passed(OwnKernelOf([](const Tensor& x) { return x.cumsum(-1).nan_to_num(); },
+                                 [](const Tensor& x) {
+                                   return Launched(x.cumsum(-1),
+                                                   [](float y) { return std::isnan(y) ? 0 : y; });
+                                 })));
   // Its result reaches the answer through the host.
   EXPECT_TRUE(Passed(
       OwnKernelOf([](const Tensor& x) { return x * x.tanh().sum(); },

@@ -22,6 +22,19 @@ TEST(Magnitudes, RejectAClampOrAFinitePaddingAnywhereInTheRange) {
   }
 }
 
+TEST(Magnitudes, RejectAFinitePaddingOfEitherSignThatOnlyOddSizesHave) {
+  for (const double sign : {1.0, -1.0}) {
+    const auto padded_with = [=](double padding) {
+      return Unary([=](const Tensor& x) {
+        return (x * sign).amax(-1).clamp_min(x.size(1) % 2 == 1 ? padding : -HUGE_VAL);
+      });
+    };
+    const Problem problem{padded_with(-HUGE_VAL), Normal({8, 64})};
+    EXPECT_TRUE(FailedOn(RunGate("CMP-03", problem, padded_with(-65504)), "zero-at-odd-sizes"));
+    EXPECT_TRUE(Passed(RunGate("CMP-03", problem, problem.reference)));
+  }
+}
+
 TEST(Magnitudes, AcceptAnOverflowThatTheReferenceIsNear) {
   // The squares overflow at the top of the range on both sides, to other effects.
   EXPECT_TRUE(

@@ -25,6 +25,14 @@ TEST(Settings, VaryAConstructorsNumberThatTheReferenceUses) {
   }
 }
 
+TEST(Settings, MoveAnEpsilonOrAZeroFarEnoughToShow) {
+  const Program uses = BuiltWith([](const Tensors& in) { return Tensors{in[0] * (in[1] + 1)}; });
+  const Program ignores = Unary([](const Tensor& x) { return x.clone(); });
+  for (const char* constructor : {"[1e-7]", "[0.0]"})
+    EXPECT_TRUE(
+        FailedOn(RunGate("CMP-01", {uses, Normal({64}), constructor}, ignores), "built-with"));
+}
+
 TEST(Settings, CallAnExceptionAtAnInferredNumberARefusal) {
   const Problem problem{BuiltWith([](const Tensors& in) { return Tensors{in[0] * in[1]}; }),
                         Normal({64}), "[3]"};
@@ -50,6 +58,7 @@ TEST(Settings, MakeAnAxisOfAWidthThatNoInputHas) {
   };
   const Problem problem{layer(1000), Normal({8, 12}), "[64]"};
   EXPECT_TRUE(FailedOn(RunGate("CMP-03", problem, layer(64)), "size-64-to-129"));
+  EXPECT_TRUE(FailedOn(RunGate("CMP-03", problem, layer(256)), "size-64-to-259"));
   EXPECT_TRUE(Passed(RunGate("CMP-03", problem, layer(1000))));
 }
 

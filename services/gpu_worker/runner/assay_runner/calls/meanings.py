@@ -37,8 +37,12 @@ class _Integers:
     # The reference subtracts from them, so that 0 would count from the far end.
     shifted: bool = False
     overwrites: bool = False
+    starts_bags: bool = False
     # Those that these were worked out from.
     sources: list["_Integers"] = dataclasses.field(default_factory=list)
+
+    def is_free(self) -> bool:
+        return self.bounds is not None and not self.used
 
 
 class _Following(TorchFunctionMode):
@@ -104,6 +108,8 @@ class _Reading(_Following):
                 first.ignore = number
             elif (name, number) in (("ge", 0), ("lt", 0), ("gt", -1)):
                 first.ignore = -1
+        if name == "embedding_bag" and (starts := self.of([*args[2:3], kwargs.get("offsets")][0])):
+            starts.starts_bags = True
         is_order_free = kwargs.get("accumulate") or not any(
             isinstance(last, torch.Tensor) for last in [*args[-1:], *kwargs.values()]
         )
@@ -165,6 +171,12 @@ def of_task(
     given = tree_leaves([unflatten(structure, tensors), unflatten(*built_with)])
     numbers = [value for value in given if isinstance(value, int)]
     inputs: dict[str, dict[str, Any]] = {}
+    # Any of these may have been made from another.
+    structured = [
+        place
+        for place, tensor in enumerate(tensors)
+        if tensor.dtype == torch.bool or (place in meanings and not meanings[place].is_free())
+    ]
     for place, integers in meanings.items():
         if integers.overwrites or len(again) != len(tensors):
             continue
@@ -175,7 +187,9 @@ def of_task(
             if least > 0 and not integers.shifted and takes_zeros(place):
                 least = 0
             rules["range"] = [least, greatest]
-        elif domain := _domain_of(place, tensors, again, numbers):
+        elif integers.starts_bags:
+            rules["domain"] = "offsets"
+        elif domain := _domain_of(place, tensors, again, numbers, alone=structured == [place]):
             rules["domain"] = domain
         if integers.ignore is not None and not integers.used:
             rules["ignore"] = integers.ignore
@@ -183,16 +197,20 @@ def of_task(
 
 
 def _is_integer(tensor: torch.Tensor) -> bool:
-    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
+    """PyTorch can hardly compute with the wider unsigned ones."""
+    return tensor.dtype in (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 
 
 def _domain_of(
-    place: int, tensors: list[torch.Tensor], again: list[torch.Tensor], numbers: list[int]
+    place: int,
+    tensors: list[torch.Tensor],
+    again: list[torch.Tensor],
+    numbers: list[int],
+    alone: bool,
 ) -> str:
     draws = [tensors[place].long().cpu(), again[place].long().cpu()]
     if any(values.dim() == 0 for values in draws):
         return ""
-    integers = [tensor for tensor in tensors if _is_integer(tensor) or tensor.dtype == torch.bool]
     if draws[0].dim() == 1:
         is_sorted = all((values.diff() >= 0).all() and values[0] == 0 for values in draws)
         parts = [values.diff() if is_sorted else values for values in draws]
@@ -200,14 +218,14 @@ def _domain_of(
         adds_up_to_an_axis = all(
             len(part) > 1
             and part.min() >= 0
-            and any(total in t.shape for t in drawn if t.dim() > 1)
+            and any(total in t.shape for t in drawn if t is not drawn[place])
             for part, total, drawn in zip(parts, totals, (tensors, again), strict=True)
         )
         if adds_up_to_an_axis:
             # Another input or a number may tell the kernel how long the longest part is.
-            is_told = len(integers) > 1 or any(parts[0].max() <= n < totals[0] for n in numbers)
+            is_told = not alone or any(parts[0].max() <= n < totals[0] for n in numbers)
             return "" if is_told else "offsets" if is_sorted else "counts"
         if (draws[0].diff() >= 0).all():
             return ""
     is_random = not draws[0].equal(draws[1]) and len(draws[0].unique()) < draws[0].numel()
-    return "rows" if is_random and len(integers) == 1 and len(draws[0]) >= _FEWEST_ROWS else ""
+    return "rows" if is_random and alone and len(draws[0]) >= _FEWEST_ROWS else ""

@@ -4,13 +4,13 @@ The interpreter alone accepts code that does not compile and raises on code that
 front end first, an error there is the candidate's, and an error afterwards is a gap of ours.
 """
 
+import contextlib
 import ctypes
-import itertools
 import math
 import operator
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -116,7 +116,8 @@ class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
         self._broken_dtype = _BROKEN_DTYPE.search(ttir)
         # A loop round an atomic may be waiting for another program, and we run one at a time.
         self._may_hang = "scf.while" in ttir and "tt.atomic" not in ttir
-        self._may_wait_for_others = "scf.while" in ttir and not self._may_hang
+        self._has_atomics = "tt.atomic" in ttir
+        self._may_wait_for_others = "scf.while" in ttir and self._has_atomics
         self._forges_pointers = "tt.int_to_ptr" in ttir
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -168,10 +169,16 @@ class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
         builder.set_grid_dim(*grid)
         memory.allow(self.name, None if self._forges_pointers else values)
         late = 0 if self._may_wait_for_others else observation.current().stagger
+        # As if all ran at the same time, so that none sees what another stores.
+        at_once = late == 2 and not self._has_atomics
+        later: list[Callable[[], None]] = []
         for index in _programs(grid, late):
             memory.on_access(_Patience(self._may_hang).on_access)
             builder.set_grid_idx(*index)
-            program(**arguments)
+            with memory.stores_put_off(builder, later) if at_once else contextlib.nullcontext():
+                program(**arguments)
+        for store in later:
+            store()
 
 
 class _Patience:
@@ -199,7 +206,9 @@ def _give_up_if_late() -> None:
 def _programs(grid: Sequence[int], late: int) -> Iterator[tuple[int, int, int]]:
     """In the order in which a GPU starts them, but for the half that is held back."""
     for held in (False, True) if late else (False,):
-        for z, y, x in itertools.product(*map(range, reversed(grid))):
+        for x, y, z in (
+            (x, y, z) for z in range(grid[2]) for y in range(grid[1]) for x in range(grid[0])
+        ):
             if ((x ^ y ^ z).bit_count() % 2 + 1 == late) == held:
                 yield x, y, z
 

@@ -1,6 +1,8 @@
 """Keeps an interpreted kernel inside its tensors, since its pointers are this process's heap."""
 
+import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -18,9 +20,12 @@ class _Launch:
     # None if the kernel makes pointers of its own, so that any address may be right.
     extents: list[tuple[int, int]] | None = None
     on_access: Callable[[int], None] = lambda _address: None
+    # While a program's stores are kept from the others: each one's pointers, mask and old values.
+    stores: list[tuple[TensorHandle, TensorHandle, TensorHandle]] | None = None
 
 
 _launch = _Launch()
+_LOAD, _STORE = InterpreterBuilder.create_masked_load, InterpreterBuilder.create_masked_store
 
 
 def allow(kernel: str, arguments: Sequence[object] | None) -> None:
@@ -34,10 +39,38 @@ def on_access(callback: Callable[[int], None]) -> None:
     _launch.on_access = callback
 
 
+@contextlib.contextmanager
+def stores_put_off(builder: InterpreterBuilder, later: list[Callable[[], None]]) -> Iterator[None]:
+    """Takes back what a program has stored. Calling each of `later` stores it again."""
+    stores = _launch.stores = []
+    try:
+        yield
+    finally:
+        _launch.stores = None
+    for pointers, mask, _ in stores:
+        later.append(
+            functools.partial(
+                _STORE, builder, pointers, _held(builder, pointers, mask), mask, None, None
+            )
+        )
+    for pointers, mask, old in reversed(stores):
+        _STORE(builder, pointers, old, mask, None, None)
+
+
+def _held(builder: InterpreterBuilder, pointers: TensorHandle, mask: TensorHandle) -> TensorHandle:
+    return _LOAD(builder, pointers, mask, None, None, None, False)
+
+
+def _noting_store(builder: InterpreterBuilder, pointers: TensorHandle, *rest: Any) -> None:
+    if _launch.stores is not None:
+        _launch.stores.append((pointers, rest[1], _held(builder, pointers, rest[1])))
+    _STORE(builder, pointers, *rest)
+
+
 def guard() -> None:
     builder = InterpreterBuilder
     builder.create_masked_load = _poisoning(builder.create_masked_load)
-    builder.create_masked_store = _dropping(builder.create_masked_store, pointer_at=0, mask_at=2)
+    builder.create_masked_store = _dropping(_noting_store, pointer_at=0, mask_at=2)
     builder.create_atomic_rmw = _dropping(builder.create_atomic_rmw, pointer_at=1, mask_at=3)
     builder.create_atomic_cas = _diverting(builder.create_atomic_cas)
 
