@@ -1,4 +1,6 @@
 // CMP-03: a right kernel works at other shapes.
+#include <bit>
+
 #include "checks/checks.h"
 #include "sweeps/sweeps.h"
 #include "trial/circumstances.h"
@@ -52,6 +54,12 @@ void JudgeEmptyBatch(Trial& trial, const Axes& axes) {
 void JudgeTuningsAtOddSizes(Trial& trial, const Probe& own) {
   const Axes axes = own.axes();
   Sizes longer = FarLonger(own);
+  // Just past a power of two, the number of blocks is odd whatever their size.
+  if (!longer.empty()) {
+    const auto& [axis, size] = *longer.begin();
+    longer =
+        axes.Toward(axis, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size))) + 7);
+  }
   longer.merge(axes.Each(Odd));
   const Sizes innermost = axes.free().empty() ? Sizes() : axes.One(axes.free().front(), Odd);
   for (int tuning = 0; tuning < trial.examiner().tunings(); ++tuning) {

@@ -66,13 +66,18 @@ class Binder {
         Reject(path / "range", "must be the least value and then the greatest");
       RequireOneOf(path / "domain", rules.domain, DomainNames());
       RequireOneOf(path / "layout", rules.layout, {"any", "contiguous", kAsDrawn});
-      if (leaf.type != Leaf::Type::kTensor) {
+      if (!rules.choices.empty() && leaf.type != Leaf::Type::kString &&
+          declared.contains(leaf.name))
+        Reject(path / "choices", "is for a string");
+      if (leaf.type == Leaf::Type::kString) {
+        AddString(path, numbers.emplace_back(leaf, rules), declared.contains(leaf.name));
+      } else if (leaf.type != Leaf::Type::kTensor) {
         AddNumber(path, numbers.emplace_back(leaf, rules), declared.contains(leaf.name));
       } else if (&numbers == &terms_.numbers) {
         AddTensor(path, terms_.tensors.emplace_back(leaf, rules, rules),
                   arguments.tensors[leaf.index]);
       } else if (declared.contains(leaf.name)) {
-        Reject(path, "is a tensor, and only a constructor's numbers can be declared");
+        Reject(path, "is a tensor, and only a constructor's plain values can be declared");
       }
     }
     for (const auto& entry : declared) {
@@ -138,6 +143,13 @@ class Binder {
     }
     if (const int64_t known = SizeOf(name, terms_.own).value(); known != size)
       Reject(path, "has ", name, " where the task's own inputs have ", size, ", not ", known);
+  }
+
+  static void AddString(const Path& path, Term& term, bool named) {
+    term.used = {.domain = term.declared.domain, .choices = term.declared.choices};
+    if (named && term.used != term.declared) Reject(path, "is a string, which may have choices");
+    if (!term.used.choices.empty() && std::ranges::count(term.used.choices, term.leaf.text) == 0)
+      Reject(path / "choices", "lacks \"", term.leaf.text, "\", which the task passes");
   }
 
   void AddNumber(const Path& path, Term& term, bool named) {

@@ -16,6 +16,8 @@ void GatherLeaves(const json& outline, const json::json_pointer& place, const st
   } else if (value.is_number()) {
     const auto type = value.is_number_float() ? Leaf::Type::kFloat : Leaf::Type::kInteger;
     leaves.push_back({name, type, 0, place.to_string(), value});
+  } else if (value.is_string()) {
+    leaves.push_back({name, Leaf::Type::kString, 0, place.to_string(), 0, value});
   } else if (value.is_array()) {
     for (size_t i = 0; i < value.size(); ++i)
       GatherLeaves(outline, place / i, c10::str(name, '[', i, ']'), leaves);
@@ -32,6 +34,14 @@ void GatherLeaves(const json& outline, const json::json_pointer& place, const st
                    tag == "dict" ? c10::str(name, '[', text, ']') : key.get<std::string>(), leaves);
     }
   }
+}
+
+void SetLeaf(Arguments& arguments, const Leaf& leaf, const json& value) {
+  json outline = json::parse(arguments.structure);
+  const json::json_pointer place(leaf.pointer);
+  // Equal text means the same live module.
+  if (outline.contains(place) && std::exchange(outline[place], value) != value)
+    arguments.structure = outline.dump();
 }
 
 }  // namespace
@@ -58,14 +68,14 @@ double NumberIn(const Arguments& arguments, const Leaf& leaf) {
 }
 
 void SetNumber(Arguments& arguments, const Leaf& leaf, double value) {
-  json outline = json::parse(arguments.structure);
-  const json::json_pointer place(leaf.pointer);
-  if (!outline.contains(place)) return;
   json number = value;
   if (leaf.type == Leaf::Type::kBoolean) number = value != 0;
   if (leaf.type == Leaf::Type::kInteger && value == std::round(value)) number = std::llround(value);
-  // Equal text means the same live module.
-  if (std::exchange(outline[place], number) != number) arguments.structure = outline.dump();
+  SetLeaf(arguments, leaf, number);
+}
+
+void SetString(Arguments& arguments, const Leaf& leaf, const std::string& text) {
+  SetLeaf(arguments, leaf, text);
 }
 
 }  // namespace assay::verify

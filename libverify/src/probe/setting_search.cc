@@ -18,6 +18,17 @@ constexpr int64_t kQuickToStretch = int64_t{1} << 20;
 // A task with more elements is only tried narrower.
 constexpr int64_t kQuickToWiden = int64_t{1} << 25;
 
+// Words that PyTorch's functions take, each with one that the same argument may take.
+constexpr auto kOtherStrings = std::to_array<std::pair<const char*, const char*>>(
+    {{"mean", "sum"},          {"sum", "mean"},          {"batchmean", "sum"},
+     {"none", "mean"},         {"none", "tanh"},         {"tanh", "none"},
+     {"tanh", "relu"},         {"relu", "gelu"},         {"relu", "tanh"},
+     {"gelu", "relu"},         {"silu", "relu"},         {"max", "mean"},
+     {"amax", "amin"},         {"zeros", "reflect"},     {"constant", "reflect"},
+     {"reflect", "replicate"}, {"replicate", "reflect"}, {"circular", "reflect"},
+     {"same", "valid"},        {"valid", "same"},        {"nearest", "bilinear"},
+     {"bilinear", "nearest"}});
+
 class SettingSearch {
  public:
   SettingSearch(Oracle& oracle, const Probe& own, const Reply& first)
@@ -35,7 +46,9 @@ class SettingSearch {
     for (Term& number : terms_.constructor) {
       if (number.used != Argument{} || tried++ >= kMostNumbers) continue;
       const double own = number.leaf.number;
-      if (number.leaf.type == Leaf::Type::kInteger && own >= kLeastWidth) {
+      if (number.leaf.type == Leaf::Type::kString) {
+        SearchString(number);
+      } else if (number.leaf.type == Leaf::Type::kInteger && own >= kLeastWidth) {
         SearchWidth(number);
       } else if (const auto other = FirstTaken({&number}, OtherValues(number.leaf))) {
         number.used.values = {own, other->value};
@@ -92,6 +105,20 @@ class SettingSearch {
       return Taken{value, same_weights && ElementsOf(*built, reply) != ElementsOf(own_, first_)};
     }
     return std::nullopt;
+  }
+
+  void SearchString(Term& term) {
+    const std::string& own = term.leaf.text;
+    for (const auto& [usual, other] : kOtherStrings) {
+      if (usual != own) continue;
+      Probe probe = own_;
+      probe.name = c10::str("survey/", term.leaf.name, '-', other);
+      SetString(probe.call.setup.constructor, term.leaf, other);
+      const std::optional<Probe> built = oracle_.WithItsModule(probe);
+      if (!built || !Differs(oracle_.RunReference(*built))) continue;
+      term.used.choices = {own, other};
+      return;
+    }
   }
 
   // Alone, or else with its equals, as a layer's outputs go with the shape of a bias.

@@ -13,18 +13,21 @@ std::vector<double> OtherValues(const Term& number) {
 }
 
 // One at a time, since the reference may refuse any.
-void JudgeOtherValuesOf(Trial& trial, const Term& number, bool of_constructor) {
-  for (const double value : OtherValues(number)) {
+void JudgeOtherValuesOf(Trial& trial, const Term& term, bool of_constructor) {
+  const auto judge = [&](const auto& value, const auto& set) {
     const std::string name =
-        c10::str(of_constructor ? "built-with-" : "called-with-", number.leaf.name, '-', value);
-    const bool is_guess = of_constructor && number.declared == Argument{};
+        c10::str(of_constructor ? "built-with-" : "called-with-", term.leaf.name, '-', value);
+    const bool is_guess = of_constructor && term.declared == Argument{};
     std::optional<Probe> probe = is_guess ? trial.Draw(name, Size::kSmall) : trial.DrawInFull(name);
     probe->beyond_declared |= is_guess;
-    SetNumber(of_constructor ? probe->call.setup.constructor : probe->call.inputs, number.leaf,
-              value);
+    set(of_constructor ? probe->call.setup.constructor : probe->call.inputs, term.leaf, value);
     if (of_constructor) probe = trial.oracle().WithItsModule(*probe);
-    if ((!probe || !trial.Judge(*probe)) && number.declared != Argument{})
-      trial.AddUntried(name, c10::str(number.leaf.name, " was not tried at ", value));
+    if ((!probe || !trial.Judge(*probe)) && term.declared != Argument{})
+      trial.AddUntried(name, c10::str(term.leaf.name, " was not tried at ", value));
+  };
+  for (const double value : OtherValues(term)) judge(value, SetNumber);
+  for (const std::string& choice : term.used.choices) {
+    if (choice != term.leaf.text && term.MayVary()) judge(choice, SetString);
   }
 }
 

@@ -33,6 +33,25 @@ TEST(Settings, MoveAnEpsilonOrAZeroFarEnoughToShow) {
         FailedOn(RunGate("CMP-01", {uses, Normal({64}), constructor}, ignores), "built-with"));
 }
 
+TEST(Settings, TryAnotherWordOfPyTorchsOrEachThatIsDeclared) {
+  const Program reduces{
+      [](const Tensors& in) { return Tensors{in[0].sum() * in[1].item<double>()}; },
+      [](const verify::Setup& setup) {
+        const double factor = setup.constructor.structure == R"(["mean"])" ? 1 : 2;
+        return std::vector<Weight>{
+            {"factor", Weight::Role::kAttribute, at::empty({}).fill_(factor)}};
+      }};
+  const Program ignores = Unary([](const Tensor& x) { return x.sum(); });
+  Problem problem{reduces, Normal({64}), R"(["mean"])"};
+  EXPECT_TRUE(FailedOn(RunGate("CMP-01", problem, ignores), "built-with-argument0-sum"));
+  EXPECT_TRUE(Passed(RunGate("CMP-01", problem, reduces)));
+  problem.declared.contract.constructor["argument0"].choices = {"mean"};
+  EXPECT_TRUE(Passed(RunGate("CMP-01", problem, ignores)));
+  problem.declared.contract.constructor["argument0"].choices = {"sum"};
+  EXPECT_THAT(AuditAll(problem, ignores).halt.value().message,
+              HasSubstr(R"(["choices"] lacks "mean")"));
+}
+
 TEST(Settings, CallAnExceptionAtAnInferredNumberARefusal) {
   const Problem problem{BuiltWith([](const Tensors& in) { return Tensors{in[0] * in[1]}; }),
                         Normal({64}), "[3]"};
