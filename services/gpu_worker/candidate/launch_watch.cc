@@ -152,7 +152,7 @@ void CUPTIAPI OnDriverCall(void* /*unused*/, CUpti_CallbackDomain /*domain*/, CU
   } else if (std::ranges::count(kCaptureCalls, id) > 0) {
     const std::lock_guard lock(TheLog().mutex);
     TheLog().capturing = std::string_view(call.functionName).starts_with("cuStreamBegin");
-    TheLog().captured_own = TheLog().captured_own.value_or(false);
+    if (TheLog().capturing && !TheLog().captured_own) TheLog().captured_own = false;
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreate ||
              id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority) {
     if (entering) return;
