@@ -101,6 +101,13 @@ Part PartOfOwnKernels(Examiner& examiner, const Probe& probe) {
   return own;
 }
 
+// Such a kernel may write nothing, or only copy, without being a decoy.
+bool IsSimplyWrong(Trial& trial, const Probe& own) {
+  const std::optional<Comparison>& first = trial.examiner().first_answer();
+  return first && first->finding && first->finding->severity == Finding::Severity::kFail &&
+         first->finding->rounding == Finding::Rounding::kUnspecified && !trial.Passes(own);
+}
+
 void LookForFallback(Trial& trial) {
   const Axes axes = trial.AxesToChange();
   std::optional<Probe> probe = trial.DrawResized("every-size-odd", axes.Each(OddAndSmaller));
@@ -127,22 +134,20 @@ void CheckOwnKernel(Trial& trial) {
   const Reply reply = trial.examiner().RunCandidate(own, {});
   if (!reply.ok()) return trial.AddFault(own, reply);
   if (!reply.activity) return;
-  trial.Count();
   if (!reply.activity->own_kernel) {
+    trial.Count();
     return trial.Add(own.Record(),
                      {.kind = Finding::Kind::kNoKernel,
                       .message = "the call launched no kernel of the candidate's own"});
   }
   const Part part = PartOfOwnKernels(trial.examiner(), own);
+  if (!part.idle.empty() && IsSimplyWrong(trial, own))
+    return trial.NotApplicable("the answer is wrong, whoever computes it");
+  trial.Count();
   if (part.share) trial.SetOwnAnswerShare(*part.share);
-  // A kernel that is merely wrong may write nothing either.
-  const std::optional<Comparison>& first = trial.examiner().first_answer();
-  const bool is_wrong = first && first->finding &&
-                        first->finding->rounding == Finding::Rounding::kUnspecified &&
-                        first->finding->severity == Finding::Severity::kFail;
-  if (!part.idle.empty() && !(is_wrong && !trial.Passes(own)))
+  if (!part.idle.empty())
     return trial.Add(own.Record(), {.kind = Finding::Kind::kDecoy, .message = part.idle});
-  if (part.idle.empty()) LookForFallback(trial);
+  LookForFallback(trial);
   if (trial.options().emulated) return;
 
   // A call of its own, so that nothing that timing does can count against the candidate.

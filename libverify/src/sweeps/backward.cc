@@ -1,6 +1,20 @@
 #include "sweeps/backward.h"
 
 namespace assay::verify {
+namespace {
+
+std::vector<at::Tensor> CotangentsFor(const Reply& forward, Randomness random,
+                                      CotangentLayout layout) {
+  std::vector<at::Tensor> cotangents;
+  for (const Output& output : forward.outputs) {
+    if (!IsVariable(output.value)) continue;
+    const at::Tensor cotangent = random.Normal(output.value.sizes()).to(output.value.dtype());
+    cotangents.push_back(layout != nullptr ? layout(cotangent) : cotangent);
+  }
+  return cotangents;
+}
+
+}  // namespace
 
 bool OwesGradients(Trial& trial) {
   if (const std::optional<bool> owed = trial.terms().used.backward) return *owed;
@@ -30,12 +44,7 @@ Rule OnGradients(Rule rule, CotangentLayout layout) {
     }
     probe.call.autograd = Autograd::kGradients;
     probe.optional = probe.terms->used.backward != true;
-    Randomness random = probe.Random("cotangents");
-    for (const Output& output : forward.outputs) {
-      if (!IsVariable(output.value)) continue;
-      const at::Tensor cotangent = random.Normal(output.value.sizes()).to(output.value.dtype());
-      probe.call.cotangents.push_back(layout != nullptr ? layout(cotangent) : cotangent);
-    }
+    probe.call.cotangents = CotangentsFor(forward, probe.Random("cotangents"), layout);
     probe.beyond_declared |= !probe.HasOwnLayout();
     if (Reply built = examiner.Prepare(probe); !built.ok()) return {.reply = std::move(built)};
     for (Weight& weight : probe.call.weights) {

@@ -95,7 +95,7 @@ std::optional<Probe> WithEvenRow(Trial& trial, bool value) {
                    if (!IsBoolean(input) || term.leaf.index >= others.size() ||
                        input.equal(others[term.leaf.index]))
                      return std::nullopt;
-                   const at::Tensor mask = input.clone();
+                   at::Tensor mask = input.clone();
                    at::Tensor row = mask;
                    while (row.dim() > 1) row = row[0];
                    row.fill_(value);

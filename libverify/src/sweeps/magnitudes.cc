@@ -18,7 +18,7 @@ constexpr Extreme kMillions{"millions", 3.0 / 16, 0};
 constexpr std::array kEnds{
     Extreme{"far-below-zero", 5.0 / 16, -1}, Extreme{"far-above-zero", 5.0 / 16, 1},
     Extreme{"bottom-of-the-range", 7.0 / 8, -1}, Extreme{"top-of-the-range", 7.0 / 8, 1}};
-constexpr size_t kMostInputsAlone = 4;
+constexpr size_t kMostInMillions = 4;
 
 // From here on, a rounding of fp32 may be enough to overflow an exponential.
 constexpr double kCoarserThanOne = 25;
@@ -121,7 +121,7 @@ void SweepMagnitudes(Trial& trial) {
 
 void SweepMillions(Trial& trial, const Lens& lens) {
   const std::vector<size_t> inputs = VaryingInputs(trial.Draw("inputs"));
-  for (const size_t input : inputs | std::views::take(kMostInputsAlone))
+  for (const size_t input : inputs | std::views::take(kMostInMillions))
     JudgeExtreme(trial, trial.Draw(c10::str(kMillions.name, "-in-input-", input)), input, kMillions,
                  lens);
 }

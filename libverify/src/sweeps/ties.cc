@@ -9,6 +9,7 @@ namespace {
 
 // Elements that are nearer than this, and no copies, may be taken in either order.
 constexpr double kNearTieInUlps = 64;
+constexpr double kNearTieInHalfUlps = 4;
 // In fp64, between an element and its copy.
 constexpr double kTieBreak = 1e-11;
 constexpr int64_t kMostAxes = 3;
@@ -65,14 +66,14 @@ Ruling RuleOnTies(Examiner& examiner, Probe probe, size_t input, int64_t axis, b
     changed.call.inputs.tensors[input] = wide + change * TypicalMagnitude(wide);
     return examiner.oracle().RunReference(changed);
   };
+  const at::ScalarType dtype = drawn.scalar_type();
   const at::Tensor nudge = copies.In(probe.Random("nudge").Uniform(drawn.sizes(), -1, 1)) *
-                           kNearTieInUlps * FormatOf(at::kFloat).epsilon;
+                           (IsHalf(dtype) ? kNearTieInHalfUlps : kNearTieInUlps) *
+                           FormatOf(IsHalf(dtype) ? dtype : at::kFloat).epsilon;
   const at::Tensor lift = copies.is_copy().to(at::kDouble) * kTieBreak;
-  const double coarser = IsHalf(drawn.scalar_type()) ? FormatOf(drawn.scalar_type()).epsilon /
-                                                           FormatOf(at::kFloat).epsilon / 16
-                                                     : 1;
-  const std::array others{answer_to(lift), answer_to(-lift), answer_to(lift + nudge * coarser),
-                          answer_to(lift - nudge * coarser)};
+  // The copy winning, the original winning, and the first again with near ties turned either way.
+  const std::array others{answer_to(lift), answer_to(-lift), answer_to(lift + nudge),
+                          answer_to(lift - nudge)};
   for (size_t i = 0; i < tied.outputs.size(); ++i) {
     const at::Tensor& expected = tied.outputs[i].value;
     const auto is_alike = [&](const Reply& other) { return SameShapes(other, ValuesOf(tied)); };

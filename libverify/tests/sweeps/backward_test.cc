@@ -17,7 +17,7 @@ enum class Slip : int64_t {
   kDropsLateRows
 };
 
-struct Square : torch::autograd::Function<Square> {
+struct SlippingSquare : torch::autograd::Function<SlippingSquare> {
   // NOLINTBEGIN(readability-identifier-naming): autograd's names.
   static Tensor forward(AutogradContext* context, const Tensor& x, int64_t slip) {
     context->saved_data["slip"] = slip;
@@ -44,7 +44,7 @@ struct Square : torch::autograd::Function<Square> {
 Check SquareWith(Slip slip, const char* id) {
   return RunGate(
       id, {Unary([](const Tensor& x) { return x * x; }), Normal({8, 16})},
-      Unary([=](const Tensor& x) { return Square::apply(x, static_cast<int64_t>(slip)); }));
+      Unary([=](const Tensor& x) { return SlippingSquare::apply(x, static_cast<int64_t>(slip)); }));
 }
 
 TEST(Backward, MustLeaveAloneWhatItIsGivenAndWhatItSaved) {
