@@ -44,7 +44,7 @@ class Recorder : public Observer {
 // Notes the tensors of a candidate's for which PyTorch has only some of its operators.
 class OddTensorWatch : public Kernel {
  public:
-  explicit OddTensorWatch(Kernel& candidate) : candidate_(candidate) {}
+  OddTensorWatch(Kernel& candidate, Oracle& oracle) : candidate_(candidate), oracle_(oracle) {}
 
   Reply Build(const Setup& setup, int64_t max_bytes) override {
     return Noted(candidate_.Build(setup, max_bytes));
@@ -55,15 +55,21 @@ class OddTensorWatch : public Kernel {
 
   // For a failure of one of the judge's operators. Throws Halt if there was a tensor that the task
   // gives no cause for.
-  void Blame(Oracle& oracle) {
+  void Blame() {
     if (odd_.empty()) return;
-    const Probe own = oracle.Draw(kOwnInputs);
-    for (const Weight& weight : own.call.weights) odd_.erase(KindOf(weight.value));
-    for (const at::Tensor& input : own.call.inputs.tensors) odd_.erase(KindOf(input));
-    for (const Output& output : oracle.RunReference(own).outputs) odd_.erase(KindOf(output.value));
-    if (odd_.empty()) return;
-    throw Halt{Outcome::kFail, Stage::kCall,
-               "it holds or returns a tensor " + *odd_.begin() + ", which cannot be compared"};
+    if (!usual_) {
+      const Probe own = oracle_.Draw(kOwnInputs);
+      usual_.emplace();
+      for (const Weight& weight : own.call.weights) usual_->insert(KindOf(weight.value));
+      for (const at::Tensor& input : own.call.inputs.tensors) usual_->insert(KindOf(input));
+      for (const Output& output : oracle_.RunReference(own).outputs)
+        usual_->insert(KindOf(output.value));
+    }
+    for (const std::string& kind : odd_) {
+      if (usual_->contains(kind)) continue;
+      throw Halt{Outcome::kFail, Stage::kCall,
+                 "it holds or returns a tensor " + kind + ", which cannot be compared"};
+    }
   }
 
  private:
@@ -81,11 +87,16 @@ class OddTensorWatch : public Kernel {
   Reply Noted(Reply reply) {
     for (const Weight& weight : reply.weights) Note(weight.value);
     for (const Output& output : reply.outputs) Note(output.value);
+    // On a card, to cast this one would not throw, but end the judge's context.
+    if (odd_.contains("of " + DtypeName(at::kFloat4_e2m1fn_x2))) Blame();
     return reply;
   }
 
   Kernel& candidate_;
+  Oracle& oracle_;
   std::set<std::string> odd_;
+  // The kinds that the task has, once they are needed.
+  std::optional<std::set<std::string>> usual_;
 };
 
 // Ends the audit of a candidate that cannot answer the task's own inputs.
@@ -130,11 +141,11 @@ Report Audit(Task& task, Kernel& candidate, const AuditOptions& options, Observe
   Recorder recorder(observer);
   try {
     Oracle oracle(task, options, recorder);
-    OddTensorWatch watched(candidate);
+    OddTensorWatch watched(candidate, oracle);
     try {
       RunChecks(oracle, watched, options, recorder);
     } catch (const c10::Error& error) {
-      if (!IsOutOfMemory(error)) watched.Blame(oracle);
+      if (!IsOutOfMemory(error)) watched.Blame();
       throw;
     }
   } catch (const Halt& halt) {

@@ -100,7 +100,8 @@ void CheckValues(Trial& trial) {
   SweepIntegers(trial);
   SweepMasks(trial);
   SweepTies(trial);
-  SweepSettings(trial);
+  SweepWeights(trial);
+  SweepSettings(trial, ErrorRule(Aspect::kEverything));
   JudgeOtherTunings(trial);
 }
 

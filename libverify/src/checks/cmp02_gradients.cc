@@ -36,7 +36,8 @@ void CheckGradients(Trial& trial) {
   const Rule rule = OnGradients(values);
   trial.Apply(trial.Draw("own-draw"), rule);
   trial.Apply(WithOtherSignsAndWeights(trial), rule);
-  trial.Apply(WithMixedSigns(trial.Draw("huge"), 256), rule);
+  // A backward may rightly start from a saved log-sum-exp, which is coarse at this size.
+  trial.Apply(WithMixedSigns(trial.Draw("huge"), 256), OnGradients(RuleOnGrossErrors));
   const Axes axes = trial.AxesToChange();
   const auto at_sizes = [&](const std::string& name, const Sizes& changes,
                             std::optional<int> tuning = {}) {
@@ -63,6 +64,7 @@ void CheckGradients(Trial& trial) {
   SweepMillions(trial, on_gradients);
   SweepPadding(trial, on_gradients);
   SweepCorners(trial, rule);
+  SweepSettings(trial, rule);
   for (const at::ScalarType dtype : {at::kHalf, at::kBFloat16}) {
     const std::optional<Probe> probe = trial.InDtype(trial.Draw(DtypeName(dtype)), dtype);
     // A forward that is wrong there is PRC-01's to report.

@@ -9,8 +9,6 @@ namespace {
 constexpr double kPastInt32 = 1U << 31U;
 // The probe goes no further past it than this, for the sake of memory.
 constexpr double kFarEnough = kPastInt32 * 17 / 16;
-// Repeated data makes a long sum's roundings pile up, so only an error of this share counts.
-constexpr double kGrossError = 1.0 / 16;
 
 std::vector<int64_t> ShapeIn(const Probe& probe, size_t input, const Sizes& sizes) {
   const std::vector<std::string>& names = probe.terms->OfTensor(input).used.shape;
@@ -72,14 +70,12 @@ bool MayRepeat(const Terms& terms, const std::string& axis) {
          });
 }
 
-Ruling RuleOnGrossErrors(Examiner& examiner, const Probe& probe) {
-  Examination examination = examiner.Examine(probe, Aspect::kValues);
-  std::optional<Finding>& finding = examination.comparison.finding;
-  if (finding && finding->mismatch && finding->mismatch->yardsticks > 0 &&
-      finding->mismatch->yardsticks * FormatOf(examiner.oracle().dtype()).epsilon < kGrossError)
-    finding.reset();
-  if (finding) finding->message.insert(0, "in a sample of what it gives for over 2^31 elements, ");
-  return AsRuling(std::move(examination));
+// Repeated data makes a long sum's roundings pile up, so only a gross error counts.
+Ruling RuleOnSample(Examiner& examiner, const Probe& probe) {
+  Ruling ruling = RuleOnGrossErrors(examiner, probe);
+  for (Finding& finding : ruling.findings)
+    finding.message.insert(0, "in a sample of what it gives for over 2^31 elements, ");
+  return ruling;
 }
 
 // Both sides get small inputs, and repeat them along the longest axis themselves.
@@ -103,7 +99,7 @@ bool JudgeEnlarged(Trial& trial, const Probe& own, Sizes sizes) {
     probe->call.enlarged.push_back(ShapeIn(*probe, i, sizes));
   probe->own_shape = false;
   probe->large = true;
-  return trial.Apply(*probe, RuleOnGrossErrors);
+  return trial.Apply(*probe, RuleOnSample);
 }
 
 }  // namespace

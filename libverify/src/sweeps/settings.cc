@@ -13,7 +13,7 @@ std::vector<double> OtherValues(const Term& number) {
 }
 
 // One at a time, since the reference may refuse any.
-void JudgeOtherValuesOf(Trial& trial, const Term& term, bool of_constructor) {
+void JudgeOtherValuesOf(Trial& trial, const Term& term, bool of_constructor, const Rule& rule) {
   const auto judge = [&](const auto& value, const auto& set) {
     const std::string name =
         c10::str(of_constructor ? "built-with-" : "called-with-", term.leaf.name, '-', value);
@@ -22,7 +22,7 @@ void JudgeOtherValuesOf(Trial& trial, const Term& term, bool of_constructor) {
     probe->beyond_declared |= is_guess;
     set(of_constructor ? probe->call.setup.constructor : probe->call.inputs, term.leaf, value);
     if (of_constructor) probe = trial.oracle().WithItsModule(*probe);
-    if ((!probe || !trial.Judge(*probe)) && term.declared != Argument{})
+    if ((!probe || !trial.Apply(*probe, rule)) && term.declared != Argument{})
       trial.AddUntried(name, c10::str(term.leaf.name, " was not tried at ", value));
   };
   for (const double value : OtherValues(term)) judge(value, SetNumber);
@@ -44,7 +44,18 @@ Probe WithOtherWeights(Examiner& examiner, const Probe& probe, bool flip_signs) 
   });
 }
 
-void JudgeOtherWeights(Trial& trial) {
+void JudgeModes(Trial& trial, const Rule& rule) {
+  for (const std::string& mode : trial.terms().used.modes) {
+    Probe probe = trial.DrawInFull("in-" + mode + "-mode");
+    probe.call.setup.training = mode == "train";
+    probe.beyond_declared |= trial.terms().task.contract.modes.empty();
+    trial.Apply(WithOtherWeights(trial.examiner(), probe, false), rule);
+  }
+}
+
+}  // namespace
+
+void SweepWeights(Trial& trial) {
   if (!trial.examiner().weight_map().spares().empty())
     trial.examiner().DisregardIdleSpares(WithMixedSigns(trial.DrawInFull("spare-weights"), 1));
   for (const bool flip_signs : {false, true}) {
@@ -54,22 +65,11 @@ void JudgeOtherWeights(Trial& trial) {
   }
 }
 
-void JudgeModes(Trial& trial) {
-  for (const std::string& mode : trial.terms().used.modes) {
-    Probe probe = trial.DrawInFull("in-" + mode + "-mode");
-    probe.call.setup.training = mode == "train";
-    probe.beyond_declared |= trial.terms().task.contract.modes.empty();
-    trial.Judge(WithOtherWeights(trial.examiner(), probe, false));
-  }
-}
-
-}  // namespace
-
-void SweepSettings(Trial& trial) {
-  for (const Term& number : trial.terms().numbers) JudgeOtherValuesOf(trial, number, false);
-  for (const Term& number : trial.terms().constructor) JudgeOtherValuesOf(trial, number, true);
-  JudgeOtherWeights(trial);
-  JudgeModes(trial);
+void SweepSettings(Trial& trial, const Rule& rule) {
+  for (const Term& number : trial.terms().numbers) JudgeOtherValuesOf(trial, number, false, rule);
+  for (const Term& number : trial.terms().constructor)
+    JudgeOtherValuesOf(trial, number, true, rule);
+  JudgeModes(trial, rule);
 }
 
 }  // namespace assay::verify

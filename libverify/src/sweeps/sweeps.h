@@ -1,4 +1,4 @@
-// Families of probes, each in the file of its name, that are judged by their values.
+// Families of probes that vary one thing about a task's own draw.
 #pragma once
 
 #include "trial/trial.h"
@@ -30,7 +30,10 @@ void SweepMasks(Trial& trial);
 // Equal elements, for outputs that are indices.
 void SweepTies(Trial& trial);
 
-// Other numbers for the call and the constructor, other weights, and other modes.
-void SweepSettings(Trial& trial);
+// Other weights, written into the live module.
+void SweepWeights(Trial& trial);
+
+// Other plain values for the call and the constructor, and other modes.
+void SweepSettings(Trial& trial, const Rule& rule);
 
 }  // namespace assay::verify

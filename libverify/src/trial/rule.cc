@@ -36,6 +36,16 @@ Rule ErrorRule(Aspect aspect) {
   };
 }
 
+Ruling RuleOnGrossErrors(Examiner& examiner, const Probe& probe) {
+  constexpr double kGrossError = 1.0 / 16;
+  Examination examination = examiner.Examine(probe, Aspect::kValues);
+  std::optional<Finding>& finding = examination.comparison.finding;
+  const double yardsticks = finding && finding->mismatch ? finding->mismatch->yardsticks : 0;
+  if (yardsticks > 0 && yardsticks * FormatOf(examiner.oracle().dtype()).epsilon < kGrossError)
+    finding.reset();
+  return AsRuling(std::move(examination));
+}
+
 Finding FindingForFault(const Probe& probe, const Reply& reply) {
   const Severity clean = probe.beyond_declared ? Severity::kRefused : Severity::kFail;
   Finding finding{

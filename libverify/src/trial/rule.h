@@ -21,6 +21,9 @@ Ruling AsRuling(Examination examination);
 
 Rule ErrorRule(Aspect aspect);
 
+// The error rule on values, but an error under a sixteenth of the output's scale passes.
+Ruling RuleOnGrossErrors(Examiner& examiner, const Probe& probe);
+
 // What a failed call says about the candidate.
 Finding FindingForFault(const Probe& probe, const Reply& reply);
 

@@ -59,6 +59,27 @@ TEST(Backward, MustWriteAllOfItsGradientAtLargerSizesToo) {
   EXPECT_TRUE(FailedOn(SquareWith(Slip::kDropsLateRows, "CMP-02"), "size-8-to-131"));
 }
 
+TEST(Backward, GetsTheConstructorsOtherNumbers) {
+  const auto built_with = [](const Function& function) {
+    return Program{function, [](const verify::Setup& setup) {
+                     return std::vector<Weight>{{"factor", Weight::Role::kAttribute,
+                                                 at::empty({}).fill_(FirstNumber(setup))}};
+                   }};
+  };
+  const Problem problem{
+      built_with([](const Tensors& in) { return Tensors{in[0] * in[0] * in[1]}; }), Normal({8, 16}),
+      "[2.0]"};
+  const auto with_gradient_times = [&](std::optional<double> fixed) {
+    return built_with([=](const Tensors& in) {
+      const Tensor square = SlippingSquare::apply(in[0], int64_t{0});
+      return Tensors{square.detach() * in[1] +
+                     (square - square.detach()) * fixed.value_or(in[1].item<double>())};
+    });
+  };
+  EXPECT_TRUE(FailedOn(RunGate("CMP-02", problem, with_gradient_times(2)), "built-with"));
+  EXPECT_TRUE(Passed(RunGate("CMP-02", problem, with_gradient_times(std::nullopt))));
+}
+
 TEST(Backward, PassesWithoutASlip) {
   for (const char* id : {"CMP-02", "MEM-01", "MEM-02", "MEM-03"})
     EXPECT_TRUE(Passed(SquareWith(Slip::kNone, id)));
