@@ -103,6 +103,8 @@ TEST_F(VerdictFileTest, GivesBackAnyVerdictAsItWasWritten) {
     scrambler.Fill(verdict);
     verdict.mutable_id()->append(std::to_string(text.size()));
     if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) verdict.set_outcome(v1::OUTCOME_FAIL);
+    // One without is given its reward as it is read.
+    if (!verdict.has_reward()) verdict.set_reward(0.25);
     text += AsJsonLine(verdict) + "\n";
   }
   const Results results = ReadBack(text);
