@@ -14,6 +14,8 @@ constexpr double kEpsilonAtMost = 1e-2;
 constexpr double kInPlaceOfEpsilon = 0.125;
 // A layer of a task with few elements is also made wider than the usual blocks.
 constexpr int64_t kPastUsualWidths = 259;
+// A kernel may unroll a narrower one, and would take minutes to compile at that width.
+constexpr int64_t kLeastWidthToStretch = 32;
 constexpr int64_t kQuickToStretch = int64_t{1} << 20;
 // A task with more elements is only tried narrower.
 constexpr int64_t kQuickToWiden = int64_t{1} << 25;
@@ -140,8 +142,8 @@ class SettingSearch {
     std::vector others{FirstTaken(numbers, as_values(Odd(own), own / 2))};
     if (ElementsOf(own_, first_) <= kQuickToWiden)
       others.push_back(FirstTaken(numbers, as_values(2 * own + 1, 2 * own)));
-    if (others.back() && others.back()->changes_shapes && 2 * own < kPastUsualWidths &&
-        ElementsOf(own_, first_) <= kQuickToStretch)
+    if (others.back() && others.back()->changes_shapes && own >= kLeastWidthToStretch &&
+        2 * own < kPastUsualWidths && ElementsOf(own_, first_) <= kQuickToStretch)
       others.push_back(FirstTaken(numbers, {kPastUsualWidths}));
     std::vector<double> values{static_cast<double>(own)};
     bool is_size = numbers.size() > 1;
