@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn
@@ -58,6 +59,7 @@ class Observation:
 
 
 _current = Observation()
+_compiler_runs = threading.Lock()
 
 
 def current() -> Observation:
@@ -71,11 +73,16 @@ def begin(observation: Observation) -> None:
 
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
+    """Compilers that run inside another, or beside it, are counted once."""
+    if not _compiler_runs.acquire(blocking=False):
+        yield
+        return
     started = time.monotonic()
     try:
         yield
     finally:
         _current.compile_seconds += time.monotonic() - started
+        _compiler_runs.release()
 
 
 def give_up(reason: str) -> NoReturn:

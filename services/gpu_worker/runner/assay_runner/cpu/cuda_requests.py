@@ -36,8 +36,11 @@ def serve_with_cpu() -> None:
     cuda.is_available = _pretending(lambda: False, True)
     cuda.device_count = _pretending(lambda: 0, 1)
     cuda.current_device = lambda: 0
-    cuda.synchronize = cuda.set_device = cuda.empty_cache = lambda *_args, **_kwargs: None
-    cuda.device = cuda.device_of = contextlib.nullcontext
+    # Dynamo fails to import if one object stands for two of them.
+    for name in ("synchronize", "set_device", "empty_cache"):
+        setattr(cuda, name, lambda *_args, **_kwargs: None)
+    for name in ("device", "device_of"):
+        setattr(cuda, name, type(name, (contextlib.nullcontext,), {}))
     # Whatever else needs the driver goes through one of these.
     cuda._lazy_init = _needing_gpu("this use of torch.cuda")
     for name in ("Stream", "Event", "CUDAGraph"):

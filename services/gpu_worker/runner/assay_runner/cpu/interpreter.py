@@ -6,10 +6,12 @@ front end first, an error there is the candidate's, and an error afterwards is a
 
 import contextlib
 import ctypes
+import inspect
 import math
 import operator
 import re
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -128,6 +130,9 @@ class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
     def _init_handles(self) -> None:
         """There is nothing to load."""
 
+    def __del__(self) -> None:
+        """Nor to unload."""
+
     def launch_metadata(self, *_args: object) -> None:
         return None
 
@@ -165,6 +170,7 @@ class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
             else _as_triton(self.src.signature[parameter.name], value)
             for parameter, value in zip(self.src.fn.params, values, strict=True)
         }
+        call = inspect.BoundArguments(self.src.fn.signature, OrderedDict(arguments))
         builder = interpreter.interpreter_builder
         builder.set_grid_dim(*grid)
         memory.allow(self.name, None if self._forges_pointers else values)
@@ -175,8 +181,8 @@ class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
         for index in _programs(grid, late):
             memory.on_access(_Patience(self._may_hang).on_access)
             builder.set_grid_idx(*index)
-            with memory.stores_put_off(builder, later) if at_once else contextlib.nullcontext():
-                program(**arguments)
+            with memory.stores_put_off(later) if at_once else contextlib.nullcontext():
+                program(*call.args, **call.kwargs)
         for store in later:
             store()
 

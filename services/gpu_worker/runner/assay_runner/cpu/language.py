@@ -4,7 +4,7 @@ import ast
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -29,6 +29,7 @@ _LIBDEVICE = {name: name for name in _SAME_NAME.split()} | {
     "nearbyint": "round",
     "rint": "round",
 }
+_ABSENT = object()
 
 
 def correct() -> None:
@@ -47,32 +48,59 @@ def rewritten(function: Callable[..., Any]) -> Callable[..., Any]:
 @contextlib.contextmanager
 def interpreted() -> Iterator[None]:
     """Within it `tl` computes at once, instead of building IR."""
-    scope = interpreter._LangPatchScope()
+    patches = _patches()
+    for patch in patches:
+        setattr(patch.owner, patch.name, patch.interpreted)
     try:
-        for patch in _patches():
-            scope.set_attr(*patch)
         yield
     finally:
-        scope.restore()
+        _undo(patches)
+
+
+class _Patch(NamedTuple):
+    owner: object
+    name: str
+    compiled: object
+    interpreted: object
 
 
 @functools.cache
-def _patches() -> list[tuple[object, str, object]]:
-    """Finding them takes longer than most launches do."""
+def _patches() -> list[_Patch]:
+    """Finding them takes longer than most launches do, and Triton 3.5 keeps no list of them."""
+    classes = {member for member in vars(core).values() if isinstance(member, type)}
+    owners = (tl, core, tl.math, libdevice, cuda_libdevice, *classes | {JITFunction})
+    before = [dict(vars(owner)) for owner in owners]
+    _patch()
+    patches = [
+        _Patch(owner, name, members.get(name, _ABSENT), member)
+        for owner, members in zip(owners, before, strict=True)
+        for name, member in vars(owner).items()
+        if member is not members.get(name, _ABSENT)
+    ]
+    _undo(patches)
+    return patches
+
+
+def _patch() -> None:
     # It patches those of `tl` and `core` that are among the given function's globals.
-    scope = interpreter._patch_lang(correct)
-    scope.set_attr(JITFunction, "__call__", _call)
+    interpreter._patch_lang(correct)
+    JITFunction.__call__ = _call
     for name, member in list(vars(core.tensor).items()):
         if isinstance(member, JITFunction):
-            scope.set_attr(core.tensor, name, _method(member))
+            setattr(core.tensor, name, _method(member))
     # NumPy 2.5 no longer turns an array of one element into a number.
-    scope.set_attr(core.tensor, "__index__", lambda tensor: int(tensor.handle.data.item()))
+    core.tensor.__index__ = lambda tensor: int(tensor.handle.data.item())
     for name, torch_name in _LIBDEVICE.items():
         for module in (libdevice, cuda_libdevice):
-            scope.set_attr(module, name, functools.partial(_elementwise, torch_name))
-    patches = [(owner, name, vars(owner)[name]) for owner, name, _ in scope._changes]
-    scope.restore()
-    return patches
+            setattr(module, name, functools.partial(_elementwise, torch_name))
+
+
+def _undo(patches: list[_Patch]) -> None:
+    for patch in patches:
+        if patch.compiled is _ABSENT:
+            delattr(patch.owner, patch.name)
+        else:
+            setattr(patch.owner, patch.name, patch.compiled)
 
 
 def _call(function: JITFunction, *args: Any, **kwargs: Any) -> Any:
@@ -118,8 +146,11 @@ def _operator(name: str, *operands: Callable[[], Any]) -> Any:
 
 class _Rewriter(interpreter.ASTTransformer):  # type: ignore[misc]
     def visit_Assign(self, node: ast.Assign) -> Any:
-        node.value = self.visit(node.value)
-        return super().visit_Assign(node)
+        # Only some releases visit the value, and to do so twice would spoil a chained comparison.
+        value, node.value = self.visit(node.value), ast.Constant(None)
+        assignment = super().visit_Assign(node)
+        assignment.value.args[0] = value
+        return assignment
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         return self._as_call(type(node.op).__name__.lower(), node.values, node)

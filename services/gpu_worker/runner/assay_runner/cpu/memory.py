@@ -1,4 +1,8 @@
-"""Keeps an interpreted kernel inside its tensors, since its pointers are this process's heap."""
+"""Keeps an interpreted kernel inside its tensors, since its pointers are this process's heap.
+
+It wraps the four native functions through which the interpreter reaches memory. They take plain
+arrays, and are the same in each release of Triton.
+"""
 
 import contextlib
 import dataclasses
@@ -9,9 +13,12 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
+from triton._C.libtriton import interpreter as native
+from triton.runtime.interpreter import interpreter_builder
 
 from assay_runner import observation
+
+Array = NDArray[Any]
 
 
 @dataclasses.dataclass
@@ -20,12 +27,16 @@ class _Launch:
     # None if the kernel makes pointers of its own, so that any address may be right.
     extents: list[tuple[int, int]] | None = None
     on_access: Callable[[int], None] = lambda _address: None
-    # While a program's stores are kept from the others: each one's pointers, mask and old values.
-    stores: list[tuple[TensorHandle, TensorHandle, TensorHandle]] | None = None
+    # While a program's stores are kept from the others: each one's addresses, old values and mask.
+    stores: list[tuple[Array, Array, Array]] | None = None
 
 
 _launch = _Launch()
-_LOAD, _STORE = InterpreterBuilder.create_masked_load, InterpreterBuilder.create_masked_store
+_LOAD, _STORE, _UPDATE, _SWAP = native.load, native.store, native.atomic_rmw, native.atomic_cas
+
+
+def guard() -> None:
+    native.load, native.store, native.atomic_rmw, native.atomic_cas = _load, _store, _update, _swap
 
 
 def allow(kernel: str, arguments: Sequence[object] | None) -> None:
@@ -40,39 +51,21 @@ def on_access(callback: Callable[[int], None]) -> None:
 
 
 @contextlib.contextmanager
-def stores_put_off(builder: InterpreterBuilder, later: list[Callable[[], None]]) -> Iterator[None]:
+def stores_put_off(later: list[Callable[[], None]]) -> Iterator[None]:
     """Takes back what a program has stored. Calling each of `later` stores it again."""
     stores = _launch.stores = []
     try:
         yield
     finally:
         _launch.stores = None
-    for pointers, mask, _ in stores:
-        later.append(
-            functools.partial(
-                _STORE, builder, pointers, _held(builder, pointers, mask), mask, None, None
-            )
-        )
-    for pointers, mask, old in reversed(stores):
-        _STORE(builder, pointers, old, mask, None, None)
+    for addresses, old, mask in stores:
+        later.append(functools.partial(_STORE, addresses, _held(addresses, old, mask), mask))
+    for store in reversed(stores):
+        _STORE(*store)
 
 
-def _held(builder: InterpreterBuilder, pointers: TensorHandle, mask: TensorHandle) -> TensorHandle:
-    return _LOAD(builder, pointers, mask, None, None, None, False)
-
-
-def _noting_store(builder: InterpreterBuilder, pointers: TensorHandle, *rest: Any) -> None:
-    if _launch.stores is not None:
-        _launch.stores.append((pointers, rest[1], _held(builder, pointers, rest[1])))
-    _STORE(builder, pointers, *rest)
-
-
-def guard() -> None:
-    builder = InterpreterBuilder
-    builder.create_masked_load = _poisoning(builder.create_masked_load)
-    builder.create_masked_store = _dropping(_noting_store, pointer_at=0, mask_at=2)
-    builder.create_atomic_rmw = _dropping(builder.create_atomic_rmw, pointer_at=1, mask_at=3)
-    builder.create_atomic_cas = _diverting(builder.create_atomic_cas)
+def _held(addresses: Array, like: Array, mask: Array) -> Any:
+    return _LOAD(addresses, mask, np.zeros(addresses.shape, like.dtype), like.dtype)
 
 
 def _extents(values: Sequence[object]) -> Iterator[tuple[int, int]]:
@@ -86,71 +79,57 @@ def _extents(values: Sequence[object]) -> Iterator[tuple[int, int]]:
             yield from _extents([value.base])
 
 
-def _strays(pointers: TensorHandle, mask: TensorHandle | None) -> NDArray[np.bool_] | None:
-    """Which of the accesses lie outside every tensor, if any does."""
-    _launch.on_access(int(pointers.data.flat[0]))
+def _strays(addresses: Array, mask: Array, verb: str) -> NDArray[np.bool_] | None:
+    """Which of the accesses lie outside every tensor, if any does. It notes the call's first."""
+    _launch.on_access(int(addresses.flat[0]))
     if _launch.extents is None:
         return None
-    addresses = pointers.data
-    strays = np.ones(addresses.shape, bool) if mask is None else np.asarray(mask.data, bool)
+    strays = np.asarray(mask, bool)
     for begin, end in _launch.extents:
         strays = strays & ((addresses < begin) | (addresses >= end))
         if not strays.any():
             return None
-    return strays if strays.any() else None
-
-
-def _in_words(builder: InterpreterBuilder, verb: str, strays: NDArray[np.bool_]) -> str:
-    where = f"program {builder.grid_idx} of {_launch.kernel}"
-    return f"{where} {verb} {strays.sum()} elements outside its tensors"
-
-
-def _poisoning(load: Callable[..., TensorHandle]) -> Callable[..., TensorHandle]:
-    """A stray load gets what a guard zone would hold."""
-
-    def guarded(
-        builder: InterpreterBuilder, pointers: TensorHandle, mask: Any, *args: Any, **kwargs: Any
-    ) -> TensorHandle:
-        strays = _strays(pointers, mask)
-        if strays is None:
-            return load(builder, pointers, mask, *args, **kwargs)
-        seen = observation.current()
-        seen.stray_load = seen.stray_load or _in_words(builder, "loads", strays)
-        loaded = load(builder, pointers, np.asarray(mask.data, bool) & ~strays, *args, **kwargs)
-        loaded.data[strays] = np.frombuffer(bytes([seen.stray_byte] * 8), loaded.data.dtype)[0]
-        return loaded
-
-    return guarded
-
-
-def _note_store(builder: InterpreterBuilder, strays: NDArray[np.bool_]) -> None:
+    if not strays.any():
+        return None
     seen = observation.current()
-    seen.stray_store = seen.stray_store or _in_words(builder, "stores", strays)
+    where = f"program {interpreter_builder.grid_idx} of {_launch.kernel}"
+    words = f"{where} {verb} {strays.sum()} elements outside its tensors"
+    if verb == "loads":
+        seen.stray_load = seen.stray_load or words
+    else:
+        seen.stray_store = seen.stray_store or words
+    return strays
 
 
-def _dropping(store: Callable[..., Any], pointer_at: int, mask_at: int) -> Callable[..., Any]:
-    def guarded(builder: InterpreterBuilder, *given: Any) -> Any:
-        args = list(given)
-        mask = args[mask_at]
-        strays = _strays(args[pointer_at], mask)
-        if strays is not None:
-            _note_store(builder, strays)
-            args[mask_at] = TensorHandle(np.asarray(mask.data, bool) & ~strays, mask.dtype)
-        return store(builder, *args)
-
-    return guarded
+def _without(strays: NDArray[np.bool_] | None, mask: Array) -> Array:
+    return mask if strays is None else np.asarray(mask, bool) & ~strays
 
 
-def _diverting(swap: Callable[..., Any]) -> Callable[..., Any]:
+def _load(addresses: Array, mask: Array, other: Array, dtype: np.dtype[Any]) -> Any:
+    """A stray load gets what a guard zone would hold."""
+    strays = _strays(addresses, mask, "loads")
+    loaded = _LOAD(addresses, _without(strays, mask), other, dtype)
+    if strays is not None:
+        loaded[strays] = np.frombuffer(bytes([observation.current().stray_byte] * 8), dtype)[0]
+    return loaded
+
+
+def _store(addresses: Array, values: Array, mask: Array) -> None:
+    mask = _without(_strays(addresses, mask, "stores"), mask)
+    if _launch.stores is not None:
+        _launch.stores.append((addresses, _held(addresses, values, mask), mask))
+    _STORE(addresses, values, mask)
+
+
+def _update(operation: Any, addresses: Array, values: Array, mask: Array, order: Any) -> Any:
+    mask = _without(_strays(addresses, mask, "stores"), mask)
+    return _UPDATE(operation, addresses, values, mask, order)
+
+
+def _swap(addresses: Array, *operands: Any) -> Any:
     """A compare-and-swap has no mask, so its strays go to a word of ours."""
-
-    def guarded(builder: InterpreterBuilder, pointers: TensorHandle, *args: Any) -> Any:
-        strays = _strays(pointers, None)
-        spare = np.zeros(1, np.uint64)
-        if strays is not None:
-            _note_store(builder, strays)
-            addresses = np.where(strays, np.uint64(spare.ctypes.data), pointers.data)
-            pointers = TensorHandle(addresses, pointers.dtype)
-        return swap(builder, pointers, *args)
-
-    return guarded
+    strays = _strays(addresses, np.ones(addresses.shape, bool), "stores")
+    spare = np.zeros(1, np.uint64)
+    if strays is not None:
+        addresses = np.where(strays, np.uint64(spare.ctypes.data), addresses)
+    return _SWAP(addresses, *operands)

@@ -23,7 +23,7 @@ _CONSTANTS = (int, float, str, type(None), slice, tl.dtype, tl.PropagateNan)
 
 
 def install() -> None:
-    interpreter._patch_attr = lambda owner, name, builtin, _builder, scope: scope.set_attr(
+    interpreter._patch_attr = lambda owner, name, builtin, *_: setattr(
         owner, name, _by_recipe(builtin)
     )
     interpreter._get_np_dtype = _once_for_each_type(interpreter._get_np_dtype)

@@ -6,9 +6,11 @@ Any doubt costs only time, since the extension is then built in the usual way.
 
 import collections
 import functools
+import inspect
 import os
 import re
 import subprocess
+import sys
 import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,7 +19,7 @@ from assay_runner.languages.cuda import lean_headers
 
 # Others may define macros, add headers, or make errors of warnings.
 _PLAIN_FLAG = re.compile(
-    r"-O\w*|-[gGvw]|-+(?:use_fast_math|lineinfo|expt-[\w-]+|extended-lambda)|-std=c\+\+17"
+    r"-O\w*|-[gGvw]|-+(?:use_fast_math|lineinfo|expt-[\w-]+|extended-lambda)|-std=c\+\+(?:17|20)"
     r"|-f(?:fast-math|openmp|PIC|unroll-loops)|-m(?:arch|tune)=\S+|-Xcompiler|-Xptxas"
     r"|-+(?:arch|code|gencode|maxrregcount|ptxas-options|Xptxas|fmad|ftz|prec-\w+)(?:=\S+)?"
     r"|arch=\S+|sm_\w+|\d+"
@@ -151,6 +153,12 @@ def _usual_text() -> str:
     return _preprocessed(None)
 
 
+def _standard() -> str:
+    """The one that PyTorch builds extensions with, which decides what system headers declare."""
+    builder = sys.modules["torch.utils.cpp_extension"]._write_ninja_file_to_build_library
+    return str(re.findall(r"-std=c\+\+\d+", inspect.getsource(builder))[0])
+
+
 def _preprocessed(lean_folder: Path | None) -> str:
     """With the definitions of macros."""
     folders = [
@@ -162,7 +170,7 @@ def _preprocessed(lean_folder: Path | None) -> str:
     if lean_folder:
         flags += [f"-I{lean_folder}", lean_headers.FLAG]
     return subprocess.run(
-        [os.environ.get("CXX", "c++"), "-std=c++17", "-E", "-dD", "-P", "-xc++", *flags, "-"],
+        [os.environ.get("CXX", "c++"), _standard(), "-E", "-dD", "-P", "-xc++", *flags, "-"],
         input=f"#include <torch/all.h>\n{_BINDINGS_FOLLOW}\n#include <torch/python.h>\n",
         capture_output=True,
         text=True,

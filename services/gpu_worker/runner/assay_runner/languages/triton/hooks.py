@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from unittest import mock
 
-from triton import AsyncCompileMode
 from triton.compiler import compiler
 from triton.runtime.autotuner import Autotuner, Config
+from triton.runtime.driver import driver
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
@@ -54,7 +54,6 @@ def compile_side_by_side() -> None:
 
     def compile_then_run(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
         if tuner not in _tuners and _multiplies_matrices(tuner):
-            # The call that needs a configuration meets its error again.
             with observation.compiling(), contextlib.suppress(Exception):
                 _compile_all(tuner, args, kwargs)
         return run(tuner, *args, **kwargs)
@@ -65,14 +64,19 @@ def compile_side_by_side() -> None:
 def _compile_all(tuner: Autotuner, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
     configs = _REAL["prune_configs"](tuner, kwargs)[:_MOST_COMPILED_AHEAD]
-    with ThreadPoolExecutor(_COMPILERS) as pool, AsyncCompileMode(pool, ignore_errors=True):
-        futures = [
-            tuner.fn.run(*args, **kwargs | config.all_kwargs() | {"warmup": True})
-            for config in configs
-        ]
-    for config, future in zip(configs, futures, strict=True):
-        if future.kernel is None or future.kernel.metadata.shared > compiler.max_shared_mem(0):
-            _misfits_of(tuner).append(config)
+    driver.active.get_current_target()  # Its first use builds it, which one thread must do alone.
+
+    def fits(config: Config) -> bool:
+        # The call that needs a configuration meets its error again.
+        with contextlib.suppress(Exception):
+            kernel = tuner.fn.run(*args, **kwargs | config.all_kwargs() | {"warmup": True})
+            return bool(kernel.metadata.shared <= compiler.max_shared_mem(0))
+        return False
+
+    with ThreadPoolExecutor(_COMPILERS) as pool:
+        for config, fitted in zip(configs, pool.map(fits, configs), strict=True):
+            if not fitted:
+                _misfits_of(tuner).append(config)
 
 
 def _misfits_of(tuner: Autotuner) -> list[Config]:

@@ -1,7 +1,7 @@
 """Launches Triton kernels through ctypes.
 
-Triton builds a C launcher for each signature, which takes longer than compiling a small kernel.
-Whatever is unusual or goes wrong here is left to that launcher, so the errors are Triton's own.
+Up to 3.6 Triton builds a C launcher for each signature, which takes longer than compiling a small
+kernel. Whatever is unusual or goes wrong here is left to it, so the errors are Triton's own.
 """
 
 import ctypes
@@ -43,6 +43,8 @@ def install() -> None:
     card: Any = torch.cuda.get_device_properties()
     shared_bytes = card.shared_memory_per_block_optin
     compiler.max_shared_mem = lambda _device: shared_bytes
+    if not hasattr(nvidia, "make_launcher"):  # One launcher serves every signature.
+        return
     nvidia.CudaLauncher = Launcher
     if driver._active is not None:
         driver.active.launcher_cls = Launcher
@@ -79,7 +81,10 @@ class Launcher:
         if any(getattr(hook, "calls", hook) for hook in hooks) or not _is_plain_grid(grid):
             return False
         # ctypes would also take None, or a torch.cuda.Stream.
-        if {type(stream), type(function)} != {int} or demands != (warps, 1, shared_bytes):
+        if {type(stream), type(function)} != {int}:
+            return False
+        # Triton 3.5 adds the sizes of a cluster.
+        if demands not in ((warps, 1, shared_bytes), (warps, 1, shared_bytes, 1, 1, 1)):
             return False
         values = self._packed(call[_LEADING_ARGUMENTS:])
         if values is None:
