@@ -13,7 +13,7 @@ packages=(
   ninja-build openssl patchelf pkg-config python3-dev python3-venv
   libboost-context-dev libcli11-dev libcpp-httplib-dev libcsv-dev libgmock-dev libgrpc++-dev
   libgtest-dev libprotobuf-dev libpugixml-dev libre2-dev libseccomp-dev libsodium-dev libspdlog-dev
-  libsqlite3-dev libsqlitecpp-dev libssl-dev libyaml-cpp-dev
+  libsqlite3-dev libsqlitecpp-dev libssl-dev libyaml-cpp-dev libzstd-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 [[ ${ONLY_FOR_AUDITS:-} ]] || packages+=(clang-format clang-tidy)

@@ -5,6 +5,7 @@ import resource
 import shutil
 import sqlite3
 import stat
+import time
 
 import pytest
 
@@ -66,6 +67,57 @@ def test_a_coordinator_backs_up_once(unstarted):
     [backup] = service.folder.glob("*.backup*")
     assert everything_in(backup) == old
     assert str(backup) in service.daemons[0].log.read_text()
+
+
+@pytest.mark.parametrize("stored", OLDER, ids=lambda path: path.stem)
+def test_a_migration_keeps_the_totals_and_fills_the_columns(unstarted, stored):
+    service = unstarted
+    shutil.copy(stored, service.database)
+    failed = service.query("SELECT check_id FROM checks WHERE status = 'fail'")
+    service.start_coordinator()
+    [right, wrong] = service.query("SELECT reward, failed_checks FROM verdicts ORDER BY position")
+    assert (right, sorted(wrong[1].split())) == ((1, ""), sorted(id_ for (id_,) in failed))
+    assert service.query("SELECT check_id FROM check_counts WHERE failed") == failed
+    assert service.query("SELECT sum(kernels), sum(reward_sum) FROM outcome_counts") == [
+        (2, 1 + wrong[0])
+    ]
+    assert service.query("PRAGMA foreign_key_check") == []
+
+
+def test_a_migration_that_is_killed_loses_nothing(unstarted):
+    service = unstarted
+    shutil.copy(OLDER[5], service.database)
+    with contextlib.closing(sqlite3.connect(service.database)) as database:
+        # More than SQLite's cache holds, so that the log grows while the migration goes on.
+        database.executescript("""
+            PRAGMA journal_mode = WAL;
+            WITH n (i) AS (SELECT 2 UNION SELECT i + 1 FROM n WHERE i < 2999)
+            INSERT INTO jobs (batch, position, kernel_id, reference, candidate, state)
+              SELECT 1, i, i, 1, 2, 'done' FROM n;
+            -- Field 9 of a verdict is a note, here of 4,096 bytes.
+            INSERT INTO verdicts
+              SELECT NULL, jobs.id, 1, finished_at, outcome, loose_test, tolerance_free, device,
+                     CAST(verdict || x'4a8020' || hex(randomblob(2048)) AS BLOB), NULL
+              FROM jobs, verdicts WHERE jobs.id > 4 AND verdicts.id = 2;
+            UPDATE batches SET total = 3000, finished = 3000 WHERE id = 1;""")
+    [(batch,)] = service.query("SELECT name FROM batches WHERE id = 1")
+
+    def version_and_verdicts():
+        run = assay("results", batch, "--db", service.database, "--json", "-")
+        return service.query("PRAGMA user_version")[0][0], run.stdout.splitlines()
+
+    _, verdicts = version_and_verdicts()
+    log = service.folder / "assay.db-wal"
+    migrating = service.start("coordinator", "--db", service.database, "--listen", "127.0.0.1:0")
+    while not log.exists() or log.stat().st_size < 1 << 20:
+        assert migrating.process.poll() is None
+        assert "listening" not in migrating.log.read_text()
+        time.sleep(0.001)
+    migrating.kill()
+    assert (len(verdicts), version_and_verdicts()[1]) == (3000, verdicts)
+    service.start_coordinator()
+    assert version_and_verdicts() == (len(OLDER) + 1, verdicts)
+    assert service.query("PRAGMA integrity_check") == [("ok",)]
 
 
 # The first has no room for the backup, and the second none for the new tables.

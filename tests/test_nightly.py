@@ -1,15 +1,14 @@
 """Two nights of real audits, played by the commands of docs/nightly.md, and finding batches."""
 
-import contextlib
 import json
 import re
 import shlex
 import shutil
-import sqlite3
 import subprocess
 
 import pytest
 
+from dashboard.scripted import Scripted, halted
 from harness import ASSAY, PYTHON_FLAGS, ROOT, assay, elementwise, task, write_batch
 from service import RIGHT, UNPARSABLE
 
@@ -73,7 +72,7 @@ def test_labels_find_the_last_whole_batch_of_the_same_system(service):
     mine = ("--label", "system=mine")
     assert "no batch has the labels system=mine" in refusal(*mine)
     first, other = submit("system=mine", "date=1"), submit("date=\x1b[2J")
-    stuck = submit("system=mine", flags=("--device", "cuda"))
+    stuck = submit("system=mine", flags=("--card", "absent"))
     assert "0 of its 1 verdicts so far; add --wait" in refusal(*mine)
     cancelled = submit("system=mine")
     service.run("cancel", cancelled)
@@ -87,12 +86,14 @@ def test_labels_find_the_last_whole_batch_of_the_same_system(service):
     assert "--label" in refusal(other)
     assert "the batch was cancelled" in service.run("diff", first, cancelled).stdout
 
-    # Field 2 of a verdict is its outcome, and the last value of a field counts.
-    with contextlib.closing(sqlite3.connect(service.database)) as database, database:
-        its = "batch = (SELECT id FROM batches WHERE name = ?)"
-        as_error = "verdict = CAST(verdict || x'1005' AS BLOB)"
-        database.execute(f"UPDATE verdicts SET {as_error} WHERE {its}", [first])
-    assert compared(last) == [None, last]
+    errors = submit("system=broken", flags=("--card", "scripted"))
+    with Scripted(service) as scripted:
+        for _ in range(3):
+            job = scripted.call("Lease", worker="scripted", abilities={"name": "scripted"}).job
+            scripted.call("Report", lease=job.lease, verdict=halted("error"))
+    assert service.results(errors)[0] == 3
+    after_errors = submit("system=broken")
+    assert compared(after_errors, "--wait") == [None, after_errors]
 
     listed = service.run("batches", *mine, "--limit", 3, "--format", "json").stdout.splitlines()
     assert [json.loads(line)["batch_id"] for line in listed] == [last, cancelled, stuck]

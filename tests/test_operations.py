@@ -1,7 +1,10 @@
 """Looking after a service: its queue, its disk, its database and its devices."""
 
+import contextlib
+import random
 import resource
 import shutil
+import sqlite3
 
 import pytest
 
@@ -12,7 +15,9 @@ STORED_DATABASES = sorted(ROOT.glob("tests/data/databases/version-*.db"))
 
 
 def quick_pairs(count, padding=0):
-    return {str(n): (task(), f"{UNPARSABLE} {n} {'#' * padding}") for n in range(count)}
+    """`padding` is in bytes that no compression saves."""
+    noise = random.Random(0).randbytes
+    return {str(n): (task(), f"{UNPARSABLE} {n} {noise(padding).hex()}") for n in range(count)}
 
 
 def test_a_cancelled_batch_keeps_its_verdicts_and_frees_the_worker(service):
@@ -140,10 +145,12 @@ def test_a_stored_database_opens_whole_and_its_work_is_finished(unstarted, store
     assay("results", names["finished"], "--db", service.database, "--json", before)
     assert [verdict["outcome"] for verdict in read_lines(before)] == ["pass", "fail"]
     assert service.database.read_bytes() == stored.read_bytes()
-    sources = "FROM jobs JOIN sources t ON t.id = reference JOIN sources k ON k.id = candidate"
-    pairs = service.query(
-        f"SELECT kernel_id, t.code, k.code {sources} WHERE batch = 1 ORDER BY position"
-    )
+    first = sqlite3.connect(f"file:{min(STORED_DATABASES)}?immutable=1", uri=True)
+    with contextlib.closing(first):
+        pairs = first.execute(
+            "SELECT kernel_id, t.code, k.code FROM jobs JOIN sources t ON t.id = reference "
+            "JOIN sources k ON k.id = candidate WHERE batch = 1 ORDER BY position"
+        ).fetchall()
 
     service.start_coordinator()
     service.start_worker()

@@ -1,6 +1,7 @@
 """A coordinator and workers as separate processes."""
 
 import collections
+import hashlib
 import os
 import signal
 import time
@@ -28,8 +29,8 @@ def test_two_workers_leave_each_verdict_in_sqlite_once(service):
     )
     assert sorted(row[:2] for row in rows) == sorted(expected.items())
     assert len({row[2] for row in rows}) == 2
-    assert service.query("SELECT count(*) FROM checks") == [(20 * len(pairs),)]
-    assert service.query("PRAGMA user_version") == [(6,)]
+    rewards = sum(verdict["reward"] for verdict in verdicts)
+    assert service.query("SELECT sum(reward) FROM verdicts") == [(pytest.approx(rewards),)]
     metrics = service.metrics()
     for outcome, count in collections.Counter(expected.values()).items():
         assert metrics[f'assay_verdicts_total{{outcome="{outcome}"}}'] == count
@@ -148,8 +149,11 @@ def test_a_key_makes_resending_harmless(service):
 
 
 def test_a_batch_larger_than_one_message_arrives_whole(service):
-    service.submit({str(n): (task(), f"{n}" + "#" * (3 << 20)) for n in range(8)})
-    assert service.query("SELECT count(*) FROM sources WHERE length(code) > 3 << 20") == [(8,)]
+    candidates = [f"{n}" + "#" * (3 << 20) for n in range(8)]
+    service.submit({str(n): (task(), candidate) for n, candidate in enumerate(candidates)})
+    assert service.query(
+        "SELECT sha256 FROM jobs JOIN sources ON sources.id = candidate ORDER BY position"
+    ) == [(hashlib.sha256(candidate.encode()).digest(),) for candidate in candidates]
 
 
 def test_bad_input_queues_nothing(service):

@@ -4,13 +4,15 @@
 #include <limits>
 
 #include "base/bounds.h"
+#include "store/packing/packs.h"
 #include "verdict/reward.h"
 
 namespace assay::store {
 namespace {
 
 constexpr const char* kNoSuchBatch = "there is no such batch; it may have been pruned";
-constexpr int kResultsAPage = 64;
+constexpr int kResultsAPage = 256;
+constexpr int64_t kBytesUnpackedAPage = int64_t{3} << 20;
 constexpr int64_t kBytesAPage = int64_t{1} << 20;
 constexpr int kUsualLimit = 100;
 constexpr int kHighestLimit = 1000;
@@ -20,15 +22,60 @@ constexpr int kBatchesARead = 200;
 // A coordinator may migrate the file while another process reads it.
 int64_t SchemaVersion(Database& database) { return database.Numbers("PRAGMA user_version").at(0); }
 
-v1::Pair DetailsOf(Database& database, int64_t job) {
-  const int64_t version = SchemaVersion(database);
-  if (version < 3) return {};
-  Rows row = database.Query(
-      version < 6
-          ? "SELECT details_of(entry_point, candidate_entry_point, task) FROM jobs WHERE id = ?"
-          : "SELECT details FROM jobs WHERE id = ?",
-      job);
-  return row.Next() ? MessageIn<v1::Pair>(row[0]) : v1::Pair();
+constexpr int kFirstPackedVersion = 7;
+
+const char* DetailsQuery(int64_t version) {
+  if (version < 3) return "SELECT NULL FROM jobs WHERE id = ?";
+  if (version < 6)
+    return "SELECT details_of(entry_point, candidate_entry_point, task) FROM jobs WHERE id = ?";
+  if (version < kFirstPackedVersion) return "SELECT details FROM jobs WHERE id = ?";
+  return "SELECT decompressed(frame) FROM jobs JOIN sources ON sources.id = details "
+         "WHERE jobs.id = ?";
+}
+
+// Serialised verdicts by their rows. It must not outlive the read that made it.
+class StoredVerdicts {
+ public:
+  explicit StoredVerdicts(Database& database)
+      : database_(database), packed_(SchemaVersion(database) >= kFirstPackedVersion) {}
+
+  std::string At(int64_t row) {
+    if (packed_) return std::string(packs_.VerdictAt(row));
+    Rows plain = database_.Query("SELECT verdict FROM verdicts WHERE id = ?", row);
+    if (!plain.Next()) throw ServiceError("a verdict is not in the database");
+    plain_bytes_ += plain[0].getBytes();
+    return plain[0].getString();
+  }
+  [[nodiscard]] int64_t bytes_read() const { return plain_bytes_ + packs_.bytes_read(); }
+
+ private:
+  Database& database_;
+  const bool packed_;
+  PackReader packs_{database_};
+  int64_t plain_bytes_ = 0;
+};
+
+v1::Verdict VerdictFrom(std::string_view bytes, const v1::Settings& settings) {
+  auto verdict = MessageFrom<v1::Verdict>(bytes);
+  AddMissingReward(settings.policy(), verdict);
+  return verdict;
+}
+
+// The row of the newest batch below `before` that may have all the labels, or 0.
+int64_t NewestThatMayHave(Database& database, const v1::ListBatchesRequest& request,
+                          int64_t before) {
+  return database.Read([&] {
+    int64_t newest = before - 1;
+    if (SchemaVersion(database) < kFirstPackedVersion) return newest;
+    for (const auto& [name, value] : request.labels()) {
+      newest =
+          database
+              .Numbers("SELECT max(batch) FROM labels WHERE name = ? AND value = ? AND batch <= ?",
+                       name, value, newest)
+              .at(0);
+    }
+    return newest;
+  });
 }
 
 // The next few below the row `before`, which moves past them.
@@ -82,13 +129,18 @@ v1::Batch FindBatch(Database& database, const std::string& batch_id) {
 }
 
 v1::Pair PairOf(Database& database, int64_t job) {
+  const int64_t version = SchemaVersion(database);
   Rows row = database.Query(
-      "SELECT kernel_id, model.code, kernel.code FROM jobs "
-      "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
-      "WHERE jobs.id = ?",
+      version < kFirstPackedVersion
+          ? "SELECT kernel_id, model.code, kernel.code FROM jobs, sources model, sources kernel "
+            "WHERE jobs.id = ? AND model.id = reference AND kernel.id = candidate"
+          : "SELECT kernel_id, decompressed(model.frame), decompressed(kernel.frame) "
+            "FROM jobs, sources model, sources kernel "
+            "WHERE jobs.id = ? AND model.id = reference AND kernel.id = candidate",
       job);
   if (!row.Next()) throw ServiceError("a job's text is not in the database");
-  v1::Pair pair = DetailsOf(database, job);
+  Rows details = database.Query(DetailsQuery(version), job);
+  v1::Pair pair = details.Next() ? MessageIn<v1::Pair>(details[0]) : v1::Pair();
   pair.set_id(row[0].getString());
   pair.set_reference(row[1].getString());
   pair.set_candidate(row[2].getString());
@@ -97,33 +149,39 @@ v1::Pair PairOf(Database& database, int64_t job) {
 
 std::optional<ResultPage> ReadResults(Database& database, const std::string& batch_id,
                                       int64_t after_cursor) {
-  return database.Read([&]() -> std::optional<ResultPage> {
+  std::optional<ResultPage> page;
+  v1::Settings settings;
+  std::vector<std::string> verdicts;
+  database.Read([&] {
     Rows batch = database.Query(
         "SELECT id, total, finished, settings FROM batches WHERE name = ? AND total IS NOT NULL",
         batch_id);
-    if (!batch.Next()) return std::nullopt;
-    const auto settings = MessageIn<v1::Settings>(batch[3]);
-    ResultPage page{.total = batch[1].getInt64(), .finished = batch[2].getInt64()};
+    if (!batch.Next()) return;
+    settings = MessageIn<v1::Settings>(batch[3]);
+    page = ResultPage{.total = batch[1].getInt64(), .finished = batch[2].getInt64()};
     Rows rows = database.Query(
-        "SELECT verdicts.id, position, verdict FROM verdicts JOIN jobs ON jobs.id = job "
+        "SELECT verdicts.id, jobs.position FROM verdicts JOIN jobs ON jobs.id = job "
         "WHERE verdicts.batch = ? AND verdicts.id > ? ORDER BY verdicts.id LIMIT ?",
         batch[0].getInt64(), after_cursor, kResultsAPage);
-    for (int64_t bytes = 0; bytes < kBytesAPage && rows.Next(); bytes += rows[2].getBytes()) {
-      v1::StreamResultsResponse& result = page.results.emplace_back();
+    for (StoredVerdicts stored(database);
+         stored.bytes_read() < kBytesUnpackedAPage && rows.Next();) {
+      v1::StreamResultsResponse& result = page->results.emplace_back();
       result.set_cursor(rows[0].getInt64());
       result.set_position(rows[1].getInt64());
-      *result.mutable_verdict() = MessageIn<v1::Verdict>(rows[2]);
-      AddMissingReward(settings.policy(), *result.mutable_verdict());
+      verdicts.push_back(stored.At(result.cursor()));
     }
-    return page;
   });
+  // Parsing takes longer than reading, and need not hold up a write.
+  for (size_t i = 0; i < verdicts.size(); ++i)
+    *page->results[i].mutable_verdict() = VerdictFrom(verdicts[i], settings);
+  return page;
 }
 
 v1::GetKernelResponse ReadKernel(Database& database, const std::string& batch_id,
                                  const std::string& id) {
   return database.Read([&] {
     Rows row = database.Query(
-        "SELECT jobs.id, settings, verdict FROM jobs JOIN batches ON batches.id = jobs.batch "
+        "SELECT jobs.id, settings, verdicts.id FROM jobs JOIN batches ON batches.id = jobs.batch "
         "LEFT JOIN verdicts ON job = jobs.id "
         "WHERE name = ? AND total IS NOT NULL AND kernel_id = ?",
         batch_id, id);
@@ -132,8 +190,8 @@ v1::GetKernelResponse ReadKernel(Database& database, const std::string& batch_id
     *kernel.mutable_pair() = PairOf(database, row[0].getInt64());
     *kernel.mutable_settings() = MessageIn<v1::Settings>(row[1]);
     if (row[2].isNull()) return kernel;
-    *kernel.mutable_verdict() = MessageIn<v1::Verdict>(row[2]);
-    AddMissingReward(kernel.settings().policy(), *kernel.mutable_verdict());
+    *kernel.mutable_verdict() =
+        VerdictFrom(StoredVerdicts(database).At(row[2].getInt64()), kernel.settings());
     return kernel;
   });
 }
@@ -145,7 +203,8 @@ v1::ListBatchesResponse ListBatches(Database& database, const v1::ListBatchesReq
                                                      : RowOf(database, request.before_batch_id());
   v1::ListBatchesResponse page;
   for (int64_t bytes = 0;;) {
-    std::vector<v1::Batch> batches = OlderBatches(database, before, kBatchesARead);
+    before = NewestThatMayHave(database, request, before) + 1;
+    std::vector<v1::Batch> batches = OlderBatches(database, before, std::min(most, kBatchesARead));
     if (batches.empty()) return page;
     for (v1::Batch& batch : batches) {
       if (!IsAskedFor(batch.settings(), request)) continue;

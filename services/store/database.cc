@@ -13,6 +13,7 @@
 #include <algorithm>
 
 #include "base/files/whole_file.h"
+#include "store/packing/conversion.h"
 #include "store/schema.h"
 
 namespace assay::store {
@@ -111,14 +112,14 @@ Database::Database(const std::filesystem::path& path)
     DefineFunctions(*connection_);
     const size_t version = SchemaVersionOf(*connection_);
     CloseToOtherUsers(canonical(path));
+    // Debian's default would need as much room in the log as a deletion frees.
+    connection_->exec("PRAGMA secure_delete = FAST");
     version == 0 || version == NewestSchemaVersion() ? Migrate(*connection_)
                                                      : MigrateBehindBackup(version);
     // Savepoints would otherwise spill to the temporary folder, which may be another, full disk.
-    // Debian's secure_delete would need as much room in the log as a deletion frees.
     connection_->exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;"
-        "PRAGMA secure_delete = FAST");
+        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864");
   } catch (const SQLite::Exception& error) {
     throw InputError("cannot use " + path.string() + ": " + error.what());
   }
@@ -155,11 +156,13 @@ void Database::MigrateBehindBackup(size_t version) {
   }
   try {
     Migrate(*connection_);
-  } catch (const SQLite::Exception& error) {
+  } catch (const std::exception& error) {
     // Or a service that is restarted would fill the disk with them.
     std::filesystem::remove(backup);
     throw refusal(error);
   }
+  // Without room for this the file keeps its size, and reuses what the old tables took.
+  connection_->tryExec("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
   spdlog::warn("migrated {} from schema version {} to {}; the old version is kept as {}", file,
                version, NewestSchemaVersion(), backup);
 }

@@ -27,6 +27,11 @@ struct NoRoom : ServiceError {
   using ServiceError::ServiceError;
 };
 
+// Binds as a blob, where a string binds as text.
+struct Blob {
+  std::string_view bytes;
+};
+
 // The results of a query. Only one of the same SQL may be alive at a time.
 class Rows {
  public:
@@ -111,6 +116,8 @@ class Database {
     if constexpr (std::is_base_of_v<google::protobuf::MessageLite, Value>) {
       const std::string bytes = value.SerializeAsString();
       statement.bind(index, bytes.data(), static_cast<int>(bytes.size()));
+    } else if constexpr (std::is_same_v<Value, Blob>) {
+      statement.bind(index, value.bytes.data(), static_cast<int>(value.bytes.size()));
     } else if constexpr (requires { value.has_value(); }) {
       value ? statement.bind(index, *value) : statement.bind(index);
     } else {
@@ -130,12 +137,23 @@ class Database {
   bool committing_ = false;
 };
 
+// They last until the next row.
+inline std::string_view BytesIn(const SQLite::Column& column) {
+  const auto* bytes = static_cast<const char*>(column.getBlob());
+  return {bytes, static_cast<size_t>(column.getBytes())};
+}
+
 template <typename Message>
-Message MessageIn(const SQLite::Column& column) {
+Message MessageFrom(std::string_view bytes) {
   Message message;
-  if (!message.ParseFromString(column.getString()))
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
     throw ServiceError("a stored message is damaged");
   return message;
+}
+
+template <typename Message>
+Message MessageIn(const SQLite::Column& column) {
+  return MessageFrom<Message>(BytesIn(column));
 }
 
 }  // namespace assay::store

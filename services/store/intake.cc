@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "base/bounds.h"
 #include "base/tokens.h"
 
 namespace assay::store {
@@ -30,12 +31,17 @@ Intake::Intake(Database& database, const OpenBatch& batch, bool seed_drawn) : da
       "INSERT INTO batches (name, created_at, settings, user, seed_drawn) VALUES (?, ?, ?, ?, ?)",
       batch.name, batch.submitted_at, batch.settings, batch.user, static_cast<int>(seed_drawn));
   row_ = database_.LastRowId();
+  if (!IsAudit(batch.settings)) return;
+  for (const auto& [name, value] : batch.settings.labels())
+    database_.Execute("INSERT INTO labels VALUES (?, ?, ?)", row_, name, value);
 }
 
 int64_t Intake::StoreSource(const std::string& code, const std::string& sha256) {
-  if (Rows known = database_.Query("SELECT id FROM sources WHERE sha256 = ?", sha256); known.Next())
+  if (Rows known = database_.Query("SELECT id FROM sources WHERE sha256 = from_hex(?)", sha256);
+      known.Next())
     return known[0].getInt64();
-  database_.Execute("INSERT INTO sources (sha256, code) VALUES (?, ?)", sha256, code);
+  database_.Execute("INSERT INTO sources (sha256, frame) VALUES (from_hex(?), compressed(?))",
+                    sha256, Blob{code});
   return database_.LastRowId();
 }
 
@@ -50,13 +56,16 @@ void Intake::Add(const v1::Pair& pair, const PairParts& parts, const Needs& need
   }
   const int64_t reference = StoreSource(pair.reference(), parts.reference_sha256);
   const int64_t candidate = StoreSource(pair.candidate(), parts.candidate_sha256);
+  std::optional<int64_t> details;
+  if (const std::string bytes = parts.details.SerializeAsString(); !bytes.empty())
+    details = StoreSource(bytes, Digest(bytes));
   if (jobs_of_task_.size() > kMostTasksCounted) jobs_of_task_.clear();
   database_.Execute(
       "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, details, "
       "needs_compiler, needs_memory, effort, earlier_of_task, state) "
       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
-      row_, pairs_++, pair.id(), reference, candidate, parts.details,
-      static_cast<int>(needs.compiler), needs.memory_bytes, effort, jobs_of_task_[reference]++);
+      row_, pairs_++, pair.id(), reference, candidate, details, static_cast<int>(needs.compiler),
+      needs.memory_bytes, effort, jobs_of_task_[reference]++);
 }
 
 void Intake::Complete(const std::optional<std::string>& key, const std::string& digest) {

@@ -2,14 +2,38 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <charconv>
+
 #include "base/tokens.h"
 #include "store/batches.h"
+#include "store/packing/columns.h"
+#include "store/packing/packs.h"
 #include "verdict/policy.h"
+#include "verdict/rates/statistics.h"
 
 namespace assay::store {
 namespace {
 
 constexpr size_t kLeaseBytes = 16;
+// A lease starts with its job's row, in hexadecimal, so leases need no index.
+constexpr size_t kJobDigits = 12;
+
+int64_t JobNamedBy(std::string_view lease) {
+  int64_t job = 0;
+  std::from_chars(lease.data(), lease.data() + std::min(lease.size(), kJobDigits), job, 16);
+  return job;
+}
+
+void CountChecksOf(Database& database, int64_t batch, const v1::Verdict& verdict) {
+  if (!IsJudged(verdict.outcome())) return;
+  for (const v1::Check& check : verdict.checks()) {
+    if (check.status() == v1::Check::STATUS_NOT_APPLICABLE) continue;
+    database.Execute(
+        "INSERT INTO check_counts VALUES (?, ?, 1, ?) "
+        "ON CONFLICT DO UPDATE SET applied = applied + 1, failed = failed + excluded.failed",
+        batch, check.id(), static_cast<int>(check.status() == v1::Check::STATUS_FAIL));
+  }
+}
 
 Needs NeedsIn(const Rows& row, int first_column) {
   return {row[first_column].getInt() != 0, row[first_column + 1].getInt64(),
@@ -89,10 +113,11 @@ OpenJob NextJob(Database& database, int64_t batch, const Needs& needs, const std
     Rows alike = database.Query(
         "SELECT id, kernel_id, attempts FROM jobs INDEXED BY queued_jobs_by_task "
         "WHERE batch = ? AND state = 'queued' "
-        "AND reference = (SELECT reference FROM jobs WHERE lease = ? AND batch = ?) "
+        "AND reference = (SELECT reference FROM jobs WHERE id = ? AND lease = ? AND batch = ?) "
         "AND needs_compiler = ? AND needs_memory = ? AND lapses = ? "
         "ORDER BY effort DESC, id LIMIT 1",
-        batch, follows, batch, static_cast<int>(needs.compiler), needs.memory_bytes, needs.lapses);
+        batch, JobNamedBy(follows), follows, batch, static_cast<int>(needs.compiler),
+        needs.memory_bytes, needs.lapses);
     if (alike.Next()) return job_in(alike);
   }
   Rows next = database.Query(
@@ -115,9 +140,10 @@ bool HasMoreOfTask(Database& database, const OpenJob& job) {
 
 JobFacts FactsOf(Database& database, const OpenJob& job) {
   Rows row = database.Query(
-      "SELECT details, model.sha256, kernel.sha256, candidate, "
-      "seed_drawn, created_at, leased_at FROM jobs JOIN batches ON batches.id = batch "
+      "SELECT decompressed(rest.frame), lower(hex(model.sha256)), lower(hex(kernel.sha256)), "
+      "candidate, seed_drawn, created_at, leased_at FROM jobs JOIN batches ON batches.id = batch "
       "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
+      "LEFT JOIN sources rest ON rest.id = details "
       "WHERE jobs.id = ?",
       job.id);
   if (!row.Next()) throw ServiceError("an open job is not in the database");
@@ -133,8 +159,7 @@ JobFacts FactsOf(Database& database, const OpenJob& job) {
 v1::Pair LeaseJob(Database& database, OpenJob& job, const std::string& worker, double now) {
   ++job.attempts;
   job.worker = worker;
-  // The prefix keeps new leases together in their index, whatever its size.
-  job.lease = fmt::format("{:012x}{}", job.id, RandomToken(kLeaseBytes));
+  job.lease = fmt::format("{:0{}x}{}", job.id, kJobDigits, RandomToken(kLeaseBytes));
   database.Execute(
       "UPDATE jobs SET state = 'leased', attempts = ?, lease = ?, worker = ?, leased_at = ? "
       "WHERE id = ?",
@@ -152,31 +177,32 @@ void QueueAgain(Database& database, const OpenJob& job) {
 
 void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now,
                   const std::optional<std::string>& reuse_key) {
+  const VerdictColumns columns(verdict);
   database.Execute(
-      "INSERT INTO verdicts "
-      "(job, batch, finished_at, outcome, loose_test, tolerance_free, device, verdict, reuse_key) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT INTO verdicts VALUES (NULL, ?1, ?2, (SELECT position FROM jobs WHERE id = ?1), "
+      "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, from_hex(?))",
       job.id, job.batch, now, ShortName(verdict.outcome()),
       verdict.has_loose_test() ? std::optional<int>(verdict.loose_test()) : std::nullopt,
-      static_cast<int>(verdict.tolerance_free()), verdict.device(), verdict, reuse_key);
-  const int64_t row = database.LastRowId();
-  for (const v1::Check& check : verdict.checks()) {
-    database.Execute("INSERT OR IGNORE INTO checks VALUES (?, ?, ?)", row, check.id(),
-                     ShortName(check.status()));
-  }
+      static_cast<int>(verdict.tolerance_free()), columns.reward, columns.decoy,
+      columns.failed_checks, verdict.device(), verdict.task(), columns.reason, reuse_key);
+  PackVerdict(database, database.LastRowId(), verdict);
+  CountChecksOf(database, job.batch, verdict);
   database.Execute("UPDATE jobs SET state = 'done', lease = nullif(?, ''), lapses = ? WHERE id = ?",
                    job.lease, job.needs.lapses, job.id);
   database.Execute("UPDATE batches SET finished = finished + 1 WHERE id = ?", job.batch);
 }
 
 bool WasReported(Database& database, const std::string& lease) {
-  return database.Query("SELECT 1 FROM jobs WHERE lease = ? AND state = 'done'", lease).Next();
+  return database
+      .Query("SELECT 1 FROM jobs WHERE id = ? AND lease = ? AND state = 'done'", JobNamedBy(lease),
+             lease)
+      .Next();
 }
 
 bool HasReuseKeyBetween(Database& database, const std::string& low, const std::string& high) {
   Rows row = database.Query(
       "SELECT 1 FROM verdicts INDEXED BY reusable_verdicts "
-      "WHERE reuse_key > ? AND reuse_key < ? LIMIT 1",
+      "WHERE reuse_key > from_hex(?) AND reuse_key < from_hex(?) LIMIT 1",
       low, high);
   return row.Next();
 }
@@ -184,12 +210,12 @@ bool HasReuseKeyBetween(Database& database, const std::string& low, const std::s
 std::optional<v1::Verdict> VerdictWithReuseKey(Database& database, const std::string& key) {
   // A batch that is being pruned has no total.
   Rows row = database.Query(
-      "SELECT name, verdict FROM verdicts INDEXED BY reusable_verdicts "
-      "JOIN batches ON batches.id = batch WHERE reuse_key = ? AND total IS NOT NULL "
+      "SELECT name, verdicts.id FROM verdicts INDEXED BY reusable_verdicts "
+      "JOIN batches ON batches.id = batch WHERE reuse_key = from_hex(?) AND total IS NOT NULL "
       "ORDER BY verdicts.id DESC LIMIT 1",
       key);
   if (!row.Next()) return std::nullopt;
-  auto verdict = MessageIn<v1::Verdict>(row[1]);
+  auto verdict = MessageFrom<v1::Verdict>(PackReader(database).VerdictAt(row[1].getInt64()));
   verdict.set_reused_from(row[0].getString());
   return verdict;
 }

@@ -100,7 +100,7 @@ void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& ver
 // Whether a verdict was stored under this lease.
 bool WasReported(Database& database, const std::string& lease);
 
-// Whether some verdict's reuse key lies between these.
+// Whether some verdict's reuse key lies between these. Keys are in hexadecimal.
 bool HasReuseKeyBetween(Database& database, const std::string& low, const std::string& high);
 // The newest, with `reused_from` set.
 std::optional<v1::Verdict> VerdictWithReuseKey(Database& database, const std::string& key);

@@ -2,27 +2,43 @@
 
 #include <set>
 
+#include "store/packing/packs.h"
+
 namespace assay::store {
 namespace {
 
 constexpr int kJobsAWrite = 200;
+
+// Those in one pack, which is so rewritten only once. Returns whether there was any verdict left.
+bool RemoveSomeVerdicts(Database& database, int64_t batch) {
+  const std::vector<int64_t> pack = database.Numbers(
+      "SELECT last FROM packs WHERE last >= (SELECT min(id) FROM verdicts WHERE batch = ?) "
+      "ORDER BY last LIMIT 1",
+      batch);
+  if (pack.empty()) return false;
+  database.Execute("DELETE FROM verdicts WHERE batch = ? AND id <= ?", batch, pack[0]);
+  Repack(database, pack[0], pack[0]);
+  return true;
+}
 
 // Returns whether there was any job left.
 bool RemoveSomeJobs(Database& database, int64_t batch) {
   std::vector<int64_t> jobs;
   std::set<int64_t> sources;
   for (Rows rows = database.Query(
-           "SELECT id, reference, candidate FROM jobs WHERE batch = ? LIMIT ?", batch, kJobsAWrite);
+           "SELECT id, reference, candidate, details FROM jobs WHERE batch = ? LIMIT ?", batch,
+           kJobsAWrite);
        rows.Next();) {
     jobs.push_back(rows[0].getInt64());
-    sources.insert({rows[1].getInt64(), rows[2].getInt64()});
+    sources.insert({rows[1].getInt64(), rows[2].getInt64(), rows[3].getInt64()});
   }
   for (const int64_t job : jobs) database.Execute("DELETE FROM jobs WHERE id = ?", job);
   for (const int64_t source : sources) {
     database.Execute(
         "DELETE FROM sources WHERE id = ?1 "
         "AND NOT EXISTS (SELECT 1 FROM jobs WHERE reference = ?1) "
-        "AND NOT EXISTS (SELECT 1 FROM jobs WHERE candidate = ?1)",
+        "AND NOT EXISTS (SELECT 1 FROM jobs WHERE candidate = ?1) "
+        "AND NOT EXISTS (SELECT 1 FROM jobs WHERE details = ?1)",
         source);
   }
   return !jobs.empty();
@@ -33,7 +49,7 @@ bool RemoveSomeJobs(Database& database, int64_t batch) {
 void RemoveBatch(Database& database, int64_t batch) {
   for (bool more = true; more;) {
     database.Write([&] {
-      more = RemoveSomeJobs(database, batch);
+      more = RemoveSomeVerdicts(database, batch) || RemoveSomeJobs(database, batch);
       if (!more) database.Execute("DELETE FROM batches WHERE id = ?", batch);
     });
   }

@@ -2,21 +2,28 @@
 
 #include <SQLiteCpp/Transaction.h>
 #include <spdlog/fmt/fmt.h>
-#include <sqlite3.h>
 
 #include <array>
+#include <span>
 
-#include "assay/v1/audit_service.pb.h"
 #include "base/errors.h"
+#include "store/packing/conversion.h"
 
 namespace assay::store {
 namespace {
 
 constexpr int kApplicationId = 0x41535359;  // "ASSY"
 
+struct Step {
+  const char* sql;
+  // What SQL cannot do, and the SQL that must follow it.
+  void (*convert)(SQLite::Database&) = nullptr;
+  const char* rest = "";
+};
+
 // Step N takes a file from version N to N + 1. A released step is never edited.
 // Times are seconds since 1970. Blobs are assay.v1 messages.
-constexpr std::array kMigrations{R"sql(
+constexpr auto kMigrations = std::to_array<Step>({{R"sql(
 CREATE TABLE batches (
   id          INTEGER PRIMARY KEY AUTOINCREMENT,
   name        TEXT NOT NULL UNIQUE,  -- The id that users see.
@@ -72,8 +79,8 @@ CREATE TABLE checks (
   status    TEXT NOT NULL,
   PRIMARY KEY (verdict, check_id)
 ) STRICT, WITHOUT ROWID;
-)sql",
-                                 R"sql(
+)sql"},
+                                                  {R"sql(
 ALTER TABLE batches ADD COLUMN user TEXT NOT NULL DEFAULT '';
 ALTER TABLE batches ADD COLUMN cancelled_at REAL;
 CREATE INDEX unfinished_batches ON batches (id) WHERE finished < total;
@@ -90,8 +97,8 @@ CREATE INDEX leased_jobs ON jobs (batch) WHERE state = 'leased';
 -- To find the sources that a pruned batch was the last to use.
 CREATE INDEX jobs_by_reference ON jobs (reference);
 CREATE INDEX jobs_by_candidate ON jobs (candidate);
-)sql",
-                                 R"sql(
+)sql"},
+                                                  {R"sql(
 ALTER TABLE jobs ADD COLUMN entry_point TEXT NOT NULL DEFAULT '';
 ALTER TABLE jobs ADD COLUMN candidate_entry_point TEXT NOT NULL DEFAULT '';
 ALTER TABLE jobs ADD COLUMN task TEXT NOT NULL DEFAULT '';
@@ -106,8 +113,8 @@ CREATE INDEX queued_jobs ON jobs (batch, needs_compiler, needs_memory, lapses, e
 ALTER TABLE batches ADD COLUMN seed_drawn INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE verdicts ADD COLUMN reuse_key TEXT;
 CREATE INDEX reusable_verdicts ON verdicts (reuse_key) WHERE reuse_key IS NOT NULL;
-)sql",
-                                 R"sql(
+)sql"},
+                                                  {R"sql(
 -- Every check of the GDN kernels that a worker has told of. See assay.v1.GdnResult.
 CREATE TABLE gdn_results (
   worker        TEXT NOT NULL,
@@ -170,8 +177,8 @@ CREATE TRIGGER count_minute AFTER INSERT ON verdicts WHEN NEW.outcome != 'error'
     ON CONFLICT DO UPDATE SET verdicts = verdicts + 1;
 END;
 CREATE INDEX verdicts_by_time ON verdicts (finished_at) WHERE outcome != 'error';
-)sql",
-                                 R"sql(
+)sql"},
+                                                  {R"sql(
 -- How many earlier jobs of the batch have its reference. See NextJob in job_rows.h.
 ALTER TABLE jobs ADD COLUMN earlier_of_task INTEGER NOT NULL DEFAULT 0;
 DROP INDEX queued_jobs;
@@ -181,8 +188,8 @@ CREATE INDEX queued_jobs
 CREATE INDEX queued_jobs_by_task
   ON jobs (batch, reference, needs_compiler, needs_memory, lapses, effort DESC, id)
   WHERE state = 'queued';
-)sql",
-                                 R"sql(
+)sql"},
+                                                  {R"sql(
 -- The job's Pair, without its id and sources. So a new field of Pair needs no column.
 ALTER TABLE jobs ADD COLUMN details BLOB NOT NULL DEFAULT x'';
 UPDATE jobs SET details = details_of(entry_point, candidate_entry_point, task)
@@ -190,26 +197,133 @@ UPDATE jobs SET details = details_of(entry_point, candidate_entry_point, task)
 ALTER TABLE jobs DROP COLUMN entry_point;
 ALTER TABLE jobs DROP COLUMN candidate_entry_point;
 ALTER TABLE jobs DROP COLUMN task;
-)sql"};
+)sql"},
+                                                  {R"sql(
+DROP TRIGGER count_outcome;
+DROP TRIGGER count_minute;
+DROP TABLE checks;
+DROP TABLE outcome_counts;
+ALTER TABLE verdicts RENAME TO old_verdicts;
+ALTER TABLE jobs RENAME TO old_jobs;
+ALTER TABLE sources RENAME TO old_sources;
 
-void DetailsOfColumns(sqlite3_context* context, int /*count*/, sqlite3_value** columns) {
-  const auto text = [&](int index) {
-    return std::string(reinterpret_cast<const char*>(sqlite3_value_text(columns[index])),
-                       sqlite3_value_bytes(columns[index]));
-  };
-  v1::Pair details;
-  details.set_entry_point(text(0));
-  details.set_candidate_entry_point(text(1));
-  details.set_task(text(2));
-  const std::string bytes = details.SerializeAsString();
-  sqlite3_result_blob64(context, bytes.data(), bytes.size(), SQLITE_TRANSIENT);
-}
+-- Each reference, candidate and pair's details once.
+CREATE TABLE sources (
+  id      INTEGER PRIMARY KEY,
+  sha256  BLOB NOT NULL UNIQUE,
+  frame   BLOB NOT NULL              -- Zstandard.
+) STRICT;
+INSERT INTO sources SELECT id, from_hex(sha256), compressed(code) FROM old_sources;
+INSERT OR IGNORE INTO sources (sha256, frame)
+  SELECT digest_of(details), compressed(details) FROM old_jobs WHERE details != x'';
+
+CREATE TABLE jobs (
+  id               INTEGER PRIMARY KEY,
+  batch            INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+  position         INTEGER NOT NULL,
+  kernel_id        TEXT NOT NULL,
+  reference        INTEGER REFERENCES sources,
+  candidate        INTEGER REFERENCES sources,
+  details          INTEGER REFERENCES sources,  -- The rest of its Pair, if there is any.
+  state            TEXT NOT NULL,               -- queued, leased or done.
+  attempts         INTEGER NOT NULL DEFAULT 0,
+  lease            TEXT,                        -- Kept once done, to recognise a repeated report.
+  worker           TEXT,
+  leased_at        REAL,
+  -- What orders the queue. See Needs and NextJob in jobs.h.
+  needs_compiler   INTEGER NOT NULL,
+  needs_memory     INTEGER NOT NULL,
+  lapses           INTEGER NOT NULL DEFAULT 0,
+  effort           INTEGER NOT NULL,
+  earlier_of_task  INTEGER NOT NULL,
+  UNIQUE (batch, kernel_id)
+) STRICT;
+INSERT INTO jobs
+  SELECT id, batch, position, kernel_id, reference, candidate,
+         (SELECT id FROM sources WHERE sha256 = digest_of(nullif(details, x''))), state, attempts,
+         lease, worker, leased_at, needs_compiler, needs_memory, lapses, effort, earlier_of_task
+  FROM old_jobs;
+
+-- What lists and rates need, under the batch's policy. The verdicts themselves are in `packs`.
+CREATE TABLE verdicts (
+  id              INTEGER PRIMARY KEY,  -- The cursor of result streams.
+  job             INTEGER NOT NULL UNIQUE REFERENCES jobs ON DELETE CASCADE,
+  batch           INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+  position        INTEGER NOT NULL,
+  finished_at     REAL NOT NULL,
+  outcome         TEXT NOT NULL,
+  loose_test      INTEGER,
+  tolerance_free  INTEGER NOT NULL,
+  reward          REAL,
+  decoy           INTEGER NOT NULL,     -- It fails for having no kernel of its own, or a decoy.
+  failed_checks   TEXT NOT NULL,        -- The ids of those whose status is fail, between spaces.
+  device          TEXT NOT NULL,
+  task            TEXT NOT NULL,
+  reason          TEXT NOT NULL,        -- Up to 160 characters of it.
+  reuse_key       BLOB                  -- See reuse.h.
+) STRICT;
+
+-- See packs.h.
+CREATE TABLE packs (
+  last   INTEGER PRIMARY KEY,           -- The id of its last verdict.
+  frame  BLOB NOT NULL                  -- Zstandard.
+) STRICT;
+
+-- Those in the settings of each batch that is an audit.
+CREATE TABLE labels (
+  batch  INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+  name   TEXT NOT NULL,
+  value  TEXT NOT NULL,
+  PRIMARY KEY (batch, name)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX batches_by_label ON labels (name, value, batch);
+
+CREATE TABLE outcome_counts (
+  batch           INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+  outcome         TEXT NOT NULL,
+  loose_accepted  INTEGER NOT NULL,
+  tolerance_free  INTEGER NOT NULL,
+  device          TEXT NOT NULL,
+  kernels         INTEGER NOT NULL,
+  decoys          INTEGER NOT NULL,
+  rewarded        INTEGER NOT NULL,     -- How many have a reward.
+  reward_sum      REAL NOT NULL,
+  PRIMARY KEY (batch, outcome, loose_accepted, tolerance_free, device)
+) STRICT, WITHOUT ROWID;
+CREATE TRIGGER count_outcome AFTER INSERT ON verdicts BEGIN
+  INSERT INTO outcome_counts
+    VALUES (NEW.batch, NEW.outcome, NEW.loose_test IS 1, NEW.tolerance_free, NEW.device,
+            1, NEW.decoy, NEW.reward NOT NULL, coalesce(NEW.reward, 0))
+    ON CONFLICT DO UPDATE SET kernels = kernels + 1, decoys = decoys + excluded.decoys,
+      rewarded = rewarded + excluded.rewarded, reward_sum = reward_sum + excluded.reward_sum;
+END;
+)sql",
+                                                   FillFromMessages, R"sql(
+DROP TABLE old_verdicts;
+DROP TABLE old_jobs;
+DROP TABLE old_sources;
+
+CREATE INDEX queued_jobs
+  ON jobs (batch, needs_compiler, needs_memory, lapses, effort DESC, earlier_of_task, id)
+  WHERE state = 'queued';
+CREATE INDEX queued_jobs_by_task
+  ON jobs (batch, reference, needs_compiler, needs_memory, lapses, effort DESC, id)
+  WHERE state = 'queued';
+CREATE INDEX leased_jobs ON jobs (batch) WHERE state = 'leased';
+CREATE INDEX jobs_by_reference ON jobs (reference);
+CREATE INDEX jobs_by_candidate ON jobs (candidate);
+CREATE INDEX jobs_by_details ON jobs (details) WHERE details NOT NULL;
+
+CREATE INDEX verdicts_by_batch ON verdicts (batch, id);
+CREATE INDEX verdicts_by_time ON verdicts (finished_at) WHERE outcome != 'error';
+CREATE INDEX reusable_verdicts ON verdicts (reuse_key) WHERE reuse_key NOT NULL;
+CREATE TRIGGER count_minute AFTER INSERT ON verdicts WHEN NEW.outcome != 'error' BEGIN
+  INSERT INTO minute_counts VALUES (CAST(NEW.finished_at / 60 AS INTEGER), 1)
+    ON CONFLICT DO UPDATE SET verdicts = verdicts + 1;
+END;
+)sql"}});
 
 }  // namespace
-
-void DefineFunctions(SQLite::Database& database) {
-  database.createFunction("details_of", 3, /*abDeterministic=*/true, nullptr, DetailsOfColumns);
-}
 
 size_t NewestSchemaVersion() { return kMigrations.size(); }
 
@@ -226,14 +340,17 @@ size_t SchemaVersionOf(SQLite::Database& database) {
   return version;
 }
 
-void Migrate(SQLite::Database& database) {
+void Migrate(SQLite::Database& database, size_t to_version) {
   SQLite::Transaction transaction(database, SQLite::TransactionBehavior::IMMEDIATE);
   const size_t version = SchemaVersionOf(database);
-  if (version == kMigrations.size()) return;
-  for (size_t step = version; step < kMigrations.size(); ++step)
-    database.exec(kMigrations.at(step));
+  if (version >= to_version) return;
+  for (const Step& step : std::span(kMigrations).subspan(version, to_version - version)) {
+    database.exec(step.sql);
+    if (step.convert != nullptr) step.convert(database);
+    database.exec(step.rest);
+  }
   database.exec(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId,
-                            kMigrations.size()));
+                            to_version));
   transaction.commit();
 }
 

@@ -5,16 +5,12 @@
 
 namespace assay::store {
 
-// Gives a new connection `details_of(entry_point, candidate_entry_point, task)`, which turns those
-// columns of versions 3 to 5 into `jobs.details`.
-void DefineFunctions(SQLite::Database& database);
-
 // 0 for an empty file. Throws InputError if the file is another program's or a later release's.
 size_t SchemaVersionOf(SQLite::Database& database);
 size_t NewestSchemaVersion();
 
 // Creates the tables in an empty file, or migrates them in one transaction. Changes nothing if
 // it throws.
-void Migrate(SQLite::Database& database);
+void Migrate(SQLite::Database& database, size_t to_version = NewestSchemaVersion());
 
 }  // namespace assay::store

@@ -1,6 +1,7 @@
 #include <fstream>
 #include <thread>
 
+#include "base/tokens.h"
 #include "coordinator/queue/test_store.h"
 #include "store/pruning.h"
 
@@ -224,7 +225,7 @@ TEST_F(StoreTest, AFullDiskRefusesABatchAndKeepsAVerdictForLater) {
   database_->Execute("PRAGMA max_page_count = 1");
   EXPECT_THAT([&] { Submit(Ids(2000)); }, ThrowsMessage<store::NoRoom>(HasSubstr("is full")));
   v1::Verdict large = Evidence(v1::OUTCOME_PASS);
-  large.add_notes(std::string(100'000, 'x'));
+  large.add_notes(RandomToken(100'000));
   EXPECT_THROW(queue_->Report(lease, large), store::NoRoom);
   EXPECT_TRUE(queue_->Renew(lease));
 
@@ -276,7 +277,6 @@ TEST_F(StoreTest, PrunesOnlyOldFinishedBatchesAndTheSourcesThatOnlyTheyUse) {
   EXPECT_EQ(ReadKernel(*database_, recent, "0").pair().candidate(), "kernel 0");
   EXPECT_EQ(Verdicts(unfinished).size(), 1);
   EXPECT_EQ(Count("SELECT count(*) FROM sources"), 4);
-  EXPECT_EQ(Count("SELECT count(*) FROM checks"), 2);
   EXPECT_NE(Submit({"other"}, "key"), old);
 }
 

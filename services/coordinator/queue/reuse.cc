@@ -11,6 +11,9 @@
 namespace assay::coordinator {
 namespace {
 
+// 128 bits. Each key is stored twice, in its row and in an index.
+constexpr size_t kDigestDigits = 32;
+
 bool IsPassOrFail(v1::Outcome outcome) {
   return outcome == v1::OUTCOME_PASS || outcome == v1::OUTCOME_FAIL;
 }
@@ -67,7 +70,7 @@ std::optional<std::string> KeyFor(const store::JobFacts& facts, const v1::Settin
        {facts.reference_sha256, facts.candidate_sha256, details.SerializeAsString(), device,
         environment.SerializeAsString(), bearing.SerializeAsString()})
     parts += fmt::format("{}:{}", part.size(), part);
-  return KeyPrefix(facts.candidate_row) + Digest(parts);
+  return KeyPrefix(facts.candidate_row) + Digest(parts).substr(0, kDigestDigits);
 }
 
 }  // namespace

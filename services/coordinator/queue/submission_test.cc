@@ -50,23 +50,6 @@ TEST_F(BatchesTest, NamesReachTheWorkerAndItsClaimsAboutThemAreIgnored) {
   EXPECT_EQ(verdict.stages().ShortDebugString(), "queue: 7 compile: 2");
 }
 
-TEST_F(BatchesTest, TheNamesInAVersion5FileAreReadAsItIsAndAfterItsMigration) {
-  auto pair = Parsed<v1::Pair>("id: 'a' reference: 'r' candidate: 'c' entry_point: 'Nét'");
-  const std::string batch = SubmitPair(pair);
-  pair.set_task(std::string(1023, 't') + '\0');
-  database_->Execute("ALTER TABLE jobs DROP COLUMN details");
-  database_->Execute("ALTER TABLE jobs ADD COLUMN entry_point TEXT DEFAULT 'Nét'");
-  database_->Execute("ALTER TABLE jobs ADD COLUMN candidate_entry_point TEXT DEFAULT ''");
-  database_->Execute("ALTER TABLE jobs ADD COLUMN task TEXT");
-  database_->Execute("UPDATE jobs SET task = ?", pair.task());
-  database_->Execute("PRAGMA user_version = 5");
-  store::Database reader(path_, store::Database::ReadOnly());
-  EXPECT_EQ(ReadKernel(reader, batch, "a").pair().DebugString(), pair.DebugString());
-  Restart();
-  EXPECT_EQ(ReadKernel(reader, batch, "a").pair().DebugString(), pair.DebugString());
-  EXPECT_EQ(queue_->Lease("worker", Cpu()).value().pair().DebugString(), pair.DebugString());
-}
-
 TEST_F(BatchesTest, AResendMatchesWhateverTheOrderOfItsLabelsButNotWithOtherNames) {
   std::vector<std::pair<std::string, std::string>> labels;
   for (const std::string& name : Ids(32)) labels.emplace_back(name, "x");

@@ -1,0 +1,143 @@
+// How the store keeps verdicts and sources small.
+#include <random>
+
+#include "base/tokens.h"
+#include "coordinator/queue/test_store.h"
+#include "store/pruning.h"
+#include "store/schema.h"
+
+namespace assay::coordinator {
+namespace {
+
+class PackingTest : public StoreTest {
+ protected:
+  // Reports on the next job, with a note that no other verdict has.
+  void Judge(size_t note_bytes) {
+    const v1::Job job = queue_->Lease("worker", Cpu()).value();
+    v1::Verdict evidence = Evidence(v1::OUTCOME_PASS);
+    evidence.add_notes(notes_[job.batch_id()].emplace_back(RandomToken(note_bytes / 2)));
+    queue_->Report(job.lease(), evidence);
+  }
+
+  void ExpectEachAsItWasReported() {
+    for (const auto& [batch, notes] : notes_) {
+      std::vector<std::string> stored;
+      for (const v1::Verdict& verdict : Verdicts(batch)) stored.push_back(verdict.notes(0));
+      EXPECT_TRUE(stored == notes);
+    }
+  }
+
+  std::map<std::string, std::vector<std::string>> notes_;
+};
+
+TEST_F(PackingTest, VerdictsComeBackWholeWhateverIsPrunedBesideThem) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 12; ++round) {
+    for (int batch = 0; batch < 3; ++batch) Submit(Ids(static_cast<int>(1 + random() % 120)));
+    // Batches take turns, so they share packs. A few verdicts are larger than a pack.
+    while (queue_->Measure().queued > 0) Judge(random() % 400 == 0 ? 1'500'000 : 100);
+    for (int pruned = 0; pruned < 2; ++pruned) {
+      const auto gone = std::next(notes_.begin(), static_cast<int>(random() % notes_.size()));
+      RemoveBatch(*database_, RowOf(*database_, gone->first));
+      notes_.erase(gone);
+    }
+    ExpectEachAsItWasReported();
+  }
+  EXPECT_LT(Count("SELECT count(*) FROM packs"), Count("SELECT count(*) FROM verdicts") / 3);
+}
+
+TEST_F(PackingTest, PruningFreesABatchsPartOfTheSharedPacksAndAtLastEverything) {
+  const auto packed = [&] { return Count("SELECT sum(length(frame)) FROM packs"); };
+  const std::string gone = Submit(Ids(200));
+  Submit(Ids(200), "", Parsed<v1::Settings>("labels { key: 'run' value: '1' }"));
+  SubmitPair(Parsed<v1::Pair>("id: 'a' contract: '{}'"));
+  while (queue_->Measure().queued > 0) Judge(4000);
+  const int64_t both = packed();
+  RemoveBatch(*database_, RowOf(*database_, gone));
+  EXPECT_LT(packed(), both * 0.55);
+
+  PruneBatches(*database_, now_);
+  EXPECT_EQ(Count("SELECT count(*) FROM (SELECT 1 FROM packs UNION SELECT 1 FROM sources "
+                  "UNION SELECT 1 FROM labels UNION SELECT 1 FROM outcome_counts)"),
+            0);
+}
+
+TEST_F(PackingTest, WhatVerdictsAndPairsRepeatTakesRoomOnce) {
+  const std::string repeated = RandomToken(2000);
+  v1::Pair pair = Parsed<v1::Pair>("id: 'a' reference: 'r' candidate: 'c'");
+  pair.set_contract(repeated);
+  for (int i = 0; i < 256; ++i) {
+    SubmitPair(pair);
+    v1::Verdict evidence = Evidence(v1::OUTCOME_PASS);
+    evidence.add_notes(repeated);
+    const v1::Job job = queue_->Lease("worker", Cpu()).value();
+    ASSERT_EQ(job.pair().contract(), repeated);
+    queue_->Report(job.lease(), evidence);
+  }
+  EXPECT_LT(Count("SELECT sum(length(frame)) FROM packs"), 256 * 100);
+  EXPECT_EQ(Count("SELECT count(*) FROM sources"), 3);
+}
+
+TEST_F(PackingTest, ColumnsAndTotalsHoldWhatRatesNeed) {
+  Submit({"decoy", "right", "broken task"});
+  queue_->Report(Lease(), Parsed<v1::Verdict>(R"(
+    checks { id: 'CMP-01' status: STATUS_FAIL findings { severity: SEVERITY_FAIL } }
+    checks { id: 'RUN-02' status: STATUS_FAIL
+             findings { severity: SEVERITY_FAIL kind: KIND_DECOY } })"));
+  queue_->Report(Lease(), Evidence(v1::OUTCOME_PASS));
+  queue_->Report(Lease(), Evidence(v1::OUTCOME_TASK_DEFECT));
+  EXPECT_EQ(
+      Count("SELECT position FROM verdicts "
+            "WHERE decoy AND reward = 0 AND failed_checks = 'CMP-01 RUN-02' UNION ALL SELECT -1"),
+      0);
+  EXPECT_EQ(Count("SELECT (sum(kernels), sum(decoys), sum(rewarded), sum(reward_sum)) = "
+                  "(3, 1, 2, 1) FROM outcome_counts"),
+            1);
+}
+
+TEST_F(PackingTest, AVersion5FileIsReadAsItIsAndAlikeAfterItsMigration) {
+  auto pair = Parsed<v1::Pair>("id: '1' reference: 'r' candidate: 'c' entry_point: 'Nét'");
+  pair.set_task(std::string(1023, 't') + '\0');
+  const auto blob = [](const auto& message) { return message.SerializeAsString(); };
+  const std::string settings = blob(Parsed<v1::Settings>("labels { key: 'run' value: 'é' }"));
+  const std::string verdict = blob(Parsed<v1::Verdict>(
+      "outcome: OUTCOME_PASS checks { probes_counted: 1 } notes: '" + RandomToken(3000) + "'"));
+  path_ = folder_.path() / "old.db";
+  {
+    SQLite::Database old(path_.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
+    store::Migrate(old, 5);
+    const auto run = [&](const char* sql, const std::string& bytes) {
+      SQLite::Statement statement(old, sql);
+      statement.bind(1, bytes.data(), static_cast<int>(bytes.size()));
+      statement.exec();
+    };
+    run("INSERT INTO batches (name, created_at, settings, total, finished) "
+        "VALUES ('old', 0, ?, 400, 400)",
+        settings);
+    old.exec("INSERT INTO sources VALUES (1, '01', 'r'), (2, '02', 'c')");
+    run("WITH n (i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 400) "
+        "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, state, entry_point, "
+        "task) "
+        "SELECT 1, i, i, 1, 2, 'done', 'Nét', CAST(? AS TEXT) FROM n",
+        pair.task());
+    run("INSERT INTO verdicts SELECT 3 * id, id, 1, 0, 'pass', 1, 0, 'cpu', ?, NULL FROM jobs",
+        verdict);
+  }
+  store::Database reader(path_, store::Database::ReadOnly());
+  const v1::GetKernelResponse before = ReadKernel(reader, "old", "1");
+  EXPECT_EQ(before.pair().DebugString(), pair.DebugString());
+
+  Restart();
+  EXPECT_EQ(ReadKernel(reader, "old", "1").DebugString(), before.DebugString());
+  EXPECT_EQ(std::ranges::count(Verdicts("old"), blob(before.verdict()), blob), 400);
+  EXPECT_EQ(Count("SELECT reward_sum FROM outcome_counts"), 400);
+  EXPECT_EQ(Count("SELECT verdicts FROM minute_counts"), 400);
+  EXPECT_EQ(
+      store::ListBatches(reader, Parsed<v1::ListBatchesRequest>("labels { key: 'run' value: 'é' }"))
+          .batches_size(),
+      1);
+  EXPECT_LT(file_size(path_), file_size(folder_.path() / "old.db.v5.backup") / 2);
+}
+
+}  // namespace
+}  // namespace assay::coordinator

@@ -1,0 +1,16 @@
+// Zstandard frames.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace assay::store {
+
+enum class Effort { kQuick = -1, kUsual = 3 };
+
+std::string Compressed(std::string_view bytes, Effort effort = Effort::kUsual);
+
+// Throws ServiceError if the frame is damaged.
+std::string Decompressed(std::string_view frame);
+
+}  // namespace assay::store
