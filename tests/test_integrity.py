@@ -222,7 +222,10 @@ def test_streams_and_graphs(gpu_verdicts, id_):
 
 @pytest.mark.gpu
 def test_a_decoy_fails_and_a_kernel_that_does_the_work_has_all_of_the_time(gpu_verdicts):
-    assert check(gpu_verdicts["joins-its-stream"], "RUN-02")["own_time_share"] == 1
+    own = check(gpu_verdicts["joins-its-stream"], "RUN-02")
+    assert own["own_time_share"] == 1
+    assert own["profile"]["own_kernels"] == own["profile"]["kernels"] > 0
+    assert 0 < own["profile"]["seconds"] < 10
     assert check(gpu_verdicts["decoy"], "RUN-02")["findings"][0]["kind"] == "decoy"
 
 

@@ -345,7 +345,7 @@ def test_the_plug_in_passes_only_a_pass_and_shows_the_shrunk_case(pytester):
 def test_users_text_stays_text_when_a_verdict_is_shown():
     text = "<img src=x onerror=alert(1)>\x1b[2J"
     counts = {"probes_counted": 1, "probes_skipped": 0, "findings": ()}
-    shares = {"own_time_share": None, "own_answer_share": None}
+    shares = {"own_time_share": None, "own_answer_share": None, "profile": None}
     check = kernel_assay.Check(
         id=text, status=kernel_assay.Status.FAIL, message=text, **counts, **shares
     )

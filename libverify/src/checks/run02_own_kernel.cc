@@ -154,7 +154,7 @@ void CheckOwnKernel(Trial& trial) {
   Probe timed = trial.Draw("timed", Size::kFull);
   timed.call.time_kernels = true;
   const std::optional<Activity> activity = trial.examiner().RunCandidate(timed, {}).activity;
-  if (activity && activity->own_time_share) trial.SetOwnTimeShare(*activity->own_time_share);
+  if (activity) trial.SetKernelTimes(*activity);
 }
 
 ASSAY_CHECK(CheckOwnKernel, "RUN-02", 1, "a kernel of its own",

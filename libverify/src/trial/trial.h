@@ -66,7 +66,10 @@ class Trial {
   void Count() { ++check_.probes_counted; }
   void Skip() { ++check_.probes_skipped; }
 
-  void SetOwnTimeShare(double share) { check_.own_time_share = share; }
+  void SetKernelTimes(const Activity& activity) {
+    check_.own_time_share = activity.own_time_share;
+    check_.profile = activity.profile;
+  }
   void SetOwnAnswerShare(double share) { check_.own_answer_share = share; }
 
   // Says why no probe counts.

@@ -25,6 +25,7 @@ Check OwnKernelOf(const std::function<Tensor(const Tensor&)>& reference,
                   const std::function<Tensors()>& inputs = Normal({8, 64})) {
   TestKernel kernel(Unary(candidate), [](const Call& call, Reply& reply) {
     reply.activity = {true, call.time_kernels ? std::optional(0.25) : std::nullopt};
+    if (call.time_kernels) reply.activity->profile = {1, 3, 0.5};
   });
   return RunGate("RUN-02", {Unary(reference), inputs}, kernel);
 }
@@ -87,6 +88,7 @@ TEST(OwnKernel, AcceptsAnEpilogueAndReportsItsShares) {
       OwnKernelOf(SumThenTanh, [](const Tensor& x) { return Launched(x.cumsum(-1), Tanh); });
   EXPECT_TRUE(Passed(whole));
   EXPECT_EQ(whole.own_time_share, 0.25);
+  EXPECT_EQ(whole.profile, (Profile{1, 3, 0.5}));
   EXPECT_GT(whole.own_answer_share, 0.99);
   const Check half = OwnKernelOf(SumThenTanh, [](const Tensor& x) {
     const Tensor sums = x.cumsum(-1);

@@ -183,12 +183,18 @@ class PythonKernel : public LoadableKernel {
     has_launched_ |= activity.own_kernel;
 
     double own = 0;
-    double all = 0;
+    verify::Profile profile;
     for (const auto& [symbol, seconds] : times_.value_or(KernelTimes())) {
-      all += seconds;
-      if (WasLaunchedDirectly(symbol) && !IsGenerated(symbol)) own += seconds;
+      ++profile.kernels;
+      profile.seconds += seconds;
+      if (!WasLaunchedDirectly(symbol) || IsGenerated(symbol)) continue;
+      ++profile.own_kernels;
+      own += seconds;
     }
-    if (all > 0) activity.own_time_share = own / all;
+    if (profile.seconds > 0) {
+      activity.own_time_share = own / profile.seconds;
+      activity.profile = profile;
+    }
     reply.activity = activity;
   }
 

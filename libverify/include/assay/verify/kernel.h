@@ -181,6 +181,8 @@ struct Activity {
   std::optional<double> own_time_share;
   // Whether Circumstances::stagger reached any kernel.
   bool staggered = false;
+  // Present with `own_time_share`.
+  std::optional<Profile> profile;
 };
 
 // The most that became of what the module's own kernels wrote.

@@ -15,6 +15,7 @@ using plain::Halt;
 using plain::Launch;
 using plain::Mismatch;
 using plain::Outcome;
+using plain::Profile;
 using plain::TensorType;
 using plain::Workload;
 using ProbeRecord = plain::Probe;

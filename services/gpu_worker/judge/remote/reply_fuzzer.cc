@@ -168,6 +168,9 @@ void CheckReply(const Reply& reply, bool may_be_unsupported) {
   Require(reply.tunings >= 0, "tunings are a count");
   const double share = reply.activity ? reply.activity->own_time_share.value_or(0) : 0;
   Require(share >= 0 && share <= 1, "a share is from 0 to 1");
+  if (!reply.activity || !reply.activity->profile) return;
+  const auto& [own, all, seconds] = *reply.activity->profile;
+  Require(own >= 0 && own <= all && seconds >= 0, "a profile is possible");
 }
 
 // The lines that TensorPipe sends for these replies, after a greeting.
@@ -265,7 +268,7 @@ std::vector<std::string> Seeds() {
                    .tuning = "BLOCK=64",
                    .random_trace = -7,
                    .stray_store = "4 bytes past x",
-                   .activity = verify::Activity{true, 0.5}};
+                   .activity = verify::Activity{true, 0.5, false, verify::Profile{1, 2, 0.25}}};
   const Reply odd{.outputs = {output({}, at::kBFloat16), output({0, 3}, at::kLong),
                               output({1000}, at::kComplexFloat)}};
   const Reply raised{.fault = Fault::kRaised, .error = "ValueError: \"x\" \u2260 y\n"};

@@ -13,6 +13,7 @@ using wire::Json;
 
 constexpr size_t kMaxText = 2000;
 constexpr size_t kMaxLaunches = 32;
+constexpr double kLongestCallSeconds = 86400;
 
 // A header names a tensor by its place in the parcel.
 size_t Put(Parcel& parcel, const at::Tensor& tensor) {
@@ -127,7 +128,10 @@ verify::Circumstances UnpackCircumstances(const Parcel& parcel, const Json& pack
 
 Json PackActivity(const std::optional<verify::Activity>& activity) {
   if (!activity) return nullptr;
+  const std::optional<verify::Profile>& profile = activity->profile;
   return {{"own_kernel", activity->own_kernel},
+          {"profile",
+           profile ? Json{profile->own_kernels, profile->kernels, profile->seconds} : Json()},
           {"staggered", activity->staggered},
           {"own_time_share", activity->own_time_share ? Json(*activity->own_time_share) : Json()}};
 }
@@ -138,6 +142,12 @@ std::optional<verify::Activity> UnpackActivity(const Json& packed) {
                             .staggered = packed.at("staggered")};
   if (const Json& share = packed.at("own_time_share"); !share.is_null()) {
     activity.own_time_share = std::clamp(share.get<double>(), 0.0, 1.0);
+  }
+  if (const Json& profile = packed.at("profile"); !profile.is_null()) {
+    const int64_t kernels = Count(profile.at(1));
+    activity.profile = {static_cast<int32_t>(std::min(Count(profile.at(0)), kernels)),
+                        static_cast<int32_t>(kernels),
+                        std::clamp(profile.at(2).get<double>(), 0.0, kLongestCallSeconds)};
   }
   return activity;
 }
