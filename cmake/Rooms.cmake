@@ -51,6 +51,7 @@ set(rooms
     libverify/src/execute
     libverify/src/contract
     libverify/src/tensors
+    services/base/network/http
     services/base/network
     services/base/files
     services/base)

@@ -11,7 +11,7 @@ cd "$(dirname "$0")/.."
 packages=(
   ca-certificates ccache cmake dpkg-dev file g++ git iproute2 make
   ninja-build openssl patchelf pkg-config python3-dev python3-venv
-  libboost-context-dev libcli11-dev libcpp-httplib-dev libcsv-dev libgmock-dev libgrpc++-dev
+  libboost-context-dev libboost-dev libcli11-dev libcsv-dev libgmock-dev libgrpc++-dev
   libgtest-dev libprotobuf-dev libpugixml-dev libre2-dev libseccomp-dev libsodium-dev libspdlog-dev
   libsqlite3-dev libsqlitecpp-dev libssl-dev libyaml-cpp-dev libzstd-dev
   nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev

@@ -1,5 +1,5 @@
 room_sources(sources tests .)
 add_library(http STATIC ${sources})
-target_link_libraries(http PUBLIC coordinator dashboard PRIVATE PkgConfig::httplib)
+target_link_libraries(http PUBLIC coordinator dashboard http_server)
 
 assay_test(http_test SOURCES ${tests} LIBRARIES http)

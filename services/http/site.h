@@ -2,15 +2,22 @@
 // who may read.
 #pragma once
 
-#include <httplib.h>
-
+#include "base/network/http/message.h"
 #include "coordinator/coordinator.h"
 
 namespace assay::http {
 
-// Thread-safe. It returns false if the path is not the dashboard's, reads no request's body, and
-// throws what Access and Views throw.
-using Site = std::function<bool(const httplib::Request&, httplib::Response&)>;
-Site OpenSite(const coordinator::Inside& inside);
+// Thread-safe.
+class Site {
+ public:
+  virtual ~Site() = default;
+
+  // Nothing if the path is not the dashboard's. Throws what Access and Views throw.
+  virtual std::optional<HttpAnswer> Serve(const HttpRequest& request) = 0;
+  // What its cookie stands for, or else its own Authorization header.
+  virtual std::string AuthorizationOf(const HttpRequest& request) = 0;
+};
+
+std::unique_ptr<Site> OpenSite(const coordinator::Inside& inside);
 
 }  // namespace assay::http

@@ -1,6 +1,9 @@
 #include "base/network/socket_owners.h"
 
 #include <arpa/inet.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
 #include <netinet/tcp.h>
 #include <pwd.h>
 #include <spdlog/fmt/fmt.h>
@@ -11,6 +14,8 @@
 #include <functional>
 #include <sstream>
 #include <system_error>
+
+#include "base/files/descriptor.h"
 
 namespace assay {
 namespace {
@@ -23,12 +28,43 @@ struct OpenSocket {
   uid_t user = 0;
 };
 
-std::string Spelling(const TcpEnd& end) {
+// Writes four words. False if the host is no address.
+bool AsIpv6(const TcpEnd& end, uint32_t* words) {
   const bool is_ipv6 = end.host.find(':') != std::string::npos;
+  return inet_pton(AF_INET6, ((is_ipv6 ? "" : "::ffff:") + end.host).c_str(), words) == 1;
+}
+
+std::string Spelling(const TcpEnd& end) {
   std::array<uint32_t, 4> words{};
-  if (inet_pton(AF_INET6, ((is_ipv6 ? "" : "::ffff:") + end.host).c_str(), words.data()) != 1)
-    return "";
+  if (!AsIpv6(end, words.data())) return "";
   return fmt::format("{:08X}:{:04X}", fmt::join(words, ""), end.port);
+}
+
+// Asks for the one socket, which takes microseconds however many there are.
+std::optional<uid_t> UserBySockDiag(const TcpEnd& local, const TcpEnd& remote) {
+  struct {
+    nlmsghdr head;
+    inet_diag_req_v2 body;
+  } question{{.nlmsg_len = sizeof question,
+              .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+              .nlmsg_flags = NLM_F_REQUEST},
+             {.sdiag_family = AF_INET6,
+              .sdiag_protocol = IPPROTO_TCP,
+              .id = {.idiag_sport = htons(local.port),
+                     .idiag_dport = htons(remote.port),
+                     .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
+  struct {
+    nlmsghdr head;
+    inet_diag_msg body;
+  } answer{};
+  const wire::Descriptor link(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  if (!AsIpv6(local, question.body.id.idiag_src) || !AsIpv6(remote, question.body.id.idiag_dst) ||
+      send(link.get(), &question, sizeof question, 0) < 0 ||
+      recv(link.get(), &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer ||
+      answer.head.nlmsg_type != SOCK_DIAG_BY_FAMILY || answer.body.idiag_state != TCP_ESTABLISHED ||
+      answer.body.idiag_inode == 0)
+    return std::nullopt;
+  return answer.body.idiag_uid;
 }
 
 // Stops at the first socket for which `is_last` holds.
@@ -58,7 +94,7 @@ void VisitOpenSockets(const std::function<bool(const OpenSocket&)>& is_last) {
 std::optional<uid_t> UserOfPeer(const TcpEnd& ours, const TcpEnd& peer) {
   const std::string local = Spelling(peer);
   const std::string remote = Spelling(ours);
-  std::optional<uid_t> user;
+  std::optional<uid_t> user = UserBySockDiag(peer, ours);
   // A table is read a page at a time, and can skip a row if its neighbour goes in between.
   for (int look = 0; look < 2 && !user; ++look) {
     VisitOpenSockets([&](const OpenSocket& socket) {

@@ -1,6 +1,6 @@
-// Which user has a TCP socket of this machine. It reads the kernel's tables in /proc, which takes
-// milliseconds, but unlike sock_diag they are there in gVisor too. Both functions throw
-// std::system_error if a table exists and cannot be opened.
+// Which user has a TCP socket of this machine. What sock_diag does not settle, as in gVisor, which
+// lacks it, is read from the kernel's tables in /proc, and that takes milliseconds. Both functions
+// throw std::system_error if a table exists and cannot be opened.
 #pragma once
 
 #include <sys/types.h>

@@ -1,5 +1,6 @@
 // The commands that run a service and look after it.
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,6 +40,11 @@ int ServeCoordinator(const Flags& flags, const Signals& signals) {
   coordinator::Options options = flags.coordinator;
   options.database = flags.source.database;
   options.keep_seconds = flags.days * kSecondsADay;
+  // The usual soft limit of 1,024 is too few for the connections of a fleet and its trainers.
+  if (rlimit descriptors{}; getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+    descriptors.rlim_cur = descriptors.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+  }
   const coordinator::Running running = coordinator::Start(options, {http::Open, flags.watch_fleet});
   while (Pause(signals.any(), kMaxTimeoutSeconds)) {
   }

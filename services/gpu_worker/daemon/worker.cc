@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "base/tokens.h"
 #include "gpu_worker/daemon/coordinator_link.h"
-#include "gpu_worker/daemon/monitoring/monitoring_server.h"
+#include "gpu_worker/daemon/monitoring/monitoring_site.h"
 #include "gpu_worker/daemon/runner/packages.h"
 #include "gpu_worker/daemon/station.h"
 
@@ -298,9 +298,9 @@ void RunWorker(const Endpoint& server, const Options& options, const Stops& stop
   WorkerMetrics metrics;
   Vitals vitals;
   // First, so that probes are answered through a start that can take minutes.
-  std::optional<MonitoringServer> http;
+  std::optional<HttpServer> http;
   if (!options.http.empty()) {
-    http.emplace(options.http, metrics, vitals);
+    http.emplace(options.http, MonitoringSite(metrics, vitals));
     spdlog::info("metrics on http://{}/metrics", http->address());
   }
   try {

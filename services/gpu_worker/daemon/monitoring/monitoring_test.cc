@@ -1,8 +1,6 @@
 #include <gtest/gtest.h>
-#include <httplib.h>
 
-#include "base/errors.h"
-#include "gpu_worker/daemon/monitoring/monitoring_server.h"
+#include "gpu_worker/daemon/monitoring/monitoring_site.h"
 #include "metrics/test_samples.h"
 
 namespace assay::worker {
@@ -64,28 +62,31 @@ TEST(WorkerMetricsTest, AttemptsCountUnderTheirDeviceAndEnd) {
   }
 }
 
-class MonitoringServerTest : public testing::Test {
+class MonitoringSiteTest : public testing::Test {
  protected:
+  HttpAnswer Ask(const char* path, const char* method = "GET") const {
+    return site_.handle({.method = method, .path = path});
+  }
+
   WorkerMetrics metrics_;
   Vitals vitals_;
-  MonitoringServer server_{"127.0.0.1:0", metrics_, vitals_};
-  httplib::Client client_{"http://" + server_.address()};
+  HttpSite site_ = MonitoringSite(metrics_, vitals_);
 };
 
-TEST_F(MonitoringServerTest, HealthFailsOnlyWhileTheBeatsHaveStopped) {
-  EXPECT_EQ(client_.Get("/healthz")->status, 200);
+TEST_F(MonitoringSiteTest, HealthFailsOnlyWhileTheBeatsHaveStopped) {
+  EXPECT_EQ(Ask("/healthz").status, 200);
   vitals_.Beat(Vitals::Clock::now() - 2 * Vitals::kLongestGap);
-  EXPECT_EQ(client_.Get("/healthz")->status, 503);
-  EXPECT_EQ(client_.Get("/metrics")->body, metrics_.AsText());
+  EXPECT_EQ(Ask("/healthz").status, 503);
+  EXPECT_EQ(Ask("/metrics").body, metrics_.AsText());
   vitals_.Beat(Vitals::Clock::now());
-  EXPECT_EQ(client_.Get("/healthz")->status, 200);
+  EXPECT_EQ(Ask("/healthz").status, 200);
 }
 
-TEST_F(MonitoringServerTest, ReadinessSaysWhatKeepsJobsAway) {
+TEST_F(MonitoringSiteTest, ReadinessSaysWhatKeepsJobsAway) {
   const auto readiness = [&] {
-    EXPECT_EQ(client_.Get("/healthz")->status, 200);
-    const httplib::Result answer = client_.Get("/readyz");
-    return std::to_string(answer->status) + ' ' + answer->body;
+    EXPECT_EQ(Ask("/healthz").status, 200);
+    const HttpAnswer answer = Ask("/readyz");
+    return std::to_string(answer.status) + ' ' + answer.body;
   };
   EXPECT_EQ(readiness(), "503 the worker is starting\n");
   vitals_.SetState(StateWith({"hot", ""}));
@@ -100,14 +101,10 @@ TEST_F(MonitoringServerTest, ReadinessSaysWhatKeepsJobsAway) {
   EXPECT_EQ(readiness(), "503 the worker is draining\n");
 }
 
-TEST_F(MonitoringServerTest, ItServesNothingElse) {
-  EXPECT_EQ(client_.Head("/healthz")->status, 200);
-  EXPECT_EQ(client_.Get("/")->status, 404);
-  EXPECT_EQ(client_.Post("/metrics")->status, 405);
-}
-
-TEST_F(MonitoringServerTest, ItsPortIsNotShared) {
-  EXPECT_THROW(MonitoringServer(server_.address(), metrics_, vitals_), InputError);
+TEST_F(MonitoringSiteTest, ItServesNothingElse) {
+  EXPECT_EQ(Ask("/healthz", "HEAD").status, 200);
+  EXPECT_EQ(Ask("/").status, 404);
+  EXPECT_EQ(Ask("/metrics", "POST").status, 405);
 }
 
 }  // namespace
