@@ -1,5 +1,5 @@
 # The page is compiled into the program. Its scripts are joined in this order, and share one scope.
-set(scripts dom words routes data widgets charts source error_map evidence
+set(scripts dom words routes data widgets charts source line_diff error_map evidence
             pages/overview pages/batch pages/kernel pages/trends pages/compare
             ../../gdn_check/results frame main)
 list(TRANSFORM scripts REPLACE "(.+)" "web/\\1.js")

@@ -27,8 +27,10 @@ function* tokensOf(source) {
   yield [null, source.slice(done)];
 }
 
+const plainLines = (text) => text.replaceAll("\r\n", "\n").replace(/\n$/, "");
+
 function sourceCard(title, text) {
-  const all = text.replaceAll("\r\n", "\n").replace(/\n$/, "");
+  const all = plainLines(text);
   const shown = all.slice(0, MOST_LETTERS).split("\n", MOST_LINES).join("\n");
   const lines = [[]];
   for (const [kind, token] of tokensOf(shown)) {

@@ -26,6 +26,8 @@ function changesCard(title, changes, total, batches) {
       return `speed-up ${figure(change.old.timing.speedup)}× → ${figure(change.new.timing.speedup)}×`;
     return change.new?.reason || (change.old?.reason && `was ${change.old.reason}`);
   };
+  const edited = ({ id, edited: what, old: before, new: after }) =>
+    before && after ? h("a.edited", { href: here({ id }) }, what ?? "unknown") : "–";
   const row = (change) =>
     h(
       "tr",
@@ -39,7 +41,7 @@ function changesCard(title, changes, total, batches) {
       ),
       side(change, "old"),
       side(change, "new"),
-      h("td", change.edited ?? "–"),
+      h("td", edited(change)),
       h("td.muted.reason", detail(change)),
     );
   return card(
@@ -79,7 +81,34 @@ function conclusionBadge({ regressions, incomplete }) {
   return incomplete ? badge("error", "Incomplete results") : badge("pass", "No regression");
 }
 
-function comparisonView(data, batches) {
+// What was edited in one kernel, beside what its new verdict found.
+async function editView(batches, id) {
+  const [before, after] = await Promise.all(
+    [batches.old, batches.new].map((batch) => ask("kernel", { batch, id })),
+  );
+  const found = verdictTop(after).filter(Boolean);
+  const diff = (title, side) => diffCard(title, before.pair[side], after.pair[side]);
+  return h(
+    "section.stack.edits",
+    { class: currentRoute().parameters.id && "chosen" },
+    h(
+      "h2",
+      h("a", { href: kernelAddress(batches.new, id) }, named(id)),
+      [" ", badge(before.verdict?.outcome), " → ", badge(after.verdict?.outcome)],
+    ),
+    h(
+      ".halves",
+      h(
+        ".stack",
+        diff("Candidate", "candidate"),
+        before.pair.reference !== after.pair.reference && diff("Task", "reference"),
+      ),
+      found.length > 0 && h(".stack", found),
+    ),
+  );
+}
+
+function comparisonView(data, batches, edit) {
   if (data.pending) return card("Comparing", null, h("p.muted", "Reading both batches' verdicts."));
   const { rates, totals } = data;
   const difference = (one) => notice(`The ${one.what} differs: ${one.old} → ${one.new}`);
@@ -104,6 +133,7 @@ function comparisonView(data, batches) {
       data.differences.map(difference),
       data.warnings.map((warning) => notice(warning)),
     ),
+    edit,
     lists,
   ];
 }
@@ -143,6 +173,8 @@ async function comparePage(parameters) {
   if (!parameters.old || !parameters.new) history.replaceState(null, "", here(batches));
   const { by = "" } = parameters;
   const data = await ask("difference", { ...batches, by });
+  const shown = !data.pending && !by && (parameters.id ?? [...data.newly_failing, ...data.slower][0]?.id);
+  const edit = shown && (await editView(batches, shown));
   const choices = new Map(
     [...offered, ...data.batches].map((one) => [
       one.batch_id,
@@ -154,15 +186,15 @@ async function comparePage(parameters) {
     pending: data.pending,
     body: [
       pageHead("Compare", null, [
-        menu("Old", batches.old, [...choices], (id) => go({ old: id })),
-        menu("New", batches.new, [...choices], (id) => go({ new: id })),
+        menu("Old", batches.old, [...choices], (id) => go({ old: id, id: "" })),
+        menu("New", batches.new, [...choices], (id) => go({ new: id, id: "" })),
         switcher("Compare", "by", by, [
           ["", "Kernel by kernel"],
           ["rates", "By rates"],
         ]),
       ]),
       h(".halves", sideCard("Old", data.batches[0]), sideCard("New", data.batches[1])),
-      comparisonView(data, batches),
+      comparisonView(data, batches, edit),
     ],
   };
 }
