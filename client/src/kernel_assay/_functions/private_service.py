@@ -27,7 +27,7 @@ _by_device: dict[str, "_Service"] = {}
 
 @contextlib.contextmanager
 def private_service(device: str) -> Iterator[tuple[Client, Path]]:
-    """With a new folder that its sandboxes can read."""
+    """With a new folder that its sandboxes can read. The device may be one card, as "cuda:1"."""
     with _lock:
         if device not in _by_device or _by_device[device].process.poll() is not None:
             _by_device[device] = _Service(device)
@@ -44,7 +44,8 @@ def private_service(device: str) -> Iterator[tuple[Client, Path]]:
 
 class _Service:
     def __init__(self, device: str) -> None:
-        command = [_find_assay(), "serve-parent", "--python", sys.executable, "--jobs", "1"]
+        device, _, card = device.partition(":")
+        command = [find_assay(), "serve-parent", "--python", sys.executable, "--jobs", "1"]
         # The worker's Python runs in isolated mode, which sees only the interpreter's own.
         others = (one for one in site_folders() if one not in site.getsitepackages())
         command += ["--device", device, *(f"--library={folder}" for folder in others)]
@@ -56,6 +57,7 @@ class _Service:
             stdout=subprocess.PIPE,
             stderr=self._log,
             bufsize=0,
+            env=_seeing_only(int(card)) if card else None,
             start_new_session=True,
         )
         assert self.process.stdout
@@ -82,6 +84,13 @@ class _Service:
         return ServiceError(f"the private worker has ended: {cause or self.process.returncode}")
 
 
+def _seeing_only(card: int) -> dict[str, str]:
+    """As PyTorch does, it counts among the cards that this process sees."""
+    seen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    chosen = str(card) if seen is None else "".join(seen.split(",")[card : card + 1])
+    return os.environ | {"CUDA_VISIBLE_DEVICES": chosen}
+
+
 def _await_worker(client: Client) -> None:
     """A batch that came first would be warned that there is none."""
     request = new_message("GetStatusRequest")
@@ -89,7 +98,7 @@ def _await_worker(client: Client) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _find_assay() -> str:
+def find_assay() -> str:
     if named := os.environ.get("ASSAY_COMMAND"):
         if found := shutil.which(named):
             return found
