@@ -2,9 +2,10 @@
 # Installs what is missing on Debian 12 or Ubuntu 24.04: distribution packages, and a virtual
 # environment in .venv. Given a Python that has PyTorch and Triton, it leaves those two out.
 #
-# ONLY_FOR_AUDITS=1 leaves out the tools of the tests, the lints and the benchmarks.
+# ONLY_FOR_AUDITS=1 leaves out the tools of the tests, the lints and the benchmarks. WITH_TRAINERS=1
+# adds TRL, verl, Ray and the MCP SDK, without which the tests that use them are skipped.
 #
-# Usage: [MORE_PACKAGES="NAME..."] [ONLY_FOR_AUDITS=1] scripts/setup.sh [PYTHON]
+# Usage: [MORE_PACKAGES="NAME..."] [ONLY_FOR_AUDITS=1] [WITH_TRAINERS=1] scripts/setup.sh [PYTHON]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -75,6 +76,19 @@ install_cutlass() {
     .venv/bin/pip install --quiet --no-deps --target .venv/cutlass nvidia-cutlass==4.2.0.0
 }
 
+# The tests' trainers get an environment of their own, which borrows .venv's PyTorch and can change
+# nothing there. verl's own list of needs is mostly for training on GPUs.
+install_trainers() {
+  local list=scripts/requirements-trainers.txt folder=.venv/trainers
+  cmp -s $list $folder/installed && return
+  echo "Installing $list in $folder"
+  .venv/bin/python -m venv --clear --without-pip $folder
+  realpath .venv/lib/python*/site-packages >"$(echo $folder/lib/python*/site-packages)/base.pth"
+  $folder/bin/python -m pip install --quiet --no-compile --requirement $list
+  $folder/bin/python -m pip install --quiet --no-compile --no-deps verl==0.9.1
+  cp $list $folder/installed
+}
+
 install_packages
 if [[ ! ${ONLY_FOR_AUDITS:-} ]]; then
   install_requirements scripts/requirements-dev.txt
@@ -82,6 +96,7 @@ if [[ ! ${ONLY_FOR_AUDITS:-} ]]; then
 fi
 if (($# == 0)); then
   install_requirements scripts/requirements-runner.txt
+  [[ ! ${WITH_TRAINERS:-} ]] || install_trainers
 elif ! "$1" -I -c 'import numpy, setuptools, torch, triton'; then
   echo "$1 must have NumPy, setuptools, PyTorch and Triton, outside the user's site-packages." >&2
   exit 1
