@@ -22,8 +22,14 @@ def evidence_for(job):
     if word == "wrong":
         finding = {"severity": "SEVERITY_FAIL", "kind": "KIND_VALUE", "message": "it is off"}
         evidence["checks"].append({"id": "EXC-01", "status": "STATUS_FAIL", "findings": [finding]})
+    elif word == "decoy":
+        finding = {"severity": "SEVERITY_FAIL", "kind": "KIND_DECOY", "message": "it only copies"}
+        evidence["checks"].append({"id": "RUN-02", "status": "STATUS_FAIL", "findings": [finding]})
+    elif word == "unmeasured":
+        evidence["timing_error"] = True
     elif speedup and job.settings.time:
-        evidence["timing"] = {"speedup": float(speedup[0])}
+        times = {"candidate": {"mean": 0.002 / float(speedup[0])}, "reference": {"mean": 0.002}}
+        evidence["timing"] = {"speedup": float(speedup[0]), **times}
     return evidence
 
 

@@ -8,11 +8,12 @@ import pytest
 
 from harness import ROOT, task
 from kernel_assay import Client, Kind, Outcome, Pair, Stage
+from kernel_assay.trl import KernelReward
 from service import RIGHT, Service
 
-PAGE_CODE = "\n".join(
-    re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/training.md").read_text())
-)
+# test_client_trainers.py and test_client_ray.py run the sections before it.
+OWN_LOOP = (ROOT / "docs/training.md").read_text().split("\n## One step\n")[1]
+PAGE_CODE = "\n".join(re.findall(r"(?s)```python\n(.*?)```", OWN_LOOP))
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,13 @@ def test_odd_rollouts_get_the_verdicts_that_they_deserve(service):
     assert [verdict.outcome for verdict in wrong] == [Outcome.FAIL] * 4
     assert wrong[0].halt.stage is Stage.PARSE
     assert "and the limit is 4194304" in wrong[1].reason
+
+
+def test_no_reply_fails_a_step_or_earns_a_mask(service):
+    replies = ["", " \n", "\0", "\ud83d", "x" * (5 << 20), "I cannot.", "```python\n```", "<think>"]
+    replies += ["(" * 10**5, "-" * 10**5 + "1", "import os; os._exit(0)", "raise MemoryError"]
+    rewards = KernelReward(service.address)(replies, reference=[task()] * len(replies))
+    assert rewards == [0] * len(replies)
 
 
 def test_the_page_runs_as_written(service, monkeypatch, capsys):

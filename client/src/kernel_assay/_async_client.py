@@ -29,7 +29,7 @@ def _awaitable(
     async def call(self: "AsyncClient", /, *given: Any, **named: Any) -> _Result:
         errand = Errand(named.get("deadline_seconds"))
         client = OnErrand(self._connection, errand)
-        return await _on_a_thread(errand, lambda: method(client, *given, **named))
+        return await on_a_thread(errand, lambda: method(client, *given, **named))
 
     return functools.update_wrapper(call, method)
 
@@ -70,7 +70,7 @@ class AsyncClient:
 
     async def close(self) -> None:
         """See `Client.close`."""
-        await _on_a_thread(Errand(None), self._connection.close)
+        await on_a_thread(Errand(None), self._connection.close)
 
     async def __aenter__(self) -> "AsyncClient":
         return self
@@ -83,13 +83,13 @@ async def _relay(
     errand: Errand, verdicts: Generator[Verdict, None, None]
 ) -> AsyncGenerator[Verdict, None]:
     try:
-        while verdict := await _on_a_thread(errand, lambda: next(verdicts, None)):
+        while verdict := await on_a_thread(errand, lambda: next(verdicts, None)):
             yield verdict
     finally:
         errand.stop()
 
 
-async def _on_a_thread(errand: Errand, work: Callable[[], _Result]) -> _Result:
+async def on_a_thread(errand: Errand, work: Callable[[], _Result]) -> _Result:
     """The loop's executor has few threads, and calls that wait for minutes would take them all."""
     done: concurrent.futures.Future[_Result] = concurrent.futures.Future()
 
