@@ -105,6 +105,14 @@ void AddContractFlags(CLI::App& app, Flags& flags) {
   ExplainStatuses(app, "0 it was printed, 1 the task is at fault or cannot run here");
 }
 
+void AddMcpFlags(CLI::App& app, Flags& flags) {
+  CLI::Option* server =
+      AddServer(app, flags)->description("Use this coordinator instead of private ones");
+  AddDevice(app, flags, kEveryDevice)->excludes(server);
+  AddWorkerFlags(app, flags, server);
+  app.footer("Exit status: 0 its client has left, 2 bad usage or no Python has the package.");
+}
+
 void AddCoordinatorFlags(CLI::App& app, Flags& flags) {
   coordinator::Options& options = flags.coordinator;
   AddDatabase(app, flags, "The SQLite file, on a local disk")->required();
@@ -178,6 +186,10 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
   CLI::App& cancel = add("cancel", Cancel, "Stop the work on a batch; its verdicts so far stay");
   Add(cancel, "batch BATCH", flags.source.batch, "The batch's id")->required();
   AddServer(cancel, flags)->required();
+
+  AddMcpFlags(
+      add("mcp", ServeAgents, "Serve a coding agent's tools over standard input and output"),
+      flags);
 }
 
 // The one place outside its folder that knows of it.
@@ -289,6 +301,7 @@ int Run(int argc, char** argv, const Signals& signals) {
     std::cerr << app.help();
     return kBadInput;
   }
+  flags.words.assign(argv + 2, argv + argc);
   spdlog::set_default_logger(spdlog::stderr_color_mt("assay"));
   spdlog::cfg::load_env_levels();
   if (!flags.source.server.empty()) ReadCredentials(flags.source);

@@ -23,6 +23,8 @@ inline constexpr double kSecondsADay = 86400;
 
 // Every flag of every subcommand.
 struct Flags {
+  // As they were typed after the subcommand.
+  std::vector<std::string> words;
   // Of pairs.
   std::vector<std::string> paths;
   // Holds --server, --db and --policy, also for the commands that make a batch.
@@ -92,6 +94,9 @@ int MakeToken(const Flags& flags, const Signals& signals);
 
 // private_service.cc
 int ServeParent(const Flags& flags, const Signals& signals);
+
+// mcp_command.cc
+int ServeAgents(const Flags& flags, const Signals& signals);
 
 // doctor_command.cc
 int Doctor(const Flags& flags, const Signals& signals);
