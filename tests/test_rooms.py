@@ -37,4 +37,5 @@ def test_the_command_is_not_built_without_that_check():
 def test_only_the_store_runs_sql():
     sources = [p for p in ROOT.glob("services/**/*.[ch]*") if not re.search("_test|^test_", p.name)]
     running = re.compile(rb"SQLite::|[dD]atabase_?(\.|->)(Query|Execute|Numbers)\(")
-    assert {p.parent.name for p in sources if running.search(p.read_bytes())} == {"store"}
+    rooms = {p.relative_to(ROOT).parts[1] for p in sources if running.search(p.read_bytes())}
+    assert rooms == {"store"}

@@ -13,6 +13,7 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <list>
+#include <tuple>
 
 #include "base/errors.h"
 #include "base/network/http/lane.h"
@@ -86,7 +87,7 @@ class HttpCaller : public std::enable_shared_from_this<HttpCaller> {
     };
     peer_ = {socket_.native_handle(), end_of(socket_.local_endpoint(error)),
              end_of(socket_.remote_endpoint(error))};
-    socket_.set_option(tcp::no_delay(true), error);
+    std::ignore = socket_.set_option(tcp::no_delay(true), error);
     fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
     Allow(kHeadTime);
     if (!commons_.tls) return ReadHead();
@@ -100,7 +101,7 @@ class HttpCaller : public std::enable_shared_from_this<HttpCaller> {
   void Drop() {
     LeaveList();
     error_code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
     timer_.cancel();
   }
 
@@ -247,7 +248,7 @@ class HttpCaller : public std::enable_shared_from_this<HttpCaller> {
       Allow(stays && standing_ == Standing::kAdmitted ? commons_.site.longest_idle : kHeadTime);
       if (stays) return ReadHead();
       error_code ignored;
-      socket_.shutdown(tcp::socket::shutdown_send, ignored);
+      std::ignore = socket_.shutdown(tcp::socket::shutdown_send, ignored);
       Discard(kMostBytesDiscarded);
     });
   }
