@@ -1,6 +1,7 @@
 """Runs the paper's verifier on a batch, and prints as JSON how each pair ended.
 
 speed.py starts this under the Python that has PyTorch. There is no sandbox.
+It is written for RishiShah99/lethe at e255f25, which the manual's figures used.
 """
 
 import argparse

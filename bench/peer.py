@@ -1,6 +1,7 @@
 """Runs KernelBench's own evaluation on each pair of a batch, in a process of its own.
 
 agreement.py starts this under the Python that has PyTorch. There is no sandbox.
+It is written for ScalingIntelligence/KernelBench at 423217d, which the manual's figures used.
 """
 
 import argparse

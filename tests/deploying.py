@@ -1,7 +1,7 @@
 """What the tests and checks of deployments share.
 
 pytest collects deploy/check_*.py only when they are named, since they need root, minutes, or
-programs that the set-up does not install. docs/deployment.md lists them.
+programs that the set-up does not install. Each one's docstring lists them.
 """
 
 import contextlib

@@ -178,15 +178,15 @@ def test_the_page_lists_the_metrics_that_are_served_with_their_labels(watched):
     # This worker has run no check, and would show one as the coordinator does, but by device.
     for name in ("gdn_devices", "gdn_oracle_error"):
         served[f"assay_worker_{name}"] = served[f"assay_{name}"] | {"device"}
-    rows = re.findall(r"(?m)^\| `(assay_\w+)`[^|]*\|([^|]*)\|", PAGE.read_text())
-    assert {name: set(re.findall(r"`(\w+)`", labels)) for name, labels in rows} == served
+    listed = re.findall(r"`(assay_\w+)(\{.*?\})?`", PAGE.read_text().split("## Alerts")[0])
+    assert {name: set(re.findall(r"\w+", labels)) for name, labels in listed} == served
 
 
 def test_every_alert_is_seen_to_fire_in_a_rule_test_and_is_on_the_page():
     alerts = set(re.findall(r"- alert: (\w+)", (FILES / "alerts.yml").read_text()))
     firing = r"alertname: (\w+)\s+eval_time: \w+\s+exp_alerts:"
     assert set(re.findall(firing, (FILES / "alerts_test.yml").read_text())) == alerts
-    assert set(re.findall(r"(?m)^\| `(Assay\w+)`", PAGE.read_text())) == alerts
+    assert set(re.findall(r"`(Assay\w+)`", PAGE.read_text())) == alerts
 
 
 def test_the_pages_promtool_commands_pass_the_rules_and_their_tests():

@@ -1,28 +1,33 @@
 """Real audits, and the code of docs/training.md."""
 
-import re
 import subprocess
 import sys
 
 import pytest
 
-from harness import ROOT, task
+from harness import PYTHON_FLAGS, ROOT, task
 from kernel_assay import Client, Kind, Outcome, Pair, Stage
 from kernel_assay.trl import KernelReward
+from manual import blocks, commands
 from service import RIGHT, Service
 
 # test_client_trainers.py and test_client_ray.py run the sections before it.
-OWN_LOOP = (ROOT / "docs/training.md").read_text().split("\n## One step\n")[1]
-PAGE_CODE = "\n".join(re.findall(r"(?s)```python\n(.*?)```", OWN_LOOP))
+[PAGE_CODE] = blocks("training", "python", "One step")
 
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
+    """Started by the page's first two commands, on free ports."""
     service = Service(tmp_path_factory.mktemp("audits"))
-    service.lease = 300
+    places = {"assay.db": service.database, "127.0.0.1:7420": service.address}
+    places["127.0.0.1:7421"] = "127.0.0.1:0"
+    coordinator, worker = (
+        [places.get(word, word) for word in line.removesuffix("&").split()[1:]]
+        for line in commands("training")[:2]
+    )
     try:
-        service.start_coordinator()
-        service.start_worker().says("slots on cpu")
+        service.start(*coordinator, "--listen", service.address).says("listening on")
+        service.start(*worker, "--device", "cpu", "--jobs", 1, *PYTHON_FLAGS).says("slots on cpu")
         yield service
     finally:
         service.close()
@@ -55,7 +60,7 @@ def test_the_page_runs_as_written(service, monkeypatch, capsys):
     assert Kind.NON_FINITE in {found.kind for check in drops_nan.checks for found in check.findings}
     assert names["rewards"][0] >= 1
     assert names["rewards"][1] == 0.5
-    assert f"{names['batch']} 2 of 2" in capsys.readouterr().out
+    assert "EXC-01" in capsys.readouterr().out
 
 
 def test_the_page_is_well_typed(tmp_path):

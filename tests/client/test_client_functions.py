@@ -52,7 +52,7 @@ def failed(verdict):
 
 
 def test_the_pages_example_runs_and_its_worker_ends_with_a_killed_caller(tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/functions.md").read_text(), re.S)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/audit.md").read_text(), re.S)[1]
     (tmp_path / "example.py").write_text(f"{example}import os; os.kill(os.getpid(), 9)\n")
     (scratch := tmp_path / "scratch").mkdir()
     variables = {"PYTHONPATH": str(ROOT / "client/src"), "TMPDIR": str(scratch)}

@@ -18,7 +18,7 @@ RELU = {"task_path": f"{ROOT}/examples/relu/reference.py"}
 
 
 def session(calls, *flags, folder, **more):
-    page = re.search(r"```json\n(.*)", (ROOT / "docs/agents.md").read_text())[1]
+    page = re.search(r"```json\n(.*)", (ROOT / "docs/python.md").read_text())[1]
     server = json.loads(page)["mcpServers"]["kernel-assay"] | {"cwd": str(folder)}
     server["args"] += flags
     return run_program("use_mcp", {"server": server, "calls": calls, **more}, PATH=PATH)
@@ -68,7 +68,7 @@ def test_it_shows_a_contract(told):
 
 @needs_trainers
 def test_the_page_names_each_tool_and_argument(told):
-    page = (ROOT / "docs/agents.md").read_text()
+    page = (ROOT / "docs/python.md").read_text()
     assert len(told["tools"]) == 3
     for tool, schema in told["tools"].items():
         row = re.search(rf"(?m)^\| `{tool}` \|(.*?)\|", page)[1]

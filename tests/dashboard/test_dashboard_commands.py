@@ -1,4 +1,4 @@
-"""The commands of docs/dashboard.md and of `make demo`, in a folder laid out like the checkout."""
+"""The dashboard's commands in the manual and `make demo`, in a folder like the checkout."""
 
 import json
 import re
@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from harness import ASSAY, ROOT, Daemon
+from manual import commands
 
-SERVE, SAVE, MEASURE = re.findall(r"```sh\n(.*)\n```", (ROOT / "docs/dashboard.md").read_text())
+SERVE, SAVE = commands("operations", "The dashboard")
+MEASURE = re.search(r"`(bench/pages.py[^`]*)`", (ROOT / "docs/performance.md").read_text())[1]
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +45,7 @@ def test_a_batch_is_saved_before_it_has_a_verdict(tmp_path, browser):
 
 def test_the_benchmark_visits_every_page():
     flags = ["--verdicts", "60", "--batches", "3", "--assay", ASSAY, "--json", "out.json"]
-    command = [sys.executable, *MEASURE.split()[1:], *flags]
+    command = [sys.executable, *MEASURE.split(), *flags]
     run = subprocess.run(command, capture_output=True, text=True)
     pages = json.loads(Path("out.json").read_text())["pages"]
     assert len(pages) == 8
