@@ -27,10 +27,13 @@ A flag is listed under the first command that takes it.
 
 ## Fields
 
-Of a [verdict](usage.md), in JSON and Python.
-[verdict.proto](../proto/assay/v1/verdict.proto) has the nested ones.
+Of a [verdict](usage.md), in JSON and Python:
 
 {fields}
+
+[verdict.proto](../proto/assay/v1/verdict.proto) describes those of its parts:
+
+{parts}
 """
 
 
@@ -45,8 +48,8 @@ def checks() -> Iterator[str]:
 def help_rows(assay: Path, command: list[str], section: str) -> Iterator[tuple[str, str]]:
     """CLI11 starts a description in column 30, on the next line if the usage reaches it."""
     text = subprocess.check_output([assay, *command, "--help"], text=True)
-    body = text.split(f"\n{section}:\n")[1].split("\n\n")[0].rstrip()
-    for row in re.split(r"\n(?=  \S)", body):
+    body = text.partition(f"\n{section}:\n")[2].split("\n\n")[0]
+    for row in re.findall(r"(?m)^  \S.*(?:\n   .*)?", body):
         start = row.index("\n") if "\n" in row else 30
         yield row[:start].strip(), row[start:].strip()
 
@@ -67,23 +70,35 @@ def commands(assay: Path) -> Iterator[str]:
             if (flag := usage.split()[0]) not in listed:
                 listed.add(flag)
                 lines.append(flag_line(usage, meaning))
-        yield f"**`assay {command}`**: {purpose}."
+        positionals = [
+            usage.split()[1].split(":")[0]
+            for usage, _ in help_rows(assay, [command], "Positionals")
+        ]
+        yield f"**`assay {' '.join([command, *positionals])}`**: {purpose}."
         if lines:
             yield "\n".join(lines)
 
 
-def fields() -> Iterator[str]:
+def messages() -> dict[str, dict[str, str]]:
+    """By message, each field's comment."""
     protocol = (ROOT / "proto/assay/v1/verdict.proto").read_text()
-    message = protocol.split("\nmessage Verdict {\n")[1].split("\n}")[0]
-    for comment, name in re.findall(r"((?:  //.*\n)+).* (\w+) = \d+;", message):
-        yield f"- `{name}`: {' '.join(comment.replace('//', '').split())}"
+    field = re.compile(r"(?m)((?:^  //.*\n)+)  \w.* (\w+) = \d+;")
+    return {
+        message: {
+            name: " ".join(text.replace("//", "").split()) for text, name in field.findall(body)
+        }
+        for message, body in re.findall(r"(?ms)^message (\w+) \{\n(.*?)^\}", protocol)
+    }
 
 
 def page(assay: Path) -> str:
+    parts = messages()
+    verdict = parts.pop("Verdict")
     return PAGE.format(
         checks="\n".join(sorted(checks())),
         commands="\n\n".join(commands(assay)),
-        fields="\n".join(sorted(fields())),
+        fields="\n".join(f"- `{name}`: {meaning}" for name, meaning in verdict.items()),
+        parts="\n".join(f"- {part}: `{'`, `'.join(parts[part])}`" for part in sorted(parts)),
     )
 
 
