@@ -1,6 +1,6 @@
 """The manual's length, links and generated page, and the commands of docs/audit.md.
 
-The other guides are run by test_nightly.py, client/test_client_audits.py and gdn/test_gdn_guide.py.
+The other guides are run by test_nightly.py, client/test_client_audits.py and the tests in gdn/.
 """
 
 import os
@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 from harness import ASSAY, ROOT
-from manual import commands
+from manual import blocks, commands
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -73,3 +73,15 @@ def test_the_guide_finds_shrinks_and_clears_a_fault(tmp_path):
     assert "expected nan" in show
     assert "triton.jit" in (tmp_path / "replay_drops_nan.py").read_text()
     assert "CONTRACT = {" in contract
+
+
+def test_the_guides_test_fails_with_the_shrunk_case(tmp_path):
+    example, test = blocks("audit", "python", "From Python")
+    definitions = example.split("\nprint(")[0]
+    (tmp_path / "test_relu.py").write_text(f"{definitions}\n{test}")
+    variables = {"PYTHONPATH": str(ROOT / "client/src"), "ASSAY_COMMAND": str(ASSAY)}
+    command = [sys.executable, "-m", "pytest", "-p", "kernel_assay._pytest_plugin"]
+    options = {"cwd": tmp_path, "env": os.environ | variables, "capture_output": True, "text": True}
+    run = subprocess.run(command, **options)
+    assert run.returncode == 1, run.stdout + run.stderr
+    assert "Smallest case found: EXC-01/" in run.stdout

@@ -12,6 +12,7 @@ import triton
 
 from assay_gdn import _library
 from harness import ASSAY, ROOT
+from manual import commands
 
 pytestmark = pytest.mark.skipif(not _library.PATH.exists(), reason="the build had no nvcc")
 
@@ -79,9 +80,10 @@ def test_pip_installs_the_package_without_the_service(tmp_path):
     (tmp_path / "reuse").write_text(REUSE_UNIT)
     launcher = f"{sys.executable};{tmp_path / 'reuse'};{ASSAY.parent.parent / 'kernels/gdn'}"
     reusing = f"--config-settings=cmake.define.CMAKE_CUDA_COMPILER_LAUNCHER={launcher}"
-    source = shutil.copytree(ROOT / "kernels/gdn", tmp_path / "gdn")
+    *install, folder = commands("gdn")[0].split()
+    source = shutil.copytree(ROOT / folder, tmp_path / "gdn")
     offline = ("--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", reusing, *offline]
+    pip = [sys.executable, "-m", *install, "--quiet", reusing, *offline]
     subprocess.run([*pip, "--target", tmp_path / "site", source], check=True)
     assert {path.name.split("-")[0] for path in (tmp_path / "site").iterdir()} == {"assay_gdn"}
     asked = re.findall(r",code=(\w+)", (tmp_path / "reuse.log").read_text())

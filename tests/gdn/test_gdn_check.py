@@ -8,8 +8,9 @@ import torch
 
 from assay_gdn_check import tasks
 from harness import ASSAY, DEVICES, PYTHON_FLAGS, assay, read_lines, wait_for
+from manual import commands
 
-CHECK = ("gdn-check", "--seed", 1, *PYTHON_FLAGS)
+CHECK = (*commands("gdn")[1].split()[1:], "--seed", 1, *PYTHON_FLAGS)
 
 
 @pytest.fixture(scope="module", params=DEVICES)

@@ -3,10 +3,10 @@
 from manual import blocks
 
 
-def test_the_example_gives_q_k_and_v_a_gradient(any_machine):
+def test_the_example_gives_q_k_and_v_a_gradient(machine):
     [example] = blocks("gdn", "python")
     names = {}
-    exec(example.replace('"cuda"', repr(any_machine.device)), names)
+    exec(example.replace('"cuda"', repr(machine.device)), names)
     assert names["state"].shape == (1, 2, 64, 64)
     assert names["qkv"].grad.isfinite().all()
     assert names["qkv"].grad.flatten(1).any(1).all()

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from harness import ASSAY, ROOT
+from manual import commands
 
 RECALL = ROOT / "kernels/gdn/examples/recall.py"
 FIELDS = ("forward", "backward", "peak_bytes", "error")
@@ -23,9 +24,11 @@ def load(path):
 
 
 def test_training_through_the_kernels_follows_the_reference(tmp_path):
-    command = [sys.executable, RECALL, "--device", "cpu"]
+    variable, _python, script = commands("gdn")[2].split()
+    name, folder = variable.split("=build/")
+    command = [sys.executable, ROOT / script, "--device", "cpu"]
     options = ["--steps", "6", "--batch", "2", "--json", tmp_path / "losses"]
-    environment = os.environ | {"PYTHONPATH": str(ASSAY.parent.parent / "lib/assay")}
+    environment = os.environ | {name: str(ASSAY.parent.parent / folder)}
     environment["OMP_NUM_THREADS"] = "1"
     command += [*options, "--plot", tmp_path / "p.png"]
     run = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
