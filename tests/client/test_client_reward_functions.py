@@ -140,6 +140,17 @@ def test_a_masked_straggler_gets_its_groups_mean(service, worker, batches, monke
     assert [one["score"] for one in asyncio.run(generate())] == [0.5, 0.5]
 
 
+def test_the_last_straggler_ends_its_step(service, worker, meanwhile, monkeypatch):
+    async def generate():
+        monkeypatch.setattr(verl, "_QUIET_SECONDS_IN_A_STEP", 0.01)
+        first = await score(service, "wrong", prompts=1, rollouts=2)
+        monkeypatch.setattr(verl, "_QUIET_SECONDS_IN_A_STEP", 1e6)
+        return first, await score(service, "right", prompts=1, rollouts=2)
+
+    meanwhile(lambda: [worker.judge(1) for _ in range(2)])
+    assert [one["score"] for one in asyncio.run(generate())] == [0.5, 1]
+
+
 def test_a_step_larger_than_an_actors_calls(service, worker, meanwhile, batches, monkeypatch):
     monkeypatch.setattr(verl, "_MOST_OPEN_CALLS", 2)
     monkeypatch.setattr(verl, "_QUIET_SECONDS_IN_A_STEP", 1e6)

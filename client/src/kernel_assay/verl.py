@@ -165,7 +165,7 @@ class _Step:
         self._arrived += 1
         if self._timer:
             self._timer.cancel()
-        if self._arrived == self._size:
+        if self._size and self._arrived % self._size == 0:
             self._end()
         else:
             quiet = _QUIET_SECONDS_IN_A_STEP if self._size else _QUIET_SECONDS
@@ -176,9 +176,12 @@ class _Step:
         return (await asyncio.shield(self._batch))[place]
 
     def _end(self) -> None:
-        if self._pairs:
+        if not self._pairs:
+            return
+        # Under a step's own number, the count goes on, so that its last sample need not wait.
+        if self._number is None:
             self._arrived = 0
-            self._send()
+        self._send()
 
     def _send(self) -> None:
         self._full.set()
