@@ -48,10 +48,10 @@ class HttpDoor {
   Standing StandingOf(const HttpRequest& request) const {
     const bool admitted =
         IsAdmitted(inside_, request, site_->AuthorizationOf(request), Role::kRead);
-    const bool is_probe =
-        request.path == "/healthz" ||
-        (request.path == "/metrics" && (admitted || inside_.options.tokens.empty()));
-    if (is_probe && request.OnlyReads()) return Standing::kProbe;
+    if (request.OnlyReads() && request.path == "/healthz") return Standing::kProbe;
+    if (request.OnlyReads() && request.path == "/metrics" &&
+        (admitted || inside_.options.tokens.empty()))
+      return Standing::kScrape;
     return admitted ? Standing::kAdmitted : Standing::kStranger;
   }
 

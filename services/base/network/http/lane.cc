@@ -19,7 +19,9 @@ double ThreadCpuSeconds() {
 
 }  // namespace
 
-Lane::Lane(int threads) : pace_(kShareOfCores * std::max(1U, std::thread::hardware_concurrency())) {
+Lane::Lane(int threads, bool in_rounds)
+    : in_rounds_(in_rounds),
+      pace_(kShareOfCores * std::max(1U, std::thread::hardware_concurrency())) {
   for (int i = 0; i < threads; ++i)
     threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
 }
@@ -39,12 +41,14 @@ void Lane::Work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (added_.wait(lock, stop, [&] { return !jobs_.empty(); }) && !stop.stop_requested()) {
     const bool late = Clock::now() > jobs_.front().latest_start;
-    if (const Seconds rest = resting_until_ - Clock::now(); !late && rest.count() > 0) {
+    if (const Seconds rest = resting_until_ - Clock::now();
+        !late && left_of_round_ == 0 && rest.count() > 0) {
       lock.unlock();
       Pause(stop, rest.count());
       lock.lock();
       continue;
     }
+    if (in_rounds_) left_of_round_ = (left_of_round_ > 0 ? left_of_round_ : jobs_.size()) - 1;
     const Job job = std::move(jobs_.front());
     jobs_.pop_front();
     const bool crowded = ++running_ > 1 || !jobs_.empty();

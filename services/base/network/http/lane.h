@@ -13,7 +13,7 @@
 
 namespace assay {
 
-// Thread-safe. Over time it takes a twentieth of the machine's processors at most.
+// Thread-safe. Over time it takes a twentieth of the machine's processors.
 class Lane {
  public:
   using Clock = std::chrono::steady_clock;
@@ -23,7 +23,9 @@ class Lane {
     Clock::time_point latest_start;
   };
 
-  explicit Lane(int threads);
+  // In rounds, it rests only once for all the jobs that wait together. So none waits longer than
+  // one rest, however many there are, and the share of the processors may be exceeded.
+  explicit Lane(int threads, bool in_rounds = false);
 
   void Add(Job job);
   size_t waiting();
@@ -31,10 +33,12 @@ class Lane {
  private:
   void Work(const std::stop_token& stop);
 
+  const bool in_rounds_;
   std::mutex mutex_;
   std::condition_variable_any added_;
   std::deque<Job> jobs_;
   int running_ = 0;
+  size_t left_of_round_ = 0;
   Pace pace_;
   Clock::time_point resting_until_;
   std::vector<std::jthread> threads_;

@@ -34,6 +34,7 @@ constexpr size_t kMaxConnections = 2048;
 constexpr uint32_t kMaxHeadBytes = 32 << 10;
 constexpr size_t kBufferBytes = 64 << 10;
 constexpr size_t kMostBytesDiscarded = size_t{64} << 20;
+constexpr auto kTimeToDiscardAByte = 25ns;
 constexpr auto kHeadTime = 5s;
 constexpr auto kBodyTime = 30s;
 constexpr auto kLongestWait = 2s;
@@ -62,10 +63,12 @@ struct Commons {
   // Those that no lane has, by when they last made progress. They give way in this order.
   HttpCallers strangers;
   HttpCallers admitted;
+  Lane::Clock::time_point next_discard;
   std::optional<asio::ssl::context> tls;
   asio::io_context loop{1};
   // In the order of Standing.
-  std::array<Lane, 3> lanes{Lane(1), Lane(site.threads), Lane(2)};
+  std::array<Lane, 4> lanes{Lane(1, /*in_rounds=*/true), Lane(1, /*in_rounds=*/true),
+                            Lane(site.threads), Lane(2)};
 };
 
 // One connection. It lives for as long as an operation or a lane holds it.
@@ -103,6 +106,7 @@ class HttpCaller : public std::enable_shared_from_this<HttpCaller> {
     error_code ignored;
     std::ignore = socket_.close(ignored);
     timer_.cancel();
+    discarding_.cancel();
   }
 
  private:
@@ -168,8 +172,10 @@ class HttpCaller : public std::enable_shared_from_this<HttpCaller> {
     for (const auto& field : head)
       request_.headers.emplace(LowerCase(std::string(field.name_string())), field.value());
     standing_ = commons_.site.standing_of(request_);
-    if (lane().waiting() >= commons_.limit / 4) return Refuse(503, kBusy);
+    if (standing_ == Standing::kProbe || standing_ == Standing::kScrape)
+      return Queue(commons_.site.handle);
     const bool admitted = standing_ == Standing::kAdmitted;
+    if (lane().waiting() >= commons_.limit / (admitted ? 2 : 4)) return Refuse(503, kBusy);
     Queue(commons_.site.handle,
           request_.arrived + (admitted ? commons_.site.longest_wait : kLongestWait));
   }
@@ -268,14 +274,25 @@ class HttpCaller : public std::enable_shared_from_this<HttpCaller> {
     buffer_.clear();
     socket_.async_read_some(buffer_.prepare(parser_->is_done() ? 1024 : kBufferBytes),
                             Done([self = shared_from_this(), most](error_code error, size_t bytes) {
-                              if (!error && bytes < most) self->Discard(most - bytes);
+                              if (!error && bytes < most) self->DiscardInTurn(most - bytes, bytes);
                             }));
+  }
+
+  // All of a port's connections share one rate, or strangers' bodies could take a core.
+  void DiscardInTurn(size_t most, size_t bytes_read) {
+    Lane::Clock::time_point& turn = commons_.next_discard;
+    turn = std::max(turn, Lane::Clock::now()) + kTimeToDiscardAByte * (bytes_read + 4096);
+    discarding_.expires_at(turn);
+    discarding_.async_wait([self = shared_from_this(), most](error_code cancelled) {
+      if (!cancelled) self->Discard(most);
+    });
   }
 
   Commons& commons_;
   tcp::socket socket_;
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   asio::steady_timer timer_;
+  asio::steady_timer discarding_{commons_.loop};
   beast::flat_buffer buffer_{kBufferBytes};
   std::optional<beast::http::request_parser<beast::http::string_body>> parser_;
   HttpPeer peer_;
@@ -327,14 +344,19 @@ class HttpServer::Port {
                      "; is the port in use, or the address not this machine's?");
   }
 
+  HttpCaller* NextToGiveWay() {
+    const HttpCallers& others = commons_.strangers.empty() ? commons_.admitted : commons_.strangers;
+    return others.empty() ? nullptr : others.front();
+  }
+
   // A full port makes room, or a crowd could shut out those who have a right to it.
   void Accept() {
+    if (commons_.connections >= commons_.limit && NextToGiveWay() == nullptr)
+      return AcceptAfter(kPauseAfterEviction);
     acceptor_.async_accept([this](error_code error, tcp::socket socket) {
       if (error) return AcceptAfter(kPauseAfterFailedAccept);
       const bool full = commons_.connections >= commons_.limit;
-      HttpCallers& others = commons_.strangers.empty() ? commons_.admitted : commons_.strangers;
-      if (full && others.empty()) return AcceptAfter(kPauseAfterEviction);
-      if (full) others.front()->Drop();
+      if (full && NextToGiveWay() != nullptr) NextToGiveWay()->Drop();
       std::make_shared<HttpCaller>(commons_, std::move(socket))->Start();
       full ? AcceptAfter(kPauseAfterEviction) : Accept();
     });

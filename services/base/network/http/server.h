@@ -8,8 +8,9 @@
 
 namespace assay {
 
-// Each has a lane of its own.
-enum class Standing { kProbe, kAdmitted, kStranger };
+// Each has a lane of its own. The first two are for cheap answers, and are never refused for a
+// crowd.
+enum class Standing { kProbe, kScrape, kAdmitted, kStranger };
 
 inline HttpAnswer PlainRefusal(int status, const std::string& why) { return {status, why + '\n'}; }
 
