@@ -1,6 +1,6 @@
 # The page is compiled into the program. Its scripts are joined in this order, and share one scope.
 set(scripts dom words routes data widgets charts source line_diff error_map evidence
-            pages/overview pages/batch pages/kernel pages/trends pages/compare
+            pages/overview pages/batch pages/kernel pages/trends pages/run pages/compare
             ../../gdn_check/results frame main)
 list(TRANSFORM scripts REPLACE "(.+)" "web/\\1.js")
 set(styles base controls widgets charts lists kernel)

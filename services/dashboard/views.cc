@@ -6,6 +6,7 @@
 #include "dashboard/grid_cache.h"
 #include "dashboard/views/counts.h"
 #include "dashboard/views/json.h"
+#include "dashboard/views/run_view.h"
 #include "store/history.h"
 
 namespace assay::dashboard {
@@ -19,6 +20,8 @@ constexpr int kRowsAPage = 50;
 constexpr int kBatchesAPage = 12;
 constexpr int kBatchesInTrend = 30;
 constexpr int kBatchesOffered = 300;
+constexpr int kRunsOffered = 1000;
+constexpr int kBatchesAPartOfRun = 2000;
 // So that a span of N hours has steps of N minutes.
 constexpr int kThroughputSteps = 60;
 
@@ -27,12 +30,13 @@ std::string TextIn(const Parameters& parameters, const std::string& name) {
   return found == parameters.end() ? "" : found->second;
 }
 
-int64_t CountIn(const Parameters& parameters, const std::string& name, int64_t usual) {
+int64_t CountIn(const Parameters& parameters, const std::string& name, int64_t usual,
+                int64_t most = UINT32_MAX) {
   const std::string text = TextIn(parameters, name);
   if (text.empty()) return usual;
-  uint32_t number = 0;
+  int64_t number = 0;
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || stop != text.data() + text.size())
+  if (error != std::errc() || stop != text.data() + text.size() || number < 0 || number > most)
     throw InputError('"' + name + "\" must be a whole number from 0");
   return number;
 }
@@ -46,6 +50,10 @@ v1::ListBatchesRequest Listing(const std::string& label, int most) {
   if (mark == std::string::npos) throw InputError("a label is NAME=VALUE");
   (*request.mutable_labels())[label.substr(0, mark)] = label.substr(mark + 1);
   return request;
+}
+
+store::TrainingRun RunIn(const Parameters& parameters) {
+  return {TextIn(parameters, "run"), TextIn(parameters, "by") != "time"};
 }
 
 class Reader {
@@ -114,6 +122,22 @@ class Reader {
     return {{"points", points}};
   }
 
+  Json Runs() { return RunsView(ListRuns(database_, kRunsOffered)); }
+
+  Json PartOfRun(const Parameters& parameters) {
+    const int64_t after = CountIn(parameters, "after", 0);
+    return RunPartView(ReadRunPart(database_, RunIn(parameters), after, kBatchesAPartOfRun));
+  }
+
+  Json KernelsOfRun(const Parameters& parameters) {
+    const store::RunFilter filter{CountIn(parameters, "from", 0, INT64_MAX),
+                                  CountIn(parameters, "to", 0, INT64_MAX),
+                                  CountIn(parameters, "first", 0),
+                                  CountIn(parameters, "last", INT64_MAX), TextIn(parameters, "of")};
+    return RunKernelsView(ListRunKernels(database_, RunIn(parameters), filter,
+                                         CountIn(parameters, "offset", 0), kRowsAPage));
+  }
+
   // What the menus offer.
   Json Choices() {
     Json batches = Json::array();
@@ -159,6 +183,9 @@ Views OpenViews(const std::filesystem::path& database, StatusSource status) {
       if (view == "batch") return reader->Batch(parameters, deadline);
       if (view == "kernel") return reader->Kernel(parameters, visitor);
       if (view == "trend") return reader->Trend(parameters);
+      if (view == "runs") return reader->Runs();
+      if (view == "run") return reader->PartOfRun(parameters);
+      if (view == "run_kernels") return reader->KernelsOfRun(parameters);
       if (view == "choices") return reader->Choices();
       if (view == "difference") return reader->Difference(parameters, deadline);
       throw NotFound("there is no such view");

@@ -64,32 +64,39 @@ function throughputChart({ counts, step, end }) {
   );
 }
 
-// Each series is {name, kind, values}, with a share from 0 to 1 or null for each of the ticks.
-function lineChart(ticks, series) {
-  const [width, height, left, right, top, bottom] = [1180, 280, 46, 30, 12, 28];
+// Each series is {name, kind, values, links}, with a value or null for each of the ticks. Unless the
+// options say otherwise, the values are shares.
+function lineChart(ticks, series, options = {}) {
+  const { by = "batch", names = ticks, range: [least, most] = [0, 1], height = 280 } = options;
+  const { words = (value) => percent(value, 1) } = options;
+  const [width, left, right, top, bottom] = [1180, 46, 30, 12, 28];
   const x = (i) => left + ((i + 0.5) * (width - left - right)) / ticks.length;
-  const y = (value) => top + (1 - value) * (height - top - bottom);
+  const y = (value) => top + ((most - value) / (most - least)) * (height - top - bottom);
   const rule = (value) => [
     svg("line.rule", { x1: left, x2: width - right, y1: y(value), y2: y(value) }),
-    svg("text", { x: left - 8, y: y(value) + 4, "text-anchor": "end" }, `${value * 100}%`),
+    svg("text", { x: left - 8, y: y(value) + 4, "text-anchor": "end" }, words(value)),
   ];
   const every = Math.ceil(ticks.length / 10);
   const tick = (text, i) =>
     (ticks.length - 1 - i) % every === 0 &&
     svg("text", { x: x(i), y: height - 6, "text-anchor": "middle" }, text);
-  const line = ({ name, kind, values }) => {
+  const line = ({ name, kind, values, links }) => {
     const points = values.flatMap((value, i) => (value === null ? [] : [[i, value]]));
     const dot = ([i, value]) =>
       svg(
-        "circle",
-        { cx: x(i), cy: y(value), r: 4 },
-        svg("title", `${ticks[i]}: ${name} ${percent(value, 1)}`),
+        links ? "a" : "g",
+        links && { href: links[i], tabindex: -1 },
+        svg(
+          "circle",
+          { cx: x(i), cy: y(value), r: 4 },
+          svg("title", `${names[i]}: ${name} ${words(value)}`),
+        ),
       );
     const path = points.map(([i, value]) => `${x(i)},${y(value)}`).join(" ");
     return svg("g.series", { class: kind }, svg("polyline", { points: path }), points.map(dot));
   };
   const key = ({ name, kind }) => h("span", h("span.stroke", { class: kind }), name);
-  const label = `${series.map(({ name }) => name).join(" and ")}, by batch. The table below has the figures.`;
+  const label = `${series.map(({ name }) => name).join(" and ")}, by ${by}. The table below has the figures.`;
   return [
     h(".legend", series.map(key)),
     h(
@@ -97,7 +104,7 @@ function lineChart(ticks, series) {
       svg(
         "svg.lines",
         { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
-        [0, 0.25, 0.5, 0.75, 1].map(rule),
+        [0, 0.25, 0.5, 0.75, 1].map((part) => rule(least + part * (most - least))),
         ticks.map(tick),
         series.map(line),
       ),

@@ -2,6 +2,7 @@
 
 const SECTIONS = [
   ["", "Overview"],
+  ["run", "Runs"],
   ["trends", "Trends"],
   ["compare", "Compare"],
 ];

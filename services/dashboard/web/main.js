@@ -1,7 +1,7 @@
 // Shows the page that the address names, and keeps it up to date.
 
 const LIVE_MILLISECONDS = 2000;
-const LIVE_PAGES = { "": overviewPage, trends: trendsPage, compare: comparePage };
+const LIVE_PAGES = { "": overviewPage, run: runPage, trends: trendsPage, compare: comparePage };
 const PAGES = new Map(
   Object.entries({ batch: batchPage, kernel: kernelPage, "": batchPage, ...(!SAVED && LIVE_PAGES) }),
 );
@@ -15,7 +15,8 @@ let shownAddress = null;
 // A filter changes the address, but not the place.
 function currentPlace() {
   const { page, parameters } = currentRoute();
-  return address(page, { batch: parameters.batch, id: parameters.id });
+  const { batch, id, at, of } = parameters;
+  return address(page, { batch, id, at, of });
 }
 
 async function loadPage() {

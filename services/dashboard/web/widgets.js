@@ -70,8 +70,9 @@ function menu(label, current, choices, choose) {
 }
 
 function labelChips(batch) {
-  const chip = (label) =>
-    SAVED ? h("span.chip", label) : h("a.chip", { href: address("trends", { label }) }, label);
+  const href = (label) =>
+    label.startsWith("run=") ? address("run", { run: label.slice(4) }) : address("trends", { label });
+  const chip = (label) => (SAVED ? h("span.chip", label) : h("a.chip", { href: href(label) }, label));
   return labelsOf(batch).map(chip);
 }
 
