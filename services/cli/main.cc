@@ -120,6 +120,11 @@ void AddCoordinatorFlags(CLI::App& app, Flags& flags) {
   Add(app, "--listen HOST:PORT", options.listen, "Where to serve gRPC")->capture_default_str();
   Add(app, "--http HOST:PORT", options.http,
       "Where to serve the dashboard and /metrics (default: nowhere)");
+  CLI::Option* gym = Add(app, "--gym HOST:PORT", options.gym,
+                         "Where to serve KernelGYM's routes (default: nowhere)");
+  Add(app, "--gym-policy contract|strict|task|FILE", flags.source.policy,
+      "Which findings bind there (default: contract)")
+      ->needs(gym);
   Add(app, "--tls-cert FILE", options.tls_certificate, "Serve TLS with this PEM certificate chain");
   Add(app, "--tls-key FILE", options.tls_key, "The certificate's PEM key");
   Add(app, "--tokens FILE", options.tokens, "Admit only these; `assay token` writes the file");

@@ -7,6 +7,7 @@
 #include "base/pause.h"
 #include "coordinator/metrics.h"
 #include "coordinator/rpc/rpc.h"
+#include "store/batches.h"
 #include "store/pruning.h"
 
 namespace assay::coordinator {
@@ -19,7 +20,7 @@ void RequireGuarded(const Options& options) {
   const bool tls = !options.tls_certificate.empty();
   if (tls == options.tls_key.empty())
     throw InputError("give both --tls-cert and --tls-key, or neither");
-  for (const std::string& address : {options.listen, options.http}) {
+  for (const std::string& address : {options.listen, options.http, options.gym}) {
     if (address.empty() || IsLocal(address) || (tls && !options.tokens.empty())) continue;
     if (options.allow_unauthenticated) {
       spdlog::warn("{} is served without {}", address, options.tokens.empty() ? "tokens" : "TLS");
@@ -64,8 +65,10 @@ class Coordinator : public QueueListener {
     UpdateGauges();
     if (extensions.watch_fleet) watcher_ = extensions.watch_fleet(database_, metrics_);
     if (extensions.open_door) {
-      door_ = extensions.open_door({options, access_, [this] { return metrics_.AsText(); },
-                                    [this] { return queue_.Status(); }});
+      door_ = extensions.open_door(
+          {options, access_, [this] { return metrics_.AsText(); },
+           [this] { return queue_.Status(); }, std::bind_front(&Coordinator::SubmitOne, this),
+           [this](const std::string& batch) { return queue_.Cancel(RowOf(database_, batch)); }});
     }
     rpc_ = ServeRpc(options, credentials_, backend_);
     upkeep_ = Repeating(kUpkeepSeconds, "keep up the queue",
@@ -95,6 +98,13 @@ class Coordinator : public QueueListener {
   void OnLeaseLapsed() override { metrics_.CountLapsedLease(); }
 
  private:
+  void SubmitOne(const Caller& caller, const v1::SubmitBatchRequest::Header& header,
+                 const v1::Pair& pair) {
+    v1::SubmitBatchRequest::Chunk chunk;
+    *chunk.add_pairs() = pair;
+    backend_.Submit(caller, header, [&](Submission& submission) { submission.Add(chunk); });
+  }
+
   void UpdateGauges() {
     metrics_.SetQueue(queue_.Measure(), queue_.options());
     metrics_.SetFleet(fleet_.List());

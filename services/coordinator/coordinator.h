@@ -27,6 +27,10 @@ struct Inside {
   // In Prometheus's text format.
   std::function<std::string()> metrics;
   std::function<v1::GetStatusResponse()> status;
+  // A batch of one pair, under the rules of AuditService.SubmitBatch. Throws as Submission does.
+  std::function<void(const Caller&, const v1::SubmitBatchRequest::Header&, const v1::Pair&)> submit;
+  // Whoever's batch it is. Returns how many pairs it cancelled.
+  std::function<int64_t(const std::string& batch_id)> cancel;
 };
 
 // Is shown the workers about once a second, on one thread.

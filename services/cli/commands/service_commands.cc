@@ -11,10 +11,12 @@
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/source/client.h"
+#include "cli/source/source.h"
 #include "cli/text/descriptions.h"
 #include "cli/text/words.h"
 #include "coordinator/access/access.h"
 #include "gpu_worker/daemon/worker.h"
+#include "http/gym/door.h"
 #include "http/server.h"
 #include "store/pruning.h"
 #include "verdict/views/verdict_json.h"
@@ -45,7 +47,13 @@ int ServeCoordinator(const Flags& flags, const Signals& signals) {
     descriptors.rlim_cur = descriptors.rlim_max;
     setrlimit(RLIMIT_NOFILE, &descriptors);
   }
-  const coordinator::Running running = coordinator::Start(options, {http::Open, flags.watch_fleet});
+  const v1::Policy policy =
+      flags.source.policy.empty() ? v1::Policy() : ReadPolicy(flags.source.policy);
+  const auto open_doors = [&](const coordinator::Inside& inside) {
+    return std::make_shared<std::pair<coordinator::Running, coordinator::Running>>(
+        http::Open(inside), http::gym::Open(inside, policy));
+  };
+  const coordinator::Running running = coordinator::Start(options, {open_doors, flags.watch_fleet});
   while (Pause(signals.any(), kMaxTimeoutSeconds)) {
   }
   spdlog::info("stopping");

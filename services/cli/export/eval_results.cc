@@ -7,6 +7,7 @@
 
 #include "cli/files/kernelbench_names.h"
 #include "verdict/policy.h"
+#include "verdict/views/loading.h"
 
 namespace assay::cli {
 namespace {
@@ -28,19 +29,11 @@ KernelBenchNumbers NumbersOfVerdict(const v1::Verdict& verdict) {
   return in_task.problem ? in_task : KernelBenchNumbers{.problem = LeadingProblem(verdict.task())};
 }
 
-// KernelBench means that the module could be loaded.
-bool WasCompiled(const v1::Verdict& verdict) {
-  if (verdict.outcome() == v1::OUTCOME_ERROR) return false;
-  return !verdict.has_halt() || verdict.halt().stage() == v1::Halt::STAGE_BUILD ||
-         verdict.halt().stage() == v1::Halt::STAGE_CALL ||
-         std::ranges::any_of(verdict.checks(), &v1::Check::probes_counted);
-}
-
 ordered_json EntryFor(const v1::Verdict& verdict, int sample) {
   constexpr double kMilliseconds = 1000;
   const bool correct = verdict.outcome() == v1::OUTCOME_PASS;
   ordered_json entry{{"sample_id", sample},
-                     {"compiled", WasCompiled(verdict)},
+                     {"compiled", WasLoaded(verdict)},
                      {"correctness", correct},
                      {"metadata",
                       {{"hardware", verdict.device()},

@@ -12,6 +12,8 @@ struct Options {
   std::string listen;
   // HOST:PORT, or empty for no metrics.
   std::string http;
+  // Likewise for KernelGYM's routes.
+  std::string gym;
   // PEM files, for gRPC and HTTP alike. Both or neither.
   std::string tls_certificate;
   std::string tls_key;

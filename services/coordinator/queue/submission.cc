@@ -38,7 +38,7 @@ Submission::Submission(store::Database& database, Queue& queue,
     : database_(database),
       queue_(queue),
       key_(header.key().empty() ? std::nullopt : std::optional(header.key())),
-      stored_key_(key_ && user_is_proven ? header.user() + " " + *key_ : key_),
+      stored_key_(key_ && user_is_proven ? StoredKey(header.user(), *key_) : key_),
       name_(RandomToken(kBatchNameBytes)),
       digest_(DigestOf(header.settings())),
       timed_(header.settings().time()) {

@@ -10,11 +10,15 @@ struct KeyTaken : InputError {
   using InputError::InputError;
 };
 
+// A user whom a token proves has keys that are no other user's.
+inline std::string StoredKey(const std::string& proven_user, const std::string& key) {
+  return proven_user.empty() ? key : proven_user + " " + key;
+}
+
 // Chunks go to disk as they come, but no job can be leased until Finish, and an abandoned
 // submission leaves no batch. Methods throw InputError on bad contents, and NoRoom.
 class Submission {
  public:
-  // A user whom a token proves has keys that are no other user's.
   Submission(store::Database& database, Queue& queue, const v1::SubmitBatchRequest::Header& header,
              double now, bool user_is_proven = false);
   Submission(const Submission&) = delete;

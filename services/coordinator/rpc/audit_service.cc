@@ -1,4 +1,6 @@
 // assay.v1.AuditService.
+#include <absl/cleanup/cleanup.h>
+
 #include "coordinator/rpc/rpc.h"
 #include "store/batches.h"
 #include "store/pruning.h"
@@ -31,28 +33,22 @@ class AuditService final : public v1::AuditService::Service {
   grpc::Status SubmitBatch(grpc::ServerContext* context,
                            grpc::ServerReader<v1::SubmitBatchRequest>* reader,
                            v1::SubmitBatchResponse* response) override {
-    ++backend_.live_submissions;
-    grpc::Status status = Serve([&] {
+    return Serve([&] {
       const Caller caller = backend_.CallerOf(*context);
       caller.Require(Role::kSubmit);
       v1::SubmitBatchRequest part;
       if (!reader->Read(&part) || !part.has_header())
         throw InputError("a submission starts with its header");
-      v1::SubmitBatchRequest::Header header = part.header();
-      if (!caller.name.empty()) header.set_user(caller.name);
-      Submission submission(backend_.database, backend_.queue, header, SystemTime(),
-                            /*user_is_proven=*/!caller.name.empty());
-      bool open = false;
-      while ((open = reader->Read(&part)) && part.has_chunk()) submission.Add(part.chunk());
-      if (!open || !part.has_end())
-        throw InputError("a submission's chunks are followed by its end mark");
-
-      *response = submission.Finish();
+      const v1::SubmitBatchRequest::Header header = part.header();
+      *response = backend_.Submit(caller, header, [&](Submission& submission) {
+        bool open = false;
+        while ((open = reader->Read(&part)) && part.has_chunk()) submission.Add(part.chunk());
+        if (!open || !part.has_end())
+          throw InputError("a submission's chunks are followed by its end mark");
+      });
       response->set_warning(backend_.queue.WarningFor(header.settings()));
       spdlog::info("batch {} has {} kernels", response->batch_id(), response->total());
     });
-    --backend_.live_submissions;
-    return status;
   }
 
   grpc::Status StreamResults(grpc::ServerContext* context, const v1::StreamResultsRequest* request,
@@ -128,6 +124,18 @@ class AuditService final : public v1::AuditService::Service {
 };
 
 }  // namespace
+
+v1::SubmitBatchResponse Backend::Submit(const Caller& caller, v1::SubmitBatchRequest::Header header,
+                                        const std::function<void(Submission&)>& fill) {
+  caller.Require(Role::kSubmit);
+  ++live_submissions;
+  const absl::Cleanup ended = [this] { --live_submissions; };
+  if (!caller.name.empty()) header.set_user(caller.name);
+  Submission submission(database, queue, header, SystemTime(),
+                        /*user_is_proven=*/!caller.name.empty());
+  fill(submission);
+  return submission.Finish();
+}
 
 std::unique_ptr<grpc::Service> NewAuditService(Backend& backend) {
   return std::make_unique<AuditService>(backend);

@@ -62,6 +62,10 @@ struct Backend {
     return access.Identify({found->second.data(), found->second.size()});
   }
 
+  // The one way in for a batch, whatever the door. `fill` adds its pairs.
+  v1::SubmitBatchResponse Submit(const Caller& caller, v1::SubmitBatchRequest::Header header,
+                                 const std::function<void(Submission&)>& fill);
+
   // As Serve, for a caller who has the role.
   grpc::Status ServeAs(Role role, const grpc::ServerContext& context,
                        const std::function<void()>& handler) const {
