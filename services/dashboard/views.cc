@@ -61,6 +61,21 @@ class Reader {
   Reader(const std::filesystem::path& database, StatusSource status)
       : path_(absolute(database)), status_(std::move(status)) {}
 
+  Json View(const std::string& view, const Parameters& parameters, const Visitor& visitor) {
+    const Deadline deadline = std::chrono::steady_clock::now() + kReadingTime;
+    if (view == "overview") return Overview(parameters);
+    if (view == "batch") return Batch(parameters, deadline);
+    if (view == "kernel") return Kernel(parameters, visitor);
+    if (view == "trend") return Trend(parameters);
+    if (view == "runs") return Runs();
+    if (view == "run") return PartOfRun(parameters);
+    if (view == "run_kernels") return KernelsOfRun(parameters);
+    if (view == "choices") return Choices();
+    if (view == "difference") return Difference(parameters, deadline);
+    throw NotFound("there is no such view");
+  }
+
+ private:
   Json Overview(const Parameters& parameters) {
     const double now = SystemTime();
     const int64_t step = std::max<int64_t>(1, CountIn(parameters, "hours", 1));
@@ -156,7 +171,6 @@ class Reader {
     return json;
   }
 
- private:
   Json WithCounts(const v1::Batch& batch) {
     Json json = JsonOf(batch);
     json["counts"] = Counts(TotalsOf(database_, batch.batch_id())).AsJson();
@@ -177,19 +191,7 @@ class Reader {
 Views OpenViews(const std::filesystem::path& database, StatusSource status) {
   const auto reader = std::make_shared<Reader>(database, std::move(status));
   return [reader](const std::string& view, const Parameters& parameters, const Visitor& visitor) {
-    const Deadline deadline = std::chrono::steady_clock::now() + kReadingTime;
-    Json json = [&] {
-      if (view == "overview") return reader->Overview(parameters);
-      if (view == "batch") return reader->Batch(parameters, deadline);
-      if (view == "kernel") return reader->Kernel(parameters, visitor);
-      if (view == "trend") return reader->Trend(parameters);
-      if (view == "runs") return reader->Runs();
-      if (view == "run") return reader->PartOfRun(parameters);
-      if (view == "run_kernels") return reader->KernelsOfRun(parameters);
-      if (view == "choices") return reader->Choices();
-      if (view == "difference") return reader->Difference(parameters, deadline);
-      throw NotFound("there is no such view");
-    }();
+    Json json = reader->View(view, parameters, visitor);
     json["reader"] = visitor.name;
     json["server"] = visitor.server;
     return Serialised(json);
