@@ -5,6 +5,7 @@
 # make sanitize   run the daemons' tests under ASan and UBSan
 # make fuzz       fuzz the judge's reader of candidate messages for FUZZ_SECONDS (needs clang)
 # make package    write Debian packages to dist/
+# make wheels     write manylinux_2_28 wheels to dist/ (needs micromamba)
 # make bundle     pack dist/assay-bundle.tar.gz for a GPU host without gRPC
 #
 # PYTHON=/path/to/python uses that Python's PyTorch and Triton instead of installing them in .venv.
@@ -20,7 +21,7 @@ export CCACHE_BASEDIR = $(CURDIR)
 export CCACHE_DEPEND = 1
 export CCACHE_NOHASHDIR = 1
 
-.PHONY: all setup configure demo test lint sanitize fuzz package bundle clean
+.PHONY: all setup configure demo test lint sanitize fuzz package wheels bundle clean
 .NOTPARALLEL:
 
 all: configure
@@ -59,6 +60,10 @@ fuzz: configure
 
 package: all
 	cpack --config $(BUILD)/CPackConfig.cmake -B dist
+
+wheels:
+	@ONLY_PACKAGES=1 scripts/setup.sh
+	scripts/wheels.sh $(BUILD)
 
 bundle: all
 	cmake --build $(BUILD) --parallel $(shell nproc) --target gdn_for_bundle

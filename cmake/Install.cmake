@@ -37,7 +37,7 @@ if(ASSAY_BUILD_RUNNER)
                     kernels/gdn/python/assay_gdn_check
           DESTINATION lib/assay FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
   install(FILES ${ASSAY_RUNNER_DIR}/built_with_python DESTINATION lib/assay/assay_runner)
-  install_module(_native assay_runner)
+  install_module(_native assay_runner/_native/torch-${TORCH_SERIES})
   install_module(assay_gdn assay_gdn)
   install_module(assay_gdn_reference assay_gdn_check)
   install_module(assay_gdn_cpu_sm100 assay_gdn_check)

@@ -2,24 +2,29 @@
 # PyTorch's own CMake package is not used: for a CUDA wheel it insists on nvcc.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 
-execute_process(
-  COMMAND ${Python_EXECUTABLE} -I -c
-          "import torch, triton; print(torch.__path__[0], triton.__path__[0], torch.__version__, int(torch.compiled_with_cxx11_abi()), int(torch.version.debug), sep=';')"
-  OUTPUT_VARIABLE torch_facts
-  OUTPUT_STRIP_TRAILING_WHITESPACE
-  RESULT_VARIABLE torch_status)
-if(NOT torch_status EQUAL 0)
-  message(FATAL_ERROR "${Python_EXECUTABLE} cannot import torch and triton. Run `make setup`, "
-                      "or pass -DPython_EXECUTABLE= a Python that has both.")
+# The wheels are built against headers and libraries alone, and name these three themselves.
+if(NOT (TORCH_DIR AND TORCH_VERSION AND TRITON_DIR))
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -I -c
+            "import torch, triton; print(torch.__path__[0], triton.__path__[0], torch.__version__, int(torch.compiled_with_cxx11_abi()), int(torch.version.debug), sep=';')"
+    OUTPUT_VARIABLE torch_facts
+    OUTPUT_STRIP_TRAILING_WHITESPACE
+    RESULT_VARIABLE torch_status)
+  if(NOT torch_status EQUAL 0)
+    message(FATAL_ERROR "${Python_EXECUTABLE} cannot import torch and triton. Run `make setup`, "
+                        "or pass -DPython_EXECUTABLE= a Python that has both.")
+  endif()
+  list(GET torch_facts 0 TORCH_DIR)
+  list(GET torch_facts 1 TRITON_DIR)
+  list(GET torch_facts 2 TORCH_VERSION)
+  list(GET torch_facts 3 torch_cxx11_abi)
+  list(GET torch_facts 4 torch_debug)
+  if(NOT torch_cxx11_abi)
+    message(FATAL_ERROR "PyTorch ${TORCH_VERSION} uses the pre-C++11 ABI. Use 2.7 or later.")
+  endif()
 endif()
-list(GET torch_facts 0 TORCH_DIR)
-list(GET torch_facts 1 TRITON_DIR)
-list(GET torch_facts 2 TORCH_VERSION)
-list(GET torch_facts 3 torch_cxx11_abi)
-list(GET torch_facts 4 torch_debug)
-if(NOT torch_cxx11_abi)
-  message(FATAL_ERROR "PyTorch ${TORCH_VERSION} uses the pre-C++11 ABI. Use 2.7 or later.")
-endif()
+# As in assay_runner/_native/__init__.py.
+string(REGEX REPLACE "^([0-9]+\\.[0-9]+)\\.[0-9]+(\\+.*)?$" "\\1" TORCH_SERIES ${TORCH_VERSION})
 message(STATUS "PyTorch ${TORCH_VERSION} in ${TORCH_DIR}")
 
 add_library(assay::torch INTERFACE IMPORTED)

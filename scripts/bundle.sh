@@ -44,7 +44,9 @@ pack() {
 
   carry_libraries "$bundle/lib/assay/libraries" ../lib/assay/libraries "$bundle/bin/assay" .
   # PyTorch's own libraries are the host's, and are loaded before the extension.
-  carry_libraries "$runner/libraries" libraries "$runner"/_native*.so '/lib(seccomp|sodium)\.'
+  for module in "$runner"/_native/*/*.so; do
+    carry_libraries "$runner/libraries" ../../libraries "$module" '/lib(seccomp|sodium)\.'
+  done
 
   tar -czf dist/assay-bundle.tar.gz --exclude=__pycache__ -C "$build" assay-bundle
   echo "Wrote dist/assay-bundle.tar.gz ($(du -h dist/assay-bundle.tar.gz | cut -f1))"

@@ -4,6 +4,7 @@
 #
 # ONLY_FOR_AUDITS=1 leaves out the tools of the tests, the lints and the benchmarks. WITH_TRAINERS=1
 # adds TRL, verl, Ray and the MCP SDK, without which the tests that use them are skipped.
+# ONLY_PACKAGES=1 makes no virtual environment.
 #
 # Usage: [MORE_PACKAGES="NAME..."] [ONLY_FOR_AUDITS=1] [WITH_TRAINERS=1] scripts/setup.sh [PYTHON]
 set -euo pipefail
@@ -11,7 +12,7 @@ cd "$(dirname "$0")/.."
 
 packages=(
   ca-certificates ccache cmake dpkg-dev file g++ git iproute2 make
-  ninja-build openssl patchelf pkg-config python3-dev python3-venv
+  ninja-build openssl patchelf pkg-config python3-dev python3-venv unzip
   libboost-context-dev libboost-dev libcli11-dev libcsv-dev libgmock-dev libgrpc++-dev
   libgtest-dev libprotobuf-dev libpugixml-dev libre2-dev libseccomp-dev libsodium-dev libspdlog-dev
   libsqlite3-dev libsqlitecpp-dev libssl-dev libyaml-cpp-dev libzstd-dev
@@ -90,6 +91,7 @@ install_trainers() {
 }
 
 install_packages
+[[ ! ${ONLY_PACKAGES:-} ]] || exit 0
 if [[ ! ${ONLY_FOR_AUDITS:-} ]]; then
   install_requirements scripts/requirements-dev.txt
   install_cutlass

@@ -191,7 +191,7 @@ inline void AddWorkerFlags(CLI::App& app, Flags& flags, CLI::Option* server = nu
           "Kernels audited at once on each device (default: by cores and memory)")
           ->check(CLI::Range(1, kMostJobs).description("")),
       Add(app, "--python PATH", options.python,
-          "The Python that has PyTorch and Triton (default: the build's)"),
+          "The Python that has PyTorch and Triton (default: ASSAY_PYTHON, or the build's)"),
       AddChoice<Level>(app, "--sandbox", options.sandbox,
                        {{"auto", Level()},
                         {"namespaces", sandbox::Level::kNamespaces},

@@ -51,7 +51,7 @@ def test_it_installs_and_works(service, checkout, tmp_path, way):
         "sdist": "python -m build -n --sdist -o . client; rm -r client proto; pip install *.tar.gz",
     }
     target = tmp_path / "site"
-    shell(commands[way], checkout, PIP_TARGET=str(target), REPOSITORY=f"file://localhost{checkout}")
+    shell(commands[way], checkout, PIP_TARGET=str(target), REPOSITORY=f"file://{checkout}")
 
     run = subprocess.run(
         [sys.executable, "-c", USE, service.address], cwd=target, capture_output=True, text=True

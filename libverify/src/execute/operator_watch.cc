@@ -35,6 +35,17 @@ Operation OperationOf(const at::RecordFunction& record) {
   return operation;
 }
 
+void* HandleOf(const auto& stream) {
+  if constexpr (requires { stream.native_handle(); }) {
+    return stream.native_handle();
+  } else {
+    // Before PyTorch 2.11 there is only CUDAStream::stream(). That class is a Stream and no more.
+    static const auto handle_of = reinterpret_cast<void* (*)(const c10::Stream*)>(
+        dlsym(dlopen("libc10_cuda.so", RTLD_LAZY), "_ZNK3c104cuda10CUDAStream6streamEv"));
+    return handle_of(&stream);
+  }
+}
+
 }  // namespace
 
 bool Operation::IsWithoutValues() const {
@@ -109,7 +120,7 @@ bool IsCapturingGraph(c10::Stream stream) {
   static const auto ask_driver = reinterpret_cast<int (*)(void*, int*)>(
       dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuStreamIsCapturing"));
   int status = 0;
-  return ask_driver(stream.native_handle(), &status) == 0 && status != 0;
+  return ask_driver(HandleOf(stream), &status) == 0 && status != 0;
 }
 
 at::Tensor ElementsAt(void* data, int64_t bytes, at::Device device, at::ScalarType dtype) {

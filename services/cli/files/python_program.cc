@@ -18,6 +18,11 @@ namespace assay::cli {
 namespace {
 
 constexpr int kLacksAPackage = 11;
+constexpr int kNotFound = 127;
+// Python imports from the current folder, which may hold generated code. The wheels' glibc has no
+// action for posix_spawn that leaves it.
+constexpr const char* kRunElsewhere =
+    R"sh(cd / && test -x "$(command -v -- "$0")" && exec "$0" "$@"; exit 127)sh";
 
 std::filesystem::path PackagesFolder() {
   return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "lib/assay";
@@ -34,16 +39,15 @@ class PythonProcess {
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, program.input_path.c_str(), O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&files, written.get(), STDOUT_FILENO);
-    // Python imports from the current folder, which may hold generated code.
-    posix_spawn_file_actions_addchdir_np(&files, "/");
     const std::string code =
         "import sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]\n" + program.code;
     const std::string packages = PackagesFolder();
-    std::vector<const char*> arguments{python.c_str(), "-Bc", code.c_str(), packages.c_str()};
+    std::vector<const char*> arguments{"sh",  "-c",         kRunElsewhere,   python.c_str(),
+                                       "-Bc", code.c_str(), packages.c_str()};
     for (const std::string& argument : program.arguments) arguments.push_back(argument.c_str());
     arguments.push_back(nullptr);
-    if (posix_spawnp(&process_, python.c_str(), &files, nullptr,
-                     const_cast<char* const*>(arguments.data()), environ) != 0)
+    if (posix_spawn(&process_, "/bin/sh", &files, nullptr,
+                    const_cast<char* const*>(arguments.data()), environ) != 0)
       process_ = 0;
     posix_spawn_file_actions_destroy(&files);
   }
@@ -72,9 +76,11 @@ class PythonProcess {
 
 std::vector<std::string> PythonsToTry(const std::string& named) {
   std::vector<std::string> pythons;
-  if (!named.empty()) {
-    const bool is_path = named.find('/') != std::string::npos;
-    pythons.push_back(is_path ? std::filesystem::absolute(named).string() : named);
+  const char* by_default = std::getenv("ASSAY_PYTHON");
+  for (const std::string& name : {named, std::string(by_default != nullptr ? by_default : "")}) {
+    if (name.empty()) continue;
+    const bool is_path = name.find('/') != std::string::npos;
+    pythons.push_back(is_path ? std::filesystem::absolute(name).string() : name);
   }
   std::ifstream record(PackagesFolder() / "assay_runner/built_with_python");
   if (std::string built; std::getline(record, built)) pythons.push_back(built);
@@ -97,6 +103,7 @@ void RunPython(const PythonProgram& program, const std::string& python, const st
       if (!take(line)) return;
     }
     const int status = process.Wait();
+    if (status == kNotFound) continue;
     if (status != 0 && status != kLacksAPackage)
       throw ServiceError(
           fmt::format("{} could not be read, since {} failed", program.purpose, tried));

@@ -6,7 +6,8 @@ target_link_libraries(runner PUBLIC verify wire PRIVATE ${CMAKE_DL_LIBS})
 
 Python_add_library(_native MODULE WITH_SOABI bindings.cc python_module.cc python_task.cc)
 target_link_libraries(_native PRIVATE runner sandbox assay::torch_python)
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${ASSAY_RUNNER_DIR})
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                      ${ASSAY_RUNNER_DIR}/_native/torch-${TORCH_SERIES})
 
 # The package is copied beside its extension, so that a sandbox sees nothing of the checkout.
 file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/assay_runner

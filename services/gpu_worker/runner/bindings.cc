@@ -1,7 +1,6 @@
-// The extension module assay_runner._native. assay_runner/_native.pyi describes it.
+// The extension module assay_runner._native. assay_runner/_native/__init__.pyi describes it.
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
-#include <torch/headeronly/version.h>
 
 #include "gpu_worker/candidate/launch_watch.h"
 #include "gpu_worker/candidate/shared_pool.h"
@@ -83,7 +82,6 @@ PYBIND11_MODULE(_native, module) {
       .def("judge", Judge, py::call_guard<py::gil_scoped_release>())
       .def("serve", Serve, py::call_guard<py::gil_scoped_release>());
 
-  module.attr("BUILT_FOR_TORCH") = TORCH_VERSION;
   module.attr("OWN_INPUTS") = verify::kOwnInputs;
   module.attr("SHARED_POOL_FUNCTIONS") =
       py::make_tuple(reinterpret_cast<uintptr_t>(&TakeFromSharedPool),

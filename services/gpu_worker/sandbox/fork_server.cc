@@ -31,7 +31,7 @@ std::string DescribeStatus(int status) {
   if (WTERMSIG(status) == SIGSYS)
     return "tried to kill or stop itself, or made a 32-bit system call";
   return "was killed by signal " + std::to_string(WTERMSIG(status)) + " (" +
-         sigdescr_np(WTERMSIG(status)) + ")";
+         strsignal(WTERMSIG(status)) + ")";
 }
 
 // From Linux 6.12, a process that asks for short turns gets them sooner. It needs no privilege.
@@ -108,7 +108,7 @@ class Keeper {
   // Says why the sandbox must be killed, or nothing if its first process has ended.
   std::string WaitForEnd(const wire::Channel& lifeline) {
     // Without pidfd_open this is -1, which poll passes over; the child is then noticed a tick late.
-    const Descriptor exit_notice(static_cast<int>(syscall(SYS_pidfd_open, child_, 0)));
+    const Descriptor exit_notice(static_cast<int>(syscall(__NR_pidfd_open, child_, 0)));
     for (;;) {
       std::array<pollfd, 3> watched{{{.fd = lifeline.descriptor(), .events = POLLIN},
                                      {.fd = output_.get(), .events = POLLIN},

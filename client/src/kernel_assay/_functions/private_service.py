@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import importlib.util
 import os
 import shutil
 import site
@@ -103,11 +104,13 @@ def find_assay() -> str:
         if found := shutil.which(named):
             return found
         raise ServiceError(f"ASSAY_COMMAND is {named}, which is not a program")
+    if (local := importlib.util.find_spec("kernel_assay_local")) and local.origin:
+        return str(Path(local.origin).parent / "bin/assay")
     if found := shutil.which("assay", path=Path(sys.executable).parent) or shutil.which("assay"):
         return found
     raise ServiceError(
-        f"there is no `assay` command beside {sys.executable} or on PATH; name one in "
-        "ASSAY_COMMAND, or pass a Client as client="
+        f"there is no `assay` command beside {sys.executable} or on PATH; install "
+        "kernel-assay[local], name one in ASSAY_COMMAND, or pass a Client as client="
     )
 
 

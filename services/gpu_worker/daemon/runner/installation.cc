@@ -43,6 +43,8 @@ fs::path FindProgram(const std::string& name) {
 }
 
 fs::path FindPython(std::string wanted, const fs::path& packages) {
+  if (const char* named = std::getenv("ASSAY_PYTHON"); wanted.empty() && named != nullptr)
+    wanted = named;
   if (wanted.empty())
     std::getline(std::ifstream(packages / "assay_runner/built_with_python"), wanted);
   if (wanted.empty()) wanted = "python3";

@@ -15,13 +15,18 @@ namespace {
 
 // As in assay_runner/template.py.
 constexpr int kRequestsDescriptor = 3;
+// As in assay_runner/_native/__init__.py.
+constexpr std::string_view kRefusal = "refused: ";
+// The wheels' glibc has no actions for posix_spawn that change folder or close what is inherited.
 // The collector would only slow the imports. The template turns it on again.
 constexpr const char* kStart =
-    "import gc, sys; gc.disable(); _, folder, ours, *libraries = sys.argv; del sys.argv[1:]; "
+    "import gc, os, sys; os.chdir('/'); "
+    "os.closerange(4, max(map(int, os.listdir('/proc/self/fd'))) + 1); "
+    "gc.disable(); _, folder, ours, *libraries = sys.argv; del sys.argv[1:]; "
     "sys.path[:] = [*libraries, *sys.path, ours]; "
     "from assay_runner.process.driver_helper import DriverHelper; helper = "
     "DriverHelper(folder); "
-    "from assay_runner.template import main; main(helper, libraries)";
+    "import assay_runner._native; from assay_runner.template import main; main(helper, libraries)";
 
 std::vector<char*> Pointers(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -37,11 +42,9 @@ pid_t Spawn(std::vector<std::string> command, std::vector<std::string> environme
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, requests, kRequestsDescriptor);
-  posix_spawn_file_actions_addclosefrom_np(&files, kRequestsDescriptor + 1);
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawn_file_actions_addchdir_np(&files, "/");
 
   // A session of its own keeps the terminal's Ctrl-C from the keepers, which have work to finish.
   posix_spawnattr_t attributes;
@@ -87,6 +90,10 @@ void TemplateProcess::RequireAlive(double grace_seconds) const {
   if (!watch_.WaitReadable(wire::After(grace_seconds))) return;
   std::ostringstream printed;
   printed << std::ifstream(log_).rdbuf();
+  std::istringstream lines(printed.str());
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(kRefusal)) throw ServiceError(line.substr(kRefusal.size()));
+  }
   throw ServiceError("the Python process that sandboxes are forked from has ended. It printed:\n" +
                      printed.str());
 }

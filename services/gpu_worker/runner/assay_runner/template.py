@@ -10,7 +10,6 @@ import json
 import os
 import re
 import signal
-import sys
 import tempfile
 import traceback
 from pathlib import Path
@@ -35,11 +34,6 @@ _SIGNALS_FOR_THE_WORKER = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", 
 
 
 def main(helper: DriverHelper, libraries: list[str]) -> None:
-    if torch.__version__.split("+")[0] != _native.BUILT_FOR_TORCH:
-        sys.exit(
-            f"this build is for PyTorch {_native.BUILT_FOR_TORCH}, but {sys.executable} has "
-            f"{torch.__version__}; build again with `make PYTHON={sys.executable}`"
-        )
     for name in _SIGNALS_FOR_THE_WORKER:
         signal.signal(signal.Signals[name], signal.SIG_IGN)
     _warm_up(helper)

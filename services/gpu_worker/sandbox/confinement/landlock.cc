@@ -42,7 +42,7 @@ constexpr std::array kProcEntries{"self",    "cpuinfo", "meminfo", "stat",      
 
 int LandlockVersion() {
   return static_cast<int>(std::max(
-      0L, syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION)));
+      0L, syscall(__NR_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION)));
 }
 
 void RestrictFiles(const Access& access, int version) {
@@ -54,7 +54,7 @@ void RestrictFiles(const Access& access, int version) {
           kRightsOfAbi1 | kRefer | (version >= 3 ? kTruncate : 0) | (version >= 5 ? kIoctl : 0),
       .scopes = version >= kLandlockScopes ? kScopeSocketsAndSignals : 0};
   const Descriptor ruleset(static_cast<int>(
-      Checked(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0), "Landlock")));
+      Checked(syscall(__NR_landlock_create_ruleset, &handled, sizeof handled, 0), "Landlock")));
 
   const auto allow = [&](const std::filesystem::path& path, uint64_t rights) {
     const Descriptor file(open(path.c_str(), O_PATH | O_CLOEXEC));
@@ -62,7 +62,7 @@ void RestrictFiles(const Access& access, int version) {
     if (!std::filesystem::is_directory(path)) rights &= kRightsOnFiles;
     const landlock_path_beneath_attr rule{.allowed_access = rights & handled.files,
                                           .parent_fd = file.get()};
-    Checked(syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0),
+    Checked(syscall(__NR_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0),
             "allowing " + path.string());
   };
   for (const auto& path : access.readable) allow(path, kRead);
@@ -81,7 +81,7 @@ void RestrictFiles(const Access& access, int version) {
   }
   allow_in_proc("self/task", kWrite);  // The CUDA driver names its threads there.
 
-  Checked(syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "entering Landlock");
+  Checked(syscall(__NR_landlock_restrict_self, ruleset.get(), 0), "entering Landlock");
 }
 
 }  // namespace assay::sandbox

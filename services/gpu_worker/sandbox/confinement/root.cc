@@ -5,6 +5,9 @@
 #include <sys/mount.h>
 #include <sys/syscall.h>
 
+// Before glibc 2.36 this must follow <sys/mount.h>.
+#include <linux/mount.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -13,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 using wire::Checked;
+
+// AT_RECURSIVE, which the wheels' glibc lacks.
+constexpr unsigned kWithSubmounts = 0x8000;
 
 // For code that ignores TMPDIR. These are memory, so they are small.
 constexpr const char* kTemporaryOptions = "size=256m,nr_inodes=16k";
@@ -25,7 +31,7 @@ void MountFresh(const char* type, const fs::path& target, const char* options) {
 
 void SetAttributes(const fs::path& target, uint64_t attributes, unsigned scope) {
   mount_attr change{.attr_set = attributes};
-  Checked(mount_setattr(AT_FDCWD, target.c_str(), scope, &change, sizeof change),
+  Checked(syscall(__NR_mount_setattr, AT_FDCWD, target.c_str(), scope, &change, sizeof change),
           "restricting " + target.string());
 }
 
@@ -37,7 +43,7 @@ void Bind(const fs::path& source, const fs::path& target, uint64_t attributes) {
   }
   Checked(mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr),
           "binding " + source.string());
-  SetAttributes(target, attributes | MOUNT_ATTR_NOSUID, AT_RECURSIVE);
+  SetAttributes(target, attributes | MOUNT_ATTR_NOSUID, kWithSubmounts);
 }
 
 void BindReadable(Paths paths, const fs::path& root) {
@@ -73,12 +79,13 @@ Paths EnterNewRoot(const Access& access) {
   // The new root is put together on top of the scratch folder, so that is taken hold of first.
   const fs::path root = access.writable.front();
   const wire::Descriptor scratch(
-      Checked(open_tree(AT_FDCWD, root.c_str(), OPEN_TREE_CLONE), "opening the scratch folder"));
+      static_cast<int>(Checked(syscall(__NR_open_tree, AT_FDCWD, root.c_str(), OPEN_TREE_CLONE),
+                               "opening the scratch folder")));
   MountFresh("tmpfs", root, "size=1m,mode=755");
   const auto inside = [&root](const fs::path& path) { return root / path.relative_path(); };
   fs::create_directory(inside(kScratchInside));
-  Checked(move_mount(scratch.get(), "", AT_FDCWD, inside(kScratchInside).c_str(),
-                     MOVE_MOUNT_F_EMPTY_PATH),
+  Checked(syscall(__NR_move_mount, scratch.get(), "", AT_FDCWD, inside(kScratchInside).c_str(),
+                  MOVE_MOUNT_F_EMPTY_PATH),
           "binding the scratch folder");
   SetAttributes(inside(kScratchInside), MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, 0);
 

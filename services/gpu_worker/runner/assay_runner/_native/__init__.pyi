@@ -5,7 +5,6 @@ import enum
 from assay_runner.hosts import CandidateHost
 from assay_runner.task_host import TaskHost
 
-BUILT_FOR_TORCH: str
 OWN_INPUTS: str
 SHARED_POOL_FUNCTIONS: tuple[int, int]
 
