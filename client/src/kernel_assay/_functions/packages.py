@@ -1,8 +1,10 @@
 """Finds the files that one side of an audit imports, and gets them to its sandbox."""
 
+import abc
 import importlib.metadata
 import importlib.util
 import io
+import itertools
 import os
 import re
 import shutil
@@ -11,7 +13,10 @@ import sys
 import sysconfig
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path, PurePosixPath
+
+from . import mentions
 
 # Every worker has its own.
 _PROVIDED = {"torch", "triton", "numpy", "kernel_assay", "__main__"}
@@ -38,16 +43,52 @@ def site_folders() -> list[str]:
     return [folder for folder in sys.path if folder in folders]
 
 
-class Packages:
-    """A private worker's sandboxes can all read `shelf`, so it gets only a reference's binaries."""
+class Packages(abc.ABC):
+    """What one side's sandbox gets."""
 
-    def __init__(self, shelf: Path | None, *, is_kernel: bool) -> None:
-        self.shelf, self.is_kernel = shelf, is_kernel
+    shelf: Path | None = None
+
+    def __init__(self, *, is_kernel: bool) -> None:
+        self.is_kernel = is_kernel
         # By their paths in the sandbox's folder: what is sent, and what it can read in place.
         self.files: dict[str, bytes] = {}
         self.links: dict[str, str] = {}
         # The names of compiled libraries that cannot travel.
         self.left: list[str] = []
+
+    @abc.abstractmethod
+    def add(self, module: str, *, is_direct: bool = True) -> None:
+        """A module is direct if the value that is sent names it."""
+
+    def add_definition(self, text: str, package: str) -> None:
+        for module in sorted(mentions.in_python(text, package).modules):
+            self.add(module)
+
+    def archive(self) -> bytes:
+        written = io.BytesIO()
+        with zipfile.ZipFile(written, "w") as archive:
+            for name, data in self.files.items():
+                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+        return written.getvalue()
+
+    def _add_version(self, name: str) -> None:
+        """Many a package looks up its own as it is imported."""
+        for found in importlib.metadata.distributions(name=name):
+            facts = f"Name: {name}\nVersion: {found.version}\n"
+            self.files.setdefault(f"{name}.dist-info/METADATA", facts.encode())
+
+
+class Shelved(Packages):
+    """Whole packages, for a private worker.
+
+    Its sandboxes can all read `shelf`, so of a reference that gets only the binaries.
+    """
+
+    shelf: Path
+
+    def __init__(self, shelf: Path, *, is_kernel: bool) -> None:
+        super().__init__(is_kernel=is_kernel)
+        self.shelf = shelf
         self._seen = set(_PROVIDED)
 
     def add(self, module: str, *, is_direct: bool = True) -> None:
@@ -59,41 +100,19 @@ class Packages:
         if installed and not is_direct:
             return
         self._seen.add(name)
-        if installed and self.shelf:
+        if installed:
             # Under the sandbox's folder it counts as submitted code, whose lines are quoted.
             self.links |= {place.name: str(place) for place in places if len(places) == 1}
             return
-        files = dict(file for place in reversed(places) for file in _files_in(place, name))
-        if installed and not _can_be_sent(list(files.values())):
-            return
-        # Many a package looks up its own version as it is imported.
-        for found in importlib.metadata.distributions(name=name) if files else ():
-            facts = f"Name: {name}\nVersion: {found.version}\n"
-            self.files.setdefault(f"{name}.dist-info/METADATA", facts.encode())
-        for relative, path in sorted(files.items()):
+        self._add_version(name)
+        for relative, path in sorted(_files_of(name, places).items()):
             self._add_file(relative, path)
-            if path.suffix == ".py" and not installed:
-                self.add_imports(path.read_text(encoding="utf-8-sig", errors="replace"))
-
-    def add_imports(self, source: str, *, is_direct: bool = False) -> None:
-        for name in sorted(imports_in(source)):
-            self.add(name, is_direct=is_direct)
-
-    def archive(self) -> bytes:
-        written = io.BytesIO()
-        with zipfile.ZipFile(written, "w") as archive:
-            for name, data in self.files.items():
-                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
-        return written.getvalue()
+            if path.suffix == ".py":
+                for other in sorted(imports_in(path.read_text("utf-8-sig", "replace"))):
+                    self.add(other, is_direct=False)
 
     def _add_file(self, relative: str, path: Path) -> None:
         is_code = _is_code(path)
-        if self.shelf is None:
-            if path.suffix in _SENT_TO_A_SERVICE:
-                self.files[relative] = path.read_bytes()
-            elif _is_binary(path):
-                self.left.append(path.name.partition(".")[0])
-            return
         shelved, size = self.shelf / relative, path.stat().st_size
         if _is_binary(path) or (self.is_kernel and (is_code or size <= _MOST_DATA_BYTES_SHELVED)):
             shelved.parent.mkdir(parents=True, exist_ok=True)
@@ -102,6 +121,89 @@ class Packages:
             self.links[relative] = str(shelved)
         elif is_code or size <= _MOST_DATA_BYTES_SENT:
             self.files[relative] = path.read_bytes()
+
+
+class Sent(Packages):
+    """For a service, which others can read: only what is imported, and the files that it names."""
+
+    def __init__(self, *, is_kernel: bool) -> None:
+        super().__init__(is_kernel=is_kernel)
+        self._opened = set(_PROVIDED)
+        self._imported: set[str] = set()
+        # The files of the opened packages that have not been taken, and their folders.
+        self._others: dict[str, Path] = {}
+        self._folders: set[str] = set()
+        # Of each source that is sent: its folder, what it mentions, and whether that may be data.
+        self._read: list[tuple[PurePosixPath | None, mentions.Mentions, bool]] = []
+
+    def add(self, module: str, *, is_direct: bool = True) -> None:
+        pending = [(module, is_direct)]
+        while pending:
+            module, is_direct = pending.pop()
+            self._open(module.partition(".")[0], is_direct)
+            for stem in itertools.accumulate(module.split("."), "{}/{}".format):
+                if stem.partition("/")[0] in self._opened and stem not in self._imported:
+                    self._imported.add(stem)
+                    pending += ((other, False) for other in self._import(stem))
+
+    def add_definition(self, text: str, package: str) -> None:
+        super().add_definition(text, package)
+        self._read.append((None, mentions.in_python(text, package), True))
+
+    def archive(self) -> bytes:
+        words = {word for _, found, _ in self._read for word in found.words}
+        # The list grows with the headers that are found.
+        for home, found, may_name_data in self._read:
+            for relative in [name for name in self._others if not name.endswith(".py")]:
+                file = PurePosixPath(relative)
+                if file.suffix == ".json" and not may_name_data:
+                    continue
+                if mentions.names_file(found, home or PurePosixPath(file.parts[0]), file, words):
+                    self._take(relative)
+        return super().archive()
+
+    def _open(self, name: str, is_direct: bool) -> None:
+        if name in self._opened:
+            return
+        places = _places_of(name)
+        installed = all(map(_is_installed, places))
+        if installed and not is_direct:
+            return
+        self._opened.add(name)
+        files = _files_of(name, places)
+        if not files or (installed and not _can_be_sent(list(files.values()))):
+            return
+        self._add_version(name)
+        for relative, path in files.items():
+            if path.suffix in _SENT_TO_A_SERVICE or _is_binary(path):
+                self._others[relative] = path
+                self._folders.update(map(str, PurePosixPath(relative).parents))
+
+    def _import(self, stem: str) -> list[str]:
+        """Returns what the module imports in turn."""
+        if stem in self._folders:
+            self.files[f"{stem}/"] = b""  # A package needs no __init__.py.
+        names = (f"{stem}.py", f"{stem}/__init__.py", *(stem + one for one in EXTENSION_SUFFIXES))
+        taken = (self._take(name) for name in names if name in self._others)
+        return sorted(module for found in taken for module in found.modules)
+
+    def _take(self, relative: str) -> mentions.Mentions:
+        path, home = self._others.pop(relative), PurePosixPath(relative).parent
+        if _is_binary(path):
+            self.left.append(path.name.partition(".")[0])
+            return mentions.Mentions()
+        data = self.files[relative] = path.read_bytes()
+        if path.suffix == ".py":
+            found = mentions.in_python(data, ".".join(home.parts))
+        else:
+            found = mentions.in_c(data.decode(errors="replace"))
+        roots = {module.partition(".")[0] for module in found.modules}
+        self._read.append((home, found, bool(roots & {"torch", "triton"})))
+        return found
+
+
+def _files_of(name: str, places: list[Path]) -> dict[str, Path]:
+    return dict(file for place in reversed(places) for file in _files_in(place, name))
 
 
 def _places_of(name: str) -> list[Path]:

@@ -9,7 +9,7 @@ from typing import Any
 from .._batch import Pair
 from .._errors import InputError
 from .._submission import MAX_SOURCE_BYTES
-from .packages import Packages
+from .packages import Sent, Shelved
 from .pickler import Pickler
 
 _LONGEST_ID = 60
@@ -31,7 +31,10 @@ def pair_of(
             raise InputError(f"{name} must be something to call, not a {type(value).__name__}")
     if not isinstance(contract, Mapping | None):
         raise InputError(f"contract must be a dict, not {type(contract).__name__}")
-    of_kernel, of_task = (Pickler(Packages(shelf, is_kernel=one)) for one in (True, False))
+    of_kernel, of_task = (
+        Pickler(Shelved(shelf, is_kernel=one) if shelf else Sent(is_kernel=one))
+        for one in (True, False)
+    )
     candidate = _text("the kernel", (kernel,), of_kernel)
     text = _text("the reference or inputs", (reference, inputs, dict(contract or {})), of_task)
     weights = (weight for module in of_task.modules for weight in module.parameters(False))
@@ -51,12 +54,13 @@ def _text(side: str, value: object, pickler: Pickler) -> str:
     packages = pickler.packages
     try:
         packages.files[".pickle"] = pickler.pickled(value)
+        archive = packages.archive()
     except (InputError, OSError) as error:
         raise InputError(f"{side}: {error}") from error
     linked = (Path(path) for path in packages.links.values() if path.endswith(".py"))
     sources = (*packages.files.values(), *map(Path.read_bytes, linked))
     words = sorted({word for source in sources for word in _TELLING.findall(source)})
-    arguments = (base64.b64encode(packages.archive()), packages.links, packages.left)
+    arguments = (base64.b64encode(archive), packages.links, packages.left)
     text = (
         f"# Its files mention {words}.\nfrom assay_formats import _functions\n\n"
         f"bundle = _functions.Bundle(__name__, *{arguments!r})\n"

@@ -153,7 +153,7 @@ class Pickler(pickle.Pickler):
         self._last = function.__qualname__
         file = f".defined/{len(self.packages.files)}/{Path(code.co_filename).stem}.py"
         self.packages.files[file] = definition.text.encode()
-        self.packages.add_imports(definition.text, is_direct=True)
+        self.packages.add_definition(definition.text, scope.get("__package__") or "")
 
         module = scope.get("__name__", "__main__")
         used = {}
