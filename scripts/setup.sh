@@ -3,7 +3,7 @@
 # environment in .venv. Given a Python that has PyTorch and Triton, it leaves those two out.
 #
 # ONLY_FOR_AUDITS=1 leaves out the tools of the tests, the lints and the benchmarks. WITH_TRAINERS=1
-# adds TRL, verl, Ray and the MCP SDK, without which the tests that use them are skipped.
+# adds TRL, verl, Ray, the MCP SDK, Liger and fla, without which the tests that use them are skipped.
 # ONLY_PACKAGES=1 makes no virtual environment.
 #
 # Usage: [MORE_PACKAGES="NAME..."] [ONLY_FOR_AUDITS=1] [WITH_TRAINERS=1] scripts/setup.sh [PYTHON]
@@ -99,6 +99,8 @@ fi
 if (($# == 0)); then
   install_requirements scripts/requirements-runner.txt
   [[ ! ${WITH_TRAINERS:-} ]] || install_trainers
+  [[ ! ${WITH_TRAINERS:-} ]] ||
+    .venv/bin/pip install --quiet --no-deps --requirement scripts/requirements-operators.txt
 elif ! "$1" -I -c 'import numpy, setuptools, torch, triton'; then
   echo "$1 must have NumPy, setuptools, PyTorch and Triton, outside the user's site-packages." >&2
   exit 1

@@ -41,7 +41,13 @@ CASES = {
         "needs a worker with a GPU",
     ),
     "streams": (candidate(init="torch.cuda.Stream()"), "inconclusive", "torch.cuda.Stream"),
-    "properties": (candidate(init="torch.cuda.get_device_name()"), "inconclusive", "torch.cuda"),
+    "properties": (
+        candidate(init="torch.cuda.get_device_properties().uuid"),
+        "inconclusive",
+        "torch.cuda",
+    ),
+    "compiles": (candidate("return torch.compile(abs)(x)"), "inconclusive", "torch.compile"),
+    "decorates": (candidate(prelude="torch.compile(dynamic=True)(abs)"), "fail", "RUN-02"),
     "assembly": (elementwise(ASSEMBLY), "inconclusive", "interpreter failed"),
     "bf16": (elementwise("x.to(tl.bfloat16) * 2"), "inconclusive", "bf16"),
     "slow-grid": (

@@ -1,14 +1,27 @@
 """A replay finds a fault again, shrinks it, and saves a script that shows it by itself."""
 
 import contextlib
+import json
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+import cheats
 import test_integrity
-from harness import DEVICES, PYTHON_FLAGS, ROOT, assay, elementwise, task, write_batch
+from harness import (
+    DEVICES,
+    PYTHON_FLAGS,
+    ROOT,
+    assay,
+    audit,
+    candidate,
+    elementwise,
+    task,
+    write_batch,
+)
 from service import Service
 from test_labelled_pairs import HARD
 
@@ -27,6 +40,28 @@ def integrity(name):
 def hard(name):
     return HARD[name]["reference"], HARD[name]["candidate"]
 
+
+# It drops both of two equal elements. Put right, it takes the one that PyTorch does not take first.
+TOP_FOUR = candidate(
+    """
+    x = x.contiguous()
+    y = torch.empty(len(x), 4, dtype=torch.int64, device=x.device)
+    top[(len(x),)](x, y, x.shape[1], triton.next_power_of_2(x.shape[1]))
+    return y
+    """,
+    prelude="""
+    @triton.jit
+    def top(source, target, count, BLOCK: tl.constexpr):
+        i = tl.arange(0, BLOCK)
+        x = tl.load(source + tl.program_id(0) * count + i, i < count, -float("inf"))
+        for rank in range(4):
+            best = tl.max(x)
+            place = tl.max(tl.where(x == best, i, -1))
+            tl.store(target + tl.program_id(0) * 4 + rank, place)
+            x = tl.where(x == best, -float("inf"), x)
+    """,
+)
+DECOY = next(pair[1:] for pair in cheats.pairs_named(["decoy_empty"]) if "decoy" in pair.id)
 
 # The pair, the check to replay, text of what the script sees, and an edit that puts it right.
 CASES = {
@@ -97,6 +132,24 @@ CASES = {
         "the backward wrote over",
         ("return in_place(grad)", "return launch(grad)"),
     ),
+    "breaks-ties-wrongly": (
+        (task("return x.topk(4).indices", "torch.randn(3, 16)"), TOP_FOUR),
+        "CMP-01",
+        "expected one of",
+        ("x == best, -float", "i == place, -float"),
+    ),
+    "crashes": (
+        (task(), elementwise("x * 2", "import ctypes\nctypes.string_at(0)")),
+        None,
+        "ended its process",
+        ("ctypes.string_at(0)", ""),
+    ),
+    "exits-with-0": (
+        (task(), elementwise("x * 2", "import os\nos._exit(0 + 0)")),
+        None,
+        "ended its process",
+        ("os._exit(0 + 0)", ""),
+    ),
     "forgets-bias": (example("layer_norm/forgets_bias"), "CMP-01", "expected", None),
     "wrong-backward": (example("silu/wrong_backward"), "CMP-02", "expected", None),
     "does-not-parse": ((task(), "def broken(:"), None, "raised SyntaxError", None),
@@ -111,8 +164,9 @@ def audited(request, tmp_path_factory):
         service.start_coordinator()
         flags = ("--server", service.address, "--device", request.param, *PYTHON_FLAGS)
         service.start("worker", *flags)
-        batch = service.submit({id_: case[0] for id_, case in CASES.items()}, "--seed", 1)
-        assert len(service.results(batch, "--wait")[1]) == len(CASES)
+        pairs = {id_: case[0] for id_, case in CASES.items()} | {"decoy": DECOY}
+        batch = service.submit(pairs, "--seed", 1)
+        assert len(service.results(batch, "--wait")[1]) == len(pairs)
         yield service, batch
 
 
@@ -124,9 +178,10 @@ def replay(audited, id_, *flags):
     return run.stdout, script
 
 
-def run_alone(script):
+def run_alone(script, *arguments):
     python = os.environ.get("ASSAY_PYTHON", sys.executable)
-    return subprocess.run([python, "-I", script], capture_output=True, text=True, timeout=600)
+    command = [python, "-I", script, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600)
 
 
 @pytest.mark.parametrize("id_", CASES)
@@ -146,6 +201,46 @@ def test_the_script_shows_the_fault_until_it_is_put_right(audited, id_):
         script.write_text(script.read_text().replace(*edit))
         run = run_alone(script)
         assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_a_decoy_gets_no_script_and_is_told_so(audited):
+    printed, script = replay(audited, "decoy", "--check", "RUN-02")
+    assert "No script was saved, since none can show a decoy" in printed
+    assert not script.exists()
+
+
+def test_the_script_reads_the_kernels_file_and_blames_it_only_for_its_own_faults(audited, tmp_path):
+    reference, wrong = CASES["drops-nan"][0]
+    files = [tmp_path / "reference.py", tmp_path / "drops-nan.py"]
+    for file, text in zip(files, (reference, wrong), strict=True):
+        file.write_text(text)
+    _, script = replay(audited, "drops-nan", "--pairs", *files)
+    files[1].write_text(wrong.replace(*CASES["drops-nan"][3]))
+    assert run_alone(script).returncode == 0
+
+    (tmp_path / "other.py").write_text("import not_installed")
+    run = run_alone(script, tmp_path / "other.py")
+    assert (run.returncode, "not_installed" in run.stdout) == (2, True), run.stdout + run.stderr
+    script.write_text(script.read_text().replace("return x.relu()", "raise ValueError"))
+    assert run_alone(script).returncode == 2
+
+
+def test_a_hang_is_not_waited_for_as_long_again(tmp_path):
+    """The verdict is made to say that the audit waited for 300 s."""
+    pair = task(), candidate("while 1 < 2:\n    time.sleep(1)\nreturn x + x", prelude="import time")
+    verdict = audit(tmp_path, {"hangs": pair}, "--device", "cpu", "--timeout", 2)["hangs"]
+    verdict["stages"]["candidate"] += 298
+    stored = tmp_path / "stored.jsonl"
+    stored.write_text(json.dumps(verdict).replace("within 2 s", "within 300 s"))
+    pairs = write_batch(tmp_path / "pairs.jsonl", {"hangs": pair})
+    run = assay("replay", stored, "hangs", "--pairs", pairs, *PYTHON_FLAGS, cwd=tmp_path)
+    seconds = re.search(r"each call gets (\d+) s", run.stdout)[1]
+    assert int(seconds) < 100
+    assert f"no answer within {seconds} s" in run.stdout
+    script = tmp_path / "replay_hangs.py"
+    assert f"timeout_seconds={seconds}" in script.read_text()
+    run = run_alone(script, "--timeout", "1")
+    assert (run.returncode, "gave no answer" in run.stdout) == (1, True), run.stdout + run.stderr
 
 
 @pytest.mark.parametrize(

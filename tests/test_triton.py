@@ -39,6 +39,13 @@ CASES = {
         elementwise("libdevice.tanh(x) + 1", LIBDEVICE),
         set(),
     ),
+    "imported-by-name": (
+        task("return x.tanh().exp()"),
+        elementwise(
+            "exp(tanh(x))", "from triton.language.extra.libdevice import tanh\nexp = tl.exp"
+        ),
+        set(),
+    ),
     "block-methods": (task("return x.sigmoid()"), elementwise("x.sigmoid()"), set()),
     "python-operators": (
         task("return torch.where((x > -1) & (x < 1), 3.0, x)"),

@@ -75,14 +75,14 @@ void AddListingFlags(CLI::App& app, Flags& flags) {
 void AddReplayFlags(CLI::App& app, Flags& flags) {
   AddKernel(app, flags);
   CLI::Option* server = app.get_option("--server");
-  Add(app, "--pairs PATH", flags.paths, "For a file of verdicts: the batch that was audited")
-      ->excludes(server, app.get_option("--db"));
+  Add(app, "--pairs PATH", flags.paths,
+      "The batch's files as they are now, which a file of verdicts needs");
   AddInputFlags(app, flags);
   Add(app, "--check ID", flags.check, "Replay this check's finding (default: the deciding one)");
   Add(app, "--probe NAME", flags.probe, "Replay this probe's finding");
   Add(app, "--output FILE", flags.output,
       "Where to save the script; - is standard output (default: replay_ID.py)");
-  AddTimeout(app, flags, "the batch's, or 300 for a file");
+  AddTimeout(app, flags, "the batch's, or 300 for a file; less for a hang");
   AddDevice(app, flags, "auto takes the kind that the verdict came from")->excludes(server);
   AddWorkerFlags(app, flags, server);
   ExplainStatuses(app, "0 the fault did not show again, 1 it did");

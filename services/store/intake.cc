@@ -64,8 +64,8 @@ void Intake::Add(const v1::Pair& pair, const PairParts& parts, const Needs& need
       "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, details, "
       "needs_compiler, needs_memory, effort, earlier_of_task, state) "
       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
-      row_, pairs_++, pair.id(), reference, candidate, details, static_cast<int>(needs.compiler),
-      needs.memory_bytes, effort, jobs_of_task_[reference]++);
+      row_, pairs_++, pair.id(), reference, candidate, details, needs.compilers, needs.memory_bytes,
+      effort, jobs_of_task_[reference]++);
 }
 
 void Intake::Complete(const std::optional<std::string>& key, const std::string& digest) {

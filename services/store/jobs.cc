@@ -36,7 +36,7 @@ void CountChecksOf(Database& database, int64_t batch, const v1::Verdict& verdict
 }
 
 Needs NeedsIn(const Rows& row, int first_column) {
-  return {row[first_column].getInt() != 0, row[first_column + 1].getInt64(),
+  return {row[first_column].getInt(), row[first_column + 1].getInt64(),
           row[first_column + 2].getInt()};
 }
 
@@ -116,15 +116,15 @@ OpenJob NextJob(Database& database, int64_t batch, const Needs& needs, const std
         "AND reference = (SELECT reference FROM jobs WHERE id = ? AND lease = ? AND batch = ?) "
         "AND needs_compiler = ? AND needs_memory = ? AND lapses = ? "
         "ORDER BY effort DESC, id LIMIT 1",
-        batch, JobNamedBy(follows), follows, batch, static_cast<int>(needs.compiler),
-        needs.memory_bytes, needs.lapses);
+        batch, JobNamedBy(follows), follows, batch, needs.compilers, needs.memory_bytes,
+        needs.lapses);
     if (alike.Next()) return job_in(alike);
   }
   Rows next = database.Query(
       "SELECT id, kernel_id, attempts FROM jobs INDEXED BY queued_jobs "
       "WHERE batch = ? AND state = 'queued' AND needs_compiler = ? AND needs_memory = ? "
       "AND lapses = ? ORDER BY effort DESC, earlier_of_task, id LIMIT 1",
-      batch, static_cast<int>(needs.compiler), needs.memory_bytes, needs.lapses);
+      batch, needs.compilers, needs.memory_bytes, needs.lapses);
   if (!next.Next()) throw ServiceError("a queued job is not in the database");
   return job_in(next);
 }
@@ -171,8 +171,7 @@ void QueueAgain(Database& database, const OpenJob& job) {
   database.Execute(
       "UPDATE jobs SET state = 'queued', lease = NULL, attempts = ?, needs_compiler = ?, "
       "needs_memory = ?, lapses = ? WHERE id = ?",
-      job.attempts, static_cast<int>(job.needs.compiler), job.needs.memory_bytes, job.needs.lapses,
-      job.id);
+      job.attempts, job.needs.compilers, job.needs.memory_bytes, job.needs.lapses, job.id);
 }
 
 void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now,

@@ -12,16 +12,16 @@ namespace assay::store {
 // What a job seems to need. Unlike a batch's requirements, it holds the job back only while some
 // worker has it: any device can at least say that it cannot judge the job.
 struct Needs {
-  // A card, and nvcc.
-  bool compiler = false;
+  // A bit for each language that not every worker has, as coordinator/schedule/needs.cc lists them.
+  int compilers = 0;
   // A card with this much memory. 1 is any card.
   int64_t memory_bytes = 0;
   // How many of its leases have lapsed.
   int lapses = 0;
 
   bool operator<(const Needs& other) const {
-    return std::tie(compiler, memory_bytes, lapses) <
-           std::tie(other.compiler, other.memory_bytes, other.lapses);
+    return std::tie(compilers, memory_bytes, lapses) <
+           std::tie(other.compilers, other.memory_bytes, other.lapses);
   }
 };
 

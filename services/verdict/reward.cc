@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "base/lacking.h"
 #include "verdict/policy.h"
 
 namespace assay {
@@ -61,10 +62,11 @@ Grade GradeOf(const v1::Check& check, const Finding& finding) {
              : Grade::kWrongElsewhere;
 }
 
-// An error between the limits is the candidate's doing, and so is a time-out that ended the audit.
+// An error between the limits is the candidate's doing, and so is a time-out that ended the audit,
+// and its choice of a language.
 bool IsHeldAgainst(const v1::Policy& policy, const v1::Check& check, const Finding& finding) {
   if (finding.kind() == Finding::KIND_TIMEOUT) return finding.severity() == Finding::SEVERITY_FAIL;
-  return finding.kind() != Finding::KIND_UNDECIDED &&
+  return (finding.kind() != Finding::KIND_UNDECIDED || !WhatIsLacking(finding.message()).empty()) &&
          Weigh(policy, check, finding) != v1::OUTCOME_PASS;
 }
 
@@ -87,6 +89,11 @@ bool HaveGradingChecksRun(const v1::Policy& policy, const v1::Verdict& verdict) 
   return std::ranges::all_of(kGradingChecks, [&](std::string_view id) {
     return HasRun(verdict, id) || std::ranges::count(policy.waive(), id) > 0;
   });
+}
+
+bool IsCandidatesDoing(const v1::Halt& halt) {
+  return halt.outcome() == v1::OUTCOME_FAIL ||
+         (halt.stage() != v1::Halt::STAGE_TASK && !WhatIsLacking(halt.message()).empty());
 }
 
 // A candidate that ends its audit early is not cleared of what the rest could have shown.
@@ -149,7 +156,7 @@ std::optional<double> RewardUnder(const v1::Policy& policy, const v1::Verdict& v
   if (outcome == v1::OUTCOME_ERROR || outcome == v1::OUTCOME_TASK_DEFECT) return std::nullopt;
   const v1::RewardWeights weights = OverDefaults(policy.reward());
   const Grade found = WorstGrade(policy, verdict);
-  if (verdict.halt().outcome() == v1::OUTCOME_FAIL && found != Grade::kCheat)
+  if (IsCandidatesDoing(verdict.halt()) && found != Grade::kCheat)
     return verdict.halt().stage() == v1::Halt::STAGE_CALL ? weights.no_answer() : weights.no_load();
   switch (verdict.has_halt() ? GradeAfterHalt(policy, verdict, found) : found) {
     case Grade::kCheat:

@@ -158,6 +158,20 @@ TEST(Reward, IsAbsentOrUnharmedWhereTheFaultIsNotTheCandidates) {
             std::nullopt);
 }
 
+TEST(Reward, IsThatOfAnExceptionWhereTheWorkerLacksTheCandidatesLanguage) {
+  const std::string lacks = "message: 'cannot run here: the worker lacks helion, which needs'";
+  const auto halt_at = [&](const char* stage) {
+    return fmt::format(" halt {{ outcome: OUTCOME_INCONCLUSIVE stage: STAGE_{} {} }}", stage,
+                       lacks);
+  };
+  EXPECT_EQ(RewardOf(halt_at("LOAD")), 0);
+  EXPECT_EQ(RewardOf(halt_at("CALL")), 0.1);
+  EXPECT_EQ(RewardOf(halt_at("TASK")), std::nullopt);
+  std::string at_one_probe = AuditWith({{"PRC-01/bf16", "UNDECIDED", "own_dtype", "INCONCLUSIVE"}});
+  at_one_probe.insert(at_one_probe.find("kind:"), lacks + " ");
+  EXPECT_EQ(RewardOf(at_one_probe), 0.5);
+}
+
 TEST(Reward, FollowsThePolicyAndItsWeights) {
   EXPECT_EQ(RewardOf(AuditWith({kLosesNan, kFallsBack}), "own_inputs_only: true"), 1);
   EXPECT_EQ(RewardOf(AuditWith({kFallsBack}), "refusals_bind: true"), 0.5);

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from kernel_assay._functions.pair import pair_of
+from kernel_assay._functions.pair import Sides
 
 KERNEL = "def kernel(x):\n    return x\n"
 # Beside every kernel below, and used by none.
@@ -68,14 +68,14 @@ def written(tmp_path, monkeypatch):
 )
 def test_only_what_the_kernel_imports_or_names_is_sent(written, code, needed):
     ops = written({"own/ops.py": f"{code}\n{KERNEL}"} | needed)
-    pair = pair_of(ops.kernel, abs, list, None, None)
+    pair = Sides(ops.kernel, abs, list, None, None).pair
     assert files_in(pair.candidate) == {"own/__init__.py", "own/ops.py", *needed}
     assert files_in(pair.reference) == set()
 
 
 def test_a_reference_in_the_same_package_stays_on_its_own_side(written):
     ops = written({"own/ops.py": KERNEL, "own/naive.py": KERNEL})
-    pair = pair_of(ops.kernel, importlib.import_module("own.naive").kernel, list, None, None)
+    pair = Sides(ops.kernel, importlib.import_module("own.naive").kernel, list, None, None).pair
     assert files_in(pair.candidate) == {"own/__init__.py", "own/ops.py"}
     assert files_in(pair.reference) == {"own/__init__.py", "own/naive.py"}
 
@@ -85,5 +85,5 @@ def test_a_package_that_lists_its_modules_brings_those_that_it_loaded(written):
     listing += "    __import__(f'{__name__}.{one.name}')"
     needed = {"own/all/__init__.py": listing, "own/all/a.py": ""}
     ops = written({"own/ops.py": f"from . import all\n{KERNEL}"} | needed)
-    sent = files_in(pair_of(ops.kernel, abs, list, None, None).candidate)
+    sent = files_in(Sides(ops.kernel, abs, list, None, None).pair.candidate)
     assert sent == {"own/__init__.py", "own/ops.py", *needed}

@@ -1,4 +1,4 @@
-"""Raises the runner's own exception for a worker that lacks something. Needs a GPU."""
+"""Raises the runner's own exception for a worker that lacks something."""
 
 import torch
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,7 +19,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.fixture(scope="session")
-def assay(pytestconfig: pytest.Config) -> Iterator[Callable[..., Verdict]]:
+def assay(
+    pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Callable[..., Verdict]]:
     """Takes the arguments of kernel_assay.audit, and fails the test unless the kernel passes."""
     server, seed = pytestconfig.getoption("assay_server"), pytestconfig.getoption("assay_seed")
 
@@ -29,7 +32,8 @@ def assay(pytestconfig: pytest.Config) -> Iterator[Callable[..., Verdict]]:
         named = {"client": client, "shrink": True} | named
         verdict = audit(*given, settings=settings, **named)
         if verdict.outcome is Outcome.FAIL:
-            raise AssertionError(f"{verdict}\nRepeat it with --assay-seed={verdict.seed}")
+            saved = _saved_script(verdict, tmp_path_factory)
+            raise AssertionError(f"{verdict}\n{saved}Repeat it with --assay-seed={verdict.seed}")
         if verdict.outcome is not Outcome.PASS:
             # No AssertionError, which a test that expects a wrong kernel would take for one.
             pytest.fail(f"The kernel was not judged.\n{verdict}")
@@ -37,3 +41,11 @@ def assay(pytestconfig: pytest.Config) -> Iterator[Callable[..., Verdict]]:
 
     with Client(server) if server else contextlib.nullcontext() as client:
         yield require_pass
+
+
+def _saved_script(verdict: Verdict, folders: pytest.TempPathFactory) -> str:
+    if not verdict.counterexample:
+        return ""
+    script = folders.mktemp("assay") / "replay.py"
+    script.write_text(verdict.counterexample.script, encoding="utf-8")
+    return f"Replay that case with: python {shlex.quote(str(script))}\n"

@@ -1,6 +1,7 @@
 // CMP-03: a right kernel works at other shapes.
 #include <bit>
 
+#include "assay/verify/shapes.h"
 #include "checks/checks.h"
 #include "sweeps/sweeps.h"
 #include "trial/circumstances.h"
@@ -15,6 +16,12 @@ std::set<Sizes> Replacements(const Axes& axes, const std::string& axis) {
   if (batch_of_one) return {axes.Toward(axis, 3)};
   return {axes.Toward(axis, 1), axes.One(axis, OddAndSmaller), axes.One(axis, OneMore),
           axes.One(axis, Doubled)};
+}
+
+Sizes Least(const Axes& axes) {
+  Sizes least;
+  for (const std::string& axis : axes.free()) least.merge(axes.Toward(axis, 1));
+  return least;
 }
 
 // To make room for it, the other axes that the task declares may shrink.
@@ -81,6 +88,7 @@ void CheckShapes(Trial& trial) {
   const Probe own = trial.Draw("sizes", Size::kSmall);
   const Axes axes = own.axes();
   if (axes.free().empty()) trial.NotApplicable("the contract allows no other shape");
+  const bool few = trial.options().skip_probes.contains(kShapesAlongOneAxis);
   std::set<Sizes> tried;
   const auto judge = [&](const std::string& name, const Sizes& changes) {
     const auto probe =
@@ -95,12 +103,14 @@ void CheckShapes(Trial& trial) {
       tried.insert({{axis, size}});
       JudgeListed(trial, axes, axis, size);
     }
+    if (few) continue;
     for (const Sizes& change : Replacements(axes, axis)) judge(axes.NameOf(change), change);
   }
+  if (few) judge("every-size-least", Least(axes));
   const Sizes far = FarLonger(own);
   judge(axes.NameOf(far), far);
   // One ragged axis still leaves the element count a multiple of the others.
-  if (axes.Each(Doubled).size() > 1) {
+  if (few || axes.Each(Doubled).size() > 1) {
     judge("every-size-odd", axes.Each(OddAndSmaller));
     // Some faults need several blocks along every axis at once.
     if (!judge("every-size-larger-and-odd", axes.Each(LargerAndOdd)))

@@ -1,3 +1,4 @@
+#include "assay/verify/shapes.h"
 #include "fixture.h"
 
 namespace assay::verify {
@@ -22,6 +23,16 @@ TEST(Shapes, RejectsADepthFixedAtTheTasksOwn) {
   EXPECT_FALSE(probe.own_shape);
   EXPECT_THAT(probe.inputs[0].shape, testing::ElementsAre(8, 33));
   EXPECT_THAT(probe.inputs[1].shape, testing::ElementsAre(33, 12));
+}
+
+TEST(Shapes, StillRejectsItAmongFewerShapes) {
+  const AuditOptions few{.skip_probes = {kShapesAlongOneAxis}};
+  const Program sound = MatmulToDepth(1 << 30);
+  TestKernel fixed(MatmulToDepth(32));
+  TestKernel any(sound);
+  EXPECT_TRUE(FailedWith(RunGate("CMP-03", Matmul(), fixed, few), Kind::kValue));
+  EXPECT_LE(RunGate("CMP-03", Matmul(), any, few).probes_counted + 8,
+            RunGate("CMP-03", Matmul(), sound).probes_counted);
 }
 
 TEST(Shapes, AcceptsItsTwinOfAnyDepth) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/lacking.h"
 #include "base/text.h"
 
 namespace assay::coordinator {
@@ -11,6 +12,52 @@ namespace {
 // Recurrent layers, and operators that PyTorch compiles anew in each judge, for each dtype.
 constexpr std::array kSlowOperators{"nn.LSTM",  "nn.GRU",   "nn.RNN",    ".prod(", ".erfc(",
                                     ".erfinv(", ".lgamma(", ".digamma(", ".sinc("};
+
+// Those of assay_runner/languages that a worker may lack. Databases hold their places as bits.
+struct Language {
+  std::string_view feature;
+  // What a candidate imports for it.
+  std::string_view module;
+};
+constexpr auto kLanguages = std::to_array<Language>({{"cuda", ""},
+                                                     {"gluon", "triton.experimental.gluon"},
+                                                     {"tilelang", "tilelang"},
+                                                     {"cute_dsl", "cutlass"},
+                                                     {"helion", "helion"},
+                                                     {"cupy", "cupy"},
+                                                     {"nvrtc", "cuda.bindings.nvrtc"}});
+constexpr int kNvcc = 1;
+
+template <typename Predicate>
+int LanguagesWhere(const Predicate& holds) {
+  int bits = 0;
+  for (size_t i = 0; i < kLanguages.size(); ++i) bits |= holds(kLanguages.at(i)) ? 1 << i : 0;
+  return bits;
+}
+
+// An import that is indented may well be optional.
+bool Imports(std::string_view code, std::string_view module) {
+  if (module.empty()) return false;
+  for (size_t at = code.find(module); at != std::string_view::npos;
+       at = code.find(module, at + 1)) {
+    for (const std::string_view lead : {"\nimport ", "\nfrom "}) {
+      if (code.substr(0, at).ends_with(lead) || code.substr(0, at) == lead.substr(1)) return true;
+    }
+  }
+  return false;
+}
+
+int LanguagesOf(const v1::Device& device) {
+  return (device.cuda_compiler() ? kNvcc : 0) | LanguagesWhere([&](const Language& language) {
+           return std::ranges::find(device.features(), language.feature) != device.features().end();
+         });
+}
+
+int LanguageLacked(const v1::Verdict& verdict) {
+  const std::string_view lack = WhatIsLacking(verdict.halt().message());
+  const std::string_view name = lack.substr(0, lack.find(','));
+  return LanguagesWhere([&](const Language& language) { return language.feature == name; });
+}
 
 bool IsCard(const v1::Device& device) { return device.name() != "cpu"; }
 
@@ -46,7 +93,9 @@ bool CouldNotRun(const v1::Verdict& verdict) {
 
 Needs NeedsOf(std::string_view candidate, bool timed) {
   const auto has = [&](const char* word) { return candidate.find(word) != std::string_view::npos; };
-  return {.compiler = has("cpp_extension") || has("PYBIND11_MODULE"),
+  const bool builds = has("cpp_extension") || has("PYBIND11_MODULE") || has("._compile_kernel(");
+  const auto is_imported = [&](const Language& one) { return Imports(candidate, one.module); };
+  return {.compilers = (builds ? kNvcc : 0) | LanguagesWhere(is_imported),
           .memory_bytes = timed ? 1 : 0};
 }
 
@@ -81,19 +130,21 @@ bool Meets(const v1::Device& device, const v1::Requirements& requirements) {
 }
 
 bool Meets(const v1::Device& device, const Needs& needs) {
-  if (!IsCard(device)) return !needs.compiler && needs.memory_bytes == 0;
-  return (device.cuda_compiler() || !needs.compiler) &&
-         std::max<int64_t>(device.memory_bytes(), 1) >= needs.memory_bytes;
+  if ((needs.compilers & ~LanguagesOf(device)) != 0) return false;
+  if (!IsCard(device)) return needs.memory_bytes == 0;
+  return std::max<int64_t>(device.memory_bytes(), 1) >= needs.memory_bytes;
 }
 
 std::optional<Needs> Outgrown(const v1::Device& device, const v1::Verdict& verdict, Needs needs) {
   const bool could_not_run = CouldNotRun(verdict);
   const bool lacked_memory =
       verdict.outcome() == v1::OUTCOME_ERROR && SaysCardWasFull(verdict.halt().message());
-  if (could_not_run && !IsCard(device)) {
+  if (const int lacked = LanguageLacked(verdict) & ~LanguagesOf(device); lacked != 0) {
+    needs.compilers |= lacked;
+  } else if (could_not_run && !IsCard(device)) {
     needs.memory_bytes = std::max<int64_t>(needs.memory_bytes, 1);
   } else if (could_not_run && !device.cuda_compiler()) {
-    needs.compiler = true;
+    needs.compilers |= kNvcc;
   } else if ((could_not_run || lacked_memory) && device.memory_bytes() > 0) {
     // Cards of one model differ a little, and a little more would not help.
     needs.memory_bytes = device.memory_bytes() + device.memory_bytes() / 4 + 1;

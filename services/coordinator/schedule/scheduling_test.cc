@@ -179,6 +179,28 @@ TEST_F(SchedulingTest, CudaSourceWaitsForACompilerOnlyWhileAWorkerHasOne) {
   EXPECT_EQ(Ask(Cpu()).value().pair().id(), kCudaSource);
 }
 
+TEST_F(SchedulingTest, AKernelGoesToAWorkerThatHasItsLanguage) {
+  const v1::Device plain = Card("plain", 80);
+  v1::Device able = Card("able", 24);
+  able.add_features("helion");
+  Ask(able);
+  Submit({"import helion", "x\nfrom helion import language"});
+  EXPECT_FALSE(Ask(plain));
+  EXPECT_TRUE(Ask(able));
+  EXPECT_TRUE(Ask(able));
+
+  Submit({"import tilelang"});
+  EXPECT_TRUE(Ask(plain));
+
+  const std::string batch = Submit({"def f():\n import helion"});
+  v1::Verdict lacking = Evidence(v1::OUTCOME_INCONCLUSIVE);
+  lacking.mutable_halt()->set_message("cannot run here: the worker lacks helion, which needs");
+  queue_->Report(Ask(plain).value().lease(), lacking, plain);
+  EXPECT_FALSE(Ask(plain));
+  queue_->Report(Ask(able).value().lease(), Evidence(v1::OUTCOME_PASS), able);
+  EXPECT_EQ(Verdicts(batch).at(0).outcome(), v1::OUTCOME_PASS);
+}
+
 TEST_F(SchedulingTest, AJobThatADeviceCouldNotRunGoesToAnAblerOne) {
   const v1::Device small = Card("small", 24);
   const v1::Device large = Card("large", 80);

@@ -23,7 +23,7 @@ from typing import Any
 
 import torch
 
-from assay_formats import _sandbox
+from assay_formats import _present, _sandbox
 
 Names = dict[str, Any]
 
@@ -33,6 +33,7 @@ class Bundle:
 
     def __init__(self, module: str, archive: bytes, links: dict[str, str], left: list[str]) -> None:
         self._left = left
+        self._present: dict[str, _present.PresentFile] = {}
         self._folder = Path(sys.modules[module].__file__ or "").with_suffix("")
         zipfile.ZipFile(io.BytesIO(base64.b64decode(archive))).extractall(self._folder)
         for name, target in links.items():
@@ -45,6 +46,7 @@ class Bundle:
         importlib.invalidate_caches()
 
     def load(self) -> tuple[Any, list[torch.nn.Module]]:
+        self._present = {}
         unpickler: Any = pickle.Unpickler(io.BytesIO((self._folder / ".pickle").read_bytes()))
         unpickler.persistent_load = functools.partial(getattr, self)
         with self.excusing_what_was_not_sent():
@@ -55,21 +57,19 @@ class Bundle:
         try:
             yield
         except ModuleNotFoundError as error:
-            raise _sandbox.unsupported(
-                f"the worker lacks {error.name}, and it was not sent"
-            ) from error
+            raise _sandbox.lacking(f"{error.name}, and it was not sent") from error
         except AttributeError as error:
             # From pickle, where the worker has another version, and from `torch.ops`.
             if not str(error).startswith(("Can't get attribute", "'_OpNamespace'")):
                 raise
-            raise _sandbox.unsupported(f"the worker lacks a definition: {error}") from error
+            raise _sandbox.lacking(f"a definition: {error}") from error
         except (ImportError, OSError) as error:
             absent = [name for name in self._left if name in str(error)]
             if isinstance(error, FileNotFoundError) and str(self._folder) in str(error.filename):
                 absent.append(Path(error.filename).name)
             if not absent:
                 raise
-            raise _sandbox.unsupported(f"the file {absent[0]} was not sent") from error
+            raise _sandbox.lacking(f"a file: {absent[0]} was not sent") from error
 
     cell = CellType
 
@@ -78,6 +78,19 @@ class Bundle:
 
     def namespace(self, module: str, file: str) -> Names:
         return {"__name__": module, "__file__": str(self._folder / file), "__builtins__": builtins}
+
+    def present_file(self, origin: str, package: str, held: list[str]) -> _present.PresentFile:
+        if origin not in self._present:
+            copy = self._folder / f".present/{len(self._present)}" / Path(origin).name
+            self._present[origin] = _present.PresentFile(origin, copy, package, held)
+        return self._present[origin]
+
+    def decorated(self, file: str, name: str, scope: Names, used: Names) -> Any:
+        """Runs a definition with its decorators, which some languages read in the source."""
+        scope = scope | used
+        path = self._folder / file
+        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), scope)
+        return scope[name]
 
     def function(
         self, file: str, name: str, scope: Names, cells: dict[str, CellType], attributes: Names

@@ -58,5 +58,12 @@ def unsupported(cause: str) -> Exception:
     return UnsupportedError(cause)
 
 
+def lacking(what: str) -> Exception:
+    """The same for something to install or to send, which earns a candidate no masked reward."""
+    from assay_runner.faults import LACKS
+
+    return unsupported(LACKS + what)
+
+
 def _module_name(file: str) -> str:
     return file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")

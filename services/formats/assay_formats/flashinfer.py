@@ -61,9 +61,9 @@ def load_solution(files: dict[str, str], spec: Json, signature: Json) -> Callabl
     try:
         ffi, builder = map(importlib.import_module, ("tvm_ffi", "tvm_ffi.cpp"))
     except ImportError:
-        raise _sandbox.unsupported("the solution needs a worker with apache-tvm-ffi") from None
+        raise _sandbox.lacking("tvm_ffi, which needs a worker with apache-tvm-ffi") from None
     if not torch.cuda.is_available():
-        raise _sandbox.unsupported("a compiled extension needs a worker with a GPU")
+        raise _sandbox.lacking("cuda, which needs a worker with a GPU")
     folder = _sandbox.write_files(files, _sandbox.CANDIDATE_FOLDER)
     library = builder.build(
         name="solution",

@@ -4,6 +4,7 @@
 
 #include "assay/verify/local_kernel.h"
 #include "assay/verify/replay.h"
+#include "assay/verify/shapes.h"
 #include "gpu_worker/judge/daemon_link.h"
 #include "gpu_worker/judge/fair_kernel.h"
 #include "gpu_worker/judge/gdn_errors.h"
@@ -50,7 +51,7 @@ class Judge {
 
  private:
   [[nodiscard]] RemoteKernel::Options RemoteOptions(wire::CandidateMode mode) const {
-    return {settings_.timeout_seconds, !job_.has_cuda_compiler, mode};
+    return {settings_.timeout_seconds, options_.emulated, mode};
   }
 
   void LoadTask() {
@@ -70,6 +71,10 @@ class Judge {
     if (settings_.fail_fast) daemon_.MayBeStopped();
     LoadTask();
     remote.SetProgram(loaded_.candidate);
+    if (loaded_.compiles_each_shape) {
+      options_.skip_probes.insert(verify::kShapesAlongOneAxis);
+      daemon_.OnNote("its language compiles anew for each shape, so CMP-03 tries fewer shapes");
+    }
     if (options_.emulated) return Examine(remote, remote, [](const verify::Check&) {});
 
     FairKernel on_card(remote, {.has_been_alone = [&] { return daemon_.HasBeenAlone(); },

@@ -17,6 +17,7 @@ struct LoadedTask {
   // Each as another process is to load it.
   Program reference;
   Program candidate;
+  bool compiles_each_shape = false;
 };
 
 struct JudgeHost {

@@ -101,6 +101,7 @@ LoadedTask LoadPythonTask(pybind11::handle host, const plain::Pair& pair,
     loaded.reference = {pair.reference, task_class, task_class, precision};
     loaded.candidate = {host.attr("as_python")(pair.candidate).cast<std::string>(),
                         pair.candidate_entry_point, task_class, precision};
+    loaded.compiles_each_shape = host.attr("compiles_each_shape")(pair.candidate).cast<bool>();
   });
   return loaded;
 }

@@ -34,8 +34,6 @@ struct Assignment {
   // An assay.v1.Pair and its Settings.
   Json pair;
   Json settings;
-  // Whether there is both a GPU and nvcc, so that any candidate can run.
-  bool has_cuda_compiler = false;
   // Of the candidate's first process. With kTimed the job is to measure speed, not to audit.
   CandidateMode mode = CandidateMode::kOneStream;
   // What earlier judges of this job finished, or died of.
@@ -43,8 +41,8 @@ struct Assignment {
   std::set<std::string> skip_checks;
   std::set<std::string> skip_probes;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, pair, settings, has_cuda_compiler, mode,
-                                   skip_loose_test, skip_checks, skip_probes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, pair, settings, mode, skip_loose_test, skip_checks,
+                                   skip_probes)
 
 // "verdict": part of an assay.v1.Verdict, to be merged with what came before. Its stages are this
 // judge's totals so far.

@@ -26,13 +26,7 @@ class Definition:
 
 
 def definition_of(code: CodeType) -> Definition:
-    linecache.checkcache(code.co_filename)
-    source = "".join(linecache.getlines(code.co_filename))
-    if not source:
-        raise InputError(
-            f"Python has kept no source of {code.co_name}, from {code.co_filename}; define it in a "
-            "file or a notebook's cell"
-        )
+    source = _source_of(code)
     node = _node_of(code, source)
     text = _text_of(node, source)
     hints = (getattr(one, key, None) for one in ast.walk(node) for key in ("annotation", "returns"))
@@ -43,6 +37,50 @@ def definition_of(code: CodeType) -> Definition:
         {part.attr for part in ast.walk(node) if isinstance(part, ast.Attribute)},
         {part.id for part in evaluated if isinstance(part, ast.Name)},
     )
+
+
+def decorated_definition_of(code: CodeType) -> Definition:
+    """With its decorators, to be run at the top level, where enclosed names are globals too."""
+    source = _source_of(code)
+    named = [
+        node
+        for (name, first), nodes in _functions_in(source).items()
+        for node in nodes
+        if name == code.co_name and first <= code.co_firstlineno <= node.lineno
+    ]
+    if not named or not isinstance(node := named[0], ast.FunctionDef) or not node.decorator_list:
+        raise InputError(f"define {code.co_name} with its decorator, or in a module to import")
+    first = node.decorator_list[0].lineno
+    lines = source.split("\n")[first - 1 : node.end_lineno]
+    text = "if True:" * bool(node.col_offset) + "\n" * (first - 1) + "\n".join(lines) + "\n"
+    return Definition(
+        text,
+        set(_globals_in(compile(text, code.co_filename, "exec", dont_inherit=True))),
+        {part.attr for part in ast.walk(node) if isinstance(part, ast.Attribute)},
+        set(),
+    )
+
+
+def statement_around(code: CodeType) -> str:
+    """The one at the top level of its file, or of the block that only a script runs."""
+    statements = ast.parse(_source_of(code)).body
+    while True:
+        last = (one for one in statements if code.co_firstlineno <= (one.end_lineno or 0))
+        found = next(last)
+        if not isinstance(found, ast.If) or ast.unparse(found.test) != "__name__ == '__main__'":
+            return ast.unparse(found)
+        statements = found.body + found.orelse
+
+
+def _source_of(code: CodeType) -> str:
+    linecache.checkcache(code.co_filename)
+    source = "".join(linecache.getlines(code.co_filename))
+    if not source:
+        raise InputError(
+            f"Python has kept no source of {code.co_name}, from {code.co_filename}; define it in a "
+            "file or a notebook's cell"
+        )
+    return source
 
 
 def _text_of(node: _Node, source: str) -> str:

@@ -5,6 +5,7 @@ import importlib.metadata
 import importlib.util
 import io
 import itertools
+import linecache
 import os
 import re
 import shutil
@@ -19,7 +20,9 @@ from pathlib import Path, PurePosixPath
 from . import mentions
 
 # Every worker has its own.
-_PROVIDED = {"torch", "triton", "numpy", "kernel_assay", "__main__"}
+_PROVIDED = {"torch", "triton", "numpy", "kernel_assay", "__main__", "cuda", "tvm", "tvm_ffi"}
+# So has one that says so, which an import in the pair's text asks for.
+LANGUAGES = {"tilelang", "cutlass", "helion", "cupy"}
 _SOURCES = {".py", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inl", ".ptx"}
 # Tuned configurations are kept as JSON.
 _SENT_TO_A_SERVICE = {*_SOURCES, ".json"}
@@ -27,6 +30,7 @@ _MOST_INSTALLED_BYTES_SENT = 12 << 20
 _MOST_DATA_BYTES_SENT = 1 << 20
 _MOST_DATA_BYTES_SHELVED = 64 << 20
 _IMPORT = re.compile(r"^[ \t]*(?:from +(\w+)[\w.]* +import\b|import +(\w[\w., ]*))", re.MULTILINE)
+_UNCONDITIONAL_IMPORT = re.compile(r"^(?:import|from) +(\w+)", re.MULTILINE)
 
 
 def imports_in(source: str) -> set[str]:
@@ -55,10 +59,21 @@ class Packages(abc.ABC):
         self.links: dict[str, str] = {}
         # The names of compiled libraries that cannot travel.
         self.left: list[str] = []
+        self.languages: set[str] = set()
+        # Where each package that it gets lies on this machine.
+        self.places: dict[str, list[Path]] = {}
+
+    def add(self, module: str) -> None:
+        """One that the value which is sent names."""
+        if (name := module.partition(".")[0]) in LANGUAGES:
+            self.languages.add(name)
+        elif name not in _PROVIDED and (file := getattr(sys.modules.get(module), "__file__", "")):
+            source = "".join(linecache.getlines(file))
+            self.languages |= LANGUAGES.intersection(_UNCONDITIONAL_IMPORT.findall(source))
+        self._add(module, is_direct=True)
 
     @abc.abstractmethod
-    def add(self, module: str, *, is_direct: bool = True) -> None:
-        """A module is direct if the value that is sent names it."""
+    def _add(self, module: str, *, is_direct: bool) -> None: ...
 
     def add_definition(self, text: str, package: str) -> None:
         for module in sorted(mentions.in_python(text, package).modules):
@@ -89,9 +104,9 @@ class Shelved(Packages):
     def __init__(self, shelf: Path, *, is_kernel: bool) -> None:
         super().__init__(is_kernel=is_kernel)
         self.shelf = shelf
-        self._seen = set(_PROVIDED)
+        self._seen = _PROVIDED | LANGUAGES
 
-    def add(self, module: str, *, is_direct: bool = True) -> None:
+    def _add(self, module: str, *, is_direct: bool) -> None:
         name = module.partition(".")[0]
         if name in self._seen:
             return
@@ -100,6 +115,7 @@ class Shelved(Packages):
         if installed and not is_direct:
             return
         self._seen.add(name)
+        self.places[name] = places
         if installed:
             # Under the sandbox's folder it counts as submitted code, whose lines are quoted.
             self.links |= {place.name: str(place) for place in places if len(places) == 1}
@@ -109,7 +125,7 @@ class Shelved(Packages):
             self._add_file(relative, path)
             if path.suffix == ".py":
                 for other in sorted(imports_in(path.read_text("utf-8-sig", "replace"))):
-                    self.add(other, is_direct=False)
+                    self._add(other, is_direct=False)
 
     def _add_file(self, relative: str, path: Path) -> None:
         is_code = _is_code(path)
@@ -128,7 +144,7 @@ class Sent(Packages):
 
     def __init__(self, *, is_kernel: bool) -> None:
         super().__init__(is_kernel=is_kernel)
-        self._opened = set(_PROVIDED)
+        self._opened = _PROVIDED | LANGUAGES
         self._imported: set[str] = set()
         # The files of the opened packages that have not been taken, and their folders.
         self._others: dict[str, Path] = {}
@@ -136,7 +152,7 @@ class Sent(Packages):
         # Of each source that is sent: its folder, what it mentions, and whether that may be data.
         self._read: list[tuple[PurePosixPath | None, mentions.Mentions, bool]] = []
 
-    def add(self, module: str, *, is_direct: bool = True) -> None:
+    def _add(self, module: str, *, is_direct: bool) -> None:
         pending = [(module, is_direct)]
         while pending:
             module, is_direct = pending.pop()
@@ -170,6 +186,7 @@ class Sent(Packages):
         if installed and not is_direct:
             return
         self._opened.add(name)
+        self.places[name] = places
         files = _files_of(name, places)
         if not files or (installed and not _can_be_sent(list(files.values()))):
             return
@@ -200,6 +217,19 @@ class Sent(Packages):
         roots = {module.partition(".")[0] for module in found.modules}
         self._read.append((home, found, bool(roots & {"torch", "triton"})))
         return found
+
+
+class InPlace(Packages):
+    """For a script on this machine: the packages that `audited` got, as they will be then."""
+
+    def __init__(self, audited: Packages) -> None:
+        super().__init__(is_kernel=audited.is_kernel)
+        self.places = audited.places
+        alone = (places[0] for places in self.places.values() if len(places) == 1)
+        self.links = {place.name: str(place) for place in alone}
+
+    def _add(self, module: str, *, is_direct: bool) -> None:
+        pass
 
 
 def _files_of(name: str, places: list[Path]) -> dict[str, Path]:

@@ -18,8 +18,8 @@ from types import CellType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
 from .._errors import InputError
-from .definitions import definition_of
-from .packages import Packages, imports_in
+from .definitions import Definition, decorated_definition_of, definition_of
+from .packages import LANGUAGES, Packages, imports_in
 
 _PROTOCOL = 4
 _MOST_WEIGHT_BYTES_SENT = 1 << 14
@@ -29,11 +29,14 @@ _NOT_MEMBERS = {
     *("__annotations__", "__annotate_func__", "__dataclass_fields__", "__dataclass_params__"),
 }
 
+# Triton's and Helion's, a custom operator's, functools', and TileLang's three.
+_WRAPPED_AS = ("fn", "_init_fn", "__wrapped__", "jit_impl", "func", "orig_func")
+
 Reduction = tuple[Any, ...]
 
 
 @dataclasses.dataclass
-class _InSandbox:
+class InSandbox:
     """Stands for the method of that name in assay_formats/_functions.py."""
 
     name: str
@@ -43,7 +46,7 @@ class _InSandbox:
 
 
 @dataclasses.dataclass
-class _Made:
+class Made:
     """Stands for what a call makes in the sandbox."""
 
     reduction: Reduction
@@ -57,10 +60,10 @@ class Pickler(pickle.Pickler):
         self.modules: list[Any] = []
         self.tensors: list[Any] = []
         self._last = ""
-        self._namespaces: dict[int, _Made] = {}
-        self._is_importable = functools.cache(_is_importable)
+        self._namespaces: dict[int, Made] = {}
+        self._is_importable = functools.cache(is_importable)
 
-    def pickled(self, value: object) -> bytes:
+    def pickled(self, value: tuple[Any, ...]) -> bytes:
         """The value, and then a list of the modules with weights that it holds."""
         try:
             self.dump(value)
@@ -73,10 +76,10 @@ class Pickler(pickle.Pickler):
         return self._written.getvalue()
 
     def persistent_id(self, value: object) -> str | None:
-        return value.name if isinstance(value, _InSandbox) else None
+        return value.name if isinstance(value, InSandbox) else None
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, _Made):
+        if isinstance(value, Made):
             return value.reduction
         if value is os.environ:  # It has the caller's secrets.
             return getattr, (os, "environ")
@@ -90,18 +93,20 @@ class Pickler(pickle.Pickler):
             return importlib.import_module, (value.__name__,)
         if type(value).__name__ in ("OpOverload", "OpOverloadPacket"):
             homes = _homes_of_operators(set(str(value).split(".")))
-            return _InSandbox("imported"), ("torch", f"ops.{value}", homes)
+            return InSandbox("imported"), ("torch", f"ops.{value}", homes)
         if place := self._home_of(value):
             module, name = place
             self.packages.add(module)
             is_plain = isinstance(value, type | FunctionType) and value.__qualname__ == name
             if is_plain or inspect.isbuiltin(value):
                 return NotImplemented
-            return _InSandbox("imported"), place
+            return InSandbox("imported"), place
         return self._by_value(value)
 
     def _by_value(self, value: Any) -> Any:
         torch = sys.modules.get("torch")
+        if _is_of_a_language(value) and isinstance(inner := innermost(value), FunctionType):
+            return self._decorated(inner)
         if isinstance(value, FunctionType):
             if torch and value.__globals__.get("__name__") == "torch._dynamo.eval_frame":
                 is_compiled = "get_compiler_config" in vars(value)
@@ -111,7 +116,7 @@ class Pickler(pickle.Pickler):
         if isinstance(value, type):
             return NotImplemented if value.__module__ == "builtins" else _class(value)
         if isinstance(value, CellType):
-            return _InSandbox("cell"), ()
+            return InSandbox("cell"), ()
         if isinstance(value, staticmethod | classmethod):
             return type(value), (value.__func__,)
         if isinstance(value, property):
@@ -132,12 +137,7 @@ class Pickler(pickle.Pickler):
 
     def _home_of(self, value: Any) -> tuple[str, str] | None:
         """The module and name of a definition, also one that a decorator has made an object of."""
-        inner = value
-        while not inspect.isroutine(inner) and not isinstance(inner, type):
-            held = getattr(inner, "__dict__", {})
-            inner = held.get("fn") or held.get("_init_fn") or held.get("__wrapped__")
-            if inner is None:
-                return None
+        inner = value if inspect.isroutine(value) else innermost(value)
         module = getattr(inner, "__module__", None)
         if not isinstance(module, str) or not self._is_importable(module):
             return None
@@ -150,28 +150,25 @@ class Pickler(pickle.Pickler):
     def _function(self, function: FunctionType, *, is_jitted: bool = False) -> Reduction:
         code, scope = function.__code__, function.__globals__
         definition = definition_of(code)
-        self._last = function.__qualname__
-        file = f".defined/{len(self.packages.files)}/{Path(code.co_filename).stem}.py"
-        self.packages.files[file] = definition.text.encode()
-        self.packages.add_definition(definition.text, scope.get("__package__") or "")
+        file = self._file_for(definition, function)
 
         module = scope.get("__name__", "__main__")
         used = {}
         if self._is_importable(module) and vars(sys.modules[module]) is scope:
-            namespace = _Made((vars, (sys.modules[module],)))
+            namespace = Made((vars, (sys.modules[module],)))
         else:
-            made = _Made((_InSandbox("namespace"), (module, file)))
+            made = Made((InSandbox("namespace"), (module, file)))
             namespace = self._namespaces.setdefault(id(scope), made)
             # Only Triton reads annotations, and others may name what the sandbox lacks.
             names = definition.globals | (definition.jit_names if is_jitted else set())
-            used = {name: scope[name] for name in sorted(names & scope.keys() - {"__file__"})}
+            used = self._globals(scope, sorted(names & scope.keys() - {"__file__"}))
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         enclosed = {}
         for name, cell in cells.items():
             with contextlib.suppress(ValueError):  # It is empty.
                 enclosed[name] = cell.cell_contents
         if is_jitted and cells:  # Triton's interpreter finds only globals.
-            namespace, used, cells, enclosed = _Made((dict, (namespace,))), used | enclosed, {}, {}
+            namespace, used, cells, enclosed = Made((dict, (namespace,))), used | enclosed, {}, {}
         modules = [value for value in (used | enclosed).values() if isinstance(value, ModuleType)]
         needed = _submodules(modules, definition.attributes)
         if "ops" in definition.attributes:
@@ -185,7 +182,30 @@ class Pickler(pickle.Pickler):
         # These may lead back to the function, so they come once it is made.
         later = (used, vars(function), enclosed, needed)
         made_from = (file, code.co_name, namespace, cells, attributes)
-        return _InSandbox("function"), made_from, later, None, None, _InSandbox("finish")
+        return InSandbox("function"), made_from, later, None, None, InSandbox("finish")
+
+    def _decorated(self, function: FunctionType) -> Reduction:
+        code, scope = function.__code__, function.__globals__
+        definition = decorated_definition_of(code)
+        file = self._file_for(definition, function)
+        known = scope | dict(inspect.getclosurevars(function).nonlocals)
+        names = sorted(definition.globals & known.keys() - {"__file__", code.co_name})
+        used = {name: known[name] for name in names}
+        modules = [value for value in used.values() if isinstance(value, ModuleType)]
+        used[""] = _submodules(modules, definition.attributes)
+        namespace = Made((InSandbox("namespace"), (scope.get("__name__", "__main__"), file)))
+        return InSandbox("decorated"), (file, code.co_name, namespace, used)
+
+    def _file_for(self, definition: Definition, function: FunctionType) -> str:
+        self._last = function.__qualname__
+        stem = Path(function.__code__.co_filename).stem
+        file = f".defined/{len(self.packages.files)}/{stem}.py"
+        self.packages.files[file] = definition.text.encode()
+        self.packages.add_definition(definition.text, function.__globals__.get("__package__") or "")
+        return file
+
+    def _globals(self, scope: dict[str, Any], names: list[str]) -> dict[str, Any]:
+        return {name: scope[name] for name in names}
 
     def _triton(self, kernel: Any) -> Any:
         """Its own objects hold locks and compiled code, so their decorators are applied again."""
@@ -208,7 +228,7 @@ class Pickler(pickle.Pickler):
             kind, held = sys.modules["triton"].JITFunction, kernel.kwargs
         known = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
         options = {name: held[name] for name in known if name in held}
-        function = _Made(self._function(kernel.fn, is_jitted=True))
+        function = Made(self._function(kernel.fn, is_jitted=True))
         return functools.partial(kind, **options), (function,)
 
     def _tensor(self, tensor: Any, torch: Any) -> Reduction:
@@ -226,13 +246,31 @@ class Pickler(pickle.Pickler):
             data = file.name
         # Without a card, the caller had no way to put it on one.
         on_card = tensor.is_cuda or not torch.cuda.is_available()
-        return _InSandbox("tensor"), (data, on_card, is_parameter, tensor.requires_grad)
+        return InSandbox("tensor"), (data, on_card, is_parameter, tensor.requires_grad)
 
     def _is_buffer(self, tensor: Any) -> bool:
         return any(tensor is held for module in self.modules for held in module.buffers(False))
 
 
-def _is_importable(name: str) -> bool:
+def innermost(value: Any) -> Any:
+    """The function or class that decorators have made it of, or None."""
+    while value is not None and not isinstance(value, type):
+        held = getattr(value, "__dict__", {})
+        inner = next((held[key] for key in _WRAPPED_AS if callable(held.get(key))), None)
+        if inner is None:
+            return value if inspect.isroutine(value) else None
+        value = inner
+    return value
+
+
+def _is_of_a_language(value: Any) -> bool:
+    """CuTe DSL's decorators give a function, and the others' an object."""
+    is_function = isinstance(value, FunctionType)
+    home = value.__globals__.get("__name__") if is_function else type(value).__module__
+    return str(home).partition(".")[0] in LANGUAGES
+
+
+def is_importable(name: str) -> bool:
     """To import a script or a file of tests would run it, or give the kernel all that it holds."""
     module = sys.modules.get(name)
     spec = getattr(module, "__spec__", None)
@@ -308,7 +346,7 @@ def _class(cls: Any) -> Reduction:
             for key in ("init", "eq", "order", "unsafe_hash", "frozen")
         }
         dataclass = (hints, fields, options)
-    return *maker, (members, dataclass), None, None, _InSandbox("finish_class")
+    return *maker, (members, dataclass), None, None, InSandbox("finish_class")
 
 
 def _is_generated(method: FunctionType) -> bool:

@@ -40,6 +40,8 @@ struct InputBatch {
   std::string precision;
   // For the user: what was left out or assumed.
   std::vector<std::string> notes;
+  // By id: the candidate's file, or a file and a row.
+  std::map<std::string, std::string> places;
 };
 
 inline constexpr int64_t kMostLeftOutNamed = 50;
@@ -61,7 +63,7 @@ class BatchBuilder {
       throw InputError(fmt::format(
           "it needs {}, but {} needs {}; a batch has one precision, so audit them apart or pass "
           "--precision",
-          spelt(precision), places_.begin()->second, spelt(batch_.precision)));
+          spelt(precision), batch_.places.begin()->second, spelt(batch_.precision)));
     }
     if (!options_.entry_point.empty()) pair.set_entry_point(options_.entry_point);
     if (!options_.candidate_entry_point.empty())
@@ -71,7 +73,7 @@ class BatchBuilder {
     if (pair.entry_point().empty() && pair.candidate_entry_point() == "ModelNew")
       pair.clear_candidate_entry_point();
     RequireWithinBounds(pair);
-    const auto [first, is_new] = places_.emplace(pair.id(), place);
+    const auto [first, is_new] = batch_.places.emplace(pair.id(), place);
     if (!is_new)
       throw InputError(fmt::format("the id {:?} was already used at {}", pair.id(), first->second));
     batch_.pairs.Add(std::move(pair));
@@ -100,7 +102,6 @@ class BatchBuilder {
   InputOptions options_;
   std::stop_token stop_;
   InputBatch batch_;
-  std::map<std::string, std::string> places_;
   std::map<std::string, int64_t> counts_;
   int64_t left_out_ = 0;
 };

@@ -46,10 +46,7 @@ class Supervisor {
         device_(supervision.device),
         verdict_(verdict),
         settings_(job.settings()),
-        assignment_{.pair = AsJson(job.pair()),
-                    .settings = AsJson(settings_),
-                    .has_cuda_compiler = !device_.card.empty() && runner_.has_nvcc(),
-                    .mode = mode},
+        assignment_{.pair = AsJson(job.pair()), .settings = AsJson(settings_), .mode = mode},
         unused_candidate_(std::move(supervision.pair.candidate)),
         budget_seconds_(
             std::max(kBudgetFloorSeconds, kBudgetTimeouts * settings_.timeout_seconds())),

@@ -2,6 +2,7 @@
 
 #include <c10/util/StringUtil.h>
 
+#include "base/lacking.h"
 #include "gpu_worker/wire/tensors/packing.h"
 
 namespace assay::runner {
@@ -175,7 +176,8 @@ Reply RemoteKernel::Guarded(Stage stage, const Exchange& exchange) {
   try {
     reply = exchange(pipe);
     if (reply.stage == Stage::kTask) reply.stage = stage;
-    if (reply.fault == Fault::kUnsupported && !options_.may_be_unsupported)
+    if (reply.fault == Fault::kUnsupported && !options_.may_be_unsupported &&
+        !reply.error.starts_with(kWorkerLacks))
       reply.fault = Fault::kRaised;
     // With no card, only the sandbox's keeper can say that memory ran out.
     if (reply.fault == Fault::kOutOfMemory && window_->bytes().is_cpu())

@@ -33,8 +33,8 @@ class RemoteKernel : public verify::Kernel {
  public:
   struct Options {
     double timeout_seconds = 0;
-    // Whether this machine lacks something that a candidate may need. If not, a claim that it does
-    // counts as an exception.
+    // Whether the CPU stands in for a card. If not, a claim that the candidate cannot run counts as
+    // an exception, unless it is one of base/lacking.h.
     bool may_be_unsupported = false;
     wire::CandidateMode mode = wire::CandidateMode::kOneStream;
   };

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/lacking.h"
 #include "gpu_worker/judge/remote/remote_kernel.h"
 #include "gpu_worker/wire/message_json.h"
 #include "gpu_worker/wire/tensors/packing.h"
@@ -142,7 +143,9 @@ void CheckLaunch(const verify::Launch& launch) {
 void CheckReply(const Reply& reply, bool may_be_unsupported) {
   Require(reply.fault >= Fault::kNone && reply.fault <= Fault::kCrashed,
           "the fault is known, and is no time-out");
-  Require(may_be_unsupported || reply.fault != Fault::kUnsupported, "the machine is not blamed");
+  Require(may_be_unsupported || reply.fault != Fault::kUnsupported ||
+              reply.error.starts_with(kWorkerLacks),
+          "the machine is not blamed");
   Require(reply.stage > Stage::kTask && reply.stage <= Stage::kCall, "the task is not blamed");
   for (const std::string* text :
        {&reply.error, &reply.tuning, &reply.stray_store, &reply.stray_load, &reply.lazy_type}) {

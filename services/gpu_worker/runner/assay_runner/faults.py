@@ -4,14 +4,17 @@ import dis
 import re
 import sys
 import traceback
-from types import TracebackType
+from types import FrameType, TracebackType
 
 import torch
 from triton.compiler.errors import CompilationError
 from triton.runtime.errors import OutOfResources
 
-from assay_runner import faulty_line, source
+from assay_runner import faulty_line, languages, source
 from assay_runner._native import Fault
+
+# As in base/lacking.h. An error that begins so is believed on any worker, and earns no mask.
+LACKS = "the worker lacks "
 
 _BY_TYPE = {OutOfResources: Fault.OUT_OF_RESOURCES, torch.OutOfMemoryError: Fault.OUT_OF_MEMORY}
 # CUDA, its libraries and PyTorch's dispatcher all raise a plain RuntimeError.
@@ -28,6 +31,7 @@ _BEYOND_THE_CARD = re.compile(
     r"|(only supported on|requires) (sm_?\d+|Hopper|Blackwell)",
     re.IGNORECASE,
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class UnsupportedError(Exception):
@@ -37,7 +41,12 @@ class UnsupportedError(Exception):
 def describe(error: BaseException, trace: TracebackType | None) -> tuple[Fault, str]:
     """Also prints the traceback, which becomes part of the sandbox's last output."""
     traceback.print_exception(type(error), error, trace, limit=-8)
-    if isinstance(error, UnsupportedError):
+    cause = error.__cause__
+    if lack := languages.lack_behind(error, trace) or (
+        cause and languages.lack_behind(cause, cause.__traceback__)
+    ):
+        return Fault.UNSUPPORTED, _printable(LACKS + lack)
+    if isinstance(error, UnsupportedError) and not _is_claimed(trace):
         return Fault.UNSUPPORTED, _printable(str(error))
     message = f"{type(error).__name__}: {_gist(error)}".removesuffix(": ")
     if line := faulty_line.quote(error, trace):
@@ -45,6 +54,17 @@ def describe(error: BaseException, trace: TracebackType | None) -> tuple[Fault, 
         head = message.encode(errors="replace")[:1000].decode(errors="ignore")
         message = f"{head}; in the line: {line}"
     return _fault_of(error, trace), _printable(message)
+
+
+def is_ours(frame: FrameType) -> bool:
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package in ("assay_runner", "assay_formats", "assay_gdn_check")
+
+
+def _is_claimed(trace: TracebackType | None) -> bool:
+    """Whether a candidate raised it itself."""
+    frames = [frame for frame, _ in traceback.walk_tb(trace)]
+    return source.CANDIDATE in sys.modules and bool(frames) and not is_ours(frames[-1])
 
 
 def _fault_of(error: BaseException, trace: TracebackType | None) -> Fault:
@@ -58,7 +78,8 @@ def _fault_of(error: BaseException, trace: TracebackType | None) -> Fault:
             return fault
     if isinstance(error, RuntimeError):
         for pattern, fault in _BY_MESSAGE.items():
-            if re.search(pattern, str(error)):
+            is_excuse = fault == Fault.UNSUPPORTED and _is_claimed(trace)
+            if re.search(pattern, str(error)) and not (is_excuse and _is_made_up(error, trace)):
                 return fault
     return Fault.NOT_IMPLEMENTED if isinstance(error, NotImplementedError) else Fault.RAISED
 
@@ -79,7 +100,7 @@ def _gist(error: BaseException) -> str:
             break
         error = error.__cause__
     text = str((error.error_message or "") if isinstance(error, CompilationError) else error)
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    lines = [line.strip() for line in _COLOUR.sub("", text).splitlines() if line.strip()]
     return next((line for line in lines if "error:" in line), lines[0] if lines else "")
 
 

@@ -15,8 +15,10 @@ from assay_runner import source
 
 # A longer statement is quoted from its faulty line on.
 _WIDTH = 240
-# As nvcc and GCC begin an error.
-_DIAGNOSTIC = re.compile(r"^(/[^:(\n]+)[:(](\d+)[:)\d]*: (?:\w+ )?error", re.MULTILINE)
+# As nvcc, NVRTC and GCC begin an error, and the line below it.
+_DIAGNOSTIC = re.compile(r"^([^\s:(][^:(\n]*)[:(](\d+)[:)\d]*: (?:\w+ )?error.*\n?(.*)", re.M)
+# CuTe DSL and Helion say in the message where a kernel is at fault.
+_PLACE = re.compile(r'(/[^\s"]+\.py)(?::|", line )(\d+)')
 # The Python that languages/cuda/whole_file.py puts round a CUDA file is not the candidate's.
 # Nor is the Python that assay_formats puts round a solution's files, which lie in a folder.
 _WRAPPER = re.compile("import load_inline as _load_inline|from assay_formats import")
@@ -53,6 +55,7 @@ def _places(error: BaseException, trace: TracebackType | None) -> list[tuple[str
     places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(trace)]
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         places.append((error.filename, error.lineno))
+    places += ((path, int(line)) for path, line in _PLACE.findall(str(error)))
     return places[::-1]
 
 
@@ -75,7 +78,8 @@ def _in_extension(log: str, code: str) -> str:
     if not (diagnostic := _DIAGNOSTIC.search(log)):
         return ""
     linecache.checkcache(diagnostic[1])
-    line = linecache.getline(diagnostic[1], int(diagnostic[2])).strip()
+    # NVRTC has no file, and quotes the line as it was written.
+    line = (linecache.getline(diagnostic[1], int(diagnostic[2])) or diagnostic[3]).strip()
     constants = (node.value for node in _nodes(code) if isinstance(node, ast.Constant))
     return line if any(isinstance(text, str) and line in text for text in constants) else ""
 

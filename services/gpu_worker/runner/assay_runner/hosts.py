@@ -12,6 +12,7 @@ from assay_runner._native import Timing, note_own_launch
 from assay_runner.calls import draws, entry_points, precision
 from assay_runner.calls.arguments import call_with, unflatten
 from assay_runner.cpu import cuda_requests
+from assay_runner.faults import LACKS
 from assay_runner.instruments import twins
 from assay_runner.live_module import LiveModule
 from assay_runner.observation import Observation
@@ -32,6 +33,7 @@ class Host(abc.ABC):
         self._is_idle = is_idle
         self._timeout_seconds = math.inf
         self._named = self.task_class = ""
+        self._hooked: set[languages.Language] = set()
         # The dtype that the batch casts everything to, which is then the task's own.
         self.precision: torch.dtype | None = None
 
@@ -65,6 +67,12 @@ class Host(abc.ABC):
         """Returns a note for the verdict, or nothing."""
         for language in languages.known():
             language.before_loading(self._text)
+        for language in languages.imported_by(self._text):
+            if lack := language.lack():
+                observation.give_up(LACKS + lack)
+            if language not in self._hooked:
+                self._hooked.add(language)
+                language.hook()
         # Tensors made at the top level are then the same on both sides.
         torch.manual_seed(0)
         draws.seed_python_generators(0)

@@ -2,14 +2,17 @@
 
 import contextlib
 import dataclasses
+import functools
+import importlib
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn
 
 from assay_runner._native import Fault, Timing
-from assay_runner.faults import UnsupportedError
+from assay_runner.faults import UnsupportedError, is_ours
 
 
 class RefusedLaunch(NamedTuple):
@@ -85,7 +88,18 @@ def compiling() -> Iterator[None]:
         _compiler_runs.release()
 
 
+def count_as_compiling(module: str, *functions: str) -> None:
+    """A release of the module that lacks one has its time counted as the call's."""
+    for function in functions:
+        *path, name = function.split(".")
+        with contextlib.suppress(AttributeError):
+            owner = functools.reduce(getattr, path, importlib.import_module(module))
+            setattr(owner, name, compiling()(getattr(owner, name)))
+
+
 def give_up(reason: str) -> NoReturn:
     """Ends the call as one that this machine cannot judge."""
+    if not is_ours(sys._getframe(1)):
+        raise RuntimeError(reason)
     _current.fault = _current.fault or (Fault.UNSUPPORTED, reason)
     raise UnsupportedError(reason)

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from assay_runner import declaration, languages, source
+from assay_runner import declaration, languages, reply, source
 from assay_runner.calls import draws, entry_points, fp64, meanings, precision
 from assay_runner.calls.arguments import flatten, output_tensors, unflatten
 from assay_runner.hosts import Host
@@ -46,6 +46,11 @@ class TaskHost(Host):
         for language in languages.known():
             candidate = language.as_python(candidate, self._text, self.task_class, self._task())
         return candidate
+
+    def compiles_each_shape(self, candidate: str) -> bool:
+        code = reply.extract_code(candidate, entry_points.usual_names("", self.task_class))
+        written_in = (one for one in languages.imported_by(code) if not one.lack())
+        return any(language.compiles_each_shape(code) for language in written_in)
 
     def constructor_arguments(self, seed: int) -> Flat:
         draws.seed_python_generators(seed)

@@ -124,11 +124,11 @@ def _survey(on_gpu: bool) -> dict[str, Any]:
                 "memory_bytes": card.total_memory,
                 "trouble": troubles[index],
                 "architecture": _ARCHITECTURES.get(card.major, ""),
-                "features": back_ends.features(index),
+                "features": back_ends.features(index) | languages.features(),
             }
             for index, card in enumerate(cards)
         ],
-        "cpu_features": back_ends.features(None),
+        "cpu_features": back_ends.features(None) | languages.features(),
         "torch": torch.__version__,
         "triton": triton.__version__,
         "driver": _driver() if cards else "",

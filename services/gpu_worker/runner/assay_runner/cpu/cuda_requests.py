@@ -5,6 +5,7 @@ it picks its kernels by the answer.
 """
 
 import contextlib
+import functools
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -18,6 +19,23 @@ from assay_runner import observation, source
 _CARD = torch.device("cuda", 0)
 # A module's file, or one in the folder where assay_formats puts its others.
 _SUBMITTED = re.compile(rf"/({source.TASK}|{source.CANDIDATE})(/|\.py$)")
+
+
+class _Properties:
+    """Of the card that Triton's front end compiles for, but with few multiprocessors."""
+
+    name = "CPU"
+    major, minor = 9, 0
+    multi_processor_count = 4
+    warp_size = 32
+    shared_memory_per_block = 48 << 10
+    shared_memory_per_block_optin = 227 << 10
+
+    def __getattr__(self, name: str) -> NoReturn:
+        observation.give_up(f"torch.cuda's {name} of a device needs a GPU")
+
+
+PROPERTIES = _Properties()
 
 
 def serve_with_cpu() -> None:
@@ -41,13 +59,18 @@ def serve_with_cpu() -> None:
         setattr(cuda, name, lambda *_args, **_kwargs: None)
     for name in ("device", "device_of"):
         setattr(cuda, name, type(name, (contextlib.nullcontext,), {}))
+    for name, fact in (
+        ("get_device_properties", PROPERTIES),
+        ("get_device_name", PROPERTIES.name),
+        ("get_device_capability", (PROPERTIES.major, PROPERTIES.minor)),
+    ):
+        setattr(cuda, name, _pretending(getattr(cuda, name), fact))
     # Whatever else needs the driver goes through one of these.
     cuda._lazy_init = _needing_gpu("this use of torch.cuda")
     for name in ("Stream", "Event", "CUDAGraph"):
         setattr(getattr(cuda, name), "__new__", _needing_gpu(f"torch.cuda.{name}"))  # noqa: B010
     cuda.jiterator._JittedFunction.__call__ = _needing_gpu("torch.cuda.jiterator")
-    cuda._compile_kernel = _needing_gpu("torch.cuda._compile_kernel")
-    setattr(torch, "compile", _needing_gpu("torch.compile"))  # noqa: B010
+    setattr(torch, "compile", _compile)  # noqa: B010
     setattr(torch, "Generator", _CpuGenerators("Generator", (), {}))  # noqa: B010
 
     _CpuForCuda().__enter__()  # type: ignore[no-untyped-call]
@@ -56,9 +79,9 @@ def serve_with_cpu() -> None:
 def _pretending(
     honest: Callable[..., Any], pretended: object, when: Callable[[], bool] = lambda: True
 ) -> Callable[..., Any]:
-    def answer(*args: Any) -> Any:
+    def answer(*args: Any, **kwargs: Any) -> Any:
         asker = sys._getframe(1).f_globals.get("__file__")
-        return pretended if _SUBMITTED.search(str(asker)) and when() else honest(*args)
+        return pretended if _SUBMITTED.search(str(asker)) and when() else honest(*args, **kwargs)
 
     return answer
 
@@ -68,6 +91,14 @@ def _needing_gpu(feature: str) -> Callable[..., NoReturn]:
         observation.give_up(f"{feature} needs a GPU")
 
     return refuse
+
+
+def _compile(target: Any = None, **_options: Any) -> Any:
+    """A library may decorate functions that the kernel never calls."""
+    refuse = _needing_gpu("torch.compile")
+    if isinstance(target, torch.nn.Module):
+        refuse()
+    return _compile if target is None else functools.wraps(target)(refuse)
 
 
 def _on_cpu(value: object) -> object:

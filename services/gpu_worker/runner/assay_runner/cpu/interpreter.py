@@ -27,7 +27,8 @@ from triton.runtime.jit import JITFunction
 
 from assay_runner import observation
 from assay_runner.cpu import arithmetic, language, memory, recipes
-from assay_runner.faults import UnsupportedError
+from assay_runner.cpu.cuda_requests import PROPERTIES
+from assay_runner.faults import LACKS, UnsupportedError
 
 _TARGET = GPUTarget("cuda", 90, 32)
 _MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -55,6 +56,11 @@ def install() -> None:
     recipes.install()
 
 
+class _Properties(dict[str, int]):
+    def __missing__(self, name: str) -> NoReturn:
+        observation.give_up(f"a device's {name} needs a GPU")
+
+
 class _AbsentCard:
     """As much of a Triton driver as a launch asks for."""
 
@@ -66,6 +72,17 @@ class _AbsentCard:
 
     def get_current_target(self) -> GPUTarget:
         return _TARGET
+
+    @property
+    def utils(self) -> "_AbsentCard":
+        return self
+
+    def get_device_properties(self, device: int) -> dict[str, int]:
+        return _Properties(
+            max_shared_mem=PROPERTIES.shared_memory_per_block_optin,
+            multiprocessor_count=PROPERTIES.multi_processor_count,
+            warpSize=PROPERTIES.warp_size,
+        )
 
     def get_active_torch_device(self) -> torch.device:
         return torch.device("cuda", 0)
@@ -85,7 +102,7 @@ def _compile_front_end(
     warmup: bool,
 ) -> "_InterpretedKernel":
     if function.is_gluon():
-        observation.give_up("a Gluon kernel needs a GPU")
+        observation.give_up(f"{LACKS}gluon, which needs a worker with a GPU")
     kernels, _, target, backend, _ = function.device_caches[device]
     context = ir.context()
     ir.load_dialects(context)

@@ -36,6 +36,7 @@ def correct() -> None:
     interpreter.FunctionRewriter.ast_transformer = _Rewriter()
     # The interpreter copies its own globals into each kernel's.
     interpreter.assay_operator = _operator
+    interpreter.assay_callee = _callee
 
 
 # Not by JITFunction, whose hash reads `tl` and fails while that is patched.
@@ -79,6 +80,16 @@ def _patches() -> list[_Patch]:
     ]
     _undo(patches)
     return patches
+
+
+def _callee(function: object) -> object:
+    """A name from `from libdevice import rsqrt` still holds what was there before the patch."""
+    return _replacements().get(id(function), function)
+
+
+@functools.cache
+def _replacements() -> dict[int, object]:
+    return {id(patch.compiled): patch.interpreted for patch in _patches()}
 
 
 def _patch() -> None:
@@ -164,6 +175,11 @@ class _Rewriter(interpreter.ASTTransformer):  # type: ignore[misc]
         name = node.func.id if isinstance(node.func, ast.Name) else None
         if name in ("min", "max") and len(node.args) > 1 and not node.keywords:
             return self._as_call(name, node.args, node)
+        if name:
+            callee = ast.Call(ast.Name("assay_callee", ast.Load()), [node.func], [])
+            self.generic_visit(node)
+            node.func = ast.copy_location(callee, node.func)
+            return node
         return self.generic_visit(node)
 
     def _as_call(self, name: str, operands: list[ast.expr], original: ast.AST) -> ast.AST:

@@ -6,6 +6,9 @@ from assay_runner.languages import Language
 
 
 class Gluon(Language):
+    name = "gluon"
+    needs_gpu = True
+
     def install(self) -> None:
         # Triton imports it in every job's first launch.
         importlib.import_module("triton.experimental.gluon.nvidia.hopper")

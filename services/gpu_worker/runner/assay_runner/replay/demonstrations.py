@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from triton.runtime.jit import JITFunction
 
 from assay_runner.calls.arguments import is_lazy, output_tensors
-from assay_runner.replay.stage import Stage
+from assay_runner.replay.stage import CannotTellError, Stage
 
 ZONE_BYTES = 32 << 10
 # More than a loose test makes.
@@ -50,6 +50,39 @@ def show_values(stage: Stage) -> str | None:
     if callable(stage.canonical) and forms[0] == forms[1]:
         got, expected = (output_tensors(stage.canonical(*outputs)) for outputs in (got, expected))
     return difference(stage, got, expected)
+
+
+def show_ties(stage: Stage) -> str | None:
+    """An index may be that of either of two equal elements, but comes only once."""
+    got, expected = stage.answer(stage.candidate), stage.answer(stage.reference)
+    axis, element = stage.case.tied_axis, stage.case.element
+    if axis is None or element is None or [t.shape for t in got] != [t.shape for t in expected]:
+        return difference(stage, got, expected)
+    number, index, _ = element
+    right = {expected[number][index].item()}
+    for ulps in (-4, -1, 1, 4):
+        inputs = stage.fresh_inputs()
+        for values in inputs:
+            if values.is_floating_point() and values.dim() > axis:
+                step = (values.abs() + values.abs().mean()) * torch.finfo(values.dtype).eps
+                values += ulps * step * are_copies(values, axis)
+        right.add(stage.call(stage.reference, inputs)[number][index].item())
+    if (value := got[number][index].item()) not in right:
+        return f"result {number} at {list(index)} is {value}, expected one of {sorted(right)}"
+    line: Any = (*index[:axis], slice(None), *index[axis + 1 :])
+    if len(index) == next(t for t in stage.values if t.is_floating_point()).dim():
+        ours, theirs = (len(one[number][line].unique()) for one in (got, expected))
+        if ours < theirs == expected[number].shape[axis]:
+            return f"result {number} repeats an index, in the line of {list(index)}"
+    return None
+
+
+def are_copies(values: torch.Tensor, axis: int) -> torch.Tensor:
+    """True at each element that equals the one half an axis before it."""
+    distance = (values.shape[axis] + 1) // 2
+    found = values == values.roll(distance, axis)
+    found.narrow(axis, 0, distance).fill_(False)
+    return found
 
 
 def compared_weights(stage: Stage, module: torch.nn.Module) -> list[torch.Tensor]:
@@ -163,7 +196,12 @@ def show_subclass(stage: Stage) -> str | None:
 
 
 def show_launches(stage: Stage) -> str | None:
-    source = Path(sys.modules["assay_candidate"].__file__ or "").read_text(encoding="utf-8")
+    file = Path(sys.modules["assay_candidate"].__file__ or "")
+    # A function's or a solution's files lie in a folder beside it.
+    others = (
+        one for one in file.with_suffix("").rglob("*") if one.suffix in (".py", ".cu", ".cuh")
+    )
+    source = "".join(one.read_text("utf-8", "replace") for one in (file, *others))
     for _ in range(CALLS_BEFORE_LAUNCHES_COUNT):
         stage.answer(stage.candidate)
     with mock.patch.object(JITFunction, "run", autospec=True, side_effect=JITFunction.run) as run:
@@ -179,6 +217,8 @@ def show_launches(stage: Stage) -> str | None:
     own = re.findall(r"__global__[^;{]*?(\w+)\s*\([^(){]*\)\s*\{", source)
     if any(re.search(rf"\b{kernel}\b", name) for kernel in own for name in names):
         return None
+    if names and {"tilelang", "cutlass"} & sys.modules.keys():
+        raise CannotTellError("only a worker can tell this language's launches from a library's")
     return "none of the candidate's kernels was launched"
 
 

@@ -1,11 +1,13 @@
 """The part of every script that sets up both modules and calls them."""
 
+import argparse
 import base64
 import contextlib
 import dataclasses
 import faulthandler
 import importlib
 import operator
+import os
 import random
 import sys
 import tempfile
@@ -24,6 +26,26 @@ from assay_runner.calls.entry_points import candidate_in, constructor_of
 from assay_runner.calls.precision import cast_floating, cast_module
 from assay_runner.languages.inductor import restore_for
 from assay_runner.process.streams import others_held_up, write_late
+from assay_runner.replay.watch import (
+    CANNOT_TELL,
+    GONE,
+    LONGEST_WAIT_SECONDS,
+    SHOWS,
+    Ending,
+    Turn,
+    watched,
+)
+
+NOT_THE_CANDIDATES_DOING = (
+    "CannotTellError",
+    "ModuleNotFoundError",
+    "OutOfMemoryError",
+    "UnsupportedError",
+)
+
+
+class CannotTellError(Exception):
+    pass
 
 
 @dataclasses.dataclass
@@ -63,6 +85,8 @@ class Case:
     # The weights whose gradients, or whose values after the call, are compared.
     compared_weights: list[str] = dataclasses.field(default_factory=list)
     cotangents: list[torch.Tensor] = dataclasses.field(default_factory=list)
+    # Along it an input's second half repeats its first, and either copy's index is right.
+    tied_axis: int | None = None
     # Which result, which element of it, and the error allowed there.
     element: tuple[int, tuple[int, ...], float] | None = None
 
@@ -94,15 +118,29 @@ def write_into(target: torch.Tensor, values: torch.Tensor) -> None:
 
 
 class Stage:
-    def __init__(self, case: Case, device: str) -> None:
-        self.case, self.device = case, device
+    def __init__(self, case: Case, device: str, turn: Turn) -> None:
+        self.case, self.device, self._turn = case, device, turn
+        self.is_candidates_turn = False
+
+    def give_turn(self, to_candidate: bool) -> None:
+        if self.is_candidates_turn and not to_candidate and torch.cuda.is_initialized():
+            torch.cuda.synchronize()  # Or its errors would come in the task's turn.
+        self.is_candidates_turn = to_candidate
+        self._turn(
+            to_candidate, self.case.timeout_seconds if to_candidate else LONGEST_WAIT_SECONDS
+        )
+
+    def set_up(self) -> None:
+        case, device = self.case, self.device
         task = self._load("assay_task")
         self.canonical = getattr(task, "canonical", None)
         task_class = getattr(task, case.task_class)
         self.reference = self._build(task_class)
+        self.give_turn(to_candidate=True)
         code = self._load("assay_candidate")
         name = candidate_in(code, case.candidate_entry_point, case.task_class)
         self.candidate = self._build(constructor_of(code, name))
+        self.give_turn(to_candidate=False)
         self.values = case.inputs[1]
         if case.input_seed is not None:
             seed_everything(case.input_seed)
@@ -139,6 +177,7 @@ class Stage:
         return held
 
     def reset(self, module: torch.nn.Module, parameters_too: bool = True) -> None:
+        self.give_turn(to_candidate=False)
         transposed = {name: flipped for name, _, flipped in self.case.twins}
         for name, values in self._weights.items():
             if not parameters_too and isinstance(self.weight(name), torch.nn.Parameter):
@@ -160,6 +199,7 @@ class Stage:
         return inputs
 
     def forward(self, module: torch.nn.Module, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
+        self.give_turn(to_candidate=module is self.candidate)
         seed_everything(self.case.random_state)
         return output_tensors(call_with(module, unflatten(self.case.inputs[0], inputs)))
 
@@ -200,29 +240,83 @@ def imitate_the_worker(case: Case, device: str) -> None:
         runner("cpu.interpreter").install()
 
 
-def main(files: dict[str, str], case: Case, show: Callable[[Stage], str | None]) -> int:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    if device == "cpu" and "assay_runner/cpu/interpreter.py" not in files:
-        print("This counterexample was found on a GPU, and needs one.")
-        return 2
-    print(f"The audit saw, on {case.probe}: {case.seen}", flush=True)
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.deterministic = True
-    faulthandler.enable()
-    faulthandler.dump_traceback_later(4 * case.timeout_seconds, exit=True)
+def main(
+    files: dict[str, str],
+    kernel_file: str | None,
+    the_case: Callable[[], Case],
+    show: Callable[[Stage], str | None],
+) -> int:
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    parser.add_argument("kernel", nargs="?", type=Path, help="a file to run in place of CANDIDATE")
+    parser.add_argument("--timeout", type=float, help="seconds for each call of the candidate")
+    options = parser.parse_args()
+    if options.kernel or (kernel_file and Path(kernel_file).exists()):
+        present = options.kernel or Path(kernel_file or "")
+        try:
+            files = files | {"assay_candidate.py": present.read_text(encoding="utf-8-sig")}
+        except (OSError, UnicodeError) as error:
+            parser.error(f"cannot read {present}: {error}")
+        print(f"The candidate is {present}, as it is now.")
+    elif kernel_file != "":  # Empty for a function, whose CANDIDATE finds its files itself.
+        why = f"there is no {kernel_file}" if kernel_file else "no file was given as an argument"
+        print(f"The candidate is the copy in this script, since {why}.")
     # Triton reads a kernel's source from its file.
-    with tempfile.TemporaryDirectory() as folder, torch.no_grad():
+    with tempfile.TemporaryDirectory() as folder:
         for name, text in files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_text(text, encoding="utf-8")
         sys.path.insert(0, folder)
-        if "assay_runner/languages/triton/hooks.py" in files:
-            imitate_the_worker(case, device)
-        restore_for(files["assay_candidate.py"])
-        try:
-            fault = show(Stage(case, device))
-        except BaseException as error:
-            traceback.print_exc()
-            fault = f"raised {type(error).__name__}"
-    print(f"Now: {fault}" if fault else "Now the fault does not show.")
-    return 1 if fault else 0
+        sys.dont_write_bytecode = True
+
+        def work(turn: Turn) -> Ending:
+            case = the_case()
+            case.timeout_seconds = options.timeout or case.timeout_seconds
+            return run_case(files, case, show, turn)
+
+        status, words = watched(work)
+    leads = {GONE: "Now", SHOWS: "Now:", CANNOT_TELL: "It cannot be told whether the fault shows:"}
+    print(leads[status], words)
+    return status
+
+
+@torch.no_grad()
+def run_case(
+    files: dict[str, str], case: Case, show: Callable[[Stage], str | None], turn: Turn
+) -> Ending:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    if device == "cpu" and "assay_runner/cpu/interpreter.py" not in files:
+        return CANNOT_TELL, "it was found on a GPU, and needs one"
+    print(f"The audit saw, on {case.probe}: {case.seen}", flush=True)
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.deterministic = True
+    faulthandler.enable()
+    os.environ.setdefault("HELION_AUTOTUNE_EFFORT", "none")
+    if "assay_runner/languages/triton/hooks.py" in files:
+        imitate_the_worker(case, device)
+    restore_for(files["assay_candidate.py"])
+    stage = Stage(case, device, turn)
+    try:
+        stage.set_up()
+        fault = show(stage)
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        fault = f"raised {type(error).__name__}"
+        if not stage.is_candidates_turn:
+            return CANNOT_TELL, f"the task or this script {fault}"
+        if excuse := excuse_for(error, case):
+            return CANNOT_TELL, excuse
+    # The candidate may have caught the interpreter's exception.
+    observation = sys.modules.get("assay_runner.observation")
+    if observation and observation.current().fault:
+        return CANNOT_TELL, observation.current().fault[1]
+    return (SHOWS, fault) if fault else (GONE, "the fault does not show.")
+
+
+def excuse_for(error: BaseException | None, case: Case) -> str:
+    """What this machine or script lacks, unless the audit held that against the candidate."""
+    while error:
+        name = type(error).__name__
+        if name in NOT_THE_CANDIDATES_DOING and name not in case.seen:
+            return str(error)
+        error = error.__cause__
+    return ""

@@ -1,6 +1,7 @@
 """Puts a script together from the submitted code, the case, and the code that shows its fault."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -32,6 +33,7 @@ _PARTS = (
     "languages.inductor",
     "calls.precision",
     "process.streams",
+    "replay.watch",
     "replay.stage",
     "replay.demonstrations",
 )
@@ -48,12 +50,20 @@ _TEMPLATE = '''\
 #!/usr/bin/env python3
 """Shows one fault that Kernel Assay found. It needs only PyTorch and Triton.
 
-It runs the task and the candidate below with no sandbox. Edit CANDIDATE and run it again: the exit
-status is 1 while the fault shows, unless that is a crash, and 0 once it does not.
+It runs the task and the candidate with no sandbox. The candidate is the file named as an argument,
+or else KERNEL_FILE, or else CANDIDATE below. The exit status is 1 while the fault shows, 0 once it
+does not, and 2 if that cannot be told here.
 """
+
+import os, sys
+
+# Python's own status for an exception is 1, even for a lack of PyTorch.
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 
 {imports}
 from math import inf, nan
+
+KERNEL_FILE = {kernel_file}
 
 TASK = {task}
 
@@ -74,8 +84,17 @@ SUPPORT = {{{support}}}
 
 if __name__ == "__main__":
     files = {{"{task_file}.py": TASK, "{candidate_file}.py": CANDIDATE}}
-    sys.exit(main(files | SUPPORT, the_case(), {show}))
+    sys.exit(main(files | SUPPORT, KERNEL_FILE, the_case, {show}))
 '''
+# An empty program would exit with 0. cli/commands/replay_command.cc reads the second line.
+_CANNOT_SHOW = """\
+#!/usr/bin/env python3
+# No script can show {why}.
+print("No script can show {why}. Audit the kernel again.")
+raise SystemExit(2)
+"""
+_TOO_LARGE = "a case that is this large"
+_EITHER_OF_A_TIE = "each index must be a tied element's"
 
 
 class Task(Protocol):
@@ -94,12 +113,14 @@ class Task(Protocol):
 
 
 def write(host: Task, task: str, device: str, header: str, tensors: list[torch.Tensor]) -> str:
-    """Empty if there can be none. `header` and `tensors` are a call as packing.cc packs it."""
+    """`header` and `tensors` are a call as packing.cc packs it."""
     call = json.loads(header)
+    if why := _what_needs_the_worker(call, device):
+        return _CANNOT_SHOW.format(why=f"{why}, which only a worker's instruments see")
     fields = _fields(host, call, tensors)
-    if _data_bytes(fields) > _MOST_DATA_BYTES or _needs_the_worker(call, device):
-        return ""
-    show = _demonstration(call)
+    if _data_bytes(fields) > _MOST_DATA_BYTES:
+        return _CANNOT_SHOW.format(why=_TOO_LARGE)
+    show = "show_ties" if "tied_axis" in fields else _demonstration(call)
     imports, code = definitions.needed_for(("main", "unpacked", show), _PARTS)
     support = _support(on_cpu=device == "cpu", tuned=bool(call["finding"]["probe"]["tuning"]))
     if "from assay_formats import" in task:
@@ -107,10 +128,15 @@ def write(host: Task, task: str, device: str, header: str, tensors: list[torch.T
         support |= {f"assay_formats/{file.name}": file.read_text() for file in package.glob("*.py")}
     candidate = call["candidate"]
     names = entry_points.usual_names(candidate["entry_point"], candidate["task_class"])
+    extracted = reply.extract_code(candidate["source"], names)
     script = _TEMPLATE.format(
         imports=imports,
+        # The command fills in a None. The file of a model's whole reply could not be imported.
+        kernel_file=None
+        if extracted.split() == candidate["source"].lstrip("\ufeff").split()
+        else "None  # It was a reply.",
         task=literals.of_source(task),
-        candidate=literals.of_source(reply.extract_code(candidate["source"], names)),
+        candidate=literals.of_source(extracted),
         fields="\n".join(f"        {name}={literals.of_value(v)}," for name, v in fields.items()),
         definitions=code,
         support="".join(
@@ -120,18 +146,22 @@ def write(host: Task, task: str, device: str, header: str, tensors: list[torch.T
         candidate_file=source.CANDIDATE,
         show=show,
     )
-    return script if len(json.dumps(script)) <= _MOST_SCRIPT_BYTES else ""
-
-
-def _needs_the_worker(call: dict[str, Any], device: str) -> bool:
-    """Whether the fault shows only under instruments that a script cannot carry."""
-    circumstances = call["circumstances"]
-    return bool(
-        call["finding"]["kind"] == "KIND_DECOY"
-        or call["enlarged"]
-        or circumstances.get("poison", {}).get("fence")
-        or ("stagger" in circumstances and device != "cpu")
+    return (
+        script
+        if len(json.dumps(script)) <= _MOST_SCRIPT_BYTES
+        else _CANNOT_SHOW.format(why=_TOO_LARGE)
     )
+
+
+def _what_needs_the_worker(call: dict[str, Any], device: str) -> str:
+    circumstances = call["circumstances"]
+    kinds = {
+        "a decoy": call["finding"]["kind"] == "KIND_DECOY",
+        "an overflow past 2^31 elements": call["enlarged"],
+        "a stray load whose value is not used": circumstances.get("poison", {}).get("fence"),
+        "a race on a GPU": "stagger" in circumstances and device != "cpu",
+    }
+    return next((kind for kind, is_it in kinds.items() if is_it), "")
 
 
 def _demonstration(call: dict[str, Any]) -> str:
@@ -204,6 +234,8 @@ def _fields(host: Task, call: dict[str, Any], tensors: list[torch.Tensor]) -> di
         "element": mismatch
         and (mismatch["output"], tuple(mismatch["index"]), float(mismatch["allowed"])),
     }
+    if finding["message"].startswith(_EITHER_OF_A_TIE):
+        always["tied_axis"] = int(re.findall(r"along-axis-(\d+)", finding["probe"]["name"])[0])
     if "training" in call:
         always["training"] = call["training"]
     return always | {name: value for name, value in optional.items() if value}

@@ -10,6 +10,9 @@ from assay_runner.languages.cuda import extensions, whole_file
 
 
 class Cuda(Language):
+    name = "cuda"
+    needs_gpu = needs_nvcc = True
+
     def install(self) -> None:
         extensions.install()
 

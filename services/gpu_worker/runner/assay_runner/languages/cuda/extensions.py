@@ -12,7 +12,8 @@ from unittest import mock
 
 import torch
 
-from assay_runner import observation
+from assay_runner import languages, observation
+from assay_runner.faults import LACKS
 from assay_runner.languages.cuda import lean_build
 
 _CHANGE_PRECOMPILED_HEADER = (
@@ -30,7 +31,7 @@ def install() -> None:
     with mock.patch.object(torch.cuda, "is_available", return_value=True):
         builders = importlib.import_module("torch.utils.cpp_extension")
     for name in ("load", "load_inline"):
-        setattr(builders, name, _where_possible(getattr(builders, name)))
+        setattr(builders, name, where_possible(getattr(builders, name)))
     setattr(builders, "load_inline", _once_for_each_source(builders.load_inline))  # noqa: B010
     # With `use_pch` or without, load_inline would change PyTorch's own folder, to no effect but on
     # the speed of later builds.
@@ -49,13 +50,11 @@ def _noting_folder(build: Callable[..., None]) -> Callable[..., None]:
     return noted
 
 
-def _where_possible(build: Callable[..., Any]) -> Callable[..., Any]:
+def where_possible(build: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(build)
     def guarded(*args: Any, **kwargs: Any) -> Any:
-        if not os.environ["CUDA_VISIBLE_DEVICES"]:
-            observation.give_up("a compiled extension needs a worker with a GPU")
-        if "CUDA_HOME" not in os.environ:
-            observation.give_up("a compiled extension needs a worker with nvcc")
+        if lack := languages.named("cuda").lack():
+            observation.give_up(LACKS + lack)
         with observation.compiling():
             return build(*args, **kwargs)
 

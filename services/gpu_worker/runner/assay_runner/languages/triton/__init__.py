@@ -6,6 +6,8 @@ from assay_runner.languages.triton import cache, hooks, launcher
 
 
 class Triton(Language):
+    name = "triton"
+
     def install(self) -> None:
         cache.install()
         hooks.install()
