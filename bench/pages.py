@@ -1,4 +1,4 @@
-"""Times the dashboard's pages on a database that holds many copies of a real batch's verdicts.
+"""Times the dashboard's pages on a database that holds many variants of a real batch's verdicts.
 
 Each page gets a new coordinator, on a file that has been dropped from the system's cache.
 """
@@ -19,11 +19,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import common
-import copied_verdicts
 from common import Json, ServiceError
 
 _LIMIT_MS = 200
 _FILES = ("/", "/app.css", "/app.js")
+# A check's status in a row of the grid.
+_FAILED = "2"
 
 
 class Page(NamedTuple):
@@ -42,11 +43,29 @@ def pages_of(batches: list[str], kernel: str) -> list[Page]:
         Page("Batch", "batch", newest),
         Page("Batch, searched", "batch", newest | {"q": "expected", "show": "missed"}),
         Page("Kernel", "kernel", newest | {"id": kernel}),
-        Page("Trends", "trend", {"label": copied_verdicts.COMMON_LABEL}, menus=True),
-        Page("Trends, rare label", "trend", {"label": copied_verdicts.RARE_LABEL}, menus=True),
+        Page("Trends", "trend", {"label": "run=load"}, menus=True),
+        Page("Trends, rare label", "trend", {"label": "step=0"}, menus=True),
         Page("Compare", "difference", both, menus=True),
         Page("Compare by rates", "difference", both | {"by": "rates"}, menus=True),
     ]
+
+
+def fill(assay: str, database: Path, like: Path, verdicts: int, batches: int) -> list[str]:
+    """Has simulated workers report to a real coordinator. Gives the batches' ids, oldest first."""
+    sizes = ["--kernels", str(verdicts), "--batches", str(batches), "--workers", "32"]
+    load = [str(Path(assay).with_name("assay_load")), "--like", str(like), *sizes]
+    listing = [assay, "batches", "--limit", str(batches), "--format", "json"]
+    for command in (load, listing):
+        run = subprocess.run([*command, "--db", str(database)], capture_output=True, text=True)
+        if run.returncode:
+            raise (common.InputError if run.returncode == 2 else ServiceError)(run.stderr.strip())
+    return [json.loads(line)["batch_id"] for line in reversed(run.stdout.splitlines())]
+
+
+def a_kernel_of(site: str, batch: str) -> str:
+    """Among its first, the one whose checks found most."""
+    rows = json.loads(get(site, f"/internal/batch?batch={batch}"))["grid"]["rows"]
+    return str(max(rows, key=lambda row: row["statuses"].count(_FAILED))["id"])
 
 
 def drop_from_cache(path: Path) -> None:
@@ -125,7 +144,6 @@ def main() -> int:
     if max(options.batches) > options.verdicts:
         raise common.InputError("there are more batches than verdicts")
     assay = common.assay_command(options.assay)
-    originals = copied_verdicts.read_newest_batch(options.database)
 
     rows = []
     print(f"{options.verdicts} verdicts. Milliseconds; the first answer includes the page's files.")
@@ -133,9 +151,9 @@ def main() -> int:
     for count in options.batches:
         with tempfile.TemporaryDirectory() as folder:
             database = Path(folder) / "assay.db"
-            with coordinator(assay, database):
-                pass  # It makes the tables.
-            batches, kernel = copied_verdicts.fill(database, originals, options.verdicts, count)
+            batches = fill(assay, database, options.database, options.verdicts, count)
+            with coordinator(assay, database) as site:
+                kernel = a_kernel_of(site, batches[-1])
             for page in pages_of(batches, kernel):
                 times = measure(assay, database, page)
                 rows.append({"batches": count, "page": page.name} | times)

@@ -1,131 +1,84 @@
-// assay_load: how many verdicts a second a coordinator stores, and in how much memory.
-#include <grpcpp/channel.h>
-#include <spdlog/fmt/fmt.h>
-
+// assay_load: its flags, and its exit statuses.
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "assay/v1/audit_service.grpc.pb.h"
 #include "base/bounds.h"
 #include "base/errors.h"
-#include "base/network/transport.h"
-#include "load/coordinator_process.h"
+#include "load/benchmarks.h"
 #include "load/simulated_fleet.h"
 
 namespace assay::load {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-// Sizes as in real batches, where several candidates share a task.
-constexpr size_t kTaskBytes = 1500;
-constexpr size_t kCandidateBytes = 4000;
-constexpr int kCandidatesATask = 8;
-constexpr int kPairsAChunk = 200;
-constexpr int kParts = 10;
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-void Require(const grpc::Status& status) {
-  if (!status.ok()) throw ServiceError(status.error_message());
-}
-
-std::string SubmitKernels(v1::AuditService::Stub& stub, int kernels) {
-  grpc::ClientContext context;
-  v1::SubmitBatchResponse response;
-  const auto writer = stub.SubmitBatch(&context, &response);
-  v1::SubmitBatchRequest part;
-  part.mutable_header();
-  writer->Write(part);
-  for (int kernel = 0; kernel < kernels;) {
-    part.Clear();
-    for (int i = 0; i < kPairsAChunk && kernel < kernels; ++i, ++kernel) {
-      v1::Pair& pair = *part.mutable_chunk()->add_pairs();
-      pair.set_id(std::to_string(kernel));
-      pair.set_reference(fmt::format("{:#<{}}", kernel / kCandidatesATask, kTaskBytes));
-      pair.set_candidate(fmt::format("{:#<{}}", kernel, kCandidateBytes));
-    }
-    writer->Write(part);
+void MeasureRates(const std::vector<int>& sizes, Run run, const Originals& originals) {
+  if (run.batches > std::ranges::min(sizes)) throw InputError("there are more batches than kernels");
+  if (!run.database.empty() && sizes.size() > 1) throw InputError("--db takes only one run");
+  std::cout << run.workers
+            << " workers. Times are milliseconds a kernel; CPU and memory are the coordinator's.\n"
+            << kRateHeading;
+  for (const int kernels : sizes) {
+    run.kernels = kernels;
+    MeasureRate(run, originals);
   }
-  part.mutable_end();
-  writer->Write(part);
-  writer->WritesDone();
-  Require(writer->Finish());
-  return response.batch_id();
 }
 
-// Streams every verdict as a user would. Returns the rate in the slowest tenth of them.
-double FollowVerdicts(v1::AuditService::Stub& stub, const std::string& batch_id, int kernels) {
-  grpc::ClientContext context;
-  v1::StreamResultsRequest request;
-  request.set_batch_id(batch_id);
-  request.set_wait(true);
-  const auto reader = stub.StreamResults(&context, request);
-  const int a_part = kernels / kParts;
-  std::vector<int> times_seen(kernels);
-  double slowest = HUGE_VAL;
-  int seen = 0;
-  Clock::time_point part_started = Clock::now();
-  for (v1::StreamResultsResponse message; reader->Read(&message);) {
-    if (!message.has_verdict()) continue;
-    if (message.verdict().attempts() != 1) throw ServiceError("a job had to be run again");
-    ++times_seen.at(message.position());
-    if (++seen % a_part == 0)
-      slowest = std::min(slowest, a_part / SecondsSince(std::exchange(part_started, Clock::now())));
+int Main(int argc, char** argv) {
+  CLI::App app("Drives a real coordinator with simulated workers. Its database goes in TMPDIR.",
+               "assay_load");
+  app.require_subcommand(0, 1)->fallthrough();
+  std::string like;
+  app.add_option("--like", like, "Vary the verdicts of this database's newest batch");
+  const CLI::Range a_batch(int64_t{1}, kMaxBatchPairs);
+  std::vector<int> sizes{10'000, 100'000};
+  Run run;
+  app.option_defaults()->always_capture_default();
+  app.add_option("--kernels", sizes, "A run for each, on a new coordinator")->check(a_batch);
+  app.add_option("--workers", run.workers)->check(CLI::Range(1, 1000));
+  app.add_option("--batches", run.batches, "Labelled run=load and step=0, 1, ...")->check(a_batch);
+  app.add_option("--db", run.database, "Keep the database here")->check(CLI::NonexistentPath);
+
+  CLI::App& step = *app.add_subcommand("step", "Time a step behind another token's queue");
+  int queued = 100'000;
+  double job_seconds = 1;
+  step.add_option("--queued", queued)->check(CLI::Range(int64_t{1000}, kMaxBatchPairs));
+  step.add_option("--job-seconds", job_seconds)->check(CLI::Range(0.1, 30.0));
+
+  CLI::App& faults = *app.add_subcommand("kills", "Kill processes at random, and fill the disk");
+  int kills = 1000;
+  uint64_t seed = 1;
+  faults.add_option("--kills", kills)->check(CLI::Range(1, 10'000));
+  faults.add_option("--seed", seed);
+
+  // The workers that `kills` starts. The empty group keeps it out of the help.
+  CLI::App& worker = *app.add_subcommand("worker")->group("");
+  FleetOptions fleet{.workers = 4, .job_seconds = 0.002, .tell = [](const std::string& word) {
+                       std::cout << "told " + word + '\n' << std::flush;
+                     }};
+  worker.add_option("address", fleet.server.address)->required();
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
   }
-  Require(reader->Finish());
-  if (std::count(times_seen.begin(), times_seen.end(), 1) != kernels)
-    throw ServiceError("a verdict was lost or doubled");
-  return slowest;
-}
-
-void Measure(int kernels, int workers) {
-  const CoordinatorProcess coordinator;
-  const Connection connection({coordinator.address()});
-  const auto stub = v1::AuditService::NewStub(connection.channel());
-  Clock::time_point started = Clock::now();
-  const std::string batch_id = SubmitKernels(*stub, kernels);
-  const double submitting = SecondsSince(std::exchange(started, Clock::now()));
-
-  const double cpu_before = coordinator.CpuSeconds();
-  const std::vector<std::jthread> fleet = StartWorkers(coordinator.address(), workers);
-  const double slowest = FollowVerdicts(*stub, batch_id, kernels);
-  const double judging = SecondsSince(started);
-  const double a_kernel = 1e3 / kernels;
-  std::cout << fmt::format("{:9}{:12.0f}{:15.0f}{:11.3f}{:9.3f}{:12.3f}{:9.0f}", kernels,
-                           kernels / judging, slowest, judging * a_kernel,
-                           (coordinator.CpuSeconds() - cpu_before) * a_kernel,
-                           submitting * a_kernel, coordinator.PeakMegabytes())
-            << '\n'
-            << std::flush;
+  const Originals originals = OriginalsIn(like);
+  if (step.parsed()) {
+    MeasureStep(queued, job_seconds, originals);
+  } else if (faults.parsed()) {
+    SurviveKills(kills, seed, originals);
+  } else if (worker.parsed()) {
+    RunFleet({}, fleet, originals);
+  } else {
+    MeasureRates(sizes, run, originals);
+  }
+  return 0;
 }
 
 }  // namespace
 }  // namespace assay::load
 
-int main(int argc, char** argv) {
-  CLI::App app("Drives a real coordinator with simulated workers. Its database goes in TMPDIR.",
-               "assay_load");
-  std::vector<int> sizes{10'000, 100'000};
-  int workers = 200;
-  app.add_option("--kernels", sizes, "A run for each, on a new coordinator")
-      ->check(CLI::Range(int64_t{assay::load::kParts}, assay::kMaxBatchPairs))
-      ->capture_default_str();
-  app.add_option("--workers", workers)->check(CLI::Range(1, 1000))->capture_default_str();
-  try {
-    app.parse(argc, argv);
-    std::cout
-        << workers
-        << " workers. Times are milliseconds a kernel; CPU and memory are the coordinator's.\n"
-        << "  Kernels  Verdicts/s  Slowest tenth  Wall time      CPU  Submitting  Peak MB\n";
-    for (const int kernels : sizes) assay::load::Measure(kernels, workers);
-    return 0;
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  } catch (const std::exception& error) {
-    std::cerr << "assay_load: " << error.what() << '\n';
-    return 3;
-  }
+int main(int argc, char** argv) try {
+  return assay::load::Main(argc, argv);
+} catch (const std::exception& error) {
+  std::cerr << "assay_load: " << error.what() << '\n';
+  return dynamic_cast<const assay::InputError*>(&error) != nullptr ? 2 : 3;
 }

@@ -1,104 +1,148 @@
 #include "load/simulated_fleet.h"
 
+#include <grpcpp/alarm.h>
 #include <grpcpp/channel.h>
+#include <grpcpp/generic/generic_stub.h>
 #include <spdlog/fmt/fmt.h>
+#include <unistd.h>
+
+#include <list>
 
 #include "assay/v1/worker_service.grpc.pb.h"
-#include "base/network/transport.h"
-#include "base/pause.h"
-#include "verdict/check_titles.h"
 
 namespace assay::load {
 namespace {
 
-// As in real audits, two kernels in three fail, with about this many findings.
-constexpr int kFindings = 18;
+constexpr double kRetrySeconds = 0.02;
 
-void AddFinding(v1::Check& check, int number) {
-  v1::Finding& finding = *check.add_findings();
-  finding.set_severity(v1::Finding::SEVERITY_FAIL);
-  finding.set_kind(v1::Finding::KIND_VALUE);
-  finding.set_message(
-      "output[77, 301] is -1.23631334, expected -1.23490846 within 5.63e-05 (826 yardsticks off); "
-      "53159 of 65536 elements differ, within [0..127, 0..511]");
-  v1::Probe& probe = *finding.mutable_probe();
-  probe.set_name(fmt::format("{}/own-draw-{}", check.id(), number));
-  probe.set_seed(UINT64_MAX / 3);
-  probe.add_inputs()->set_dtype("float32");
-  finding.mutable_mismatch()->set_expected(-1.23490846);
-  finding.mutable_mismatch()->set_got(-1.23631334);
-  finding.mutable_mismatch()->set_allowed(5.63e-05);
-  check.set_status(v1::Check::STATUS_FAIL);
+std::chrono::system_clock::time_point After(double seconds) {
+  return std::chrono::system_clock::now() + std::chrono::microseconds(std::lround(seconds * 1e6));
 }
 
-// With a build, each lease looks for a stored verdict and each verdict is kept for reuse.
-v1::Environment SimulatedEnvironment() {
-  v1::Environment environment;
-  environment.set_build("simulated");
-  return environment;
-}
+// What the workers have in common.
+struct Shift {
+  const FleetOptions& options;
+  grpc::CompletionQueue events;
+  // Serialised ReportRequests without a lease, which take turns.
+  std::vector<grpc::Slice> reports;
+  size_t jobs = 0;
+};
 
-v1::Verdict VerdictWith(int findings) {
-  v1::Verdict verdict;
-  *verdict.mutable_environment() = SimulatedEnvironment();
-  verdict.set_device("simulated");
-  verdict.set_loose_test(true);
-  for (const KnownCheck& known : kKnownChecks) {
-    v1::Check& check = *verdict.add_checks();
-    check.set_id(std::string(known.id));
-    check.set_status(v1::Check::STATUS_PASS);
-    check.set_message("12 probes passed");
-    check.set_probes_counted(12);
+// At any time it has one call or one pause under way, whose tag it is.
+class SimulatedWorker {
+ public:
+  SimulatedWorker(Shift& shift, int number, const v1::Environment& environment)
+      : shift_(shift), connection_(shift.options.server), stub_(connection_.channel()) {
+    v1::LeaseRequest ask;
+    ask.set_worker(fmt::format("simulated-{}-{}", getpid(), number));
+    ask.mutable_abilities()->set_name("simulated");
+    *ask.mutable_environment() = environment;
+    ask_ = grpc::Slice(ask.SerializeAsString());
+    heartbeat_.set_worker(ask.worker());
+    *heartbeat_.add_devices() = ask.abilities();
+    Lease();
   }
-  for (int i = 0; i < findings; ++i) AddFinding(*verdict.mutable_checks(i % 3), i);
-  return verdict;
-}
 
-void Simulate(const std::stop_token& stop, const std::string& address, int number) {
-  const Connection connection({address});
-  const auto stub = v1::WorkerService::NewStub(connection.channel());
-  const auto call = [&](auto method, const auto& request, auto& response) {
-    grpc::ClientContext context;
-    const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
-    return (*stub.*method)(&context, request, &response).ok();
-  };
-  v1::LeaseRequest ask;
-  ask.set_worker(fmt::format("simulated-{}", number));
-  ask.mutable_abilities()->set_name("simulated");
-  *ask.mutable_environment() = SimulatedEnvironment();
-  v1::HeartbeatRequest heartbeat;
-  heartbeat.set_worker(ask.worker());
-  *heartbeat.add_devices() = ask.abilities();
-  std::array<v1::ReportRequest, 3> reports;
-  for (size_t i = 0; i < reports.size(); ++i)
-    *reports.at(i).mutable_verdict() = VerdictWith(i == 0 ? 0 : kFindings);
-
-  auto beat_due = InSeconds(0);
-  for (size_t jobs = 0; !stop.stop_requested();) {
-    v1::LeaseResponse leased;
-    if (!call(&v1::WorkerService::Stub::Lease, ask, leased)) Pause(stop, 1);
-    if (!leased.has_job()) continue;
-    if (InSeconds(0) >= beat_due) {
-      v1::HeartbeatResponse response;
-      heartbeat.clear_leases();
-      heartbeat.add_leases(leased.job().lease());
-      call(&v1::WorkerService::Stub::Heartbeat, heartbeat, response);
-      beat_due = InSeconds(static_cast<int>(leased.heartbeat_seconds()));
-    }
-    v1::ReportRequest& report = reports.at(jobs++ % reports.size());
-    report.set_lease(leased.job().lease());
-    v1::ReportResponse response;
-    call(&v1::WorkerService::Stub::Report, report, response);
+  void GoOn() { std::exchange(next_, nullptr)(); }
+  void Cancel() {
+    context_->TryCancel();
+    if (alarm_) alarm_->Cancel();
   }
-}
+
+ private:
+  void Call(const std::string& method, const std::vector<grpc::Slice>& request,
+            const std::function<void()>& then) {
+    call_.reset();
+    context_ = std::make_unique<grpc::ClientContext>();
+    context_->set_wait_for_ready(true);
+    if (!shift_.options.server.credentials.token.empty()) connection_.Sign(*context_);
+    response_.Clear();
+    call_ = stub_.PrepareUnaryCall(context_.get(), "/assay.v1.WorkerService/" + method,
+                                   {request.data(), request.size()}, &shift_.events);
+    call_->StartCall();
+    call_->Finish(&response_, &status_, this);
+    next_ = [=, this] {
+      if (status_.ok() || status_.error_code() == grpc::FAILED_PRECONDITION) return then();
+      if (status_.error_code() == grpc::RESOURCE_EXHAUSTED) Tell(kNoRoom);
+      Wait(kRetrySeconds, [=, this] { Call(method, request, then); });
+    };
+  }
+
+  void Wait(double seconds, const std::function<void()>& then) {
+    if (seconds == 0) return then();
+    alarm_.emplace().Set(&shift_.events, After(seconds), this);
+    next_ = then;
+  }
+
+  void Tell(const std::string& word) const {
+    if (shift_.options.tell) shift_.options.tell(word);
+  }
+
+  void Lease() {
+    Call("Lease", {ask_}, [this] {
+      v1::LeaseResponse leased;
+      (void)grpc::SerializationTraits<v1::LeaseResponse>::Deserialize(&response_, &leased);
+      if (!leased.has_job()) return Lease();
+      lease_ = leased.job().lease();
+      const auto work = [this] { Wait(shift_.options.job_seconds, [this] { Report(); }); };
+      if (After(0) < beat_due_) return work();
+      beat_due_ = After(leased.heartbeat_seconds());
+      heartbeat_.clear_leases();
+      heartbeat_.add_leases(lease_);
+      Call("Heartbeat", {grpc::Slice(heartbeat_.SerializeAsString())}, work);
+    });
+  }
+
+  // Two messages in a row are read as one with the fields of both.
+  void Report() {
+    v1::ReportRequest head;
+    head.set_lease(lease_);
+    if (shift_.options.tell) head.mutable_verdict()->add_notes(lease_);
+    const grpc::Slice& evidence = shift_.reports[shift_.jobs++ % shift_.reports.size()];
+    Call("Report", {grpc::Slice(head.SerializeAsString()), evidence}, [this] {
+      if (status_.ok()) Tell(lease_);
+      Lease();
+    });
+  }
+
+  Shift& shift_;
+  Connection connection_;
+  grpc::GenericStub stub_;
+  grpc::Slice ask_;
+  v1::HeartbeatRequest heartbeat_;
+  std::chrono::system_clock::time_point beat_due_;
+  std::string lease_;
+  std::unique_ptr<grpc::ClientContext> context_;
+  std::unique_ptr<grpc::GenericClientAsyncResponseReader> call_;
+  grpc::ByteBuffer response_;
+  grpc::Status status_;
+  std::optional<grpc::Alarm> alarm_;
+  std::function<void()> next_;
+};
 
 }  // namespace
 
-std::vector<std::jthread> StartWorkers(const std::string& address, int count) {
-  std::vector<std::jthread> workers;
-  workers.reserve(count);
-  for (int number = 0; number < count; ++number) workers.emplace_back(Simulate, address, number);
-  return workers;
+void RunFleet(const std::stop_token& stop, const FleetOptions& options,
+              const Originals& originals) {
+  Shift shift{.options = options};
+  for (const v1::Verdict& evidence : originals.evidence) {
+    v1::ReportRequest report;
+    *report.mutable_verdict() = evidence;
+    shift.reports.emplace_back(report.SerializeAsString());
+  }
+  std::list<SimulatedWorker> workers;
+  for (int number = 0; number < options.workers; ++number)
+    workers.emplace_back(shift, number, originals.evidence.front().environment());
+  void* tag = nullptr;
+  bool whole = false;
+  while (!stop.stop_requested()) {
+    if (shift.events.AsyncNext(&tag, &whole, After(0.1)) == grpc::CompletionQueue::GOT_EVENT)
+      static_cast<SimulatedWorker*>(tag)->GoOn();
+  }
+  for (SimulatedWorker& worker : workers) worker.Cancel();
+  shift.events.Shutdown();
+  while (shift.events.Next(&tag, &whole)) {
+  }
 }
 
 }  // namespace assay::load

@@ -1,13 +1,28 @@
-// Workers that speak the real protocol, each on its own connection, and judge at once.
+// Workers that speak the real protocol, each on its own connection, and audit nothing.
 #pragma once
 
-#include <string>
-#include <thread>
-#include <vector>
+#include <functional>
+#include <stop_token>
+
+#include "base/network/transport.h"
+#include "load/originals.h"
 
 namespace assay::load {
 
-// They work until the threads are destroyed.
-std::vector<std::jthread> StartWorkers(const std::string& address, int count);
+struct FleetOptions {
+  Endpoint server;
+  int workers = 1;
+  // How long each holds a job.
+  double job_seconds = 0;
+  // If set, each verdict's first note is its lease. It is given that once the report has been
+  // acknowledged, and kNoRoom when a call was refused for a full disk.
+  std::function<void(const std::string&)> tell;
+};
+
+inline constexpr const char* kNoRoom = "no-room";
+
+// They share this thread until the stop, so that they take little from the coordinator. As real
+// ones do, they wait for a coordinator that is away, and repeat a report until it is answered.
+void RunFleet(const std::stop_token& stop, const FleetOptions& options, const Originals& originals);
 
 }  // namespace assay::load
