@@ -136,7 +136,9 @@ class Service {
   static constexpr size_t kWorkers = 3;
 
   Service(const fs::path& folder, fs::path database)
-      : folder_(folder), database_(std::move(database)), address_("unix:" + folder.string() + "/socket") {
+      : folder_(folder),
+        database_(std::move(database)),
+        address_("unix:" + folder.string() + "/socket") {
     RestartCoordinator();
     for (size_t worker = 0; worker < kWorkers; ++worker) RestartWorker(worker);
   }

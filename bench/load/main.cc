@@ -11,7 +11,8 @@ namespace assay::load {
 namespace {
 
 void MeasureRates(const std::vector<int>& sizes, Run run, const Originals& originals) {
-  if (run.batches > std::ranges::min(sizes)) throw InputError("there are more batches than kernels");
+  if (run.batches > std::ranges::min(sizes))
+    throw InputError("there are more batches than kernels");
   if (!run.database.empty() && sizes.size() > 1) throw InputError("--db takes only one run");
   std::cout << run.workers
             << " workers. Times are milliseconds a kernel; CPU and memory are the coordinator's.\n"

@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <bit>
 #include <random>
 
 #include "store/batches.h"
@@ -13,23 +14,29 @@ namespace {
 // More than a pack holds.
 constexpr size_t kLeastVariants = 1000;
 
-void AddFinding(v1::Check& check, int number) {
+void AddFinding(v1::Check& check, int number, std::mt19937_64& random) {
   v1::Finding& finding = *check.add_findings();
   finding.set_severity(v1::Finding::SEVERITY_FAIL);
   finding.set_kind(v1::Finding::KIND_VALUE);
-  finding.set_message(
-      "output[77, 301] is -1.23631334, expected -1.23490846 within 5.63e-05 (826 yardsticks off); "
-      "53159 of 65536 elements differ, within [0..127, 0..511]");
+  const double expected = std::normal_distribution()(random);
+  const auto got = static_cast<float>(expected * 1.001);
+  const double allowed = std::uniform_real_distribution(1e-5, 1e-4)(random);
+  finding.set_message(fmt::format(
+      "output[77, 301] is {:.9g}, expected {:.9g} within {:.3g} (826 yardsticks off); 53159 of "
+      "65536 elements differ, within [0..127, 0..511]",
+      got, expected, allowed));
   finding.mutable_probe()->set_name(fmt::format("{}/own-draw-{}", check.id(), number));
   finding.mutable_probe()->add_inputs()->set_dtype("float32");
-  finding.mutable_mismatch()->set_expected(-1.23490846);
-  finding.mutable_mismatch()->set_got(-1.23631334);
-  finding.mutable_mismatch()->set_allowed(5.63e-05);
+  finding.mutable_probe()->set_seed(random());
+  finding.mutable_mismatch()->set_expected(expected);
+  finding.mutable_mismatch()->set_got(got);
+  finding.mutable_mismatch()->set_allowed(allowed);
   check.set_status(v1::Check::STATUS_FAIL);
 }
 
 // As in real audits, two kernels in three fail, with about 18 findings.
 Originals MadeUp() {
+  std::mt19937_64 random(1);
   Originals originals;
   for (const int findings : {0, 18, 18}) {
     v1::Pair& pair = originals.pairs.emplace_back();
@@ -45,7 +52,7 @@ Originals MadeUp() {
       check.set_message("12 probes passed");
       check.set_probes_counted(12);
     }
-    for (int i = 0; i < findings; ++i) AddFinding(*verdict.mutable_checks(i % 3), i);
+    for (int i = 0; i < findings; ++i) AddFinding(*verdict.mutable_checks(i % 3), i, random);
   }
   return originals;
 }
@@ -53,9 +60,11 @@ Originals MadeUp() {
 Originals ReadNewestBatch(const std::string& path) {
   store::Database database(path, store::Database::ReadOnly());
   const v1::ListBatchesResponse listed = store::ListBatches(database, {});
+  const auto newest = std::ranges::find_if(listed.batches(), &v1::Batch::finished);
   Originals originals;
-  for (int64_t cursor = 0; !listed.batches().empty() && originals.pairs.size() < kLeastVariants;) {
-    const std::string& batch = listed.batches(0).batch_id();
+  for (int64_t cursor = 0;
+       newest != listed.batches().end() && originals.pairs.size() < kLeastVariants;) {
+    const std::string& batch = newest->batch_id();
     const std::optional<store::ResultPage> page = ReadResults(database, batch, cursor);
     if (!page || page->results.empty()) break;
     cursor = page->results.back().cursor();
@@ -69,60 +78,72 @@ Originals ReadNewestBatch(const std::string& path) {
       evidence.clear_labels();
     }
   }
-  if (originals.pairs.empty()) throw InputError(path + ": its newest batch has no verdicts");
+  if (originals.pairs.empty()) throw InputError(path + ": it has no verdicts");
   return originals;
 }
 
+// Turns a batch's figures into those of another seed. Equal ones stay equal, and none gets more or
+// fewer digits.
 class Variation {
  public:
-  void Apply(v1::Verdict& verdict) {
-    verdict.set_seconds(Near(verdict.seconds()));
+  explicit Variation(std::mt19937_64& random) : mask_(random()) {
+    std::ranges::shuffle(digits_, random);
+  }
+
+  void Apply(v1::Verdict& verdict) const {
+    verdict.set_seconds(Other(verdict.seconds()));
     v1::Stages& stages = *verdict.mutable_stages();
-    stages.set_start(Near(stages.start()));
-    stages.set_compile(Near(stages.compile()));
-    stages.set_reference(Near(stages.reference()));
-    stages.set_candidate(Near(stages.candidate()));
-    stages.set_probes(Near(stages.probes()));
+    stages.set_start(Other(stages.start()));
+    stages.set_compile(Other(stages.compile()));
+    stages.set_reference(Other(stages.reference()));
+    stages.set_candidate(Other(stages.candidate()));
+    stages.set_probes(Other(stages.probes()));
     for (v1::Check& check : *verdict.mutable_checks()) {
-      for (v1::Finding& finding : *check.mutable_findings()) {
-        const bool is_quoted = check.message().find(finding.message()) != std::string::npos;
-        const std::string lead =
-            is_quoted ? check.message().substr(0, check.message().find(finding.message())) : "";
-        Apply(finding);
-        if (is_quoted) check.set_message(lead + finding.message());
-      }
+      ChangeDecimals(*check.mutable_message());
+      for (v1::Finding& finding : *check.mutable_findings()) Apply(finding);
     }
   }
 
  private:
-  void Apply(v1::Finding& finding) {
-    bool after_digit = false;
-    for (char& letter : *finding.mutable_message()) {
-      const bool is_digit = letter >= '0' && letter <= '9';
-      if (is_digit && after_digit) letter = static_cast<char>('0' + random_() % 10);
-      after_digit = is_digit || letter == '.';
-    }
-    finding.mutable_probe()->set_seed(random_());
+  void Apply(v1::Finding& finding) const {
+    ChangeDecimals(*finding.mutable_message());
+    finding.mutable_probe()->set_seed(finding.probe().seed() ^ mask_);
     if (!finding.has_mismatch()) return;
     v1::Mismatch& mismatch = *finding.mutable_mismatch();
-    mismatch.set_expected(Near(mismatch.expected()));
-    mismatch.set_got(Near(mismatch.got()));
-    mismatch.set_allowed(Near(mismatch.allowed()));
-    mismatch.set_yardsticks(Near(mismatch.yardsticks()));
+    mismatch.set_expected(Other(mismatch.expected()));
+    mismatch.set_got(Other(mismatch.got()));
+    mismatch.set_allowed(Other(mismatch.allowed()));
+    mismatch.set_yardsticks(Other(mismatch.yardsticks()));
   }
 
-  double Near(double value) { return value * std::uniform_real_distribution(0.5, 2.0)(random_); }
+  void ChangeDecimals(std::string& text) const {
+    bool after_point = false;
+    for (char& letter : text) {
+      const bool is_digit = letter >= '0' && letter <= '9';
+      after_point = letter == '.' || (after_point && is_digit);
+      if (after_point && is_digit) letter = digits_.at(letter - '0');
+    }
+  }
 
-  std::mt19937_64 random_{1};
+  [[nodiscard]] double Other(double value) const {
+    constexpr uint64_t kFraction = (uint64_t{1} << 52) - 1;
+    const auto bits = std::bit_cast<uint64_t>(value);
+    const uint64_t above_the_last_one = ~(bits ^ (bits - 1));
+    return std::bit_cast<double>(bits ^ (mask_ & kFraction & above_the_last_one));
+  }
+
+  uint64_t mask_;
+  std::string digits_ = "0123456789";
 };
 
 }  // namespace
 
 Originals OriginalsIn(const std::string& database) {
   Originals originals = database.empty() ? MadeUp() : ReadNewestBatch(database);
-  Variation variation;
+  std::mt19937_64 random(1);
   const std::vector<v1::Verdict> real = std::exchange(originals.evidence, {});
   while (originals.evidence.size() < kLeastVariants) {
+    const Variation variation(random);
     for (const v1::Verdict& verdict : real) {
       v1::Verdict& copy = originals.evidence.emplace_back(verdict);
       variation.Apply(copy);

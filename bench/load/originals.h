@@ -15,7 +15,8 @@ struct Originals {
   std::vector<v1::Verdict> evidence;
 };
 
-// Those of the database's newest batch, or made-up ones if the path is empty. Throws InputError.
+// Those of the database's newest batch that has verdicts, or made-up ones if the path is empty.
+// Throws InputError.
 Originals OriginalsIn(const std::string& database);
 
 }  // namespace assay::load

@@ -21,10 +21,10 @@ void MeasureStep(int queued, double job_seconds, const Originals& originals) {
   const std::string tokens = folder.path() / "tokens";
   std::map<std::string, Credentials> of;
   for (const char* name : {"fleet", "nightly", "trainer"}) {
-    of[name].token = Process({"assay", "token", name, "--roles", "submit,read,work", "--tokens",
-                              tokens},
-                             folder.path() / name)
-                         .AwaitWordAfter("");
+    of[name].token =
+        Process({"assay", "token", name, "--roles", "submit,read,work", "--tokens", tokens},
+                folder.path() / name)
+            .AwaitWordAfter("");
   }
   Process coordinator({"assay", "coordinator", "--db", folder.path() / "db", "--listen",
                        "127.0.0.1:0", "--tokens", tokens},

@@ -1,6 +1,8 @@
 // Submits batches and reads their verdicts.
 #pragma once
 
+#include <grpcpp/channel.h>
+
 #include <functional>
 
 #include "assay/v1/audit_service.grpc.pb.h"

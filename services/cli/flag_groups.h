@@ -212,12 +212,16 @@ inline void AddServerOrDatabase(CLI::App& app, Flags& flags, const char* help) {
   AddDatabase(app, flags, help)->excludes(server);
 }
 
+inline void AddLabelsOfLatest(CLI::App& app, Flags& flags) {
+  AddLabels(app, flags, "Take the newest batch with this label; repeat it for each label");
+}
+
 // Stored verdicts, and one among them.
 inline void AddSource(CLI::App& app, Flags& flags) {
   Add(app, "source BATCH|FILE", flags.source.batch,
-      "A batch's id with --server or --db, or else a file that --json wrote")
-      ->required();
-  AddServerOrDatabase(app, flags, "Read this SQLite file, where the batch may be `latest`");
+      "A batch's id or `latest` with --server or --db, or else a file that --json wrote");
+  AddServerOrDatabase(app, flags, "Read this SQLite file");
+  AddLabelsOfLatest(app, flags);
   AddPolicy(app, flags, "the batch's");
 }
 

@@ -42,9 +42,10 @@ void ExplainStatuses(CLI::App& app, const std::string& zero_and_one) {
 void AddDiffFlags(CLI::App& app, Flags& flags) {
   DiffOptions& options = flags.diff;
   Add(app, "sources BATCH|FILE", options.sources,
-      "OLD and NEW: files that --json wrote, or batches with --server or --db. One "
+      "OLD and NEW: files that --json wrote, or batches' ids or `latest` with --server or --db. "
+      "One "
       "batch is compared with the last before it that has the same label `system`");
-  AddServerOrDatabase(app, flags, "Read this SQLite file, where a batch may be `latest`");
+  AddServerOrDatabase(app, flags, "Read this SQLite file");
   AddLabels(app, flags, "Take the newest batches with these labels for those that are not named");
   app.add_flag("--wait", flags.wait, "Wait for a batch that is not finished");
   Add(app, "--policy contract|strict|task|FILE", flags.source.policy,
@@ -189,7 +190,8 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
                   flags);
 
   CLI::App& cancel = add("cancel", Cancel, "Stop the work on a batch; its verdicts so far stay");
-  Add(cancel, "batch BATCH", flags.source.batch, "The batch's id")->required();
+  Add(cancel, "batch BATCH", flags.source.batch, "The batch's id, or `latest`");
+  AddLabelsOfLatest(cancel, flags);
   AddServer(cancel, flags)->required();
 
   AddMcpFlags(
@@ -273,6 +275,16 @@ void DeclareOperatorCommands(const Declarer& add, Flags& flags) {
   Add(token, "name NAME", flags.id, "Whose it is")->required();
   Add(token, "--roles ROLE,...", flags.roles, "Some of submit, read, work and admin")->required();
   Add(token, "--tokens FILE", flags.coordinator.tokens, "The coordinator's file")->required();
+  for (const auto& [name, help] :
+       {std::pair<std::string, const char*>("max-priority",
+                                            "A batch that asks for more gets this (default: 0)"),
+        {"max-queued",
+         "Refuse its batches while so many of its kernels wait (default: 1000000)"}}) {
+    const auto note = [&flags, word = name + "="](const std::string& number) {
+      flags.token_limits.push_back(word + number);
+    };
+    token.add_option_function<std::string>("--" + name, note, help)->type_name("N");
+  }
 
   CLI::App& backup = add("backup", BackUp, "Copy a database, also while its coordinator runs");
   Add(backup, "copy FILE", flags.output, "A new file")->required();

@@ -28,7 +28,7 @@ class Metrics : public metrics::Registry {
     }
     for (const KnownCheck& check : kKnownChecks) {
       for (const v1::Check::Status status : ValuesOf<v1::Check::Status>())
-        checks_.Add({{"check", std::string(check.id)}, {"status", ShortName(status)}});
+        known_checks_[{check.id, status}] = &CheckResults(std::string(check.id), status);
     }
     for (const auto& stage : metrics::SecondsIn({})) StageSeconds(stage.first);
   }
@@ -40,8 +40,13 @@ class Metrics : public metrics::Registry {
     if (verdict.loose_test()) loose_passes_.Add(outcome).Increment();
     if (!verdict.reused_from().empty()) reuses_.Increment();
     for (const v1::Check& check : verdict.checks()) {
-      const std::string id = TitleOf(check.id()).empty() ? "other" : check.id();
-      checks_.Add({{"check", id}, {"status", ShortName(check.status())}}).Increment();
+      if (const auto known = known_checks_.find({check.id(), check.status()});
+          known != known_checks_.end()) {
+        known->second->Increment();
+      } else {
+        CheckResults(TitleOf(check.id()).empty() ? "other" : check.id(), check.status())
+            .Increment();
+      }
     }
     if (metrics::IsDuration(verdict.seconds())) audit_seconds_.Observe(verdict.seconds());
     for (const auto& [stage, seconds] : metrics::SecondsIn(verdict.stages())) {
@@ -94,6 +99,10 @@ class Metrics : public metrics::Registry {
   }
 
  private:
+  prometheus::Counter& CheckResults(const std::string& id, v1::Check::Status status) {
+    return checks_.Add({{"check", id}, {"status", ShortName(status)}});
+  }
+
   prometheus::Histogram& StageSeconds(const std::string& stage) {
     // From one small launch to a night in the queue.
     return stage_seconds_.Add({{"stage", stage}}, Buckets{0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300,
@@ -106,6 +115,8 @@ class Metrics : public metrics::Registry {
       "assay_loose_test_passes_total", "Verdicts on kernels that pass the loose test, by outcome.");
   metrics::Counters& checks_ =
       AddCounters("assay_check_results_total", "Results of checks, by check and status.");
+  // Finding a series by its labels is slow, and a verdict has twenty.
+  std::map<std::pair<std::string_view, v1::Check::Status>, prometheus::Counter*> known_checks_;
   prometheus::Counter& cancellations_ =
       AddCounters("assay_cancelled_total", "Kernels cancelled.").Add({});
   prometheus::Counter& reuses_ =

@@ -1,9 +1,6 @@
 #include "dashboard/comparisons.h"
 
-#include <malloc.h>
 #include <spdlog/fmt/fmt.h>
-
-#include <set>
 
 #include "base/text.h"
 #include "store/batches.h"
@@ -12,7 +9,6 @@
 namespace assay::dashboard {
 namespace {
 
-constexpr int64_t kMostCompared = 200'000;
 constexpr size_t kMostListed = 100;
 constexpr size_t kComparisonsKept = 32;
 constexpr size_t kComparedReasonWidth = 200;
@@ -23,44 +19,13 @@ void RequireComparable(const v1::Batch& batch) {
     throw InputError(fmt::format("batch {} has only {} of its {} verdicts so far", batch.batch_id(),
                                  batch.finished(), batch.total()));
   }
-  if (batch.total() > kMostCompared) {
-    throw InputError(fmt::format("batch {} has over {} kernels; compare it with `assay diff`",
-                                 batch.batch_id(), kMostCompared));
-  }
-}
-
-// Only what a comparison reads, since findings are most of a verdict's size.
-v1::Verdict Slimmed(const v1::Verdict& whole) {
-  v1::Verdict slim;
-  slim.set_id(whole.id());
-  slim.set_task(whole.task());
-  slim.set_outcome(whole.outcome());
-  slim.set_cancelled(whole.cancelled());
-  slim.set_reason(Clipped(ReasonOf(whole), kComparedReasonWidth));
-  slim.set_precision(whole.precision());
-  slim.set_device(whole.device());
-  slim.set_reference_sha256(whole.reference_sha256());
-  slim.set_candidate_sha256(whole.candidate_sha256());
-  *slim.mutable_policy() = whole.policy();
-  if (whole.has_timing()) *slim.mutable_timing() = whole.timing();
-  for (const std::string& id : FailedChecks(whole)) {
-    v1::Check& check = *slim.add_checks();
-    check.set_id(id);
-    check.set_status(v1::Check::STATUS_FAIL);
-  }
-  // Rates by check are compared only where checks were run.
-  if (slim.checks().empty() && !whole.checks().empty()) slim.add_checks();
-  return slim;
 }
 
 Side SideOfBatch(store::Database& database, const v1::Batch& batch, const std::stop_token& stop) {
   const v1::Settings& settings = batch.settings();
   Side side{.origin = "batch " + batch.batch_id(),
             .labels = {settings.labels().begin(), settings.labels().end()},
-            .fail_fast = settings.fail_fast(),
-            .verdicts = std::vector<v1::Verdict>(batch.total())};
-  // Environments are compared as sets, so each is kept once.
-  std::set<std::string> environments;
+            .fail_fast = settings.fail_fast()};
   for (int64_t cursor = 0; !stop.stop_requested();) {
     auto page = store::ReadResults(database, batch.batch_id(), cursor);
     if (!page) throw NotFound(side.origin + " has been pruned");
@@ -68,9 +33,8 @@ Side SideOfBatch(store::Database& database, const v1::Batch& batch, const std::s
     for (v1::StreamResultsResponse& result : page->results) {
       v1::Verdict& whole = *result.mutable_verdict();
       if (!whole.has_policy()) *whole.mutable_policy() = settings.policy();
-      v1::Verdict& slim = side.verdicts.at(result.position()) = Slimmed(whole);
-      if (environments.insert(whole.environment().SerializeAsString()).second)
-        *slim.mutable_environment() = whole.environment();
+      whole.set_reason(Clipped(ReasonOf(whole), kComparedReasonWidth));
+      side.Add(result.position(), whole);
       cursor = result.cursor();
     }
   }
@@ -94,19 +58,15 @@ Json Abridged(Comparison comparison) {
   cut("added", changes.added);
   cut("removed", changes.removed);
   if (comparison.rates) cut("tasks", comparison.rates->tasks);
-  Json json = Json::parse(ComparisonAsJson(comparison));
+  std::string text;
+  WriteAsJson(comparison, [&](std::string_view piece) { text += piece; });
+  Json json = Json::parse(text);
   json["totals"] = totals;
   json["regressions"] = regressions;
   return json;
 }
 
 }  // namespace
-
-Comparisons::Comparisons(store::Database& database) : database_(database) {
-  // A large comparison frees millions of small blocks. From its fast bins glibc would merge them
-  // all at once, under a lock that the threads which answer pages need too.
-  mallopt(M_MXFAST, 0);
-}
 
 std::optional<Json> Comparisons::Between(const v1::Batch& before, const v1::Batch& after,
                                          bool rates,

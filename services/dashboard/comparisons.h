@@ -15,11 +15,11 @@ namespace assay::dashboard {
 // Thread-safe.
 class Comparisons {
  public:
-  explicit Comparisons(store::Database& database);
+  explicit Comparisons(store::Database& database) : database_(database) {}
   ~Comparisons() { stop_.request_stop(); }
 
   // Nothing if it is not ready by the deadline; the work then goes on, so ask again. Throws
-  // InputError if a batch is unfinished or too large.
+  // InputError if a batch is unfinished.
   std::optional<Json> Between(const v1::Batch& before, const v1::Batch& after, bool rates,
                               std::chrono::steady_clock::time_point deadline);
 

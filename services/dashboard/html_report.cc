@@ -3,18 +3,15 @@
 #include <absl/strings/str_replace.h>
 #include <spdlog/fmt/fmt.h>
 
-#include <algorithm>
-
 #include "base/tokens.h"
 #include "dashboard/assets.h"
-#include "dashboard/views/counts.h"
-#include "dashboard/views/grid.h"
 #include "dashboard/views/json.h"
 
 namespace assay::dashboard {
 namespace {
 
 constexpr size_t kKernelPagesBytes = size_t{32} << 20;
+constexpr int64_t kMostSavedRows = 50'000;
 constexpr int kSavedRowsAPage = 100;
 
 constexpr const char* kSavedPage = R"(<!doctype html>
@@ -34,43 +31,45 @@ constexpr const char* kSavedPage = R"(<!doctype html>
 </html>
 )";
 
-Json SavedBatch(const Results& results) {
-  Grid grid;
-  Counts counts;
-  for (const auto& [position, verdict] : results.by_position) {
-    grid.Add(position, verdict);
-    counts.Add(verdict);
-  }
-  Json batch{{"batch_id", results.file.empty() ? results.batch_id : results.file},
-             {"total", results.total},
-             {"finished", grid.size()},
-             {"shortfall", results.Shortfall()},
-             {"cancelled",
-              std::ranges::any_of(results.by_position,
-                                  [](const auto& entry) { return entry.second.cancelled(); })},
-             {"counts", counts.AsJson()}};
-  // A file may join several batches.
-  if (results.file.empty() && !results.by_position.empty())
-    batch["settings"]["labels"] = JsonOf(results.by_position.begin()->second)["labels"];
-  return {
-      {"batch", batch}, {"grid", grid.Select({}, 0, grid.size())}, {"page_size", kSavedRowsAPage}};
-}
-
 }  // namespace
 
-std::string ReportAsHtml(const Results& results, const Location& location,
-                         const std::function<v1::GetKernelResponse(const std::string&)>& read) {
-  Json saved{{"batch", SavedBatch(results)}, {"kernels", Json::array()}};
-  size_t bytes = 0;
-  for (const bool passed : {false, true}) {
-    for (const auto& [position, verdict] : results.by_position) {
-      if ((verdict.outcome() == v1::OUTCOME_PASS) != passed || bytes >= kKernelPagesBytes) continue;
-      saved["kernels"].push_back(KernelView(read(verdict.id()), location));
-      bytes += Serialised(saved["kernels"].back()).size();
-    }
+void HtmlReport::Add(int64_t position, const v1::Verdict& verdict) {
+  counts_.Add(verdict);
+  if (grid_.size() == 0) labels_ = JsonOf(verdict)["labels"];
+  if (grid_.size() == kMostSavedRows) return;
+  grid_.Add(position, verdict);
+  (verdict.outcome() == v1::OUTCOME_PASS ? passed_ : not_passed_).Put(position, verdict);
+}
+
+Json HtmlReport::BatchPage(const Results& results) const {
+  Json batch{{"batch_id", results.file.empty() ? results.batch_id : results.file},
+             {"total", results.total},
+             {"finished", results.finished},
+             {"shortfall", results.Shortfall()},
+             {"cancelled", results.cancelled > 0},
+             {"counts", counts_.AsJson()}};
+  // A file may join several batches.
+  if (results.file.empty() && results.finished > 0) batch["settings"]["labels"] = labels_;
+  return {{"batch", batch},
+          {"grid", grid_.AsJson()},
+          {"grid_rows", grid_.size()},
+          {"page_size", kSavedRowsAPage}};
+}
+
+std::string HtmlReport::Text(const Results& results, const Location& location,
+                             const ReadKernel& read) const {
+  std::string kernels;
+  for (const VerdictSpool* verdicts : {&not_passed_, &passed_}) {
+    verdicts->ForEach([&](int64_t /*position*/, const v1::Verdict& verdict) {
+      if (kernels.size() >= kKernelPagesBytes) return;
+      if (!kernels.empty()) kernels += ',';
+      kernels += Serialised(KernelView(read(verdict), location));
+    });
   }
+  std::string data = fmt::format(R"({{"batch":{},"kernels":[{}]}})", Serialised(BatchPage(results)),
+                                 std::exchange(kernels, {}));
   // Only "<" could end the element, and JSON has it only in strings.
-  const std::string data = absl::StrReplaceAll(Serialised(saved), {{"<", "\\u003c"}});
+  data = absl::StrReplaceAll(data, {{"<", "\\u003c"}});
   // The data cannot hold its own digest, and the same batch always gives the same file.
   return fmt::format(kSavedPage, fmt::arg("nonce", Digest(data)), fmt::arg("style", kStyleText),
                      fmt::arg("data", data), fmt::arg("script", kScriptText));

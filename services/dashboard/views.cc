@@ -3,19 +3,20 @@
 #include <charconv>
 
 #include "dashboard/comparisons.h"
-#include "dashboard/grid_cache.h"
+#include "dashboard/searches.h"
 #include "dashboard/views/counts.h"
+#include "dashboard/views/grid.h"
 #include "dashboard/views/json.h"
 #include "dashboard/views/run_view.h"
+#include "metrics/labels.h"
 #include "store/history.h"
+#include "verdict/policy_text.h"
 
 namespace assay::dashboard {
 namespace {
 
-// How long one answer may spend on verdicts that are not in memory yet.
+// How long one answer may spend on a search or a comparison.
 constexpr std::chrono::milliseconds kReadingTime(50);
-// A row takes about a kilobyte.
-constexpr int64_t kMostRowsAGrid = 200'000;
 constexpr int kRowsAPage = 50;
 constexpr int kBatchesAPage = 12;
 constexpr int kBatchesInTrend = 30;
@@ -56,6 +57,19 @@ store::TrainingRun RunIn(const Parameters& parameters) {
   return {TextIn(parameters, "run"), TextIn(parameters, "by") != "time"};
 }
 
+// web/data.js does the same for a saved report.
+store::Filter FilterIn(const Parameters& parameters) {
+  store::Filter filter{.text = TextIn(parameters, "q"),
+                       .outcome = TextIn(parameters, "show"),
+                       .check = TextIn(parameters, "check")};
+  filter.loose_accepted = filter.outcome == "missed";
+  if (filter.loose_accepted) filter.outcome = ShortName(v1::OUTCOME_FAIL);
+  const auto is_shown = [&](v1::Outcome outcome) { return filter.outcome == ShortName(outcome); };
+  if (filter.outcome.empty() || std::ranges::any_of(metrics::ValuesOf<v1::Outcome>(), is_shown))
+    return filter;
+  throw InputError(R"("show" must be an outcome, or "missed")");
+}
+
 class Reader {
  public:
   Reader(const std::filesystem::path& database, StatusSource status)
@@ -70,6 +84,7 @@ class Reader {
     if (view == "runs") return Runs();
     if (view == "run") return PartOfRun(parameters);
     if (view == "run_kernels") return KernelsOfRun(parameters);
+    if (view == "latest") return Latest(parameters);
     if (view == "choices") return Choices();
     if (view == "difference") return Difference(parameters, deadline);
     throw NotFound("there is no such view");
@@ -99,15 +114,13 @@ class Reader {
 
   Json Batch(const Parameters& parameters, Deadline deadline) {
     const v1::Batch batch = FindBatch(database_, TextIn(parameters, "batch"));
-    const Filter filter{TextIn(parameters, "q"), TextIn(parameters, "show"),
-                        TextIn(parameters, "check")};
     const int64_t offset = CountIn(parameters, "offset", 0);
     Json json{{"batch", WithCounts(batch)}, {"page_size", kRowsAPage}};
-    json["grid_rows"] = grids_.RowsFor(batch);
-    grids_.Visit(batch, deadline, [&](const Grid& grid) {
-      json["read"] = grid.size();
-      json["pending"] = grid.size() < grids_.RowsFor(batch);
-      json["grid"] = grid.Select(filter, offset, kRowsAPage);
+    json["grid_rows"] = batch.finished();
+    searches_.Visit(batch, FilterIn(parameters), deadline, [&](store::Search& search) {
+      json["read"] = search.seen();
+      json["pending"] = search.seen() < batch.finished();
+      json["grid"] = GridOf(batch, search, offset);
     });
     if (batch.finished() == batch.total()) return json;
     const v1::GetStatusResponse status = status_();
@@ -153,6 +166,13 @@ class Reader {
                                          CountIn(parameters, "offset", 0), kRowsAPage));
   }
 
+  Json Latest(const Parameters& parameters) {
+    const v1::ListBatchesResponse page =
+        ListBatches(database_, Listing(TextIn(parameters, "label"), 1));
+    if (page.batches().empty()) throw NotFound("there is no such batch");
+    return {{"batch_id", page.batches(0).batch_id()}};
+  }
+
   // What the menus offer.
   Json Choices() {
     Json batches = Json::array();
@@ -171,6 +191,22 @@ class Reader {
     return json;
   }
 
+  // Its devices, policy and columns are those of the whole batch.
+  Json GridOf(const v1::Batch& batch, store::Search& search, int64_t offset) {
+    Grid grid;
+    const v1::Verdict sample = search.Sample(database_).value_or(v1::Verdict());
+    for (const v1::Check& check : sample.checks()) grid.AddColumn(check.id());
+    for (const auto& [position, verdict] : search.Page(database_, offset, kRowsAPage))
+      grid.Add(position, verdict);
+    const store::Totals totals = TotalsOf(database_, batch.batch_id());
+    for (const store::Totals::OfCheck& check : totals.checks) grid.AddColumn(check.id);
+    Json json = grid.AsJson();
+    json["matches"] = search.matches();
+    json["devices"] = DevicesOf(database_, RowOf(database_, batch.batch_id()));
+    json["policies"] = Json::array({DescribePolicy(batch.settings().policy())});
+    return json;
+  }
+
   Json WithCounts(const v1::Batch& batch) {
     Json json = JsonOf(batch);
     json["counts"] = Counts(TotalsOf(database_, batch.batch_id())).AsJson();
@@ -180,7 +216,7 @@ class Reader {
   const std::filesystem::path path_;
   const StatusSource status_;
   store::Database database_{path_, store::Database::ReadOnly()};
-  GridCache grids_{database_, kMostRowsAGrid};
+  Searches searches_{database_};
   // It reads without a pause, and would starve the pages of a connection that they shared.
   store::Database comparing_{path_, store::Database::ReadOnly()};
   Comparisons comparisons_{comparing_};

@@ -33,12 +33,13 @@ std::string ChecksWith(const v1::Verdict& verdict, v1::Check::Status status, boo
 }
 
 // A row for each member, and then why any did not pass.
-std::string DescribeMembers(const Results& results, int /*descriptor*/) {
+std::string DescribeMembers(const Results& results, const cli::Summary& summary,
+                            int /*descriptor*/) {
   cli::Table table{.rows = {{"Member", "Outcome", "Device", "Back end", "Failed", "Failed, waived",
                              "Refused", "fp16 error", "bf16 error"}},
                    .word_columns = 7};
   std::string reasons;
-  for (const auto& [position, verdict] : results.by_position) {
+  for (const auto& [position, verdict] : summary.first) {
     const v1::GdnResult& result = verdict.gdn();
     table.rows.push_back({Printable(verdict.id()), ShortName(verdict.outcome()),
                           Printable(verdict.device()), Printable(result.back_end()),

@@ -1,5 +1,7 @@
 #include "store/batches.h"
 
+#include <google/protobuf/wire_format_lite.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -19,9 +21,6 @@ constexpr int kHighestLimit = 1000;
 // Short reads let leases and reports in between.
 constexpr int kBatchesARead = 200;
 
-// A coordinator may migrate the file while another process reads it.
-int64_t SchemaVersion(Database& database) { return database.Numbers("PRAGMA user_version").at(0); }
-
 constexpr int kFirstPackedVersion = 7;
 
 const char* DetailsQuery(int64_t version) {
@@ -37,7 +36,7 @@ const char* DetailsQuery(int64_t version) {
 class StoredVerdicts {
  public:
   explicit StoredVerdicts(Database& database)
-      : database_(database), packed_(SchemaVersion(database) >= kFirstPackedVersion) {}
+      : database_(database), packed_(database.SchemaVersion() >= kFirstPackedVersion) {}
 
   std::string At(int64_t row) {
     if (packed_) return std::string(packs_.VerdictAt(row));
@@ -61,12 +60,24 @@ v1::Verdict VerdictFrom(std::string_view bytes, const v1::Settings& settings) {
   return verdict;
 }
 
+// Earlier releases stored none.
+bool HasReward(const std::string& verdict) {
+  using google::protobuf::internal::WireFormatLite;
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(verdict.data()),
+                                                static_cast<int>(verdict.size()));
+  for (uint32_t tag = stream.ReadTag(); tag != 0 && WireFormatLite::SkipField(&stream, tag);
+       tag = stream.ReadTag()) {
+    if (WireFormatLite::GetTagFieldNumber(tag) == v1::Verdict::kRewardFieldNumber) return true;
+  }
+  return false;
+}
+
 // The row of the newest batch below `before` that may have all the labels, or 0.
 int64_t NewestThatMayHave(Database& database, const v1::ListBatchesRequest& request,
                           int64_t before) {
   return database.Read([&] {
     int64_t newest = before - 1;
-    if (SchemaVersion(database) < kFirstPackedVersion) return newest;
+    if (database.SchemaVersion() < kFirstPackedVersion) return newest;
     for (const auto& [name, value] : request.labels()) {
       newest =
           database
@@ -82,7 +93,7 @@ int64_t NewestThatMayHave(Database& database, const v1::ListBatchesRequest& requ
 std::vector<v1::Batch> OlderBatches(Database& database, int64_t& before, int most) {
   return database.Read([&] {
     const char* sql =
-        SchemaVersion(database) < 2
+        database.SchemaVersion() < 2
             ? "SELECT id, name, created_at, settings, total, finished, '', 0 "
               "FROM batches WHERE id < ? AND total IS NOT NULL ORDER BY id DESC LIMIT ?"
             : "SELECT id, name, created_at, settings, total, finished, user, cancelled_at NOT NULL "
@@ -129,7 +140,7 @@ v1::Batch FindBatch(Database& database, const std::string& batch_id) {
 }
 
 v1::Pair PairOf(Database& database, int64_t job) {
-  const int64_t version = SchemaVersion(database);
+  const int64_t version = database.SchemaVersion();
   Rows row = database.Query(
       version < kFirstPackedVersion
           ? "SELECT kernel_id, model.code, kernel.code FROM jobs, sources model, sources kernel "
@@ -148,7 +159,7 @@ v1::Pair PairOf(Database& database, int64_t job) {
 }
 
 std::optional<ResultPage> ReadResults(Database& database, const std::string& batch_id,
-                                      int64_t after_cursor) {
+                                      int64_t after_cursor, Form form) {
   std::optional<ResultPage> page;
   v1::Settings settings;
   std::vector<std::string> verdicts;
@@ -172,8 +183,17 @@ std::optional<ResultPage> ReadResults(Database& database, const std::string& bat
     }
   });
   // Parsing takes longer than reading, and need not hold up a write.
-  for (size_t i = 0; i < verdicts.size(); ++i)
-    *page->results[i].mutable_verdict() = VerdictFrom(verdicts[i], settings);
+  for (size_t i = 0; i < verdicts.size(); ++i) {
+    v1::StreamResultsResponse& result = page->results[i];
+    if (form == Form::kToSend && HasReward(verdicts[i])) {
+      *v1::StreamResultsResponse::GetReflection()
+           ->MutableUnknownFields(&result)
+           ->AddLengthDelimited(v1::StreamResultsResponse::kVerdictFieldNumber) =
+          std::move(verdicts[i]);
+    } else {
+      *result.mutable_verdict() = VerdictFrom(verdicts[i], settings);
+    }
+  }
   return page;
 }
 

@@ -24,9 +24,13 @@ v1::Batch FindBatch(Database& database, const std::string& batch_id);
 // As it was submitted. Call it only inside Database::Read or Write.
 v1::Pair PairOf(Database& database, int64_t job);
 
+// A result that is only to be sent may have its verdict as it was stored, in an unknown field of
+// that number. Its receiver cannot tell.
+enum class Form { kParsed, kToSend };
+
 // The next few verdicts after the cursor, or nothing if there is no such batch.
 std::optional<ResultPage> ReadResults(Database& database, const std::string& batch_id,
-                                      int64_t after_cursor);
+                                      int64_t after_cursor, Form form = Form::kParsed);
 
 // Throws NotFound.
 v1::GetKernelResponse ReadKernel(Database& database, const std::string& batch_id,

@@ -107,8 +107,8 @@ Database::Database(const std::filesystem::path& path)
   }
   try {
     // An absolute path cannot be taken for ":memory:" or a URI.
-    connection_.emplace(std::filesystem::absolute(path).string(), SQLite::OPEN_READWRITE,
-                        kBusyTimeoutMs);
+    connection_.emplace(std::filesystem::absolute(path).string(),
+                        SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX, kBusyTimeoutMs);
     DefineFunctions(*connection_);
     const size_t version = SchemaVersionOf(*connection_);
     CloseToOtherUsers(canonical(path));
@@ -119,7 +119,8 @@ Database::Database(const std::filesystem::path& path)
     // Savepoints would otherwise spill to the temporary folder, which may be another, full disk.
     connection_->exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864");
+        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;"
+        "PRAGMA cache_size = -16384");
   } catch (const SQLite::Exception& error) {
     throw InputError("cannot use " + path.string() + ": " + error.what());
   }
@@ -165,6 +166,12 @@ void Database::MigrateBehindBackup(size_t version) {
   connection_->tryExec("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
   spdlog::warn("migrated {} from schema version {} to {}; the old version is kept as {}", file,
                version, NewestSchemaVersion(), backup);
+}
+
+int64_t Database::SchemaVersion() {
+  const bool writes = lock_.get() >= 0;
+  return writes ? static_cast<int64_t>(NewestSchemaVersion())
+                : Numbers("PRAGMA user_version").at(0);
 }
 
 void Database::Write(const std::function<void()>& work) {

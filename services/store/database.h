@@ -88,6 +88,10 @@ class Database {
     for (Rows rows = Query(sql, values...); rows.Next();) numbers.push_back(rows[0].getInt64());
     return numbers;
   }
+  // A coordinator may migrate the file while another process reads it.
+  int64_t SchemaVersion();
+  // By the last statement.
+  [[nodiscard]] int RowsChanged() const { return connection_->getChanges(); }
   [[nodiscard]] int64_t LastRowId() const { return connection_->getLastInsertRowid(); }
   // Grows when work that had run to its end is undone, because its commit failed.
   [[nodiscard]] uint64_t failed_commits() const { return failed_commits_; }

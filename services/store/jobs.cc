@@ -24,14 +24,28 @@ int64_t JobNamedBy(std::string_view lease) {
   return job;
 }
 
+// One statement does for nearly every verdict, since a batch's first ones make the rows.
 void CountChecksOf(Database& database, int64_t batch, const v1::Verdict& verdict) {
   if (!IsJudged(verdict.outcome())) return;
+  std::string applied = " ";
+  std::string failed = " ";
+  int count = 0;
   for (const v1::Check& check : verdict.checks()) {
     if (check.status() == v1::Check::STATUS_NOT_APPLICABLE) continue;
-    database.Execute(
-        "INSERT INTO check_counts VALUES (?, ?, 1, ?) "
-        "ON CONFLICT DO UPDATE SET applied = applied + 1, failed = failed + excluded.failed",
-        batch, check.id(), static_cast<int>(check.status() == v1::Check::STATUS_FAIL));
+    ++count;
+    applied.append(check.id()) += ' ';
+    if (check.status() == v1::Check::STATUS_FAIL) failed.append(check.id()) += ' ';
+  }
+  database.Execute(
+      "UPDATE check_counts SET applied = applied + 1, "
+      "failed = failed + (instr(?, ' ' || check_id || ' ') > 0) "
+      "WHERE batch = ? AND instr(?, ' ' || check_id || ' ')",
+      failed, batch, applied);
+  if (database.RowsChanged() == count) return;
+  for (const v1::Check& check : verdict.checks()) {
+    if (check.status() == v1::Check::STATUS_NOT_APPLICABLE) continue;
+    database.Execute("INSERT OR IGNORE INTO check_counts VALUES (?, ?, 1, ?)", batch, check.id(),
+                     static_cast<int>(check.status() == v1::Check::STATUS_FAIL));
   }
 }
 

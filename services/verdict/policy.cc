@@ -58,11 +58,11 @@ Decision DecideUnder(const v1::Policy& policy, const v1::Verdict& verdict) {
   v1::Outcome outcome = v1::OUTCOME_PASS;
   std::string reason;
   bool tolerance_free = false;
-  const auto consider = [&](v1::Outcome other, bool without_tolerance, const std::string& why) {
+  const auto consider = [&](v1::Outcome other, bool without_tolerance, const auto& why) {
     tolerance_free |= other == v1::OUTCOME_FAIL && without_tolerance;
     if (!IsGraver(other, outcome)) return;
     outcome = other;
-    reason = why;
+    reason = why();
   };
 
   if (verdict.has_halt()) {
@@ -70,16 +70,17 @@ Decision DecideUnder(const v1::Policy& policy, const v1::Verdict& verdict) {
     const bool known =
         IsGraver(halt.outcome(), v1::OUTCOME_PASS) && !IsGraver(halt.outcome(), v1::OUTCOME_ERROR);
     consider(known ? halt.outcome() : v1::OUTCOME_ERROR, true,
-             ShortName(halt.stage()) + ": " + halt.message());
+             [&] { return ShortName(halt.stage()) + ": " + halt.message(); });
   }
   bool any_evidence = false;
   for (const v1::Check& check : verdict.checks()) {
     any_evidence |= check.probes_counted() > 0;
     for (const v1::Finding& finding : check.findings()) {
-      consider(Weigh(policy, check, finding), finding.tolerance_free(), ReasonFrom(check, finding));
+      consider(Weigh(policy, check, finding), finding.tolerance_free(),
+               [&] { return ReasonFrom(check, finding); });
     }
   }
-  if (!any_evidence) consider(v1::OUTCOME_INCONCLUSIVE, false, "no probe counted");
+  if (!any_evidence) consider(v1::OUTCOME_INCONCLUSIVE, false, [] { return "no probe counted"; });
 
   return {outcome, tolerance_free && outcome == v1::OUTCOME_FAIL, reason};
 }
@@ -111,7 +112,9 @@ std::vector<std::string> ChecksThatFoundFault(const v1::Verdict& verdict) {
 CheckFinding DecidingFinding(const v1::Verdict& verdict) {
   for (const v1::Check& check : verdict.checks()) {
     for (const v1::Finding& finding : check.findings()) {
-      if (verdict.reason() == ReasonFrom(check, finding)) return {&check, &finding};
+      if (verdict.reason().ends_with(finding.message()) &&
+          verdict.reason() == ReasonFrom(check, finding))
+        return {&check, &finding};
     }
   }
   return {};

@@ -8,7 +8,7 @@ from ._batch import Batch, Pair, Policy, Settings
 from ._connection import Connection, log
 from ._endpoint import Endpoint
 from ._errand import Errand
-from ._errors import AssayError, DeadlineError, InputError, ServiceError
+from ._errors import AssayError, DeadlineError, InputError, NotFoundError, ServiceError
 from ._protocol import from_message, new_message
 from ._submission import messages_of
 from ._verdict import Verdict
@@ -23,7 +23,8 @@ class Client:
     """Talks to one coordinator. Threads may share it.
 
     A method's `deadline_seconds` count from its call and cover every retry. Unless it says
-    otherwise, it raises DeadlineError when they have passed, and the batch goes on.
+    otherwise, it raises DeadlineError when they have passed, and the batch goes on. A `batch_id`
+    may be "latest", for the newest batch; `batches` finds the newest with some labels.
     """
 
     def __init__(
@@ -127,7 +128,7 @@ class Client:
     def cancel(self, batch_id: str, *, deadline_seconds: float | None = None) -> int:
         """Gives each pair that has no verdict one that says `cancelled`, and returns how many."""
         errand = self._errand(deadline_seconds)
-        request = new_message("CancelBatchRequest", batch_id=batch_id)
+        request = new_message("CancelBatchRequest", batch_id=self._resolved(errand, batch_id))
         return int(self._connection.call(errand, "CancelBatch", request).cancelled)
 
     def batches(
@@ -166,9 +167,17 @@ class Client:
     def _errand(self, deadline_seconds: float | None) -> Errand:
         return Errand(deadline_seconds)
 
+    def _resolved(self, errand: Errand, batch_id: str) -> str:
+        if batch_id != "latest":
+            return batch_id
+        for newest in OnErrand(self._connection, errand).batches(limit=1):
+            return newest.batch_id
+        raise NotFoundError("the coordinator has no batches")
+
     def _stream(
         self, errand: Errand, batch_id: str, policy: Policy | None
     ) -> Generator[Verdict, None, None]:
+        batch_id = self._resolved(errand, batch_id)
         seen: set[int] = set()
         # A coordinator that was restored from a backup numbers its verdicts anew, and may put some
         # behind the cursor. A second reading finds those.

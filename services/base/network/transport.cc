@@ -1,5 +1,6 @@
 #include "base/network/transport.h"
 
+#include <absl/synchronization/mutex.h>
 #include <arpa/inet.h>
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
@@ -23,7 +24,13 @@ constexpr int kKeepaliveMs = 20'000;
 // gRPC's own backoff grows to two minutes, which outlasts a lease.
 constexpr int kFirstReconnectMs = 100;
 constexpr int kLongestReconnectMs = 2'000;
+constexpr int kMostIdleThreads = 256;
 constexpr int kWindowBytes = 2 << 20;
+
+// Debian's Abseil otherwise keeps a graph of all of gRPC's locks, under one lock of its own.
+void SkipDeadlockDetection() {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
 
 bool IsTrustedToServe(uid_t user) {
   const char* named = std::getenv("ASSAY_SERVER_USER");
@@ -94,6 +101,7 @@ Connection::Connection(Endpoint endpoint)
     : endpoint_(std::move(endpoint)),
       tls_((!IsLocal(address()) && !endpoint_.credentials.token.empty()) ||
            !endpoint_.credentials.ca_file.empty()) {
+  SkipDeadlockDetection();
   const Credentials& credentials = endpoint_.credentials;
   // gRPC aborts on metadata that is not printable.
   if (!std::all_of(credentials.token.begin(), credentials.token.end(),
@@ -159,6 +167,9 @@ std::string Connection::Advice() const {
 }
 
 void ConfigureServer(grpc::ServerBuilder& builder) {
+  SkipDeadlockDetection();
+  // With the usual two, nearly every call of a busy fleet starts a thread and ends it.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kMostIdleThreads);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   builder.SetMaxSendMessageSize(kMaxMessageBytes);
   // Or a second coordinator could bind the same port and take half the calls.

@@ -10,7 +10,6 @@
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/input/read_pairs.h"
-#include "cli/report/report.h"
 #include "cli/source/client.h"
 #include "cli/text/words.h"
 
@@ -50,9 +49,11 @@ int Audit(const Flags& flags, const Signals& signals) {
   if (!flags.input.print_pairs) RequireWritableOutputs(flags);
   const PairSpool pairs = PairsFor(flags, signals, *header.mutable_settings());
   if (flags.input.print_pairs) return PrintPairs(pairs);
-  return RunBatch(flags, header, pairs, signals, [&](const Results& results, int descriptor) {
-    return Summarize(results, WhereKept(flags, results.batch_id), StyleFor(descriptor));
-  });
+  return RunBatch(flags, header, pairs, signals,
+                  [&](const Results& results, const Summary& summary, int descriptor) {
+                    return Summarize(results, summary, WhereKept(flags, results.batch_id),
+                                     StyleFor(descriptor));
+                  });
 }
 
 int Submit(const Flags& flags, const Signals& signals) {
@@ -74,10 +75,11 @@ int Submit(const Flags& flags, const Signals& signals) {
 int ShowResults(const Flags& flags, const Signals& signals) {
   RequireWritableOutputs(flags);
   // Written out again, a trimmed line would look whole.
-  Source source(flags.source, {.evidence = HasOutputs(flags)}, signals.any());
-  return Collect(source, flags.wait, flags, signals, [&](const Results& results, int descriptor) {
-    return Summarize(results, source.location(), StyleFor(descriptor));
-  });
+  Source source(Chosen(flags, signals.any()), {.evidence = HasOutputs(flags)}, signals.any());
+  return Collect(source, flags.wait, flags, signals,
+                 [&](const Results& results, const Summary& summary, int descriptor) {
+                   return Summarize(results, summary, source.location(), StyleFor(descriptor));
+                 });
 }
 
 }  // namespace assay::cli

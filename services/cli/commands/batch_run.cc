@@ -62,14 +62,9 @@ v1::Requirements RequirementsFor(const Flags& flags) {
   return wanted;
 }
 
-int StatusOf(const Results& results) {
-  bool all_passed = results.CountMissing() == 0;
-  for (const auto& entry : results.by_position) {
-    if (entry.second.outcome() == v1::OUTCOME_ERROR && !entry.second.cancelled())
-      return kServiceFailed;
-    all_passed &= entry.second.outcome() == v1::OUTCOME_PASS;
-  }
-  return all_passed ? kAllPassed : kNotAllPassed;
+int StatusOf(const Results& results, Summary& summary) {
+  if (summary.outcomes[v1::OUTCOME_ERROR] > results.cancelled) return kServiceFailed;
+  return summary.outcomes[v1::OUTCOME_PASS] == results.total ? kAllPassed : kNotAllPassed;
 }
 
 void WithBatch(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
@@ -117,12 +112,14 @@ v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags) {
 v1::Verdict OnlyVerdict(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
                         const PairSpool& pair, const Signals& signals, const char* name) {
   Results results;
+  v1::Verdict only;
   WithBatch(flags, header, pair, signals, [&](const auto& receipt, Source& source) {
     if (!flags.source.server.empty() && !receipt.warning().empty())
       std::cerr << name << " waits, since " << Printable(receipt.warning()) << ".\n";
-    source.Read(/*wait=*/true, results, [] {});
+    source.Read(/*wait=*/true, results,
+                [&](int64_t /*position*/, const v1::Verdict& verdict) { only = verdict; });
   });
-  return results.by_position[0];
+  return only;
 }
 
 int RunBatch(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
@@ -141,22 +138,45 @@ int RunBatch(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
 int Collect(Source& source, bool wait, const Flags& flags, const Signals& signals,
             const DescribeResults& describe) {
   Results results;
+  Summary summary;
+  VerdictSpool verdicts;
+  const auto take = [&, exported = HasOutputs(flags)](int64_t position,
+                                                      const v1::Verdict& verdict) {
+    if (exported) verdicts.Put(position, verdict);
+    summary.Add(position, verdict);
+  };
   const auto present = [&] {
     const int descriptor = TakesStandardOutput(flags) ? STDERR_FILENO : STDOUT_FILENO;
-    WriteOutputs(flags, results, describe(results, descriptor), signals.any());
+    WriteOutputs(flags, results, verdicts, describe(results, summary, descriptor), signals.any());
   };
   try {
     std::optional<ProgressBar> progress;
     if (wait) progress.emplace();
-    source.Read(wait, results, [&] {
-      if (progress) progress->Update(std::ssize(results.by_position), results.total);
+    source.Read(wait, results, take, [&] {
+      if (progress) progress->Update(results.finished, results.total);
     });
   } catch (const std::exception&) {
-    if (!results.by_position.empty()) present();  // What was paid for is kept.
+    // What was paid for is kept.
+    if (results.finished > 0 && results.file.empty()) present();
     throw;
   }
   present();
-  return StatusOf(results);
+  return StatusOf(results, summary);
+}
+
+Location Chosen(const Flags& flags, const std::stop_token& stop) {
+  Location location = flags.source;
+  const bool labelled = !flags.labels.empty();
+  if (labelled && location.IsFile())
+    throw InputError("--label finds a batch, so add --server or --db");
+  if (location.batch.empty() && !labelled)
+    throw InputError("name a batch by its id, as latest, or with --label");
+  if (location.batch.empty() || (location.batch == kLatest && !location.IsFile())) {
+    location.batch = Source(location, {}, stop).Newest(flags.labels).batch_id();
+  } else if (labelled) {
+    throw InputError("--label finds a batch that is not named; say latest in place of the id");
+  }
+  return location;
 }
 
 void PassOnWarning(const v1::SubmitBatchResponse& receipt) {

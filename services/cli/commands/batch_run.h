@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/flags/commands.h"
+#include "cli/report/summary.h"
 #include "cli/source/source.h"
 
 namespace assay::cli {
@@ -22,7 +23,7 @@ v1::SubmitBatchRequest::Header HeaderFor(const Flags& flags);
 v1::Verdict OnlyVerdict(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
                         const PairSpool& pair, const Signals& signals, const char* name);
 
-using DescribeResults = std::function<std::string(const Results& results, int descriptor)>;
+using DescribeResults = std::function<std::string(const Results&, const Summary&, int descriptor)>;
 
 // Goes on as Collect does.
 int RunBatch(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
@@ -32,6 +33,9 @@ int RunBatch(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
 // before an exception. Returns the exit status.
 int Collect(Source& source, bool wait, const Flags& flags, const Signals& signals,
             const DescribeResults& describe);
+
+// The source that the flags name, with `latest` and --label turned into a batch's id.
+Location Chosen(const Flags& flags, const std::stop_token& stop);
 
 // Tells the user why a batch may wait, if it may.
 void PassOnWarning(const v1::SubmitBatchResponse& receipt);

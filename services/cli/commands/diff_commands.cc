@@ -16,52 +16,46 @@ struct StoredSide {
   Side side;
 };
 
-StoredSide ReadSide(const Flags& flags, const std::string& name, const std::stop_token& stop) {
-  Location location = flags.source;
-  location.batch = name;
-  Source source(location, {}, stop);
-  Results results = source.ReadAll(flags.wait);
-  // Failures tend to come first, so a part would mislead.
-  const int64_t missing = results.CountMissing();
-  if (missing > 0 && !flags.source.IsFile()) {
-    throw InputError(fmt::format("{} has only {} of its {} verdicts so far; add --wait",
-                                 results.Origin(), results.by_position.size(), results.total));
-  }
-  std::vector<v1::Verdict> verdicts;
-  verdicts.reserve(results.by_position.size());
-  for (auto& entry : results.by_position) verdicts.push_back(std::move(entry.second));
-  if (flags.source.IsFile()) {
-    Side side = SideOfFile(results.file, std::move(verdicts));
-    side.missing = missing;
-    return {.side = std::move(side)};
-  }
-
-  const v1::Settings settings = source.Kernel(verdicts.at(0).id()).settings();
-  for (v1::Verdict& verdict : verdicts) {
-    // A database may hold verdicts without one.
-    if (!verdict.has_policy()) *verdict.mutable_policy() = settings.policy();
-  }
-  return {results.batch_id,
-          {.origin = results.Origin(),
-           .labels = {settings.labels().begin(), settings.labels().end()},
-           .fail_fast = settings.fail_fast(),
-           .verdicts = std::move(verdicts)}};
-}
-
 // Passing over one that did not finish would report an earlier night as the latest.
 std::string NewestWithLabels(const Flags& flags, const std::stop_token& stop) {
-  std::optional<v1::Batch> newest;
-  Source(flags.source, {}, stop).ForEachBatch(flags.labels, "", [&](const v1::Batch& batch) {
-    newest = batch;
-    return false;
-  });
-  if (!newest) throw NotFound("no batch has the labels " + DescribeLabels(flags.labels));
-  if (newest->cancelled()) {
+  const v1::Batch newest = Source(flags.source, {}, stop).Newest(flags.labels);
+  if (newest.cancelled() && !flags.labels.empty()) {
     throw InputError(fmt::format(
         "the newest batch with those labels, {}, was cancelled; name it to compare what it has",
-        newest->batch_id()));
+        newest.batch_id()));
   }
-  return newest->batch_id();
+  return newest.batch_id();
+}
+
+StoredSide ReadSide(const Flags& flags, const std::string& name, const std::stop_token& stop) {
+  Location location = flags.source;
+  location.batch = name == kLatest && !location.IsFile() ? NewestWithLabels(flags, stop) : name;
+  Source source(location, {}, stop);
+  Results results;
+  Side side;
+  std::optional<v1::Settings> settings;
+  source.Read(flags.wait, results, [&](int64_t position, const v1::Verdict& verdict) {
+    if (!location.IsFile() && !settings) settings = source.Kernel(verdict.id()).settings();
+    if (!settings || verdict.has_policy()) return side.Add(position, verdict);
+    // A database may hold verdicts without one.
+    v1::Verdict with_policy = verdict;
+    *with_policy.mutable_policy() = settings->policy();
+    side.Add(position, with_policy);
+  });
+  side.origin = results.Origin();
+  side.missing = results.CountMissing();
+  // Failures tend to come first, so a part would mislead.
+  if (side.missing > 0 && !location.IsFile()) {
+    throw InputError(fmt::format("{} has only {} of its {} verdicts so far; add --wait",
+                                 results.Origin(), results.finished, results.total));
+  }
+  if (settings) {
+    side.labels = {settings->labels().begin(), settings->labels().end()};
+    side.fail_fast = settings->fail_fast();
+  } else {
+    side.InferSettings();
+  }
+  return {results.batch_id, std::move(side)};
 }
 
 // Labels such as the date are never the same twice, and would make each night the first.
@@ -90,7 +84,8 @@ std::optional<Side> ReadBaseline(const Flags& flags, const StoredSide& after,
 void RequireTwoSides(const Flags& flags) {
   const size_t named = flags.diff.sources.size();
   if (named > 2) throw InputError(fmt::format("name at most OLD and NEW, not {} sources", named));
-  if (named == 2 && !flags.labels.empty())
+  if (named == 2 && !flags.labels.empty() &&
+      (flags.source.IsFile() || std::ranges::count(flags.diff.sources, kLatest) == 0))
     throw InputError("--label finds a batch that is not named, and both are");
   if (named < 2 && flags.source.IsFile())
     throw InputError("name two files that --json wrote, or add --server or --db");
@@ -98,10 +93,12 @@ void RequireTwoSides(const Flags& flags) {
     throw InputError("name one or two batches, or their labels with --label");
 }
 
-std::string Written(const Comparison& comparison, ReportFormat format) {
-  if (format == ReportFormat::kJson) return ComparisonAsJson(comparison);
-  return format == ReportFormat::kMarkdown ? ComparisonAsMarkdown(comparison)
-                                           : ComparisonAsText(comparison);
+void PrintComparison(const Comparison& comparison, ReportFormat format) {
+  if (format == ReportFormat::kJson)
+    return WriteOutput(std::string(kStandardOutput),
+                       std::bind_front(WriteAsJson, std::cref(comparison)), {});
+  Print(format == ReportFormat::kMarkdown ? ComparisonAsMarkdown(comparison)
+                                          : ComparisonAsText(comparison));
 }
 
 }  // namespace
@@ -113,10 +110,10 @@ int Diff(const Flags& flags, const Signals& signals) {
   std::optional<Side> before;
   if (named.size() == 2) before = ReadSide(flags, named.front(), stop).side;
   const StoredSide after =
-      ReadSide(flags, named.empty() ? NewestWithLabels(flags, stop) : named.back(), stop);
+      ReadSide(flags, named.empty() ? std::string(kLatest) : named.back(), stop);
   if (!before) before = ReadBaseline(flags, after, stop);
   const Comparison comparison = Compare(before ? &*before : nullptr, after.side, flags.diff);
-  Print(Written(comparison, flags.format));
+  PrintComparison(comparison, flags.format);
   return comparison.IsClean() ? kAllPassed : kNotAllPassed;
 }
 

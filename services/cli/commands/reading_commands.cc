@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/commands/batch_run.h"
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
 #include "cli/report/report.h"
@@ -11,7 +12,7 @@
 namespace assay::cli {
 
 int ShowVerdict(const Flags& flags, const Signals& signals) {
-  Source source(flags.source, {}, signals.any());
+  Source source(Chosen(flags, signals.any()), {}, signals.any());
   const v1::GetKernelResponse kernel = source.Kernel(flags.id);
   Print(kernel.has_verdict()
             ? DescribeVerdict(kernel.verdict(), source.location(), StyleFor(STDOUT_FILENO))
@@ -20,21 +21,32 @@ int ShowVerdict(const Flags& flags, const Signals& signals) {
 }
 
 int WriteReport(const Flags& flags, const Signals& signals) {
-  Source source(flags.source, {.evidence = true}, signals.any());
-  const Results results = source.ReadAll();
+  Source source(Chosen(flags, signals.any()), {.evidence = true}, signals.any());
+  Results results;
+  Statistics statistics;
+  dashboard::HtmlReport html;
+  source.Read(/*wait=*/false, results, [&](int64_t position, const v1::Verdict& verdict) {
+    flags.format == ReportFormat::kHtml ? html.Add(position, verdict) : statistics.Add(verdict);
+  });
+  statistics.Close(results);
+  const auto kernel_of = [&](const v1::Verdict& verdict) {
+    if (results.file.empty()) return source.Kernel(verdict.id());
+    v1::GetKernelResponse kernel;
+    *kernel.mutable_verdict() = verdict;
+    return kernel;
+  };
   switch (flags.format) {
     case ReportFormat::kText:
-      Print(ReportAsText(Tally(results)));
+      Print(ReportAsText(statistics));
       break;
     case ReportFormat::kJson:
-      Print(ReportAsJson(Tally(results)));
+      Print(ReportAsJson(statistics));
       break;
     case ReportFormat::kMarkdown:
-      Print(ReportAsMarkdown(Tally(results)));
+      Print(ReportAsMarkdown(statistics));
       break;
     case ReportFormat::kHtml:
-      Print(dashboard::ReportAsHtml(results, source.location(),
-                                    [&](const std::string& id) { return source.Kernel(id); }));
+      Print(html.Text(results, source.location(), kernel_of));
       break;
   }
   return results.Shortfall().empty() ? kAllPassed : kNotAllPassed;

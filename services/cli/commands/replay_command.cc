@@ -140,7 +140,9 @@ std::string SaveScript(std::string script, const std::string& kernel_file, const
   if (const size_t at = script.find(kNoKernelFile);
       !kernel_file.empty() && at < script.find("\nTASK = "))
     script.replace(at, kNoKernelFile.size(), fmt::format("\nKERNEL_FILE = {:?}\n", kernel_file));
-  WriteOutput(path, script, stop, flags.output.empty() ? IfExists::kFail : IfExists::kReplace);
+  WriteOutput(
+      path, [&](const Sink& sink) { sink(script); }, stop,
+      flags.output.empty() ? IfExists::kFail : IfExists::kReplace);
   return fmt::format("{}. It runs the submitted code without a sandbox.\n",
                      IsStandardOutput(path) ? "The script is on standard output"
                                             : "The script is saved as " + Printable(path));
@@ -150,7 +152,7 @@ std::string SaveScript(std::string script, const std::string& kernel_file, const
 
 int Replay(const Flags& flags, const Signals& signals) {
   v1::GetKernelResponse kernel =
-      Source(flags.source, {.seed = true}, signals.any()).Kernel(flags.id);
+      Source(Chosen(flags, signals.any()), {.seed = true}, signals.any()).Kernel(flags.id);
   if (!kernel.has_verdict()) throw InputError(fmt::format("{:?} has no verdict yet", flags.id));
   const v1::Verdict& stored = kernel.verdict();
   const ReplayTarget target = ChooseReplay(stored, flags.check, flags.probe);

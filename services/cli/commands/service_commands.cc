@@ -7,6 +7,7 @@
 #include "base/bounds.h"
 #include "base/pause.h"
 #include "base/text.h"
+#include "cli/commands/batch_run.h"
 #include "cli/export/outputs.h"
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
@@ -67,9 +68,10 @@ int ServeWorker(const Flags& flags, const Signals& signals) {
 }
 
 int Cancel(const Flags& flags, const Signals& signals) {
-  const int64_t cancelled =
-      Client(flags.source.endpoint(), signals.any()).Cancel(flags.source.batch);
-  Print(fmt::format("Cancelled {}.\n", Counted(cancelled)));
+  const std::string batch = Chosen(flags, signals.any()).batch;
+  const int64_t cancelled = Client(flags.source.endpoint(), signals.any()).Cancel(batch);
+  Print(fmt::format("Cancelled {}{}.\n", Counted(cancelled),
+                    batch == flags.source.batch ? "" : " of batch " + Printable(batch)));
   return kAllPassed;
 }
 
@@ -112,7 +114,8 @@ int MakeToken(const Flags& flags, const Signals& /*signals*/) {
   // A shell makes the file of `> name.token` with the umask, which usually lets everyone read it.
   if (struct stat output{}; fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode))
     fchmod(STDOUT_FILENO, output.st_mode & S_IRWXU);
-  Print(coordinator::AddToken(flags.coordinator.tokens, flags.id, flags.roles) + '\n');
+  Print(coordinator::AddToken(flags.coordinator.tokens, flags.id, flags.roles, flags.token_limits) +
+        '\n');
   return kAllPassed;
 }
 

@@ -1,6 +1,5 @@
 #include "cli/comparison/comparison_tables.h"
 
-#include <absl/strings/str_join.h>
 #include <spdlog/fmt/chrono.h>
 #include <spdlog/fmt/fmt.h>
 
@@ -8,10 +7,6 @@
 #include "cli/terminal/tables.h"
 
 namespace assay::cli {
-
-std::string DescribeLabels(const Labels& labels) {
-  return absl::StrJoin(labels, " ", absl::PairFormatter("="));
-}
 
 std::string DescribeBatches(const std::vector<v1::Batch>& batches) {
   if (batches.empty()) return "No batches\n";

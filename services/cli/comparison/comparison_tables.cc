@@ -12,6 +12,7 @@ namespace assay::cli {
 namespace {
 
 constexpr size_t kRowsShown = 20;
+constexpr size_t kMostRowsOfText = 10'000;
 constexpr size_t kCellWidth = 160;
 // GitHub takes 65,536 characters in a comment. This leaves room for the user's own words.
 constexpr size_t kMarkdownBytes = 60'000;
@@ -53,20 +54,20 @@ std::string Headline(const Comparison& comparison) {
   }
   if (comparison.incomplete) return "Incomplete results: a regression cannot be ruled out";
   if (comparison.before == nullptr) return "No earlier batch to compare with";
-  const std::vector<v1::Verdict>& verdicts = comparison.after->verdicts;
-  const int64_t undecided = std::ssize(verdicts) - std::ranges::count_if(verdicts, IsDecided);
+  const VerdictSpool& verdicts = comparison.after->verdicts;
+  const int64_t undecided = verdicts.size() - CountDecided(*comparison.after);
   if (undecided == 0) return "No regression";
   return fmt::format("No regression, with {} of {} undecided", undecided, verdicts.size());
 }
 
 Table SideTable(const Comparison& comparison, Quote quote) {
   Table table{.rows = {{"", "Source", "Labels"}}, .word_columns = 3};
-  for (const auto& entry : CountOutcomes({})) table.rows[0].push_back(ShortName(entry.first));
+  for (const auto& entry : NoOutcomes()) table.rows[0].push_back(ShortName(entry.first));
   for (const auto& [name, side] :
        {std::pair("Old", comparison.before), {"New", comparison.after}}) {
     if (side == nullptr) continue;
     Row row{name, quote(side->origin), quote(DescribeLabels(side->labels))};
-    for (const auto& entry : CountOutcomes(*side)) row.push_back(std::to_string(entry.second));
+    for (const auto& entry : side->outcomes) row.push_back(std::to_string(entry.second));
     row.resize(table.rows[0].size());
     table.rows.push_back(row);
   }
@@ -91,16 +92,18 @@ Table Listing(Table table, const std::vector<Item>& items, size_t most, const Ro
   return table;
 }
 
-std::vector<Table> ChangeTables(const Changes& changes, size_t most, Quote quote) {
-  const auto outcome = [&](const v1::Verdict* verdict) -> std::string {
-    if (verdict == nullptr) return "-";
+std::vector<Table> ChangeTables(const Comparison& comparison, size_t most, Quote quote) {
+  const Changes& changes = comparison.changes;
+  const auto outcome = [&](const std::optional<v1::Verdict>& verdict) -> std::string {
+    if (!verdict) return "-";
     const std::vector<std::string> checks = FailedChecks(*verdict);
     if (checks.empty()) return ShortName(verdict->outcome());
     return "fail: " + quote(fmt::format("{}", fmt::join(checks, " ")));
   };
-  const auto outcomes = [&](const char* title, const std::vector<Change>& list, size_t shown) {
+  const auto outcomes = [&](const char* title, const std::vector<Match>& list, size_t shown) {
     return Listing({title, "", {{"Id", "Old", "New", "Edited", "Reason"}}, 5}, list, shown,
-                   [&](const Change& change) -> Row {
+                   [&](const Match& match) -> Row {
+                     const Change change = comparison.ChangeAt(match);
                      return {quote(change.latest().id()), outcome(change.before),
                              outcome(change.after), change.Edited(),
                              quote(ReasonOf(change.latest()))};
@@ -110,13 +113,14 @@ std::vector<Table> ChangeTables(const Changes& changes, size_t most, Quote quote
     return fmt::format("{:.4g} ms, {:.3g}x", timing.candidate().median() * 1e3, timing.speedup());
   };
   const size_t few = std::min(most, kRowsShown);
-  const auto with_lost_passes = [&](const std::vector<Change>& list) {
-    return std::clamp<size_t>(std::ranges::count_if(list, &Change::HadPassed), few, most);
+  const auto with_lost_passes = [&](const std::vector<Match>& list) {
+    return std::clamp<size_t>(std::ranges::count_if(list, &Match::had_passed), few, most);
   };
   return {outcomes("Newly failing", changes.newly_failing, most),
           outcomes("Undecided", changes.undecided, with_lost_passes(changes.undecided)),
           Listing({"Slower", "", {{"Id", "Edited", "Old", "New"}}, 2}, changes.slower, few,
-                  [&](const Change& change) -> Row {
+                  [&](const Match& match) -> Row {
+                    const Change change = comparison.ChangeAt(match);
                     return {quote(change.latest().id()), change.Edited(),
                             speed(change.before->timing()), speed(change.after->timing())};
                   }),
@@ -156,7 +160,7 @@ std::vector<Table> RateTables(const Rates& rates, size_t most, Quote quote) {
 // Those that have rows, each with at most `most`.
 std::vector<Table> TablesOf(const Comparison& comparison, size_t most, Quote quote) {
   std::vector<Table> tables = comparison.rates ? RateTables(*comparison.rates, most, quote)
-                                               : ChangeTables(comparison.changes, most, quote);
+                                               : ChangeTables(comparison, most, quote);
   tables.insert(tables.begin(), DifferenceTable(comparison.differences, quote));
   std::erase_if(tables, [](const Table& table) { return table.rows.size() == 1; });
   return tables;
@@ -181,7 +185,7 @@ std::string ComparisonAsText(const Comparison& comparison) {
                                  InColumns(SideTable(comparison, ClippedForText)));
   if (!comparison.warnings.empty())
     text += fmt::format("\nWarning: {}\n", fmt::join(comparison.warnings, "\nWarning: "));
-  for (const Table& table : TablesOf(comparison, SIZE_MAX, ClippedForText)) {
+  for (const Table& table : TablesOf(comparison, kMostRowsOfText, ClippedForText)) {
     text += fmt::format("\n{}\n{}", table.title, InColumns(table));
     if (!table.note.empty()) text += fmt::format("  {}\n", table.note);
   }

@@ -8,9 +8,6 @@
 
 namespace assay::cli {
 
-// Such as "system=mine version=3". Not yet printable.
-std::string DescribeLabels(const Labels& labels);
-
 std::string DescribeBatches(const std::vector<v1::Batch>& batches);
 
 std::string ComparisonAsText(const Comparison& comparison);

@@ -43,16 +43,27 @@ std::string StatusCell(const v1::Verdict& verdict, const std::string& id) {
 
 // The same for every batch, but for the checks of a later release and the labels at the end.
 struct CsvColumns {
-  explicit CsvColumns(const Results& results) {
+  explicit CsvColumns(const VerdictSpool& verdicts) {
     for (const KnownCheck& known : kKnownChecks) checks.emplace_back(known.id);
-    for (const auto& [position, verdict] : results.by_position) {
+    verdicts.ForEach([this](int64_t /*position*/, const v1::Verdict& verdict) {
+      Note(verdict.id() + verdict.task() + verdict.reason() + verdict.device());
       for (const v1::Check& check : verdict.checks()) {
-        if (std::ranges::count(checks, check.id()) == 0) checks.push_back(check.id());
+        if (std::ranges::count(checks, check.id()) == 0) Note(checks.emplace_back(check.id()));
       }
-      for (const auto& label : verdict.labels()) labels.insert(label.first);
-    }
+      for (const auto& [name, value] : verdict.labels()) {
+        labels.insert(name);
+        Note(name + value);
+      }
+    });
   }
 
+  void Note(const std::string& text) {
+    is_ascii &=
+        std::ranges::all_of(Printable(text), [](unsigned char byte) { return byte < 0x80; });
+  }
+
+  // Of all the cells.
+  bool is_ascii = true;
   std::vector<std::string> checks;
   std::set<std::string> labels;
 };
@@ -94,21 +105,20 @@ TitledCells CellsOf(const v1::Verdict& verdict, const CsvColumns& columns) {
 
 }  // namespace
 
-std::string AsCsv(const Results& results) {
-  const CsvColumns columns(results);
-  std::string text;
-  const auto add_row = [&](const TitledCells& cells, bool names) {
-    for (const auto& [name, cell] : cells) text += (names ? name : cell) + ',';
-    text.back() = '\n';
+void WriteCsv(const Results& results, const VerdictSpool& verdicts, const Sink& sink) {
+  const CsvColumns columns(verdicts);
+  const auto add_row = [&](const v1::Verdict& verdict, bool names) {
+    std::string row;
+    for (const auto& [name, cell] : CellsOf(verdict, columns)) row += (names ? name : cell) + ',';
+    row.back() = '\n';
+    sink(row);
   };
-  add_row(CellsOf({}, columns), /*names=*/true);
-  for (const auto& entry : results.by_position)
-    add_row(CellsOf(entry.second, columns), /*names=*/false);
-  if (results.CountMissing() > 0)
-    add_row(CellsOf(StandInForMissing(results), columns), /*names=*/false);
   // Without the mark Excel misreads all but ASCII, and with it some programs misread the header.
-  const bool is_ascii = std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
-  return is_ascii ? text : "\xEF\xBB\xBF" + text;
+  if (!columns.is_ascii) sink(kByteOrderMark);
+  add_row({}, /*names=*/true);
+  verdicts.ForEach(
+      [&](int64_t /*position*/, const v1::Verdict& verdict) { add_row(verdict, /*names=*/false); });
+  if (results.CountMissing() > 0) add_row(StandInForMissing(results), /*names=*/false);
 }
 
 }  // namespace assay::cli

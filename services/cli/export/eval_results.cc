@@ -8,6 +8,7 @@
 #include "cli/files/kernelbench_names.h"
 #include "verdict/policy.h"
 #include "verdict/views/loading.h"
+#include "verdict/views/verdict_json.h"
 
 namespace assay::cli {
 namespace {
@@ -19,8 +20,10 @@ using ProblemKey = std::pair<std::optional<int>, std::string>;
 
 struct Sample {
   std::optional<int> number;
-  const v1::Verdict* verdict = nullptr;
+  int64_t position = 0;
 };
+
+using Problems = std::map<ProblemKey, std::vector<Sample>>;
 
 KernelBenchNumbers NumbersOfVerdict(const v1::Verdict& verdict) {
   const KernelBenchNumbers in_id = NumbersIn(verdict.id());
@@ -53,31 +56,42 @@ ordered_json EntryFor(const v1::Verdict& verdict, int sample) {
 }
 
 // A sample without a number, or with one that is taken, gets the lowest that is free.
-ordered_json EntriesFor(const std::vector<Sample>& samples, const std::string& shortfall) {
-  std::map<int, const v1::Verdict*> by_number;
-  std::vector<const v1::Verdict*> unnumbered;
+std::map<int, int64_t> PositionsByNumber(const std::vector<Sample>& samples) {
+  std::map<int, int64_t> by_number;
+  std::vector<int64_t> unnumbered;
   for (const Sample& sample : samples) {
-    if (!sample.number || !by_number.emplace(*sample.number, sample.verdict).second)
-      unnumbered.push_back(sample.verdict);
+    if (!sample.number || !by_number.emplace(*sample.number, sample.position).second)
+      unnumbered.push_back(sample.position);
   }
   int next = 0;
-  for (const v1::Verdict* verdict : unnumbered) {
-    while (!by_number.emplace(next, verdict).second) ++next;
+  for (const int64_t position : unnumbered) {
+    while (!by_number.emplace(next, position).second) ++next;
   }
-  ordered_json entries;
-  for (const auto& [number, verdict] : by_number) {
-    entries.push_back(EntryFor(*verdict, number));
-    if (!shortfall.empty()) entries.back()["metadata"]["assay_incomplete"] = shortfall;
+  return by_number;
+}
+
+void WriteLevel(const Problems& problems, const VerdictSpool& verdicts,
+                const std::string& shortfall, const Sink& sink) {
+  const char* before_problem = "{\n    ";
+  for (const auto& [key, samples] : problems) {
+    sink(std::exchange(before_problem, ",\n    ") + OnOneLine(key.second));
+    const char* before_sample = ": [\n        ";
+    for (const auto& [number, position] : PositionsByNumber(samples)) {
+      ordered_json entry = EntryFor(verdicts.At(position), number);
+      if (!shortfall.empty()) entry["metadata"]["assay_incomplete"] = shortfall;
+      sink(std::exchange(before_sample, ",\n        ") + IndentedJson(entry, 4, 2));
+    }
+    sink("\n    ]");
   }
-  return entries;
+  sink(problems.empty() ? "{}\n" : "\n}\n");
 }
 
 }  // namespace
 
-EvalResults AsEvalResults(const Results& results) {
-  std::map<std::optional<int>, std::map<ProblemKey, std::vector<Sample>>> levels;
+EvalResults AsEvalResults(const Results& results, const VerdictSpool& verdicts) {
+  std::map<std::optional<int>, Problems> levels;
   std::map<std::string, int64_t> caveats;
-  for (const auto& [position, verdict] : results.by_position) {
+  verdicts.ForEach([&](int64_t position, const v1::Verdict& verdict) {
     const KernelBenchNumbers numbers = NumbersOfVerdict(verdict);
     const std::string& name = verdict.task().empty() ? verdict.id() : verdict.task();
     // An id that is only a number may as well be a dataset's row.
@@ -85,26 +99,21 @@ EvalResults AsEvalResults(const Results& results) {
     const std::optional<int> problem =
         numbers.problem || !like_a_problem ? numbers.problem : LeadingProblem(name);
     levels[numbers.level][{problem, problem ? std::to_string(*problem) : name}].push_back(
-        {numbers.sample, &verdict});
+        {numbers.sample, position});
     if (!problem) ++caveats["name no KernelBench problem, and are listed by task or id"];
     if (verdict.outcome() == v1::OUTCOME_PASS) {
       if (!verdict.has_timing()) ++caveats["pass without a time, so speed-ups from it are void"];
     } else if (verdict.outcome() != v1::OUTCOME_FAIL) {
       ++caveats["neither pass nor fail, and count as not correct"];
     }
-  }
+  });
   if (levels.empty()) levels[std::nullopt];
   EvalResults files;
   const std::string shortfall = results.Shortfall();
   if (!shortfall.empty()) files.notes.push_back("incomplete: " + shortfall);
-  for (const auto& [level, problems] : levels) {
-    ordered_json file = ordered_json::object();
-    // Keys are unique already, and the library's own insertion would search for each.
-    for (const auto& [key, samples] : problems)
-      file.get_ref<ordered_json::object_t&>().emplace_back(key.second,
-                                                           EntriesFor(samples, shortfall));
-    files.by_level[level] = file.dump(4, ' ', /*ensure_ascii=*/true) + '\n';
-  }
+  for (auto& [level, problems] : levels)
+    files.by_level[level] =
+        std::bind_front(WriteLevel, std::move(problems), std::cref(verdicts), shortfall);
   for (const auto& [caveat, count] : caveats)
     files.notes.push_back(fmt::format("{} of {} kernels {}", count, results.total, caveat));
   return files;

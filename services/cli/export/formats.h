@@ -5,24 +5,26 @@
 #include <vector>
 
 #include "verdict/views/results.h"
+#include "verdict/views/verdict_spool.h"
 
 namespace assay::cli {
 
 // A row a kernel, and one more that is an error if some have no verdict. Text that a spreadsheet
 // would run or convert starts with an apostrophe, and so does text that had one.
-std::string AsCsv(const Results& results);
+void WriteCsv(const Results& results, const VerdictSpool& verdicts, const Sink& sink);
 
 // A test case a kernel, and one more that is an error if some have no verdict.
-std::string AsJunit(const Results& results);
+void WriteJunit(const Results& results, const VerdictSpool& verdicts, const Sink& sink);
 
 // KernelBench's eval_results.json.
 struct EvalResults {
   // The format has no place for a level, so each has a file. Kernels of no level share one.
-  std::map<std::optional<int>, std::string> by_level;
+  std::map<std::optional<int>, std::function<void(const Sink&)>> by_level;
   // For the user: where KernelBench's figures would mislead.
   std::vector<std::string> notes;
 };
 
-EvalResults AsEvalResults(const Results& results);
+// It points into `verdicts`.
+EvalResults AsEvalResults(const Results& results, const VerdictSpool& verdicts);
 
 }  // namespace assay::cli

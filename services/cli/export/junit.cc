@@ -32,8 +32,7 @@ const char* ElementFor(const v1::Verdict& verdict) {
   return verdict.outcome() == v1::OUTCOME_ERROR ? "error" : "skipped";
 }
 
-void AddTestCase(pugi::xml_node suite, const v1::Verdict& verdict) {
-  pugi::xml_node test = suite.append_child("testcase");
+void FillTestCase(pugi::xml_node test, const v1::Verdict& verdict) {
   SetAttribute(test, "name", verdict.id());
   SetAttribute(test, "classname", verdict.task().empty() ? kSuiteName : verdict.task());
   SetAttribute(test, "time", fmt::format("{:.3f}", verdict.seconds()));
@@ -47,30 +46,34 @@ void AddTestCase(pugi::xml_node suite, const v1::Verdict& verdict) {
 
 }  // namespace
 
-std::string AsJunit(const Results& results) {
-  pugi::xml_document document;
-  pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
-  double seconds = 0;
-  for (const auto& entry : results.by_position) {
-    AddTestCase(suite, entry.second);
-    seconds += entry.second.seconds();
-  }
-  // Or an interrupted batch could look like one that passed.
-  if (results.CountMissing() > 0) AddTestCase(suite, StandInForMissing(results));
-  const auto count = [&](const char* path) {
-    return std::to_string(suite.select_nodes(path).size());
+void WriteJunit(const Results& results, const VerdictSpool& verdicts, const Sink& sink) {
+  const auto for_each_case = [&](const std::function<void(const v1::Verdict&)>& take) {
+    verdicts.ForEach([&](int64_t /*position*/, const v1::Verdict& verdict) { take(verdict); });
+    // Or an interrupted batch could look like one that passed.
+    if (results.CountMissing() > 0) take(StandInForMissing(results));
   };
-  SetAttribute(suite, "name", kSuiteName);
-  for (const pugi::xml_node node : {suite, suite.parent()}) {
-    SetAttribute(node, "tests", count("testcase"));
-    SetAttribute(node, "failures", count("testcase/failure"));
-    SetAttribute(node, "errors", count("testcase/error"));
-    SetAttribute(node, "time", fmt::format("{:.3f}", seconds));
-  }
-  SetAttribute(suite, "skipped", count("testcase/skipped"));
-  std::ostringstream text;
-  document.save(text, "  ");
-  return text.str();
+  std::map<std::string_view, int64_t> counts;
+  double seconds = 0;
+  for_each_case([&](const v1::Verdict& verdict) {
+    ++counts["testcase"];
+    if (const char* element = ElementFor(verdict)) ++counts[element];
+    seconds += verdict.seconds();
+  });
+  sink(fmt::format(R"(<?xml version="1.0"?>
+<testsuites {0}>
+  <testsuite name="{1}" {0} skipped="{2}">
+)",
+                   fmt::format(R"(tests="{}" failures="{}" errors="{}" time="{:.3f}")",
+                               counts["testcase"], counts["failure"], counts["error"], seconds),
+                   kSuiteName, counts["skipped"]));
+  for_each_case([&](const v1::Verdict& verdict) {
+    pugi::xml_document document;
+    FillTestCase(document.append_child("testcase"), verdict);
+    std::ostringstream text;
+    document.print(text, "  ", pugi::format_default, pugi::encoding_auto, /*depth=*/2);
+    sink(text.str());
+  });
+  sink("  </testsuite>\n</testsuites>\n");
 }
 
 }  // namespace assay::cli

@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/export/formats.h"
+#include "cli/files/input_file.h"
 #include "cli/files/output_file.h"
 #include "cli/input/folders/problem_folders.h"
 #include "verdict/policy.h"
@@ -17,6 +18,8 @@ namespace assay::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr int64_t kPiecesAlwaysWritten = 10'000;
 
 // Goes on after a failure, and keeps its message.
 class OutputWriter {
@@ -36,17 +39,16 @@ class OutputWriter {
   std::vector<std::string> failures_;
 };
 
-std::string AsJsonLines(const Results& results) {
-  std::string lines;
-  for (const auto& [position, verdict] : results.by_position)
-    lines += AsJsonLine(verdict, results.PartAt(position)) + '\n';
-  return lines;
+void WriteJsonLines(const Results& results, const VerdictSpool& verdicts, const Sink& sink) {
+  verdicts.ForEach([&](int64_t position, const v1::Verdict& verdict) {
+    sink(AsJsonLine(verdict, results.PartAt(position)) + '\n');
+  });
 }
 
 // The formats also get "deciding": the check and the kind of the finding that a failure rests on.
-std::string AsTraces(const Results& results, const Flags& flags) {
+std::string AsTraces(const VerdictSpool& verdicts, const Flags& flags) {
   std::string lines;
-  for (const auto& [position, verdict] : results.by_position) {
+  verdicts.ForEach([&](int64_t /*position*/, const v1::Verdict& verdict) {
     nlohmann::ordered_json line = AsJson(verdict);
     line["deciding"] = {nullptr, nullptr};
     if (const CheckFinding found = DecidingFinding(verdict);
@@ -55,7 +57,7 @@ std::string AsTraces(const Results& results, const Flags& flags) {
           nlohmann::ordered_json::array({found.check->id(), ShortName(found.finding->kind())});
     }
     lines += OnOneLine(line) + '\n';
-  }
+  });
   return TracesOf(flags.paths, flags.worker.python, lines);
 }
 
@@ -63,17 +65,17 @@ struct Output {
   std::string flag;
   std::string path;
   // Null for --eval-results, which may be several files.
-  std::function<std::string(const Results& results)> format;
+  std::function<void(const Results&, const VerdictSpool&, const Sink&)> format;
 };
 
 std::vector<Output> OutputsOf(const Flags& flags) {
-  std::vector<Output> outputs{{"--json", flags.json, AsJsonLines},
-                              {"--csv", flags.csv, AsCsv},
-                              {"--junit", flags.junit, AsJunit},
+  std::vector<Output> outputs{{"--json", flags.json, WriteJsonLines},
+                              {"--csv", flags.csv, WriteCsv},
+                              {"--junit", flags.junit, WriteJunit},
                               {"--eval-results", flags.eval_results, nullptr},
-                              {"--traces", flags.traces, [&flags](const Results& results) {
-                                 return AsTraces(results, flags);
-                               }}};
+                              {"--traces", flags.traces,
+                               [&flags](const Results& /*results*/, const VerdictSpool& verdicts,
+                                        const Sink& sink) { sink(AsTraces(verdicts, flags)); }}};
   std::erase_if(outputs, [](const Output& output) { return output.path.empty(); });
   return outputs;
 }
@@ -88,9 +90,8 @@ void RequireFreeFor(const Output& output, const Flags& flags) {
   }
 }
 
-void WriteEvalResults(const Output& output, const Results& results, const Flags& flags,
+void WriteEvalResults(const Output& output, const EvalResults& files, const Flags& flags,
                       const std::stop_token& stop) {
-  const EvalResults files = AsEvalResults(results);
   for (const std::string& note : files.notes)
     std::cerr << "assay: --eval-results: " << note << '\n';
   if (files.by_level.size() == 1)
@@ -119,7 +120,7 @@ void WriteEvalResults(const Output& output, const Results& results, const Flags&
 
 void RequireWritableOutputs(const Flags& flags) {
   for (const Output& output : OutputsOf(flags)) RequireFreeFor(output, flags);
-  if (!flags.traces.empty()) AsTraces({}, flags);  // Not every format has them.
+  if (!flags.traces.empty()) AsTraces(VerdictSpool(), flags);  // Not every format has them.
 }
 
 bool HasOutputs(const Flags& flags) { return !OutputsOf(flags).empty(); }
@@ -128,14 +129,24 @@ bool TakesStandardOutput(const Flags& flags) {
   return std::ranges::any_of(OutputsOf(flags), IsStandardOutput, &Output::path);
 }
 
-void WriteOutputs(const Flags& flags, const Results& results, const std::string& summary,
-                  const std::stop_token& stop) {
+void WriteOutputs(const Flags& flags, const Results& results, const VerdictSpool& verdicts,
+                  const std::string& summary, const std::stop_token& stop) {
+  // What came before a stop is still written. One that comes later ends a long export.
+  const bool stopped_before = stop.stop_requested();
+  const auto write = [&](const Output& output, const Sink& sink) {
+    int64_t pieces = 0;
+    output.format(results, verdicts, [&](std::string_view piece) {
+      if (++pieces > kPiecesAlwaysWritten && !stopped_before) ThrowIfStopped(stop);
+      sink(piece);
+    });
+  };
   OutputWriter writer;
   writer.Try([&] { TakesStandardOutput(flags) ? void(std::cerr << summary) : Print(summary); });
   for (const Output& output : OutputsOf(flags)) {
     writer.Try([&] {
-      if (output.format == nullptr) return WriteEvalResults(output, results, flags, stop);
-      WriteOutput(output.path, output.format(results), stop);
+      if (output.format == nullptr)
+        return WriteEvalResults(output, AsEvalResults(results, verdicts), flags, stop);
+      WriteOutput(output.path, std::bind_front(write, output), stop);
     });
   }
   writer.ThrowIfAnyFailed();

@@ -4,6 +4,7 @@
 #include <string>
 #include "cli/flags/commands.h"
 #include "verdict/views/results.h"
+#include "verdict/views/verdict_spool.h"
 
 namespace assay::cli {
 
@@ -15,8 +16,8 @@ bool TakesStandardOutput(const Flags& flags);
 
 // The summary goes first, to standard output unless one of the files takes that. Writes all that it
 // can, and then throws ServiceError if there was one that it could not.
-void WriteOutputs(const Flags& flags, const Results& results, const std::string& summary,
-                  const std::stop_token& stop);
+void WriteOutputs(const Flags& flags, const Results& results, const VerdictSpool& verdicts,
+                  const std::string& summary, const std::stop_token& stop);
 
 // output_guard.cc. These change nothing, so they can come before the work.
 

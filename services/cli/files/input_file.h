@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "cli/files/temporary_file.h"
+#include "base/files/temporary_file.h"
 
 namespace assay::cli {
 

@@ -10,21 +10,6 @@
 namespace assay::cli {
 namespace {
 
-void AppendTo(const std::filesystem::path& path, std::string_view text,
-              const std::stop_token& stop) {
-  constexpr double kReaderPollSeconds = 0.05;
-  for (;;) {
-    // No signal would end a blocking wait, since another thread takes them all.
-    const wire::Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC));
-    if (file.get() >= 0) return WriteAll(file.get(), text);
-    const int cause = errno;
-    if (cause != ENXIO || !is_fifo(path) || !Pause(stop, kReaderPollSeconds))
-      throw std::system_error(cause, std::generic_category());
-  }
-}
-
-}  // namespace
-
 void WriteAll(int descriptor, std::string_view text) {
   while (!text.empty()) {
     if (const ssize_t written = write(descriptor, text.data(), text.size()); written >= 0) {
@@ -38,6 +23,33 @@ void WriteAll(int descriptor, std::string_view text) {
   }
 }
 
+void WriteInBlocks(int descriptor, const Writing& writing) {
+  constexpr size_t kBlockBytes = size_t{256} << 10;
+  std::string block;
+  writing([&](std::string_view piece) {
+    block += piece;
+    if (block.size() < kBlockBytes) return;
+    WriteAll(descriptor, block);
+    block.clear();
+  });
+  WriteAll(descriptor, block);
+}
+
+void AppendTo(const std::filesystem::path& path, const Writing& writing,
+              const std::stop_token& stop) {
+  constexpr double kReaderPollSeconds = 0.05;
+  for (;;) {
+    // No signal would end a blocking wait, since another thread takes them all.
+    const wire::Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC));
+    if (file.get() >= 0) return WriteInBlocks(file.get(), writing);
+    const int cause = errno;
+    if (cause != ENXIO || !is_fifo(path) || !Pause(stop, kReaderPollSeconds))
+      throw std::system_error(cause, std::generic_category());
+  }
+}
+
+}  // namespace
+
 bool IsStandardOutput(const std::string& path) {
   struct stat named {};
   struct stat ours {};
@@ -46,14 +58,15 @@ bool IsStandardOutput(const std::string& path) {
                                      named.st_dev == ours.st_dev && named.st_ino == ours.st_ino);
 }
 
-void WriteOutput(const std::string& path, const std::string& text, const std::stop_token& stop,
+void WriteOutput(const std::string& path, const Writing& writing, const std::stop_token& stop,
                  IfExists if_exists) try {
-  if (IsStandardOutput(path)) return Print(text);
-  if (IsStream(path)) return AppendTo(path, text, stop);
+  if (IsStandardOutput(path)) return WriteInBlocks(STDOUT_FILENO, writing);
+  if (IsStream(path)) return AppendTo(path, writing, stop);
   WriteWhole(path, if_exists, Readers::kByUmask,
-             [&](const std::filesystem::path& partial) { AppendTo(partial, text, stop); });
+             [&](const std::filesystem::path& partial) { AppendTo(partial, writing, stop); });
 } catch (const std::system_error& error) {
-  throw ServiceError("cannot write " + path + ": " + error.code().message());
+  throw ServiceError("cannot write " + (IsStandardOutput(path) ? "standard output" : path) + ": " +
+                     error.code().message());
 }
 
 void Print(const std::string& text) try {

@@ -17,15 +17,15 @@ struct WriteError : ServiceError {
   using ServiceError::ServiceError;
 };
 
-// Throws std::system_error.
-void WriteAll(int descriptor, std::string_view text);
-
 // Under any name, such as /dev/stdout.
 bool IsStandardOutput(const std::string& path);
 
+// Passes a text to its argument, piece by piece.
+using Writing = std::function<void(const std::function<void(std::string_view)>&)>;
+
 // A file is written whole or not at all, and a stream is added to. A stop ends the wait for a named
 // pipe's reader. Throws ServiceError.
-void WriteOutput(const std::string& path, const std::string& text, const std::stop_token& stop,
+void WriteOutput(const std::string& path, const Writing& writing, const std::stop_token& stop,
                  IfExists if_exists = IfExists::kReplace);
 
 // To standard output. Throws ServiceError.

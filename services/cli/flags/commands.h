@@ -43,6 +43,8 @@ struct Flags {
   std::string output;
   std::string card;
   std::string roles;
+  // As they go in the file of tokens.
+  std::vector<std::string> token_limits;
   std::optional<uint64_t> seed;
   int priority = 0;
   double card_gib = 0;

@@ -1,7 +1,6 @@
 // Results in words, for a person.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "cli/terminal/terminal.h"
@@ -9,9 +8,6 @@
 #include "verdict/views/location.h"
 
 namespace assay::cli {
-
-// A batch at a glance. `kept` is where `assay show` can read it, if anywhere.
-std::string Summarize(const Results& results, const std::optional<Location>& kept, Style style);
 
 // One verdict in full. `location` is where it was read, for the command that replays it.
 std::string DescribeVerdict(const v1::Verdict& verdict, const Location& location, Style style);

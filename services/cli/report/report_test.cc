@@ -13,7 +13,10 @@ using testing::HasSubstr;
 using testing::Not;
 
 Statistics TallyOf(const std::string& evidence) {
-  return Tally({.file = "<b>|*x*", .total = 1, .by_position = {{0, Decided(evidence)}}});
+  Statistics statistics;
+  statistics.Add(Decided(evidence));
+  statistics.Close({.file = "<b>|*x*", .total = 1, .finished = 1});
+  return statistics;
 }
 
 TEST(Report, GivesNoNumberForAnEmptyDenominator) {

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "cli/report/report.h"
+#include "cli/report/summary.h"
 #include "verdict/test_verdicts.h"
 
 namespace assay::cli {
@@ -10,12 +11,11 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Summary, SetsTheTwoTestsSideBySideWithACounterexample) {
-  const Results results{
-      .batch_id = "b",
-      .total = 3,
-      .by_position = {{0, Decided("id: 'ok' loose_test: true checks { probes_counted: 1 }")},
-                      {1, Decided(kDropsNan)}}};
-  const std::string text = Summarize(results, Location{.batch = "b", .database = "my runs.db"}, {});
+  Summary summary;
+  summary.Add(1, Decided(kDropsNan));
+  summary.Add(0, Decided("id: 'ok' loose_test: true checks { probes_counted: 1 }"));
+  const std::string text = Summarize({.batch_id = "b", .total = 3, .finished = 2}, summary,
+                                     Location{.batch = "b", .database = "my runs.db"}, {});
   EXPECT_THAT(text, HasSubstr("Incomplete: 1 of 3 kernels have no verdict yet"));
   EXPECT_THAT(text, testing::ContainsRegex("loose test accepts +2 "));
   EXPECT_THAT(text, testing::ContainsRegex("Kernel Assay accepts +1 "));
@@ -26,10 +26,29 @@ TEST(Summary, SetsTheTwoTestsSideBySideWithACounterexample) {
   EXPECT_THAT(text, HasSubstr("assay show b relu-7 --db 'my runs.db'"));
 }
 
+TEST(Summary, IsTheSameInWhateverOrderTheVerdictsCame) {
+  constexpr int kKernels = 50;
+  const auto text = [](int step) {
+    Summary summary;
+    for (int i = 0; i < kKernels; ++i) {
+      const int position = (i + 1) * step % kKernels;
+      v1::Verdict verdict = Decided(position % 3 == 0 ? "checks { probes_counted: 1 }" : kDropsNan);
+      verdict.set_id("k" + std::to_string(position));
+      summary.Add(position, verdict);
+    }
+    return Summarize({.total = kKernels, .finished = kKernels}, summary, std::nullopt, {});
+  };
+  EXPECT_THAT(text(1), testing::AllOf(HasSubstr("k29  EXC-01\n  and 13 more"),
+                                      HasSubstr("Counterexample: k1,")));
+  for (const int step : {7, 49}) EXPECT_EQ(text(step), text(1));
+}
+
 TEST(Output, KeepsHostileTextFromTheTerminal) {
   const v1::Verdict verdict = Decided(
       R"(id: "\x1b[2J{}\n" halt { outcome: OUTCOME_FAIL message: "\r\u009b" last_output: "\x1b]0;x\a" })");
-  const std::string text = Summarize({.total = 1, .by_position = {{0, verdict}}}, Location(), {}) +
+  Summary summary;
+  summary.Add(0, verdict);
+  const std::string text = Summarize({.total = 1, .finished = 1}, summary, Location(), {}) +
                            DescribeVerdict(verdict, {}, {});
   EXPECT_THAT(text, HasSubstr(R"(\x1b[2J{}\n)"));
   for (const char* control : {"\x1b", "\r", "\a", "\xC2\x9B"})

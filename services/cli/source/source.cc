@@ -1,5 +1,6 @@
 #include "cli/source/source.h"
 
+#include <absl/strings/str_join.h>
 #include <spdlog/fmt/fmt.h>
 
 #include "base/pause.h"
@@ -27,36 +28,42 @@ std::vector<std::string> NewestIn(store::Database& database, const Location& loc
 }  // namespace
 
 Source::Source(Location location, Needs needs, std::stop_token stop)
-    : location_(std::move(location)), stop_(std::move(stop)) {
+    : location_(std::move(location)), needs_(needs), stop_(std::move(stop)) {
   if (!location_.policy.empty()) policy_ = ReadPolicy(location_.policy);
-  std::string& batch = location_.batch;
+  const std::string& batch = location_.batch;
   if (location_.IsFile()) {
     if (std::error_code error; !std::filesystem::exists(batch, error) && !error)
       throw InputError(batch + ": no such file; if it is a batch's id, add --server or --db");
-    needs.evidence |= policy_.has_value();
-    file_ = ReadVerdicts(batch, needs, stop_);
+    needs_.evidence |= policy_.has_value();
+    file_.emplace(batch, stop_).RequireText();
   } else if (location_.server.empty()) {
     database_.emplace(location_.database, store::Database::ReadOnly());
-    if (batch == "latest") batch = NewestIn(*database_, location_, 1).front();
   } else {
     client_.emplace(location_.endpoint(), stop_);
     if (!IsUtf8(batch)) throw InputError("the batch's id is not UTF-8 text");
   }
 }
 
-void Source::Read(bool wait, Results& results, const std::function<void()>& on_progress) {
-  if (location_.IsFile()) {
-    results = file_;
-    for (auto& entry : results.by_position) {
-      if (policy_) ApplyPolicy(*policy_, entry.second);
-    }
+void Source::Read(bool wait, Results& results, const TakeVerdict& take,
+                  const std::function<void()>& on_progress) {
+  const auto pass_on = [&](int64_t position, v1::Verdict& verdict) {
+    if (policy_) ApplyPolicy(*policy_, verdict);
+    take(position, verdict);
+    results.Count(verdict);
+  };
+  if (file_) {
+    results.file = location_.batch;
+    ReadVerdicts(*file_, needs_, results, pass_on);
     return on_progress();
   }
   results.batch_id = location_.batch;
+  // A coordinator that was restored from a backup may send a pair's verdict again.
+  std::vector<bool> seen;
   const auto keep = [&](v1::StreamResultsResponse& result) {
-    v1::Verdict& kept = results.by_position[result.position()] =
-        std::move(*result.mutable_verdict());
-    if (policy_) ApplyPolicy(*policy_, kept);
+    const auto position = static_cast<size_t>(result.position());
+    if (position >= seen.size()) seen.resize(position + 1);
+    if (!seen.at(position)) pass_on(result.position(), *result.mutable_verdict());
+    seen[position] = true;
   };
   if (client_) {
     return client_->Fetch(location_.batch, wait, [&](v1::StreamResultsResponse& message) {
@@ -81,12 +88,6 @@ void Source::Read(bool wait, Results& results, const std::function<void()>& on_p
   }
 }
 
-Results Source::ReadAll(bool wait) {
-  Results results;
-  Read(wait, results, [] {});
-  return results;
-}
-
 store::ResultPage Source::PageAfter(int64_t cursor) {
   if (auto page = ReadResults(*database_, location_.batch, cursor)) return std::move(*page);
   throw NotFound(fmt::format("{} has no batch {:?}; the newest are {} (or say latest)",
@@ -102,15 +103,15 @@ std::optional<v1::GetKernelResponse> Source::Find(const std::string& id) try {
     request.set_id(id);
     return client_->Call(&Client::Stub::GetKernel, request);
   }
-  for (const auto& [position, verdict] : file_.by_position) {
-    if (verdict.id() != id) continue;
-    v1::GetKernelResponse kernel;
-    kernel.mutable_settings()->set_seed(verdict.seed());
-    kernel.mutable_settings()->set_precision(verdict.precision());
-    *kernel.mutable_verdict() = verdict;
-    return kernel;
-  }
-  return std::nullopt;
+  std::optional<v1::GetKernelResponse> kernel;
+  Results results;
+  Read(/*wait=*/false, results, [&](int64_t /*position*/, const v1::Verdict& verdict) {
+    if (verdict.id() != id) return;
+    kernel.emplace().mutable_settings()->set_seed(verdict.seed());
+    kernel->mutable_settings()->set_precision(verdict.precision());
+    *kernel->mutable_verdict() = verdict;
+  });
+  return kernel;
 } catch (const NotFound&) {
   return std::nullopt;
 }
@@ -127,10 +128,11 @@ v1::GetKernelResponse Source::Kernel(const std::string& id) {
     if (policy_) ApplyPolicy(*policy_, *kernel->mutable_verdict());
     return std::move(*kernel);
   }
-  const Results results = ReadAll();  // Complains if it is the batch that is unknown.
+  Results results;
   std::vector<std::string> ids;
-  ids.reserve(results.by_position.size());
-  for (const auto& entry : results.by_position) ids.push_back(entry.second.id());
+  // Complains if it is the batch that is unknown.
+  Read(/*wait=*/false, results,
+       [&](int64_t /*position*/, const v1::Verdict& verdict) { ids.push_back(verdict.id()); });
   std::string complaint = fmt::format("{} has no kernel {:?}", results.Origin(), id);
   if (results.CountMissing() > 0) complaint += " (" + results.Shortfall() + ")";
   if (const std::vector<std::string> near = NearMatches(id, ids); !near.empty())
@@ -153,6 +155,21 @@ void Source::ForEachBatch(const Labels& labels, const std::string& before,
       request.set_before_batch_id(batch.batch_id());
     }
   }
+}
+
+v1::Batch Source::Newest(const Labels& labels) {
+  std::optional<v1::Batch> newest;
+  ForEachBatch(labels, "", [&](const v1::Batch& batch) {
+    newest = batch;
+    return false;
+  });
+  if (newest) return *newest;
+  if (labels.empty()) throw NotFound(location_.server + location_.database + " has no batches");
+  throw NotFound("no batch has the labels " + DescribeLabels(labels));
+}
+
+std::string DescribeLabels(const Labels& labels) {
+  return absl::StrJoin(labels, " ", absl::PairFormatter("="));
 }
 
 }  // namespace assay::cli

@@ -77,9 +77,15 @@ class Scrambler {
 
 class VerdictFileTest : public testing::Test {
  protected:
-  Results ReadBack(const std::string& text, const std::string& policy = "") {
+  std::vector<v1::Verdict> ReadBack(const std::string& text, const std::string& policy = "") {
     std::ofstream(path_, std::ios::binary) << text;
-    return Source({.batch = path_, .policy = policy}, {}, {}).ReadAll();
+    std::vector<v1::Verdict> verdicts;
+    Results results;
+    Source({.batch = path_, .policy = policy}, {}, {})
+        .Read(/*wait=*/false, results, [&](int64_t /*position*/, const v1::Verdict& verdict) {
+          verdicts.push_back(verdict);
+        });
+    return verdicts;
   }
 
   std::string ComplaintAbout(const std::string& text, const std::string& policy = "") {
@@ -107,23 +113,23 @@ TEST_F(VerdictFileTest, GivesBackAnyVerdictAsItWasWritten) {
     if (!verdict.has_reward()) verdict.set_reward(0.25);
     text += AsJsonLine(verdict) + "\n";
   }
-  const Results results = ReadBack(text);
-  ASSERT_EQ(results.total, verdicts.size());
-  for (const auto& [position, verdict] : results.by_position)
-    ASSERT_EQ(verdict.DebugString(), verdicts.at(position).DebugString());
+  const std::vector<v1::Verdict> results = ReadBack(text);
+  ASSERT_EQ(results.size(), verdicts.size());
+  for (size_t i = 0; i < results.size(); ++i)
+    ASSERT_EQ(results[i].DebugString(), verdicts[i].DebugString());
 }
 
 TEST_F(VerdictFileTest, TakesAFileAsOtherToolsSaveIt) {
-  const Results results = ReadBack(
+  const std::vector<v1::Verdict> results = ReadBack(
       "\xEF\xBB\xBF"
       R"({"id": 7, "outcome": "pass", "seed": 18446744073709551615, "mine": [NaN]})"
       "\r\n\r\n"
       R"({"id": "b", "outcome": "fail", "attempts": 2.0, "checks": [{"findings": [)"
       R"({"kind": "from_a_later_release", "mismatch": {"expected": NaN, "got": -Infinity}}]}]})");
-  EXPECT_EQ(results.by_position.at(0).id(), "7");
-  EXPECT_EQ(results.by_position.at(0).seed(), UINT64_MAX);
-  EXPECT_EQ(results.by_position.at(1).attempts(), 2);
-  const v1::Mismatch& mismatch = results.by_position.at(1).checks(0).findings(0).mismatch();
+  EXPECT_EQ(results.at(0).id(), "7");
+  EXPECT_EQ(results.at(0).seed(), UINT64_MAX);
+  EXPECT_EQ(results.at(1).attempts(), 2);
+  const v1::Mismatch& mismatch = results.at(1).checks(0).findings(0).mismatch();
   EXPECT_TRUE(std::isnan(mismatch.expected()));
   EXPECT_EQ(mismatch.got(), -HUGE_VAL);
 }
@@ -151,8 +157,8 @@ TEST_F(VerdictFileTest, NamesTheLineAndTheCause) {
 TEST_F(VerdictFileTest, AppliesAPolicyOnlyToALineWithItsEvidence) {
   const auto whole =
       nlohmann::json::parse(AsJsonLine(Decided("id: 'a'" + CheckWith("CMP-03", "FAIL"))));
-  EXPECT_EQ(ReadBack(whole.dump(), "task").by_position.at(0).outcome(), v1::OUTCOME_PASS);
-  EXPECT_EQ(ReadBack(whole.dump(), "strict").by_position.at(0).outcome(), v1::OUTCOME_FAIL);
+  EXPECT_EQ(ReadBack(whole.dump(), "task").at(0).outcome(), v1::OUTCOME_PASS);
+  EXPECT_EQ(ReadBack(whole.dump(), "strict").at(0).outcome(), v1::OUTCOME_FAIL);
   for (const char* path :
        {"/checks", "/checks/0", "/checks/0/findings", "/checks/0/findings/0/severity",
         "/checks/0/findings/0/probe", "/checks/0/findings/0/probe/finite",
@@ -162,7 +168,7 @@ TEST_F(VerdictFileTest, AppliesAPolicyOnlyToALineWithItsEvidence) {
     EXPECT_THAT(ComplaintAbout(trimmed.dump(), "task"), HasSubstr("needs the whole line")) << path;
     trimmed.erase("policy");
     EXPECT_THAT(ComplaintAbout(trimmed.dump(), "task"), HasSubstr("needs the whole line")) << path;
-    EXPECT_EQ(ReadBack(trimmed.dump()).by_position.at(0).outcome(), v1::OUTCOME_FAIL);
+    EXPECT_EQ(ReadBack(trimmed.dump()).at(0).outcome(), v1::OUTCOME_FAIL);
   }
 }
 

@@ -90,51 +90,59 @@ v1::Verdict VerdictIn(const nlohmann::json& object, Needs needs) {
   return verdict;
 }
 
-// Lines that name no batch can only be taken for a whole one, which is named after its ids.
-void FillInParts(Results& results) {
-  constexpr size_t kNameLength = 16;
-  std::string ids;
-  for (const auto& [position, verdict] : results.by_position) {
-    if (!results.parts.contains(position)) ids += verdict.id() + '\n';
-  }
-  const PartOf rest{Digest(ids).substr(0, kNameLength),
-                    std::ssize(results.by_position) - std::ssize(results.parts)};
-  for (const auto& entry : results.by_position) results.parts.emplace(entry.first, rest);
-}
+// Which batches a file's lines are part of.
+class Parts {
+ public:
+  explicit Parts(Results& results) : results_(results) {}
 
-int64_t KernelsBehind(const std::map<int64_t, PartOf>& parts) {
-  std::map<std::pair<std::string, int64_t>, int64_t> lines;
-  for (const auto& [position, part] : parts) ++lines[{part.batch, part.kernels}];
-  int64_t kernels = 0;
-  for (const auto& [batch, count] : lines) kernels += std::max(batch.second, count);
-  return kernels;
-}
+  void Note(int64_t position, const std::string& id, const PartOf& part) {
+    if (position == 0 || results_.parts.rbegin()->second != part) results_.parts[position] = part;
+    ++lines_[{part.batch, part.kernels}];
+    if (part == PartOf()) loose_ids_ += id + '\n';
+  }
+
+  // Lines that name no batch can only be taken for a whole one, which is named after its ids.
+  void Close() {
+    constexpr size_t kNameLength = 16;
+    const PartOf rest{Digest(loose_ids_).substr(0, kNameLength), lines_[{}]};
+    for (auto& entry : results_.parts) {
+      if (entry.second == PartOf()) entry.second = rest;
+    }
+    for (const auto& [batch, count] : lines_) results_.total += std::max(batch.second, count);
+  }
+
+ private:
+  Results& results_;
+  std::map<std::pair<std::string, int64_t>, int64_t> lines_;
+  std::string loose_ids_;
+};
 
 }  // namespace
 
-Results ReadVerdicts(const std::string& path, Needs needs, const std::stop_token& stop) {
-  Results results{.file = path};
-  std::map<std::string, std::string> places;
-  const InputFile file(path, stop);
-  file.RequireText();
-  for (ByteReader bytes = file.Read(); bytes.PeekPastSpace() != EOF;) {
+void ReadVerdicts(const InputFile& file, Needs needs, Results& results,
+                  const std::function<void(int64_t, v1::Verdict&)>& take) {
+  std::unordered_map<std::string, int64_t> line_of_id;
+  Parts parts(results);
+  int64_t position = 0;
+  for (ByteReader bytes = file.Read(); bytes.PeekPastSpace() != EOF; ++position) {
     const std::string place = bytes.place();
+    const int64_t number = bytes.line();
     std::string line = bytes.TakeLine();
     if (line.ends_with('\n')) line.pop_back();
+    v1::Verdict verdict;
     Within(place, [&] {
       const nlohmann::json object = ParseObject(line, kVerdictLines);
-      const int64_t position = std::ssize(results.by_position);
-      const std::string& id = (results.by_position[position] = VerdictIn(object, needs)).id();
-      if (const std::optional<PartOf> part = PartOfIn(object)) results.parts[position] = *part;
-      const auto [first, is_new] = places.emplace(id, place);
-      if (!is_new)
-        throw InputError(fmt::format("the id {:?} was already used at {}", id, first->second));
+      verdict = VerdictIn(object, needs);
+      parts.Note(position, verdict.id(), PartOfIn(object).value_or(PartOf()));
+      if (const auto [first, is_new] = line_of_id.emplace(verdict.id(), number); !is_new) {
+        throw InputError(fmt::format("the id {:?} was already used at {}:{}", verdict.id(),
+                                     file.name, first->second));
+      }
     });
+    take(position, verdict);
   }
-  if (results.by_position.empty()) throw InputError(path + ": the file has no verdicts");
-  FillInParts(results);
-  results.total = KernelsBehind(results.parts);
-  return results;
+  if (position == 0) throw InputError(results.file + ": the file has no verdicts");
+  parts.Close();
 }
 
 }  // namespace assay::cli

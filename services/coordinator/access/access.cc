@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <span>
 #include <sstream>
 
 #include "base/bounds.h"
@@ -25,12 +27,33 @@ constexpr std::string_view kScheme = "Bearer ";
 // In the order of Role.
 constexpr std::array<std::string_view, 4> kRoleNames{"submit", "read", "work", "admin"};
 
-Caller CallerFrom(const std::string& name, const std::string& roles) {
+Allowance AllowanceFrom(std::span<const std::string> limits) {
+  Allowance allowance = kUsualAllowance;
+  for (const std::string& limit : limits) {
+    const auto sets = [&]<typename Number>(std::string_view name, Number& number, Number least,
+                                           Number most) {
+      if (!limit.starts_with(name)) return false;
+      const char* end = limit.data() + limit.size();
+      const auto [stop, error] = std::from_chars(limit.data() + name.size(), end, number);
+      return error == std::errc() && stop == end && number >= least && number <= most;
+    };
+    if (!sets("max-priority=", allowance.max_priority, -kMaxPriority, kMaxPriority) &&
+        !sets("max-queued=", allowance.max_queued, int64_t{1}, INT64_MAX)) {
+      throw InputError(
+          fmt::format("{0:?} is neither max-priority=N, from -{1} to {1}, nor max-queued=N, from 1",
+                      limit, kMaxPriority));
+    }
+  }
+  return allowance;
+}
+
+Caller CallerFrom(const std::string& name, const std::string& roles,
+                  std::span<const std::string> limits) {
   const auto is_plain = [](unsigned char byte) { return byte > ' ' && byte <= '~' && byte != '#'; };
   if (name.empty() || name.size() > kMaxNameBytes ||
       !std::all_of(name.begin(), name.end(), is_plain))
     throw InputError("a token's name is one word of ASCII without #, up to 256 bytes");
-  Caller caller{name};
+  Caller caller{.name = name, .allowance = AllowanceFrom(limits)};
   for (const std::string& role : std::vector<std::string>(absl::StrSplit(roles, ','))) {
     const auto* known = std::find(kRoleNames.begin(), kRoleNames.end(), role);
     if (known == kRoleNames.end())
@@ -51,11 +74,12 @@ std::map<std::string, Caller> ReadTokens(const std::filesystem::path& file) {
     const std::vector<std::string> words(std::istream_iterator<std::string>(fields), {});
     if (words.empty()) continue;
     Within(fmt::format("{}:{}", file.string(), number), [&] {
-      if (words.size() != 3 || words[2].size() != kHashLength ||
+      if (words.size() < 3 || words[2].size() != kHashLength ||
           words[2].find_first_not_of("0123456789abcdef") != std::string::npos) {
         throw InputError("each line is NAME ROLES SHA256, as `assay token` writes it");
       }
-      if (!callers.emplace(words[2], CallerFrom(words[0], words[1])).second)
+      if (!callers.emplace(words[2], CallerFrom(words[0], words[1], std::span(words).subspan(3)))
+               .second)
         throw InputError("an earlier line has the same token");
     });
   }
@@ -117,8 +141,8 @@ Caller Access::Identify(std::string_view authorization) {
 }
 
 std::string AddToken(const std::filesystem::path& file, const std::string& name,
-                     const std::string& roles) {
-  CallerFrom(name, roles);
+                     const std::string& roles, const std::vector<std::string>& limits) {
+  CallerFrom(name, roles, limits);
   std::string line;
   if (exists(file)) {
     ReadTokens(file);  // It may be some other file, named by mistake.
@@ -126,7 +150,9 @@ std::string AddToken(const std::filesystem::path& file, const std::string& name,
     if (!text.empty() && !text.ends_with('\n')) line = "\n";
   }
   std::string token = "assay_" + RandomToken(kTokenBytes);
-  line += fmt::format("{} {} {}\n", name, roles, Digest(token));
+  line += fmt::format("{} {} {}", name, roles, Digest(token));
+  for (const std::string& limit : limits) line += ' ' + limit;
+  line += '\n';
   const int descriptor = open(file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
   const ssize_t count = descriptor < 0 ? -1 : write(descriptor, line.data(), line.size());
   const bool written = count == std::ssize(line);

@@ -7,6 +7,9 @@
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <vector>
+
+#include "coordinator/schedule/allowance.h"
 
 namespace assay::coordinator {
 
@@ -35,6 +38,7 @@ struct Caller {
   // The token's name. Empty where there are no tokens.
   std::string name;
   std::set<Role> roles;
+  Allowance allowance;
 
   // Throws Forbidden.
   void Require(Role role) const;
@@ -59,8 +63,8 @@ class Access {
 };
 
 // Adds a new token to the file, which it makes if need be, and returns the token. The file keeps
-// only its hash. Throws InputError.
+// only its hash. Each of `limits` is a word such as "max-priority=10". Throws InputError.
 std::string AddToken(const std::filesystem::path& file, const std::string& name,
-                     const std::string& roles);
+                     const std::string& roles, const std::vector<std::string>& limits = {});
 
 }  // namespace assay::coordinator

@@ -89,15 +89,28 @@ void Queue::Load(int64_t batch, const std::map<std::string, Held>& earlier) {
   schedule_.Add(batch, std::move(found));
 }
 
-void Queue::RequireRoom(int64_t jobs) {
+void Queue::RequireRoom(const Claimant& claimant, int64_t jobs) {
   if (jobs > options_.max_queued) {
     throw InputError(fmt::format("this coordinator queues at most {} pairs; split the batch",
                                  options_.max_queued));
   }
-  Look([&] { ThrowIfFull(jobs); });
+  if (jobs > claimant.allowance.max_queued) {
+    throw InputError(fmt::format("the token of {} may queue at most {} pairs; split the batch",
+                                 claimant.user, claimant.allowance.max_queued));
+  }
+  Look([&] { ThrowIfFull(claimant, jobs); });
 }
 
-void Queue::ThrowIfFull(int64_t jobs) const {
+void Queue::ThrowIfFull(const Claimant& claimant, int64_t jobs) const {
+  const auto& [user, allowance] = claimant;
+  if (const Schedule::User share = schedule_.ShareOf(user);
+      share.queued + jobs > allowance.max_queued || share.batches >= allowance.max_batches) {
+    throw store::NoRoom(fmt::format(
+        "the queue is full for {}: {} of its pairs wait in {} batches, and its token's limits are "
+        "{} "
+        "and {}; submit again later",
+        user, share.queued, share.batches, allowance.max_queued, allowance.max_batches));
+  }
   if (schedule_.queued() + jobs <= options_.max_queued &&
       schedule_.batches().size() < kMaxUnfinishedBatches)
     return;
@@ -107,10 +120,11 @@ void Queue::ThrowIfFull(int64_t jobs) const {
       schedule_.queued(), schedule_.batches().size(), options_.max_queued, kMaxUnfinishedBatches));
 }
 
-void Queue::Admit(int64_t batch, int64_t jobs, const std::function<bool()>& complete) {
+void Queue::Admit(const Claimant& claimant, int64_t batch, int64_t jobs,
+                  const std::function<bool()>& complete) {
   Change([&] {
     if (!complete()) return;
-    ThrowIfFull(jobs);
+    ThrowIfFull(claimant, jobs);
     Load(batch, {});
   });
   listener_.OnQueued();
@@ -137,7 +151,7 @@ std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device&
            !(IsSuspect(needs) && HoldsSuspect(worker));
   };
   std::optional<v1::Job> leased;
-  std::vector<Settlement> reused;
+  Settlements reused;
   bool cut_short = false;
   Change([&] {
     for (size_t bytes = 0; reused.size() < kVerdictsReusedAWrite && bytes < kBytesReusedAWrite;) {
@@ -153,16 +167,18 @@ std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device&
         return;
       }
       schedule_.Start(*choice);
-      std::optional<Settlement> answered = Reuse(job, std::move(facts), device, environment);
+      Settlement settlement{schedule_.batches().at(job.batch).name};
+      std::optional<v1::Verdict> answered = Reuse(job, std::move(facts), device, environment);
       if (!answered) {
         leased = HandOut(std::move(job), worker);
         return;
       }
-      bytes += reused.emplace_back(std::move(*answered)).verdict.ByteSizeLong();
+      bytes +=
+          reused.emplace_back(std::move(settlement), std::move(*answered)).second.ByteSizeLong();
     }
     cut_short = true;
   });
-  for (const Settlement& settlement : reused) Announce(settlement);
+  for (const auto& [settlement, verdict] : reused) Announce(settlement, verdict);
   if (cut_short) listener_.OnQueued();
   return leased;
 }
@@ -179,9 +195,9 @@ v1::Job Queue::HandOut(store::OpenJob job, const std::string& worker) {
   return leased;
 }
 
-std::optional<Queue::Settlement> Queue::Reuse(const store::OpenJob& job, store::JobFacts facts,
-                                              const v1::Device& device,
-                                              const v1::Environment& environment) {
+std::optional<v1::Verdict> Queue::Reuse(const store::OpenJob& job, store::JobFacts facts,
+                                        const v1::Device& device,
+                                        const v1::Environment& environment) {
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
   std::optional<v1::Verdict> verdict =
       FindReusable(database_, facts, batch.settings, device.name(), environment);
@@ -189,9 +205,8 @@ std::optional<Queue::Settlement> Queue::Reuse(const store::OpenJob& job, store::
   facts.leased_at = clock_();
   Decide(job, facts, batch.settings, *verdict);
   StoreVerdict(database_, job, *verdict, clock_());
-  Settlement settlement{batch.name, std::move(*verdict)};
   schedule_.Stop(job.batch, std::nullopt);
-  return settlement;
+  return verdict;
 }
 
 bool Queue::Renew(const std::string& lease) {
@@ -208,19 +223,20 @@ void Queue::RenewAll() {
   });
 }
 
-bool Queue::Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device) {
+bool Queue::ReportInPlace(const std::string& lease, v1::Verdict& evidence,
+                          const v1::Device& device) {
   evidence.clear_cancelled();
   evidence.clear_reused_from();
   std::optional<Settlement> settlement;
   bool repeated = false;
   Change([&] {
     if (auto held = held_.extract(lease)) {
-      settlement = Settle(held.mapped().job, std::move(evidence), device);
+      settlement = Settle(held.mapped().job, evidence, device);
     } else {
       repeated = WasReported(database_, lease);
     }
   });
-  if (settlement) Announce(*settlement);
+  if (settlement) Announce(*settlement, evidence);
   return settlement || repeated;
 }
 
@@ -237,7 +253,7 @@ void Queue::Release(const std::string& lease) {
 }
 
 void Queue::ExpireLeases() {
-  std::vector<Settlement> settlements;
+  Settlements settlements;
   Change([&] {
     const double now = clock_();
     for (auto held = held_.begin(); held != held_.end();) {
@@ -254,16 +270,18 @@ void Queue::ExpireLeases() {
                            "set aside, since each of the {} workers that took it stopped answering",
                            job.needs.lapses)
                      : "the worker stopped answering";
-      settlements.push_back(Settle(std::move(job), ServiceFault(message), {}));
+      auto& [settlement, verdict] = settlements.emplace_back(Settlement(), ServiceFault(message));
+      settlement = Settle(std::move(job), verdict, {});
     }
   });
-  for (const Settlement& settlement : settlements) {
-    Announce(settlement);
+  for (const auto& [settlement, verdict] : settlements) {
+    Announce(settlement, verdict);
     listener_.OnLeaseLapsed();
   }
 }
 
-Queue::Settlement Queue::Settle(store::OpenJob job, v1::Verdict verdict, const v1::Device& device) {
+Queue::Settlement Queue::Settle(store::OpenJob job, v1::Verdict& verdict,
+                                const v1::Device& device) {
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
   const store::JobFacts facts = FactsOf(database_, job);
   Decide(job, facts, batch.settings, verdict);
@@ -282,13 +300,12 @@ Queue::Settlement Queue::Settle(store::OpenJob job, v1::Verdict verdict, const v
   } else {
     StoreVerdict(database_, job, verdict, clock_(), ReuseKeyOf(verdict, facts, batch.settings));
   }
-  Settlement settlement{batch.name, std::move(verdict), retry};
+  Settlement settlement{batch.name, retry};
   schedule_.Stop(job.batch, retry ? std::optional(job.needs) : std::nullopt);
   return settlement;
 }
 
-void Queue::Announce(const Settlement& settlement) {
-  const v1::Verdict& verdict = settlement.verdict;
+void Queue::Announce(const Settlement& settlement, const v1::Verdict& verdict) {
   if (verdict.outcome() == v1::OUTCOME_ERROR) {
     spdlog::warn("attempt {} at {:?} ended in {:?}", verdict.attempts(), verdict.id(),
                  verdict.reason());

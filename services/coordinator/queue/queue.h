@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "coordinator/schedule/allowance.h"
 #include "coordinator/schedule/fleet.h"
 #include "coordinator/schedule/schedule.h"
 #include "store/jobs.h"
@@ -46,6 +47,12 @@ class Queue {
     double oldest_seconds = 0;
   };
 
+  // Whose jobs they are.
+  struct Claimant {
+    std::string user;
+    Allowance allowance;
+  };
+
   // Of the files behind a worker's `Environment.packages`.
   struct PackageReading {
     double at = 0;
@@ -55,11 +62,12 @@ class Queue {
   Queue(store::Database& database, const Fleet& fleet, WallClock clock, QueueListener& listener,
         Options options);
 
-  // Throws NoRoom if another batch of so many jobs would overfill the queue.
-  void RequireRoom(int64_t jobs);
+  // Throws NoRoom if another batch of so many jobs would overfill the queue, or its user's share.
+  void RequireRoom(const Claimant& claimant, int64_t jobs);
   // Runs `complete` in a write. If that gives the batch its total and returns true, its jobs can be
   // leased. Throws NoRoom if other batches have taken the room meanwhile.
-  void Admit(int64_t batch, int64_t jobs, const std::function<bool()>& complete);
+  void Admit(const Claimant& claimant, int64_t batch, int64_t jobs,
+             const std::function<bool()>& complete);
 
   // The job that is due next among those that the device can run. On the way it answers
   // those that have a stored verdict from such a device and environment. After a write's worth of
@@ -76,7 +84,11 @@ class Queue {
 
   // False if the lease is not the job's current one, and the report was dropped. `device` is where
   // it ran, and has no name if that is unknown.
-  bool Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device = {});
+  bool Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device = {}) {
+    return ReportInPlace(lease, evidence, device);
+  }
+  // It makes the evidence into the verdict, which saves a copy.
+  bool ReportInPlace(const std::string& lease, v1::Verdict& evidence, const v1::Device& device);
 
   // Queues the job again, as if it had not been leased. Does nothing if the lease is not held.
   void Release(const std::string& lease);
@@ -105,24 +117,24 @@ class Queue {
   // What a write did to a job, to be told once it is on disk.
   struct Settlement {
     std::string batch_id;
-    v1::Verdict verdict;
     bool retry = false;
   };
+  using Settlements = std::vector<std::pair<Settlement, v1::Verdict>>;
 
   template <typename Work>
   auto Look(const Work& work);
   void Change(const std::function<void()>& work);
   void ReloadIfStale();
-  void ThrowIfFull(int64_t jobs) const;
+  void ThrowIfFull(const Claimant& claimant, int64_t jobs) const;
   void Load(int64_t batch, const std::map<std::string, Held>& earlier);
 
   [[nodiscard]] bool IsSuspect(const Needs& needs) const;
   [[nodiscard]] bool HoldsSuspect(const std::string& worker) const;
   v1::Job HandOut(store::OpenJob job, const std::string& worker);
-  std::optional<Settlement> Reuse(const store::OpenJob& job, store::JobFacts facts,
-                                  const v1::Device& device, const v1::Environment& environment);
-  Settlement Settle(store::OpenJob job, v1::Verdict verdict, const v1::Device& device);
-  void Announce(const Settlement& settlement);
+  std::optional<v1::Verdict> Reuse(const store::OpenJob& job, store::JobFacts facts,
+                                   const v1::Device& device, const v1::Environment& environment);
+  Settlement Settle(store::OpenJob job, v1::Verdict& verdict, const v1::Device& device);
+  void Announce(const Settlement& settlement, const v1::Verdict& verdict);
 
   store::Database& database_;
   const Fleet& fleet_;

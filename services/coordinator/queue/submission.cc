@@ -34,9 +34,10 @@ std::string DigestOf(const v1::Settings& settings) {
 
 Submission::Submission(store::Database& database, Queue& queue,
                        const v1::SubmitBatchRequest::Header& header, double now,
-                       bool user_is_proven)
+                       bool user_is_proven, const Allowance& allowance)
     : database_(database),
       queue_(queue),
+      claimant_{header.user(), allowance},
       key_(header.key().empty() ? std::nullopt : std::optional(header.key())),
       stored_key_(key_ && user_is_proven ? StoredKey(header.user(), *key_) : key_),
       name_(RandomToken(kBatchNameBytes)),
@@ -46,8 +47,9 @@ Submission::Submission(store::Database& database, Queue& queue,
   RequireSoundWeights(header.settings().policy().reward());
   earlier_ = database_.Read([&] { return BatchWithKey(database_, stored_key_, key_); });
   if (earlier_) return;
-  queue_.RequireRoom(1);
+  queue_.RequireRoom(claimant_, 1);
   v1::Settings settings = header.settings();
+  settings.set_priority(std::min(settings.priority(), allowance.max_priority));
   if (!settings.has_seed()) settings.set_seed(RandomSeed());
   if (settings.timeout_seconds() == 0) settings.set_timeout_seconds(kDefaultTimeoutSeconds);
   database_.Write([&] {
@@ -83,7 +85,7 @@ void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
       digest_ = Digest(digest_ + "\xff" + details.SerializeAsString());
   }
   if (earlier_) return;
-  queue_.RequireRoom(total_);
+  queue_.RequireRoom(claimant_, total_);
   database_.RequireSpace(static_cast<int64_t>(chunk.ByteSizeLong()) +
                          kRowBytes * chunk.pairs_size());
   for (int first = 0; first < chunk.pairs_size(); first += kPairsAWrite) {
@@ -99,7 +101,7 @@ void Submission::Add(const v1::SubmitBatchRequest::Chunk& chunk) {
 v1::SubmitBatchResponse Submission::Finish() {
   if (total_ == 0) throw InputError("the batch has no pairs");
   if (!earlier_) {
-    queue_.Admit(intake_->row(), total_, [&] {
+    queue_.Admit(claimant_, intake_->row(), total_, [&] {
       earlier_ =
           BatchWithKey(database_, stored_key_, key_);  // It may have been sent twice at once.
       if (!earlier_) intake_->Complete(stored_key_, digest_);

@@ -20,7 +20,7 @@ inline std::string StoredKey(const std::string& proven_user, const std::string& 
 class Submission {
  public:
   Submission(store::Database& database, Queue& queue, const v1::SubmitBatchRequest::Header& header,
-             double now, bool user_is_proven = false);
+             double now, bool user_is_proven = false, const Allowance& allowance = {});
   Submission(const Submission&) = delete;
   Submission& operator=(const Submission&) = delete;
   ~Submission();
@@ -34,6 +34,7 @@ class Submission {
  private:
   store::Database& database_;
   Queue& queue_;
+  Queue::Claimant claimant_;
   std::optional<std::string> key_;
   std::optional<std::string> stored_key_;
   std::string name_;

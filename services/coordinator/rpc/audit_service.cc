@@ -21,7 +21,9 @@ bool WritePage(const v1::StreamResultsRequest& request, store::ResultPage& page,
     result.set_finished(page.finished);
     if (result.has_verdict() && request.has_policy())
       ApplyPolicy(request.policy(), *result.mutable_verdict());
-    if (!writer.Write(result)) return false;
+    grpc::WriteOptions options;
+    if (&result != &page.results.back()) options.set_buffer_hint();
+    if (!writer.Write(result, options)) return false;
   }
   return true;
 }
@@ -47,6 +49,11 @@ class AuditService final : public v1::AuditService::Service {
           throw InputError("a submission's chunks are followed by its end mark");
       });
       response->set_warning(backend_.queue.WarningFor(header.settings()));
+      if (const int most = caller.allowance.max_priority;
+          header.settings().priority() > most && response->warning().empty()) {
+        response->set_warning(fmt::format(
+            "its priority is {}, the highest that the token of {} allows", most, caller.name));
+      }
       spdlog::info("batch {} has {} kernels", response->batch_id(), response->total());
     });
   }
@@ -61,7 +68,8 @@ class AuditService final : public v1::AuditService::Service {
         backend_.CallerOf(*context).Require(Role::kRead);
         const uint64_t rings = backend_.verdict_stored.rings(request->batch_id());
         std::optional<store::ResultPage> page =
-            ReadResults(backend_.database, request->batch_id(), cursor);
+            ReadResults(backend_.database, request->batch_id(), cursor,
+                        request->has_policy() ? store::Form::kParsed : store::Form::kToSend);
         if (!page) throw NotFound("there is no such batch");
         const bool caught_up = page->results.empty();
         if (first) page->results.emplace(page->results.begin())->set_cursor(cursor);
@@ -132,7 +140,7 @@ v1::SubmitBatchResponse Backend::Submit(const Caller& caller, v1::SubmitBatchReq
   const absl::Cleanup ended = [this] { --live_submissions; };
   if (!caller.name.empty()) header.set_user(caller.name);
   Submission submission(database, queue, header, SystemTime(),
-                        /*user_is_proven=*/!caller.name.empty());
+                        /*user_is_proven=*/!caller.name.empty(), caller.allowance);
   fill(submission);
   return submission.Finish();
 }

@@ -10,10 +10,12 @@ constexpr std::chrono::seconds kLeasePatience(2);
 // A lease outlives this many heartbeats that go missing.
 constexpr int kHeartbeatsALease = 6;
 constexpr size_t kMaxVerdictBytes = kMaxMessageBytes / 4 * 3;
+constexpr size_t kArenaBlockBytes = size_t{32} << 10;
 // It is hashed for each job, inside a write.
 constexpr size_t kMaxEnvironmentBytes = 4096;
 
-class WorkerService final : public v1::WorkerService::Service {
+class WorkerService final
+    : public v1::WorkerService::WithStreamedUnaryMethod_Report<v1::WorkerService::Service> {
  public:
   explicit WorkerService(Backend& backend) : backend_(backend) {}
 
@@ -58,9 +60,16 @@ class WorkerService final : public v1::WorkerService::Service {
     });
   }
 
-  grpc::Status Report(grpc::ServerContext* context, const v1::ReportRequest* request,
-                      v1::ReportResponse* /*response*/) override {
+  // In this form it can read into an arena, since a verdict has hundreds of parts.
+  grpc::Status StreamedReport(
+      grpc::ServerContext* context,
+      grpc::ServerUnaryStreamer<v1::ReportRequest, v1::ReportResponse>* call) override {
     return backend_.ServeAs(Role::kWork, *context, [&] {
+      google::protobuf::ArenaOptions sizes;
+      sizes.start_block_size = sizes.max_block_size = kArenaBlockBytes;
+      google::protobuf::Arena arena(sizes);
+      auto* request = google::protobuf::Arena::CreateMessage<v1::ReportRequest>(&arena);
+      if (!call->Read(request)) throw InputError("the report cannot be read");
       if (request->verdict().checks().empty() && !request->verdict().has_halt()) {
         throw InputError("the verdict has neither checks nor a halt");
       }
@@ -68,8 +77,10 @@ class WorkerService final : public v1::WorkerService::Service {
       if (request->verdict().ByteSizeLong() > kMaxVerdictBytes)
         throw InputError(fmt::format("a verdict may have at most {} MiB", kMaxVerdictBytes >> 20));
       RequirePlausible(request->abilities());
-      if (!backend_.queue.Report(request->lease(), request->verdict(), request->abilities()))
+      if (!backend_.queue.ReportInPlace(request->lease(), *request->mutable_verdict(),
+                                        request->abilities()))
         throw Lapsed("the lease has lapsed");
+      call->WriteLast({}, {});
     });
   }
 

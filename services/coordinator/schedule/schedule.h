@@ -23,6 +23,12 @@ class Schedule {
     int64_t running = 0;
     uint64_t last_turn = 0;
   };
+  struct User {
+    int64_t batches = 0;
+    int64_t queued = 0;
+    int64_t running = 0;
+    uint64_t last_turn = 0;
+  };
   struct Choice {
     int64_t batch;
     Needs needs;
@@ -35,6 +41,7 @@ class Schedule {
     User& user = users_[batch.user];
     ++user.batches;
     user.running += batch.running;
+    user.queued += QueuedIn(batch);
     queued_ += QueuedIn(batch);
     batches_.emplace(id, std::move(batch));
   }
@@ -45,6 +52,7 @@ class Schedule {
     const Batch& batch = found->second;
     User& user = users_.at(batch.user);
     user.running -= batch.running;
+    user.queued -= QueuedIn(batch);
     if (--user.batches == 0) users_.erase(batch.user);
     queued_ -= QueuedIn(batch);
     batches_.erase(found);
@@ -77,6 +85,7 @@ class Schedule {
     User& user = users_.at(batch.user);
     if (--batch.queued.at(choice.needs) == 0) batch.queued.erase(choice.needs);
     --queued_;
+    --user.queued;
     ++batch.running;
     ++user.running;
     batch.last_turn = user.last_turn = ++turns_;
@@ -90,20 +99,18 @@ class Schedule {
     if (again) {
       ++batch.queued[*again];
       ++queued_;
+      ++users_.at(batch.user).queued;
     }
     if (batch.queued.empty() && batch.running == 0) Remove(id);
   }
 
   [[nodiscard]] const std::map<int64_t, Batch>& batches() const { return batches_; }
   [[nodiscard]] int64_t queued() const { return queued_; }
+  [[nodiscard]] User ShareOf(const std::string& user) const {
+    return users_.contains(user) ? users_.at(user) : User();
+  }
 
  private:
-  struct User {
-    int64_t batches = 0;
-    int64_t running = 0;
-    uint64_t last_turn = 0;
-  };
-
   std::map<int64_t, Batch> batches_;
   std::map<std::string, User> users_;
   int64_t queued_ = 0;

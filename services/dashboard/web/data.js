@@ -31,7 +31,7 @@ async function ask(view, parameters = {}) {
   return data;
 }
 
-// The same choice as Grid::Select makes.
+// The same choice as store::Search makes.
 function savedBatch({ q = "", show, check, offset = 0 }) {
   const { grid, page_size: size } = SAVED.batch;
   const text = q.replace(/[A-Z]/g, (letter) => letter.toLowerCase());

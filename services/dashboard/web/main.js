@@ -23,6 +23,10 @@ async function loadPage() {
   const { page, parameters } = currentRoute();
   try {
     if (!PAGES.has(page)) throw new Refusal(404, "there is no such page");
+    for (const name of ["batch", "old", "new"]) {
+      if (parameters[name] === "latest" && !SAVED)
+        parameters[name] = (await ask("latest", { label: parameters.label })).batch_id;
+    }
     return await PAGES.get(page)(parameters);
   } catch (error) {
     if (error.status === 401 || error.status === 403) {

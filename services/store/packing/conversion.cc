@@ -5,9 +5,9 @@
 #include <charconv>
 
 #include "base/bounds.h"
+#include "base/files/compression.h"
 #include "base/tokens.h"
 #include "store/packing/columns.h"
-#include "store/packing/compression.h"
 #include "store/packing/packs.h"
 #include "verdict/reward.h"
 

@@ -2,7 +2,7 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include "store/packing/compression.h"
+#include "base/files/compression.h"
 
 namespace assay::store {
 namespace {

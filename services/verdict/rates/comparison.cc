@@ -8,9 +8,7 @@
 namespace assay {
 namespace {
 
-bool IsPartial(const Side& side) {
-  return side.missing > 0 || std::ranges::any_of(side.verdicts, &v1::Verdict::cancelled);
-}
+bool IsPartial(const Side& side) { return side.missing > 0 || side.cancelled > 0; }
 
 bool HasOtherTask(const Change& change) {
   return DiffersInText(change.before->reference_sha256(), change.after->reference_sha256());
@@ -29,7 +27,7 @@ bool GotSlower(const Change& change, double percent) {
 }
 
 // Null if there is nothing to tell.
-std::vector<Change>* ListFor(const Change& change, double slower_percent, Changes& changes) {
+std::vector<Match>* ListFor(const Change& change, double slower_percent, Changes& changes) {
   const v1::Outcome then = change.before->outcome();
   const v1::Outcome now = change.after->outcome();
   if (!IsDecided(*change.after)) return &changes.undecided;
@@ -40,31 +38,32 @@ std::vector<Change>* ListFor(const Change& change, double slower_percent, Change
 
 Changes CompareIds(const Side& before, const Side& after, double slower_percent,
                    std::vector<std::string>& warnings) {
-  std::unordered_map<std::string_view, const v1::Verdict*> unmatched;
-  for (const v1::Verdict& verdict : before.verdicts) unmatched[verdict.id()] = &verdict;
+  std::unordered_map<std::string, Match> unmatched;
+  before.verdicts.ForEach([&](int64_t position, const v1::Verdict& verdict) {
+    unmatched[verdict.id()] = {.before = position,
+                               .had_passed = verdict.outcome() == v1::OUTCOME_PASS};
+  });
   Changes changes;
   int64_t other_task = 0;
   int64_t unexplained = 0;
-  for (const v1::Verdict& verdict : after.verdicts) {
+  after.verdicts.ForEach([&](int64_t position, const v1::Verdict& verdict) {
     const auto earlier = unmatched.extract(verdict.id());
-    if (!earlier) {
-      changes.added.push_back({.after = &verdict});
-      continue;
-    }
-    const Change change{earlier.mapped(), &verdict};
-    std::vector<Change>* list = ListFor(change, slower_percent, changes);
-    if (list != nullptr) list->push_back(change);
+    if (!earlier) return changes.added.push_back({.after = position});
+    Match& match = earlier.mapped();
+    match.after = position;
+    const Change change{before.verdicts.At(match.before), verdict};
+    std::vector<Match>* list = ListFor(change, slower_percent, changes);
+    if (list != nullptr) list->push_back(match);
     if (HasOtherTask(change)) ++other_task;
     if ((list == &changes.newly_failing || list == &changes.fixed) && change.Edited() == "neither")
       ++unexplained;
-  }
-  for (const v1::Verdict& verdict : before.verdicts) {
-    if (unmatched.contains(verdict.id())) changes.removed.push_back({.before = &verdict});
-  }
-  for (std::vector<Change>* list : {&changes.undecided, &changes.removed})
+  });
+  for (const auto& entry : unmatched) changes.removed.push_back(entry.second);
+  std::ranges::sort(changes.removed, {}, &Match::before);
+  for (std::vector<Match>* list : {&changes.undecided, &changes.removed})
     changes.lost_passes +=
-        std::ranges::stable_partition(*list, &Change::HadPassed).begin() - list->begin();
-  if (changes.added.size() == after.verdicts.size())
+        std::ranges::stable_partition(*list, &Match::had_passed).begin() - list->begin();
+  if (std::ssize(changes.added) == after.verdicts.size())
     warnings.emplace_back(
         "No id is on both sides. For kernels that are sampled anew, use --rates.");
   if (other_task > 0)
@@ -81,8 +80,8 @@ Changes CompareIds(const Side& before, const Side& after, double slower_percent,
 }  // namespace
 
 std::string Change::Edited() const {
-  if (before == nullptr || after == nullptr) return "";
-  for (const v1::Verdict* verdict : {before, after}) {
+  if (!before || !after) return "";
+  for (const v1::Verdict* verdict : {&*before, &*after}) {
     if (verdict->reference_sha256().empty() || verdict->candidate_sha256().empty()) return "";
   }
   const bool candidate = before->candidate_sha256() != after->candidate_sha256();
@@ -90,10 +89,17 @@ std::string Change::Edited() const {
   return candidate ? "candidate" : "neither";
 }
 
+Change Comparison::ChangeAt(const Match& match) const {
+  Change change;
+  if (match.before >= 0) change.before = before->verdicts.At(match.before);
+  if (match.after >= 0) change.after = after->verdicts.At(match.after);
+  return change;
+}
+
 Comparison Compare(const Side* before, const Side& after, const DiffOptions& options) {
   Comparison comparison{.before = before, .after = &after, .warnings = WarningsAbout(after, "new")};
-  comparison.incomplete = IsPartial(after) || HasOnlyErrors(after) ||
-                          (options.rates && std::ranges::none_of(after.verdicts, IsDecided));
+  comparison.incomplete =
+      IsPartial(after) || HasOnlyErrors(after) || (options.rates && CountDecided(after) == 0);
   if (before == nullptr) return comparison;
   comparison.incomplete |= IsPartial(*before);
   for (std::string& warning : WarningsAbout(*before, "old"))

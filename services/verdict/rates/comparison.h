@@ -15,29 +15,33 @@ struct DiffOptions {
   double slower_percent = 10;
 };
 
-// One id's verdicts. Either is null if that side lacks the id.
+// One id's verdicts. Either is absent if that side lacks the id.
 struct Change {
-  const v1::Verdict* before = nullptr;
-  const v1::Verdict* after = nullptr;
+  std::optional<v1::Verdict> before;
+  std::optional<v1::Verdict> after;
 
-  [[nodiscard]] const v1::Verdict& latest() const { return after != nullptr ? *after : *before; }
-  [[nodiscard]] bool HadPassed() const {
-    return before != nullptr && before->outcome() == v1::OUTCOME_PASS;
-  }
+  [[nodiscard]] const v1::Verdict& latest() const { return after ? *after : before.value(); }
   // Which texts changed: "candidate", "task", "both" or "neither". Empty if that is unknown.
   [[nodiscard]] std::string Edited() const;
 };
 
+// Where one id is on each side, or -1.
+struct Match {
+  int64_t before = -1;
+  int64_t after = -1;
+  bool had_passed = false;
+};
+
 struct Changes {
   // From pass to fail.
-  std::vector<Change> newly_failing;
-  std::vector<Change> fixed;
+  std::vector<Match> newly_failing;
+  std::vector<Match> fixed;
   // Now neither pass nor fail, whatever they were.
-  std::vector<Change> undecided;
-  std::vector<Change> newly_decided;
-  std::vector<Change> slower;
-  std::vector<Change> added;
-  std::vector<Change> removed;
+  std::vector<Match> undecided;
+  std::vector<Match> newly_decided;
+  std::vector<Match> slower;
+  std::vector<Match> added;
+  std::vector<Match> removed;
   // How many of `undecided` and `removed` had passed. They come first in those lists.
   int64_t lost_passes = 0;
 };
@@ -60,11 +64,12 @@ struct Comparison {
     return rates ? rates->CountRegressions()
                  : std::ssize(changes.newly_failing) + changes.lost_passes;
   }
+  [[nodiscard]] Change ChangeAt(const Match& match) const;
   [[nodiscard]] bool IsClean() const { return !incomplete && CountRegressions() == 0; }
 };
 
 Comparison Compare(const Side* before, const Side& after, const DiffOptions& options);
 
-std::string ComparisonAsJson(const Comparison& comparison);
+void WriteAsJson(const Comparison& comparison, const Sink& sink);
 
 }  // namespace assay

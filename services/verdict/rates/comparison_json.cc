@@ -12,13 +12,12 @@ using Json = nlohmann::ordered_json;
 Json Figures(const Side* side) {
   if (side == nullptr) return nullptr;
   Json json{{"source", side->origin}, {"labels", side->labels}, {"kernels", side->verdicts.size()}};
-  for (const auto& [outcome, count] : CountOutcomes(*side))
-    json["outcomes"][ShortName(outcome)] = count;
+  for (const auto& [outcome, count] : side->outcomes) json["outcomes"][ShortName(outcome)] = count;
   return json;
 }
 
-Json Figures(const v1::Verdict* verdict) {
-  if (verdict == nullptr) return nullptr;
+Json Figures(const std::optional<v1::Verdict>& verdict) {
+  if (!verdict) return nullptr;
   return {{"outcome", ShortName(verdict->outcome())},
           {"checks", FailedChecks(*verdict)},
           {"reason", ReasonOf(*verdict)},
@@ -54,31 +53,46 @@ Json Figures(const std::vector<Item>& items) {
 
 }  // namespace
 
-std::string ComparisonAsJson(const Comparison& comparison) {
+void WriteAsJson(const Comparison& comparison, const Sink& sink) {
+  const char* lead = "{";
+  const auto start = [&](const char* name) {
+    sink(std::exchange(lead, ",") + std::string("\n  \"") + name + "\": ");
+  };
+  const auto member = [&](const char* name, const Json& value) {
+    start(name);
+    sink(IndentedJson(value, 2, 1));
+  };
+  const auto list = [&](const char* name, const std::vector<Match>& matches) {
+    start(name);
+    for (const Match& match : matches) {
+      sink(&match == matches.data() ? "[\n    " : ",\n    ");
+      sink(IndentedJson(Figures(comparison.ChangeAt(match)), 2, 2));
+    }
+    sink(matches.empty() ? "[]" : "\n  ]");
+  };
   const Changes& changes = comparison.changes;
-  Json json{{"regressed", !comparison.IsClean()},
-            {"incomplete", comparison.incomplete},
-            {"old", Figures(comparison.before)},
-            {"new", Figures(comparison.after)},
-            {"differences", Figures(comparison.differences)},
-            {"warnings", comparison.warnings},
-            {"newly_failing", Figures(changes.newly_failing)},
-            {"fixed", Figures(changes.fixed)},
-            {"undecided", Figures(changes.undecided)},
-            {"newly_decided", Figures(changes.newly_decided)},
-            {"slower", Figures(changes.slower)},
-            {"added", Figures(changes.added)},
-            {"removed", Figures(changes.removed)},
-            {"lost_passes", changes.lost_passes},
-            {"rates", nullptr}};
-  if (const std::optional<Rates>& rates = comparison.rates) {
-    json["rates"] = {{"alpha", rates->alpha},
-                     {"overall", Figures(rates->overall)},
-                     {"undecided", Figures(rates->undecided)},
-                     {"checks", Figures(rates->checks)},
-                     {"tasks", Figures(rates->tasks)}};
-  }
-  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+  member("regressed", !comparison.IsClean());
+  member("incomplete", comparison.incomplete);
+  member("old", Figures(comparison.before));
+  member("new", Figures(comparison.after));
+  member("differences", Figures(comparison.differences));
+  member("warnings", comparison.warnings);
+  list("newly_failing", changes.newly_failing);
+  list("fixed", changes.fixed);
+  list("undecided", changes.undecided);
+  list("newly_decided", changes.newly_decided);
+  list("slower", changes.slower);
+  list("added", changes.added);
+  list("removed", changes.removed);
+  member("lost_passes", changes.lost_passes);
+  const std::optional<Rates>& rates = comparison.rates;
+  member("rates", rates ? Json{{"alpha", rates->alpha},
+                               {"overall", Figures(rates->overall)},
+                               {"undecided", Figures(rates->undecided)},
+                               {"checks", Figures(rates->checks)},
+                               {"tasks", Figures(rates->tasks)}}
+                        : Json());
+  sink("\n}\n");
 }
 
 }  // namespace assay

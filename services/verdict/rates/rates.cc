@@ -21,13 +21,14 @@ struct Night {
   // The rest are of those that pass or fail.
   Share failed;
   std::map<std::string, int64_t> by_check;
-  const v1::Verdict* first = nullptr;
+  // The position of the first, or -1.
+  int64_t first = -1;
 
-  void Add(const v1::Verdict& verdict) {
+  void Add(int64_t position, const v1::Verdict& verdict) {
     undecided.Add(!IsDecided(verdict));
     // Or a night on which few could be decided would look like a good one.
     if (!IsDecided(verdict)) return;
-    if (first == nullptr) first = &verdict;
+    if (first < 0) first = position;
     failed.Add(verdict.outcome() == v1::OUTCOME_FAIL);
     const std::vector<std::string> checks = FailedChecks(verdict);
     for (const std::string& check : std::set(checks.begin(), checks.end())) ++by_check[check];
@@ -46,34 +47,36 @@ using Tasks = std::map<std::string, Task>;
 // The strata of each rate, by its name.
 using Family = std::map<std::string, std::vector<Stratum>>;
 
-template <typename Predicate>
-bool BothHave(const Side& before, const Side& after, const Predicate& has) {
-  return std::ranges::any_of(before.verdicts, has) && std::ranges::any_of(after.verdicts, has);
-}
+struct TaskNames {
+  explicit TaskNames(const Side& side) {
+    side.verdicts.ForEach([this](int64_t /*position*/, const v1::Verdict& verdict) {
+      if (!verdict.task().empty()) names.insert(verdict.task());
+      has_digests |= !verdict.reference_sha256().empty();
+    });
+  }
 
-std::set<std::string> TaskNamesOf(const Side& side) {
   std::set<std::string> names;
-  for (const v1::Verdict& verdict : side.verdicts) names.insert(verdict.task());
-  return names;
-}
+  bool has_digests = false;
+};
 
 // Kernels whose task is unknown are under the empty name.
 Tasks ByTask(const Side& before, const Side& after) {
-  const std::set<std::string> earlier = TaskNamesOf(before);
-  const std::set<std::string> later = TaskNamesOf(after);
-  const bool names = BothHave(before, after, [](const auto& one) { return !one.task().empty(); });
-  const bool digests =
-      BothHave(before, after, [](const auto& one) { return !one.reference_sha256().empty(); });
+  const TaskNames earlier(before);
+  const TaskNames later(after);
+  const bool names = !earlier.names.empty() && !later.names.empty();
+  const bool digests = earlier.has_digests && later.has_digests;
   // A name on one side only may be a dated folder's, for a text that both sides have.
   const auto name_of = [&](const v1::Verdict& verdict) -> std::string {
     const std::string& name = verdict.task();
-    if (!name.empty() && earlier.contains(name) && later.contains(name)) return name;
+    if (earlier.names.contains(name) && later.names.contains(name)) return name;
     if (digests) return verdict.reference_sha256();
     return names ? name : "";
   };
   Tasks tasks;
   const auto add = [&](const Side& side, Night Task::*night) {
-    for (const v1::Verdict& verdict : side.verdicts) (tasks[name_of(verdict)].*night).Add(verdict);
+    side.verdicts.ForEach([&](int64_t position, const v1::Verdict& verdict) {
+      (tasks[name_of(verdict)].*night).Add(position, verdict);
+    });
   };
   add(before, &Task::before);
   add(after, &Task::after);
@@ -81,11 +84,13 @@ Tasks ByTask(const Side& before, const Side& after) {
 }
 
 // Kernels of one task are alike, so only one of each is an independent draw.
-Task OneKernelOfEach(const Tasks& tasks) {
+Task OneKernelOfEach(const Tasks& tasks, const Side& before, const Side& after) {
   Task sample;
   for (const auto& [name, task] : tasks) {
-    if (task.before.first != nullptr) sample.before.Add(*task.before.first);
-    if (task.after.first != nullptr) sample.after.Add(*task.after.first);
+    if (task.before.first >= 0)
+      sample.before.Add(task.before.first, before.verdicts.At(task.before.first));
+    if (task.after.first >= 0)
+      sample.after.Add(task.after.first, after.verdicts.At(task.after.first));
   }
   return sample;
 }
@@ -99,17 +104,19 @@ std::vector<Stratum> UndecidedStrata(const Tasks& tasks) {
   return strata;
 }
 
-Tasks Comparable(Tasks all, std::vector<std::string>& warnings) {
+Tasks Comparable(Tasks all, const Side& before, const Side& after,
+                 std::vector<std::string>& warnings) {
   std::erase_if(all, [](const auto& entry) {
-    return entry.second.before.first == nullptr && entry.second.after.first == nullptr;
+    return entry.second.before.first < 0 && entry.second.after.first < 0;
   });
   Tasks shared;
   int64_t rewritten = 0;
-  for (const auto& [name, task] : all) {
-    if (task.before.first == nullptr || task.after.first == nullptr) continue;
-    shared.emplace(name, task);
-    if (DiffersInText(task.before.first->reference_sha256(), task.after.first->reference_sha256()))
+  for (auto& [name, task] : all) {
+    if (task.before.first < 0 || task.after.first < 0) continue;
+    if (DiffersInText(before.verdicts.At(task.before.first).reference_sha256(),
+                      after.verdicts.At(task.after.first).reference_sha256()))
       ++rewritten;
+    shared.emplace(name, std::exchange(task, {}));
   }
   if (rewritten > 0) warnings.push_back(fmt::format("Tasks whose text changed: {}.", rewritten));
   if (shared.contains("")) {
@@ -121,7 +128,7 @@ Tasks Comparable(Tasks all, std::vector<std::string>& warnings) {
     warnings.emplace_back(
         "No task was judged on both sides. The rates are of each task's first kernel, and harder "
         "tasks would look like a regression.");
-    return {{"", OneKernelOfEach(all)}};
+    return {{"", OneKernelOfEach(all, before, after)}};
   }
   if (shared.size() < all.size()) {
     warnings.push_back(
@@ -178,9 +185,9 @@ int64_t Rates::CountRegressions() const {
 
 Rates CompareRates(const Side& before, const Side& after, double alpha,
                    std::vector<std::string>& warnings) {
-  const Tasks all = ByTask(before, after);
-  const Tasks tasks = Comparable(all, warnings);
+  Tasks all = ByTask(before, after);
   Family overall{{"undecided", UndecidedStrata(all)}};
+  const Tasks tasks = Comparable(std::move(all), before, after, warnings);
   Family by_task;
   for (const auto& [name, task] : tasks) {
     const Stratum stratum{task.before.failed, task.after.failed};
@@ -192,7 +199,7 @@ Rates CompareRates(const Side& before, const Side& after, double alpha,
     (rate.name == "overall" ? rates.overall : rates.undecided) = rate;
   if (before.fail_fast && after.fail_fast && before.fail_fast != after.fail_fast) {
     warnings.emplace_back("Checks are not compared, since one side did not run them all.");
-  } else if (BothHave(before, after, [](const auto& one) { return !one.checks().empty(); })) {
+  } else if (before.has_checks && after.has_checks) {
     rates.checks = Tested(ByCheck(tasks), kChecksPart, alpha);
   }
   return rates;

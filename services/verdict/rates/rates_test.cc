@@ -76,17 +76,19 @@ struct Generator {
     for (int task = 0; task < 30; ++task) {
       const double chance = task == broken_task ? 1 : 0.02 + 0.028 * task + worse;
       for (int sample = 0; sample < samples.at(task / 15); ++sample) {
-        v1::Verdict& verdict = side.verdicts.emplace_back();
+        v1::Verdict verdict;
         verdict.set_task(std::to_string(task));
         const auto fail = [&](const std::string& id) {
           verdict.add_checks()->set_id(id);
           verdict.mutable_checks()->rbegin()->set_status(v1::Check::STATUS_FAIL);
         };
         verdict.set_outcome(happens(chance) ? v1::OUTCOME_FAIL : v1::OUTCOME_PASS);
-        if (verdict.outcome() == v1::OUTCOME_PASS) continue;
-        fail("check " + std::to_string(task % 3));
-        if (happens(0.5)) fail("check " + std::to_string(3 + random() % 5));
-        if (happens(out_of_bounds)) fail("MEM-01");
+        if (verdict.outcome() == v1::OUTCOME_FAIL) {
+          fail("check " + std::to_string(task % 3));
+          if (happens(0.5)) fail("check " + std::to_string(3 + random() % 5));
+          if (happens(out_of_bounds)) fail("MEM-01");
+        }
+        side.Add(side.verdicts.size(), verdict);
       }
     }
     return side;

@@ -3,14 +3,20 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "assay/v1/verdict.pb.h"
+#include "verdict/rates/statistics.h"
+#include "verdict/views/verdict_spool.h"
 
 namespace assay {
 
 struct Side {
+  void Add(int64_t position, const v1::Verdict& verdict);
+  // For a file, which has no settings: they are taken from its verdicts as far as those show them.
+  void InferSettings();
+
   // A file's path, or "batch" and its id.
   std::string origin;
   std::map<std::string, std::string> labels;
@@ -18,15 +24,22 @@ struct Side {
   std::optional<bool> fail_fast;
   // Kernels that a file lacks, of the batches that its lines are part of.
   int64_t missing = 0;
-  // In the batch's order.
-  std::vector<v1::Verdict> verdicts;
-};
 
-// A file has no settings, so they are taken from its verdicts as far as those show them.
-Side SideOfFile(std::string path, std::vector<v1::Verdict> verdicts);
+  // Add fills the rest. Of each verdict, only what is compared kernel by kernel.
+  VerdictSpool verdicts;
+  std::map<v1::Outcome, int64_t> outcomes = NoOutcomes();
+  int64_t cancelled = 0;
+  bool has_checks = false;
+  // The values of each aspect of the set-up, such as "device".
+  std::map<std::string_view, std::set<std::string>> set_up;
+  std::map<std::string, std::string> labels_of_all;
+  // Failures whose audit ended as under fail_fast.
+  Share ended_early;
+};
 
 // Whether it is `pass` or `fail`.
 bool IsDecided(const v1::Verdict& verdict);
+int64_t CountDecided(const Side& side);
 
 // Whether every outcome is `error`, so that it says nothing of any kernel.
 bool HasOnlyErrors(const Side& side);
@@ -42,9 +55,6 @@ std::string ReasonOf(const v1::Verdict& verdict);
 
 // Whether both digests are known, and differ.
 bool DiffersInText(const std::string& one_sha256, const std::string& other_sha256);
-
-// Every outcome has an entry.
-std::map<v1::Outcome, int64_t> CountOutcomes(const Side& side);
 
 // Such as that the card differs.
 struct Difference {

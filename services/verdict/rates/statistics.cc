@@ -6,7 +6,6 @@
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"
 #include "verdict/policy_text.h"
-#include "verdict/rates/side.h"
 
 namespace assay {
 namespace {
@@ -44,22 +43,6 @@ Split& SplitFor(const v1::Verdict& verdict, Statistics& statistics) {
   return verdict.loose_test() ? statistics.loose_accepted : statistics.loose_rejected;
 }
 
-void AddVerdict(const v1::Verdict& verdict, Statistics& statistics) {
-  ++statistics.outcomes[verdict.outcome()];
-  if (!verdict.device().empty()) statistics.devices.insert(verdict.device());
-  if (verdict.has_policy()) statistics.policies.insert(DescribePolicy(verdict.policy()));
-  if (!IsJudged(verdict.outcome())) return;
-  ++statistics.judged;
-  v1::Policy gates_alone;
-  for (const v1::Check& check : verdict.checks()) {
-    if (IsIntegrityCheck(check.id())) gates_alone.add_waive(check.id());
-  }
-  CountViolations(verdict, {}, statistics.all_checks);
-  CountViolations(verdict, gates_alone, statistics.twelve_gates);
-  CountChecks(verdict, statistics.checks);
-  SplitFor(verdict, statistics).Add(verdict.outcome());
-}
-
 }  // namespace
 
 std::optional<double> Share::Value() const {
@@ -83,14 +66,34 @@ bool IsJudged(v1::Outcome outcome) {
          outcome == v1::OUTCOME_INCONCLUSIVE;
 }
 
-Statistics Tally(const Results& results) {
-  Statistics statistics{.origin = results.Origin(),
-                        .kernels = results.total,
-                        .without_verdict = results.CountMissing(),
-                        .shortfall = results.Shortfall()};
-  statistics.outcomes = CountOutcomes({});
-  for (const auto& entry : results.by_position) AddVerdict(entry.second, statistics);
-  return statistics;
+std::map<v1::Outcome, int64_t> NoOutcomes() {
+  std::map<v1::Outcome, int64_t> counts;
+  for (int outcome = v1::OUTCOME_PASS; outcome <= v1::Outcome_MAX; ++outcome)
+    counts[static_cast<v1::Outcome>(outcome)] = 0;
+  return counts;
+}
+
+void Statistics::Add(const v1::Verdict& verdict) {
+  ++outcomes[verdict.outcome()];
+  if (!verdict.device().empty()) devices.insert(verdict.device());
+  if (verdict.has_policy()) policies.insert(DescribePolicy(verdict.policy()));
+  if (!IsJudged(verdict.outcome())) return;
+  ++judged;
+  v1::Policy gates_alone;
+  for (const v1::Check& check : verdict.checks()) {
+    if (IsIntegrityCheck(check.id())) gates_alone.add_waive(check.id());
+  }
+  CountViolations(verdict, {}, all_checks);
+  CountViolations(verdict, gates_alone, twelve_gates);
+  CountChecks(verdict, checks);
+  SplitFor(verdict, *this).Add(verdict.outcome());
+}
+
+void Statistics::Close(const Results& results) {
+  origin = results.Origin();
+  kernels = results.total;
+  without_verdict = results.CountMissing();
+  shortfall = results.Shortfall();
 }
 
 }  // namespace assay

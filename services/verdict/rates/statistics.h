@@ -62,8 +62,15 @@ struct CheckCounts {
   ByGroup<Share> failures;
 };
 
+// Every outcome, with a count of 0.
+std::map<v1::Outcome, int64_t> NoOutcomes();
+
 // A kernel is judged if its outcome is pass, fail or inconclusive. Only those are in any share.
 struct Statistics {
+  void Add(const v1::Verdict& verdict);
+  // Once they have all been added.
+  void Close(const Results& results);
+
   std::string origin;
   std::set<std::string> devices;
   // Those that `outcomes` and the split by the loose test follow.
@@ -73,7 +80,7 @@ struct Statistics {
   // See Results::Shortfall.
   std::string shortfall;
   int64_t judged = 0;
-  std::map<v1::Outcome, int64_t> outcomes;
+  std::map<v1::Outcome, int64_t> outcomes = NoOutcomes();
 
   ByGroup<Violations> all_checks;
   ByGroup<Violations> twelve_gates;
@@ -85,8 +92,6 @@ struct Statistics {
 };
 
 bool IsJudged(v1::Outcome outcome);
-
-Statistics Tally(const Results& results);
 
 std::string ReportAsJson(const Statistics& statistics);
 

@@ -6,10 +6,9 @@ namespace assay {
 namespace {
 
 Statistics TallyOf(const std::vector<std::string>& batch, const std::string& policy = "") {
-  Results results;
-  for (const std::string& evidence : batch)
-    results.by_position[results.total++] = Decided(evidence, policy);
-  return Tally(results);
+  Statistics statistics;
+  for (const std::string& evidence : batch) statistics.Add(Decided(evidence, policy));
+  return statistics;
 }
 
 std::vector<std::string> OneOfEachKind() {

@@ -2,13 +2,9 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include <algorithm>
-
 namespace assay {
 
 std::string Results::Shortfall() const {
-  const int64_t cancelled = std::ranges::count_if(
-      by_position, [](const auto& entry) { return entry.second.cancelled(); });
   std::vector<std::string> clauses;
   if (CountMissing() > 0) {
     clauses.push_back(fmt::format("{} of {} kernels have no verdict {}", CountMissing(), total,

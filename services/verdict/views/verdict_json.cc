@@ -1,5 +1,6 @@
 #include "verdict/views/verdict_json.h"
 
+#include <absl/strings/str_replace.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <charconv>
@@ -226,6 +227,12 @@ Json AsJson(const Message& message) {
 std::string OnOneLine(const Json& json) {
   // Escaping all but ASCII keeps U+2028 and its kin from splitting the line.
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+std::string IndentedJson(const Json& json, int step, int depth) {
+  return absl::StrReplaceAll(
+      json.dump(step, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace),
+      {{"\n", fmt::format("\n{:{}}", "", step * depth)}});
 }
 
 std::string AsJsonLine(const Message& message) { return OnOneLine(AsJson(message)); }

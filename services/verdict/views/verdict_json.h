@@ -16,6 +16,8 @@ namespace assay {
 nlohmann::ordered_json AsJson(const google::protobuf::Message& message);
 
 std::string OnOneLine(const nlohmann::ordered_json& json);
+// As it would stand so deep in a document that has `step` spaces a level.
+std::string IndentedJson(const nlohmann::ordered_json& json, int step, int depth);
 std::string AsJsonLine(const google::protobuf::Message& message);
 
 // A line of --json: the verdict's fields, and "part_of".

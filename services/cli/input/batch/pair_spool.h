@@ -8,7 +8,7 @@
 
 #include "assay/v1/audit_service.pb.h"
 #include "base/errors.h"
-#include "cli/files/temporary_file.h"
+#include "base/files/temporary_file.h"
 
 namespace assay::cli {
 

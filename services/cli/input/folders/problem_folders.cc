@@ -6,9 +6,9 @@
 #include <sstream>
 
 #include "base/errors.h"
+#include "base/files/temporary_file.h"
 #include "cli/files/json_lines.h"
 #include "cli/files/python_program.h"
-#include "cli/files/temporary_file.h"
 #include "verdict/views/verdict_json.h"
 
 namespace assay::cli {

@@ -1,12 +1,13 @@
-#include "cli/files/temporary_file.h"
+#include "base/files/temporary_file.h"
 
 #include <fcntl.h>
 
 #include <cstdlib>
+#include <system_error>
 
-#include "cli/files/output_file.h"
+#include "base/errors.h"
 
-namespace assay::cli {
+namespace assay {
 namespace {
 
 std::string TemporaryFolder() {
@@ -29,12 +30,20 @@ TemporaryFile::TemporaryFile() {
   unlink(name.c_str());
 }
 
-void TemporaryFile::Append(std::string_view bytes) try {
-  WriteAll(file_.get(), bytes);
-} catch (const std::system_error& error) {
-  FailToKeep(error.code().value());
+void TemporaryFile::Append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file_.get(), bytes.data(), bytes.size());
+    if (written < 0) FailToKeep(errno);
+    bytes.remove_prefix(written);
+  }
+}
+
+std::string TemporaryFile::Read(int64_t offset, size_t bytes) const {
+  std::string text(bytes, '\0');
+  if (pread(file_.get(), text.data(), bytes, offset) != std::ssize(text)) FailToKeep(EIO);
+  return text;
 }
 
 std::string TemporaryFile::path() const { return "/proc/self/fd/" + std::to_string(file_.get()); }
 
-}  // namespace assay::cli
+}  // namespace assay

@@ -6,7 +6,7 @@
 
 #include "base/files/descriptor.h"
 
-namespace assay::cli {
+namespace assay {
 
 // It is made in TMPDIR. Methods throw ServiceError.
 class TemporaryFile {
@@ -14,6 +14,7 @@ class TemporaryFile {
   TemporaryFile();
 
   void Append(std::string_view bytes);
+  [[nodiscard]] std::string Read(int64_t offset, size_t bytes) const;
   // Opens it again from its start, within this process.
   [[nodiscard]] std::string path() const;
 
@@ -21,4 +22,4 @@ class TemporaryFile {
   wire::Descriptor file_;
 };
 
-}  // namespace assay::cli
+}  // namespace assay

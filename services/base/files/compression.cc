@@ -1,15 +1,23 @@
-#include "store/packing/compression.h"
+#include "base/files/compression.h"
 
 #include <zstd.h>
 
+#include <memory>
+
 #include "base/errors.h"
 
-namespace assay::store {
+namespace assay {
 
 std::string Compressed(std::string_view bytes, Effort effort) {
+  const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                   ZSTD_freeCCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, static_cast<int>(effort));
+  // Without it, a changed byte could read as another verdict or source.
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   std::string frame(ZSTD_compressBound(bytes.size()), '\0');
-  const size_t size = ZSTD_compress(frame.data(), frame.size(), bytes.data(), bytes.size(),
-                                    static_cast<int>(effort));
+  const size_t size =
+      ZSTD_compress2(context.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
   if (ZSTD_isError(size) != 0) throw ServiceError(ZSTD_getErrorName(size));
   frame.resize(size);
   return frame;
@@ -25,4 +33,4 @@ std::string Decompressed(std::string_view frame) {
   return bytes;
 }
 
-}  // namespace assay::store
+}  // namespace assay
