@@ -1,4 +1,4 @@
-"""bench/speed.py and bench/groups.py on the CPU, and what bench/timing.py makes of verdicts."""
+"""The benchmarks of speed on the CPU, and what they make of verdicts."""
 
 import json
 import subprocess
@@ -7,6 +7,7 @@ import textwrap
 
 import pytest
 
+import step
 import timing
 from harness import ASSAY, PYTHON_FLAGS, ROOT, candidate, task, write_batch
 
@@ -67,6 +68,21 @@ def test_groups_takes_whole_tasks_and_tells_verdicts_that_differ(tmp_path):
     run = speed(batch, "--json", tmp_path / "result.json", script="groups.py")
     assert (run.returncode, "4 pairs of 2 tasks" in run.stdout) == (1, True), run.stderr
     assert json.loads((tmp_path / "result.json").read_text())["differing"] == ["b1", "b2"]
+
+
+def test_step_adds_up_the_stages_and_sees_hostile_kernels_fail(tmp_path):
+    batch = write_batch(tmp_path / "batch.jsonl", {"wrong": (task(), candidate("return x"))})
+    run = speed(batch, "--hostile", "crashes", "--json", tmp_path / "step.json", script="step.py")
+    assert run.returncode == 0, run.stdout + run.stderr
+    result = json.loads((tmp_path / "step.json").read_text())
+    assert result["stages"] == result["slowest"]["wrong"]
+    assert (result["outcomes"], result["hostile"]["outcomes"]) == ({"fail": 1}, {"fail": 5})
+
+
+def test_step_counts_a_speed_up_that_is_off_or_missing_against_the_busy_card():
+    idle = {"near": verdict(1), "off": verdict(1), "missing": verdict(1), "never": verdict()}
+    busy = {"near": verdict(1.04), "off": verdict(1.06), "missing": verdict(), "never": verdict()}
+    assert [step.agreement(busy, idle)[key] for key in ("count", "total")] == [1, 3]
 
 
 def verdict(candidate_seconds=None, outcome="pass"):

@@ -261,5 +261,27 @@ TEST(Audit, LetsAKernelRelyOnSortedEdgesButNotOnASortedRange) {
                  Kind::kValue));
 }
 
+TEST(Audit, FollowsAnEarlierPlanWithFewerCallsToTheSameReport) {
+  int calls = 0;
+  const Problem problem{Unary([&](const Tensor& x) {
+                          ++calls;
+                          return x.to(at::kFloat).sum(-1);
+                        }),
+                        Normal({4, 32})};
+  const Program candidate = Unary([](const Tensor& x) { return x.narrow(-1, 0, 32).sum(-1); });
+  std::shared_ptr<const Plan> plan;
+  const Report first = AuditAll(problem, candidate, {.plan = &plan});
+  const int first_calls = std::exchange(calls, 0);
+  const Report second = AuditAll(problem, candidate, {.plan = &plan});
+  EXPECT_LT(calls, first_calls);
+  EXPECT_EQ(second.inferred, first.inferred);
+  EXPECT_EQ(second.notes, first.notes);
+  ASSERT_EQ(second.checks.size(), first.checks.size());
+  for (size_t i = 0; i < first.checks.size(); ++i) {
+    EXPECT_EQ(second.checks[i].message, first.checks[i].message);
+    EXPECT_EQ(second.checks[i].probes_counted, first.checks[i].probes_counted);
+  }
+}
+
 }  // namespace
 }  // namespace assay::verify

@@ -146,6 +146,16 @@ TEST(Speed, ChecksEveryCall) {
   }
 }
 
+TEST(Speed, FindsALoneCallWithASmallErrorAmongCallsThatRoundOtherwise) {
+  for (const int wrong : {9, 40, 133, 290}) {
+    const Program candidate = Unary([wrong, calls = std::make_shared<int>()](const Tensor& x) {
+      return (x / 3) * ((*calls)++ == wrong ? 6.01 : 6.0);
+    });
+    EXPECT_EQ(Measure(kDoubling, candidate).finding.value().probe.name,
+              c10::str("RUN-01/timed-call-", wrong));
+  }
+}
+
 TEST(Speed, VariesInputsThatTheTaskAlwaysDrawsAlike) {
   const Problem fixed{kTwice, [x = at::randn({4, 16})] { return Tensors{x.clone()}; }};
   EXPECT_EQ(Measure(fixed, kTwice).why_not, "");

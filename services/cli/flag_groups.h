@@ -33,6 +33,7 @@ CLI::Option* AddChoice(CLI::App& app, const char* name, Target& target,
 }
 
 inline constexpr int kMostJobs = 256;
+inline constexpr int kMostCpuDevices = 64;
 inline constexpr double kMostCardGib = 1 << 20;
 
 inline void AddPolicy(CLI::App& app, Flags& flags, const std::string& fallback) {
@@ -164,7 +165,7 @@ inline void AddBatchFlags(CLI::App& app, Flags& flags) {
   app.add_flag("--print-pairs", flags.input.print_pairs,
                "Only print the pairs that were read, as JSON Lines");
   AddPrecision(app, flags);
-  AddTimeout(app, flags, "300");
+  AddTimeout(app, flags, "300, and less for a call that hangs");
   AddSeed(app, flags);
   AddPolicy(app, flags, "contract");
   AddLabels(app, flags, "Such as system=mine or version=3; repeat it for each label");
@@ -190,6 +191,9 @@ inline void AddWorkerFlags(CLI::App& app, Flags& flags, CLI::Option* server = nu
       Add(app, "--jobs N", options.jobs,
           "Kernels audited at once on each device (default: by cores and memory)")
           ->check(CLI::Range(1, kMostJobs).description("")),
+      Add(app, "--cpu-devices N", options.cpu_devices,
+          "Without a GPU, divide the cores and memory as among N cards (default: 1)")
+          ->check(CLI::Range(1, kMostCpuDevices).description("")),
       Add(app, "--python PATH", options.python,
           "The Python that has PyTorch and Triton (default: ASSAY_PYTHON, or the build's)"),
       AddChoice<Level>(app, "--sandbox", options.sandbox,

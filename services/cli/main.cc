@@ -83,7 +83,7 @@ void AddReplayFlags(CLI::App& app, Flags& flags) {
   Add(app, "--probe NAME", flags.probe, "Replay this probe's finding");
   Add(app, "--output FILE", flags.output,
       "Where to save the script; - is standard output (default: replay_ID.py)");
-  AddTimeout(app, flags, "the batch's, or 300 for a file; less for a hang");
+  AddTimeout(app, flags, "the batch's; less for a hang");
   AddDevice(app, flags, "auto takes the kind that the verdict came from")->excludes(server);
   AddWorkerFlags(app, flags, server);
   ExplainStatuses(app, "0 the fault did not show again, 1 it did");

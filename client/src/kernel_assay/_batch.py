@@ -78,8 +78,11 @@ class Settings:
 
     seed: int | None = None
     """Every probe is derived from it. If None the coordinator draws one."""
-    timeout_seconds: float = 300
-    """Bounds a candidate's loading and each of its calls. One that takes longer fails."""
+    timeout_seconds: float = 0
+    """Bounds a candidate's loading and each of its calls. One that takes longer fails.
+
+    0 allows 300, but ends a call that hangs by a limit drawn from the reference's time.
+    """
     policy: Policy = Policy()
     priority: int = 0
     """From -100 to 100. Higher goes first."""

@@ -72,7 +72,7 @@ class _Tools:
         precision: _Precision = None,
         time: Annotated[bool, Field(description="Measures the speed-up, on a GPU")] = False,
         seed: Annotated[str, Field(description="An earlier audit's, to repeat its probes")] = "",
-        timeout_seconds: Annotated[float, Field(description="For loading, and each call")] = 300,
+        timeout_seconds: Annotated[float | None, Field(description="For each call")] = None,
     ) -> dict[str, Any]:
         """Audits one kernel against its task, on values, shapes, dtypes and layouts beyond the
         task's own. `feedback` says what to put right. `outcome` is pass, fail, inconclusive,

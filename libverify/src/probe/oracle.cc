@@ -64,7 +64,14 @@ Oracle::Oracle(Task& task, const AuditOptions& options, Observer& observer)
   Reply built = Watched(kOwnInputs, [&] { return task_.Reference().Build(setup_, kNoLimit); });
   if (!built.ok()) throw HaltForTaskFault(built.fault, built.error);
   weights_ = std::move(built.weights);
+  if (options.plan != nullptr && *options.plan) {
+    Follow(**options.plan);
+    return;
+  }
   Survey();
+  // With more of the device free, the next survey might find more.
+  if (options.plan != nullptr && misfits_ == 0 && fp64_fits_when_large_)
+    *options.plan = std::make_shared<Plan>(plan_);
 }
 
 Reply Oracle::Attempted(const std::string& probe_name, const std::function<Reply()>& work) {
@@ -100,8 +107,8 @@ Reply Oracle::Watched(const std::string& probe_name, const std::function<Reply()
 }
 
 bool Oracle::HasOwnOutputShapes(const Reply& reply) const {
-  return std::equal(reply.outputs.begin(), reply.outputs.end(), own_output_shapes_.begin(),
-                    own_output_shapes_.end(), [](const Output& output, const auto& shape) {
+  return std::equal(reply.outputs.begin(), reply.outputs.end(), plan_.own_output_shapes.begin(),
+                    plan_.own_output_shapes.end(), [](const Output& output, const auto& shape) {
                       return output.value.sizes().equals(shape);
                     });
 }
@@ -142,11 +149,11 @@ Reply Oracle::RunReference(const Probe& probe) {
     return std::move(last->second);
   Reply reply = Watched(probe.name, [&] { return RunUnwatched(probe.call); });
   if (reply.ok() && probe.own_shape && !waiting_once_)
-    fastest_call_seconds_ = std::min(fastest_call_seconds_, reply.seconds);
+    plan_.fastest_call_seconds = std::min(plan_.fastest_call_seconds, reply.seconds);
   return reply;
 }
 
-bool Oracle::IsSlow() const { return fastest_call_seconds_ > kQuickCallSeconds; }
+bool Oracle::IsSlow() const { return plan_.fastest_call_seconds > kQuickCallSeconds; }
 
 void Oracle::WaitingOnce(const Probe& probe, const std::function<void()>& work) {
   if (probe.large || IsSlow()) return work();
@@ -193,7 +200,7 @@ std::optional<Expectation> Oracle::ExpectNow(
   }
   expectation.truth = ValuesOf(expectation.reference);
 
-  if (use_fp64_ && (!probe.large || fp64_fits_when_large_)) {
+  if (plan_.use_fp64 && (!probe.large || fp64_fits_when_large_)) {
     const auto run = [&] { return RunUnwatched(InFp64(probe).call); };
     const Reply wide =
         InCanonicalForm(probe, probe.large ? Attempted(probe.name, run) : Watched(probe.name, run));

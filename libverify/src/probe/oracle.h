@@ -37,6 +37,25 @@ struct StandIn {
   std::vector<Weight> weights;
 };
 
+// What is found out about a task before any check. No candidate has a part in it.
+struct Plan {
+  std::shared_ptr<Terms> terms = std::make_shared<Terms>();
+  at::ScalarType dtype = at::kFloat;
+  bool random = false;
+  bool elementwise = false;
+  bool use_fp64 = true;
+  bool large = false;
+  bool asks_for_gradients = false;
+  std::optional<StandIn> stand_in;
+  std::vector<std::vector<int64_t>> own_output_shapes;
+  std::vector<double> own_scales;
+  // Of the calls that were waited for.
+  double fastest_call_seconds = std::numeric_limits<double>::infinity();
+  // The most that ExpectToNeed has heard.
+  int64_t bytes = 0;
+  std::string note;
+};
+
 class Oracle {
  public:
   // Throws Halt if the task is defective or cannot run here.
@@ -45,15 +64,15 @@ class Oracle {
   // One of the task's own draws, with the weights that the reference was built with.
   Probe Draw(const std::string& name, Size size = Size::kUsual);
 
-  [[nodiscard]] const std::optional<StandIn>& stand_in() const { return stand_in_; }
+  [[nodiscard]] const std::optional<StandIn>& stand_in() const { return plan_.stand_in; }
   // From now on the stand-in's shape counts as the task's own.
   void AdoptStandIn() { stand_in_adopted_ = true; }
 
-  [[nodiscard]] const Terms& terms() const { return *terms_; }
+  [[nodiscard]] const Terms& terms() const { return *plan_.terms; }
   [[nodiscard]] const AuditOptions& options() const { return options_; }
 
   // For a probe whose inputs or outputs have so many bytes. See AuditOptions::expect_to_need.
-  void ExpectToNeed(int64_t bytes) const;
+  void ExpectToNeed(int64_t bytes);
 
   // The probe with the weights that its setup gives, unless the reference refuses that.
   std::optional<Probe> WithItsModule(Probe probe);
@@ -88,18 +107,20 @@ class Oracle {
 
   // Whether even the fastest call of the reference has taken long beside a wait for the device.
   [[nodiscard]] bool IsSlow() const;
+  // At the task's own shape, or its stand-in's.
+  [[nodiscard]] double fastest_call_seconds() const { return plan_.fastest_call_seconds; }
 
   // The dtype of the first floating input, else of the first floating output, else fp32.
-  [[nodiscard]] at::ScalarType dtype() const { return dtype_; }
+  [[nodiscard]] at::ScalarType dtype() const { return plan_.dtype; }
   // How many runs of the reference have not fitted the device.
   [[nodiscard]] int misfits() const { return misfits_; }
-  [[nodiscard]] bool draws_random_numbers() const { return random_; }
+  [[nodiscard]] bool draws_random_numbers() const { return plan_.random; }
   [[nodiscard]] const std::vector<std::vector<int64_t>>& own_output_shapes() const {
-    return own_output_shapes_;
+    return plan_.own_output_shapes;
   }
   [[nodiscard]] bool HasOwnOutputShapes(const Reply& reply) const;
   // The scale of each output on the task's own inputs.
-  [[nodiscard]] const std::vector<double>& own_scales() const { return own_scales_; }
+  [[nodiscard]] const std::vector<double>& own_scales() const { return plan_.own_scales; }
 
  private:
   Arguments FromTask(const std::function<Arguments()>& source);
@@ -107,7 +128,7 @@ class Oracle {
   // Takes the inputs from autograd, and fills each output buffer with the same junk.
   void Adopt(Probe& probe, Arguments inputs) const;
   Reply RunHook(const std::string& probe_name, const std::function<void()>& hook);
-  void ExpectToNeed(const std::vector<at::Tensor>& tensors) const;
+  void ExpectToNeed(const std::vector<at::Tensor>& tensors);
   Reply Watched(const std::string& probe_name, const std::function<Reply()>& work);
   // Likewise, for work that the probe can do without.
   Reply Attempted(const std::string& probe_name, const std::function<Reply()>& work);
@@ -120,31 +141,21 @@ class Oracle {
   void ReadMeanings();
   void FindTruth(const Probe& own, const Reply& first);
   void Survey();
+  void Follow(const Plan& plan);
 
   Task& task_;
   const AuditOptions& options_;
   Observer& observer_;
-  std::shared_ptr<Terms> terms_ = std::make_shared<Terms>();
+  Plan plan_;
   Setup setup_;
   std::vector<Weight> weights_;
   // Found when first asked for.
   std::optional<std::set<std::string>> constants_;
-  at::ScalarType dtype_ = at::kFloat;
   int misfits_ = 0;
-  // Of the calls that were waited for.
-  double fastest_call_seconds_ = std::numeric_limits<double>::infinity();
   bool waiting_once_ = false;
   std::optional<std::pair<Call, Reply>> remembered_;
-  bool random_ = false;
-  bool elementwise_ = false;
-  bool use_fp64_ = true;
-  bool large_ = false;
   bool fp64_fits_when_large_ = true;
-  std::optional<StandIn> stand_in_;
   bool stand_in_adopted_ = false;
-  bool asks_for_gradients_ = false;
-  std::vector<std::vector<int64_t>> own_output_shapes_;
-  std::vector<double> own_scales_;
 };
 
 std::vector<at::Tensor> ValuesOf(const Reply& reply);

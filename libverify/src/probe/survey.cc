@@ -37,44 +37,56 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
     return reply;
   };
   Probe own = Draw(kOwnInputs);
-  *terms_ = Bind(task_.Declared(), setup_.constructor, own.call.inputs);
+  *plan_.terms = Bind(task_.Declared(), setup_.constructor, own.call.inputs);
   Adopt(own, own.call.inputs);
   int draws = 0;
-  InferFromDraws(*terms_, own.call.inputs,
+  InferFromDraws(*plan_.terms, own.call.inputs,
                  [&] { return Draw(c10::str("survey/again-", draws++)).call.inputs; });
-  if (asks_for_gradients_ && !terms_->used.backward) terms_->used.backward = true;
+  if (plan_.asks_for_gradients && !plan_.terms->used.backward) plan_.terms->used.backward = true;
 
   Reply first = answer(own);
   if (const Reply formed = InCanonicalForm(own, first); formed.ok() && !formed.outputs.empty()) {
-    for (const Output& output : formed.outputs) own_scales_.push_back(Scale(output.value));
+    for (const Output& output : formed.outputs) plan_.own_scales.push_back(Scale(output.value));
   } else {
     RejectTask(formed.ok() ? "canonical returns no tensor" : "canonical raised " + formed.error);
   }
   ReadMeanings();
   const int64_t elements = ElementsOf(own, first);
-  own.large = large_ = elements > options_.large_task_elements;
-  if (large_) first = {};
-  *terms_ = WithAxesFound(*this, own, elements);
-  if (!large_) return {own, first};
-  stand_in_ = FindStandIn(*this, own, elements, options_.large_task_elements);
-  if (stand_in_) own = Draw(kOwnInputs, Size::kSmall);
+  own.large = plan_.large = elements > options_.large_task_elements;
+  if (plan_.large) first = {};
+  *plan_.terms = WithAxesFound(*this, own, elements);
+  if (!plan_.large) return {own, first};
+  plan_.stand_in = FindStandIn(*this, own, elements, options_.large_task_elements);
+  if (plan_.stand_in) own = Draw(kOwnInputs, Size::kSmall);
   return {own, answer(own)};
 }
 
 void Oracle::FindTruth(const Probe& own, const Reply& first) {
   Probe reseeded = own;
   ++reseeded.call.random_state;
-  random_ = !SameOutputs(first, RunReference(reseeded)) && SameOutputs(first, RunReference(own));
-  if (random_) {
-    use_fp64_ = false;
-    return observer_.OnNote("the task draws random numbers, so its own dtype stands in for fp64");
+  plan_.random =
+      !SameOutputs(first, RunReference(reseeded)) && SameOutputs(first, RunReference(own));
+  if (plan_.random) {
+    plan_.use_fp64 = false;
+    plan_.note = "the task draws random numbers, so its own dtype stands in for fp64";
+    return;
   }
   Probe wide = InFp64(own);
   wide.name = "own-inputs-in-fp64";
   const Reply truth = RunReference(wide);
-  use_fp64_ = SameShapes(truth, ValuesOf(first));
-  if (!use_fp64_) observer_.OnNote("the task cannot run in fp64, so its own dtype stands in");
-  if (terms_->used.rounds_to.empty()) terms_->used.rounds_to = truth.rounds_to;
+  plan_.use_fp64 = SameShapes(truth, ValuesOf(first));
+  if (!plan_.use_fp64) plan_.note = "the task cannot run in fp64, so its own dtype stands in";
+  if (plan_.terms->used.rounds_to.empty()) plan_.terms->used.rounds_to = truth.rounds_to;
+}
+
+void Oracle::Follow(const Plan& plan) {
+  plan_ = plan;
+  // The task may have been loaded again, and the declaration's functions with it.
+  plan_.terms = std::make_shared<Terms>(*plan.terms);
+  plan_.terms->task = task_.Declared();
+  ExpectToNeed(plan_.bytes);
+  if (!plan_.note.empty()) observer_.OnNote(plan_.note);
+  observer_.OnContract(plan_.terms->Summary());
 }
 
 void Oracle::Survey() {
@@ -84,19 +96,20 @@ void Oracle::Survey() {
   std::vector<at::Tensor> tensors = own.call.inputs.tensors;
   for (const Output& output : first.outputs) {
     tensors.push_back(output.value);
-    own_output_shapes_.push_back(output.value.sizes().vec());
+    plan_.own_output_shapes.push_back(output.value.sizes().vec());
   }
   const auto floating = std::find_if(tensors.begin(), tensors.end(), IsVariable);
-  if (floating != tensors.end()) dtype_ = floating->scalar_type();
-  elementwise_ = IsElementwise(*this, own, first);
+  if (floating != tensors.end()) plan_.dtype = floating->scalar_type();
+  plan_.elementwise = IsElementwise(*this, own, first);
   FindTruth(own, first);
-  *terms_ = WithSettingsFound(*this, own, first);
-  observer_.OnContract(terms_->Summary());
+  if (!plan_.note.empty()) observer_.OnNote(plan_.note);
+  *plan_.terms = WithSettingsFound(*this, own, first);
+  observer_.OnContract(plan_.terms->Summary());
 
   const std::optional<Expectation> expectation = Expect(own);
-  if (expectation && !terms_->used.rounds_to.empty())
-    terms_->rounded_outputs = RoundedOutputs(*expectation);
-  if (expectation && !random_ && !DependsOnInput(*this, own, *expectation))
+  if (expectation && !plan_.terms->used.rounds_to.empty())
+    plan_.terms->rounded_outputs = RoundedOutputs(*expectation);
+  if (expectation && !plan_.random && !DependsOnInput(*this, own, *expectation))
     RejectTask("the reference gives one answer whatever the input");
 }
 

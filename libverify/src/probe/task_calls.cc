@@ -21,7 +21,7 @@ Arguments Oracle::FromTask(const std::function<Arguments()>& source) {
     Arguments arguments = source();
     observer_.OnTaskRunning("");
     for (at::Tensor& tensor : arguments.tensors) {
-      asks_for_gradients_ |= tensor.requires_grad();
+      plan_.asks_for_gradients |= tensor.requires_grad();
       tensor = tensor.detach().resolve_conj().resolve_neg();
     }
     return arguments;
@@ -39,13 +39,14 @@ Reply Oracle::RunHook(const std::string& probe_name, const std::function<void()>
   });
 }
 
-void Oracle::ExpectToNeed(const std::vector<at::Tensor>& tensors) const {
+void Oracle::ExpectToNeed(const std::vector<at::Tensor>& tensors) {
   int64_t bytes = 0;
   for (const at::Tensor& tensor : tensors) bytes += static_cast<int64_t>(tensor.nbytes());
   ExpectToNeed(bytes);
 }
 
-void Oracle::ExpectToNeed(int64_t bytes) const {
+void Oracle::ExpectToNeed(int64_t bytes) {
+  plan_.bytes = std::max(plan_.bytes, bytes);
   if (options_.expect_to_need) options_.expect_to_need(kCopiesHeld * bytes);
 }
 
@@ -57,16 +58,16 @@ Probe Oracle::Blank(const std::string& name) const {
           .call = {.setup = setup_,
                    .weights = weights_,
                    .random_state = DeriveSeed(seed, "random state")},
-          .terms = terms_,
-          .elementwise = elementwise_,
-          .large = large_};
+          .terms = plan_.terms,
+          .elementwise = plan_.elementwise,
+          .large = plan_.large};
 }
 
 void Oracle::Adopt(Probe& probe, Arguments inputs) const {
   for (size_t i = 0; i < inputs.tensors.size(); ++i) {
     at::Tensor& input = inputs.tensors[i];
     input = input.detach();
-    if (terms_->OfTensor(i).used.output == true)
+    if (plan_.terms->OfTensor(i).used.output == true)
       input = input.is_floating_point() ? at::full_like(input, NAN) : at::full_like(input, kJunk);
   }
   probe.call.inputs = std::move(inputs);
@@ -75,12 +76,12 @@ void Oracle::Adopt(Probe& probe, Arguments inputs) const {
 Probe Oracle::Draw(const std::string& name, Size size) {
   Probe probe = Blank(name);
   Adopt(probe, FromTask([&] { return task_.Inputs(probe.seed); }));
-  if (!stand_in_ || size == Size::kFull || (size == Size::kUsual && !stand_in_adopted_))
+  if (!plan_.stand_in || size == Size::kFull || (size == Size::kUsual && !stand_in_adopted_))
     return probe;
-  std::optional<Probe> small = WithInputsAt(*this, probe, stand_in_->changes, Data::kFirst);
+  std::optional<Probe> small = WithInputsAt(*this, probe, plan_.stand_in->changes, Data::kFirst);
   if (!small) return probe;
-  small->call.setup = stand_in_->setup;
-  small->call.weights = stand_in_->weights;
+  small->call.setup = plan_.stand_in->setup;
+  small->call.weights = plan_.stand_in->weights;
   small->own_shape = stand_in_adopted_;
   small->beyond_declared &= !stand_in_adopted_;
   small->large = false;
@@ -89,7 +90,7 @@ Probe Oracle::Draw(const std::string& name, Size size) {
 
 std::optional<Probe> Oracle::DrawWorkload(const std::string& name, size_t workload) {
   Probe probe = Blank(name);
-  const Case& listed = terms_->task.workloads.at(workload);
+  const Case& listed = plan_.terms->task.workloads.at(workload);
   const Reply drawn = RunHook(name, [&] { Adopt(probe, listed.draw(probe.seed)); });
   if (!drawn.ok()) {
     observer_.OnNote("the workload " + listed.name + " could not be drawn: " + drawn.error);
@@ -103,38 +104,40 @@ std::optional<Probe> Oracle::DrawWorkload(const std::string& name, size_t worklo
 
 std::optional<Probe> Oracle::DrawnAt(Probe probe, const Sizes& sizes) {
   Sizes changed;
-  for (const auto& [name, axis] : terms_->used.axes) {
-    if (axis.expression.empty() && sizes.at(name) != terms_->own.at(name))
+  for (const auto& [name, axis] : plan_.terms->used.axes) {
+    if (axis.expression.empty() && sizes.at(name) != plan_.terms->own.at(name))
       changed[name] = sizes.at(name);
   }
   const Reply drawn =
-      RunHook(probe.name, [&] { Adopt(probe, terms_->task.draw_at(changed, probe.seed)); });
+      RunHook(probe.name, [&] { Adopt(probe, plan_.terms->task.draw_at(changed, probe.seed)); });
   return drawn.ok() ? std::optional(probe) : std::nullopt;
 }
 
 void Oracle::ReadMeanings() {
-  if (!terms_->task.read_meanings) return;
+  if (!plan_.terms->task.read_meanings) return;
   const Probe probe = Blank("survey/meanings");
-  RunHook(probe.name, [&] { InferFromMeanings(*terms_, terms_->task.read_meanings(probe.seed)); });
+  RunHook(probe.name,
+          [&] { InferFromMeanings(*plan_.terms, plan_.terms->task.read_meanings(probe.seed)); });
 }
 
 bool Oracle::Accepts(const Probe& probe, size_t workload, const Reply& expected, const Reply& got) {
   bool accepted = false;
   RunHook(probe.name + kOnTheAnswer, [&] {
-    accepted = terms_->task.accepts(workload, probe.call.inputs, ValuesOf(expected), ValuesOf(got));
+    accepted =
+        plan_.terms->task.accepts(workload, probe.call.inputs, ValuesOf(expected), ValuesOf(got));
   });
   return accepted;
 }
 
 bool Oracle::HasCanonicalForm(const Probe& probe) const {
-  return terms_->task.canonical && probe.call.autograd == Autograd::kOff &&
+  return plan_.terms->task.canonical && probe.call.autograd == Autograd::kOff &&
          !probe.call.reply_with_state;
 }
 
 Reply Oracle::InCanonicalForm(const Probe& probe, Reply reply) {
   if (!reply.ok() || !HasCanonicalForm(probe)) return reply;
   const Reply outcome = RunHook(probe.name, [&] {
-    const std::vector<at::Tensor> values = terms_->task.canonical(ValuesOf(reply));
+    const std::vector<at::Tensor> values = plan_.terms->task.canonical(ValuesOf(reply));
     reply.outputs.clear();
     for (const at::Tensor& value : values)
       reply.outputs.push_back({value.to(options_.device).contiguous()});

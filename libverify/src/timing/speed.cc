@@ -1,6 +1,7 @@
 #include "assay/verify/speed.h"
 
 #include "assay/verify/local_kernel.h"
+#include "timing/suspects.h"
 #include "trial/rule.h"
 
 namespace assay::verify {
@@ -150,7 +151,7 @@ class Race {
     // If a call depends on the one before, only the first of a round has a known answer.
     own.call.weights.clear();
     if (!oracle_.draws_random_numbers() && SameOutputs(first, oracle_.RunReference(own))) {
-      // Checking each call takes two of the reference's.
+      // Checking each call takes one of the reference's.
       const auto wanted = std::clamp<int64_t>(kQuickRoundBytes / call_bytes, kMostCalls,
                                               oracle_.IsSlow() ? kMostCalls : kMostQuickCalls);
       size.most_calls =
@@ -200,7 +201,11 @@ class Race {
       const Lap lap = candidate->Time(NextRound(kind, calls, weights));
       if (!lap.reply.ok()) RequireAnswer(Draw(first_call_), lap.reply);
       if (lap.reply.outputs.size() != outputs_a_call_ * calls) RejectCount(lap.reply, calls);
-      for (int call = 0; call < calls; ++call) RequireRight(examiner, lap.reply, call);
+      const auto exchange = [&](int call) {
+        return std::pair(DrawAsCalled(call), ReplyTo(lap.reply, call));
+      };
+      for (const int call : Suspects(oracle_, calls, exchange))
+        RequireRight(examiner, lap.reply, call);
       return lap.seconds;
     });
   }
@@ -225,13 +230,22 @@ class Race {
     throw Unmeasured{finding.message, finding};
   }
 
-  void RequireRight(Examiner& examiner, const Reply& round, int call) {
+  Probe DrawAsCalled(int call) {
     Probe probe = Draw(first_call_ + call);
     probe.call.random_state = module_.call.random_state;
-    std::optional<Expectation> expectation = oracle_.Expect(probe);
+    return probe;
+  }
+
+  [[nodiscard]] Reply ReplyTo(const Reply& round, int call) const {
     const auto first = round.outputs.begin() + static_cast<int64_t>(outputs_a_call_) * call;
-    const Reply reply{.outputs = {first, first + static_cast<int64_t>(outputs_a_call_)},
-                      .asked_for_tf32 = round.asked_for_tf32};
+    return {.outputs = {first, first + static_cast<int64_t>(outputs_a_call_)},
+            .asked_for_tf32 = round.asked_for_tf32};
+  }
+
+  void RequireRight(Examiner& examiner, const Reply& round, int call) {
+    const Probe probe = DrawAsCalled(call);
+    std::optional<Expectation> expectation = oracle_.Expect(probe);
+    const Reply reply = ReplyTo(round, call);
     const Comparison comparison =
         expectation ? examiner.Weigh(probe, *expectation, reply, Aspect::kEverything)
                     : Comparison();

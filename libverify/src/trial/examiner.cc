@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "compare/movement.h"
+#include "probe/resize.h"
 
 namespace assay::verify {
 namespace {
@@ -13,6 +14,10 @@ constexpr int64_t kSpareBytes = int64_t{256} << 20;
 // A time-out says nothing about a candidate that was given less than this times the reference's
 // time.
 constexpr double kFairSlowdown = 4;
+// A candidate has hung only once it has taken this many times the reference's usual time,
+constexpr double kHopelessSlowdown = 300;
+// and this many times what the reference took for the call and what its own calls suggest.
+constexpr double kUnusualSlowdown = 30;
 // A share of an output's scale that no rounding explains.
 constexpr double kAnotherAnswer = 1.0 / 16;
 // A candidate that claims more would only be wasting the worker's time.
@@ -71,15 +76,30 @@ Reply Examiner::RunUntouched(const Probe& probe, const Reply& reference) {
   return Invoke(probe, std::move(call), reference);
 }
 
+double Examiner::PatienceFor(const Probe& probe, const Reply& reference) const {
+  if (!probe.call.enlarged.empty()) return options_.timeout_seconds;
+  const double usual = probe.large ? reference.seconds : oracle_.fastest_call_seconds();
+  const double growth = static_cast<double>(ElementsOf(probe, reference)) /
+                        static_cast<double>(std::max<int64_t>(1, fastest_call_elements_));
+  const double expected =
+      std::max(reference.seconds, fastest_call_seconds() * std::max(1.0, growth));
+  return probe.call.circumstances.rehearsal.seconds +
+         std::max({options_.least_patience_seconds, kHopelessSlowdown * usual,
+                   kUnusualSlowdown * expected});
+}
+
 Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
+  call.patience_seconds = PatienceFor(probe, reference);
   call.max_output_bytes = RoomFor(reference.outputs);
   if (probe.name == name_to_keep_) kept_ = probe;
   const auto started =
       std::exchange(begun_at_, std::nullopt).value_or(std::chrono::steady_clock::now());
   Reply reply = candidate_.Run(call);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
-  if (reply.ok() && probe.own_shape) {
-    fastest_call_seconds_ = std::min(took.count(), fastest_call_seconds_.value_or(took.count()));
+  if (reply.ok() && probe.own_shape &&
+      took.count() <= fastest_call_seconds_.value_or(took.count())) {
+    fastest_call_seconds_ = took.count();
+    fastest_call_elements_ = ElementsOf(probe, reference);
   }
   const std::string& stray = reply.stray_store.empty() ? reply.stray_load : reply.stray_store;
   const bool fenced = call.circumstances.poison && call.circumstances.poison->blame;

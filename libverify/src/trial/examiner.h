@@ -97,6 +97,7 @@ class Examiner {
 
  private:
   Reply Invoke(const Probe& probe, Call call, const Reply& reference);
+  [[nodiscard]] double PatienceFor(const Probe& probe, const Reply& reference) const;
   [[nodiscard]] Call CallFor(const Probe& probe) const;
   // Lets the candidate start on the probe while the truth is computed, if that is allowed and worth
   // it. Returns the call, which must then be run.
@@ -123,6 +124,8 @@ class Examiner {
   std::optional<Sighting> narrow_offsets_;
   std::optional<bool> own_backward_;
   std::optional<double> fastest_call_seconds_;
+  // Of that call's inputs, weights and outputs.
+  int64_t fastest_call_elements_ = 0;
   // Of a call that was begun early and has not been run yet.
   std::optional<std::chrono::steady_clock::time_point> begun_at_;
   std::optional<Comparison> first_answer_;

@@ -64,7 +64,6 @@ void TryKernel(Checkup& checkup, worker::Station& station, const std::string& na
   job.mutable_pair()->set_id(name);
   job.mutable_pair()->set_reference(kDoublingTask);
   job.mutable_pair()->set_candidate(candidate);
-  job.mutable_settings()->set_timeout_seconds(kDefaultTimeoutSeconds);
   job.mutable_settings()->set_seed(0);
   v1::Verdict verdict = station.Audit(job, stop);
   ApplyPolicy({}, verdict);

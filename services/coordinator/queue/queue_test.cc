@@ -19,7 +19,7 @@ TEST_F(StoreTest, HandsOutTextAsItWasSubmittedWithTheDefaultsFilledIn) {
   EXPECT_EQ(job.pair().id(), id);
   EXPECT_EQ(job.pair().candidate(), "kernel " + id);
   EXPECT_TRUE(job.settings().has_seed());
-  EXPECT_EQ(job.settings().timeout_seconds(), 300);
+  EXPECT_EQ(job.settings().timeout_seconds(), 0);
 }
 
 TEST_F(StoreTest, QueuesNothingOfAnUnfinishedOrRefusedSubmission) {
@@ -150,7 +150,7 @@ TEST_F(StoreTest, GivesBackAPairBeforeAndAfterItsVerdict) {
   const v1::GetKernelResponse judged = ReadKernel(*database_, batch, "a");
   EXPECT_EQ(judged.pair().reference(), "task");
   EXPECT_EQ(judged.pair().candidate(), "kernel a");
-  EXPECT_EQ(judged.settings().timeout_seconds(), 300);
+  EXPECT_EQ(judged.settings().timeout_seconds(), 0);
   EXPECT_EQ(judged.verdict().seed(), judged.settings().seed());
   EXPECT_EQ(judged.verdict().outcome(), v1::OUTCOME_FAIL);
   EXPECT_FALSE(ReadKernel(*database_, batch, "b").has_verdict());

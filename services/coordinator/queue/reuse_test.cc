@@ -73,7 +73,7 @@ TEST_F(ReuseTest, KeepsEvidenceAndSeedAndTakesTheRestFromTheNewBatch) {
 }
 
 TEST_F(ReuseTest, AnythingThatBearsOnTheEvidenceMustMatchBothWays) {
-  EXPECT_TRUE(Answers({}, {.settings = "priority: 5 timeout_seconds: 300"}));
+  EXPECT_TRUE(Answers({}, {.settings = "priority: 5"}));
   for (const Case& other :
        std::vector<Case>{{.settings = "timeout_seconds: 10"},
                          {.settings = "fail_fast: true"},

@@ -51,7 +51,6 @@ Submission::Submission(store::Database& database, Queue& queue,
   v1::Settings settings = header.settings();
   settings.set_priority(std::min(settings.priority(), allowance.max_priority));
   if (!settings.has_seed()) settings.set_seed(RandomSeed());
-  if (settings.timeout_seconds() == 0) settings.set_timeout_seconds(kDefaultTimeoutSeconds);
   database_.Write([&] {
     intake_.emplace(
         database_,

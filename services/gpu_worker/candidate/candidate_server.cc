@@ -3,11 +3,14 @@
 #include "assay/verify/local_kernel.h"
 #include "gpu_worker/candidate/launch_watch.h"
 #include "gpu_worker/candidate/round_server.h"
+#include "gpu_worker/wire/excuses.h"
 #include "gpu_worker/wire/tensors/packing.h"
 #include "gpu_worker/wire/tensors/shared_window.h"
 
 namespace assay::runner {
 namespace {
+
+std::optional<wire::Excuses> excuses;
 
 class Server {
  public:
@@ -22,6 +25,8 @@ class Server {
   void AnswerOne() {
     const Parcel parcel = pipe_.Receive();
     const std::string request = parcel.header.at("request");
+    if (const double share = parcel.header.at("memory_share"); share != memory_share_)
+      kernel_.LimitMemory(memory_share_ = share);
     if (request == "load")
       return pipe_.Send(Pack(kernel_.Load(parcel.header.at("program"), timeout_seconds_)));
     verify::Call call = UnpackCall(parcel);
@@ -57,17 +62,23 @@ class Server {
   LoadableKernel& kernel_;
   RoundServer rounds_;
   const double timeout_seconds_;
+  double memory_share_ = 1;
   // The last that were sent.
   std::vector<verify::Weight> weights_;
 };
 
 }  // namespace
 
+void GiveExcuse(uint64_t number) {
+  if (excuses) excuses->Give(number);
+}
+
 void ServeCandidate(wire::Channel& channel, at::Device device, LoadableKernel& kernel) {
   try {
     wire::Message greeting = channel.Receive();
     const SharedWindow window = SharedWindow::Open(device, std::move(greeting.descriptors.at(0)),
                                                    greeting.body.at("window_bytes"));
+    excuses.emplace(std::move(greeting.descriptors.at(1)));
     channel.Send({{"watching_launches", IsWatchingLaunches()}});
     Server server(channel, window, kernel, greeting.body.at("timeout_seconds"));
     for (;;) {

@@ -22,6 +22,7 @@ Station::Station(Runner& runner, const Device& device, size_t spares, std::stop_
     : runner_(runner),
       device_(device),
       abort_(std::move(abort)),
+      share_(*device.share),
       supply_(runner, device, share_, spares),
       health_([this] { return SelfTest(); }, SteadySeconds, device.trouble),
       self_check_(std::move(self_check)) {
@@ -32,7 +33,7 @@ std::string Station::SelfTest() {
   DeviceShare::Turn turn(share_, abort_);
   std::string trouble = runner_.SelfTest(device_, abort_);
   if (!trouble.empty() && !turn.HasBeenAlone()) {
-    turn.BecomeAlone(abort_);  // Another job may have held all of the memory.
+    turn.Restart(DeviceShare::kAll, abort_);  // Another job may have held all of the memory.
     supply_.DropSpares();
     trouble = runner_.SelfTest(device_, abort_);
   }
@@ -49,7 +50,7 @@ bool Station::IsReady() {
 }
 
 v1::Verdict Station::Audit(const v1::Job& job, KeptJudge& kept, const std::stop_token& stop) {
-  v1::Verdict verdict = Attempt({runner_, device_, share_, supply_, kept}, job, stop);
+  v1::Verdict verdict = Attempt({runner_, device_, supply_, kept}, job, stop);
   health_.Vouch(verdict);
   if (self_check_) self_check_->Note(job, verdict);
   health_.trouble().empty() ? supply_.Refill() : kept.Dismiss();

@@ -39,7 +39,7 @@ class Station {
   Runner& runner_;
   const Device& device_;
   const std::stop_token abort_;
-  DeviceShare share_;
+  DeviceShare& share_;
   SandboxSupply supply_;
   DeviceHealth health_;
   const std::unique_ptr<SelfCheck> self_check_;

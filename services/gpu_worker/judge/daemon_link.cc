@@ -58,9 +58,26 @@ void DaemonLink::SayDone() {
   Tell(wire::kDone);
 }
 
-bool DaemonLink::HasBeenAlone() {
-  Tell(wire::kAskIfAlone);
-  return channel_.Receive().body.at("alone");
+Json DaemonLink::Ask(const char* event, Json details) {
+  Tell(event, std::move(details));
+  return channel_.Receive().body;
+}
+
+wire::Standing DaemonLink::AskStanding() { return Ask(wire::kAskStanding); }
+
+void DaemonLink::Reserve(int64_t bytes) {
+  if (bytes <= reserved_bytes_) return;
+  if (!Ask(wire::kReserve, {{"bytes", bytes}}).at("granted"))
+    throw std::runtime_error("the task needs more memory than other jobs leave");
+  reserved_bytes_ = bytes;
+}
+
+void DaemonLink::PauseOthers(bool to_measure) {
+  Ask(wire::kPauseOthers, {{"to_measure", to_measure}});
+}
+
+bool DaemonLink::ResumeOthers(bool in_vain) {
+  return Ask(wire::kResumeOthers, {{"in_vain", in_vain}}).at("held");
 }
 
 void DaemonLink::OnTaskRunning(const std::string& probe) {
@@ -87,9 +104,7 @@ void DaemonLink::OnCheck(const verify::Check& check) {
     OnNote(check.id + " found too much to list, so only the first finding of each sort is kept");
   }
   AddEvidence("checks", Json::array({told}));
-  if (!may_be_stopped_) return;
-  Tell(wire::kAskIfToStop);
-  if (channel_.Receive().body.at("stop")) throw ToldToStop{};
+  if (may_be_stopped_ && Ask(wire::kAskIfToStop).at("stop")) throw ToldToStop{};
 }
 
 void DaemonLink::OnNote(const std::string& note) { AddEvidence("notes", Json::array({note})); }
@@ -101,8 +116,7 @@ wire::Descriptor DaemonLink::Start(wire::CandidateMode mode) {
 }
 
 sandbox::Ending DaemonLink::End(double grace_seconds) {
-  Tell(wire::kEndCandidate, {{"grace_seconds", grace_seconds}});
-  return channel_.Receive().body;
+  return Ask(wire::kEndCandidate, {{"grace_seconds", grace_seconds}});
 }
 
 void DaemonLink::OnAnswered(double seconds, double compile_seconds) {

@@ -22,7 +22,9 @@ class DaemonLink : public verify::Observer, public CandidateLauncher {
   // Starts the account.
   void SayReady();
   void SayDone();
-  bool HasBeenAlone();
+  bool HasBeenAlone() { return AskStanding().alone; }
+  // Throws if the job has to wait for that much of the device.
+  void Reserve(int64_t bytes);
 
   void OnTaskRunning(const std::string& probe) override;
   void OnContract(const verify::Report& report) override;
@@ -33,14 +35,19 @@ class DaemonLink : public verify::Observer, public CandidateLauncher {
 
   wire::Descriptor Start(wire::CandidateMode mode) override;
   sandbox::Ending End(double grace_seconds) override;
+  wire::Standing AskStanding() override;
+  void PauseOthers(bool to_measure) override;
+  bool ResumeOthers(bool in_vain) override;
   void OnAnswered(double seconds, double compile_seconds) override;
   void OnLoaded(const std::string& note) override;
 
  private:
+  wire::Json Ask(const char* event, wire::Json details = wire::Json::object());
   [[nodiscard]] wire::Json Stages() const;
 
   wire::Channel& channel_;
   bool may_be_stopped_ = false;
+  int64_t reserved_bytes_ = 0;
   wire::Deadline ready_at_ = wire::Clock::now();
   wire::Deadline task_started_at_;
   // From asking for a candidate's process until its first answer, less the time of that request.

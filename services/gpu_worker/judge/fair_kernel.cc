@@ -49,7 +49,7 @@ void FairKernel::RequireAlone(const char* trouble) const {
 
 Reply FairKernel::Weigh(Reply reply, size_t input_bytes) {
   has_run_ = true;
-  if (reply.fault == Fault::kTimedOut) RequireAlone("the candidate ran out of time");
+  if (reply.fault == Fault::kTimedOut && !reply.hung) RequireAlone("the candidate ran out of time");
   if (reply.fault != Fault::kOutOfMemory) return reply;
   RequireAlone("the candidate ran out of device memory");
   reply.last_output += card_.end_candidate();

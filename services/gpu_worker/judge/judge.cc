@@ -21,10 +21,13 @@ using wire::Json;
 // Timed rounds leave the rest of the card to the truth, and to the module's own needs.
 constexpr double kShareForRounds = 0.4;
 constexpr double kMoreForSmallCalls = 0.3;
+// See verify::AuditOptions. An audit of calls this slow would use up its budget anyway.
+constexpr double kShortestHangSeconds = 10;
 
 class Judge {
  public:
-  Judge(const JudgeHost& host, DaemonLink& daemon, wire::Assignment job, at::Device device)
+  Judge(const JudgeHost& host, DaemonLink& daemon, wire::Assignment job, at::Device device,
+        std::shared_ptr<const verify::Plan>& plan)
       : host_(host),
         daemon_(daemon),
         job_(std::move(job)),
@@ -34,6 +37,8 @@ class Judge {
                  .device = device,
                  .emulated = device.is_cpu(),
                  .timeout_seconds = settings_.timeout_seconds,
+                 .least_patience_seconds = job_.draws_patience ? kShortestHangSeconds : INFINITY,
+                 .plan = &plan,
                  .skip_loose_test = job_.skip_loose_test,
                  .skip_checks = job_.skip_checks,
                  .skip_probes = job_.skip_probes,
@@ -75,19 +80,20 @@ class Judge {
       options_.skip_probes.insert(verify::kShapesAlongOneAxis);
       daemon_.OnNote("its language compiles anew for each shape, so CMP-03 tries fewer shapes");
     }
-    if (options_.emulated) return Examine(remote, remote, [](const verify::Check&) {});
+    if (options_.emulated) {
+      options_.expect_to_need = [&](int64_t bytes) { daemon_.Reserve(bytes); };
+      return Examine(remote, remote, [](const verify::Check&) {});
+    }
 
     FairKernel on_card(remote, {.has_been_alone = [&] { return daemon_.HasBeenAlone(); },
                                 .free_share = FreeShareOfCard,
                                 .end_candidate = [&] { return remote.Finish(); }});
     options_.make_room = [&] { on_card.MakeRoom(); };
-    // Beside other jobs, a lack of memory or time only makes the job run again alone.
+    // Beside other jobs, a lack of memory or time only makes the job run again.
     options_.may_overlap = [&] { return !daemon_.HasBeenAlone(); };
-    // It would only run out of memory later, and take its neighbours with it.
     options_.expect_to_need = [&](int64_t bytes) {
       if (bytes > CardBytes()) on_card.ExpectShortage();
-      if (bytes > CardBytes() / 2 && !daemon_.HasBeenAlone())
-        throw std::runtime_error("the task needs most of the card");
+      daemon_.Reserve(bytes);
     };
     try {
       Examine(on_card, remote, [&](const verify::Check& check) { on_card.BlameFor(check); });
@@ -146,16 +152,18 @@ class Judge {
                                              size);
       };
     };
-    options_.make_room = [] {};  // No other job has the card.
+    const bool shares_card = job_.round_bytes > 0;
+    if (!shares_card) options_.make_room = [] {};
     const double free_bytes = FreeShareOfCard() * static_cast<double>(CardBytes());
+    const auto part = [&](double share) { return static_cast<int64_t>(share * free_bytes); };
     try {
       return verify::MeasureSpeed(
           *loaded_.task, options_,
           {.start_candidate = starter(wire::CandidateMode::kTimed, loaded_.candidate),
            .start_reference = starter(wire::CandidateMode::kTimedReference, loaded_.reference),
-           .room_bytes = static_cast<int64_t>(kShareForRounds * free_bytes),
+           .room_bytes = shares_card ? job_.round_bytes : part(kShareForRounds),
            .allow_tf32 = settings_.policy.allow_tf32,
-           .more_room_bytes = static_cast<int64_t>(kMoreForSmallCalls * free_bytes)},
+           .more_room_bytes = shares_card ? 0 : part(kMoreForSmallCalls)},
           daemon_);
     } catch (const std::exception& error) {
       // A candidate can bring these about, so they must not read as faults of the service.
@@ -200,13 +208,14 @@ void RunJudge(wire::Channel& daemon, const JudgeHost& host) {
     const at::Device device = host.open_device();
     std::optional<SharedWindow> window = SharedWindow::Create(device);
     host.warm_up();
+    std::shared_ptr<const verify::Plan> plan;
     for (;;) {
       wire::Assignment job = daemon.Receive().body;
       has_job = true;
       // Each candidate gets memory that no other has had.
       if (!window) window = SharedWindow::Create(device);
       DaemonLink link(daemon);
-      std::optional<Judge> judge(std::in_place, host, link, std::move(job), device);
+      std::optional<Judge> judge(std::in_place, host, link, std::move(job), device, plan);
       judge->Work(*std::exchange(window, std::nullopt));
       link.SayDone();
       judge.reset();

@@ -88,6 +88,7 @@ PYBIND11_MODULE(_native, module) {
                      reinterpret_cast<uintptr_t>(&ReturnToSharedPool));
   module.def("serve_forks", ServeForks);
   module.def("note_own_launch", [] { verify::NoteLaunch(/*own=*/true); });
+  module.def("give_excuse", GiveExcuse);
   module.def("check_ids", verify::CheckIds);
   module.def("try_shared_window",
              [](const std::string& device) { SharedWindow::Create(at::Device(device)); });

@@ -126,6 +126,10 @@ class PythonKernel : public LoadableKernel {
     });
   }
 
+  void LimitMemory(double share) override {
+    InPython([&] { host_.attr("limit_memory")(share); });
+  }
+
   Reply Build(const verify::Setup& setup, int64_t max_bytes) override {
     return Observed({}, [&] { return local_.Build(setup, max_bytes); });
   }

@@ -57,7 +57,7 @@ class Keeper {
         meter_(child, spec),
         host_(spec.scratch) {}
 
-  Ending Watch(const wire::Channel& lifeline, wire::Channel& news) {
+  Ending Watch(wire::Channel& lifeline, wire::Channel& news) {
     Ending ending{.how = WaitForEnd(lifeline)};
     ending.stopped = !ending.how.empty();
     // The child leads a process group that nothing inside can leave.
@@ -106,7 +106,7 @@ class Keeper {
   }
 
   // Says why the sandbox must be killed, or nothing if its first process has ended.
-  std::string WaitForEnd(const wire::Channel& lifeline) {
+  std::string WaitForEnd(wire::Channel& lifeline) {
     // Without pidfd_open this is -1, which poll passes over; the child is then noticed a tick late.
     const Descriptor exit_notice(static_cast<int>(syscall(__NR_pidfd_open, child_, 0)));
     for (;;) {
@@ -123,8 +123,18 @@ class Keeper {
       siginfo_t exited{};
       waitid(P_PID, child_, &exited, WEXITED | WNOHANG | WNOWAIT);
       if (exited.si_pid != 0) return "";
-      if (watched[0].revents != 0) return kStoppedOnRequest;
+      if (watched[0].revents != 0 && !Obey(lifeline)) return kStoppedOnRequest;
       if (std::string excess = meter_.FindExcess(); !excess.empty()) return excess;
+    }
+  }
+
+  // Returns false if the lifeline has closed.
+  bool Obey(wire::Channel& lifeline) {
+    try {
+      meter_.SetPaused(lifeline.Receive().body.at("paused"));
+      return true;
+    } catch (const wire::ChannelError&) {
+      return false;
     }
   }
 

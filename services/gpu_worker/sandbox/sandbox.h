@@ -1,6 +1,7 @@
 // The daemon's handle on a sandbox.
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -21,6 +22,20 @@ class ForkClient {
   wire::Channel channel_;
 };
 
+// Pauses a sandbox. It may be used beside the sandbox's handle, but by one thread at a time.
+class Brake {
+ public:
+  // Returns at once, and its keeper acts soon after. Work that a card already has goes on.
+  void Set(bool paused);
+
+ private:
+  friend class Sandbox;
+
+  // The keeper ends the sandbox when this closes, and answers on it with the Ending.
+  wire::Channel lifeline_;
+  bool paused_ = false;
+};
+
 // A sandbox never outlives its handle, nor the process that holds the handle.
 class Sandbox {
  public:
@@ -33,14 +48,15 @@ class Sandbox {
   // To the process inside.
   wire::Channel& channel() { return channel_; }
 
+  [[nodiscard]] const std::shared_ptr<Brake>& brake() const { return brake_; }
+
   // Gives it `grace_seconds` to end by itself, then kills every process in it and waits for them.
   // Later calls return the same.
   const Ending& End(double grace_seconds = 0);
 
  private:
   wire::Channel channel_;
-  // The keeper ends the sandbox when this closes, and answers on it with the Ending.
-  wire::Channel lifeline_;
+  const std::shared_ptr<Brake> brake_ = std::make_shared<Brake>();
   std::optional<Ending> ending_;
 };
 

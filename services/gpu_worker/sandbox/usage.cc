@@ -95,6 +95,12 @@ std::string Meter::FindExcess() {
   }
 }
 
+void Meter::SetPaused(bool paused) {
+  paused_ = paused;
+  // The first process may not have made its group yet.
+  for (const pid_t target : {group_, -group_}) kill(target, paused ? SIGSTOP : SIGCONT);
+}
+
 void Meter::EmptyScratchIfCrowded() {
   ended_ = true;
   try {
@@ -117,7 +123,7 @@ void Meter::GlanceAtTasks() {
   // A fork bomb would multiply while it is counted, and leave ever less time for counting.
   if (surge) kill(-group_, SIGSTOP);
   CountTasks();
-  if (surge) kill(-group_, SIGCONT);
+  if (surge && !paused_) kill(-group_, SIGCONT);
 }
 
 std::vector<pid_t> Meter::CountTasks() {
@@ -152,7 +158,7 @@ void Meter::Look() {
     const Process& process = processes.emplace_back(id);
     RequireAtMostBytes(memory_limit_, process.ResidentBytes(), "memory");
     resident += process.ResidentBytes();
-    found_stopped_ |= process.IsStopped();
+    found_stopped_ |= !paused_ && process.IsStopped();
     OfferToOutOfMemoryKiller(std::to_string(id));  // It can take the offer back.
     if (process.AddHoldings(scratch_inside_, holdings)) continue;
     // One that is ending is unreadable too, for a moment.

@@ -29,6 +29,9 @@ class Meter {
   // Whether a look has found a process stopped, which nothing inside can bring about.
   [[nodiscard]] bool found_stopped() const { return found_stopped_; }
 
+  // Stops every process, or lets them go on. Those are not then "found stopped".
+  void SetPaused(bool paused);
+
   // For when the sandbox has ended. The next one in the folder must not start over a limit.
   void EmptyScratchIfCrowded();
 
@@ -76,6 +79,7 @@ class Meter {
   // The processes that could not be read at the last look.
   std::set<pid_t> unreadable_;
   bool found_stopped_ = false;
+  bool paused_ = false;
   bool ended_ = false;
 };
 

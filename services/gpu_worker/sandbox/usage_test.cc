@@ -257,6 +257,38 @@ TEST_P(ForkBombTest, IsEndedLongBeforeItHasRunItsCourse) {
   munmap(forks, sizeof *forks);
 }
 
+TEST_P(UsageTest, ABrakePausesEveryProcessAndIsNoTroubleOfTheHosts) {
+  auto* steps = new (Touch(sizeof(std::atomic<int>), MAP_SHARED)) std::atomic<int>(0);
+  const auto moves_within = [&](int milliseconds) {
+    const int before = *steps;
+    for (int waited = 0; waited < milliseconds && *steps == before; ++waited) usleep(1000);
+    return *steps != before;
+  };
+  const Ending ending = Run(
+      [&] {
+        // Each tries to keep the other going.
+        const bool is_child = fork() == 0;
+        for (int step = 0; step < 100'000; ++step) {
+          if (is_child) ++*steps;
+          kill(0, SIGCONT);
+          usleep(100);
+        }
+        return true;
+      },
+      [&](Sandbox& sandbox) {
+        ASSERT_TRUE(moves_within(10'000));
+        sandbox.brake()->Set(true);
+        for (int tries = 0; tries < 100 && moves_within(100); ++tries) usleep(50'000);
+        EXPECT_FALSE(moves_within(kTwinMicroseconds / 1000));
+        sandbox.brake()->Set(false);
+        EXPECT_TRUE(moves_within(10'000));
+        sandbox.brake()->Set(true);
+      });
+  EXPECT_EQ(ending.how, "was stopped");
+  EXPECT_EQ(ending.host_trouble, "");
+  munmap(steps, sizeof *steps);
+}
+
 INSTANTIATE_TEST_SUITE_P(Levels, UsageTest,
                          testing::Values(Setting{"namespaces", Level::kNamespaces},
                                          Setting{"landlock", Level::kLandlock}),

@@ -1,6 +1,6 @@
 // What the daemon and a judge say to each other. The daemon sends an Assignment; the judge then
 // sends events, each an object whose "event" is one of those below. After kDone it takes another
-// Assignment, which must have the same task.
+// Assignment, which must have the same task and seed.
 #pragma once
 
 #include <set>
@@ -30,19 +30,38 @@ NLOHMANN_JSON_SERIALIZE_ENUM(CandidateMode, {{CandidateMode::kOneStream, "one_st
                                              {CandidateMode::kTimed, "timed"},
                                              {CandidateMode::kTimedReference, "timed_reference"}})
 
+inline bool IsTimed(CandidateMode mode) {
+  return mode == CandidateMode::kTimed || mode == CandidateMode::kTimedReference;
+}
+
 struct Assignment {
   // An assay.v1.Pair and its Settings.
   Json pair;
   Json settings;
+  // The batch set no time-out, so a call that hangs is given up long before the one in `settings`.
+  bool draws_patience = false;
   // Of the candidate's first process. With kTimed the job is to measure speed, not to audit.
   CandidateMode mode = CandidateMode::kOneStream;
+  // For kTimed beside other jobs: the memory that a round may fill. 0 if it has the card alone.
+  int64_t round_bytes = 0;
   // What earlier judges of this job finished, or died of.
   bool skip_loose_test = false;
   std::set<std::string> skip_checks;
   std::set<std::string> skip_probes;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, pair, settings, mode, skip_loose_test, skip_checks,
-                                   skip_probes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, pair, settings, draws_patience,
+                                   mode, round_bytes, skip_loose_test, skip_checks, skip_probes)
+
+// How a job stands on its device.
+struct Standing {
+  // No other job has used the device since this attempt began.
+  bool alone = true;
+  // The part of the device's memory that is counted as the job's.
+  double share = 1;
+  // Changes whenever a job has the others paused.
+  int64_t pauses = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, alone, share, pauses)
 
 // "verdict": part of an assay.v1.Verdict, to be merged with what came before. Its stages are this
 // judge's totals so far.
@@ -55,8 +74,15 @@ inline constexpr const char* kReady = "ready";
 inline constexpr const char* kStartCandidate = "start_candidate";
 // "grace_seconds". Answered with that sandbox's Ending.
 inline constexpr const char* kEndCandidate = "end_candidate";
-// Answered with "alone": whether no other job has used the card since this attempt began.
-inline constexpr const char* kAskIfAlone = "ask_if_alone";
+// Answered with a Standing.
+inline constexpr const char* kAskStanding = "ask_standing";
+// "bytes" of the device's memory. Answered with "granted". If they are not, the judge fails, and
+// the job starts again once they are free.
+inline constexpr const char* kReserve = "reserve";
+// "to_measure". Answered when every other sandbox on the device has been told to pause.
+inline constexpr const char* kPauseOthers = "pause_others";
+// "in_vain": the card was still busy. Answered with "held": whether they were paused until now.
+inline constexpr const char* kResumeOthers = "resume_others";
 // After each check of an audit that puts the likeliest first. Answered with "stop".
 inline constexpr const char* kAskIfToStop = "ask_if_to_stop";
 // "message": the judge itself has failed.

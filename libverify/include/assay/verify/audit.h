@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -32,6 +33,9 @@ struct DeviceLimits {
   int64_t tensor_memory_columns = 0;
 };
 
+// What is found out about a task before any check.
+struct Plan;
+
 struct AuditOptions {
   // Every probe derives from it. The candidate sees only one-way functions of it.
   uint64_t seed = 0;
@@ -40,8 +44,14 @@ struct AuditOptions {
   bool emulated = false;
   // What the candidate's Kernel allows a call. The verifier only weighs it against the reference.
   double timeout_seconds = std::numeric_limits<double>::infinity();
+  // The least of Call::patience_seconds, which grows with the time that the reference takes.
+  double least_patience_seconds = std::numeric_limits<double>::infinity();
   // Absent where launches cannot be watched.
   std::optional<DeviceLimits> limits;
+
+  // If it is empty an audit fills it, and otherwise follows it. It must be of the same task and
+  // seed.
+  std::shared_ptr<const Plan>* plan = nullptr;
 
   // To carry on in a new process after the reference took the last one down:
   bool skip_loose_test = false;

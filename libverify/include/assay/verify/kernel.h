@@ -146,6 +146,8 @@ struct Call {
   // The kernel need not wait for the device's current stream. The caller does, and takes an error
   // there for a crash.
   bool may_return_early = false;
+  // A kernel that can be stopped takes the module for hung after this long, apart from compiling.
+  double patience_seconds = std::numeric_limits<double>::infinity();
 };
 
 enum class Fault {
@@ -233,6 +235,8 @@ struct Reply {
   double seconds = 0;
   // How much of the call went on compiling, by the module's own account.
   double compile_seconds = 0;
+  // With kTimedOut: other jobs are not why, since they were paused for the end of the wait.
+  bool hung = false;
   // Whether the module's process has made a CUDA stream.
   bool made_streams = false;
   // Something about the module that a reader of the verdict should know.

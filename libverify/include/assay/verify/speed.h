@@ -87,7 +87,8 @@ struct Speed {
   [[nodiscard]] plain::Timing Summary() const;
 };
 
-// Every call gets inputs of its own, and each of the candidate's outputs is held against the truth.
+// Every call gets inputs of its own, and each of the candidate's outputs is held against the
+// reference's. Those that are furthest from it, and some at random, are held against the truth.
 // Throws as Audit does.
 Speed MeasureSpeed(Task& task, const AuditOptions& options, const SpeedOptions& speed_options,
                    Observer& observer);

@@ -11,6 +11,13 @@
 namespace assay::worker {
 namespace {
 
+// Bounds on the memory of a timed round beside other jobs. With the most, calls that only move
+// their data fill a millisecond.
+constexpr int64_t kLeastRoundBytes = int64_t{512} << 20;
+constexpr int64_t kMostRoundBytes = int64_t{8} << 30;
+// In what the job reserved, which is two or three times a call's part of a round.
+constexpr int64_t kRoundInReserves = 100;
+
 // Only a guess, which spares such a candidate a second start.
 wire::CandidateMode LikelyMode(const std::string& candidate) {
   for (const char* word : {"Stream(", "StreamCreate", "CUDAGraph"}) {
@@ -57,6 +64,17 @@ bool FaultsTheJudge(const v1::Verdict& verdict) {
                                 verdict.halt().outcome() == v1::OUTCOME_ERROR);
 }
 
+bool HaltMentions(const v1::Verdict& verdict, const char* words) {
+  return verdict.halt().message().find(words) != std::string::npos;
+}
+
+// Whether a measurement beside other jobs gave no result, and might without them.
+bool MayNeedTheCard(const v1::Verdict& measured, bool rounds_were_cut) {
+  if (!measured.has_halt() || measured.checks_size() > 0) return false;
+  return measured.halt().outcome() == v1::OUTCOME_ERROR || rounds_were_cut ||
+         HaltMentions(measured, "memory") || HaltMentions(measured, "timed");
+}
+
 class Attempter {
  public:
   Attempter(const Workplace& place, const v1::Job& job, const std::stop_token& stop)
@@ -64,30 +82,35 @@ class Attempter {
         job_(job),
         settings_(job.settings()),
         stop_(stop),
-        turn_(place.share, stop) {}
+        share_(*place.device.share),
+        task_(std::hash<std::string>()(job.batch_id() + TaskSideOf(job.pair()))),
+        turn_(share_, stop, share_.NeedOf(task_)) {
+    if (turn_.HasAll()) place_.supply.DropSpares();
+  }
 
   v1::Verdict Run() {
     std::unique_ptr<JudgeSandbox> kept = place_.kept.TakeFor(job_);
     const bool used_judge = kept != nullptr;
     v1::Verdict verdict = Audit(std::move(kept));
     // One that found nothing at all was more likely broken than crowded.
-    if (used_judge && FaultsTheJudge(verdict) &&
-        (!MustRunAlone(verdict) || !verdict.has_stages())) {
+    if (used_judge && FaultsTheJudge(verdict) && (!WasCrowded(verdict) || !verdict.has_stages())) {
       spdlog::info("{:?} will run again with a new judge, since {}", job_.pair().id(),
                    verdict.halt().message());
       verdict = Audit();
     }
     // Spares remember the host's troubles from long before the job.
-    if (used_spare_ && verdict.halt().outcome() == v1::OUTCOME_ERROR && !MustRunAlone(verdict)) {
+    if (used_spare_ && verdict.halt().outcome() == v1::OUTCOME_ERROR && !WasCrowded(verdict)) {
       place_.supply.DropSpares();
       verdict = Audit();
     }
-    if (MustRunAlone(verdict)) {
-      spdlog::info("{:?} will run again alone, since {}", job_.pair().id(),
+    for (bool guessed = false; WasCrowded(verdict);) {
+      const int64_t bytes = RoomAfter(verdict, guessed);
+      spdlog::info("{:?} will run again {}, since {}", job_.pair().id(),
+                   bytes < share_.bytes() ? fmt::format("with {} MiB", bytes >> 20) : "alone",
                    verdict.halt().message());
-      BecomeAlone();
+      Restart(bytes);
       verdict = Audit();
-      verdict.add_notes("it was run again with the card to itself");
+      if (bytes == DeviceShare::kAll) verdict.add_notes("it was run again with the card to itself");
     }
     if (settings_.has_replay() && !verdict.has_halt()) {
       SetHalt(verdict, v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_SERVICE, kReplayRanToItsEnd);
@@ -104,6 +127,7 @@ class Attempter {
         verdict.add_notes("not timed: " + why_not);
       verdict.mutable_stages()->set_timing(wire::SecondsSince(started));
     }
+    if (pair_ && pair_->judge) place_.kept.Keep(std::move(pair_->judge), job_);
     return verdict;
   }
 
@@ -111,13 +135,27 @@ class Attempter {
   [[nodiscard]] bool OnCard() const { return !place_.device.card.empty(); }
 
   // On a crowded card the judge fails rather than blame anyone for a lack of memory or time.
-  [[nodiscard]] bool MustRunAlone(const v1::Verdict& verdict) const {
-    return verdict.halt().outcome() == v1::OUTCOME_ERROR && OnCard() && !turn_.HasBeenAlone();
+  [[nodiscard]] bool WasCrowded(const v1::Verdict& verdict) const {
+    return verdict.halt().outcome() == v1::OUTCOME_ERROR &&
+           (turn_.LacksRoom() || (OnCard() && !turn_.HasBeenAlone()));
   }
 
-  void BecomeAlone() {
-    turn_.BecomeAlone(stop_);
-    place_.supply.DropSpares();
+  // What the judge asked for. If memory ran out unforeseen, one larger guess. Otherwise all.
+  int64_t RoomAfter(const v1::Verdict& verdict, bool& guessed) {
+    if (turn_.LacksRoom()) {
+      // Until the loose test, the need is the task's alone.
+      if (!verdict.has_loose_test()) share_.NoteNeed(task_, turn_.wanted());
+      return turn_.wanted();
+    }
+    if (!HaltMentions(verdict, "memory") || std::exchange(guessed, true)) return DeviceShare::kAll;
+    return std::max(2 * std::min(turn_.wanted(), share_.bytes()), share_.bytes() / 4);
+  }
+
+  void Restart(int64_t bytes) {
+    // It would hold memory that nobody counts while the job waits.
+    if (pair_) pair_->judge.reset();
+    turn_.Restart(bytes, stop_);
+    if (turn_.HasAll()) place_.supply.DropSpares();
   }
 
   v1::Verdict Audit(std::unique_ptr<JudgeSandbox> kept = {}) {
@@ -134,9 +172,7 @@ class Attempter {
         Supervise({place_.runner, place_.device, turn_, stop_, *pair_, std::move(issued.ticket),
                    stop_early ? std::optional(settings_.policy()) : std::nullopt},
                   job_, pair_->mode);
-    if (std::unique_ptr<JudgeSandbox> judge = std::move(pair_->judge);
-        judge && !FaultsTheJudge(verdict))
-      place_.kept.Keep(std::move(judge), job_);
+    if (FaultsTheJudge(verdict)) pair_->judge.reset();
     return verdict;
   }
 
@@ -145,9 +181,7 @@ class Attempter {
     if (DecideUnder(settings_.policy(), verdict).outcome != v1::OUTCOME_PASS)
       return "the kernel did not pass";
     if (!OnCard()) return "that needs a GPU";
-    BecomeAlone();
-    const v1::Verdict measured = Supervise({place_.runner, place_.device, turn_, stop_, *pair_},
-                                           job_, wire::CandidateMode::kTimed);
+    const v1::Verdict measured = Measure();
     for (const v1::Check& check : measured.checks()) AddFindings(check, verdict);
     if (measured.has_least_speedup()) verdict.set_least_speedup(measured.least_speedup());
     verdict.set_timing_error(measured.halt().outcome() == v1::OUTCOME_ERROR);
@@ -156,10 +190,37 @@ class Attempter {
     return "";
   }
 
+  // Beside the other jobs, which are paused for each round.
+  v1::Verdict Measure() {
+    const auto measure = [&](int64_t round_bytes) {
+      return Supervise({.runner = place_.runner,
+                        .device = place_.device,
+                        .turn = turn_,
+                        .stop = stop_,
+                        .pair = *pair_,
+                        .round_bytes = round_bytes},
+                       job_, wire::CandidateMode::kTimed);
+    };
+    if (const int64_t need = turn_.wanted(); need < share_.bytes() / 2) {
+      const int64_t round_bytes = std::max(
+          need / 2, std::clamp(kRoundInReserves * need, kLeastRoundBytes, kMostRoundBytes));
+      if (!turn_.Grow(need + round_bytes)) Restart(need + round_bytes);
+      v1::Verdict measured = measure(round_bytes);
+      if (measured.has_halt()) pair_->judge.reset();
+      if (!MayNeedTheCard(measured, round_bytes < kRoundInReserves * need)) return measured;
+      spdlog::info("{:?} will be timed again alone, since {}", job_.pair().id(),
+                   measured.halt().message());
+    }
+    Restart(DeviceShare::kAll);
+    return measure(0);
+  }
+
   const Workplace& place_;
   const v1::Job& job_;
   const v1::Settings& settings_;
   const std::stop_token& stop_;
+  DeviceShare& share_;
+  const size_t task_;
   DeviceShare::Turn turn_;
   std::unique_ptr<SandboxPair> pair_;
   bool used_spare_ = false;

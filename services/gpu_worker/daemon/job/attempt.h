@@ -9,7 +9,6 @@ namespace assay::worker {
 struct Workplace {
   Runner& runner;
   const Device& device;
-  DeviceShare& share;
   SandboxSupply& supply;
   KeptJudge& kept;
 };

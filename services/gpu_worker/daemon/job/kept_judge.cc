@@ -6,6 +6,13 @@ namespace {
 // Bounds what a task can pile up in it.
 constexpr int kMostJobs = 64;
 
+// A task's code can change anything in its judge, and each batch has its own seed.
+bool ShareATask(const v1::Job& one, const v1::Job& other) {
+  return one.batch_id() == other.batch_id() && TaskSideOf(one.pair()) == TaskSideOf(other.pair());
+}
+
+}  // namespace
+
 std::string TaskSideOf(v1::Pair pair) {
   pair.clear_id();
   pair.clear_task();  // Only a name for reports.
@@ -13,13 +20,6 @@ std::string TaskSideOf(v1::Pair pair) {
   pair.clear_candidate_entry_point();
   return pair.SerializeAsString();
 }
-
-// A task's code can change anything in its judge, and each batch has its own seed.
-bool ShareATask(const v1::Job& one, const v1::Job& other) {
-  return one.batch_id() == other.batch_id() && TaskSideOf(one.pair()) == TaskSideOf(other.pair());
-}
-
-}  // namespace
 
 void KeptJudge::Keep(std::unique_ptr<JudgeSandbox> judge, const v1::Job& done) {
   if (!done.more_of_task() || ++judge->jobs_done == kMostJobs) return;

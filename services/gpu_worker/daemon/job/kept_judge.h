@@ -10,6 +10,9 @@
 
 namespace assay::worker {
 
+// Equal for pairs whose judges do the same work.
+std::string TaskSideOf(v1::Pair pair);
+
 struct JudgeSandbox {
   explicit JudgeSandbox(const std::filesystem::path& parent) : scratch(parent) {}
 

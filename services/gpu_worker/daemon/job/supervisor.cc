@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/halts.h"
 #include "gpu_worker/daemon/job/host_blame.h"
+#include "gpu_worker/daemon/job/neighbours.h"
 #include "gpu_worker/sandbox/host/host_watch.h"
 #include "verdict/policy.h"
 #include "verdict/reward.h"
@@ -37,6 +38,11 @@ Json AsJson(const google::protobuf::Message& message) {
   return Json::parse(text);
 }
 
+v1::Settings WithTimeout(v1::Settings settings) {
+  if (settings.timeout_seconds() == 0) settings.set_timeout_seconds(kDefaultTimeoutSeconds);
+  return settings;
+}
+
 class Supervisor {
  public:
   Supervisor(Supervision& supervision, const v1::Job& job, wire::CandidateMode mode,
@@ -45,8 +51,13 @@ class Supervisor {
         runner_(supervision.runner),
         device_(supervision.device),
         verdict_(verdict),
-        settings_(job.settings()),
-        assignment_{.pair = AsJson(job.pair()), .settings = AsJson(settings_), .mode = mode},
+        settings_(WithTimeout(job.settings())),
+        neighbours_(*device_.share, supervision.turn, supervision.stop),
+        assignment_{.pair = AsJson(job.pair()),
+                    .settings = AsJson(settings_),
+                    .draws_patience = job.settings().timeout_seconds() == 0,
+                    .mode = mode,
+                    .round_bytes = supervision.round_bytes},
         unused_candidate_(std::move(supervision.pair.candidate)),
         budget_seconds_(
             std::max(kBudgetFloorSeconds, kBudgetTimeouts * settings_.timeout_seconds())),
@@ -54,11 +65,13 @@ class Supervisor {
 
   void Run() {
     while (!RunOneJudge()) {
+      neighbours_.Resume();
       EndCandidate();
       earlier_stages_ = verdict_.stages();
       assignment_.skip_loose_test = verdict_.has_loose_test() && !settings_.has_replay();
       for (const v1::Check& check : verdict_.checks()) assignment_.skip_checks.insert(check.id());
     }
+    neighbours_.Resume();
     EndCandidate();
     // Only its end tells whether a judge that gave up waiting had itself been paused.
     if (std::unique_ptr<JudgeSandbox>& judge = supervision_.pair.judge;
@@ -88,11 +101,12 @@ class Supervisor {
            (task_probe_.empty() ? budget_ : std::min(budget_, task_deadline_))) {
       const wire::Deadline soon = wire::Clock::now() + sandbox::kShortestPause;
       const bool spoke = AwaitMessage(judge, soon, supervision_.stop);
-      // Ctrl-Z stops the worker alone, which no keeper sees. That time is not counted.
-      if (const auto late = wire::Clock::now() - soon; late > sandbox::kShortestPause) {
-        budget_ += late;
-        task_deadline_ += late;
-      }
+      neighbours_.ResumeIfOverdue();
+      wire::Clock::duration lost = neighbours_.TakeTimeLost();
+      // Ctrl-Z stops the worker alone, which no keeper sees. That time is not counted either.
+      if (const auto late = wire::Clock::now() - soon; late > sandbox::kShortestPause) lost += late;
+      budget_ += lost;
+      task_deadline_ += lost;
       if (spoke) return true;
     }
     return false;
@@ -114,8 +128,7 @@ class Supervisor {
     try {
       judge->channel().Send(assignment_, {}, budget_);
       while (AwaitJudge(judge->channel())) {
-        if (Handle(judge->channel().Receive(wire::After(kDyingSeconds)).body, judge->channel()))
-          continue;
+        if (Handle(judge->channel().Receive(wire::After(kDyingSeconds)).body, *judge)) continue;
         if (of_pair) supervision_.pair.judge = std::move(held);
         return true;
       }
@@ -167,7 +180,8 @@ class Supervisor {
   }
 
   // Returns false once the judge has finished.
-  bool Handle(const Json& message, wire::Channel& judge) {
+  bool Handle(const Json& message, sandbox::Sandbox& sandbox) {
+    wire::Channel& judge = sandbox.channel();
     if (message.dump().size() > kMaxEventBytes) throw ServiceError("the judge said too much");
     const std::string event = message.at("event");
     if (event == wire::kTaskRunning) {
@@ -187,8 +201,16 @@ class Supervisor {
       judge.Send(
           End(*candidate_, std::clamp(message.value("grace_seconds", 0.0), 0.0, kDyingSeconds)), {},
           budget_);
-    } else if (event == wire::kAskIfAlone) {
-      judge.Send({{"alone", supervision_.turn.HasBeenAlone()}}, {}, budget_);
+    } else if (event == wire::kAskStanding) {
+      judge.Send(neighbours_.Standing(), {}, budget_);
+    } else if (event == wire::kReserve) {
+      judge.Send({{"granted", neighbours_.Reserve(message.at("bytes"), verdict_.has_loose_test())}},
+                 {}, budget_);
+    } else if (event == wire::kPauseOthers && candidate_) {
+      neighbours_.Pause({sandbox.brake(), candidate_->brake()}, message.at("to_measure"));
+      judge.Send(Json::object(), {}, budget_);
+    } else if (event == wire::kResumeOthers) {
+      judge.Send({{"held", neighbours_.Resume(message.at("in_vain"))}}, {}, budget_);
     } else if (event != wire::kDone) {
       throw ServiceError("the judge failed: " + message.value("message", event));
     }
@@ -196,6 +218,7 @@ class Supervisor {
   }
 
   void StartCandidate(wire::CandidateMode mode) {
+    neighbours_.Resume();  // A new sandbox would be paused with theirs.
     EndCandidate();
     candidate_ = std::move(unused_candidate_);
     if (candidate_ && mode == supervision_.pair.mode) return;
@@ -262,7 +285,8 @@ class Supervisor {
   Runner& runner_;
   const Device& device_;
   v1::Verdict& verdict_;
-  const v1::Settings& settings_;
+  const v1::Settings settings_;
+  Neighbours neighbours_;
   wire::Assignment assignment_;
   std::unique_ptr<sandbox::Sandbox> unused_candidate_;
   const double budget_seconds_;

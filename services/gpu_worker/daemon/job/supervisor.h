@@ -9,7 +9,7 @@ namespace assay::worker {
 struct Supervision {
   Runner& runner;
   const Device& device;
-  const DeviceShare::Turn& turn;
+  DeviceShare::Turn& turn;
   std::stop_token stop;
   // Its sandboxes are used first, if it still has them. The candidate's folder outlives each
   // process, so that a crash does not cost the candidate its compiled kernels. It gets its judge
@@ -19,6 +19,8 @@ struct Supervision {
   StartLine::Ticket ticket;
   // If there is one, the audit ends once it has a failure that binds under it, and its grade.
   std::optional<v1::Policy> stop_under;
+  // See wire::Assignment.
+  int64_t round_bytes = 0;
 };
 
 // A fault of ours comes back as a halt with OUTCOME_ERROR. Throws only Stopped. No process is left

@@ -16,6 +16,8 @@ struct Options {
   DeviceChoice device = DeviceChoice::kAuto;
   // Slots a device. 0 chooses by the machine's cores and the card's memory.
   int jobs = 0;
+  // How many devices the CPU is divided into, where no card is used.
+  int cpu_devices = 1;
   // Empty chooses as FindInstallation does.
   std::string python;
   // More folders that jobs may read, and import from.

@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "base/text.h"
-#include "gpu_worker/daemon/sharing/slots.h"
 #include "gpu_worker/sandbox/host/host.h"
 
 namespace assay::worker {
@@ -18,16 +17,25 @@ constexpr double kStopLatencySeconds = 0.1;
 
 std::string NameOf(Level level) { return wire::Json(level); }
 
-std::vector<Device> DevicesIn(const wire::Json& found, const std::vector<std::string>& cards,
-                              int jobs) {
-  const Host host{.cores = sandbox::HostCores(), .memory_bytes = sandbox::HostMemoryBytes()};
-  if (cards.empty()) return {{.name = "cpu", .slots = jobs > 0 ? jobs : SlotsOnCpu(host)}};
+// CUDA refuses a list that names a card twice.
+std::vector<std::string> Distinct(const std::vector<std::string>& cards) {
+  std::vector<std::string> distinct;
+  for (const std::string& card : cards) {
+    if (std::ranges::count(distinct, card) == 0) distinct.push_back(card);
+  }
+  return distinct;
+}
+
+// One for each of `cards` that is there.
+std::vector<Device> DevicesIn(const wire::Json& found, const std::vector<std::string>& cards) {
+  const std::vector<std::string> asked = Distinct(cards);
   std::vector<Device> devices;
-  for (const wire::Json& card : found) {
-    const int slots = SlotsOnCard(host, std::ssize(found), card.at("memory_bytes"));
+  for (const std::string& name : cards) {
+    const auto index = static_cast<size_t>(std::ranges::find(asked, name) - asked.begin());
+    if (index >= found.size()) break;
+    const wire::Json& card = found.at(index);
     devices.push_back({.name = card.at("name"),
-                       .card = cards.at(devices.size()),
-                       .slots = jobs > 0 ? jobs : slots,
+                       .card = name,
                        .memory_bytes = card.at("memory_bytes"),
                        .trouble = card.at("trouble"),
                        .architecture = card.at("architecture"),
@@ -88,10 +96,9 @@ std::string Runner::TryLevels(const Options& options, const std::vector<std::str
   return troubles;
 }
 
-wire::Json Runner::AskSurveyor(const std::string& cards, double seconds,
-                               const std::stop_token& stop) {
+wire::Json Runner::AskSurveyor(const Device& device, double seconds, const std::stop_token& stop) {
   const sandbox::Scratch scratch(folder());
-  const auto surveyor = Start({.card = cards}, scratch, {.role = "survey"});
+  const auto surveyor = Start(device, scratch, {.role = "survey"});
   try {
     if (!AwaitMessage(surveyor->channel(), wire::After(seconds), stop))
       return {{"trouble", "did not answer"}};
@@ -106,7 +113,7 @@ wire::Json Runner::AskSurveyor(const std::string& cards, double seconds,
 
 std::string Runner::SelfTest(const Device& device, const std::stop_token& stop) {
   try {
-    const std::string trouble = AskSurveyor(device.card, kSelfTestSeconds, stop).at("trouble");
+    const std::string trouble = AskSurveyor(device, kSelfTestSeconds, stop).at("trouble");
     return trouble.empty() ? "" : "its sandbox " + trouble;
   } catch (const std::runtime_error& error) {
     return Printable(error.what());
@@ -116,11 +123,14 @@ std::string Runner::SelfTest(const Device& device, const std::stop_token& stop) 
 std::string Runner::Survey(const Options& options, const std::vector<std::string>& cards,
                            const std::stop_token& stop) {
   const wire::Json found =
-      AskSurveyor(fmt::format("{}", fmt::join(cards, ",")), kSurveySeconds, stop);
+      AskSurveyor({.card = fmt::to_string(fmt::join(Distinct(cards), ","))}, kSurveySeconds, stop);
   if (std::string trouble = found.at("trouble"); !trouble.empty()) return trouble;
-  devices_ = DevicesIn(found.at("cards"), cards, options.jobs);
+  devices_ = DevicesIn(found.at("cards"), cards);
+  if (cards.empty())
+    devices_.assign(options.cpu_devices, {.name = "cpu", .features = found.at("cpu_features")});
   if (devices_.empty()) return "sees no GPU";
-  if (cards.empty()) devices_.front().features = found.at("cpu_features");
+  DivideHost({sandbox::AllowedCores(), sandbox::HostCores(), sandbox::HostMemoryBytes()},
+             options.jobs, devices_);
   check_ids_ = found.at("checks");
   own_inputs_ = found.at("own_inputs");
   readable_ = found.at("readable").get<sandbox::Paths>();
@@ -139,16 +149,19 @@ std::unique_ptr<sandbox::Sandbox> Runner::Start(const Device& device,
                                                 const sandbox::Scratch& scratch,
                                                 const Orders& orders) {
   template_.RequireAlive();
-  return std::make_unique<sandbox::Sandbox>(
+  auto started = std::make_unique<sandbox::Sandbox>(
       template_.forks(), sandbox::Spec{.level = level_,
                                        .scratch = scratch.path(),
                                        .gpu = !device.card.empty(),
+                                       .cores = device.cores,
                                        .orders = {{"role", orders.role},
                                                   {"mode", orders.mode},
                                                   {"spare", orders.spare},
                                                   {"keeps_time", orders.keeps_time},
                                                   {"cards", device.card},
                                                   {"threads", threads_}}});
+  if (device.share) device.share->pauses().Add(started->brake());
+  return started;
 }
 
 }  // namespace assay::worker

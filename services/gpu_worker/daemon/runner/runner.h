@@ -7,26 +7,12 @@
 #include "base/errors.h"
 #include "gpu_worker/daemon/runner/options.h"
 #include "gpu_worker/daemon/runner/template_process.h"
+#include "gpu_worker/daemon/sharing/devices.h"
 #include "gpu_worker/daemon/sharing/stopped.h"
 #include "gpu_worker/sandbox/host/scratch.h"
 #include "gpu_worker/wire/judge_protocol.h"
 
 namespace assay::worker {
-
-struct Device {
-  // "cpu", or the card's name.
-  std::string name;
-  // For CUDA_VISIBLE_DEVICES. Empty for the CPU.
-  std::string card;
-  int slots = 1;
-  int64_t memory_bytes = 0;
-  // Why it failed its self-test at the start, if it did.
-  std::string trouble;
-  // See assay.v1.Device.
-  std::string architecture;
-  // Which kind of each that it has.
-  std::map<std::string, std::string> features;
-};
 
 // What a sandbox is for.
 struct Orders {
@@ -76,8 +62,8 @@ class Runner {
   [[nodiscard]] const std::string& why_no_cards() const { return why_no_cards_; }
 
  private:
-  // What a sandbox finds on these cards, or else only "trouble".
-  wire::Json AskSurveyor(const std::string& cards, double seconds, const std::stop_token& stop);
+  // What a sandbox finds on the device, or else only "trouble".
+  wire::Json AskSurveyor(const Device& device, double seconds, const std::stop_token& stop);
   // Each returns why it failed, or nothing.
   std::string TryLevels(const Options& options, const std::vector<std::string>& cards,
                         const std::stop_token& stop);

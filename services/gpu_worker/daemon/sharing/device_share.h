@@ -1,55 +1,105 @@
-// Lets jobs share a device, and gives it to one of them alone when that one asks.
+// Admits jobs to a device by the memory that each is expected to need.
 #pragma once
 
 #include <condition_variable>
 #include <cstdint>
+#include <list>
 #include <mutex>
 #include <stop_token>
+#include <unordered_map>
+
+#include "gpu_worker/daemon/sharing/pauses.h"
 
 namespace assay::worker {
 
 // Thread-safe.
 class DeviceShare {
  public:
+  static constexpr int64_t kAll = std::numeric_limits<int64_t>::max();
+
+  struct Terms {
+    int64_t bytes = 0;
+    // What each job claims besides its tensors.
+    int64_t bytes_a_job = 0;
+    // For so long, later jobs that fit may pass one that does not. Jobs that need the whole device
+    // gather meanwhile, and it is emptied once for all of them.
+    std::chrono::milliseconds patience = std::chrono::seconds(10);
+  };
+
   // One job's use of the device. Whatever waits throws Stopped on request.
   class Turn {
    public:
-    // Waits while any job has the device alone, or wants it so.
-    Turn(DeviceShare& share, const std::stop_token& stop);
+    // Waits until tensors of so many bytes fit. If they never would, it gets the device alone.
+    Turn(DeviceShare& share, const std::stop_token& stop, int64_t bytes = 0);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();
 
     // Whether no other job has used the device during this turn.
     [[nodiscard]] bool HasBeenAlone() const;
+    // Whether none can.
+    [[nodiscard]] bool HasAll() const { return claim_ == share_.terms_.bytes; }
 
-    // Starts the turn anew once the others have left, and keeps them out. Once they are out,
-    // it does nothing.
-    void BecomeAlone(const std::stop_token& stop);
+    // The most that it has asked for, whether or not that fitted.
+    [[nodiscard]] int64_t wanted() const { return wanted_; }
+    [[nodiscard]] bool LacksRoom() const { return claim_ < share_.ClaimFor(wanted_); }
+
+    // Returns false, at once, if the others leave too little. Up to `overdraft`, which is at most
+    // half of the device, it always succeeds: estimates are high, and a restart costs time.
+    bool Grow(int64_t bytes, int64_t overdraft = 0);
+    // The part of the device that is counted as this job's.
+    [[nodiscard]] double share() const {
+      return static_cast<double>(claim_) / static_cast<double>(share_.terms_.bytes);
+    }
+    // Leaves, and begins anew. A job that waited with what it holds could wait for ever.
+    void Restart(int64_t bytes, const std::stop_token& stop);
 
    private:
-    void Enter();
+    void Leave();
 
     DeviceShare& share_;
-    bool inside_ = false;
-    bool claims_all_ = false;
+    int64_t wanted_ = 0;
+    int64_t claim_ = 0;
     bool met_others_ = false;
     uint64_t entry_ = 0;
   };
 
-  // Waits until a new turn would not have to. Returns false if a stop was asked for instead.
+  explicit DeviceShare(const Terms& terms) : terms_(terms) {}
+
+  // Waits until a small job would not have to. Returns false if a stop was asked for instead.
   bool AwaitOpen(const std::stop_token& stop);
 
-  // Whether at most one job uses the device, and none wants it alone.
+  // Whether at most one job uses the device, and none has or wants much of it.
   [[nodiscard]] bool IsQuiet() const;
 
+  // So that a task's later candidates wait for their room before they start. 0 if it is not known.
+  [[nodiscard]] int64_t NeedOf(size_t task) const;
+  void NoteNeed(size_t task, int64_t bytes);
+
+  [[nodiscard]] int64_t bytes() const { return terms_.bytes; }
+  Pauses& pauses() { return pauses_; }
+
  private:
+  struct Waiter {
+    int64_t claim;
+    wire::Deadline overdue_at;
+  };
+  using Line = std::list<Waiter>;
+
+  [[nodiscard]] int64_t ClaimFor(int64_t bytes) const;
+  [[nodiscard]] bool Fits(int64_t more) const { return claimed_ + more <= terms_.bytes; }
+  [[nodiscard]] bool MayEnter(int64_t claim, Line::const_iterator place) const;
+
+  const Terms terms_;
+  Pauses pauses_;
+
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   int inside_ = 0;
-  // Turns that have the device alone, or wait for that.
-  int claims_ = 0;
+  int64_t claimed_ = 0;
   uint64_t entries_ = 0;
+  Line waiters_;
+  std::unordered_map<size_t, int64_t> needs_;
 };
 
 }  // namespace assay::worker

@@ -20,46 +20,85 @@ std::stop_token AlreadyStopped() {
   return source.get_token();
 }
 
+constexpr int64_t kAll = DeviceShare::kAll;
+constexpr DeviceShare::Terms kPatient{100, 10, std::chrono::hours(1)};
+constexpr DeviceShare::Terms kImpatient{100, 10, {}};
+
+// Waits for room on a thread of its own, beside one small job that is inside.
+std::jthread Waiting(DeviceShare& share, int64_t bytes) {
+  std::jthread thread([&share, bytes](const std::stop_token& stop) {
+    EXPECT_THROW(Turn(share, stop, bytes), Stopped);
+  });
+  while (share.IsQuiet()) std::this_thread::yield();
+  return thread;
+}
+
 TEST(DeviceShare, RemembersCompanyThatHasLeft) {
-  DeviceShare share;
-  const Turn first(share, {});
+  DeviceShare share(kPatient);
+  Turn first(share, {});
   EXPECT_TRUE(first.HasBeenAlone());
   EXPECT_FALSE(Turn(share, {}).HasBeenAlone());
   EXPECT_FALSE(first.HasBeenAlone());
+  first.Restart(kAll, {});
+  EXPECT_TRUE(first.HasBeenAlone());
 }
 
-TEST(DeviceShare, KeepsOthersOutOnlyWhileOneIsAlone) {
-  DeviceShare share;
-  std::optional<Turn> lone(std::in_place, share, std::stop_token());
-  lone->BecomeAlone({});
+TEST(DeviceShare, AdmitsWhatFits) {
+  DeviceShare share(kPatient);
+  const Turn large(share, {}, 60);
+  EXPECT_THROW(Turn(share, AlreadyStopped(), 21), Stopped);
+  EXPECT_NO_THROW(Turn(share, AlreadyStopped(), 20));
+}
+
+TEST(DeviceShare, GivesAllToAJobThatWouldNeverFit) {
+  DeviceShare share(kPatient);
+  std::optional<Turn> lone(std::in_place, share, std::stop_token(), 500);
+  EXPECT_TRUE(lone->HasAll());
+  EXPECT_FALSE(lone->LacksRoom());
   EXPECT_FALSE(share.AwaitOpen(AlreadyStopped()));
-  EXPECT_THROW(Turn(share, AlreadyStopped()), Stopped);
   lone.reset();
   EXPECT_TRUE(Turn(share, AlreadyStopped()).HasBeenAlone());
 }
 
-TEST(DeviceShare, OpensAgainIfTheWaitToBeAloneIsStopped) {
-  DeviceShare share;
-  const Turn other(share, {});
-  EXPECT_THROW(Turn(share, {}).BecomeAlone(AlreadyStopped()), Stopped);
-  EXPECT_TRUE(share.AwaitOpen(AlreadyStopped()));
+TEST(DeviceShare, AJobGrowsIntoWhatIsFreeOrByItsOverdraft) {
+  DeviceShare share(kPatient);
+  const Turn other(share, {}, 50);
+  Turn turn(share, {});
+  EXPECT_TRUE(turn.Grow(30));
+  EXPECT_FALSE(turn.Grow(40));
+  EXPECT_TRUE(turn.LacksRoom());
+  EXPECT_TRUE(turn.Grow(40, /*overdraft=*/40));
+  EXPECT_FALSE(turn.LacksRoom());
+  EXPECT_TRUE(turn.Grow(5));
+  EXPECT_EQ(turn.wanted(), 40);
 }
 
-TEST(DeviceShare, NeverLetsAnyoneInBesideALoneJob) {
-  DeviceShare share;
-  std::atomic<int> working = 0;
+TEST(DeviceShare, SmallJobsPassALargeOneUntilItIsOverdue) {
+  for (const DeviceShare::Terms& terms : {kPatient, kImpatient}) {
+    DeviceShare share(terms);
+    const Turn inside(share, {});
+    {
+      const std::jthread large = Waiting(share, kAll);
+      EXPECT_EQ(share.AwaitOpen(AlreadyStopped()), terms.patience.count() > 0);
+    }
+    EXPECT_TRUE(share.AwaitOpen(AlreadyStopped()));
+  }
+}
+
+TEST(DeviceShare, NeverAdmitsMoreThanFitsAndStarvesNobody) {
+  DeviceShare share({100, 10, std::chrono::milliseconds(1)});
+  std::atomic<int64_t> held = 0;
   std::vector<std::jthread> slots(6);
   for (unsigned seed = 0; seed < slots.size(); ++seed) {
     slots[seed] = std::jthread([&, seed] {
       std::mt19937 random(seed);
       for (int job = 0; job < 300; ++job) {
         Turn turn(share, {});
-        const bool alone = random() % 4 == 0;
-        if (alone) turn.BecomeAlone({});
-        ++working;
+        const auto bytes = static_cast<int64_t>(random() % 4 == 0 ? 90 : random() % 50);
+        if (!turn.Grow(bytes)) turn.Restart(bytes, {});
+        EXPECT_LE(held += 10 + bytes, 100);
         std::this_thread::yield();
-        EXPECT_TRUE(!alone || (working == 1 && turn.HasBeenAlone()));
-        --working;
+        held -= 10 + bytes;
       }
     });
   }

@@ -23,6 +23,25 @@ constexpr double kInterpreterGraceSeconds = 2;
 // To take a reply that may have been ready for long.
 constexpr double kLeastPatienceSeconds = 0.1;
 
+// Waits are counted in these, so that a pause of this job's processes costs it only one.
+constexpr double kTickSeconds = 0.1;
+// Other jobs may be why a call is slow, so it gets this much more while they are paused.
+constexpr double kLastChanceSeconds = 2;
+// A candidate's temporaries are not in the estimate of what its job needs.
+constexpr double kLeastMemoryShare = 1.0 / 8;
+
+struct Hung : wire::ChannelError {
+  explicit Hung(double seconds)
+      : ChannelError(Cause::kTimedOut, c10::str("no answer within ", std::lround(seconds),
+                                                " s, apart from compiling")) {}
+};
+
+// These find a fault only if nothing holds the candidate's process up at the wrong moment.
+bool GoesByTheClock(const verify::Call& call) {
+  return call.circumstances.timing != verify::Timing::kSettled ||
+         call.circumstances.rehearsal.calls > 1;
+}
+
 // The verifier never changes a call's tensors in place.
 bool AreSameTensors(const at::Tensor& one, const at::Tensor& other) {
   return one.const_data_ptr() == other.const_data_ptr() && one.dtype() == other.dtype() &&
@@ -44,9 +63,9 @@ RemoteKernel::RemoteKernel(CandidateLauncher& launcher, Options options)
 void RemoteKernel::Launch() {
   channel_ = wire::Channel(launcher_.Start(options_.mode), kMaxReplyBytes);
   channel_.RefuseDescriptors();
+  excuses_ = wire::Excuses();
   weights_sent_.clear();
   placed_.clear();
-  begun_.reset();
 }
 
 bool RemoteKernel::Connect(SharedWindow window) {
@@ -58,7 +77,7 @@ bool RemoteKernel::Greet() {
   try {
     channel_.Send(
         {{"window_bytes", window_->bytes().numel()}, {"timeout_seconds", options_.timeout_seconds}},
-        {window_->handle()});
+        {window_->handle(), excuses_.descriptor()});
     const wire::Json watching =
         channel_.Receive(wire::After(kStartSeconds)).body["watching_launches"];
     if (!watching.is_boolean()) throw wire::ChannelError(Cause::kMalformed, "not a greeting");
@@ -73,6 +92,7 @@ bool RemoteKernel::Greet() {
 
 sandbox::Ending RemoteKernel::End(double grace_seconds) {
   state_ = State::kGone;
+  begun_.reset();
   sandbox::Ending ending = launcher_.End(grace_seconds);
   if (ending.our_fault) throw std::runtime_error("the candidate's sandbox " + ending.how);
   return ending;
@@ -84,7 +104,25 @@ Reply RemoteKernel::Build(const verify::Setup& setup, int64_t max_bytes) {
   return Ask("build", {.setup = setup, .max_output_bytes = max_bytes}, Stage::kBuild);
 }
 
-Reply RemoteKernel::Run(const verify::Call& call) { return Ask("run", call, Stage::kCall); }
+Reply RemoteKernel::Run(const verify::Call& call) {
+  const auto pauses = [&] { return GoesByTheClock(call) ? launcher_.AskStanding().pauses : 0; };
+  const int64_t pauses_before = pauses();
+  Reply reply = Ask("run", call, Stage::kCall);
+  if (!reply.ok() || pauses() == pauses_before) return reply;
+  launcher_.PauseOthers(/*to_measure=*/false);
+  has_paused_others_ = true;
+  reply = {};
+  reply = Ask("run", call, Stage::kCall);
+  has_paused_others_ = false;
+  launcher_.ResumeOthers(/*in_vain=*/false);
+  return reply;
+}
+
+double RemoteKernel::MemoryShare() const {
+  if (window_->bytes().is_cpu() || wire::IsTimed(options_.mode)) return 1;
+  const wire::Standing standing = launcher_.AskStanding();
+  return standing.alone ? 1 : std::max(standing.share, kLeastMemoryShare);
+}
 
 bool RemoteKernel::Holds(const std::vector<verify::Weight>& weights) const {
   return !weights.empty() && std::ranges::equal(weights, weights_sent_, AreSameWeights);
@@ -106,15 +144,35 @@ Parcel RemoteKernel::Request(const char* name, verify::Call call) {
   Parcel parcel = Pack(call);
   parcel.header["request"] = name;
   parcel.header["same_weights"] = same;
+  parcel.header["memory_share"] = MemoryShare();
   return parcel;
 }
 
-TensorPipe RemoteKernel::Pipe() {
+double RemoteKernel::SecondsLeft() const {
   const double grace = window_->bytes().is_cpu() ? kInterpreterGraceSeconds : 0;
   const double allowed = options_.timeout_seconds + grace;
   const double left = begun_ ? allowed - wire::SecondsSince(begun_->at) : allowed;
-  return {channel_, window_->pipe_bytes(),
-          std::max(left, std::min(allowed, kLeastPatienceSeconds))};
+  return std::max(left, std::min(allowed, kLeastPatienceSeconds));
+}
+
+TensorPipe RemoteKernel::Pipe() { return {channel_, window_->pipe_bytes(), SecondsLeft()}; }
+
+void RemoteKernel::AwaitAnswer(double patience_seconds) {
+  const double allowed = SecondsLeft();
+  begun_.reset();
+  double waited = 0;
+  double unexcused = 0;
+  while (!channel_.WaitReadable(wire::After(kTickSeconds))) {
+    waited += kTickSeconds;
+    if (waited >= allowed) throw wire::ChannelError(Cause::kTimedOut, "no answer in time");
+    unexcused += excuses_.Take() ? 0 : kTickSeconds;
+    if (unexcused < patience_seconds) continue;
+    if (!has_paused_others_) launcher_.PauseOthers(/*to_measure=*/false);
+    const bool answered = channel_.WaitReadable(wire::After(kLastChanceSeconds));
+    if (!has_paused_others_) launcher_.ResumeOthers(/*in_vain=*/false);
+    if (!answered && !excuses_.Take()) throw Hung(patience_seconds + kLastChanceSeconds);
+    unexcused = 0;
+  }
 }
 
 void RemoteKernel::Send(TensorPipe& pipe, const char* request, const verify::Call& call) {
@@ -137,9 +195,9 @@ void RemoteKernel::Begin(const verify::Call& call) {
 
 Reply RemoteKernel::Ask(const char* request, const verify::Call& call, Stage stage) {
   return Ask(stage, [&](TensorPipe& pipe) {
-    const std::optional<Begun> begun = std::exchange(begun_, std::nullopt);
-    if (!begun) Send(pipe, request, call);
-    if (begun && begun->failure) std::rethrow_exception(begun->failure);
+    if (!begun_) Send(pipe, request, call);
+    if (begun_ && begun_->failure) std::rethrow_exception(begun_->failure);
+    AwaitAnswer(call.patience_seconds);
     return UnpackReply(pipe.Receive(call.max_output_bytes));
   });
 }
@@ -159,7 +217,8 @@ Reply RemoteKernel::AskOnce(Stage stage, const Exchange& exchange) {
   }
   if (state_ == State::kReady) {
     Reply loaded = Guarded(Stage::kLoad, [this](TensorPipe& pipe) {
-      pipe.Send({{{"request", "load"}, {"program", program_}}});
+      pipe.Send({{{"request", "load"}, {"program", program_}, {"memory_share", MemoryShare()}}});
+      AwaitAnswer(INFINITY);
       return UnpackReply(pipe.Receive(0));
     });
     if (!loaded.ok()) return loaded;
@@ -198,7 +257,9 @@ Reply RemoteKernel::AfterBrokenChannel(const wire::ChannelError& error, Stage st
   Reply reply{.fault = Fault::kCrashed, .stage = stage, .last_output = ending.last_output};
   if (error.cause == Cause::kTimedOut) {
     reply.fault = Fault::kTimedOut;
-    reply.error = c10::str("no answer within ", options_.timeout_seconds, " s");
+    reply.hung = dynamic_cast<const Hung*>(&error) != nullptr;
+    reply.error =
+        reply.hung ? error.what() : c10::str("no answer within ", options_.timeout_seconds, " s");
   } else if (ending.exit_status == kExitWithoutDeviceMemory && window_->bytes().is_cuda()) {
     reply.fault = Fault::kOutOfMemory;
     reply.error = "there was no room for the inputs";

@@ -7,6 +7,7 @@
 
 #include "assay/verify/kernel.h"
 #include "gpu_worker/sandbox/confinement/spec.h"
+#include "gpu_worker/wire/excuses.h"
 #include "gpu_worker/wire/judge_protocol.h"
 #include "gpu_worker/wire/tensors/program.h"
 #include "gpu_worker/wire/tensors/shared_window.h"
@@ -14,13 +15,18 @@
 
 namespace assay::runner {
 
-// Starts and ends the candidate's sandbox, one at a time.
+// Starts and ends the candidate's sandbox, one at a time, and deals with the device's other jobs.
 class CandidateLauncher {
  public:
   virtual ~CandidateLauncher() = default;
 
   virtual wire::Descriptor Start(wire::CandidateMode mode) = 0;
   virtual sandbox::Ending End(double grace_seconds) = 0;
+
+  // See wire/judge_protocol.h.
+  virtual wire::Standing AskStanding() { return {}; }
+  virtual void PauseOthers(bool /*to_measure*/) {}
+  virtual bool ResumeOthers(bool /*in_vain*/) { return true; }
 
   // A request took so long, of which so much went on loading and compiling.
   virtual void OnAnswered(double /*seconds*/, double /*compile_seconds*/) {}
@@ -80,9 +86,12 @@ class RemoteKernel : public verify::Kernel {
   [[nodiscard]] bool Holds(const std::vector<verify::Weight>& weights) const;
   verify::Reply AskOnce(verify::Stage stage, const Exchange& exchange);
   verify::Reply Guarded(verify::Stage stage, const Exchange& exchange);
+  [[nodiscard]] double SecondsLeft() const;
   [[nodiscard]] TensorPipe Pipe();
+  [[nodiscard]] double MemoryShare() const;
   void Send(TensorPipe& pipe, const char* request, const verify::Call& call);
   verify::Reply Ask(const char* request, const verify::Call& call, verify::Stage stage);
+  void AwaitAnswer(double patience_seconds);
   verify::Reply AfterBrokenChannel(const wire::ChannelError& error, verify::Stage stage);
   sandbox::Ending End(double grace_seconds);
 
@@ -91,6 +100,9 @@ class RemoteKernel : public verify::Kernel {
   Program program_;
   std::optional<SharedWindow> window_;
   wire::Channel channel_;
+  wire::Excuses excuses_;
+  // This kernel has the device's other jobs paused.
+  bool has_paused_others_ = false;
   State state_ = State::kGone;
   // Held, so that no other tensor can have their addresses.
   std::vector<verify::Weight> weights_sent_;

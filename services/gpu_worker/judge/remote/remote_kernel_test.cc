@@ -1,3 +1,4 @@
+#include <ATen/ops/zeros.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -40,6 +41,37 @@ TEST(RemoteKernel, StartsACandidateThatMakesStreamsAgainWithQueuesForThem) {
   kernel.Finish();
   EXPECT_THAT(launcher.modes,
               testing::ElementsAre(wire::CandidateMode::kOneStream, wire::CandidateMode::kStreams));
+}
+
+// Its job is paused by another during each call that is not made with the others paused.
+struct InterruptedLauncher : ThreadLauncher {
+  InterruptedLauncher()
+      : ThreadLauncher([this](wire::Channel& channel) {
+          ServedKernel kernel([this](const at::Tensor& x, const at::Tensor&) {
+            pauses += others_paused ? 0 : 2;
+            return std::vector{x + (others_paused ? 1 : 0)};
+          });
+          ServeCandidate(channel, at::kCPU, kernel);
+        }) {}
+
+  wire::Standing AskStanding() override { return {.pauses = pauses}; }
+  void PauseOthers(bool /*to_measure*/) override { others_paused = true; }
+  bool ResumeOthers(bool /*in_vain*/) override { return others_paused.exchange(false); }
+
+  std::atomic<int64_t> pauses = 0;
+  std::atomic<bool> others_paused = false;
+};
+
+TEST(RemoteKernel, RepeatsAnInterruptedCallOnlyIfItGoesByTheClock) {
+  InterruptedLauncher launcher;
+  RemoteKernel kernel(launcher, kOptions);
+  kernel.Connect(SharedWindow::Create(at::kCPU, 4096));
+  verify::Call call{.inputs = {{at::zeros({1})}}};
+  EXPECT_EQ(kernel.Run(call).outputs.at(0).value.item<float>(), 0);
+  call.circumstances.timing = verify::Timing::kInputsLate;
+  EXPECT_EQ(kernel.Run(call).outputs.at(0).value.item<float>(), 1);
+  EXPECT_FALSE(launcher.others_paused);
+  kernel.Finish();
 }
 
 TEST(RemoteKernel, AnswersRightWhateverWasAnticipated) {

@@ -6,6 +6,7 @@
 
 #include "assay/verify/local_kernel.h"
 #include "gpu_worker/candidate/round_server.h"
+#include "gpu_worker/judge/remote/hush.h"
 #include "gpu_worker/wire/tensors/packing.h"
 
 namespace assay::runner {
@@ -63,7 +64,9 @@ std::vector<Copied> CopyOut(const Json& placed, const at::Tensor& window, const 
 
 RemoteTimer::RemoteTimer(CandidateLauncher& launcher, RemoteKernel::Options options,
                          Program program, at::Device device, const verify::RoundSize& size)
-    : remote_(launcher, options) {
+    : launcher_(launcher),
+      remote_(launcher, options),
+      next_needs_hush_(options.mode != wire::CandidateMode::kTimedReference) {
   const auto for_each_call = [&](int64_t bytes) {
     const int64_t spare = std::min(size.most_calls * kPage / 2, kMostSpare);
     return RoundedUp(size.most_calls * bytes + spare, kPage);
@@ -126,6 +129,9 @@ verify::Lap RemoteTimer::Time(const verify::Round& round) {
       return refusal;
     }
     verify::Synchronize(window.device());
+    std::optional<Hush> hush;
+    if (std::exchange(next_needs_hush_, true))
+      hush.emplace(launcher_, Hush::SoundingOf(window.device()));
 
     const wire::Deadline started = wire::Clock::now();
     window.narrow(0, inputs_.offset, inputs.numel()).copy_(inputs);
@@ -140,6 +146,7 @@ verify::Lap RemoteTimer::Time(const verify::Round& round) {
     }
     verify::Synchronize(window.device());
     lap.seconds = wire::SecondsSince(started);
+    if (hush) hush->End();
 
     verify::Reply reply = UnpackReply(answer);
     reply.outputs.clear();

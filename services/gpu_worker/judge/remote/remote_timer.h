@@ -37,7 +37,10 @@ class RemoteTimer : public verify::TimedKernel {
   // Returns the bytes of all the inputs, and says in `calls` where each will be.
   at::Tensor PackInputs(const verify::Round& round, wire::Json& calls) const;
 
+  CandidateLauncher& launcher_;
   RemoteKernel remote_;
+  // A reference's first call loads libraries, and tunes nothing.
+  bool next_needs_hush_;
   Stretch inputs_;
   Stretch pool_;
   // For outputs that the module left elsewhere.

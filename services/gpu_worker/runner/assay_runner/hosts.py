@@ -16,7 +16,14 @@ from assay_runner.faults import LACKS
 from assay_runner.instruments import twins
 from assay_runner.live_module import LiveModule
 from assay_runner.observation import Observation
-from assay_runner.process import cuda_context, process_state, shared_pool, warm_up
+from assay_runner.process import (
+    cuda_context,
+    excuses,
+    memory_limit,
+    process_state,
+    shared_pool,
+    warm_up,
+)
 
 
 class Host(abc.ABC):
@@ -145,6 +152,10 @@ class CandidateHost(Host):
         super().__init__(on_gpu, is_idle, on_the_clock=self._is_timed())
         if self._is_timed():
             torch.backends.cudnn.deterministic = False
+        else:
+            excuses.install()
+
+    limit_memory = staticmethod(memory_limit.set_to)
 
     def keeps_to_one_stream(self) -> bool:
         return self._mode == "one_stream"

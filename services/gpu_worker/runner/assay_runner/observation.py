@@ -13,6 +13,7 @@ from typing import NamedTuple, NoReturn
 
 from assay_runner._native import Fault, Timing
 from assay_runner.faults import UnsupportedError, is_ours
+from assay_runner.process.excuses import excused
 
 
 class RefusedLaunch(NamedTuple):
@@ -77,15 +78,15 @@ def begin(observation: Observation) -> None:
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
     """Compilers that run inside another, or beside it, are counted once."""
-    if not _compiler_runs.acquire(blocking=False):
-        yield
-        return
+    is_first = _compiler_runs.acquire(blocking=False)
     started = time.monotonic()
     try:
-        yield
+        with excused():
+            yield
     finally:
-        _current.compile_seconds += time.monotonic() - started
-        _compiler_runs.release()
+        if is_first:
+            _current.compile_seconds += time.monotonic() - started
+            _compiler_runs.release()
 
 
 def count_as_compiling(module: str, *functions: str) -> None:

@@ -74,6 +74,13 @@ void SetLimits(const Spec& spec) {
                                                        : HostTasks() + 16 * spec.limits.tasks);
 }
 
+void KeepTo(const std::vector<int>& cores) {
+  if (cores.empty()) return;
+  cpu_set_t set{};
+  for (const int core : cores) CPU_SET(core, &set);
+  Checked(sched_setaffinity(0, sizeof set, &set), "choosing its cores");
+}
+
 // Other jobs' folders lie beside this one.
 void RequireUnreadable(const std::filesystem::path& scratch, const Paths& readable) {
   const std::filesystem::path place = canonical(scratch);
@@ -140,6 +147,7 @@ void Confine(const Spec& spec, const Paths& readable, const Connections& connect
   }
   Checked(chdir(access.writable.front().c_str()), "entering the scratch folder");
   SetLimits(spec);
+  KeepTo(spec.cores);
   DropPrivileges();
   const int landlock = std::min(LandlockVersion(), spec.newest_landlock);
   if (!namespaces || landlock >= kOldestLandlock) RestrictFiles(access, landlock);

@@ -46,12 +46,14 @@ struct Spec {
   // Whether it may open the NVIDIA devices.
   bool gpu = false;
   Limits limits;
+  // The processors that it runs on. Empty means all of the worker's.
+  std::vector<int> cores;
   // Handed to the process inside, unread.
   wire::Json orders = wire::Json::object();
   // Uses no more of Landlock than this ABI has, as an older kernel would.
   int newest_landlock = std::numeric_limits<int>::max();
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spec, level, scratch, gpu, limits, orders,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spec, level, scratch, gpu, limits, cores, orders,
                                                 newest_landlock)
 
 struct Ending {

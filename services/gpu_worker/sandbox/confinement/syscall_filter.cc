@@ -125,6 +125,8 @@ void CloseWhatLandlockLeaves(Filter& filter) {
 void CloseWhatTheKeeperCannotMeasure(Filter& filter) {
   // It measures and kills by process group. ninja asks for new groups, but can do without.
   filter.Answer(kPretendSuccess, {"setsid", "setpgid"});
+  // Other cores may be another device's.
+  filter.Answer(kPretendSuccess, {"sched_setaffinity"});
   // Memory that belongs to no process. Without namespaces these also lead to other programs.
   filter.Answer(EPERM, {"shmget", "shmat", "shmctl", "msgget", "msgsnd", "msgrcv", "msgctl",
                         "semget", "semop", "semtimedop", "semctl", "mq_open", "mq_unlink"});
@@ -143,7 +145,7 @@ void CloseWhatTheKeeperCannotMeasure(Filter& filter) {
 void CloseSharedNamespaces(Filter& filter, bool signals_are_scoped) {
   filter.Answer(EPERM, {"prlimit64", "sched_setscheduler", "sched_setattr", "sched_setparam"},
                 {Differs(0, 0)});
-  filter.Answer(kPretendSuccess, {"setpriority", "ioprio_set", "sched_setaffinity"});
+  filter.Answer(kPretendSuccess, {"setpriority", "ioprio_set"});
   if (signals_are_scoped) return;
   filter.Answer(EPERM, {"kill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo"},
                 {Differs(0, getpid())});
@@ -156,11 +158,11 @@ void CloseSharedNamespaces(Filter& filter, bool signals_are_scoped) {
 }
 
 // A process that is killed or stopped has then been so from outside, and is not to blame. One that
-// tries it on itself ends in another way.
+// tries it on itself ends in another way. With SIGCONT, two could keep each other from a pause.
 void CloseKillingAndStopping(Filter& filter) {
   const scmp_arg_cmp itself{0, SCMP_CMP_EQ, static_cast<uint64_t>(getpid()), 0};
   const scmp_arg_cmp another = Differs(0, getpid());
-  for (const int signal : {SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU}) {
+  for (const int signal : {SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT}) {
     const auto sent_in = [signal](unsigned argument) {
       return HasBits(argument, kIntBits, signal);
     };

@@ -45,11 +45,19 @@ bool HostRationsMemory(int64_t bytes) {
 
 bool HostRationsTasks(int64_t tasks) { return IsLimitedBelow(RLIMIT_NPROC, HostTasks() + tasks); }
 
+std::vector<int> AllowedCores() {
+  std::vector<int> cores;
+  cpu_set_t allowed{};
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  return cores;
+}
+
 int HostCores() {
-  cpu_set_t allowed;
-  const int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                            ? CPU_COUNT(&allowed)
-                            : sysconf(_SC_NPROCESSORS_ONLN);
+  const int64_t allowed = std::ssize(AllowedCores());
+  const int64_t cores = allowed > 0 ? allowed : sysconf(_SC_NPROCESSORS_ONLN);
   return static_cast<int>(std::min(cores, ReadGroupLimits().cores));
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <limits>
+#include <vector>
 
 namespace assay::sandbox {
 
@@ -26,7 +27,10 @@ bool HostRationsMemory(int64_t bytes);
 // Likewise for so many more processes and threads, by the user's own limit.
 bool HostRationsTasks(int64_t tasks);
 
-// The cores that this process may run on, or its control group's quota if that is less.
+// The numbers of the cores that this process may run on.
+std::vector<int> AllowedCores();
+
+// How many those are, or its control group's quota if that is less.
 int HostCores();
 
 // How many processes the kernel has killed for lack of memory since it started.

@@ -29,6 +29,7 @@ from assay_runner import observation
 from assay_runner.cpu import arithmetic, language, memory, recipes
 from assay_runner.cpu.cuda_requests import PROPERTIES
 from assay_runner.faults import LACKS, UnsupportedError
+from assay_runner.process.excuses import excused
 
 _TARGET = GPUTarget("cuda", 90, 32)
 _MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -172,7 +173,7 @@ class _InterpretedKernel(CompiledKernel):  # type: ignore[misc]
         observation.current().interpreted_a_kernel = True
         observation.current().before_interpreting()
         try:
-            with language.interpreted(), np.errstate(all="ignore"):
+            with excused(), language.interpreted(), np.errstate(all="ignore"):
                 self._run_programs(grid, values)
         except UnsupportedError:
             raise
