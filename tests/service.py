@@ -91,9 +91,9 @@ class Service:
         subprocess.run([*command.split(), *options, *files], check=True, capture_output=True)
         return "--tls-cert", self.certificate, "--tls-key", key, "--tokens", self.folder / "tokens"
 
-    def grant(self, name, roles):
+    def grant(self, name, roles, *limits):
         """Makes a token, and returns its holder's flags."""
-        run = assay("token", name, "--roles", roles, "--tokens", self.folder / "tokens")
+        run = assay("token", name, "--roles", roles, "--tokens", self.folder / "tokens", *limits)
         assert run.returncode == 0, run.stderr
         (self.folder / f"{name}.token").write_text(run.stdout)
         return "--tls-ca", self.certificate, "--token-file", self.folder / f"{name}.token"

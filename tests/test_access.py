@@ -109,6 +109,46 @@ def test_a_batch_belongs_to_its_token(guarded):
     assert guarded.run("cancel", waiting).returncode == 0
 
 
+def test_a_token_cannot_go_ahead_of_others_unless_it_is_allowed(guarded):
+    def submit(name, *limits):
+        guarded.credentials = guarded.grant(name, "submit,read", *limits)
+        run = guarded.try_submit({name: PAIRS["a"]}, "--priority", 50)
+        return run.stdout.splitlines()[-1], run.stderr
+
+    last, warning = submit("plain")
+    assert "its priority is 0, the highest that the token of plain allows" in warning
+    assert "its priority is 10," in submit("favoured", "--max-priority", 10)[1]
+    assert "priority" not in submit("trusted", "--max-priority", 50)[1]
+    guarded.start_worker(*guarded.holders["work"])
+    guarded.results(last, "--wait")
+    order = "SELECT kernel_id FROM verdicts JOIN jobs ON jobs.id = job ORDER BY verdicts.id"
+    assert guarded.query(order) == [("trusted",), ("favoured",), ("plain",)]
+
+
+def test_a_token_fills_only_its_own_share_of_the_queue(guarded):
+    def pairs(count):
+        return {str(number): PAIRS["a"] for number in range(count)}
+
+    small = guarded.credentials = guarded.grant("small", "submit,read", "--max-queued", 3)
+    assert "may queue at most 3 pairs" in guarded.try_submit(pairs(4)).stderr
+    waiting = guarded.submit(pairs(2))
+    refused = guarded.try_submit(pairs(2))
+    assert (refused.returncode, "the queue is full for small" in refused.stderr) == (3, True)
+
+    guarded.credentials = guarded.holders["submit"]
+    guarded.submit(pairs(5))
+    guarded.credentials = small
+    guarded.run("cancel", waiting)
+    guarded.submit(pairs(3))
+
+
+@pytest.mark.parametrize("limit", ["--max-queued=0", "--max-priority=101", "--max-priority=high"])
+def test_a_token_with_a_limit_that_is_out_of_range_is_not_made(tmp_path, limit):
+    run = assay("token", "me", "--roles", "submit", "--tokens", tmp_path / "tokens", limit)
+    assert (run.returncode, "neither max-priority=N" in run.stderr) == (2, True)
+    assert not (tmp_path / "tokens").exists()
+
+
 def test_each_token_has_keys_of_its_own(guarded):
     batches = []
     for name in ("first", "second", "first"):

@@ -114,3 +114,35 @@ def test_a_database_of_any_version_is_listed_and_compared_as_it_is(tmp_path, sto
     run = assay("diff", finished["batch_id"], finished["batch_id"], "--db", database)
     assert (run.returncode, run.stdout.splitlines()[0]) == (0, "No regression")
     assert database.read_bytes() == stored.read_bytes()
+
+
+def test_latest_and_labels_name_a_batch_in_every_command(service):
+    def submit(kernel, system, *flags):
+        return service.submit({kernel: (task(), UNPARSABLE)}, "--label", f"system={system}", *flags)
+
+    assert "has no batches" in service.run("results", "latest").stderr
+    service.start_worker()
+    submit("older", "mine")
+    mine, theirs = submit("newer", "mine"), submit("other", "theirs")
+    waiting = submit("waits", "idle", "--device", "cuda")
+    service.results(mine, "--wait")
+    service.results(theirs, "--wait")
+    assert waiting in service.run("cancel", "latest").stdout
+    assert mine in service.run("cancel", "--label", "system=mine").stdout
+
+    for place in (("--server", service.address), ("--db", service.database)):
+        labelled = ("--label", "system=mine", *place)
+        assert json.loads(assay("results", *labelled, "--json", "-").stdout)["id"] == "newer"
+        assert json.loads(assay("results", "latest", *place, "--json", "-").stdout)["id"] == "waits"
+        assert mine in assay("report", "latest", *labelled).stdout
+        assert "SyntaxError" in assay("show", "latest", "newer", *labelled).stdout
+        compared = json.loads(assay("diff", theirs, "latest", *labelled, "--format", "json").stdout)
+        assert compared["new"]["source"] == f"batch {mine}"
+        assert "no kernel" in assay("replay", "latest", "older", *labelled).stderr
+        for words, complaint in {
+            ("results", "--label", "system=none"): "no batch has the labels system=none",
+            ("results", mine, "--label", "system=mine"): "say latest in place of the id",
+            ("results",): "name a batch",
+        }.items():
+            run = assay(*words, *place)
+            assert (run.returncode, complaint in run.stderr) == (2, True), run.stderr

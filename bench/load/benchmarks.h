@@ -12,6 +12,8 @@ struct Run {
   int workers = 200;
   // Each is submitted when the one before has all its verdicts.
   int batches = 1;
+  // Connections that crowd the HTTP port meanwhile.
+  int flood = 0;
   // A new file that is kept, or empty.
   std::string database;
 };

@@ -36,6 +36,8 @@ int Main(int argc, char** argv) {
   app.add_option("--kernels", sizes, "A run for each, on a new coordinator")->check(a_batch);
   app.add_option("--workers", run.workers)->check(CLI::Range(1, 1000));
   app.add_option("--batches", run.batches, "Labelled run=load and step=0, 1, ...")->check(a_batch);
+  app.add_option("--flood", run.flood, "HTTP connections that crowd the coordinator meanwhile")
+      ->check(CLI::Range(0, 20'000));
   app.add_option("--db", run.database, "Keep the database here")->check(CLI::NonexistentPath);
 
   CLI::App& step = *app.add_subcommand("step", "Time a step behind another token's queue");

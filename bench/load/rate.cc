@@ -5,6 +5,7 @@
 
 #include "gpu_worker/sandbox/host/scratch.h"
 #include "load/benchmarks.h"
+#include "load/flood.h"
 #include "load/process.h"
 #include "load/simulated_fleet.h"
 #include "load/user.h"
@@ -60,10 +61,15 @@ double BytesBesideSources(const std::string& path) {
 void MeasureRate(const Run& run, const Originals& originals) {
   const sandbox::Scratch folder;
   const std::string database = run.database.empty() ? folder.path() / "db" : run.database.c_str();
-  Process coordinator({"assay", "coordinator", "--db", database, "--listen", "127.0.0.1:0"},
+  Process coordinator({"assay", "coordinator", "--db", database, "--listen", "127.0.0.1:0",
+                       "--http", "127.0.0.1:0"},
                       folder.path() / "log");
   const Endpoint server{coordinator.AwaitWordAfter("listening on")};
   std::jthread fleet(RunFleet, FleetOptions{server, run.workers}, std::cref(originals));
+  std::optional<Flood> flood;
+  if (run.flood > 0)
+    flood.emplace(std::stoi(coordinator.AwaitWordAfter("dashboard on http://127.0.0.1:")),
+                  run.flood);
   User user(server);
   Follower follower(run.kernels);
   double submitting = 0;
@@ -84,6 +90,7 @@ void MeasureRate(const Run& run, const Originals& originals) {
     cpu += coordinator.CpuSeconds();
   }
   const double megabytes = coordinator.PeakMegabytes();
+  const std::string flooded = flood ? "           " + flood->End() + '\n' : "";
   fleet = {};
   coordinator.Stop();
   const double a_kernel = 1e3 / run.kernels;
@@ -92,7 +99,7 @@ void MeasureRate(const Run& run, const Originals& originals) {
                            follower.seconds() * a_kernel, cpu * a_kernel, submitting * a_kernel,
                            megabytes, follower.bytes() / run.kernels,
                            BytesBesideSources(database) / run.kernels)
-            << std::flush;
+            << flooded << std::flush;
 }
 
 }  // namespace assay::load

@@ -223,6 +223,16 @@ def test_an_unknown_batch_is_not_found(service, connect):
             call("0123")
 
 
+def test_latest_is_the_newest_batch(service, connect):
+    client = connect(service.address)
+    with pytest.raises(NotFoundError, match="no batches"):
+        client.results("latest")
+    client.submit(pairs_of(1))
+    client.submit(pairs_of(3))
+    assert client.cancel("latest") == 3
+    assert len(client.results("latest")) == len(list(client.stream("latest"))) == 3
+
+
 def test_a_batch_that_no_worker_suits_is_logged(service, connect, caplog):
     needs = Settings(requirements=Requirements(device="cuda", memory_bytes=1 << 30))
     batch = connect(service.address).submit(pairs_of(1), needs)

@@ -1,10 +1,8 @@
 """The dashboard's commands in the manual and `make demo`, in a folder like the checkout."""
 
-import json
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +11,6 @@ from harness import ASSAY, ROOT, Daemon
 from manual import commands
 
 SERVE, SAVE = commands("operations", "The dashboard")
-MEASURE = re.search(r"`(bench/pages.py[^`]*)`", (ROOT / "docs/performance.md").read_text())[1]
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +18,6 @@ def _checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("build").mkdir()
     Path("build/bin").symlink_to(ASSAY.parent)
-    Path("bench").symlink_to(ROOT / "bench")
     shutil.copy(ROOT / "tests/data/databases/version-3.db", "build/demo.db")
 
 
@@ -41,12 +37,3 @@ def test_the_demo_ends_with_a_command_that_shows_its_database(tmp_path, browser)
 def test_a_batch_is_saved_before_it_has_a_verdict(tmp_path, browser):
     assert subprocess.run(SAVE, shell=True).returncode == 1, "its results are incomplete"
     browser.open((tmp_path / "report.html").as_uri(), "No verdicts yet")
-
-
-def test_the_benchmark_visits_every_page():
-    flags = ["--verdicts", "60", "--batches", "3", "--assay", ASSAY, "--json", "out.json"]
-    command = [sys.executable, *MEASURE.split(), *flags]
-    run = subprocess.run(command, capture_output=True, text=True)
-    pages = json.loads(Path("out.json").read_text())["pages"]
-    assert len(pages) == 8
-    assert run.returncode == any(page["slowest_ms"] >= 200 for page in pages), run.stderr

@@ -67,6 +67,14 @@ def test_a_kernels_page_shows_its_contract_and_what_was_inferred(scripted, brows
     ]
 
 
+def test_a_link_may_name_the_latest_batch(scripted, browser):
+    mine = scripted.batch({"a": evidence()}, "--label", "system=mine")
+    newest = scripted.batch({"b": evidence()})
+    browser.open(scripted.url("batch", batch="latest"), newest)
+    browser.open(scripted.url("batch", batch="latest", label="system=mine"), mine)
+    assert browser.texts(ROWS) == ["a"]
+
+
 def test_each_empty_page_says_what_to_do(scripted, browser):
     browser.open(scripted.site, "No batches yet")
     assert [command.split()[1] for command in browser.texts(".command code")] == [

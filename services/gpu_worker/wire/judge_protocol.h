@@ -49,8 +49,8 @@ struct Assignment {
   std::set<std::string> skip_checks;
   std::set<std::string> skip_probes;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, pair, settings, draws_patience,
-                                   mode, round_bytes, skip_loose_test, skip_checks, skip_probes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assignment, pair, settings, draws_patience, mode, round_bytes,
+                                   skip_loose_test, skip_checks, skip_probes)
 
 // How a job stands on its device.
 struct Standing {
