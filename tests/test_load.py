@@ -23,7 +23,7 @@ def bench(name, folder, *arguments):
     run = subprocess.run(
         [*command, "--json", folder / "out.json"], capture_output=True, text=True, env=environment
     )
-    assert run.returncode in (0, 1) and not run.stderr, run.stderr
+    assert (run.returncode in (0, 1), run.stderr) == (True, "")
     return json.loads((folder / "out.json").read_text())
 
 

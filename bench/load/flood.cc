@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 

@@ -59,6 +59,7 @@ void Backward(const Problem& problem) {
   if constexpr (Kind::kChannelDecay)
     Launch<PrepareChannelDecay<Kind, false>>(problem, Chunks(problem));
   Launch<Scan<ReversePass<Kind>>>(problem, Scans(problem));
+  if (problem.d_q == nullptr) return;
   if constexpr (Kind::kChannelDecay) {
     Launch<ChannelDecayGradients<Kind>>(problem, Chunks(problem));
   } else {

@@ -78,6 +78,7 @@ struct Problem {
 
   const uint16_t* d_o;
   const float* d_final_state;
+  // If it is null, only `d_initial_state` is computed, and `d_v` is scratch.
   uint16_t* d_q;
   uint16_t* d_k;
   uint16_t* d_v;

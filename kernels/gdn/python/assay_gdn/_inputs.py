@@ -6,7 +6,7 @@ import torch
 
 from assay_gdn._library import CHUNK, MOST_KEY_CHANNELS
 
-_PIECE = 8
+PIECE = 8
 
 
 def tiles_for(count: int) -> int:
@@ -44,8 +44,21 @@ class Inputs(NamedTuple):
     def state_shape(self) -> tuple[int, ...]:
         return self.sequences, self.v.shape[2], self.q.shape[3], self.v.shape[3]
 
+    @property
+    def fits_the_kernels(self) -> bool:
+        keys, values = self.q.shape[3], self.v.shape[3]
+        return keys % PIECE == values % PIECE == 0 and keys <= MOST_KEY_CHANNELS
+
     def check(self) -> None:
         """Raises ValueError for anything that the kernels could misread."""
+        self.check_shapes()
+        if not self.fits_the_kernels:
+            raise ValueError(
+                f"K and V must be multiples of {PIECE}, and K at most {MOST_KEY_CHANNELS}"
+            )
+
+    def check_shapes(self) -> None:
+        """All but what padding and splitting the channels can mend."""
         for name, tensor in zip(self._fields, self, strict=True):
             if tensor is not None and tensor.device != self.q.device:
                 name = "cu_seqlens" if name == "offsets" else name
@@ -74,12 +87,10 @@ class Inputs(NamedTuple):
         require_shape("v", v, (*q.shape[:2], *v.shape[2:]))
         if q.shape[2] == 0 or v.shape[2] == 0 or v.shape[2] % q.shape[2]:
             raise ValueError(f"v's {v.shape[2]} heads are no multiple of q's {q.shape[2]}")
-        if q.shape[3] % _PIECE or not 0 < q.shape[3] <= MOST_KEY_CHANNELS:
-            raise ValueError(
-                f"K must be a multiple of {_PIECE} up to {MOST_KEY_CHANNELS}, not {q.shape[3]}"
-            )
-        if v.shape[3] % _PIECE or v.shape[3] == 0:
-            raise ValueError(f"V must be a multiple of {_PIECE}, not {v.shape[3]}")
+        if q.shape[3] == 0 or v.shape[3] == 0:
+            raise ValueError("K and V must be at least 1")
+        if self.b is not None and q.shape[3] > MOST_KEY_CHANNELS:
+            raise ValueError(f"the delta rule takes K up to {MOST_KEY_CHANNELS}, not {q.shape[3]}")
 
     def _check_gates(self) -> None:
         by_head = self.v.shape[:3]

@@ -90,7 +90,7 @@ def attend(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The output, and the final state and sum of the keys."""
     inputs = Inputs(q, k, v, None, None, None, None if state is None else state.float(), offsets)
-    inputs.check()
+    inputs.check_shapes()
     sequences, heads, keys, _ = inputs.state_shape
     if state is None:
         state = q.new_zeros(inputs.state_shape)

@@ -91,6 +91,19 @@ def _launch(
     _library.library_for(device).run(settings, tensors, device, backward=backward)
 
 
+def _for_the_reverse_scan(inputs: Inputs, saved: list[Tensor], d_o: Tensor) -> dict[str, Tensor]:
+    require_shape("the gradient of o", d_o, inputs.v.shape)
+    kept = dict(zip(_Results._fields[2:], map(_dense, saved), strict=True))
+    if kept["states"].ndim == 1:
+        raise RuntimeError("assay_gdn::forward was told that no backward would follow")
+    return kept | {
+        "d_o": _dense(d_o.to(inputs.v.dtype)),
+        "d_states": torch.empty_like(kept["states"]),
+        "peaks": d_o.new_empty((inputs.slots, inputs.v.shape[2]), dtype=torch.float32),
+        "loss_scales": d_o.new_empty(inputs.state_shape[:2], dtype=torch.float32),
+    }
+
+
 @torch.library.custom_op("assay_gdn::forward", mutates_args=())
 def forward(
     q: Tensor,
@@ -131,10 +144,6 @@ def backward(
 ) -> _Seven:
     inputs = Inputs(q, k, v, g, b, w, initial_state, offsets)
     inputs.check()
-    require_shape("the gradient of o", d_o, v.shape)
-    kept = dict(zip(_Results._fields[2:], map(_dense, saved), strict=True))
-    if kept["states"].ndim == 1:
-        raise RuntimeError("assay_gdn::forward was told that no backward would follow")
     gradients = _new_gradients(inputs)
     parts = gradients.d_q, gradients.d_k
     if q.shape[2] != v.shape[2]:
@@ -145,17 +154,24 @@ def backward(
         scale,
         normalize,
         True,
-        **kept,
+        **_for_the_reverse_scan(inputs, saved, d_o),
         **gradients._asdict(),
-        d_o=_dense(d_o.to(v.dtype)),
         d_final_state=_dense(d_final_state),
-        d_states=torch.empty_like(kept["states"]),
         d_q_parts=parts[0],
         d_k_parts=parts[1],
-        peaks=q.new_empty((inputs.slots, v.shape[2]), dtype=torch.float32),
-        loss_scales=q.new_empty(inputs.state_shape[:2], dtype=torch.float32),
     )
     return (*gradients,)
+
+
+def gradient_of_initial_state(
+    inputs: Inputs, scale: float, normalize: bool, saved: list[Tensor], d_o: Tensor
+) -> Tensor:
+    """Through the output alone. It runs only the reverse scan."""
+    d_state = inputs.q.new_empty(inputs.state_shape, dtype=torch.float32)
+    tensors = _for_the_reverse_scan(inputs, saved, d_o)
+    d_v = inputs.v.new_empty(inputs.v.shape)
+    _launch(inputs, scale, normalize, True, **tensors, d_v=d_v, d_initial_state=d_state)
+    return d_state
 
 
 _TENSORS = len(Inputs._fields)

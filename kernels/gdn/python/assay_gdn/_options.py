@@ -7,6 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from assay_gdn import _operators
+from assay_gdn._context_parallel import across_ranks
+from assay_gdn._inputs import Inputs
+from assay_gdn._widths import at_any_width
 
 Result = tuple[Tensor, Tensor | None]
 
@@ -22,7 +25,9 @@ _WITHOUT_EFFECT = frozenset(
         "use_graph",
     }
 )
-_UNSUPPORTED = frozenset({"cp_context", "head_first", "return_intermediate_states"})
+_UNSUPPORTED = frozenset({"head_first", "return_intermediate_states"})
+# What the delta rule's functions take in their **kwargs.
+KEYWORDS = _WITHOUT_EFFECT | {"A_log", "dt_bias", "transpose_state_layout", "use_gate_in_kernel"}
 
 
 def run(
@@ -39,6 +44,7 @@ def run(
     cu_seqlens: Tensor | None,
     normalize: bool = False,
     state_v_first: bool = False,
+    cp_context: Any = None,
     **others: Any,
 ) -> Result:
     if "transpose_state_layout" in others:
@@ -55,13 +61,22 @@ def run(
         initial_state = (initial_state.mT if state_v_first else initial_state).float()
     if b is not None and w is not None:
         b, w = b.to(q.dtype), w.to(q.dtype)
+    if cp_context is not None:
+        if initial_state is not None or output_final_state:
+            raise ValueError("with cp_context there is no initial_state or final state")
+        cu_seqlens = cp_context.cu_seqlens
     tensors = q, k, v, _readable(g, q.dtype), _readable(b, q.dtype), w, initial_state
     trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
-    flags = bool(normalize), bool(output_final_state), trains
-    o, state, *_ = _operators.forward(*tensors, cu_seqlens, scale_for(q, scale), *flags)
-    if not output_final_state:
-        return o, None
-    return o, state.mT.contiguous() if state_v_first else state
+    settings = scale_for(q, scale), bool(normalize)
+
+    def launch(inputs: Inputs) -> Result:
+        if cp_context is not None:
+            return across_ranks(inputs, cp_context, *settings), None
+        o, state, *_ = _operators.forward(*inputs, *settings, bool(output_final_state), trains)
+        return o, state if output_final_state else None
+
+    o, state = at_any_width(launch, Inputs(*tensors, cu_seqlens))
+    return o, state.mT.contiguous() if state_v_first and state is not None else state
 
 
 def scale_for(q: Tensor, scale: float | None) -> float:

@@ -16,13 +16,15 @@ struct alignas(16) Triangle {
     StorePacked<kGroupThreads>(packed, scratch);
   }
 
-  // One column of T, by substitution.
+  // One column of T, by substitution. Each entry is rounded before later ones are solved from it,
+  // so they make up for its error. Rounded afterwards, the errors of alike keys would add up.
   template <typename Element>
   GDN_DEVICE void Solve(int own, Tile& transposed) const {
     float solved[kChunk];
     Unrolled<kChunk>([&](int row) { solved[row] = row == own ? 1 : 0; });
     GDN_UNROLL
     for (int column = 0; column < kChunk; ++column) {
+      solved[column] = ptx::Unpack<Element>(ptx::Pack<Element>(Both(solved[column]))).x;
       GDN_UNROLL
       for (int row = 0; row < kChunk; ++row) {
         if (row > column) solved[row] -= columns[column][row] * solved[column];
