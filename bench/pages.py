@@ -42,6 +42,7 @@ def pages_of(batches: list[str], kernel: str) -> list[Page]:
         Page("Trends", "trend", {"label": "run=load"}, menus="choices"),
         Page("Trends, rare label", "trend", {"label": "step=0"}, menus="choices"),
         Page("Training run", "run", {"run": "load"}, menus="runs"),
+        Page("A run's kernels", "run_kernels", {"run": "load", "of": "decoy"}),
         Page("Compare", "difference", both, menus="choices"),
         Page("Compare by rates", "difference", both | {"by": "rates"}, menus="choices"),
     ]
@@ -89,13 +90,15 @@ def visit(site: str, page: Page) -> list[float]:
 
 def measure(assay: str, database: Path, page: Page) -> Json:
     drop_from_cache(database)
-    with stores.coordinator(assay, database) as (_, site):
-        cold, again = visit(site, page), visit(site, page)
+    with stores.coordinator(assay, database) as serving:
+        cold, again = visit(serving.site, page), visit(serving.site, page)
+        megabytes = serving.peak_megabytes()
     return {
         "first_ms": cold[0],
         "slowest_ms": max(cold + again),
         "complete_ms": sum(cold),
         "again_ms": sum(again),
+        "megabytes": megabytes,
     }
 
 
@@ -108,21 +111,22 @@ def main() -> int:
     options = parser.parse_args()
     assay = common.assay_command(options.assay)
     batches = [batch["batch_id"] for batch in stores.batches_in(assay, options.database)]
-    with stores.coordinator(assay, options.database) as (_, site):
-        kernel = a_kernel_of(site, batches[-1])
+    with stores.coordinator(assay, options.database) as serving:
+        kernel = a_kernel_of(serving.site, batches[-1])
 
     rows = []
     print(f"{len(batches)} batches. Milliseconds; the first answer includes the page's files.")
-    print("Page                 First answer  Slowest answer  All details  Next visit")
+    print("Page                 First answer  Slowest answer  All details  Next visit  Peak MB")
     for page in pages_of(batches, kernel):
         times = measure(assay, options.database, page)
         rows.append({"page": page.name} | times)
         print(
-            "{:19}{:14.0f}{:16.0f}{:13.0f}{:12.0f}".format(page.name, *times.values()), flush=True
+            "{:19}{:14.0f}{:16.0f}{:13.0f}{:12.0f}{:9.0f}".format(page.name, *times.values()),
+            flush=True,
         )
 
-    slowest, load = max(row["slowest_ms"] for row in rows), os.getloadavg()[0]
-    print(f"The slowest answer took {slowest:.0f} ms of {_LIMIT_MS} allowed, at load {load:.1f}.")
+    slowest, load = max(row["complete_ms"] for row in rows), os.getloadavg()[0]
+    print(f"The slowest page took {slowest:.0f} ms of {_LIMIT_MS} allowed, at load {load:.1f}.")
     common.write_json(options.json, {"load": load, "pages": rows})
     return 0 if slowest < _LIMIT_MS else 1
 

@@ -1,6 +1,7 @@
 """Measures the time and memory of each command that reads verdicts, as the database grows.
 
-Give it databases that `assay_load --db` has filled, the smallest first. Scratch files go in TMPDIR.
+Give it databases that `assay_load --batches 2 --db` has filled, the smallest first. Most commands read
+the newest batch, and `diff` the oldest too. Scratch files go in TMPDIR.
 """
 
 import argparse
@@ -38,8 +39,8 @@ _COMMANDS = (
     "report {folder}/file",
     "report latest --db {db}",
     "report latest --db {db} --format html",
-    "diff latest latest --db {db}",
-    "diff latest latest --db {db} --rates",
+    "diff {oldest} latest --db {db} --format json",
+    "diff {oldest} latest --db {db} --rates",
     "backup {folder}/copy --db {db}",
     "prune --db {folder}/copy --older-than 0",
     "client {server}",
@@ -59,12 +60,12 @@ def measure(command: list[str]) -> Json:
     return {"seconds": time.perf_counter() - started, "megabytes": usage.ru_maxrss * 1024 / 1e6}
 
 
-def measure_all(assay: str, database: Path, commands: list[str]) -> dict[str, Json]:
+def measure_all(assay: str, database: Path, oldest: str, commands: list[str]) -> Json:
     figures = {}
     with tempfile.TemporaryDirectory() as folder, stores.coordinator(assay, database) as serving:
         places = {"db": database, "server": serving.address, "folder": folder, "kernel": _KERNEL}
         for command in commands:
-            name, *words = (word.format(**places) for word in command.split())
+            name, *words = (word.format(**places, oldest=oldest) for word in command.split())
             program = [sys.executable, "-c", _CLIENT] if name == "client" else [assay, name]
             figures[command] = measure(program + words)
             print(
@@ -72,7 +73,8 @@ def measure_all(assay: str, database: Path, commands: list[str]) -> dict[str, Js
                 command,
                 flush=True,
             )
-    return figures
+        print(f"{serving.peak_megabytes():17.0f} MB the coordinator that served them")
+        return {"commands": figures, "coordinator_megabytes": serving.peak_megabytes()}
 
 
 def main() -> int:
@@ -90,9 +92,10 @@ def main() -> int:
 
     runs: list[Json] = []
     for database in options.databases:
-        verdicts = sum(int(batch["finished"]) for batch in stores.batches_in(assay, database))
-        print(f"{database}: {verdicts} verdicts", flush=True)
-        runs.append({"verdicts": verdicts, "commands": measure_all(assay, database, commands)})
+        batches = stores.batches_in(assay, database)
+        verdicts, oldest = int(batches[-1]["finished"]), batches[0]["batch_id"]
+        print(f"{database}: {len(batches)} batches, the newest of {verdicts} verdicts", flush=True)
+        runs.append({"verdicts": verdicts} | measure_all(assay, database, oldest, commands))
     common.write_json(options.json, {"runs": runs})
 
     least, most = runs[0], runs[-1]
@@ -102,6 +105,7 @@ def main() -> int:
         for name in commands
     )
     megabytes = max(figures["megabytes"] for run in runs for figures in run["commands"].values())
+    megabytes = max(megabytes, *(run["coordinator_megabytes"] for run in runs))
     print(f"The most memory was {megabytes:.0f} MB of {_LIMIT_MB} allowed.")
     print(f"With {size:.3g} times the verdicts, the steepest took {growth:.1f} times: {steepest}")
     return 0 if megabytes <= _LIMIT_MB and growth <= size * _GROWTH_ALLOWED else 1

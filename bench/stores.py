@@ -15,6 +15,11 @@ from common import InputError, Json, ServiceError
 class Serving(NamedTuple):
     address: str
     site: str
+    process_id: int
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process_id}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def batches_in(assay: str, database: Path) -> list[Json]:
@@ -40,6 +45,6 @@ def coordinator(assay: str, database: Path) -> Iterator[Serving]:
             found = re.search(r"(?s)dashboard on http://([^/]+)/.*listening on (\S+)", log)
             if not found:
                 raise ServiceError(f"the coordinator did not start: {log}")
-            yield Serving(address=found[2], site=found[1])
+            yield Serving(address=found[2], site=found[1], process_id=process.pid)
         finally:
             process.send_signal(signal.SIGINT)

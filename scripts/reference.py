@@ -35,6 +35,7 @@ Of a [verdict](usage.md), in JSON and Python:
 
 {parts}
 """
+SEVERAL_MEANINGS = ("--label", "--max-queued")
 
 
 def checks() -> Iterator[str]:
@@ -67,8 +68,9 @@ def commands(assay: Path) -> Iterator[str]:
     for command, purpose in help_rows(assay, [], "Subcommands"):
         lines = []
         for usage, meaning in help_rows(assay, [command], "Options"):
-            if (flag := usage.split()[0]) not in listed:
-                listed.add(flag)
+            flag = usage.split()[0]
+            if (key := f"{flag} {meaning}" if flag in SEVERAL_MEANINGS else flag) not in listed:
+                listed.add(key)
                 lines.append(flag_line(usage, meaning))
         positionals = [
             usage.split()[1].split(":")[0]

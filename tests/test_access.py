@@ -109,6 +109,20 @@ def test_a_batch_belongs_to_its_token(guarded):
     assert guarded.run("cancel", waiting).returncode == 0
 
 
+def test_cancelling_the_latest_batch_never_takes_another_users(guarded):
+    batches = {}
+    for name, roles in (("plain", "submit"), ("boss", "submit,admin"), ("trainer", "submit")):
+        guarded.holders[name] = guarded.credentials = guarded.grant(name, roles)
+        batches[name] = guarded.submit(PAIRS, "--label", "run=first")
+    for name, words in (("plain", ["latest"]), ("boss", ["--label", "run=first"])):
+        guarded.credentials = guarded.holders[name]
+        assert guarded.run("cancel", *words).stdout.endswith(f"of batch {batches[name]}.\n")
+    guarded.credentials = guarded.holders["admin"]
+    assert "no such batch of yours" in guarded.run("cancel", "latest").stderr
+    guarded.credentials = guarded.holders["read"]
+    assert [batch["batch_id"] for batch in guarded.status()["batches"]] == [batches["trainer"]]
+
+
 def test_a_token_cannot_go_ahead_of_others_unless_it_is_allowed(guarded):
     def submit(name, *limits):
         guarded.credentials = guarded.grant(name, "submit,read", *limits)

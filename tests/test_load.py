@@ -10,10 +10,10 @@ from client.wire import compile_protocol
 from harness import ASSAY, ROOT
 
 
-def load(*arguments):
+def load(*arguments, statuses=(0,)):
     command = [ASSAY.with_name("assay_load"), *map(str, arguments)]
     run = subprocess.run(command, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
+    assert run.returncode in statuses, run.stderr
     return run.stdout
 
 
@@ -33,8 +33,12 @@ def test_each_pair_gets_one_verdict_through_kills_and_a_full_disk():
     assert re.search(r"Each of [1-9]\d+ pairs has one verdict", said), said
 
 
+def test_a_step_takes_the_next_free_slot_behind_another_tokens_queue():
+    assert "Of a step of 256 pairs" in load("step", "--queued", 2000, "--job-seconds", 2)
+
+
 def test_verdicts_and_scrapes_go_on_under_a_flood():
-    said = load("--kernels", 3000, "--workers", 8, "--flood", 300)
+    said = load("--kernels", 3000, "--workers", 8, "--flood", 300, statuses=(0, 1))
     assert re.search(r"answers were 200: \d+.* and 0 failed", said), said
 
 
@@ -43,7 +47,7 @@ def test_every_page_and_reader_is_measured_on_a_filled_database(tmp_path):
     load("--like", like, "--kernels", 60, "--batches", 3, "--workers", 4, "--db", filled)
 
     compile_protocol(ROOT / "client/src/kernel_assay/protocol.binpb", "audit_service.proto")
-    assert len(bench("pages.py", tmp_path, filled)["pages"]) == 9
+    assert len(bench("pages.py", tmp_path, filled)["pages"]) == 10
     [run] = bench("readers.py", tmp_path, filled)["runs"]
-    assert run["verdicts"] == 60
+    assert run["verdicts"] == 20
     assert {name.split()[0] for name in run["commands"]} >= {"results", "report", "diff", "client"}

@@ -26,12 +26,11 @@ def test_the_page_finds_a_planted_regression_and_nothing_else(tmp_path):
 
     def night(**candidates):
         write_batch(tmp_path / "tonight.jsonl", {i: (task(), c) for i, c in candidates.items()})
-        audited = run(f"{audit} {shlex.join(PYTHON_FLAGS)}")
-        assert audited.returncode == 1, audited.stderr
-        return run(diff)
+        return run(f"{audit} {shlex.join(PYTHON_FLAGS)} >&2\n{diff}")
 
     first = night(steady=RIGHT, double=RIGHT, hopeless=UNPARSABLE)
     assert (first.returncode, "No earlier batch" in first.stdout) == (0, True)
+    assert night().returncode == 1, "a night with no kernels"
     second = night(steady=RIGHT, double=DROPS_NAN, hopeless=UNPARSABLE)
     assert second.returncode == 1
     assert re.search(r"double +pass +fail: EXC-01 +candidate", second.stdout), second.stdout

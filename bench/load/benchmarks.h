@@ -18,11 +18,11 @@ struct Run {
   std::string database;
 };
 
-// rate.cc: how many verdicts a second are stored, in how much memory and on how much disk.
+// rate.cc: how many verdicts a second are stored, which it returns, in how much memory and disk.
 inline constexpr const char* kRateHeading =
     "  Kernels  Verdicts/s  Slowest tenth  Wall time      CPU  Submitting  Peak MB  Verdict B"
     "  Stored B\n";
-void MeasureRate(const Run& run, const Originals& originals);
+double MeasureRate(const Run& run, const Originals& originals);
 
 // step.cc: how long a trainer's step waits behind another token's queue.
 void MeasureStep(int queued, double job_seconds, const Originals& originals);

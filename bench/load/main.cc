@@ -10,17 +10,28 @@
 namespace assay::load {
 namespace {
 
-void MeasureRates(const std::vector<int>& sizes, Run run, const Originals& originals) {
+// Returns whether any flood left enough of the rate.
+bool MeasureRates(const std::vector<int>& sizes, Run run, const Originals& originals) {
   if (run.batches > std::ranges::min(sizes))
     throw InputError("there are more batches than kernels");
-  if (!run.database.empty() && sizes.size() > 1) throw InputError("--db takes only one run");
+  if (!run.database.empty() && (sizes.size() > 1 || run.flood > 0))
+    throw InputError("--db takes only one run");
   std::cout << run.workers
             << " workers. Times are milliseconds a kernel; CPU and memory are the coordinator's.\n"
             << kRateHeading;
+  constexpr double kLeastShareLeft = 0.8;
+  bool enough = true;
   for (const int kernels : sizes) {
     run.kernels = kernels;
-    MeasureRate(run, originals);
+    Run calm = run;
+    calm.flood = 0;
+    const double rate = MeasureRate(calm, originals);
+    if (run.flood == 0) continue;
+    const double left = MeasureRate(run, originals) / rate;
+    std::cout << "           It left " << std::lround(100 * left) << "% of the rate.\n";
+    enough &= left > kLeastShareLeft;
   }
+  return enough;
 }
 
 int Main(int argc, char** argv) {
@@ -36,7 +47,7 @@ int Main(int argc, char** argv) {
   app.add_option("--kernels", sizes, "A run for each, on a new coordinator")->check(a_batch);
   app.add_option("--workers", run.workers)->check(CLI::Range(1, 1000));
   app.add_option("--batches", run.batches, "Labelled run=load and step=0, 1, ...")->check(a_batch);
-  app.add_option("--flood", run.flood, "HTTP connections that crowd the coordinator meanwhile")
+  app.add_option("--flood", run.flood, "Repeat each run beside so many HTTP connections")
       ->check(CLI::Range(0, 20'000));
   app.add_option("--db", run.database, "Keep the database here")->check(CLI::NonexistentPath);
 
@@ -71,7 +82,7 @@ int Main(int argc, char** argv) {
   } else if (worker.parsed()) {
     RunFleet({}, fleet, originals);
   } else {
-    MeasureRates(sizes, run, originals);
+    return MeasureRates(sizes, run, originals) ? 0 : 1;
   }
   return 0;
 }

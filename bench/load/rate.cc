@@ -58,7 +58,7 @@ double BytesBesideSources(const std::string& path) {
 
 }  // namespace
 
-void MeasureRate(const Run& run, const Originals& originals) {
+double MeasureRate(const Run& run, const Originals& originals) {
   const sandbox::Scratch folder;
   const std::string database = run.database.empty() ? folder.path() / "db" : run.database.c_str();
   Process coordinator({"assay", "coordinator", "--db", database, "--listen", "127.0.0.1:0",
@@ -100,6 +100,7 @@ void MeasureRate(const Run& run, const Originals& originals) {
                            megabytes, follower.bytes() / run.kernels,
                            BytesBesideSources(database) / run.kernels)
             << flooded << std::flush;
+  return run.kernels / follower.seconds();
 }
 
 }  // namespace assay::load

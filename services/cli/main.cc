@@ -31,7 +31,7 @@ void AddFormat(CLI::App& app, Flags& flags, ReportFormat last) {
   std::erase_if(formats, [last](const auto& format) { return format.second > last; });
   AddChoice(app, "--format", flags.format, formats,
             last == ReportFormat::kHtml
-                ? "How to write it; html is one page with every kernel (default: text)"
+                ? "How to write it; html is one page of up to 50,000 kernels (default: text)"
                 : "How to write it (default: text)");
 }
 
@@ -43,8 +43,7 @@ void AddDiffFlags(CLI::App& app, Flags& flags) {
   DiffOptions& options = flags.diff;
   Add(app, "sources BATCH|FILE", options.sources,
       "OLD and NEW: files that --json wrote, or batches' ids or `latest` with --server or --db. "
-      "One "
-      "batch is compared with the last before it that has the same label `system`");
+      "One batch is compared with the last before it that has the same label `system`");
   AddServerOrDatabase(app, flags, "Read this SQLite file");
   AddLabels(app, flags, "Take the newest batches with these labels for those that are not named");
   app.add_flag("--wait", flags.wait, "Wait for a batch that is not finished");
@@ -190,7 +189,7 @@ void DeclareUserCommands(const Declarer& add, Flags& flags) {
                   flags);
 
   CLI::App& cancel = add("cancel", Cancel, "Stop the work on a batch; its verdicts so far stay");
-  Add(cancel, "batch BATCH", flags.source.batch, "The batch's id, or `latest`");
+  Add(cancel, "batch BATCH", flags.source.batch, "The batch's id, or `latest` for your own newest");
   AddLabelsOfLatest(cancel, flags);
   AddServer(cancel, flags)->required();
 

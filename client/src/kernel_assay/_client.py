@@ -10,7 +10,7 @@ from ._endpoint import Endpoint
 from ._errand import Errand
 from ._errors import AssayError, DeadlineError, InputError, NotFoundError, ServiceError
 from ._protocol import from_message, new_message
-from ._submission import messages_of
+from ._submission import messages_of, user_name
 from ._verdict import Verdict
 
 # For cancelling a batch after a deadline or an interrupt.
@@ -24,7 +24,7 @@ class Client:
 
     A method's `deadline_seconds` count from its call and cover every retry. Unless it says
     otherwise, it raises DeadlineError when they have passed, and the batch goes on. A `batch_id`
-    may be "latest", for the newest batch; `batches` finds the newest with some labels.
+    may be "latest": the newest batch, or for `cancel` your own newest. `batches` finds by labels.
     """
 
     def __init__(
@@ -128,7 +128,7 @@ class Client:
     def cancel(self, batch_id: str, *, deadline_seconds: float | None = None) -> int:
         """Gives each pair that has no verdict one that says `cancelled`, and returns how many."""
         errand = self._errand(deadline_seconds)
-        request = new_message("CancelBatchRequest", batch_id=self._resolved(errand, batch_id))
+        request = new_message("CancelBatchRequest", batch_id=batch_id, user=user_name())
         return int(self._connection.call(errand, "CancelBatch", request).cancelled)
 
     def batches(

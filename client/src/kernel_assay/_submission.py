@@ -23,7 +23,7 @@ def messages_of(pairs: Iterable[Pair], settings: Settings, key: str | None) -> l
     if not isinstance(key, str | None):
         raise InputError(f"key cannot be {key!r}: it must be a str")
     opening = new_message("SubmitBatchRequest", header={"key": key or secrets.token_hex(16)})
-    opening.header.user = _user_name()
+    opening.header.user = user_name()
     opening.header.settings.CopyFrom(new_message("Settings", **vars(settings)))
     parts = [opening]
 
@@ -83,7 +83,7 @@ def _sendable(candidate: str) -> str:
     return f"raise ValueError({complaint!r})\n"
 
 
-def _user_name() -> str:
+def user_name() -> str:
     try:
         return getpass.getuser().encode(errors="replace").decode()
     except (KeyError, OSError):  # A container's user often has no name.

@@ -30,6 +30,10 @@ std::set<int> RoundedOutputs(const Expectation& own) {
 std::pair<Probe, Reply> Oracle::SizeUp() {
   const auto answer = [this](const Probe& probe) {
     ExpectToNeed(probe.call.inputs.tensors);
+    std::vector<at::Tensor> weights;
+    weights.reserve(weights_.size());
+    for (const Weight& weight : weights_) weights.push_back(weight.value);
+    ExpectToNeed(weights);
     Reply reply = RunReference(probe);
     if (!reply.ok()) throw HaltForTaskFault(reply.fault, reply.error);
     if (reply.outputs.empty()) RejectTask("the reference returns no tensor");

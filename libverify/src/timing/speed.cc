@@ -22,6 +22,11 @@ constexpr double kLeastSeconds = 3e-4;
 constexpr double kLeastSpreads = 5;
 constexpr int64_t kSpareOutputs = 4;
 constexpr int64_t kSmallCallsInRoom = 16;
+// The first call may time an autotuner's configurations, and gets this many times the usual
+// patience.
+constexpr double kFirstCallPatience = 6;
+// A later one has hung if it takes this many times as long as the quickest.
+constexpr double kHungSlowdown = 30;
 
 // Ends the measurement without a number.
 struct Unmeasured {
@@ -197,8 +202,14 @@ class Race {
     Examiner examiner(oracle_, *candidate, options_);
     RequireAnswer(module_, examiner.Prepare(module_));
     const std::vector<Weight> weights = examiner.weight_map().ForCandidate(module_.call.weights);
+    std::optional<double> quickest;
     return TimeRounds([&](Round::Kind kind, int calls) {
-      const Lap lap = candidate->Time(NextRound(kind, calls, weights));
+      Round round = NextRound(kind, calls, weights);
+      const double least = options_.least_patience_seconds;
+      round.call.patience_seconds = quickest ? std::max(least, kHungSlowdown * *quickest * calls)
+                                             : kFirstCallPatience * least;
+      const Lap lap = candidate->Time(round);
+      quickest = std::min(lap.seconds / calls, quickest.value_or(HUGE_VAL));
       if (!lap.reply.ok()) RequireAnswer(Draw(first_call_), lap.reply);
       if (lap.reply.outputs.size() != outputs_a_call_ * calls) RejectCount(lap.reply, calls);
       const auto exchange = [&](int call) {

@@ -164,18 +164,23 @@ int Collect(Source& source, bool wait, const Flags& flags, const Signals& signal
   return StatusOf(results, summary);
 }
 
+std::string NameOfBatch(const Flags& flags) {
+  const std::string& named = flags.source.batch;
+  if (flags.labels.empty()) {
+    if (named.empty()) throw InputError("name a batch by its id, as latest, or with --label");
+    return named;
+  }
+  if (flags.source.IsFile()) throw InputError("--label finds a batch, so add --server or --db");
+  if (!named.empty() && named != kLatest)
+    throw InputError("--label finds a batch that is not named; say latest in place of the id");
+  return std::string(kLatest);
+}
+
 Location Chosen(const Flags& flags, const std::stop_token& stop) {
   Location location = flags.source;
-  const bool labelled = !flags.labels.empty();
-  if (labelled && location.IsFile())
-    throw InputError("--label finds a batch, so add --server or --db");
-  if (location.batch.empty() && !labelled)
-    throw InputError("name a batch by its id, as latest, or with --label");
-  if (location.batch.empty() || (location.batch == kLatest && !location.IsFile())) {
+  location.batch = NameOfBatch(flags);
+  if (location.batch == kLatest && !location.IsFile())
     location.batch = Source(location, {}, stop).Newest(flags.labels).batch_id();
-  } else if (labelled) {
-    throw InputError("--label finds a batch that is not named; say latest in place of the id");
-  }
   return location;
 }
 

@@ -34,6 +34,8 @@ int RunBatch(const Flags& flags, const v1::SubmitBatchRequest::Header& header,
 int Collect(Source& source, bool wait, const Flags& flags, const Signals& signals,
             const DescribeResults& describe);
 
+// An id, a file, or "latest", which --label alone stands for too. Throws InputError.
+std::string NameOfBatch(const Flags& flags);
 // The source that the flags name, with `latest` and --label turned into a batch's id.
 Location Chosen(const Flags& flags, const std::stop_token& stop);
 

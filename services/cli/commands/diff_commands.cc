@@ -121,16 +121,14 @@ int ShowBatches(const Flags& flags, const Signals& signals) {
   if (flags.source.IsFile())
     throw InputError("name the service with --server, or its file with --db");
   std::vector<v1::Batch> batches;
+  const bool as_json = flags.format == ReportFormat::kJson;
+  int64_t listed = 0;
   Source(flags.source, {}, signals.any())
       .ForEachBatch(flags.labels, "", [&](const v1::Batch& batch) {
-        batches.push_back(batch);
-        return std::ssize(batches) < flags.batches_listed;
+        as_json ? Print(AsJsonLine(batch) + '\n') : batches.push_back(batch);
+        return ++listed < flags.batches_listed;
       });
-  if (flags.format == ReportFormat::kJson) {
-    for (const v1::Batch& batch : batches) Print(AsJsonLine(batch) + '\n');
-  } else {
-    Print(DescribeBatches(batches));
-  }
+  if (!as_json) Print(DescribeBatches(batches));
   return kAllPassed;
 }
 

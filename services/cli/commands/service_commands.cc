@@ -68,10 +68,11 @@ int ServeWorker(const Flags& flags, const Signals& signals) {
 }
 
 int Cancel(const Flags& flags, const Signals& signals) {
-  const std::string batch = Chosen(flags, signals.any()).batch;
-  const int64_t cancelled = Client(flags.source.endpoint(), signals.any()).Cancel(batch);
-  Print(fmt::format("Cancelled {}{}.\n", Counted(cancelled),
-                    batch == flags.source.batch ? "" : " of batch " + Printable(batch)));
+  const std::string batch = NameOfBatch(flags);
+  const v1::CancelBatchResponse done =
+      Client(flags.source.endpoint(), signals.any()).Cancel(batch, flags.labels);
+  Print(fmt::format("Cancelled {}{}.\n", Counted(done.cancelled()),
+                    batch == kLatest ? " of batch " + Printable(done.batch_id()) : ""));
   return kAllPassed;
 }
 

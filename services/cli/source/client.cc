@@ -34,6 +34,11 @@ bool WriteBatch(grpc::ClientWriter<v1::SubmitBatchRequest>& writer,
   return true;
 }
 
+std::string UserName() {
+  const std::string login = LoginOf(geteuid());
+  return IsUtf8(login) ? login : std::to_string(geteuid());
+}
+
 }  // namespace
 
 void Client::Repeat(const std::function<grpc::Status(grpc::ClientContext&)>& call,
@@ -75,8 +80,7 @@ void Client::Repeat(const std::function<grpc::Status(grpc::ClientContext&)>& cal
 v1::SubmitBatchResponse Client::Submit(v1::SubmitBatchRequest::Header header,
                                        const PairSpool& pairs) {
   if (header.key().empty()) header.set_key(RandomToken(kKeyBytes));
-  const std::string login = LoginOf(geteuid());
-  header.set_user(IsUtf8(login) ? login : std::to_string(geteuid()));
+  header.set_user(UserName());
   v1::SubmitBatchResponse response;
   bool reached = false;
   const auto send = [&](grpc::ClientContext& context) {
@@ -105,11 +109,14 @@ void Client::Fetch(const std::string& batch_id, bool wait,
   });
 }
 
-int64_t Client::Cancel(const std::string& batch_id) {
+v1::CancelBatchResponse Client::Cancel(const std::string& batch_id,
+                                       const std::map<std::string, std::string>& labels) {
   if (!IsUtf8(batch_id)) throw InputError("the batch's id is not UTF-8 text");
   v1::CancelBatchRequest request;
   request.set_batch_id(batch_id);
-  return Call(&Stub::CancelBatch, request).cancelled();
+  request.mutable_labels()->insert(labels.begin(), labels.end());
+  request.set_user(UserName());
+  return Call(&Stub::CancelBatch, request);
 }
 
 }  // namespace assay::cli

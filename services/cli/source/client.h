@@ -31,8 +31,9 @@ class Client {
   void Fetch(const std::string& batch_id, bool wait,
              const std::function<void(v1::StreamResultsResponse&)>& take);
 
-  // Returns how many kernels it cancelled.
-  int64_t Cancel(const std::string& batch_id);
+  // The labels narrow "latest", which is this user's own.
+  v1::CancelBatchResponse Cancel(const std::string& batch_id,
+                                 const std::map<std::string, std::string>& labels = {});
 
   // Any method with one request and one response.
   template <typename Request, typename Response>

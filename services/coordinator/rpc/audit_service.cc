@@ -103,11 +103,16 @@ class AuditService final : public v1::AuditService::Service {
       const Caller caller = backend_.CallerOf(*context);
       const bool admin = caller.roles.contains(Role::kAdmin);
       if (!admin) caller.Require(Role::kSubmit);
-      if (!admin && FindBatch(backend_.database, request->batch_id()).user() != caller.name)
+      const v1::Batch batch =
+          request->batch_id() == "latest"
+              ? NewestOf(caller.name.empty() ? request->user() : caller.name, *request)
+              : FindBatch(backend_.database, request->batch_id());
+      if (!admin && batch.user() != caller.name)
         throw Forbidden("only the role admin may cancel another user's batch");
-      response->set_cancelled(backend_.queue.Cancel(RowOf(backend_.database, request->batch_id())));
+      response->set_cancelled(backend_.queue.Cancel(RowOf(backend_.database, batch.batch_id())));
+      response->set_batch_id(batch.batch_id());
       spdlog::info("{} kernels of batch {} were cancelled", response->cancelled(),
-                   request->batch_id());
+                   batch.batch_id());
     });
   }
 
@@ -128,6 +133,19 @@ class AuditService final : public v1::AuditService::Service {
   }
 
  private:
+  v1::Batch NewestOf(const std::string& user, const v1::CancelBatchRequest& request) {
+    v1::ListBatchesRequest listing;
+    *listing.mutable_labels() = request.labels();
+    for (;;) {
+      const v1::ListBatchesResponse page = store::ListBatches(backend_.database, listing);
+      if (page.batches().empty()) throw NotFound("there is no such batch of yours");
+      for (const v1::Batch& batch : page.batches()) {
+        if (batch.user() == user) return batch;
+      }
+      listing.set_before_batch_id(page.batches().rbegin()->batch_id());
+    }
+  }
+
   Backend& backend_;
 };
 

@@ -184,12 +184,12 @@ TEST_F(SchedulingTest, AKernelGoesToAWorkerThatHasItsLanguage) {
   v1::Device able = Card("able", 24);
   able.add_features("helion");
   Ask(able);
-  Submit({"import helion", "x\nfrom helion import language"});
+  Submit({"\nimport helion", "x\nfrom helion import language"});
   EXPECT_FALSE(Ask(plain));
   EXPECT_TRUE(Ask(able));
   EXPECT_TRUE(Ask(able));
 
-  Submit({"import tilelang"});
+  Submit({"\nimport tilelang"});
   EXPECT_TRUE(Ask(plain));
 
   const std::string batch = Submit({"def f():\n import helion"});

@@ -45,6 +45,7 @@ std::string Station::SelfTest() {
 
 bool Station::IsReady() {
   runner_.RequireAlive();
+  if (!share_.HasRoomFor(0)) DismissKeptJudges();
   if (!share_.AwaitOpen(abort_)) throw Stopped();
   return health_.IsInService();
 }

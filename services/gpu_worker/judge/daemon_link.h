@@ -38,6 +38,7 @@ class DaemonLink : public verify::Observer, public CandidateLauncher {
   wire::Standing AskStanding() override;
   void PauseOthers(bool to_measure) override;
   bool ResumeOthers(bool in_vain) override;
+  void OnCompiling() override { Tell(wire::kCompiling); }
   void OnAnswered(double seconds, double compile_seconds) override;
   void OnLoaded(const std::string& note) override;
 

@@ -18,7 +18,7 @@ void ForkClient::Request(const Spec& spec, const std::vector<int>& descriptors) 
 void Brake::Set(bool paused) {
   if (paused == paused_) return;
   try {
-    lifeline_.Send({{"paused", paused}}, {}, wire::After(0));
+    lifeline_.Send({{"paused", paused}}, {}, wire::After(1));
     paused_ = paused;
   } catch (const wire::ChannelError&) {
     // The sandbox has ended.

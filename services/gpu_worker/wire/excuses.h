@@ -2,6 +2,7 @@
 // gains it only the time-out, which bounds the call anyway.
 #pragma once
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,7 +15,11 @@ namespace assay::wire {
 // A number in a file that both hold. It is odd while an excuse lasts, and a brief one changes it.
 class Excuses {
  public:
-  Excuses() : file_(Checked(memfd_create("excuses", MFD_CLOEXEC), "memfd_create")) {}
+  Excuses()
+      : file_(Checked(memfd_create("excuses", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create")) {
+    Checked(ftruncate(file_.get(), sizeof seen_), "ftruncate");
+    Checked(fcntl(file_.get(), F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL), "fcntl");
+  }
   explicit Excuses(Descriptor file) : file_(std::move(file)) {}
 
   [[nodiscard]] int descriptor() const { return file_.get(); }

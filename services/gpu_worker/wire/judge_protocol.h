@@ -60,8 +60,12 @@ struct Standing {
   double share = 1;
   // Changes whenever a job has the others paused.
   int64_t pauses = 0;
+  // How long all of those have lasted.
+  double paused_seconds = 0;
+  // Of other jobs. Each may have a kernel on the card, which takes its turns through any pause.
+  int long_calls = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, alone, share, pauses)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, alone, share, pauses, paused_seconds, long_calls)
 
 // "verdict": part of an assay.v1.Verdict, to be merged with what came before. Its stages are this
 // judge's totals so far.
@@ -74,6 +78,8 @@ inline constexpr const char* kReady = "ready";
 inline constexpr const char* kStartCandidate = "start_candidate";
 // "grace_seconds". Answered with that sandbox's Ending.
 inline constexpr const char* kEndCandidate = "end_candidate";
+// The candidate has not answered yet, since it is compiling.
+inline constexpr const char* kCompiling = "compiling";
 // Answered with a Standing.
 inline constexpr const char* kAskStanding = "ask_standing";
 // "bytes" of the device's memory. Answered with "granted". If they are not, the judge fails, and

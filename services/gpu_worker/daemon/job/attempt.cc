@@ -71,8 +71,16 @@ bool HaltMentions(const v1::Verdict& verdict, const char* words) {
 // Whether a measurement beside other jobs gave no result, and might without them.
 bool MayNeedTheCard(const v1::Verdict& measured, bool rounds_were_cut) {
   if (!measured.has_halt() || measured.checks_size() > 0) return false;
+  if (HaltMentions(measured, "no answer within")) return false;
   return measured.halt().outcome() == v1::OUTCOME_ERROR || rounds_were_cut ||
          HaltMentions(measured, "memory") || HaltMentions(measured, "timed");
+}
+
+// A kept judge would hold memory that nobody counts while its job waits.
+int64_t NeedAfterMakingRoom(DeviceShare& share, size_t task, KeptJudge& kept) {
+  const int64_t need = share.NeedOf(task);
+  if (!share.HasRoomFor(need)) kept.Dismiss();
+  return need;
 }
 
 class Attempter {
@@ -84,7 +92,7 @@ class Attempter {
         stop_(stop),
         share_(*place.device.share),
         task_(std::hash<std::string>()(job.batch_id() + TaskSideOf(job.pair()))),
-        turn_(share_, stop, share_.NeedOf(task_)) {
+        turn_(share_, stop, NeedAfterMakingRoom(share_, task_, place.kept)) {
     if (turn_.HasAll()) place_.supply.DropSpares();
   }
 
@@ -190,7 +198,7 @@ class Attempter {
     return "";
   }
 
-  // Beside the other jobs, which are paused for each round.
+  // Beside any other jobs, which are paused for each round.
   v1::Verdict Measure() {
     const auto measure = [&](int64_t round_bytes) {
       return Supervise({.runner = place_.runner,
@@ -201,9 +209,10 @@ class Attempter {
                         .round_bytes = round_bytes},
                        job_, wire::CandidateMode::kTimed);
     };
-    if (const int64_t need = turn_.wanted(); need < share_.bytes() / 2) {
-      const int64_t round_bytes = std::max(
-          need / 2, std::clamp(kRoundInReserves * need, kLeastRoundBytes, kMostRoundBytes));
+    if (const int64_t need = turn_.wanted(); need < share_.bytes() / 2 && !turn_.HasBeenAlone()) {
+      // With less than `need`, a reference's temporaries would push its outputs out of the pool.
+      const int64_t round_bytes =
+          std::max(need, std::clamp(kRoundInReserves * need, kLeastRoundBytes, kMostRoundBytes));
       if (!turn_.Grow(need + round_bytes)) Restart(need + round_bytes);
       v1::Verdict measured = measure(round_bytes);
       if (measured.has_halt()) pair_->judge.reset();

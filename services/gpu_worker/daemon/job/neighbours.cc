@@ -15,7 +15,17 @@ constexpr int64_t kTrifleDivisor = 32;
 }  // namespace
 
 wire::Standing Neighbours::Standing() const {
-  return {turn_.HasBeenAlone(), turn_.share(), share_.pauses().tally().changes};
+  const Pauses::Tally tally = share_.pauses().tally();
+  return {.alone = turn_.HasBeenAlone(),
+          .share = turn_.share(),
+          .pauses = tally.changes,
+          .paused_seconds = std::chrono::duration<double>(tally.length).count(),
+          .long_calls = share_.long_calls() - own_long_calls_};
+}
+
+void Neighbours::SetInLongCall(bool is_in_one) {
+  const int now = is_in_one ? 1 : 0;
+  share_.long_calls() += now - std::exchange(own_long_calls_, now);
 }
 
 bool Neighbours::Reserve(int64_t bytes, bool under_way) {

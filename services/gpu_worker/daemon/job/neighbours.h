@@ -11,10 +11,15 @@ class Neighbours {
  public:
   Neighbours(DeviceShare& share, DeviceShare::Turn& turn, std::stop_token stop)
       : share_(share), turn_(turn), stop_(std::move(stop)) {}
+  Neighbours(const Neighbours&) = delete;
+  Neighbours& operator=(const Neighbours&) = delete;
+  ~Neighbours() { SetInLongCall(false); }
 
   [[nodiscard]] wire::Standing Standing() const;
   // `under_way`: a restart would lose the candidate's work too.
   bool Reserve(int64_t bytes, bool under_way);
+
+  void SetInLongCall(bool is_in_one);
 
   void Pause(const Pauses::Brakes& own, bool to_measure);
   // Returns whether they were still paused.
@@ -29,6 +34,7 @@ class Neighbours {
   DeviceShare& share_;
   DeviceShare::Turn& turn_;
   const std::stop_token stop_;
+  int own_long_calls_ = 0;
   StartLine::Ticket measuring_;
   Pauses::Pause pause_;
   wire::Deadline paused_at_;

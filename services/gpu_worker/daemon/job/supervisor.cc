@@ -23,6 +23,7 @@ constexpr double kBudgetFloorSeconds = 600;
 // The task's code gets the candidate's time-out and this much more, for fp64 and cold libraries.
 constexpr double kTaskGraceSeconds = 30;
 constexpr double kDyingSeconds = 10;
+constexpr double kLongCallSeconds = 0.5;
 // A reference with a device assert can take one judge down for each probe outside its domain.
 constexpr size_t kMaxJudges = 48;
 // Together these keep a report within what gRPC will carry.
@@ -102,6 +103,8 @@ class Supervisor {
       const wire::Deadline soon = wire::Clock::now() + sandbox::kShortestPause;
       const bool spoke = AwaitMessage(judge, soon, supervision_.stop);
       neighbours_.ResumeIfOverdue();
+      neighbours_.SetInLongCall(!device_.card.empty() &&
+                                wire::SecondsSince(progressed_at_) > kLongCallSeconds);
       wire::Clock::duration lost = neighbours_.TakeTimeLost();
       // Ctrl-Z stops the worker alone, which no keeper sees. That time is not counted either.
       if (const auto late = wire::Clock::now() - soon; late > sandbox::kShortestPause) lost += late;
@@ -184,6 +187,10 @@ class Supervisor {
     wire::Channel& judge = sandbox.channel();
     if (message.dump().size() > kMaxEventBytes) throw ServiceError("the judge said too much");
     const std::string event = message.at("event");
+    if (event != wire::kAskStanding) {
+      progressed_at_ = wire::Clock::now();
+      neighbours_.SetInLongCall(false);
+    }
     if (event == wire::kTaskRunning) {
       task_probe_ = message.at("probe");
       task_deadline_ = wire::After(settings_.timeout_seconds() + kTaskGraceSeconds);
@@ -211,7 +218,7 @@ class Supervisor {
       judge.Send(Json::object(), {}, budget_);
     } else if (event == wire::kResumeOthers) {
       judge.Send({{"held", neighbours_.Resume(message.at("in_vain"))}}, {}, budget_);
-    } else if (event != wire::kDone) {
+    } else if (event != wire::kDone && event != wire::kCompiling) {
       throw ServiceError("the judge failed: " + message.value("message", event));
     }
     return event != wire::kDone;
@@ -292,6 +299,8 @@ class Supervisor {
   const double budget_seconds_;
   const wire::Deadline started_ = wire::Clock::now();
   wire::Deadline budget_;
+  // When the judge last said more than that it still waits.
+  wire::Deadline progressed_at_ = started_;
 
   // The probe for which the task's code is running, if it is.
   std::string task_probe_;

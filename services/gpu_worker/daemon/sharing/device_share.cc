@@ -21,6 +21,11 @@ bool DeviceShare::AwaitOpen(const std::stop_token& stop) {
   return changed_.wait(lock, stop, [this] { return MayEnter(ClaimFor(0), waiters_.end()); });
 }
 
+bool DeviceShare::HasRoomFor(int64_t bytes) const {
+  const std::lock_guard lock(mutex_);
+  return MayEnter(ClaimFor(bytes), waiters_.end());
+}
+
 bool DeviceShare::IsQuiet() const {
   const std::lock_guard lock(mutex_);
   return waiters_.empty() && inside_ <= 1 && claimed_ <= std::max(terms_.bytes / 2, ClaimFor(0));

@@ -1,6 +1,7 @@
 // Admits jobs to a device by the memory that each is expected to need.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <list>
@@ -69,6 +70,9 @@ class DeviceShare {
   // Waits until a small job would not have to. Returns false if a stop was asked for instead.
   bool AwaitOpen(const std::stop_token& stop);
 
+  // Whether a job of that size could start at once.
+  [[nodiscard]] bool HasRoomFor(int64_t bytes) const;
+
   // Whether at most one job uses the device, and none has or wants much of it.
   [[nodiscard]] bool IsQuiet() const;
 
@@ -78,6 +82,8 @@ class DeviceShare {
 
   [[nodiscard]] int64_t bytes() const { return terms_.bytes; }
   Pauses& pauses() { return pauses_; }
+  // How many jobs have waited a while for the device, with work that no pause can stop.
+  std::atomic<int>& long_calls() { return long_calls_; }
 
  private:
   struct Waiter {
@@ -92,6 +98,7 @@ class DeviceShare {
 
   const Terms terms_;
   Pauses pauses_;
+  std::atomic<int> long_calls_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

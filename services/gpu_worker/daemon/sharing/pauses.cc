@@ -17,7 +17,7 @@ Pauses::Pause Pauses::AllBut(const Brakes& own, const std::stop_token& stop) {
   for (const auto& known : brakes_) {
     if (const auto brake = known.lock()) brake->Set(std::ranges::count(own, brake) == 0);
   }
-  return {nullptr, [this, ticket = std::move(ticket)](void* /*nothing*/) { Resume(); }};
+  return {this, [this, ticket = std::move(ticket)](void* /*nothing*/) { Resume(); }};
 }
 
 void Pauses::Resume() {

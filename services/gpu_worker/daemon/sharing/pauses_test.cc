@@ -37,6 +37,7 @@ TEST(Pauses, ReachEverySandboxButOnesOwnEvenIfItStartsMeanwhile) {
   Kept other(pauses);
   std::ignore = Kept(pauses);
   Pauses::Pause pause = pauses.AllBut({own.handle->brake()}, {});
+  EXPECT_TRUE(pause);
   Kept late(pauses);
   EXPECT_THAT(other.Orders(), ElementsAre(true));
   pause.reset();

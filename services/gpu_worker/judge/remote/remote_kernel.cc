@@ -162,10 +162,21 @@ void RemoteKernel::AwaitAnswer(double patience_seconds) {
   begun_.reset();
   double waited = 0;
   double unexcused = 0;
+  std::optional<double> paused_before;
   while (!channel_.WaitReadable(wire::After(kTickSeconds))) {
-    waited += kTickSeconds;
+    const wire::Standing standing = launcher_.AskStanding();
+    // A timed round's pause is its own.
+    const bool others_wait = has_paused_others_ || wire::IsTimed(options_.mode);
+    const double paused = standing.paused_seconds - paused_before.value_or(standing.paused_seconds);
+    paused_before = standing.paused_seconds;
+    const double ran = others_wait ? kTickSeconds : std::max(0.0, kTickSeconds - paused);
+    waited += ran;
     if (waited >= allowed) throw wire::ChannelError(Cause::kTimedOut, "no answer in time");
-    unexcused += excuses_.Take() ? 0 : kTickSeconds;
+    if (excuses_.Take()) {
+      launcher_.OnCompiling();
+    } else {
+      unexcused += ran / (1 + standing.long_calls);
+    }
     if (unexcused < patience_seconds) continue;
     if (!has_paused_others_) launcher_.PauseOthers(/*to_measure=*/false);
     const bool answered = channel_.WaitReadable(wire::After(kLastChanceSeconds));

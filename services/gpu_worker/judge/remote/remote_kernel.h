@@ -28,6 +28,7 @@ class CandidateLauncher {
   virtual void PauseOthers(bool /*to_measure*/) {}
   virtual bool ResumeOthers(bool /*in_vain*/) { return true; }
 
+  virtual void OnCompiling() {}
   // A request took so long, of which so much went on loading and compiling.
   virtual void OnAnswered(double /*seconds*/, double /*compile_seconds*/) {}
   // See verify::Reply::note.
@@ -64,6 +65,8 @@ class RemoteKernel : public verify::Kernel {
 
   // Has the exchange with the loaded program, and turns a broken channel into a fault.
   verify::Reply Ask(verify::Stage stage, const Exchange& exchange);
+  // Within an exchange. It has hung once it has had the device for so long, apart from compiling.
+  void AwaitAnswer(double patience_seconds);
   // The call as a request. Weights that the process still has from the last one are left out.
   Parcel Request(const char* name, verify::Call call);
 
@@ -91,7 +94,6 @@ class RemoteKernel : public verify::Kernel {
   [[nodiscard]] double MemoryShare() const;
   void Send(TensorPipe& pipe, const char* request, const verify::Call& call);
   verify::Reply Ask(const char* request, const verify::Call& call, verify::Stage stage);
-  void AwaitAnswer(double patience_seconds);
   verify::Reply AfterBrokenChannel(const wire::ChannelError& error, verify::Stage stage);
   sandbox::Ending End(double grace_seconds);
 

@@ -43,6 +43,49 @@ TEST(RemoteKernel, StartsACandidateThatMakesStreamsAgainWithQueuesForThem) {
               testing::ElementsAre(wire::CandidateMode::kOneStream, wire::CandidateMode::kStreams));
 }
 
+// Its candidate answers only once the judge has asked for its standing so many times.
+struct CrowdedLauncher : ThreadLauncher {
+  static constexpr int kTicks = 6;
+
+  explicit CrowdedLauncher(wire::Standing each_tick)
+      : ThreadLauncher([this](wire::Channel& channel) {
+          ServedKernel kernel([this](const at::Tensor& x, const at::Tensor&) {
+            waited.wait();
+            return std::vector{x};
+          });
+          ServeCandidate(channel, at::kCPU, kernel);
+        }),
+        each_tick(each_tick) {}
+
+  wire::Standing AskStanding() override {
+    if (++ticks == kTicks) waited.count_down();
+    return {.paused_seconds = ticks * each_tick.paused_seconds, .long_calls = each_tick.long_calls};
+  }
+  void PauseOthers(bool /*to_measure*/) override {
+    had_last_chance = true;
+    if (std::exchange(ticks, kTicks) < kTicks) waited.count_down();
+  }
+
+  wire::Standing each_tick;
+  std::latch waited{1};
+  int ticks = 0;
+  bool had_last_chance = false;
+};
+
+TEST(RemoteKernel, ChargesACallOnlyForItsShareOfTheDevice) {
+  const auto loses_patience = [](wire::Standing each_tick) {
+    CrowdedLauncher launcher(each_tick);
+    RemoteKernel kernel(launcher, kOptions);
+    kernel.Connect(SharedWindow::Create(at::kCPU, 4096));
+    EXPECT_TRUE(kernel.Run({.inputs = {{at::zeros({1})}}, .patience_seconds = 0.25}).ok());
+    kernel.Finish();
+    return launcher.had_last_chance;
+  };
+  EXPECT_TRUE(loses_patience({}));
+  EXPECT_FALSE(loses_patience({.long_calls = 1000}));
+  EXPECT_FALSE(loses_patience({.paused_seconds = 0.1}));
+}
+
 // Its job is paused by another during each call that is not made with the others paused.
 struct InterruptedLauncher : ThreadLauncher {
   InterruptedLauncher()

@@ -137,6 +137,7 @@ verify::Lap RemoteTimer::Time(const verify::Round& round) {
     window.narrow(0, inputs_.offset, inputs.numel()).copy_(inputs);
     verify::Synchronize(window.device());
     pipe.Send({});
+    remote_.AwaitAnswer(round.call.patience_seconds);
     const Parcel answer = pipe.Receive(0);
     std::vector<Copied> copies;
     try {

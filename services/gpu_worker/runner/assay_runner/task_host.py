@@ -7,6 +7,7 @@ import contextlib
 import gc
 import itertools
 import json
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -49,6 +50,9 @@ class TaskHost(Host):
 
     def compiles_each_shape(self, candidate: str) -> bool:
         code = reply.extract_code(candidate, entry_points.usual_names("", self.task_class))
+        # Or an unused import would spare a kernel in another language some shapes.
+        if re.search(r"\btriton\b|cpp_extension|_compile_kernel|nvrtc|cupy", code):
+            return False
         written_in = (one for one in languages.imported_by(code) if not one.lack())
         return any(language.compiles_each_shape(code) for language in written_in)
 
