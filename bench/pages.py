@@ -42,7 +42,7 @@ def pages_of(batches: list[str], kernel: str) -> list[Page]:
         Page("Trends", "trend", {"label": "run=load"}, menus="choices"),
         Page("Trends, rare label", "trend", {"label": "step=0"}, menus="choices"),
         Page("Training run", "run", {"run": "load"}, menus="runs"),
-        Page("A run's kernels", "run_kernels", {"run": "load", "of": "decoy"}),
+        Page("A run's kernels", "run_kernels", {"run": "load", "of": "pass", "to": "1000000"}),
         Page("Compare", "difference", both, menus="choices"),
         Page("Compare by rates", "difference", both | {"by": "rates"}, menus="choices"),
     ]

@@ -1,7 +1,7 @@
 """Measures the time and memory of each command that reads verdicts, as the database grows.
 
-Give it databases that `assay_load --batches 2 --db` has filled, the smallest first. Most commands read
-the newest batch, and `diff` the oldest too. Scratch files go in TMPDIR.
+Give it databases that `assay_load --batches 2 --db` has filled, the smallest first. Most commands
+read the newest batch, and `diff` the oldest too. Scratch files go in TMPDIR.
 """
 
 import argparse

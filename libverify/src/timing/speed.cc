@@ -64,11 +64,11 @@ CallTime LessOverhead(const Laps& laps, const Laps& idle, const char* who) {
   const double added = laps.seconds.front() - overhead;
   if (const double needed = std::max(kLeastSeconds, kLeastSpreads * spread); added < needed) {
     const auto microseconds = [](double seconds) { return std::lround(seconds * 1e6); };
-    throw Unmeasured{c10::str(who, " is too quick to tell from the cost of timing it: a round of ",
-                              laps.calls, " added ", microseconds(added), " microseconds, not ",
-                              microseconds(needed), " or more"),
-                     std::nullopt,
-                     std::max(needed, QuantileOf(laps.seconds, 0.5) - overhead) / laps.calls};
+    throw Unmeasured{
+        c10::str(who, " is too quick to tell from the cost of timing it: a round of ", laps.calls,
+                 " added ", microseconds(added), " microseconds, not ", microseconds(needed),
+                 " or more", needed > kLeastSeconds ? ", since timed rounds vary" : ""),
+        std::nullopt, std::max(needed, QuantileOf(laps.seconds, 0.5) - overhead) / laps.calls};
   }
   CallTime time{.calls_a_round = laps.calls};
   for (const double seconds : laps.seconds)

@@ -68,7 +68,8 @@ bool HaltMentions(const v1::Verdict& verdict, const char* words) {
   return verdict.halt().message().find(words) != std::string::npos;
 }
 
-// Whether a measurement beside other jobs gave no result, and might without them.
+// Whether a measurement beside other jobs gave no result, and might without them. "timed" is in
+// what libverify says of a call that raised, and of noisy rounds.
 bool MayNeedTheCard(const v1::Verdict& measured, bool rounds_were_cut) {
   if (!measured.has_halt() || measured.checks_size() > 0) return false;
   if (HaltMentions(measured, "no answer within")) return false;
