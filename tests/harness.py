@@ -61,7 +61,8 @@ def _shared_server(jobs):
 
 def _on_a_shared_worker(flags):
     """The flags of an audit, which keeps a service of its own if it needs one."""
-    if "cpu" not in flags or {"--sandbox", "--db", "--python", "--time"} & set(flags):
+    own_service = {"--sandbox", "--db", "--python", "--time", "--cpu-devices"}
+    if "cpu" not in flags or own_service & set(flags):
         return (*PYTHON_FLAGS, *flags)
     at = flags.index("--jobs") if "--jobs" in flags else len(flags)
     return (*flags[:at], *flags[at + 2 :], "--server", _shared_server(tuple(flags[at : at + 2])))

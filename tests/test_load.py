@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -43,7 +44,8 @@ def test_verdicts_and_scrapes_go_on_under_a_flood():
 
 
 def test_every_page_and_reader_is_measured_on_a_filled_database(tmp_path):
-    like, filled = ROOT / "tests/data/databases/version-7.db", tmp_path / "filled.db"
+    like = shutil.copy(ROOT / "tests/data/databases/version-7.db", tmp_path)
+    filled = tmp_path / "filled.db"
     load("--like", like, "--kernels", 60, "--batches", 3, "--workers", 4, "--db", filled)
 
     compile_protocol(ROOT / "client/src/kernel_assay/protocol.binpb", "audit_service.proto")

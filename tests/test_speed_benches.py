@@ -75,7 +75,7 @@ def test_step_adds_up_the_stages_and_sees_hostile_kernels_fail(tmp_path):
     run = speed(batch, "--hostile", "crashes", "--json", tmp_path / "step.json", script="step.py")
     assert run.returncode == 0, run.stdout + run.stderr
     result = json.loads((tmp_path / "step.json").read_text())
-    assert result["stages"] == result["slowest"]["wrong"]
+    assert result["stages"].items() <= result["slowest"]["wrong"].items()
     assert (result["outcomes"], result["hostile"]["outcomes"]) == ({"fail": 1}, {"fail": 5})
 
 

@@ -9,28 +9,37 @@ from assay_gdn_check.cases import DELTA_MEMBERS, MEMBERS
 from machines import DTYPES, assert_close, assert_identical, ours
 
 DECAYING = [member for member in MEMBERS if member != "linear"]
-# Keys that nearly coincide make I + A ill-conditioned, which magnifies the rounding of its inverse.
+# Keys that nearly coincide magnify each rounding, and more so as beta nears 2.
 ALIKE_KEYS_LIMIT = {torch.bfloat16: 4e-2, torch.float16: 5e-3}
+NEAR_2_LIMIT = {torch.bfloat16: 6e-2, torch.float16: 8e-3}
 
 pytestmark = pytest.mark.parametrize("dtype", DTYPES)
 
 
+def fill_beta(case, beta):
+    for name in {"beta", "b", "w"} & set(case.inputs):
+        case.inputs[name].fill_(beta)
+
+
+@pytest.mark.parametrize("beta", [0.99, 1.9])
 @pytest.mark.parametrize("member", DELTA_MEMBERS)
-def test_one_key_repeated_with_beta_near_1_and_no_decay(machine, member, dtype):
+def test_one_key_repeated_with_no_decay(machine, member, beta, dtype):
     case = machine.draw(member, tokens=256, dtype=dtype)
     case.inputs["k"][:] = case.inputs["k"][:, :1].clone()
     case.inputs["g"].zero_()
-    for name in {"beta", "b", "w"} & set(case.inputs):
-        case.inputs[name].fill_(0.99)
-    assert_close(case, ALIKE_KEYS_LIMIT[dtype])
+    fill_beta(case, beta)
+    assert_close(case, (NEAR_2_LIMIT if beta == 1.9 else ALIKE_KEYS_LIMIT)[dtype])
 
 
+@pytest.mark.parametrize("beta", [None, 1.9])
 @pytest.mark.parametrize("member", DELTA_MEMBERS)
-def test_correlated_keys_in_a_long_sequence(any_machine, member, dtype):
+def test_correlated_keys_in_a_long_sequence(any_machine, member, beta, dtype):
     case = any_machine.draw(member, tokens=8192, keys=64, values=32, dtype=dtype)
     case.inputs["k"] = case.inputs["k"][:, :1] + case.inputs["k"] / 10
     case.inputs["g"] /= 100
-    assert_close(case, ALIKE_KEYS_LIMIT[dtype])
+    if beta:
+        fill_beta(case, beta)
+    assert_close(case, (NEAR_2_LIMIT if beta == 1.9 else ALIKE_KEYS_LIMIT)[dtype])
 
 
 @pytest.mark.parametrize("member", DELTA_MEMBERS)

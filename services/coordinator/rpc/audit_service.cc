@@ -21,9 +21,8 @@ bool WritePage(const v1::StreamResultsRequest& request, store::ResultPage& page,
     result.set_finished(page.finished);
     if (result.has_verdict() && request.has_policy())
       ApplyPolicy(request.policy(), *result.mutable_verdict());
-    grpc::WriteOptions options;
-    if (&result != &page.results.back()) options.set_buffer_hint();
-    if (!writer.Write(result, options)) return false;
+    // With a buffer hint, a write could wait for the next keepalive.
+    if (!writer.Write(result)) return false;
   }
   return true;
 }
@@ -49,10 +48,11 @@ class AuditService final : public v1::AuditService::Service {
           throw InputError("a submission's chunks are followed by its end mark");
       });
       response->set_warning(backend_.queue.WarningFor(header.settings()));
-      if (const int most = caller.allowance.max_priority;
-          header.settings().priority() > most && response->warning().empty()) {
-        response->set_warning(fmt::format(
-            "its priority is {}, the highest that the token of {} allows", most, caller.name));
+      if (const int most = caller.allowance.max_priority; header.settings().priority() > most) {
+        const std::string more = response->warning().empty() ? "" : ", and " + response->warning();
+        response->set_warning(
+            fmt::format("its priority is {}, the highest that the token of {} allows{}", most,
+                        caller.name, more));
       }
       spdlog::info("batch {} has {} kernels", response->batch_id(), response->total());
     });

@@ -4,6 +4,7 @@
 #include <ATen/ops/randn.h>
 
 #include <cmath>
+#include <map>
 
 #include "gpu_worker/wire/message_json.h"
 
@@ -15,15 +16,24 @@ using verify::Outcome;
 
 constexpr double kHalfLimit = 5e-3;
 constexpr double kBFloat16Limit = 8e-3;
-// The task rounds the kernels' gates and not the oracle's, so in a few draws of a hundred sound
-// kernels miss the limit. The audit that follows takes the job's seed.
-constexpr uint64_t kSeed = 1;
+// A chunk's dg is mostly one sum, which can nearly cancel. So one draw's error says little.
+constexpr uint64_t kDraws = 4;
 
-double RelativeRmsError(const at::Tensor& result, const at::Tensor& truth) {
-  if (!result.sizes().equals(truth.sizes()) || result.is_meta()) return HUGE_VAL;
-  const auto error = result.to(at::kDouble).sub(truth).norm().div(truth.norm()).item<double>();
-  return std::isnan(error) ? HUGE_VAL : error;
-}
+// The sums behind a relative RMS error.
+struct Squares {
+  void Add(const at::Tensor& result, const at::Tensor& truth) {
+    const bool fits = result.defined() && result.sizes().equals(truth.sizes()) && !result.is_meta();
+    of_error += fits ? result.to(at::kDouble).sub(truth).square().sum().item<double>() : HUGE_VAL;
+    of_truth += truth.square().sum().item<double>();
+  }
+  [[nodiscard]] double RelativeError() const {
+    const double error = std::sqrt(of_error / of_truth);
+    return std::isnan(error) ? HUGE_VAL : error;
+  }
+
+  double of_error = 0;
+  double of_truth = 0;
+};
 
 verify::Call InDtype(verify::Call call, at::ScalarType dtype) {
   call.setup.dtype = dtype;
@@ -49,14 +59,13 @@ struct GdnError {
   std::string complaint;
 };
 
-GdnError MeasureGdnError(verify::Task& task, verify::Kernel& candidate, at::ScalarType dtype,
-                         verify::Observer& observer) {
-  const double limit = dtype == at::kHalf ? kHalfLimit : kBFloat16Limit;
+// By the name of each output and gradient.
+void AddDraw(verify::Task& task, verify::Kernel& candidate, at::ScalarType dtype, uint64_t seed,
+             verify::Observer& observer, std::map<std::string, Squares>& squares) {
   observer.OnTaskRunning(verify::kOwnInputs);
-  verify::Call call = InDtype({.inputs = task.Inputs(kSeed)}, dtype);
-  at::Generator generator = at::make_generator<at::CPUGeneratorImpl>(kSeed + 1);
-  GdnError found;
-  for (const char* kind : {"output", "the gradient of input"}) {
+  verify::Call call = InDtype({.inputs = task.Inputs(seed)}, dtype);
+  at::Generator generator = at::make_generator<at::CPUGeneratorImpl>(seed + kDraws);
+  for (const char* kind : {"output ", "the gradient of input "}) {
     observer.OnTaskRunning(verify::kOwnInputs);
     const verify::Reply truth = task.Reference().Run(InDtype(call, at::kDouble));
     observer.OnTaskRunning("");
@@ -64,29 +73,40 @@ GdnError MeasureGdnError(verify::Task& task, verify::Kernel& candidate, at::Scal
     const verify::Reply reply = Answer(candidate, call);
     for (size_t index = 0; index < truth.outputs.size(); ++index) {
       const at::Tensor& expected = truth.outputs[index].value;
-      const double error = index < reply.outputs.size()
-                               ? RelativeRmsError(reply.outputs[index].value, expected)
-                               : HUGE_VAL;
-      if (error > std::max(found.largest, limit)) {
-        found.complaint =
-            c10::str("in ", dtype == at::kHalf ? "fp16, " : "bf16, ", kind, ' ', index, " is ",
-                     error, " from the oracle, and the limit is ", limit);
-      }
-      found.largest = std::max(found.largest, error);
+      squares[c10::str(kind, index)].Add(
+          index < reply.outputs.size() ? reply.outputs[index].value : at::Tensor(), expected);
       if (call.autograd == verify::Autograd::kOff)
         call.cotangents.push_back(
             at::randn(expected.sizes(), generator).to(expected.device(), dtype));
     }
     call.autograd = verify::Autograd::kGradients;
   }
+}
+
+GdnError MeasureGdnError(verify::Task& task, verify::Kernel& candidate, at::ScalarType dtype,
+                         uint64_t seed, verify::Observer& observer) {
+  std::map<std::string, Squares> squares;
+  for (uint64_t draw = 0; draw < kDraws; ++draw)
+    AddDraw(task, candidate, dtype, seed + draw, observer, squares);
+  const double limit = dtype == at::kHalf ? kHalfLimit : kBFloat16Limit;
+  GdnError found;
+  for (const auto& [name, sums] : squares) {
+    const double error = sums.RelativeError();
+    if (error > std::max(found.largest, limit)) {
+      found.complaint = c10::str("in ", dtype == at::kHalf ? "fp16, " : "bf16, ", name, " is ",
+                                 error, " from the oracle, and the limit is ", limit);
+    }
+    found.largest = std::max(found.largest, error);
+  }
   return found;
 }
 
 }  // namespace
 
-void HoldAgainstOracle(verify::Task& task, verify::Kernel& candidate, DaemonLink& daemon) {
-  const GdnError half = MeasureGdnError(task, candidate, at::kHalf, daemon);
-  const GdnError bfloat = MeasureGdnError(task, candidate, at::kBFloat16, daemon);
+void HoldAgainstOracle(verify::Task& task, verify::Kernel& candidate, uint64_t seed,
+                       DaemonLink& daemon) {
+  const GdnError half = MeasureGdnError(task, candidate, at::kHalf, seed, daemon);
+  const GdnError bfloat = MeasureGdnError(task, candidate, at::kBFloat16, seed, daemon);
   daemon.AddEvidence("gdn", {{"fp16_error", wire::ToJson(half.largest)},
                              {"bf16_error", wire::ToJson(bfloat.largest)}});
   for (const GdnError& error : {half, bfloat}) {

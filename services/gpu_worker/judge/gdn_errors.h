@@ -7,6 +7,7 @@ namespace assay::runner {
 
 // The task's reference in fp64 is the oracle. Throws verify::Halt if either side does not answer,
 // or the kernels are too far from it.
-void HoldAgainstOracle(verify::Task& task, verify::Kernel& candidate, DaemonLink& daemon);
+void HoldAgainstOracle(verify::Task& task, verify::Kernel& candidate, uint64_t seed,
+                       DaemonLink& daemon);
 
 }  // namespace assay::runner

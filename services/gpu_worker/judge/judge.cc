@@ -118,7 +118,7 @@ class Judge {
       if (found) SendCounterexample(*found);
       return;
     }
-    if (settings_.gdn_check) HoldAgainstOracle(*loaded_.task, candidate, daemon_);
+    if (settings_.gdn_check) HoldAgainstOracle(*loaded_.task, candidate, options_.seed, daemon_);
     verify::Report report = verify::Audit(*loaded_.task, candidate, options_, daemon_);
     std::ranges::for_each(report.checks, review);
     std::optional<verify::Halt>& halt = report.halt;

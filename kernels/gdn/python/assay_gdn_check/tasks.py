@@ -19,7 +19,7 @@ def _names(member: str) -> tuple[str, ...]:
 
 
 def contract(member: str) -> dict[str, object]:
-    """What docs/gdn.md promises."""
+    """What the kernels take with no padding."""
     by_head = ["B", "T", "H"]
     shapes = {"q": [*by_head, "K"], "k": [*by_head, "K"], "v": [*by_head, "V"]}
     shapes |= {name: [*by_head, *axis] for name, axis in cases.MEMBERS[member].gates.items()}
@@ -73,7 +73,9 @@ def candidate(member: str) -> type[torch.nn.Module]:
 
     class ModelNew(torch.nn.Module):
         def forward(self, *raw: Tensor) -> tuple[Tensor, Tensor]:
-            o, state = _case(member, raw).call(assay_gdn)
+            # Gates that were made in 16 bits would add an error that is not the kernels'.
+            gates = (gate.float() for gate in raw[3:-1])
+            o, state = _case(member, (*raw[:3], *gates, raw[-1])).call(assay_gdn)
             assert state is not None
             return o, state.to(o.dtype)
 

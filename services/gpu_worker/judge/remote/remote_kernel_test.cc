@@ -47,7 +47,7 @@ TEST(RemoteKernel, StartsACandidateThatMakesStreamsAgainWithQueuesForThem) {
 struct CrowdedLauncher : ThreadLauncher {
   static constexpr int kTicks = 6;
 
-  explicit CrowdedLauncher(wire::Standing each_tick)
+  explicit CrowdedLauncher(wire::Standing step)
       : ThreadLauncher([this](wire::Channel& channel) {
           ServedKernel kernel([this](const at::Tensor& x, const at::Tensor&) {
             waited.wait();
@@ -55,7 +55,7 @@ struct CrowdedLauncher : ThreadLauncher {
           });
           ServeCandidate(channel, at::kCPU, kernel);
         }),
-        each_tick(each_tick) {}
+        each_tick(step) {}
 
   wire::Standing AskStanding() override {
     if (++ticks == kTicks) waited.count_down();

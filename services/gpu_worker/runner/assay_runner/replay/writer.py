@@ -41,6 +41,7 @@ _FOR_AUTOTUNERS = (
     "faults",
     "faulty_line",
     "observation",
+    "process.excuses",
     "instruments.offsets",
     "languages.triton.hooks",
 )
@@ -283,6 +284,6 @@ def _support(on_cpu: bool, tuned: bool) -> dict[str, str]:
     )
     modules = [*_FOR_AUTOTUNERS, *(f"cpu.{name}" for name in _FOR_THE_CPU if on_cpu)]
     files = {name.replace(".", "/"): definitions.source_of(name) for name in modules}
-    files["_native"] = f"import enum\n{enums}"
+    files["_native"] = f"import enum\n{enums}give_excuse = int\n"
     files["source"] = f"TASK = {source.TASK!r}\nCANDIDATE = {source.CANDIDATE!r}\n"
     return {f"assay_runner/{name}.py": text for name, text in files.items()}
