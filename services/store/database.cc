@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <linux/magic.h>
 #include <spdlog/spdlog.h>
 #include <sqlite3.h>
@@ -174,22 +175,36 @@ int64_t Database::SchemaVersion() {
                 : Numbers("PRAGMA user_version").at(0);
 }
 
+struct Database::Change {
+  const std::function<void()>& work;
+  std::exception_ptr failure;
+  bool done = false;
+  // Posted when it is done, or is to commit. A condition would wake it only to wait for a lock.
+  sem_t woken{};
+};
+
 void Database::Write(const std::function<void()>& work) {
   Change change{.work = work};
+  sem_init(&change.woken, 0, 0);
   std::unique_lock lock(waiting_mutex_);
   waiting_.push_back(&change);
-  change.woken.wait(lock, [&] { return change.done || !committing_; });
-  if (!change.done) {
-    committing_ = true;
+  if (std::exchange(committing_, true)) {
+    lock.unlock();
+    while (sem_wait(&change.woken) != 0) {
+    }
+    if (!change.done) lock.lock();
+  }
+  if (lock) {
     const std::vector<Change*> changes = std::exchange(waiting_, {});
     lock.unlock();
     Commit(changes);
     lock.lock();
-    committing_ = false;
-    if (!waiting_.empty()) waiting_.front()->woken.notify_one();
+    committing_ = !waiting_.empty();
+    if (committing_) sem_post(&waiting_.front()->woken);
+    lock.unlock();
     for (Change* other : changes) {
       other->done = true;
-      other->woken.notify_one();
+      sem_post(&other->woken);
     }
   }
   if (change.failure) std::rethrow_exception(change.failure);

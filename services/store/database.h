@@ -6,7 +6,6 @@
 #include <google/protobuf/message_lite.h>
 
 #include <array>
-#include <condition_variable>
 #include <filesystem>
 #include <functional>
 #include <mutex>
@@ -105,12 +104,7 @@ class Database {
   void BackUp(const std::filesystem::path& copy);
 
  private:
-  struct Change {
-    const std::function<void()>& work;
-    std::exception_ptr failure;
-    bool done = false;
-    std::condition_variable woken;
-  };
+  struct Change;
 
   void MigrateBehindBackup(size_t version);
   void Commit(const std::vector<Change*>& changes);
