@@ -2,8 +2,8 @@
 
 #include <absl/strings/str_replace.h>
 #include <fcntl.h>
-#include <semaphore.h>
 #include <linux/magic.h>
+#include <semaphore.h>
 #include <spdlog/spdlog.h>
 #include <sqlite3.h>
 #include <sys/file.h>
