@@ -114,7 +114,7 @@ def main() -> int:
     with stores.coordinator(assay, options.database) as serving:
         kernel = a_kernel_of(serving.site, batches[-1])
 
-    rows = []
+    rows: list[Json] = []
     print(f"{len(batches)} batches. Milliseconds; the first answer includes the page's files.")
     print("Page                 First answer  Slowest answer  All details  Next visit  Peak MB")
     for page in pages_of(batches, kernel):

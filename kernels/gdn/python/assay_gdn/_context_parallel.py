@@ -111,16 +111,16 @@ class _Linked(torch.autograd.Function):
     def backward(ctx: Any, d_o: Tensor) -> tuple[Tensor | None, ...]:
         *tensors, matrices = ctx.saved_tensors
         inputs, saved = Inputs(*tensors[: len(Inputs._fields)]), tensors[len(Inputs._fields) :]
-        parts = ctx.chain.parts
+        parts, (scale, normalize) = ctx.chain.parts, ctx.settings
         d_ends = d_starts = inputs.q.new_zeros(inputs.state_shape, dtype=torch.float32)
         if any(part.before for part in parts):
-            d_starts = _operators.gradient_of_initial_state(inputs, *ctx.settings, saved, d_o)
+            d_starts = _operators.gradient_of_initial_state(inputs, scale, normalize, saved, d_o)
         sums = ctx.chain.gathered(torch.stack([d_starts[part.first] for part in parts]))
         for part in parts:
             if part.after:
                 later = range(part.place + part.after, part.place, -1)
                 d_ends[part.last] = _folded(later, list(matrices.mT), sums)
-        gradients = _operators.backward(*inputs, *ctx.settings, saved, d_o, d_ends)
+        gradients = _operators.backward(*inputs, scale, normalize, saved, d_o, d_ends)
         given = (None if x is None else d_x for x, d_x in zip(inputs[:6], gradients, strict=False))
         return None, None, None, *given, None, None
 
@@ -128,5 +128,6 @@ class _Linked(torch.autograd.Function):
 def across_ranks(inputs: Inputs, context: Any, scale: float, normalize: bool) -> Tensor:
     """Every rank of the group must call it, and its backward."""
     inputs.check()
-    o: Tensor = _Linked.apply(_Chain(context), scale, normalize, *inputs)
+    linked: Any = _Linked
+    o: Tensor = linked.apply(_Chain(context), scale, normalize, *inputs)
     return o

@@ -51,4 +51,4 @@ def install() -> None:
         with excused(), compile_context(context) as entered:
             yield entered
 
-    torch._guards.compile_context = excused_compile_context
+    vars(torch._guards)["compile_context"] = excused_compile_context

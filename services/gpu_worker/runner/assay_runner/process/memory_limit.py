@@ -19,7 +19,7 @@ def set_to(share: float) -> None:
 
 @functools.cache
 def _watch() -> None:
-    torch._C._cuda_attach_out_of_memory_observer(_note_refusal)
+    vars(torch._C)["_cuda_attach_out_of_memory_observer"](_note_refusal)
 
 
 def _note_refusal(*_: int) -> None:
