@@ -144,6 +144,6 @@ at::Tensor CountOf(const at::Tensor& mask) {
   return count;
 }
 
-std::string DtypeName(at::ScalarType dtype) { return std::string(c10::getDtypeNames(dtype).first); }
+std::string DtypeName(at::ScalarType dtype) { return c10::str(c10::getDtypeNames(dtype).first); }
 
 }  // namespace assay::verify

@@ -64,7 +64,7 @@ TEST_F(PackingTest, PruningFreesABatchsPartOfTheSharedPacksAndAtLastEverything) 
 
 TEST_F(PackingTest, WhatVerdictsAndPairsRepeatTakesRoomOnce) {
   const std::string repeated = RandomToken(2000);
-  v1::Pair pair = Parsed<v1::Pair>("id: 'a' reference: 'r' candidate: 'c'");
+  auto pair = Parsed<v1::Pair>("id: 'a' reference: 'r' candidate: 'c'");
   pair.set_contract(repeated);
   for (int i = 0; i < 256; ++i) {
     SubmitPair(pair);

@@ -18,7 +18,8 @@ TEST(VerdictSpool, GivesBackInOrderWhatCameInAnyFromMemoryOrDisk) {
   std::map<int64_t, std::string> put;
   for (const int64_t position : positions) {
     v1::Verdict verdict;
-    verdict.set_reason(put[position] = std::string(random() % 4 * 500, 'a' + position % 26));
+    verdict.set_reason(put[position] =
+                           std::string(random() % 4 * 500, static_cast<char>('a' + position % 26)));
     spool.Put(position, verdict);
     ASSERT_EQ(spool.At(position).reason(), verdict.reason());
   }
