@@ -27,21 +27,25 @@ const std::string kRunFailures = OfPlacedBatches(R"sql(
   SELECT place, check_id, sum(failed) FROM placed CROSS JOIN check_counts ON batch = row
   WHERE failed > 0 GROUP BY place, check_id)sql");
 
-// The totals say which batches are worth reading.
-const std::string kRunKernels = OfPlacedBatches(R"sql(
-  SELECT batch_id, place, (SELECT kernel_id FROM jobs WHERE id = job), outcome, reward, reason
-  FROM placed CROSS JOIN verdicts ON batch = row
-  WHERE place BETWEEN ?5 AND ?6
-    AND (SELECT sum(CASE ?7 WHEN 'pass' THEN kernels * (outcome = 'pass') WHEN 'decoy' THEN decoys
-                            WHEN 'masked' THEN kernels - rewarded WHEN 'rewarded' THEN rewarded
-                            ELSE (SELECT failed FROM check_counts
-                                  WHERE batch = row AND check_id = ?7) END)
-         FROM outcome_counts WHERE batch = row) > 0
-    AND CASE ?7 WHEN 'pass' THEN outcome = 'pass' WHEN 'decoy' THEN decoy
+// The totals say how many kernels of a sort each batch has, so only a page's batches are read.
+const std::string kRunBatches = OfPlacedBatches(R"sql(
+  SELECT row, batch_id, place,
+         (SELECT CASE ?7 WHEN 'pass' THEN sum(kernels * (outcome = 'pass'))
+                         WHEN 'decoy' THEN sum(decoys) WHEN 'masked' THEN sum(kernels - rewarded)
+                         WHEN 'rewarded' THEN sum(rewarded)
+                         ELSE (SELECT failed FROM check_counts
+                               WHERE batch = row AND check_id = ?7) END
+          FROM outcome_counts WHERE batch = row)
+  FROM placed WHERE place BETWEEN ?5 AND ?6 ORDER BY row)sql");
+
+constexpr const char* kKernelsOfSort = R"sql(
+  SELECT (SELECT kernel_id FROM jobs WHERE id = job), outcome, reward, reason FROM verdicts
+  WHERE batch = ?1
+    AND CASE ?2 WHEN 'pass' THEN outcome = 'pass' WHEN 'decoy' THEN decoy
                 WHEN 'masked' THEN reward IS NULL WHEN 'rewarded' THEN reward NOT NULL
-                ELSE instr(' ' || failed_checks || ' ', ' ' || ?7 || ' ')
+                ELSE instr(' ' || failed_checks || ' ', ' ' || ?2 || ' ')
                      AND outcome NOT IN ('task_defect', 'error') END
-  ORDER BY row, verdicts.id LIMIT ?8 OFFSET ?9)sql");
+  ORDER BY id LIMIT ?3 OFFSET ?4)sql";
 
 std::optional<int64_t> PlaceIn(const SQLite::Column& column) {
   return column.isNull() ? std::nullopt : std::optional(column.getInt64());
@@ -98,14 +102,22 @@ std::vector<RunKernel> ListRunKernels(Database& database, const TrainingRun& run
                                       const RunFilter& filter, int64_t offset, int most) {
   return database.Read([&] {
     std::vector<RunKernel> kernels;
-    Rows rows =
-        database.Query(kRunKernels.c_str(), run.name, static_cast<int>(run.by_step), filter.first,
-                       filter.last, filter.from, filter.to, filter.sort, most, offset);
-    while (rows.Next()) {
-      kernels.push_back({rows[0].getString(), rows[1].getInt64(), rows[2].getString(),
-                         rows[3].getString(),
-                         rows[4].isNull() ? std::nullopt : std::optional(rows[4].getDouble()),
-                         rows[5].getString()});
+    Rows batches = database.Query(kRunBatches.c_str(), run.name, static_cast<int>(run.by_step),
+                                  filter.first, filter.last, filter.from, filter.to, filter.sort);
+    while (std::ssize(kernels) < most && batches.Next()) {
+      const int64_t count = batches[3].getInt64();
+      const int64_t skipped = std::min(offset, count);
+      offset -= skipped;
+      const int64_t wanted = std::min<int64_t>(count - skipped, most - std::ssize(kernels));
+      if (wanted == 0) continue;
+      for (Rows rows =
+               database.Query(kKernelsOfSort, batches[0].getInt64(), filter.sort, wanted, skipped);
+           rows.Next();) {
+        kernels.push_back({batches[1].getString(), batches[2].getInt64(), rows[0].getString(),
+                           rows[1].getString(),
+                           rows[2].isNull() ? std::nullopt : std::optional(rows[2].getDouble()),
+                           rows[3].getString()});
+      }
     }
     return kernels;
   });
