@@ -20,6 +20,8 @@ esac
 "$python" -m venv "$folder"
 "$folder/bin/pip" install --quiet --only-binary grpcio,protobuf ./client \
   "grpcio==$grpcio" "protobuf==$(floor protobuf)" "$(grep ^pytest== scripts/requirements-dev.txt)"
+# What is left out needs PyTorch or a build's tools, and runs in `make test`.
 "$folder/bin/pytest" tests/client -o pythonpath=client/examples -W ignore::DeprecationWarning \
   --ignore tests/client/test_client_audits.py --ignore tests/client/test_client_package.py \
-  --ignore tests/client/test_client_functions.py
+  --ignore tests/client/test_client_functions.py --ignore tests/client/test_client_replay.py \
+  --ignore tests/client/test_client_sent_files.py
