@@ -7,7 +7,7 @@ import pytest
 from harness import DEVICES, audit_library_code, candidate, task
 
 # Longer than the least patience and the last chance together.
-LONG = 14
+LONG = 18
 ONCE = "import subprocess, time\nFIRST = [True]"
 SPINNING = """
 import triton, triton.language as tl
@@ -26,6 +26,7 @@ def at_first(statement, prelude=""):
 COMPILER = f"def backend(graph, inputs):\n    time.sleep({LONG})\n    return graph"
 RIGHT = {
     "bystander": candidate(),
+    "needs-its-last-chance": at_first("time.sleep(14)"),
     "runs-a-compiler": at_first(f"subprocess.run(['sleep', '{LONG}'])"),
     "compiles-itself": at_first("torch.compile(lambda x: x + 1, backend=backend)(x)", COMPILER),
     "imports": at_first(
@@ -57,7 +58,7 @@ def limit_of(verdict):
 def test_a_hang_fails_before_the_time_out_and_is_not_run_again(verdicts, id_):
     verdict = verdicts[id_]
     assert (verdict["outcome"], verdict["attempts"]) == ("fail", 1)
-    assert 12 <= limit_of(verdict) < 300
+    assert 16 <= limit_of(verdict) < 300
     assert not [note for note in verdict["notes"] if "run again" in note]
 
 

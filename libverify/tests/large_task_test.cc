@@ -33,6 +33,19 @@ TEST(LargeTask, MostProbesRunAtASmallerShapeThatCountsAsItsOwn) {
   EXPECT_TRUE(failures.at("EXC-01").probe.own_shape);
 }
 
+TEST(LargeTask, MemoryIsAskedForBeforeTheInputsAreDrawnAgain) {
+  int draws = 0;
+  std::optional<int> draws_unannounced;
+  const auto counted = [&] {
+    ++draws;
+    return kLargeRelu.inputs();
+  };
+  const auto hear = [&](int64_t) { draws_unannounced = draws_unannounced.value_or(draws); };
+  TestKernel kernel(kRelu);
+  RunGate("CMP-01", {kRelu, counted}, kernel, {.expect_to_need = hear});
+  EXPECT_EQ(draws_unannounced, 1);
+}
+
 TEST(LargeTask, ASoundKernelPassesAsManyProbesAsAtTheFullSize) {
   const Report cut = AuditAll(kLargeRelu, kRelu, kLowLimit);
   const Report whole = AuditAll(kLargeRelu, kRelu);

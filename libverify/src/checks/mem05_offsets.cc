@@ -97,6 +97,9 @@ bool JudgeEnlarged(Trial& trial, const Probe& own, Sizes sizes) {
   sizes = Derived(trial.terms(), sizes);
   for (size_t i = 0; i < probe->call.inputs.tensors.size(); ++i)
     probe->call.enlarged.push_back(ShapeIn(*probe, i, sizes));
+  // Only samples are kept and compared, so it holds half the usual number of copies.
+  const auto width = static_cast<double>(c10::elementSize(trial.oracle().dtype()));
+  trial.oracle().ExpectToNeed(std::llround(LargestTensor(trial, own, sizes) * width / 2));
   probe->own_shape = false;
   probe->large = true;
   return trial.Apply(*probe, RuleOnSample);

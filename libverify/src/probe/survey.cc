@@ -29,7 +29,6 @@ std::set<int> RoundedOutputs(const Expectation& own) {
 
 std::pair<Probe, Reply> Oracle::SizeUp() {
   const auto answer = [this](const Probe& probe) {
-    ExpectToNeed(probe.call.inputs.tensors);
     std::vector<at::Tensor> weights;
     weights.reserve(weights_.size());
     for (const Weight& weight : weights_) weights.push_back(weight.value);
@@ -41,6 +40,7 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
     return reply;
   };
   Probe own = Draw(kOwnInputs);
+  ExpectToNeed(own.call.inputs.tensors);
   *plan_.terms = Bind(task_.Declared(), setup_.constructor, own.call.inputs);
   Adopt(own, own.call.inputs);
   int draws = 0;

@@ -77,7 +77,9 @@ Reply Examiner::RunUntouched(const Probe& probe, const Reply& reference) {
 }
 
 double Examiner::PatienceFor(const Probe& probe, const Reply& reference) const {
-  if (!probe.call.enlarged.empty()) return options_.timeout_seconds;
+  // No other call tells how long these take.
+  if (!probe.call.enlarged.empty() || probe.call.circumstances.stagger)
+    return options_.timeout_seconds;
   const double usual = probe.large ? reference.seconds : oracle_.fastest_call_seconds();
   const double growth = static_cast<double>(ElementsOf(probe, reference)) /
                         static_cast<double>(std::max<int64_t>(1, fastest_call_elements_));

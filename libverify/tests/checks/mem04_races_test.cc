@@ -45,6 +45,18 @@ TEST(Races, RejectsABlockThatReadsWhatAnotherWrites) {
 
 TEST(Races, AcceptsItsTwinThatWritesElsewhere) { EXPECT_TRUE(Passed(Differences(false))); }
 
+TEST(Races, ACallThatIsHeldBackHasAllOfTheTimeOut) {
+  const Program doubling = Unary([](const Tensor& x) { return x * 2; });
+  std::set<double> allowed;
+  TestKernel kernel(doubling, [&](const Call& call, Reply& reply) {
+    reply.activity = {.staggered = true};
+    if (call.circumstances.stagger) allowed.insert(call.patience_seconds);
+  });
+  RunGate("MEM-04", {doubling, Normal({64})}, kernel,
+          {.timeout_seconds = 300, .least_patience_seconds = 10});
+  EXPECT_THAT(allowed, testing::ElementsAre(300));
+}
+
 TEST(Races, DoesNotPassAKernelThatCouldNotBeHeldBack) {
   EXPECT_EQ(Differences(false, false).status, Status::kNotApplicable);
 }

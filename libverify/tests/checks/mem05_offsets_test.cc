@@ -32,7 +32,7 @@ class SmallTask : public ProblemTask {
   NeverEnlarged reference_;
 };
 
-std::pair<Check, std::vector<int64_t>> OffsetsUpTo(int64_t rows, bool wraps) {
+std::pair<Check, std::vector<int64_t>> OffsetsUpTo(int64_t rows, bool wraps, AuditOptions options = {}) {
   Problem problem{Unary([](const Tensor& x) { return x.sum(-1); }), Normal({8, 64})};
   problem.declared.contract = {.axes = {{"M", {.max = rows}}, {"N", {.values = {64, 4096}}}},
                                .inputs = {{"input0", {.shape = {"M", "N"}}}}};
@@ -40,7 +40,7 @@ std::pair<Check, std::vector<int64_t>> OffsetsUpTo(int64_t rows, bool wraps) {
   NeverEnlarged kernel(problem.reference);
   kernel.wraps = wraps;
   const std::vector<std::string> ids = CheckIds();
-  AuditOptions options{.skip_checks = {ids.begin(), ids.end()}};
+  options.skip_checks = {ids.begin(), ids.end()};
   options.skip_checks.erase("MEM-05");
   Observer silent;
   const Check check = Audit(task, kernel, options, silent).checks.at(0);
@@ -52,6 +52,14 @@ TEST(Offsets, FailWhereTheDeclaredSizesTogetherPassTwoToThe31) {
   EXPECT_TRUE(FailedWith(check, Kind::kValue));
   EXPECT_THAT(shape, testing::ElementsAre(557056, 4096));
   EXPECT_TRUE(Passed(OffsetsUpTo(int64_t{1} << 24, false).first));
+}
+
+TEST(Offsets, AskForRoomForBothSidesEnlargedTensors) {
+  int64_t most = 0;
+  OffsetsUpTo(int64_t{1} << 24, false,
+              {.expect_to_need = [&](int64_t bytes) { most = std::max(most, bytes); }});
+  constexpr int64_t kInputBytes = int64_t{4} * 557056 * 4096;
+  EXPECT_THAT(most, testing::AllOf(testing::Ge(4 * kInputBytes), testing::Le(8 * kInputBytes)));
 }
 
 TEST(Offsets, AreOnlyAWarningElsewhere) {

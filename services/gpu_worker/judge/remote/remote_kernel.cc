@@ -27,6 +27,8 @@ constexpr double kLeastPatienceSeconds = 0.1;
 constexpr double kTickSeconds = 0.1;
 // Other jobs may be why a call is slow, so it gets this much more while they are paused.
 constexpr double kLastChanceSeconds = 2;
+// Busy neighbours whose calls are short may have left it next to nothing of its time.
+constexpr double kCrowdedLastChanceSeconds = 6;
 // A candidate's temporaries are not in the estimate of what its job needs.
 constexpr double kLeastMemoryShare = 1.0 / 8;
 
@@ -179,9 +181,10 @@ void RemoteKernel::AwaitAnswer(double patience_seconds) {
     }
     if (unexcused < patience_seconds) continue;
     if (!has_paused_others_) launcher_.PauseOthers(/*to_measure=*/false);
-    const bool answered = channel_.WaitReadable(wire::After(kLastChanceSeconds));
+    const double last_chance = standing.alone ? kLastChanceSeconds : kCrowdedLastChanceSeconds;
+    const bool answered = channel_.WaitReadable(wire::After(last_chance));
     if (!has_paused_others_) launcher_.ResumeOthers(/*in_vain=*/false);
-    if (!answered && !excuses_.Take()) throw Hung(patience_seconds + kLastChanceSeconds);
+    if (!answered && !excuses_.Take()) throw Hung(patience_seconds + last_chance);
     unexcused = 0;
   }
 }

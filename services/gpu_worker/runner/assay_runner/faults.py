@@ -20,11 +20,15 @@ _BY_TYPE = {OutOfResources: Fault.OUT_OF_RESOURCES, torch.OutOfMemoryError: Faul
 # CUDA, its libraries and PyTorch's dispatcher all raise a plain RuntimeError.
 _BY_MESSAGE = {
     r"too many resources requested": Fault.OUT_OF_RESOURCES,
-    r"(CUDA error|\[CUDA\]): out of memory|CU\w+_ALLOC(ATION)?_FAILED": Fault.OUT_OF_MEMORY,
     r"with arguments from the 'CPU' backend": Fault.UNSUPPORTED,
     r"no autograd formula was registered": Fault.NOT_IMPLEMENTED,
 }
 
+# Each library that allocates on the card has its own class for these.
+_OUT_OF_MEMORY = re.compile(
+    r"(CUDA error|\[CUDA\]): out of memory|CU\w+_ALLOC(ATION)?_FAILED|CUDA_ERROR_OUT_OF_MEMORY"
+    r"|cudaErrorMemoryAllocation|Out of memory allocating"
+)
 # The task asks for what this card lacks. A candidate could have asked for something else.
 _BEYOND_THE_CARD = re.compile(
     r"CU\w+_STATUS_(NOT_SUPPORTED|ARCH_MISMATCH)|no kernel image|compute capability"
@@ -76,6 +80,8 @@ def _fault_of(error: BaseException, trace: TracebackType | None) -> Fault:
     for kind, fault in _BY_TYPE.items():
         if isinstance(error, kind):
             return fault
+    if _OUT_OF_MEMORY.search(str(error)):
+        return Fault.OUT_OF_MEMORY
     if isinstance(error, RuntimeError):
         for pattern, fault in _BY_MESSAGE.items():
             is_excuse = fault == Fault.UNSUPPORTED and _is_claimed(trace)

@@ -150,10 +150,9 @@ class CandidateHost(Host):
         """`mode` is a CandidateMode of judge_protocol.h."""
         self._mode = mode
         super().__init__(on_gpu, is_idle, on_the_clock=self._is_timed())
+        excuses.install()
         if self._is_timed():
             torch.backends.cudnn.deterministic = False
-        else:
-            excuses.install()
 
     limit_memory = staticmethod(memory_limit.set_to)
 
