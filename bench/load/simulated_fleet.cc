@@ -38,6 +38,9 @@ class SimulatedWorker {
     ask.mutable_abilities()->set_name("simulated");
     *ask.mutable_environment() = environment;
     ask_ = grpc::Slice(ask.SerializeAsString());
+    v1::ReportRequest report;
+    *report.mutable_next() = ask;
+    ask_in_report_ = grpc::Slice(report.SerializeAsString());
     heartbeat_.set_worker(ask.worker());
     *heartbeat_.add_devices() = ask.abilities();
     Lease();
@@ -82,26 +85,33 @@ class SimulatedWorker {
     Call("Lease", {ask_}, [this] {
       v1::LeaseResponse leased;
       (void)grpc::SerializationTraits<v1::LeaseResponse>::Deserialize(&response_, &leased);
-      if (!leased.has_job()) return Lease();
-      lease_ = leased.job().lease();
-      const auto work = [this] { Wait(shift_.options.job_seconds, [this] { Report(); }); };
-      if (After(0) < beat_due_) return work();
-      beat_due_ = After(leased.heartbeat_seconds());
-      heartbeat_.clear_leases();
-      heartbeat_.add_leases(lease_);
-      Call("Heartbeat", {grpc::Slice(heartbeat_.SerializeAsString())}, work);
+      WorkOn(leased);
     });
   }
 
-  // Two messages in a row are read as one with the fields of both.
+  void WorkOn(const v1::LeaseResponse& leased) {
+    if (!leased.has_job()) return Lease();
+    lease_ = leased.job().lease();
+    const auto work = [this] { Wait(shift_.options.job_seconds, [this] { Report(); }); };
+    if (After(0) < beat_due_) return work();
+    beat_due_ = After(leased.heartbeat_seconds());
+    heartbeat_.clear_leases();
+    heartbeat_.add_leases(lease_);
+    Call("Heartbeat", {grpc::Slice(heartbeat_.SerializeAsString())}, work);
+  }
+
+  // Messages in a row are read as one with the fields of all.
   void Report() {
     v1::ReportRequest head;
     head.set_lease(lease_);
     if (shift_.options.tell) head.mutable_verdict()->add_notes(lease_);
     const grpc::Slice& evidence = shift_.reports[shift_.jobs++ % shift_.reports.size()];
-    Call("Report", {grpc::Slice(head.SerializeAsString()), evidence}, [this] {
-      if (status_.ok()) Tell(lease_);
-      Lease();
+    Call("Report", {grpc::Slice(head.SerializeAsString()), evidence, ask_in_report_}, [this] {
+      if (!status_.ok()) return Lease();
+      Tell(lease_);
+      v1::ReportResponse answer;
+      (void)grpc::SerializationTraits<v1::ReportResponse>::Deserialize(&response_, &answer);
+      WorkOn(answer.next());
     });
   }
 
@@ -109,6 +119,7 @@ class SimulatedWorker {
   Connection connection_;
   grpc::GenericStub stub_;
   grpc::Slice ask_;
+  grpc::Slice ask_in_report_;
   v1::HeartbeatRequest heartbeat_;
   std::chrono::system_clock::time_point beat_due_;
   std::string lease_;

@@ -144,43 +144,43 @@ bool Queue::HoldsSuspect(const std::string& worker) const {
 std::optional<v1::Job> Queue::Lease(const std::string& worker, const v1::Device& device,
                                     const v1::Environment& environment, const std::string& follows,
                                     PackageReading* packages) {
+  std::optional<v1::Job> leased;
+  Reuses reuses;
+  Change([&] { leased = Take(worker, device, environment, follows, packages, reuses); });
+  Announce(reuses);
+  return leased;
+}
+
+std::optional<v1::Job> Queue::Take(const std::string& worker, const v1::Device& device,
+                                   const v1::Environment& environment, const std::string& follows,
+                                   PackageReading* packages, Reuses& reuses) {
   // Suspects are kept apart, so that the guilty one does not take the others' last attempt.
   const auto acceptable = [&](const v1::Requirements& requirements, const Needs& needs) {
     return Meets(device, requirements) &&
            (Meets(device, needs) || !fleet_.Has(requirements, needs)) &&
            !(IsSuspect(needs) && HoldsSuspect(worker));
   };
-  std::optional<v1::Job> leased;
-  Settlements reused;
-  bool cut_short = false;
-  Change([&] {
-    for (size_t bytes = 0; reused.size() < kVerdictsReusedAWrite && bytes < kBytesReusedAWrite;) {
-      const std::optional<Schedule::Choice> choice = schedule_.Choose(acceptable);
-      if (!choice) return;
-      store::OpenJob job = NextJob(database_, choice->batch, choice->needs, follows);
-      store::JobFacts facts = FactsOf(database_, job);
-      // No reading could be newer than a batch from before the clock was set back.
-      if (packages != nullptr && facts.submitted_at <= clock_() &&
-          NeedsNewerPackages(database_, facts, schedule_.batches().at(job.batch).settings,
-                             packages->at)) {
-        packages->too_old = true;
-        return;
-      }
-      schedule_.Start(*choice);
-      Settlement settlement{schedule_.batches().at(job.batch).name};
-      std::optional<v1::Verdict> answered = Reuse(job, std::move(facts), device, environment);
-      if (!answered) {
-        leased = HandOut(std::move(job), worker);
-        return;
-      }
-      bytes +=
-          reused.emplace_back(std::move(settlement), std::move(*answered)).second.ByteSizeLong();
+  Settlements& reused = reuses.settlements;
+  for (size_t bytes = 0; reused.size() < kVerdictsReusedAWrite && bytes < kBytesReusedAWrite;) {
+    const std::optional<Schedule::Choice> choice = schedule_.Choose(acceptable);
+    if (!choice) return std::nullopt;
+    store::OpenJob job = NextJob(database_, choice->batch, choice->needs, follows);
+    store::JobFacts facts = FactsOf(database_, job);
+    // No reading could be newer than a batch from before the clock was set back.
+    if (packages != nullptr && facts.submitted_at <= clock_() &&
+        NeedsNewerPackages(database_, facts, schedule_.batches().at(job.batch).settings,
+                           packages->at)) {
+      packages->too_old = true;
+      return std::nullopt;
     }
-    cut_short = true;
-  });
-  for (const auto& [settlement, verdict] : reused) Announce(settlement, verdict);
-  if (cut_short) listener_.OnQueued();
-  return leased;
+    schedule_.Start(*choice);
+    Settlement settlement{schedule_.batches().at(job.batch).name};
+    std::optional<v1::Verdict> answered = Reuse(job, std::move(facts), device, environment);
+    if (!answered) return HandOut(std::move(job), worker);
+    bytes += reused.emplace_back(std::move(settlement), std::move(*answered)).second.ByteSizeLong();
+  }
+  reuses.cut_short = true;
+  return std::nullopt;
 }
 
 v1::Job Queue::HandOut(store::OpenJob job, const std::string& worker) {
@@ -223,20 +223,26 @@ void Queue::RenewAll() {
   });
 }
 
-bool Queue::ReportInPlace(const std::string& lease, v1::Verdict& evidence,
-                          const v1::Device& device) {
+bool Queue::ReportInPlace(const std::string& lease, v1::Verdict& evidence, const v1::Device& device,
+                          Ask* next) {
   evidence.clear_cancelled();
   evidence.clear_reused_from();
   std::optional<Settlement> settlement;
   bool repeated = false;
+  Reuses reuses;
   Change([&] {
     if (auto held = held_.extract(lease)) {
       settlement = Settle(held.mapped().job, evidence, device);
     } else {
       repeated = WasReported(database_, lease);
     }
+    if (next == nullptr || !(settlement || repeated)) return;
+    const v1::LeaseRequest& asked = next->request;
+    next->job = Take(asked.worker(), asked.abilities(), asked.environment(), asked.follows(),
+                     &next->packages, reuses);
   });
   if (settlement) Announce(*settlement, evidence);
+  Announce(reuses);
   return settlement || repeated;
 }
 
@@ -313,6 +319,11 @@ void Queue::Announce(const Settlement& settlement, const v1::Verdict& verdict) {
   if (!settlement.retry) return listener_.OnVerdict(settlement.batch_id, verdict);
   listener_.OnRetry();
   listener_.OnQueued();
+}
+
+void Queue::Announce(const Reuses& reuses) {
+  for (const auto& [settlement, verdict] : reuses.settlements) Announce(settlement, verdict);
+  if (reuses.cut_short) listener_.OnQueued();
 }
 
 int64_t Queue::Cancel(int64_t batch) {

@@ -58,6 +58,12 @@ class Queue {
     double at = 0;
     bool too_old = false;
   };
+  // A worker's request for a job, and its answer.
+  struct Ask {
+    const v1::LeaseRequest& request;
+    PackageReading packages;
+    std::optional<v1::Job> job;
+  };
 
   Queue(store::Database& database, const Fleet& fleet, WallClock clock, QueueListener& listener,
         Options options);
@@ -87,8 +93,10 @@ class Queue {
   bool Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device = {}) {
     return ReportInPlace(lease, evidence, device);
   }
-  // It makes the evidence into the verdict, which saves a copy.
-  bool ReportInPlace(const std::string& lease, v1::Verdict& evidence, const v1::Device& device);
+  // It makes the evidence into the verdict, which saves a copy. Unless it returns false, the same
+  // write answers `next` as Lease would.
+  bool ReportInPlace(const std::string& lease, v1::Verdict& evidence, const v1::Device& device,
+                     Ask* next = nullptr);
 
   // Queues the job again, as if it had not been leased. Does nothing if the lease is not held.
   void Release(const std::string& lease);
@@ -120,6 +128,11 @@ class Queue {
     bool retry = false;
   };
   using Settlements = std::vector<std::pair<Settlement, v1::Verdict>>;
+  // What a write did on the way to a lease.
+  struct Reuses {
+    Settlements settlements;
+    bool cut_short = false;
+  };
 
   template <typename Work>
   auto Look(const Work& work);
@@ -130,11 +143,15 @@ class Queue {
 
   [[nodiscard]] bool IsSuspect(const Needs& needs) const;
   [[nodiscard]] bool HoldsSuspect(const std::string& worker) const;
+  std::optional<v1::Job> Take(const std::string& worker, const v1::Device& device,
+                              const v1::Environment& environment, const std::string& follows,
+                              PackageReading* packages, Reuses& reuses);
   v1::Job HandOut(store::OpenJob job, const std::string& worker);
   std::optional<v1::Verdict> Reuse(const store::OpenJob& job, store::JobFacts facts,
                                    const v1::Device& device, const v1::Environment& environment);
   Settlement Settle(store::OpenJob job, v1::Verdict& verdict, const v1::Device& device);
   void Announce(const Settlement& settlement, const v1::Verdict& verdict);
+  void Announce(const Reuses& reuses);
 
   store::Database& database_;
   const Fleet& fleet_;

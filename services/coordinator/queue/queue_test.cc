@@ -22,6 +22,23 @@ TEST_F(StoreTest, HandsOutTextAsItWasSubmittedWithTheDefaultsFilledIn) {
   EXPECT_EQ(job.settings().timeout_seconds(), 0);
 }
 
+TEST_F(StoreTest, AReportTakesTheNextJobUnlessItIsDropped) {
+  const std::string batch = Submit({"a", "b"});
+  const auto request = Parsed<v1::LeaseRequest>("worker: 'worker' abilities { name: 'cpu' }");
+  const auto report = [&](const std::string& lease) {
+    Queue::Ask next{request};
+    v1::Verdict evidence = Evidence(v1::OUTCOME_PASS);
+    const bool recorded = queue_->ReportInPlace(lease, evidence, {}, &next);
+    return std::pair(recorded, next.job.value_or(v1::Job()).lease());
+  };
+  EXPECT_EQ(report("no such lease"), std::pair(false, std::string()));
+  const auto [recorded, second] = report(Lease());
+  EXPECT_TRUE(recorded);
+  Restart();
+  EXPECT_EQ(report(second), std::pair(true, std::string()));
+  EXPECT_EQ(Verdicts(batch).size(), 2);
+}
+
 TEST_F(StoreTest, QueuesNothingOfAnUnfinishedOrRefusedSubmission) {
   {
     Submission cut_off(*database_, *queue_, {}, now_);

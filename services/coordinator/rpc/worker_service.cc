@@ -22,30 +22,17 @@ class WorkerService final
   grpc::Status Lease(grpc::ServerContext* context, const v1::LeaseRequest* request,
                      v1::LeaseResponse* response) override {
     return backend_.ServeAs(Role::kWork, *context, [&] {
-      const v1::Device& device = request->abilities();
-      if (device.name().empty()) throw InputError("the device has no name");
-      if (request->environment().ByteSizeLong() > kMaxEnvironmentBytes)
-        throw InputError(
-            fmt::format("an environment may have at most {} bytes", kMaxEnvironmentBytes));
-      backend_.fleet.NoteLease(request->worker(), device);
-      response->set_heartbeat_seconds(heartbeat_seconds_);
-      Queue::PackageReading packages{.at = backend_.queue.now() - request->packages_age_seconds()};
+      Queue::Ask ask = Hear(*request);
       // Jobs that this device cannot run ring the bell too, and must not keep the call going.
       const auto deadline = std::chrono::steady_clock::now() + kLeasePatience;
       while (!context->IsCancelled() && std::chrono::steady_clock::now() < deadline) {
         const uint64_t rings = backend_.job_queued.rings();
-        if (std::optional<v1::Job> job = backend_.queue.Lease(
-                request->worker(), device, request->environment(), request->follows(), &packages)) {
-          spdlog::debug("{:?} goes to {:?} on {:?}", job->pair().id(), request->worker(),
-                        device.name());
-          if (context->IsCancelled()) backend_.queue.Release(job->lease());
-          *response->mutable_job() = std::move(*job);
-          break;
-        }
-        response->set_read_packages_again(packages.too_old);
-        if (packages.too_old) break;
+        ask.job = backend_.queue.Lease(request->worker(), request->abilities(),
+                                       request->environment(), request->follows(), &ask.packages);
+        if (ask.job || ask.packages.too_old) break;
         if (!backend_.job_queued.WaitForMoreThan(rings, kLeasePatience)) break;
       }
+      Answer(*context, ask, *response);
     });
   }
 
@@ -77,10 +64,14 @@ class WorkerService final
       if (request->verdict().ByteSizeLong() > kMaxVerdictBytes)
         throw InputError(fmt::format("a verdict may have at most {} MiB", kMaxVerdictBytes >> 20));
       RequirePlausible(request->abilities());
+      std::optional<Queue::Ask> next;
+      if (request->has_next()) next.emplace(Hear(request->next()));
       if (!backend_.queue.ReportInPlace(request->lease(), *request->mutable_verdict(),
-                                        request->abilities()))
+                                        request->abilities(), next ? &*next : nullptr))
         throw Lapsed("the lease has lapsed");
-      call->WriteLast({}, {});
+      v1::ReportResponse response;
+      if (next) Answer(*context, *next, *response.mutable_next());
+      call->WriteLast(response, {});
     });
   }
 
@@ -92,6 +83,25 @@ class WorkerService final
   }
 
  private:
+  Queue::Ask Hear(const v1::LeaseRequest& request) {
+    if (request.abilities().name().empty()) throw InputError("the device has no name");
+    if (request.environment().ByteSizeLong() > kMaxEnvironmentBytes)
+      throw InputError(
+          fmt::format("an environment may have at most {} bytes", kMaxEnvironmentBytes));
+    backend_.fleet.NoteLease(request.worker(), request.abilities());
+    return {request, {.at = backend_.queue.now() - request.packages_age_seconds()}};
+  }
+
+  void Answer(const grpc::ServerContext& context, Queue::Ask& ask, v1::LeaseResponse& response) {
+    response.set_heartbeat_seconds(heartbeat_seconds_);
+    response.set_read_packages_again(ask.packages.too_old);
+    if (!ask.job) return;
+    spdlog::debug("{:?} goes to {:?} on {:?}", ask.job->pair().id(), ask.request.worker(),
+                  ask.request.abilities().name());
+    if (context.IsCancelled()) return backend_.queue.Release(ask.job->lease());
+    *response.mutable_job() = std::move(*ask.job);
+  }
+
   Backend& backend_;
   const double heartbeat_seconds_ = backend_.queue.options().lease_seconds / kHeartbeatsALease;
 };

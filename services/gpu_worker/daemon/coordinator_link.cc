@@ -62,9 +62,8 @@ grpc::Status CoordinatorLink::Heartbeat(const v1::HeartbeatRequest& request,
   return Call(&Stub::Heartbeat, request, response, kHeartbeatSeconds, stop);
 }
 
-grpc::Status CoordinatorLink::Report(const v1::ReportRequest& request,
+grpc::Status CoordinatorLink::Report(const v1::ReportRequest& request, v1::ReportResponse& response,
                                      const std::stop_token& stop) {
-  v1::ReportResponse response;
   return Call(&Stub::Report, request, response, kCallSeconds, stop);
 }
 

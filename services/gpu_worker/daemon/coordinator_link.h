@@ -19,7 +19,8 @@ class CoordinatorLink {
                      const std::stop_token& stop);
   grpc::Status Heartbeat(const v1::HeartbeatRequest& request, v1::HeartbeatResponse& response,
                          const std::stop_token& stop);
-  grpc::Status Report(const v1::ReportRequest& request, const std::stop_token& stop);
+  grpc::Status Report(const v1::ReportRequest& request, v1::ReportResponse& response,
+                      const std::stop_token& stop);
   // Tries once, briefly. If that fails the lease lapses.
   void Release(const std::string& lease);
   // Likewise, a last heartbeat.

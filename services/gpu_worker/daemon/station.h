@@ -16,6 +16,10 @@ class Station {
 
   // Whether a job could start now. Waits while one has the device alone.
   bool IsReady();
+  // As IsReady, but it neither waits nor tests the device.
+  [[nodiscard]] bool IsReadyAtOnce() const {
+    return runner_.IsAlive() && share_.HasRoomFor(0) && health_.trouble().empty();
+  }
 
   // As Attempt, but what a failing device found comes back as an error.
   v1::Verdict Audit(const v1::Job& job, KeptJudge& kept, const std::stop_token& stop);

@@ -80,8 +80,9 @@ class Worker {
         for (int slot = 0; slot < device.slots; ++slot) {
           slots.emplace_back([this, i, &turn = turns[i], &kept = stations_[i].KeptBy(slot)] {
             Guarded([&] {
-              while (const std::optional<Leased> leased = NextJob(stations_[i], kept, turn))
-                Work(i, kept, leased->job, leased->packages);
+              std::optional<Leased> leased;
+              while (leased || (leased = NextJob(stations_[i], kept, turn)))
+                leased = Work(i, kept, leased->job, leased->packages);
             });
             kept.Dismiss();
           });
@@ -123,20 +124,40 @@ class Worker {
     if (options_.is_private && stuck) throw ServiceError(status.error_message());
   }
 
+  [[nodiscard]] bool TakesJobs() const {
+    return !drain_.stop_requested() && !abort_.stop_requested();
+  }
+
+  v1::LeaseRequest RequestFor(const Station& station, const KeptJudge& kept) {
+    v1::LeaseRequest request;
+    request.set_worker(name_);
+    *request.mutable_abilities() = station.Describe();
+    *request.mutable_environment() = runner_.environment();
+    const Packages::Reading packages = packages_.Latest();
+    request.mutable_environment()->set_packages(packages.digest);
+    request.set_packages_age_seconds(packages.age_seconds);
+    request.set_follows(kept.lease());
+    return request;
+  }
+
+  // Gives the job back if the worker has stopped taking any since it asked.
+  std::optional<Leased> Accept(const Station& station, const v1::LeaseRequest& request,
+                               const v1::LeaseResponse& response) {
+    if (!response.has_job()) return std::nullopt;
+    heartbeat_seconds_ = response.heartbeat_seconds();
+    if (TakesJobs() && station.Describe().trouble().empty())
+      return Leased{response.job(), request.environment().packages()};
+    link_.Release(response.job().lease());
+    return std::nullopt;
+  }
+
   // One slot of a device asks at a time, since each waiting call holds a thread of the
   // coordinator's.
   std::optional<Leased> NextJob(Station& station, const KeptJudge& kept, std::mutex& turn) {
     std::unique_lock lock(turn);
-    while (!drain_.stop_requested() && !abort_.stop_requested()) {
+    while (TakesJobs()) {
       const bool ready = station.IsReady();
-      v1::LeaseRequest request;
-      request.set_worker(name_);
-      *request.mutable_abilities() = station.Describe();
-      *request.mutable_environment() = runner_.environment();
-      const Packages::Reading packages = packages_.Latest();
-      request.mutable_environment()->set_packages(packages.digest);
-      request.set_packages_age_seconds(packages.age_seconds);
-      request.set_follows(kept.lease());
+      const v1::LeaseRequest request = RequestFor(station, kept);
       v1::LeaseResponse response;
       if (!ready) {
         RequireADeviceIfPrivate();
@@ -148,11 +169,8 @@ class Worker {
       } else if (response.read_packages_again()) {
         packages_.ReadAgain();
         continue;
-      } else if (response.has_job()) {
-        heartbeat_seconds_ = response.heartbeat_seconds();
-        if (!drain_.stop_requested() && station.Describe().trouble().empty())
-          return Leased{response.job(), packages.digest};
-        link_.Release(response.job().lease());
+      } else if (std::optional<Leased> leased = Accept(station, request, response)) {
+        return leased;
       }
       lock.unlock();  // Ending a judge takes a while, in which a job may come.
       station.DismissKeptJudges();
@@ -168,7 +186,10 @@ class Worker {
                          stations_.front().Describe().trouble());
   }
 
-  void Work(size_t device, KeptJudge& kept, const v1::Job& job, const std::string& packages) {
+  // Returns the next job, if one came with the answer to its report.
+  std::optional<Leased> Work(size_t device, KeptJudge& kept, const v1::Job& job,
+                             const std::string& packages) {
+    std::optional<Leased> next;
     Station& station = stations_[device];
     const std::stop_token stop = Hold(job.lease());
     metrics_.StartAttempt(device);
@@ -186,7 +207,12 @@ class Worker {
       const bool failed = report.verdict().halt().outcome() == v1::OUTCOME_ERROR;
       failures_in_a_row_ = failed ? failures_in_a_row_ + 1 : 0;
       if (failed) Pause(stop, std::min(kLongestHoldSeconds, std::exp2(failures_in_a_row_.load())));
-      if (Deliver(report, stop)) end = failed ? AttemptEnd::kError : AttemptEnd::kReported;
+      if (!failed && TakesJobs() && station.IsReadyAtOnce())
+        *report.mutable_next() = RequestFor(station, kept);
+      if (const std::optional<v1::ReportResponse> answer = Deliver(report, stop)) {
+        end = failed ? AttemptEnd::kError : AttemptEnd::kReported;
+        next = Accept(station, report.next(), answer->next());
+      }
     } catch (const Stopped&) {
       spdlog::info("dropped {:?}", job.pair().id());
       // If the worker itself has failed, this job may be why, and must pay with an attempt.
@@ -198,13 +224,17 @@ class Worker {
     metrics_.EndAttempt(device, end);
     const std::lock_guard lock(mutex_);
     held_.erase(job.lease());
+    return next;
   }
 
-  // Returns whether the report was recorded.
-  bool Deliver(const v1::ReportRequest& report, const std::stop_token& stop) {
+  // Returns nothing if the report was not recorded.
+  std::optional<v1::ReportResponse> Deliver(v1::ReportRequest& report,
+                                            const std::stop_token& stop) {
     for (int tries_while_draining = 0;;) {
-      const grpc::Status status = link_.Report(report, stop);
-      if (status.ok()) return true;
+      v1::ReportResponse response;
+      // Not `stop`: a heartbeat finds the lease gone as soon as the report is recorded.
+      const grpc::Status status = link_.Report(report, response, abort_.get_token());
+      if (status.ok()) return response;
       if (stop.stop_requested()) throw Stopped();
       GiveUpIfPrivate(status);
       const bool refused = status.error_code() == grpc::FAILED_PRECONDITION ||
@@ -212,8 +242,9 @@ class Worker {
       if (refused ||
           (drain_.stop_requested() && ++tries_while_draining == kReportTriesWhileDraining)) {
         spdlog::warn("a report was not recorded: {}", status.error_message());
-        return false;
+        return std::nullopt;
       }
+      report.clear_next();  // It may be what failed, and will be out of date.
       Pause(stop, kRetrySeconds);
     }
   }

@@ -48,6 +48,7 @@ class Runner {
 
   // Throws ServiceError if no more sandboxes can be started.
   void RequireAlive() const { template_.RequireAlive(); }
+  [[nodiscard]] bool IsAlive() const { return template_.IsAlive(); }
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
   [[nodiscard]] const std::vector<Device>& devices() const { return devices_; }

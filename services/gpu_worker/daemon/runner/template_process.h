@@ -23,6 +23,7 @@ class TemplateProcess {
 
   // Throws ServiceError, with what it printed, if it has ended or does so in time. Thread-safe.
   void RequireAlive(double grace_seconds = 0) const;
+  [[nodiscard]] bool IsAlive() const { return !watch_.WaitReadable(wire::After(0)); }
 
  private:
   std::filesystem::path log_;
