@@ -32,7 +32,8 @@ class SmallTask : public ProblemTask {
   NeverEnlarged reference_;
 };
 
-std::pair<Check, std::vector<int64_t>> OffsetsUpTo(int64_t rows, bool wraps, AuditOptions options = {}) {
+std::pair<Check, std::vector<int64_t>> OffsetsUpTo(int64_t rows, bool wraps,
+                                                   AuditOptions options = {}) {
   Problem problem{Unary([](const Tensor& x) { return x.sum(-1); }), Normal({8, 64})};
   problem.declared.contract = {.axes = {{"M", {.max = rows}}, {"N", {.values = {64, 4096}}}},
                                .inputs = {{"input0", {.shape = {"M", "N"}}}}};
