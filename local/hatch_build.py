@@ -17,7 +17,7 @@ from typing import Any
 from hatchling.builders.config import BuilderConfig
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_EVERY_HOST_HAS = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s)\.so")
+_EVERY_HOST_HAS = re.compile(r".*ld-linux|lib(c|m|dl|rt|pthread|gcc_s)\.so")
 # The extension shares a process with PyTorch, which has loaded its own libraries and libstdc++.
 _THE_EXTENSION_BRINGS = re.compile(r"lib(seccomp|sodium)\.so")
 # The command's is newer than an old host's. Under another name nothing takes it for the host's.
@@ -79,22 +79,26 @@ def _gather(builds: list[Path], tree: Path) -> None:
 def _carry(binary: Path, target: Path, libraries: set[str], folder: Path) -> None:
     """Copies a binary, and those of its libraries, which it then finds in that folder."""
     paths = _loaded_by(binary)
-    copies = {target: binary} | {folder / _RENAMED.get(one, one): paths[one] for one in libraries}
+    names = {one: _RENAMED.get(one, Path(one).name) for one in libraries}
+    copies = {target: binary} | {folder / name: paths[one] for one, name in names.items()}
     for copy, original in copies.items():
         _copy(original, copy)
         _run("strip", copy)
         # An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, which may have another gRPC.
         search_path = f"$ORIGIN/{os.path.relpath(folder, copy.parent)}"
         _run("patchelf", "--force-rpath", "--set-rpath", search_path, copy)
-        for name in libraries & _RENAMED.keys():
-            _run("patchelf", "--replace-needed", name, _RENAMED[name], copy)
+        for one, name in names.items():
+            if one != name:
+                _run("patchelf", "--replace-needed", one, name, copy)
         if copy.name in _RENAMED.values():
             _run("patchelf", "--set-soname", copy.name, copy)
 
 
 def _loaded_by(binary: Path) -> dict[str, Path]:
     listed = subprocess.check_output(["ldd", binary], text=True)
-    return {name: Path(path) for name, path in re.findall(r"(\S+) => (/.*) \(0x", listed)}
+    # A library with no soname is asked for by its whole path.
+    found = re.findall(r"\t(?:(\S+) => )?(/.*) \(0x", listed)
+    return {name or path: Path(path) for name, path in found}
 
 
 def _copy(original: Path, copy: Path) -> None:

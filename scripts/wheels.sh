@@ -69,8 +69,7 @@ prepare() {
     echo "The wheels need micromamba on PATH, for a compiler that targets glibc 2.28." >&2
     exit 1
   fi
-  conda_install tools python=3.12 pip
-  "$tools/bin/pip" install --quiet --root-user-action ignore auditwheel==6.8.2
+  conda_install tools python=3.12 pip wheel
   conda_install toolchain "${toolchain[@]}"
   # conda-forge has no libcsv. The distribution's needs nothing of a later glibc.
   ln -sf /usr/include/csv.h "$work/toolchain/include"
@@ -108,9 +107,9 @@ pack() {
   local wheel=("$tools/bin/pip" wheel --quiet --no-deps --wheel-dir)
   rm -rf "$work/packed"
   ASSAY_BUILDS=$1 ASSAY_NOTICES=$work/notices "${wheel[@]}" "$work/packed" ./local
-  # It refuses a wheel that needs a symbol which such a host may lack.
-  "$tools/bin/auditwheel" repair --plat manylinux_2_28_x86_64 --only-plat --wheel-dir dist \
-    --exclude 'libtorch*' --exclude 'libc10*' "$work"/packed/*.whl
+  "$tools/bin/python" scripts/check_manylinux.py "$work"/packed/*.whl
+  "$tools/bin/wheel" tags --remove --platform-tag manylinux_2_28_x86_64 "$work"/packed/*.whl
+  install -D --mode 644 --target-directory dist "$work"/packed/*.whl
 }
 
 prepare

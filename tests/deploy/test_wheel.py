@@ -16,7 +16,7 @@ import pytest
 from packaging.requirements import Requirement
 from wheel_user import EXAMPLE, INSTALL, User
 
-from deploying import VERSION, run
+from deploying import VERSION, attempt, run
 from harness import ASSAY, ROOT, runners_python
 
 BUILD = ASSAY.parent.parent
@@ -99,3 +99,11 @@ def test_no_function_is_newer_than_the_wheels_glibc():
         r"[fl]?stat(at)?(64)?|mknod|__libc_single_threaded|pthread_\w+_clock\w+|__isoc23_\w+"
     )
     assert [name for name in new if not re.fullmatch(from_headers, name)] == []
+
+
+def test_a_wheel_is_refused_for_what_it_needs_of_the_host_but_not_for_what_it_carries(wheels):
+    [wheel] = wheels.glob("kernel_assay_local-*")
+    ran = attempt(sys.executable, ROOT / "scripts/check_manylinux.py", wheel)
+    assert ran.returncode == 1
+    assert "assay needs GLIBC_2.34 of libc.so.6" in ran.stderr
+    assert not re.search(r"(?m)GLIBC_2\.2\.5|^assay needs (GLIBCXX|lib)", ran.stderr)
