@@ -45,7 +45,8 @@ instrument=(-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -fprof
 compile() {
   sed 's/.*/#include "&"/' >"$out/$1.cc"
   ccache clang++ -std=c++20 -gline-tables-only -DNDEBUG -DAT_PER_OPERATOR_HEADERS \
-    -D_GLIBCXX_ASSERTIONS -I. -Iservices -Ilibverify/include -I"${BUILD:-build}/generated" -isystem "$torch/include" \
+    -D_GLIBCXX_ASSERTIONS -I. -Iservices -Ilibverify/{include,src} \
+    -I"${BUILD:-build}/generated" -isystem "$torch/include" \
     -isystem "$triton/backends/nvidia/include" "${@:2}" -c "$out/$1.cc" -o "$out/$1.o"
 }
 
