@@ -129,6 +129,23 @@ def test_custom_inputs_are_declared_as_the_task_really_draws_them(task_of):
     assert task.__problem__.inputs_at({"rows": 2})[2] == 5
 
 
+def test_a_size_at_which_custom_inputs_break_the_definition_is_not_drawn(task_of):
+    reference = (
+        "import torch\n"
+        "def run(x, weight, scale):\n"
+        "    return x[:scale] * weight, (x[:scale] * weight).sum(-1)\n"
+        "def draw(axes, device):\n"
+        "    x, tiled = torch.ones(axes['rows'], 16), axes['rows'] // 4 * 4\n"
+        "    return {'x': x, 'weight': torch.ones(16), 'scale': tiled}\n"
+    )
+    custom = {name: {"type": "custom"} for name in ("x", "weight", "scale")}
+    workloads = [workload(rows, inputs=custom) for rows in (4, 12)]
+    problem = task_of(workloads, reference=reference, custom_inputs_entrypoint="draw").__problem__
+    assert problem.inputs_at({"rows": 8})[2] == 8
+    with pytest.raises(ValueError, match="another shape than due"):
+        problem.inputs_at({"rows": 7})
+
+
 def test_a_stored_tensor_travels_in_the_pair_and_a_missing_one_is_named(tmp_path, task_of):
     header = json.dumps({"w": {"dtype": "F32", "shape": [16], "data_offsets": [4, 68]}}).encode()
     data = struct.pack("<Q", len(header)) + header + struct.pack("<17f", *range(-1, 16))

@@ -556,7 +556,26 @@ class Problem:
             shape = self._fixed_shapes.get(name, shape_of(declared, sizes))
             if isinstance(value, torch.Tensor) and list(value.shape) != shape:
                 raise ValueError(f"the task does not draw {name} with the shape {shape}")
+        # A generator may hold only at the workloads' sizes, such as one that must tile a length.
+        if "custom" in self._workloads[0]:
+            for name in self._misshapen(inputs, sizes) - self._always_misshapen:
+                raise ValueError(f"on what the task draws here, {name} has another shape than due")
         return inputs
+
+    def _misshapen(self, inputs: list[Any], sizes: dict[str, int]) -> set[str]:
+        """The reference's outputs that lack the shape which the definition gives them."""
+        outputs = self.run(*(one.clone() if torch.is_tensor(one) else one for one in inputs))
+        return {
+            name
+            for (name, declared), value in zip(
+                self.signature.outputs.items(), outputs, strict=False
+            )
+            if torch.is_tensor(value) and list(value.shape) != shape_of(declared, sizes)
+        }
+
+    @functools.cached_property
+    def _always_misshapen(self) -> set[str]:
+        return self._misshapen(self.inputs_of(0), self._sizes[0])
 
     def _draw(self, workload: Json, sizes: dict[str, int], scalars: Json) -> list[Any]:
         if "lacks" in workload:
