@@ -60,12 +60,15 @@ void Intake::Add(const v1::Pair& pair, const PairParts& parts, const Needs& need
   if (const std::string bytes = parts.details.SerializeAsString(); !bytes.empty())
     details = StoreSource(bytes, Digest(bytes));
   if (jobs_of_task_.size() > kMostTasksCounted) jobs_of_task_.clear();
+  // Every task starts before any has a second slot, since each slot needs a judge for its task.
+  constexpr int kAboveAnyEffort = 1000;
+  const auto earlier = jobs_of_task_[reference]++;
   database_.Execute(
       "INSERT INTO jobs (batch, position, kernel_id, reference, candidate, details, "
       "needs_compiler, needs_memory, effort, earlier_of_task, state) "
       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
       row_, pairs_++, pair.id(), reference, candidate, details, needs.compilers, needs.memory_bytes,
-      effort, jobs_of_task_[reference]++);
+      earlier == 0 ? kAboveAnyEffort + effort : effort, earlier);
 }
 
 void Intake::Complete(const std::optional<std::string>& key, const std::string& digest) {

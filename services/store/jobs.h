@@ -77,9 +77,9 @@ std::vector<int64_t> HalfCancelledBatches(Database& database);
 std::vector<OpenJob> LeasedJobs(Database& database, int64_t batch);
 std::vector<OpenJob> QueuedJobs(Database& database, int64_t batch, int most);
 
-// The queued job with these needs and the most effort. Among equals the tasks take turns, so
-// that each slot starts on its own task and its judge has more to do. If the job that had the lease
-// `follows` is of this batch, jobs with its task go first.
+// The next queued job with these needs. The tasks take turns, first by effort, so that each slot
+// starts on its own task and its judge has more to do. If the job that had the lease `follows` is
+// of this batch, jobs with its task go first.
 OpenJob NextJob(Database& database, int64_t batch, const Needs& needs, const std::string& follows);
 
 // Whether its batch has a queued job with the same task.

@@ -35,11 +35,11 @@ v1::Settings Requiring(const std::string& device, int64_t gib = 0) {
   return settings;
 }
 
-TEST_F(SchedulingTest, ABatchsLongJobsGoFirstAndTheRestInOrder) {
+TEST_F(SchedulingTest, AfterATasksFirstJobItsLongOnesGoFirstAndTheRestInOrder) {
   Submit({"a", "tl.dot(", "b", "Config( Config( tl.dot(", "c"});
   std::vector<std::string> order;
   while (const auto job = Ask(Cpu())) order.push_back(job->pair().id());
-  EXPECT_THAT(order, ElementsAre("Config( Config( tl.dot(", "tl.dot(", "a", "b", "c"));
+  EXPECT_THAT(order, ElementsAre("a", "Config( Config( tl.dot(", "tl.dot(", "b", "c"));
 }
 
 class TaskOrderTest : public SchedulingTest {
@@ -47,7 +47,10 @@ class TaskOrderTest : public SchedulingTest {
   // Each id starts with the letter of its task.
   std::string SubmitTasks(const std::vector<std::string>& ids) {
     v1::SubmitBatchRequest::Chunk chunk = ChunkOf(ids);
-    for (v1::Pair& pair : *chunk.mutable_pairs()) pair.set_reference(pair.id().substr(0, 1));
+    for (v1::Pair& pair : *chunk.mutable_pairs()) {
+      pair.set_reference(pair.id().substr(0, 1));
+      if (pair.id().starts_with("slow")) pair.set_candidate("Config(Config(Config(.dot(");
+    }
     Submission submission(*database_, *queue_, {}, now_);
     submission.Add(chunk);
     return submission.Finish().batch_id();
@@ -66,6 +69,13 @@ TEST_F(TaskOrderTest, SlotsStartOnDifferentTasks) {
   using testing::Pair;
   EXPECT_THAT(order, ElementsAre(Pair("a1", true), Pair("b1", true), Pair("c1", false),
                                  Pair("a2", true), Pair("b2", false), Pair("a3", false)));
+}
+
+TEST_F(TaskOrderTest, ASlowTaskStartsFirstButTakesNoSecondSlotUntilEachTaskHasOne) {
+  SubmitTasks({"a1", "a2", "slow1", "slow2", "slow3"});
+  std::vector<std::string> order;
+  while (const auto job = Ask(Cpu())) order.push_back(job->pair().id());
+  EXPECT_THAT(order, ElementsAre("slow1", "a1", "slow2", "slow3", "a2"));
 }
 
 TEST_F(TaskOrderTest, ASlotKeepsToItsTaskUntilThatIsDone) {
