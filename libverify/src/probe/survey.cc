@@ -12,6 +12,22 @@ namespace {
   throw Halt{Outcome::kTaskDefect, Stage::kTask, why};
 }
 
+int64_t InputBytesAt(const Sizes& sizes, const Terms& terms, const Arguments& own) {
+  constexpr double kBeyondAnyDevice = 1e15;
+  double total = 0;
+  for (size_t i = 0; i < own.tensors.size(); ++i) {
+    const at::Tensor& input = own.tensors[i];
+    const std::vector<std::string>& shape = terms.OfTensor(i).declared.shape;
+    auto bytes = static_cast<double>(input.element_size());
+    for (int64_t axis = 0; axis < input.dim(); ++axis) {
+      const bool listed = axis < std::ssize(shape) && sizes.contains(shape[axis]);
+      bytes *= static_cast<double>(listed ? sizes.at(shape[axis]) : input.size(axis));
+    }
+    total += bytes;
+  }
+  return static_cast<int64_t>(std::min(total, kBeyondAnyDevice));
+}
+
 // Those that are further from the truth than their own dtype would let a kernel be.
 std::set<int> RoundedOutputs(const Expectation& own) {
   constexpr double kEpsilons = 32;
@@ -42,6 +58,9 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
   Probe own = Draw(kOwnInputs);
   ExpectToNeed(own.call.inputs.tensors);
   *plan_.terms = Bind(task_.Declared(), setup_.constructor, own.call.inputs);
+  // A job that learns late that it needs more starts again.
+  for (const Case& workload : plan_.terms->task.workloads)
+    ExpectToNeed(InputBytesAt(workload.sizes, *plan_.terms, own.call.inputs));
   Adopt(own, own.call.inputs);
   int draws = 0;
   InferFromDraws(*plan_.terms, own.call.inputs,
