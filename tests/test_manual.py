@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 
+from client.wire import compile_protocol
 from harness import ASSAY, ROOT
 from manual import blocks, commands
 
@@ -76,6 +77,7 @@ def test_the_guide_finds_shrinks_and_clears_a_fault(tmp_path):
 
 
 def test_the_guides_test_fails_with_the_shrunk_case(tmp_path):
+    compile_protocol(ROOT / "client/src/kernel_assay/protocol.binpb", "audit_service.proto")
     example, test = blocks("audit", "python", "From Python")
     definitions = example.split("\nprint(")[0]
     (tmp_path / "test_relu.py").write_text(f"{definitions}\n{test}")
