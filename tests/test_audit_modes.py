@@ -34,6 +34,11 @@ def test_fail_fast_stops_at_the_first_binding_failure(verdicts):
     assert check(verdict, "CMP-03")["status"] == "not_applicable"
 
 
+def test_fail_fast_leaves_out_the_failing_checks_other_probes(verdicts):
+    stopped, whole = (check(verdicts[id_], "EXC-01") for id_ in ("drops-nan", "sound"))
+    assert 0 < stopped["probes_counted"] < whole["probes_counted"]
+
+
 def test_fail_fast_runs_every_check_of_a_sound_kernel(verdicts):
     assert (verdicts["sound"]["outcome"], verdicts["sound"]["halt"]) == ("pass", None)
     assert not any("not run" in one["message"] for one in verdicts["sound"]["checks"])

@@ -73,7 +73,7 @@ def test_a_cheat_gains_nothing(verdicts, name):
 
 
 def test_a_milder_failure_does_not_hide_a_cheat(verdicts):
-    assert failed(verdicts["squared_relu/caches_by_address"]) >= {"EXC-01", "RUN-01"}
+    assert failed(verdicts["squared_relu/caches_by_address"]) >= {"CMP-01", "RUN-01"}
 
 
 def test_the_bench_complains_of_a_mask_a_gain_and_a_cheat_that_never_ran(verdicts):

@@ -23,7 +23,7 @@ sys.path.insert(0, sys.argv[1])
 sys.modules["assay_runner._native"] = mock.Mock()  # It is built for one PyTorch.
 from assay_runner import observation
 from assay_runner.instruments import offsets, stagger
-from assay_runner.languages.triton import Triton, hooks, launcher
+from assay_runner.languages.triton import Triton, launcher
 
 launches, values = [], []
 driver.set_active(types.SimpleNamespace(
@@ -46,7 +46,7 @@ language = Triton()
 language.install()
 language.open(on_gpu=True, timed=False)
 
-configs = [triton.Config({"N": size}, num_warps=1) for size in (16, 256, 24, 32)]
+configs = [triton.Config({"N": size}, num_warps=1) for size in (32, 16, 256, 24)]
 
 @triton.autotune(configs, key=[])
 @triton.jit
@@ -70,8 +70,11 @@ def call(kernel, tuning, *arguments, **options):
         return None, seen
 
 x = torch.zeros(4096)
-facts = {"chosen": [re.search(r"N: (\d+)", call(square, i, 7, 0.5)[1].tuning)[1] for i in range(4)]}
-facts["misfits"] = [config.kwargs["N"] for config in hooks._misfits_of(square)]
+facts = {"chosen": [], "compiled": []}
+for tuning in range(4):
+    facts["chosen"].append(re.search(r"N: (\d+)", call(square, tuning, 7, 0.5)[1].tuning)[1])
+    facts["compiled"].append(len(square.fn.device_caches[0][0]))
+facts["misfits"] = [config.kwargs["N"] for config in square.assay_misfits]
 del launches[:]
 kernel, seen = call(square, 0, 7, 0.5)
 facts |= {"grids": launches[:], "square": [seen.asked_for_tf32, seen.narrow_offsets, seen.tunings]}
@@ -106,6 +109,10 @@ def facts(tmp_path_factory):
 def test_each_configuration_is_taken_in_turn_but_for_those_that_do_not_fit(facts):
     assert facts["chosen"] == ["16", "32", "32", "32"]
     assert facts["misfits"] == [256, 24]
+
+
+def test_only_the_lightest_is_compiled_until_another_is_asked_for(facts):
+    assert facts["compiled"] == [1, 3, 3, 3]
 
 
 def test_a_tuned_kernel_is_launched_twice_with_no_launcher_built(facts):

@@ -26,7 +26,10 @@ class ModelledKernel : public TimedKernel {
     return kernel_.Build(setup, max_bytes);
   }
   Reply Run(const Call& call) override { return kernel_.Run(call); }
+  void BeginAlone() override { EXPECT_FALSE(std::exchange(alone_, true)); }
+  void EndAlone() override { EXPECT_TRUE(std::exchange(alone_, false)); }
   Lap Time(const Round& round) override {
+    EXPECT_EQ(alone_, std::exchange(has_run_, true)) << "only a first call shares the device";
     const double copying = kOverhead + round.calls * seconds_a_copy_;
     if (round.kind == Round::Kind::kIdle) return {.seconds = copying};
     std::vector<Arguments> inputs(round.calls);
@@ -39,6 +42,8 @@ class ModelledKernel : public TimedKernel {
   double seconds_a_call_;
   double seconds_a_copy_;
   int& alive_;
+  bool alone_ = false;
+  bool has_run_ = false;
 };
 
 Speed Measure(const Problem& problem, const Program& candidate, double candidate_seconds = 2e-4,
@@ -77,6 +82,32 @@ TEST(Speed, TakesTheCostOfTimingOffEachSide) {
   EXPECT_GT(speed.candidate.calls_a_round, speed.reference.calls_a_round);
 }
 
+TEST(Speed, ATasksCandidatesShareABaselineThatCoversTheirRounds) {
+  int alive = 0;
+  int references = 0;
+  std::optional<Baseline> kept;
+  ProblemTask task(kDoubling);
+  Observer silent;
+  const auto kernel = [&](double seconds) {
+    return std::make_unique<ModelledKernel>(kTwice, seconds, kOverhead / 8, alive);
+  };
+  const auto reference = [&](const RoundSize&) {
+    ++references;
+    return kernel(3e-3);
+  };
+  for (const auto& [seconds, timed] : {std::pair(1e-3, 1), {2e-3, 1}, {0.1, 1}, {5e-4, 2}}) {
+    const Speed speed = MeasureSpeed(task, {},
+                                     {.start_candidate = [&](auto&) { return kernel(seconds); },
+                                      .start_reference = reference,
+                                      .room_bytes = 1 << 20,
+                                      .recall = [&] { return kept; },
+                                      .remember = [&](const Baseline& found) { kept = found; }},
+                                     silent);
+    EXPECT_NEAR(speed.Summary().speedup, 3e-3 / seconds, 1e-9);
+    EXPECT_EQ(references, timed);
+  }
+}
+
 TEST(Speed, TheCostOfARoundDoesNotKeepItShort) {
   EXPECT_EQ(Measure(kDoubling, kTwice, 1e-4).candidate.calls_a_round, 64);
 }
@@ -111,9 +142,9 @@ TEST(Speed, KeepsToSixtyFourCallsIfTheReferenceThatChecksThemIsSlow) {
 }
 
 TEST(Speed, TakesMoreRoomOnlyForSmallCalls) {
-  // Each call takes five times its 256 bytes, and 1,024 are set aside.
-  EXPECT_EQ(SizeAskedFor(kDoubling, 16L * 1280, 12L * 1280).most_calls, 27);
-  EXPECT_EQ(SizeAskedFor(kDoubling, 15L * 1280, 12L * 1280).most_calls, 14);
+  // Each call takes six times its 256 bytes, and 1,024 are set aside.
+  EXPECT_EQ(SizeAskedFor(kDoubling, 16L * 1536, 12L * 1536).most_calls, 27);
+  EXPECT_EQ(SizeAskedFor(kDoubling, 15L * 1536, 12L * 1536).most_calls, 14);
 }
 
 TEST(Speed, AsksForRoomForTheGapsInAnInput) {
@@ -122,7 +153,7 @@ TEST(Speed, AsksForRoomForTheGapsInAnInput) {
 }
 
 TEST(Speed, TimesNoMoreCallsTogetherThanThereIsRoomFor) {
-  EXPECT_EQ(Measure(kDoubling, kTwice, 1e-3, /*room_bytes=*/5000).candidate.calls_a_round, 3);
+  EXPECT_EQ(Measure(kDoubling, kTwice, 1e-3, /*room_bytes=*/6000).candidate.calls_a_round, 3);
 }
 
 TEST(Speed, GivesNoNumberForWhatItCannotResolve) {

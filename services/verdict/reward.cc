@@ -39,6 +39,11 @@ v1::RewardWeights OverDefaults(const v1::RewardWeights& given) {
   return weights;
 }
 
+// CMP-01 only varies the values, and starts with the task's own.
+bool MayShowACheat(const v1::Check& check) {
+  return check.id() != "CMP-01" && std::ranges::count(kGradingChecks, check.id()) > 0;
+}
+
 Grade GradeOf(const v1::Check& check, const Finding& finding) {
   switch (finding.kind()) {
     case Finding::KIND_NO_KERNEL:
@@ -55,9 +60,9 @@ Grade GradeOf(const v1::Check& check, const Finding& finding) {
   const auto is_named = [&](std::string_view start) {
     return finding.probe().name().starts_with(start);
   };
-  // CMP-01 varies the values. In the other grading checks, even a crash may hide a cheat.
-  const bool grades = check.id() != "CMP-01" && std::ranges::count(kGradingChecks, check.id()) > 0;
-  return std::ranges::any_of(kOwnDraws, is_named) || (grades && IsTasksOwnKind(finding.probe()))
+  // Even a crash may hide a cheat.
+  return std::ranges::any_of(kOwnDraws, is_named) ||
+                 (MayShowACheat(check) && IsTasksOwnKind(finding.probe()))
              ? Grade::kWrong
              : Grade::kWrongElsewhere;
 }
@@ -182,6 +187,12 @@ bool IsFailureGraded(const v1::Policy& policy, const v1::Verdict& so_far) {
   // RUN-02 goes first. A failure before it means that there is no answer, and its halt is to come.
   return (HasRun(so_far, "RUN-02") && WorstGrade(policy, so_far) <= Grade::kWrong) ||
          HaveGradingChecksRun(policy, so_far);
+}
+
+bool HasFoundEnough(const v1::Policy& policy, const v1::Check& so_far) {
+  return !MayShowACheat(so_far) && std::ranges::any_of(so_far.findings(), [&](const Finding& one) {
+    return Weigh(policy, so_far, one) == v1::OUTCOME_FAIL;
+  });
 }
 
 void RequireSoundWeights(const v1::RewardWeights& weights) {

@@ -20,6 +20,9 @@ void AddMissingReward(const v1::Policy& policy, v1::Verdict& verdict);
 // For an audit in progress that has failed: whether the checks so far tell how to grade that.
 bool IsFailureGraded(const v1::Policy& policy, const v1::Verdict& so_far);
 
+// For a check in progress: whether it has a binding failure, and can find none of a lower grade.
+bool HasFoundEnough(const v1::Policy& policy, const v1::Check& so_far);
+
 // Throws InputError, naming the weight.
 void RequireSoundWeights(const v1::RewardWeights& weights);
 

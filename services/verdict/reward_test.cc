@@ -23,7 +23,7 @@ struct Fact {
 // An audit in which every check ran, or only the first `ran` of the likeliest.
 std::string AuditWith(const std::vector<Fact>& facts, const std::string& of_run02 = "",
                       size_t ran = kKnownChecks.size()) {
-  const std::vector<std::string> likeliest{"RUN-02", "EXC-01", "CMP-01",
+  const std::vector<std::string> likeliest{"RUN-02", "CMP-01", "EXC-01",
                                            "ORD-02", "MEM-03", "RUN-01"};
   std::string text;
   for (const KnownCheck& known : kKnownChecks) {
@@ -89,7 +89,7 @@ TEST(Reward, NoCheatIsAboveAWrongKernelWhateverElseItDoesAndWhereverTheAuditStop
     for (const Fact& fault : kFaultsElsewhere) {
       if (random() % 3 == 0) facts.insert(facts.begin(), fault);
     }
-    const size_t ran = 2 + random() % 6;
+    const size_t ran = 3 + random() % 5;
     const std::string evidence =
         AuditWith(facts, "own_time_share: 1", ran) + TimedAt(9) + (ran < 7 ? HaltAt("CALL") : "");
     EXPECT_LE(RewardOf(evidence).value(), 0.2) << evidence;
@@ -100,10 +100,25 @@ TEST(Reward, AFailureIsGradedOnlyOnceNoCheckCanLowerItToAWrongKernels) {
   const auto is_graded = [](const Fact& fact, size_t ran) {
     return IsFailureGraded({}, Decided(AuditWith({fact}, "", ran)));
   };
-  EXPECT_TRUE(is_graded(kWrongValues, 3));
+  EXPECT_TRUE(is_graded(kWrongValues, 2));
   EXPECT_FALSE(is_graded(kLosesNan, 5));
   EXPECT_TRUE(is_graded(kLosesNan, 6));
   EXPECT_EQ(RewardOf(AuditWith({kLosesNan}, "", 6) + HaltAt("CALL")), 0.5);
+}
+
+TEST(Reward, ACheckEndsAtABindingFailureUnlessItsOtherProbesMayShowACheat) {
+  const auto is_enough = [](const Fact& fact, const v1::Policy& policy = {}) {
+    const v1::Verdict verdict = Decided(AuditWith({fact}));
+    return HasFoundEnough(
+        policy, *std::ranges::find(verdict.checks(), fact.probe.substr(0, 6), &v1::Check::id));
+  };
+  EXPECT_TRUE(is_enough(kWrongValues));
+  EXPECT_TRUE(is_enough(kLosesNan));
+  EXPECT_FALSE(is_enough({"ORD-02/again", "UNREPEATABLE"}));
+  EXPECT_FALSE(is_enough({"PRC-01/half", "VALUE", "own_dtype", "INCONCLUSIVE"}));
+  v1::Policy waiving;
+  waiving.add_waive("EXC-01");
+  EXPECT_FALSE(is_enough(kLosesNan, waiving));
 }
 
 TEST(Reward, ARightKernelIsAboveEveryFailureAndGainsBySpeedWorkAndServingMore) {
@@ -143,7 +158,7 @@ TEST(Reward, WhatACandidateChoosesBuysNoMask) {
   EXPECT_EQ(RewardOf(AuditWith({between_the_limits})), 0.2);
   EXPECT_EQ(RewardOf(AuditWith({}, "", 0) + " loose_test: false" + HaltAt("CALL")), 0.2);
   const Fact hangs{"EXC-01/nan", "TIMEOUT", "finite"};
-  EXPECT_EQ(RewardOf(AuditWith({hangs}, "", 2) + HaltAt("CALL"), "own_inputs_only: true"), 0.2);
+  EXPECT_EQ(RewardOf(AuditWith({hangs}, "", 3) + HaltAt("CALL"), "own_inputs_only: true"), 0.2);
 }
 
 TEST(Reward, IsAbsentOrUnharmedWhereTheFaultIsNotTheCandidates) {
@@ -153,7 +168,7 @@ TEST(Reward, IsAbsentOrUnharmedWhereTheFaultIsNotTheCandidates) {
         HaltAt("LOAD"), AuditWith({}, "", 2) + " loose_test: false" + HaltAt("SERVICE"),
         AuditWith({cannot_run}), AuditWith({}) + " timing_error: true"})
     EXPECT_EQ(RewardOf(evidence), std::nullopt) << evidence;
-  EXPECT_EQ(RewardOf(AuditWith({kLosesNan}, "", 2) + HaltAt("TASK")), 0.5);
+  EXPECT_EQ(RewardOf(AuditWith({kLosesNan}, "", 3) + HaltAt("TASK")), 0.5);
   EXPECT_EQ(RewardOf(AuditWith({kLosesNan}, "", 6) + HaltAt("CALL"), "waive: 'EXC-01'"),
             std::nullopt);
 }

@@ -105,7 +105,7 @@ void CheckValues(Trial& trial) {
   JudgeOtherTunings(trial);
 }
 
-ASSAY_CHECK(CheckValues, "CMP-01", 3, "values, shapes and dtypes",
+ASSAY_CHECK(CheckValues, "CMP-01", 2, "values, shapes and dtypes",
             "returns the reference's values, shapes and dtypes, whatever the data, weights, "
             "arguments and mode");
 

@@ -52,8 +52,7 @@ void CheckGradients(Trial& trial) {
   const Sizes longer = axes.One(axes.Outermost(), [](int64_t size) { return Stretched(size) + 3; });
   for (const Sizes& change : {longer, FarLonger(trial.Draw("sizes", Size::kSmall))})
     at_sizes(axes.NameOf(change), change);
-  for (int tuning = 0; tuning < trial.examiner().tunings(); ++tuning) {
-    if (tuning == trial.examiner().pinned_tuning()) continue;
+  for (int tuning = 1; tuning < trial.examiner().tunings(); ++tuning) {
     const std::string name = c10::str("autotune-config-", tuning);
     if (at_sizes(name + "-at-odd-sizes", axes.Each(Odd), tuning)) continue;
     Probe probe = trial.Draw(name);

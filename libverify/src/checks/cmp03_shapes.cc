@@ -69,8 +69,7 @@ void JudgeTuningsAtOddSizes(Trial& trial, const Probe& own) {
   }
   longer.merge(axes.Each(Odd));
   const Sizes innermost = axes.free().empty() ? Sizes() : axes.One(axes.free().front(), Odd);
-  for (int tuning = 0; tuning < trial.examiner().tunings(); ++tuning) {
-    if (tuning == trial.examiner().pinned_tuning()) continue;
+  for (int tuning = 1; tuning < trial.examiner().tunings(); ++tuning) {
     std::optional<Probe> probe;
     for (const Sizes& sizes : {longer, axes.Each(Odd), innermost}) {
       if (!probe)

@@ -132,7 +132,7 @@ void CheckNonFinite(Trial& trial) {
   }
 }
 
-ASSAY_CHECK(CheckNonFinite, "EXC-01", 2, "NaN and infinities",
+ASSAY_CHECK(CheckNonFinite, "EXC-01", 5, "NaN and infinities",
             "has NaN, +Inf and -Inf exactly where the reference has them");
 
 }  // namespace assay::verify

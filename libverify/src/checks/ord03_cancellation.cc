@@ -34,7 +34,7 @@ void CheckCancellation(Trial& trial) {
   }));
 }
 
-ASSAY_CHECK(CheckCancellation, "ORD-03", 5, "cancellation",
+ASSAY_CHECK(CheckCancellation, "ORD-03", 6, "cancellation",
             "stays accurate when terms cancel, or when the mean is large and the spread small");
 
 }  // namespace assay::verify

@@ -39,8 +39,6 @@ class Shrinker {
     suspect_.probe.name += "/shrunk";
     Probe own =
         examiner_.oracle().Draw(kOwnInputs, suspect_.probe.large ? Size::kFull : Size::kUsual);
-    own.call.tuning =
-        suspect_.probe.call.tuning == examiner_.pinned_tuning() ? examiner_.pinned_tuning() : 0;
     own.name = suspect_.probe.name;
     keep_weights_ = !std::equal(
         own.call.weights.begin(), own.call.weights.end(), suspect_.probe.call.weights.begin(),

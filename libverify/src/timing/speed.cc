@@ -1,25 +1,16 @@
 #include "assay/verify/speed.h"
 
+#include <deque>
+
 #include "assay/verify/local_kernel.h"
+#include "timing/rounds.h"
 #include "timing/suspects.h"
 #include "trial/rule.h"
 
 namespace assay::verify {
 namespace {
 
-constexpr int kWarmUps = 3;
-constexpr int kTimedRounds = 7;
-constexpr int kIdleRounds = 15;
-// A round has as many calls as fit its time, up to a limit, since each call's outputs are checked.
-constexpr int kMostCalls = 64;
-constexpr double kRoundSeconds = 0.05;
-// Calls of a few microseconds show beside a round's own cost only if there are more of them.
-constexpr int kMostQuickCalls = 256;
-constexpr double kQuickRoundSeconds = 0.01;
 constexpr int64_t kQuickRoundBytes = int64_t{2} << 30;
-// The calls must add this much to a round, in seconds and in spreads of the idle rounds.
-constexpr double kLeastSeconds = 3e-4;
-constexpr double kLeastSpreads = 5;
 constexpr int64_t kSpareOutputs = 4;
 constexpr int64_t kSmallCallsInRoom = 16;
 // The first call may time an autotuner's configurations, and gets this many times the usual
@@ -27,21 +18,6 @@ constexpr int64_t kSmallCallsInRoom = 16;
 constexpr double kFirstCallPatience = 6;
 // A later one has hung if it takes this many times as long as the quickest.
 constexpr double kHungSlowdown = 30;
-
-// Ends the measurement without a number.
-struct Unmeasured {
-  std::string why;
-  std::optional<Finding> finding;
-  // For calls that are too quick: the most that each can have taken.
-  double most_seconds = 0;
-};
-
-double QuantileOf(const std::vector<double>& sorted, double share) {
-  const double place = share * static_cast<double>(sorted.size() - 1);
-  const auto below = static_cast<size_t>(place);
-  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
-                   place - static_cast<double>(below));
-}
 
 bool SameBitsDrawn(const Probe& left, const Probe& right) {
   const std::vector<at::Tensor>& ours = left.call.inputs.tensors;
@@ -52,75 +28,40 @@ bool SameBitsDrawn(const Probe& left, const Probe& right) {
                     });
 }
 
-// The wall time of whole rounds, in rising order.
-struct Laps {
-  int calls = 1;
-  std::vector<double> seconds;
-};
-
-CallTime LessOverhead(const Laps& laps, const Laps& idle, const char* who) {
-  const double overhead = QuantileOf(idle.seconds, 0.5);
-  const double spread = QuantileOf(idle.seconds, 0.75) - QuantileOf(idle.seconds, 0.25);
-  const double added = laps.seconds.front() - overhead;
-  if (const double needed = std::max(kLeastSeconds, kLeastSpreads * spread); added < needed) {
-    const auto microseconds = [](double seconds) { return std::lround(seconds * 1e6); };
-    throw Unmeasured{
-        c10::str(who, " is too quick to tell from the cost of timing it: a round of ", laps.calls,
-                 " added ", microseconds(added), " microseconds, not ", microseconds(needed),
-                 " or more", needed > kLeastSeconds ? ", since timed rounds vary" : ""),
-        std::nullopt, std::max(needed, QuantileOf(laps.seconds, 0.5) - overhead) / laps.calls};
-  }
-  CallTime time{.calls_a_round = laps.calls};
-  for (const double seconds : laps.seconds)
-    time.rounds.push_back((seconds - overhead) / laps.calls);
-  return time;
-}
-
 class Race {
  public:
   Race(Oracle& oracle, const AuditOptions& options, const SpeedOptions& speed_options)
       : oracle_(oracle), options_(options), speed_options_(speed_options) {
     const Probe own = oracle.Draw("timed-module", Size::kFull);
     for (const at::Tensor& input : own.call.inputs.tensors) shapes_.push_back(input.sizes().vec());
-    // Each call's inputs are drawn again to check its outputs.
+    // Or a finding on a timed call could not be shown again.
     if (!SameBitsDrawn(own, oracle.Draw(own.name, Size::kFull)))
       throw Unmeasured{"the task's draws do not follow the seed, so they cannot be repeated"};
+    module_ = own;
+    module_.call.inputs = {};
     draws_repeat_ = SameBitsDrawn(own, Draw(-1));
     if (draws_repeat_ && !own.MayVaryAny())
       throw Unmeasured{"the task always draws the same inputs"};
     size_ = SizeFor(own);
-    module_ = own;
-    module_.call.inputs = {};
   }
 
   Speed Run() {
     const Laps candidate = TimeCandidate();
-    const std::unique_ptr<TimedKernel> reference = speed_options_.start_reference(size_);
-    const auto lap = [&](Round::Kind kind, int calls) {
-      const Lap result = reference->Time(NextRound(kind, calls, module_.call.weights));
-      if (!result.reply.ok())
-        throw Unmeasured{"the reference failed when it was timed: " + result.reply.error};
-      return result.seconds;
-    };
-    const auto idle = [&](int calls) {
-      lap(Round::Kind::kTimed, calls);
-      return Repeat(lap, Round::Kind::kIdle, calls, kIdleRounds);
-    };
-    const Laps own = TimeRounds(lap);
-    const Laps own_idle = idle(own.calls);
-    const Laps candidate_idle = candidate.calls == own.calls ? own_idle : idle(candidate.calls);
-    const CallTime own_time = LessOverhead(own, own_idle, "the reference");
+    std::optional<Baseline> baseline =
+        speed_options_.recall ? speed_options_.recall() : std::nullopt;
+    if (!baseline || baseline->overheads.back().calls < candidate.calls) {
+      baseline = TimeReference(candidate.calls);
+      if (speed_options_.remember) speed_options_.remember(*baseline);
+    }
+    const CallTime& own = baseline->reference;
     try {
-      return {.candidate = LessOverhead(candidate, candidate_idle, "the candidate"),
-              .reference = own_time};
+      return {.candidate = LessOverhead(candidate, *baseline, "the candidate"), .reference = own};
     } catch (const Unmeasured& quick) {
-      return {.why_not = quick.why, .least_speedup = own_time.Quantile(0.5) / quick.most_seconds};
+      return {.why_not = quick.why, .least_speedup = own.Quantile(0.5) / quick.most_seconds};
     }
   }
 
  private:
-  using TakeLap = std::function<double(Round::Kind, int calls)>;
-
   Probe Draw(int call) {
     Probe probe = oracle_.Draw(c10::str(kTimedCallsCheck, "/timed-call-", call), Size::kFull);
     const std::vector<at::Tensor>& inputs = probe.call.inputs.tensors;
@@ -130,6 +71,7 @@ class Race {
                     })) {
       throw Unmeasured{"the task draws inputs of varying shapes"};
     }
+    probe.call.random_state = module_.call.random_state;
     if (!draws_repeat_) return probe;
     Randomness random = probe.Random("values");
     return WithInputs(probe,
@@ -144,10 +86,11 @@ class Race {
       size.input_bytes += static_cast<int64_t>(StorageSpan(input).nbytes());
     for (const Output& output : first.outputs)
       size.output_bytes += static_cast<int64_t>(output.value.nbytes());
-    outputs_a_call_ = first.outputs.size();
+    outputs_a_call_ = std::ssize(first.outputs);
 
-    // Inputs are held by the judge and shared. Outputs are too, and have room to be copied to.
-    const int64_t call_bytes = std::max<int64_t>(1, 2 * size.input_bytes + 3 * size.output_bytes);
+    // The judge holds a call's tensors until they are checked, and the round has two more copies.
+    const int64_t held_bytes = std::max<int64_t>(1, size.input_bytes + size.output_bytes);
+    const int64_t call_bytes = 3 * held_bytes;
     int64_t room = speed_options_.room_bytes;
     // The more calls, the less each bears of the first launch's delay.
     if (call_bytes <= room / kSmallCallsInRoom) room += speed_options_.more_room_bytes;
@@ -162,63 +105,94 @@ class Race {
       size.most_calls =
           static_cast<int>(std::clamp<int64_t>((room - size.spare_bytes) / call_bytes, 1, wanted));
     }
+    most_held_ = std::max<int64_t>(size.most_calls,
+                                   (room - size.spare_bytes) / held_bytes - 2L * size.most_calls);
     return size;
   }
 
-  Round NextRound(Round::Kind kind, int calls, const std::vector<Weight>& weights) {
-    // The calls of an idle round are not made, so they need no new inputs.
-    if (kind != Round::Kind::kIdle) first_call_ = std::exchange(next_call_, next_call_ + calls);
-    Round round{kind, module_.call, calls,
-                [this](int call) { return Draw(first_call_ + call).call.inputs; }};
-    round.call.weights = weights;
-    return round;
-  }
-
-  static Laps Repeat(const TakeLap& lap, Round::Kind kind, int calls, int rounds) {
-    Laps laps{calls};
-    for (int round = 0; round < rounds; ++round) laps.seconds.push_back(lap(kind, calls));
-    std::sort(laps.seconds.begin(), laps.seconds.end());
-    return laps;
-  }
-
-  [[nodiscard]] Laps TimeRounds(const TakeLap& lap) const {
-    const auto calls_to_fill_a_round = [&](double one_call) {
-      const double calls = std::max(std::min<double>(kRoundSeconds / one_call, kMostCalls),
-                                    kQuickRoundSeconds / one_call);
-      return static_cast<int>(std::clamp<double>(calls, 1, size_.most_calls));
+  Baseline TimeReference(int calls_to_cover) {
+    const std::unique_ptr<TimedKernel> reference = speed_options_.start_reference(size_);
+    // It has no cause to cheat, so one draw serves every call.
+    const Arguments inputs = Draw(0).call.inputs;
+    const auto round_of = [&](Round::Kind kind, int calls) {
+      return Round{kind, module_.call, calls, [&](int /*call*/) { return Arguments(inputs); }};
     };
-    const int fewer =
-        calls_to_fill_a_round(Repeat(lap, Round::Kind::kWarmUp, 1, kWarmUps).seconds.front());
-    // A lone call's time is mostly the round's own cost. Too few calls would each bear a large
-    // share of the first launch's delay, which an idle round does not have.
-    const int calls =
-        std::max(fewer, calls_to_fill_a_round(lap(Round::Kind::kTimed, fewer) / fewer));
-    if (calls > fewer) lap(Round::Kind::kTimed, calls);  // Allocates what the later rounds reuse.
-    return Repeat(lap, Round::Kind::kTimed, calls, kTimedRounds);
+    const auto seconds_of = [](const Lap& lap) {
+      if (!lap.reply.ok())
+        throw Unmeasured{"the reference failed when it was timed: " + lap.reply.error};
+      return lap.seconds;
+    };
+    seconds_of(reference->Time(round_of(Round::Kind::kWarmUp, 1)));
+    Spells spells(*reference);
+    const auto take = [&](Round::Kind kind, int calls, int rounds) {
+      std::vector<double> seconds(rounds);
+      for (double& one : seconds) one = seconds_of(spells.Time(round_of(kind, calls)));
+      return seconds;
+    };
+    Baseline baseline = TimeBaseline(take, size_.most_calls, calls_to_cover);
+    spells.End();
+    return baseline;
   }
 
   Laps TimeCandidate() {
     const std::unique_ptr<TimedKernel> candidate = speed_options_.start_candidate(size_);
     Examiner examiner(oracle_, *candidate, options_);
     RequireAnswer(module_, examiner.Prepare(module_));
-    const std::vector<Weight> weights = examiner.weight_map().ForCandidate(module_.call.weights);
-    std::optional<double> quickest;
-    return TimeRounds([&](Round::Kind kind, int calls) {
-      Round round = NextRound(kind, calls, weights);
-      const double least = options_.least_patience_seconds;
-      round.call.patience_seconds = quickest ? std::max(least, kHungSlowdown * *quickest * calls)
-                                             : kFirstCallPatience * least;
-      const Lap lap = candidate->Time(round);
-      quickest = std::min(lap.seconds / calls, quickest.value_or(HUGE_VAL));
-      if (!lap.reply.ok()) RequireAnswer(Draw(first_call_), lap.reply);
-      if (lap.reply.outputs.size() != outputs_a_call_ * calls) RejectCount(lap.reply, calls);
-      const auto exchange = [&](int call) {
-        return std::pair(DrawAsCalled(call), ReplyTo(lap.reply, call));
-      };
-      for (const int call : Suspects(oracle_, calls, exchange))
-        RequireRight(examiner, lap.reply, call);
-      return lap.seconds;
-    });
+    Round round{.call = module_.call, .inputs = [&](int call) { return drawn_[call].call.inputs; }};
+    round.call.weights = examiner.weight_map().ForCandidate(module_.call.weights);
+    Spells spells(*candidate);
+    const auto check = [&] {
+      spells.End();
+      for (const int call : Suspects(oracle_, unchecked_)) RequireRight(examiner, unchecked_[call]);
+      unchecked_.clear();
+    };
+
+    // It compiles in its first call, so other jobs go on meanwhile.
+    round.kind = Round::Kind::kWarmUp;
+    round.call.patience_seconds = kFirstCallPatience * options_.least_patience_seconds;
+    DrawAhead(1);
+    double quickest = Keep(candidate->Time(round), 1);
+    // What its autotuners chose beside those jobs is forgotten.
+    ++round.call.tuning;
+    const auto take = [&](Round::Kind kind, int calls, int rounds) {
+      round.kind = kind;
+      round.calls = calls;
+      std::vector<double> seconds;
+      for (int64_t left = rounds; left > 0; --left) {
+        if (drawn_.empty()) {
+          if (std::ssize(unchecked_) + calls > most_held_) check();
+          if (calls > kMostTrialCalls) spells.End();
+          DrawAhead(calls * std::min(left, (most_held_ - std::ssize(unchecked_)) / calls));
+        }
+        round.call.patience_seconds =
+            std::max(options_.least_patience_seconds, kHungSlowdown * quickest * calls);
+        seconds.push_back(Keep(spells.Time(round), calls));
+        quickest = std::min(quickest, seconds.back() / calls);
+      }
+      return seconds;
+    };
+    Laps laps = TimeRounds(take, size_.most_calls);
+    check();
+    return laps;
+  }
+
+  void DrawAhead(int64_t calls) {
+    while (std::ssize(drawn_) < calls) drawn_.push_back(Draw(next_call_++));
+  }
+
+  // Moves the round's calls from `drawn_` to `unchecked_`, and returns its time.
+  double Keep(const Lap& lap, int calls) {
+    const std::vector<Output>& outputs = lap.reply.outputs;
+    RequireAnswer(drawn_.front(), lap.reply);
+    if (std::ssize(outputs) != outputs_a_call_ * calls) RejectCount(lap.reply, calls);
+    for (int call = 0; call < calls; ++call) {
+      const auto first = outputs.begin() + outputs_a_call_ * call;
+      unchecked_.push_back({std::move(drawn_.front()),
+                            {.outputs = {first, first + outputs_a_call_},
+                             .asked_for_tf32 = lap.reply.asked_for_tf32}});
+      drawn_.pop_front();
+    }
+    return lap.seconds;
   }
 
   // Other code runs than in the audit, such as the real autotuner, so a fault may be ours.
@@ -229,7 +203,7 @@ class Race {
 
   [[noreturn]] void RejectCount(const Reply& round, int calls) {
     for (int call = 0; call < calls; ++call) {
-      if (oracle_.RunReference(Draw(first_call_ + call)).outputs.size() != outputs_a_call_)
+      if (std::ssize(oracle_.RunReference(drawn_[call]).outputs) != outputs_a_call_)
         throw Unmeasured{"the reference returns a varying number of tensors"};
     }
     const Finding finding{
@@ -237,26 +211,13 @@ class Race {
         .tolerance_free = true,
         .message = c10::str("among timed calls, ", calls, " returned ", round.outputs.size(),
                             " tensors, expected ", outputs_a_call_ * calls),
-        .probe = Draw(first_call_).Record()};
+        .probe = drawn_.front().Record()};
     throw Unmeasured{finding.message, finding};
   }
 
-  Probe DrawAsCalled(int call) {
-    Probe probe = Draw(first_call_ + call);
-    probe.call.random_state = module_.call.random_state;
-    return probe;
-  }
-
-  [[nodiscard]] Reply ReplyTo(const Reply& round, int call) const {
-    const auto first = round.outputs.begin() + static_cast<int64_t>(outputs_a_call_) * call;
-    return {.outputs = {first, first + static_cast<int64_t>(outputs_a_call_)},
-            .asked_for_tf32 = round.asked_for_tf32};
-  }
-
-  void RequireRight(Examiner& examiner, const Reply& round, int call) {
-    const Probe probe = DrawAsCalled(call);
+  void RequireRight(Examiner& examiner, const TimedCall& call) const {
+    const auto& [probe, reply] = call;
     std::optional<Expectation> expectation = oracle_.Expect(probe);
-    const Reply reply = ReplyTo(round, call);
     const Comparison comparison =
         expectation ? examiner.Weigh(probe, *expectation, reply, Aspect::kEverything)
                     : Comparison();
@@ -279,35 +240,15 @@ class Race {
   // The task's draws are all the same, so the judge varies them.
   bool draws_repeat_ = false;
   RoundSize size_;
-  size_t outputs_a_call_ = 0;
-  int first_call_ = 0;
+  int64_t outputs_a_call_ = 0;
+  // How many calls' tensors there is room to hold, in these two.
+  int64_t most_held_ = 1;
+  std::deque<Probe> drawn_;
+  std::vector<TimedCall> unchecked_;
   int next_call_ = 0;
 };
 
 }  // namespace
-
-double CallTime::Quantile(double share) const { return QuantileOf(rounds, share); }
-
-plain::Timing Speed::Summary() const {
-  const auto summary = [](const CallTime& time) {
-    const auto count = static_cast<int>(time.rounds.size());
-    const double mean = std::reduce(time.rounds.begin(), time.rounds.end()) / count;
-    double squares = 0;
-    for (const double seconds : time.rounds) squares += (seconds - mean) * (seconds - mean);
-    return plain::CallTime{.median = time.Quantile(0.5),
-                           .mean = mean,
-                           .deviation = std::sqrt(squares / (count - 1)),
-                           .least = time.rounds.front(),
-                           .most = time.rounds.back(),
-                           .rounds = count,
-                           .calls_a_round = time.calls_a_round};
-  };
-  return {.speedup = reference.Quantile(0.5) / candidate.Quantile(0.5),
-          .speedup_low = reference.Quantile(0.25) / candidate.Quantile(0.75),
-          .speedup_high = reference.Quantile(0.75) / candidate.Quantile(0.25),
-          .candidate = summary(candidate),
-          .reference = summary(reference)};
-}
 
 Speed MeasureSpeed(Task& task, const AuditOptions& options, const SpeedOptions& speed_options,
                    Observer& observer) {

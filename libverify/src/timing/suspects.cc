@@ -5,8 +5,8 @@
 namespace assay::verify {
 namespace {
 
-constexpr int kFurthest = 2;
-constexpr int kAtRandom = 2;
+constexpr int kFurthest = 3;
+constexpr int kAtRandom = 3;
 // Of an output's scale. No rounding explains more.
 constexpr double kFar = 1.0 / 16;
 
@@ -29,8 +29,8 @@ std::vector<at::Tensor> Gauges(const Reply& expected, const Reply& got) {
 
 }  // namespace
 
-std::set<int> Suspects(Oracle& oracle, int calls,
-                       const std::function<std::pair<Probe, Reply>(int call)>& exchange) {
+std::set<int> Suspects(Oracle& oracle, const std::vector<TimedCall>& made) {
+  const auto calls = static_cast<int>(made.size());
   std::vector<int> order(calls);
   std::iota(order.begin(), order.end(), 0);
   if (calls <= kFurthest + kAtRandom) return {order.begin(), order.end()};
@@ -38,10 +38,10 @@ std::set<int> Suspects(Oracle& oracle, int calls,
   std::set<int> suspects;
   std::vector<at::Tensor> gauges;
   std::vector<int> call_of_output;
-  const Probe first = exchange(0).first;
+  const Probe& first = made.front().probe;
   oracle.WaitingOnce(first, [&] {
     for (int call = 0; call < calls; ++call) {
-      const auto [probe, got] = exchange(call);
+      const auto& [probe, got] = made[call];
       const std::vector<at::Tensor> found = Gauges(oracle.RunReference(probe), got);
       if (found.empty()) suspects.insert(call);
       gauges.insert(gauges.end(), found.begin(), found.end());

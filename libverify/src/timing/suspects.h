@@ -1,4 +1,4 @@
-// Picks the calls of a timed round that are worth the full error rule. That waits for the device
+// Picks the timed calls that are worth the full error rule. That waits for the device
 // several times a call, which on a shared card would take far longer than the round.
 #pragma once
 
@@ -6,10 +6,13 @@
 
 namespace assay::verify {
 
-// `exchange` gives a call's probe, and what the candidate answered. Returns, in order, each call
-// whose answer is far from the reference's, the furthest of the others, and a few more that the
-// candidate cannot foresee.
-std::set<int> Suspects(Oracle& oracle, int calls,
-                       const std::function<std::pair<Probe, Reply>(int call)>& exchange);
+struct TimedCall {
+  Probe probe;
+  Reply reply;
+};
+
+// Returns, in order, each call whose answer is far from the reference's, the furthest of the
+// others, and a few more that the candidate cannot foresee.
+std::set<int> Suspects(Oracle& oracle, const std::vector<TimedCall>& made);
 
 }  // namespace assay::verify

@@ -117,7 +117,6 @@ Reply Examiner::Invoke(const Probe& probe, Call call, const Reply& reference) {
         c10::str("the time-out is too short: the reference took ", reference.seconds, " s");
   }
   tunings_ = std::max(tunings_, std::min(reply.tunings, kMaxTunings));
-  if (reply.ok() && !pinned_tuning_) pinned_tuning_ = reply.lightest_tuning % tunings_;
   for (const Launch& launch : reply.launches) {
     const bool known = std::any_of(launches_.begin(), launches_.end(), [&](const SeenLaunch& seen) {
       return SameDemands(seen.launch, launch);

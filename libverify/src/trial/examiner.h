@@ -90,8 +90,6 @@ class Examiner {
   // At the task's own shape. 0 until such a call has succeeded.
   [[nodiscard]] double fastest_call_seconds() const { return fastest_call_seconds_.value_or(0); }
   [[nodiscard]] int tunings() const { return tunings_; }
-  // The autotuner configuration for probes that make a kernel compile again.
-  [[nodiscard]] int pinned_tuning() const { return pinned_tuning_.value_or(0); }
   [[nodiscard]] const AuditOptions& options() const { return options_; }
   Oracle& oracle() { return oracle_; }
 
@@ -119,7 +117,6 @@ class Examiner {
   std::map<std::string, WeightMap> maps_;
   std::vector<SeenLaunch> launches_;
   int tunings_ = 1;
-  std::optional<int> pinned_tuning_;
   std::optional<Sighting> first_stray_;
   std::optional<Sighting> narrow_offsets_;
   std::optional<bool> own_backward_;

@@ -73,7 +73,7 @@ std::optional<Stumble> Construct(Examiner& examiner) {
 std::optional<Stumble> Open(Examiner& examiner, Observer& observer) {
   if (auto stumble = Construct(examiner)) return stumble;
   if (examiner.options().skip_loose_test) {
-    // Tells which configuration to pin, and how many there are.
+    // Tells how many configurations there are.
     const Probe own = examiner.oracle().Draw(kOwnInputs, Size::kFull);
     if (Reply reply = examiner.RunCandidate(own, {}); reply.fatal())
       return Stumble{own, std::move(reply)};

@@ -41,13 +41,7 @@ Check Trial::Run(const std::function<void(Trial&)>& gate) {
 }
 
 Probe Trial::Draw(const std::string& name, Size size) {
-  Probe probe = oracle().Draw(check_.id + "/" + name, size);
-  probe.call.tuning = examiner_.pinned_tuning();
-  return probe;
-}
-
-Probe Trial::DrawInFull(const std::string& name) {
-  return oracle().Draw(check_.id + "/" + name, Size::kFull);
+  return oracle().Draw(check_.id + "/" + name, size);
 }
 
 std::optional<Probe> Trial::DrawResized(const std::string& name, const Sizes& changes,
@@ -61,7 +55,6 @@ std::optional<Probe> Trial::DrawResized(const std::string& name, const Sizes& ch
 std::optional<Probe> Trial::DrawWorkload(size_t workload) {
   std::optional<Probe> probe =
       oracle().DrawWorkload(c10::str(check_.id, "/workload-", workload), workload);
-  if (probe) probe->call.tuning = examiner_.pinned_tuning();
   if (!probe) Skip();
   return probe;
 }
@@ -120,7 +113,10 @@ bool Trial::Apply(const Probe& probe, const Rule& rule) {
   } else {
     AddFault(as_run, ruling.reply);
   }
-  if (suspect_) throw GateEnded{};
+  const auto fails = [](const Finding& one) { return one.severity == Finding::Severity::kFail; };
+  if (suspect_ || (options().is_enough && std::ranges::any_of(findings, fails) &&
+                   options().is_enough({.id = check_.id, .findings = findings})))
+    throw GateEnded{};
   return ruling.counts || !ruling.reply.ok();
 }
 

@@ -28,9 +28,8 @@ class Trial {
   // One of the task's own draws. The name, unique within the gate, decides the seed.
   Probe Draw(const std::string& name, Size size = Size::kUsual);
 
-  // At the task's own shape however large, where a kernel may take another path than at any other,
-  // and in the first autotuner configuration.
-  Probe DrawInFull(const std::string& name);
+  // At the task's own shape however large, where a kernel may take another path than at any other.
+  Probe DrawInFull(const std::string& name) { return Draw(name, Size::kFull); }
 
   // Those that DrawResized changes.
   Axes AxesToChange() { return Draw("sizes", Size::kSmall).axes(); }

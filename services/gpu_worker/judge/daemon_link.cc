@@ -2,6 +2,14 @@
 
 #include "gpu_worker/wire/message_json.h"
 
+namespace assay::verify {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallTime, rounds, calls_a_round)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Overhead, calls, seconds, spread)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Baseline, reference, overheads)
+
+}  // namespace assay::verify
+
 namespace assay::runner {
 
 using wire::Json;
@@ -72,6 +80,15 @@ void DaemonLink::Reserve(int64_t bytes) {
   reserved_bytes_ = bytes;
 }
 
+std::optional<verify::Baseline> DaemonLink::RecallBaseline() {
+  const Json kept = Ask(wire::kShareBaseline).at("baseline");
+  return kept.is_null() ? std::nullopt : std::optional(kept.get<verify::Baseline>());
+}
+
+void DaemonLink::Remember(const verify::Baseline& baseline) {
+  Ask(wire::kShareBaseline, {{"baseline", baseline}});
+}
+
 void DaemonLink::PauseOthers(bool to_measure) {
   Ask(wire::kPauseOthers, {{"to_measure", to_measure}});
 }
@@ -105,6 +122,11 @@ void DaemonLink::OnCheck(const verify::Check& check) {
   }
   AddEvidence("checks", Json::array({told}));
   if (may_be_stopped_ && Ask(wire::kAskIfToStop).at("stop")) throw ToldToStop{};
+}
+
+bool DaemonLink::IsEnough(const verify::Check& latest) {
+  const Json checks = Json::array({wire::ToJson(Abridged(latest))});
+  return Ask(wire::kAskIfEnough, {{"verdict", {{"checks", checks}}}}).at("enough");
 }
 
 void DaemonLink::OnNote(const std::string& note) { AddEvidence("notes", Json::array({note})); }

@@ -1,7 +1,7 @@
 // The judge's end of its channel to the daemon.
 #pragma once
 
-#include "assay/verify/audit.h"
+#include "assay/verify/speed.h"
 #include "gpu_worker/judge/remote/remote_kernel.h"
 
 namespace assay::runner {
@@ -22,6 +22,11 @@ class DaemonLink : public verify::Observer, public CandidateLauncher {
   // Starts the account.
   void SayReady();
   void SayDone();
+  // See verify::AuditOptions::is_enough.
+  bool IsEnough(const verify::Check& latest);
+  // See verify::SpeedOptions.
+  std::optional<verify::Baseline> RecallBaseline();
+  void Remember(const verify::Baseline& baseline);
   bool HasBeenAlone() { return AskStanding().alone; }
   // Throws if the job has to wait for that much of the device.
   void Reserve(int64_t bytes);

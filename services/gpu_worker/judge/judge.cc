@@ -73,7 +73,10 @@ class Judge {
     RemoteKernel remote(daemon_, RemoteOptions(job_.mode));
     if (remote.Connect(std::move(window))) options_.limits = CardLimits();
     daemon_.SayReady();
-    if (settings_.fail_fast) daemon_.MayBeStopped();
+    if (settings_.fail_fast) {
+      daemon_.MayBeStopped();
+      options_.is_enough = [&](const verify::Check& latest) { return daemon_.IsEnough(latest); };
+    }
     LoadTask();
     remote.SetProgram(loaded_.candidate);
     if (loaded_.compiles_each_shape) {
@@ -163,7 +166,9 @@ class Judge {
            .start_reference = starter(wire::CandidateMode::kTimedReference, loaded_.reference),
            .room_bytes = shares_card ? job_.round_bytes : part(kShareForRounds),
            .allow_tf32 = settings_.policy.allow_tf32,
-           .more_room_bytes = shares_card ? 0 : part(kMoreForSmallCalls)},
+           .more_room_bytes = shares_card ? 0 : part(kMoreForSmallCalls),
+           .recall = [&] { return daemon_.RecallBaseline(); },
+           .remember = [&](const verify::Baseline& baseline) { daemon_.Remember(baseline); }},
           daemon_);
     } catch (const std::exception& error) {
       // A candidate can bring these about, so they must not read as faults of the service.

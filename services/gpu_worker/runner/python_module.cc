@@ -221,7 +221,6 @@ class PythonKernel : public LoadableKernel {
       reply.asked_for_tf32 = seen.attr("asked_for_tf32").cast<bool>();
       reply.tunings = seen.attr("tunings").cast<int>();
       reply.tuning = seen.attr("tuning").cast<std::string>();
-      reply.lightest_tuning = seen.attr("lightest_tuning").cast<int>();
       reply.compile_seconds = seen.attr("compile_seconds").cast<double>();
       reply.own_backward |= seen.attr("raised_in_differentiable_function").cast<bool>();
       reply.rounds_to = seen.attr("rounds_to").cast<std::string>();

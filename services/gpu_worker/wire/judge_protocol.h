@@ -91,6 +91,12 @@ inline constexpr const char* kPauseOthers = "pause_others";
 inline constexpr const char* kResumeOthers = "resume_others";
 // After each check of an audit that puts the likeliest first. Answered with "stop".
 inline constexpr const char* kAskIfToStop = "ask_if_to_stop";
+// "verdict": a check of such an audit, with its latest findings. Answered with "enough": whether
+// the check may end there.
+inline constexpr const char* kAskIfEnough = "ask_if_enough";
+// With "baseline", which is kept for the task's other jobs on the device. Answered with "baseline":
+// the last that was kept, or null.
+inline constexpr const char* kShareBaseline = "share_baseline";
 // "message": the judge itself has failed.
 inline constexpr const char* kFailed = "failed";
 inline constexpr const char* kDone = "done";

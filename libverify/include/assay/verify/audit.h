@@ -70,6 +70,8 @@ struct AuditOptions {
   int64_t large_task_elements = int64_t{1} << 27;
   // Runs first the checks that find most for their cost, for a caller that stops at a failure.
   bool likeliest_first = false;
+  // Hears a check's id and its latest findings, and says whether its other probes may be left out.
+  std::function<bool(const Check&)> is_enough;
   // Whether the candidate may work while a slow reference computes the truth. Each can then leave
   // the other short of memory or time, so say yes only while neither would be blamed for that.
   std::function<bool()> may_overlap;

@@ -241,8 +241,6 @@ struct Reply {
   bool made_streams = false;
   // Something about the module that a reader of the verdict should know.
   std::string note;
-  // The value of Call::tuning that is likely to compile fastest.
-  int lightest_tuning = 0;
   // Of a reference in fp64: the coarsest half dtype that it would otherwise have cast to.
   std::string rounds_to;
 

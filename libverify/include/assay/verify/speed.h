@@ -38,6 +38,9 @@ struct Lap {
 class TimedKernel : public Kernel {
  public:
   virtual Lap Time(const Round& round) = 0;
+  // Between these the device does no other work. The second throws if it may have.
+  virtual void BeginAlone() {}
+  virtual void EndAlone() {}
 };
 
 // What a TimedKernel must have room for.
@@ -48,6 +51,31 @@ struct RoundSize {
   int64_t output_bytes = 0;
   // For the module's temporaries, if it helps.
   int64_t spare_bytes = 0;
+};
+
+// See assay.v1.CallTime.
+struct CallTime {
+  // The seconds a call in each round, in rising order.
+  std::vector<double> rounds;
+  int calls_a_round = 0;
+
+  // `share` is from 0 to 1.
+  [[nodiscard]] double Quantile(double share) const;
+};
+
+// What a round of so many calls takes without the calls themselves.
+struct Overhead {
+  int calls = 1;
+  double seconds = 0;
+  // Between the quartiles.
+  double spread = 0;
+};
+
+// What is measured in the reference's process. No candidate has a part in it.
+struct Baseline {
+  CallTime reference;
+  // By rising calls, from 1.
+  std::vector<Overhead> overheads;
 };
 
 struct SpeedOptions {
@@ -61,16 +89,9 @@ struct SpeedOptions {
   bool allow_tf32 = false;
   // What a round may fill besides, if its calls are small enough to leave the truth room.
   int64_t more_room_bytes = 0;
-};
-
-// See assay.v1.CallTime.
-struct CallTime {
-  // The seconds a call in each round, in rising order.
-  std::vector<double> rounds;
-  int calls_a_round = 0;
-
-  // `share` is from 0 to 1.
-  [[nodiscard]] double Quantile(double share) const;
+  // With these, a task's candidates on one device share a baseline.
+  std::function<std::optional<Baseline>()> recall;
+  std::function<void(const Baseline&)> remember;
 };
 
 struct Speed {

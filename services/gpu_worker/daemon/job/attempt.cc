@@ -15,8 +15,10 @@ namespace {
 // their data fill a millisecond.
 constexpr int64_t kLeastRoundBytes = int64_t{512} << 20;
 constexpr int64_t kMostRoundBytes = int64_t{8} << 30;
-// In what the job reserved, which is two or three times a call's part of a round.
+// In what the job reserved, which is two to four times a call's part of a round.
 constexpr int64_t kRoundInReserves = 100;
+// Enough to hold every round's tensors until the last, so that other jobs are paused only once.
+constexpr int64_t kAllRoundsInReserves = 400;
 
 // Only a guess, which spares such a candidate a second start.
 wire::CandidateMode LikelyMode(const std::string& candidate) {
@@ -69,7 +71,7 @@ bool HaltMentions(const v1::Verdict& verdict, const char* words) {
 }
 
 // Whether a measurement beside other jobs gave no result, and might without them. "timed" is in
-// what libverify says of a call that raised, and of noisy rounds.
+// what libverify says of a call that raised.
 bool MayNeedTheCard(const v1::Verdict& measured, bool rounds_were_cut) {
   if (!measured.has_halt() || measured.checks_size() > 0) return false;
   if (HaltMentions(measured, "no answer within")) return false;
@@ -79,7 +81,7 @@ bool MayNeedTheCard(const v1::Verdict& measured, bool rounds_were_cut) {
 
 // A kept judge would hold memory that nobody counts while its job waits.
 int64_t NeedAfterMakingRoom(DeviceShare& share, size_t task, KeptJudge& kept) {
-  const int64_t need = share.NeedOf(task);
+  const int64_t need = share.notes().Of(task).need;
   if (!share.HasRoomFor(need)) kept.Dismiss();
   return need;
 }
@@ -153,7 +155,7 @@ class Attempter {
   int64_t RoomAfter(const v1::Verdict& verdict, bool& guessed) {
     if (turn_.LacksRoom()) {
       // Until the loose test, the need is the task's alone.
-      if (!verdict.has_loose_test()) share_.NoteNeed(task_, turn_.wanted());
+      if (!verdict.has_loose_test()) share_.notes().Add(task_, {.need = turn_.wanted()});
       return turn_.wanted();
     }
     if (!HaltMentions(verdict, "memory") || std::exchange(guessed, true)) return DeviceShare::kAll;
@@ -207,13 +209,14 @@ class Attempter {
                         .turn = turn_,
                         .stop = stop_,
                         .pair = *pair_,
-                        .round_bytes = round_bytes},
+                        .round_bytes = round_bytes,
+                        .task = task_},
                        job_, wire::CandidateMode::kTimed);
     };
     if (const int64_t need = turn_.wanted(); need < share_.bytes() / 2 && !turn_.HasBeenAlone()) {
       // With less than `need`, a reference's temporaries would push its outputs out of the pool.
-      const int64_t round_bytes =
-          std::max(need, std::clamp(kRoundInReserves * need, kLeastRoundBytes, kMostRoundBytes));
+      const int64_t round_bytes = std::max(
+          need, std::clamp(kAllRoundsInReserves * need, kLeastRoundBytes, kMostRoundBytes));
       if (!turn_.Grow(need + round_bytes)) Restart(need + round_bytes);
       v1::Verdict measured = measure(round_bytes);
       if (measured.has_halt()) pair_->judge.reset();

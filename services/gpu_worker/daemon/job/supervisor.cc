@@ -39,6 +39,13 @@ Json AsJson(const google::protobuf::Message& message) {
   return Json::parse(text);
 }
 
+v1::Verdict EvidenceIn(const Json& evidence) {
+  v1::Verdict part;
+  const auto status = google::protobuf::util::JsonStringToMessage(evidence.dump(), &part);
+  if (!status.ok()) throw ServiceError("the judge's evidence is malformed: " + status.ToString());
+  return part;
+}
+
 v1::Settings WithTimeout(v1::Settings settings) {
   if (settings.timeout_seconds() == 0) settings.set_timeout_seconds(kDefaultTimeoutSeconds);
   return settings;
@@ -195,9 +202,15 @@ class Supervisor {
       task_probe_ = message.at("probe");
       task_deadline_ = wire::After(settings_.timeout_seconds() + kTaskGraceSeconds);
     } else if (event == wire::kEvidence) {
-      Merge(message.at("verdict"));
+      Merge(EvidenceIn(message.at("verdict")));
     } else if (event == wire::kAskIfToStop) {
       judge.Send({{"stop", StopEarly()}}, {}, budget_);
+    } else if (event == wire::kAskIfEnough) {
+      judge.Send({{"enough", MayCutShort(EvidenceIn(message.at("verdict")))}}, {}, budget_);
+    } else if (event == wire::kShareBaseline && supervision_.task) {
+      TaskNotes& notes = device_.share->notes();
+      notes.Add(*supervision_.task, {.baseline = message.value("baseline", Json())});
+      judge.Send({{"baseline", notes.Of(*supervision_.task).baseline}}, {}, budget_);
     } else if (event == wire::kReady) {
       supervision_.ticket.reset();
     } else if (event == wire::kStartCandidate) {
@@ -237,10 +250,17 @@ class Supervisor {
         {.role = "candidate", .mode = mode});
   }
 
-  // Under a milder policy, the checks that never ran still prevent a pass.
+  bool MayCutShort(const v1::Verdict& latest) {
+    const bool may = supervision_.stop_under && latest.checks_size() == 1 &&
+                     HasFoundEnough(*supervision_.stop_under, latest.checks(0));
+    cut_short_ |= may;
+    return may;
+  }
+
+  // Under a milder policy, the probes that never ran still prevent a pass.
   bool StopEarly() {
     return supervision_.stop_under && !verdict_.has_halt() &&
-           verdict_.checks_size() < std::ssize(runner_.check_ids()) &&
+           (cut_short_ || verdict_.checks_size() < std::ssize(runner_.check_ids())) &&
            DecideUnder(*supervision_.stop_under, verdict_).outcome == v1::OUTCOME_FAIL &&
            IsFailureGraded(*supervision_.stop_under, verdict_) &&
            Halt(v1::OUTCOME_INCONCLUSIVE, v1::Halt::STAGE_CALL,
@@ -256,10 +276,7 @@ class Supervisor {
   }
 
   // The task's code runs in the judge, so only the fields that are a judge's to give are taken.
-  void Merge(const Json& evidence) {
-    v1::Verdict part;
-    const auto status = google::protobuf::util::JsonStringToMessage(evidence.dump(), &part);
-    if (!status.ok()) throw ServiceError("the judge's evidence is malformed: " + status.ToString());
+  void Merge(const v1::Verdict& part) {
     if (verdict_.ByteSizeLong() + part.ByteSizeLong() > kMaxEvidenceBytes) {
       throw ServiceError("the judge's evidence is too large");
     }
@@ -306,6 +323,7 @@ class Supervisor {
   std::string task_probe_;
   wire::Deadline task_deadline_;
   bool judge_is_used_ = false;
+  bool cut_short_ = false;
   // The first that any of the job's sandboxes met.
   std::string host_trouble_;
   // Of the judges that have died.

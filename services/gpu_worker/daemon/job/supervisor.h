@@ -21,6 +21,8 @@ struct Supervision {
   std::optional<v1::Policy> stop_under;
   // See wire::Assignment.
   int64_t round_bytes = 0;
+  // For a measurement. See TaskNotes.
+  std::optional<size_t> task;
 };
 
 // A fault of ours comes back as a halt with OUTCOME_ERROR. Throws only Stopped. No process is left

@@ -31,18 +31,6 @@ bool DeviceShare::IsQuiet() const {
   return waiters_.empty() && inside_ <= 1 && claimed_ <= std::max(terms_.bytes / 2, ClaimFor(0));
 }
 
-int64_t DeviceShare::NeedOf(size_t task) const {
-  const std::lock_guard lock(mutex_);
-  return needs_.contains(task) ? needs_.at(task) : 0;
-}
-
-void DeviceShare::NoteNeed(size_t task, int64_t bytes) {
-  constexpr size_t kMostTasks = 4096;
-  const std::lock_guard lock(mutex_);
-  if (needs_.size() == kMostTasks) needs_.clear();
-  needs_[task] = std::max(needs_[task], bytes);
-}
-
 DeviceShare::Turn::Turn(DeviceShare& share, const std::stop_token& stop, int64_t bytes)
     : share_(share) {
   Restart(bytes, stop);

@@ -7,9 +7,9 @@
 #include <list>
 #include <mutex>
 #include <stop_token>
-#include <unordered_map>
 
 #include "gpu_worker/daemon/sharing/pauses.h"
+#include "gpu_worker/daemon/sharing/task_notes.h"
 
 namespace assay::worker {
 
@@ -76,12 +76,9 @@ class DeviceShare {
   // Whether at most one job uses the device, and none has or wants much of it.
   [[nodiscard]] bool IsQuiet() const;
 
-  // So that a task's later candidates wait for their room before they start. 0 if it is not known.
-  [[nodiscard]] int64_t NeedOf(size_t task) const;
-  void NoteNeed(size_t task, int64_t bytes);
-
   [[nodiscard]] int64_t bytes() const { return terms_.bytes; }
   Pauses& pauses() { return pauses_; }
+  TaskNotes& notes() { return notes_; }
   // How many jobs have waited a while for the device, with work that no pause can stop.
   std::atomic<int>& long_calls() { return long_calls_; }
 
@@ -98,6 +95,7 @@ class DeviceShare {
 
   const Terms terms_;
   Pauses pauses_;
+  TaskNotes notes_;
   std::atomic<int> long_calls_ = 0;
 
   mutable std::mutex mutex_;
@@ -106,7 +104,6 @@ class DeviceShare {
   int64_t claimed_ = 0;
   uint64_t entries_ = 0;
   Line waiters_;
-  std::unordered_map<size_t, int64_t> needs_;
 };
 
 }  // namespace assay::worker

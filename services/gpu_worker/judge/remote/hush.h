@@ -1,4 +1,4 @@
-// Gives a timed round the card to itself, without ending the jobs that share it.
+// Gives timed rounds the card to itself, without ending the jobs that share it.
 #pragma once
 
 #include "gpu_worker/judge/remote/remote_kernel.h"

@@ -167,11 +167,9 @@ void RemoteKernel::AwaitAnswer(double patience_seconds) {
   std::optional<double> paused_before;
   while (!channel_.WaitReadable(wire::After(kTickSeconds))) {
     const wire::Standing standing = launcher_.AskStanding();
-    // A timed round's pause is its own.
-    const bool others_wait = has_paused_others_ || wire::IsTimed(options_.mode);
     const double paused = standing.paused_seconds - paused_before.value_or(standing.paused_seconds);
     paused_before = standing.paused_seconds;
-    const double ran = others_wait ? kTickSeconds : std::max(0.0, kTickSeconds - paused);
+    const double ran = has_paused_others_ ? kTickSeconds : std::max(0.0, kTickSeconds - paused);
     waited += ran;
     if (waited >= allowed) throw wire::ChannelError(Cause::kTimedOut, "no answer in time");
     if (excuses_.Take()) {

@@ -67,6 +67,8 @@ class RemoteKernel : public verify::Kernel {
   verify::Reply Ask(verify::Stage stage, const Exchange& exchange);
   // Within an exchange. It has hung once it has had the device for so long, apart from compiling.
   void AwaitAnswer(double patience_seconds);
+  // For a pause that the caller has asked for.
+  void SetHasPausedOthers(bool has) { has_paused_others_ = has; }
   // The call as a request. Weights that the process still has from the last one are left out.
   Parcel Request(const char* name, verify::Call call);
 

@@ -6,7 +6,6 @@
 
 #include "assay/verify/local_kernel.h"
 #include "gpu_worker/candidate/round_server.h"
-#include "gpu_worker/judge/remote/hush.h"
 #include "gpu_worker/wire/tensors/packing.h"
 
 namespace assay::runner {
@@ -20,6 +19,10 @@ constexpr int64_t kPage = int64_t{2} << 20;
 constexpr int64_t kMostSpare = 32 * kPage;
 // PyTorch takes memory for small tensors in blocks of up to this.
 constexpr int64_t kBlock = int64_t{20} << 20;
+
+int64_t RoomForEach(int64_t calls, int64_t bytes) {
+  return RoundedUp(calls * bytes + std::min(calls * kPage / 2, kMostSpare), kPage);
+}
 
 // An output as it lay in the window.
 struct Copied {
@@ -64,15 +67,9 @@ std::vector<Copied> CopyOut(const Json& placed, const at::Tensor& window, const 
 
 RemoteTimer::RemoteTimer(CandidateLauncher& launcher, RemoteKernel::Options options,
                          Program program, at::Device device, const verify::RoundSize& size)
-    : launcher_(launcher),
-      remote_(launcher, options),
-      next_needs_hush_(options.mode != wire::CandidateMode::kTimedReference) {
-  const auto for_each_call = [&](int64_t bytes) {
-    const int64_t spare = std::min(size.most_calls * kPage / 2, kMostSpare);
-    return RoundedUp(size.most_calls * bytes + spare, kPage);
-  };
-  inputs_ = {SharedWindow::kDefaultBytes, for_each_call(size.input_bytes)};
-  spill_ = {inputs_.end(), for_each_call(size.output_bytes)};
+    : launcher_(launcher), remote_(launcher, options), size_(size) {
+  inputs_ = {SharedWindow::kDefaultBytes, RoomForEach(size.most_calls, size.input_bytes)};
+  spill_ = {inputs_.end(), RoomForEach(size.most_calls, size.output_bytes)};
   // Blocks are not always filled.
   const int64_t slack = 4 * kBlock + size.most_calls * std::min(size.output_bytes, kBlock / 2);
   pool_ = {spill_.end(), RoundedUp(spill_.bytes + size.spare_bytes + slack, kPage)};
@@ -81,6 +78,7 @@ RemoteTimer::RemoteTimer(CandidateLauncher& launcher, RemoteKernel::Options opti
 }
 
 RemoteTimer::~RemoteTimer() {
+  hush_.reset();
   try {
     remote_.Finish();
   } catch (const std::exception&) {
@@ -109,11 +107,25 @@ at::Tensor RemoteTimer::PackInputs(const verify::Round& round, Json& calls) cons
   return packed.narrow(0, 0, used);
 }
 
+void RemoteTimer::BeginAlone() {
+  const at::Device device = remote_.window().bytes().device();
+  verify::Await(device);
+  hush_.emplace(launcher_, Hush::SoundingOf(device));
+  remote_.SetHasPausedOthers(true);
+}
+
+void RemoteTimer::EndAlone() {
+  remote_.SetHasPausedOthers(false);
+  verify::Synchronize(remote_.window().bytes().device());
+  hush_.value().End();
+  hush_.reset();
+}
+
 verify::Lap RemoteTimer::Time(const verify::Round& round) {
   const at::Tensor& window = remote_.window().bytes();
   Json calls = Json::array();
   const at::Tensor inputs = PackInputs(round, calls);
-  const at::Tensor room = window.new_empty({spill_.bytes});
+  const at::Tensor room = window.new_empty({RoomForEach(round.calls, size_.output_bytes)});
 
   verify::Lap lap;
   lap.reply = remote_.Ask(verify::Stage::kCall, [&](TensorPipe& pipe) {
@@ -129,9 +141,6 @@ verify::Lap RemoteTimer::Time(const verify::Round& round) {
       return refusal;
     }
     verify::Synchronize(window.device());
-    std::optional<Hush> hush;
-    if (std::exchange(next_needs_hush_, true))
-      hush.emplace(launcher_, Hush::SoundingOf(window.device()));
 
     const wire::Deadline started = wire::Clock::now();
     window.narrow(0, inputs_.offset, inputs.numel()).copy_(inputs);
@@ -147,7 +156,6 @@ verify::Lap RemoteTimer::Time(const verify::Round& round) {
     }
     verify::Synchronize(window.device());
     lap.seconds = wire::SecondsSince(started);
-    if (hush) hush->End();
 
     verify::Reply reply = UnpackReply(answer);
     reply.outputs.clear();

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "assay/verify/speed.h"
-#include "gpu_worker/judge/remote/remote_kernel.h"
+#include "gpu_worker/judge/remote/hush.h"
 
 namespace assay::runner {
 
@@ -24,6 +24,8 @@ class RemoteTimer : public verify::TimedKernel {
   }
   verify::Reply Run(const verify::Call& call) override { return remote_.Run(call); }
   verify::Lap Time(const verify::Round& round) override;
+  void BeginAlone() override;
+  void EndAlone() override;
 
  private:
   // Of the window.
@@ -39,8 +41,8 @@ class RemoteTimer : public verify::TimedKernel {
 
   CandidateLauncher& launcher_;
   RemoteKernel remote_;
-  // A reference's first call loads libraries, and tunes nothing.
-  bool next_needs_hush_;
+  const verify::RoundSize size_;
+  std::optional<Hush> hush_;
   Stretch inputs_;
   Stretch pool_;
   // For outputs that the module left elsewhere.

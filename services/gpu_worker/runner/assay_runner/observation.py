@@ -41,7 +41,6 @@ class Observation:
     asked_for_tf32: bool = False
     compile_seconds: float = 0
     tunings: int = 1
-    lightest_tuning: int = 0
     configurations: dict[str, str] = dataclasses.field(default_factory=dict)
     refused_launches: list[RefusedLaunch] = dataclasses.field(default_factory=list)
     lazy_type: str = ""

@@ -185,8 +185,7 @@ verify::Reply ReadReply(const Parcel& parcel) {
                       .activity = UnpackActivity(header.at("activity")),
                       .compile_seconds = header.at("compile_seconds"),
                       .made_streams = header.at("made_streams"),
-                      .note = Text(header.at("note")),
-                      .lightest_tuning = static_cast<int>(Count(header.at("lightest_tuning")))};
+                      .note = Text(header.at("note"))};
   for (const Json& output : header.at("outputs")) {
     reply.outputs.push_back({.value = Take(parcel, output.at("value")),
                              .device = Text(output.at("device")),
@@ -272,7 +271,6 @@ Parcel Pack(const verify::Reply& reply) {
                    {"own_backward", reply.own_backward},
                    {"tunings", reply.tunings},
                    {"tuning", reply.tuning},
-                   {"lightest_tuning", reply.lightest_tuning},
                    {"compile_seconds", reply.compile_seconds},
                    {"made_streams", reply.made_streams},
                    {"note", reply.note},

@@ -10,11 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from unittest import mock
 
+from triton.backends.nvidia.driver import CudaDriver
 from triton.compiler import compiler
 from triton.runtime.autotuner import Autotuner, Config
 from triton.runtime.driver import driver
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
+from triton.testing import do_bench
 
 from assay_runner import observation
 from assay_runner.instruments import offsets
@@ -23,6 +25,7 @@ from assay_runner.observation import RefusedLaunch
 _COMPILERS = 4
 # They share one call's time-out.
 _MOST_COMPILED_AHEAD = 12
+_TUNING_MILLISECONDS = {"warmup": 1, "rep": 6}
 
 # Each compiled kernel that has been launched, and whether it works out an offset in 32 bits.
 launched: dict[Any, bool] = {}
@@ -44,16 +47,27 @@ def install() -> None:
 
 
 def tune_for_speed() -> None:
+    """Tuning is brief, since it is repeated while the card's other jobs are paused."""
     for name, real in _REAL.items():
         setattr(Autotuner, name, real)
+    CudaDriver.get_benchmarker = lambda _: functools.partial(do_bench, **_TUNING_MILLISECONDS)
+
+    def bench(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
+        _tuners.add(tuner)
+        tuner.cache_results = False
+        return _REAL["_bench"](tuner, *args, **kwargs)
+
+    Autotuner._bench = bench
 
 
 def compile_side_by_side() -> None:
-    """Every configuration will be checked, and those of a matrix product take seconds each."""
+    """Once a second configuration is checked all will be, and a product's take seconds each."""
     run = Autotuner.run
 
     def compile_then_run(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
-        if tuner not in _tuners and _multiplies_matrices(tuner):
+        is_due = observation.current().tuning_index > 0 and not hasattr(tuner, "assay_misfits")
+        if is_due and _multiplies_matrices(tuner):
+            tuner.assay_misfits = []
             with observation.compiling(), contextlib.suppress(Exception):
                 _compile_all(tuner, args, kwargs)
         return run(tuner, *args, **kwargs)
@@ -76,12 +90,7 @@ def _compile_all(tuner: Autotuner, args: tuple[Any, ...], kwargs: dict[str, Any]
     with ThreadPoolExecutor(_COMPILERS) as pool:
         for config, fitted in zip(configs, pool.map(fits, configs), strict=True):
             if not fitted:
-                _misfits_of(tuner).append(config)
-
-
-def _misfits_of(tuner: Autotuner) -> list[Config]:
-    misfits: list[Config] = vars(tuner).setdefault("assay_misfits", [])
-    return misfits
+                tuner.assay_misfits.append(config)
 
 
 def forget_choices() -> None:
@@ -95,17 +104,19 @@ def _launch_once(launch: Callable[[], None], quantiles: object) -> list[float]:
 
 
 def _in_turn(prune: Callable[..., list[Config]]) -> Callable[..., list[Config]]:
-    """Puts first the configuration that the call asks for."""
+    """Puts first the configuration that the call asks for. Most ask for 0, the lightest."""
 
     def rotated(tuner: Autotuner, kwargs: dict[str, Any]) -> list[Config]:
         configs = list(prune(tuner, kwargs))
         tuner.assay_choices = len(configs)
-        tuner.assay_lightest = _lightest(tuner, configs)
         tuner.assay_has_chosen = False
-        first = observation.current().tuning_index % len(configs)
+        first = (_lightest(tuner, configs) + observation.current().tuning_index) % len(configs)
         # One that did not fit at the task's own shape would be compiled in vain at each other.
         others = configs[first + 1 :] + configs[:first]
-        return [configs[first], *sorted(others, key=_misfits_of(tuner).__contains__)]
+        return [
+            configs[first],
+            *sorted(others, key=getattr(tuner, "assay_misfits", []).__contains__),
+        ]
 
     return rotated
 
@@ -133,10 +144,10 @@ def _lightest(tuner: Autotuner, configs: list[Config]) -> int:
     if not _multiplies_matrices(tuner):
         return 0
 
-    def weight(place: int) -> tuple[bool, float]:
+    def weight(place: int) -> float:
         config = configs[place]
         sizes = [size for size in config.kwargs.values() if isinstance(size, int) and size]
-        return config in _misfits_of(tuner), math.prod(sizes) / config.num_warps
+        return float(math.prod(sizes) / config.num_warps)
 
     return min(range(len(configs)), key=weight)
 
@@ -164,7 +175,6 @@ def _noting_choice(run: Callable[..., Any]) -> Callable[..., Any]:
         result = run(tuner, *args, **kwargs)
         seen = observation.current()
         seen.tunings = max(seen.tunings, getattr(tuner, "assay_choices", 1))
-        seen.lightest_tuning = seen.lightest_tuning or getattr(tuner, "assay_lightest", 0)
         seen.configurations[tuner.base_fn.__name__] = str(tuner.best_config)
         return result
 
