@@ -30,7 +30,7 @@ Station::Station(Runner& runner, const Device& device, size_t spares, std::stop_
 }
 
 std::string Station::SelfTest() {
-  DeviceShare::Turn turn(share_, abort_);
+  DeviceShare::Turn turn(share_, abort_, DeviceShare::Turn::First{});
   std::string trouble = runner_.SelfTest(device_, abort_);
   if (!trouble.empty() && !turn.HasBeenAlone()) {
     turn.Restart(DeviceShare::kAll, abort_);  // Another job may have held all of the memory.
@@ -45,7 +45,6 @@ std::string Station::SelfTest() {
 
 bool Station::IsReady() {
   runner_.RequireAlive();
-  if (!share_.HasRoomFor(0)) DismissKeptJudges();
   if (!share_.AwaitOpen(abort_)) throw Stopped();
   return health_.IsInService();
 }

@@ -7,6 +7,7 @@
 #include <list>
 #include <mutex>
 #include <stop_token>
+#include <vector>
 
 #include "gpu_worker/daemon/sharing/pauses.h"
 #include "gpu_worker/daemon/sharing/task_notes.h"
@@ -22,8 +23,9 @@ class DeviceShare {
     int64_t bytes = 0;
     // What each job claims besides its tensors.
     int64_t bytes_a_job = 0;
-    // For so long, later jobs that fit may pass one that does not. Jobs that need the whole device
-    // gather meanwhile, and it is emptied once for all of them.
+    // Jobs that fit may pass one that does not for so long, and for as long as those that were
+    // inside when it came would keep it out anyway. The largest go first, so that the device is
+    // emptied once for all that need the whole of it.
     std::chrono::milliseconds patience = std::chrono::seconds(10);
   };
 
@@ -32,6 +34,9 @@ class DeviceShare {
    public:
     // Waits until tensors of so many bytes fit. If they never would, it gets the device alone.
     Turn(DeviceShare& share, const std::stop_token& stop, int64_t bytes = 0);
+    // For a moment's work on which others wait. It passes every job in the line.
+    struct First {};
+    Turn(DeviceShare& share, const std::stop_token& stop, First /*unused*/);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();
@@ -48,6 +53,8 @@ class DeviceShare {
     // Returns false, at once, if the others leave too little. Up to `overdraft`, which is at most
     // half of the device, it always succeeds: estimates are high, and a restart costs time.
     bool Grow(int64_t bytes, int64_t overdraft = 0);
+    // As Grow, while all jobs together claim at most an eighth too much.
+    bool Borrow(int64_t bytes);
     // The part of the device that is counted as this job's.
     [[nodiscard]] double share() const {
       return static_cast<double>(claim_) / static_cast<double>(share_.terms_.bytes);
@@ -56,6 +63,10 @@ class DeviceShare {
     void Restart(int64_t bytes, const std::stop_token& stop);
 
    private:
+    friend DeviceShare;
+
+    void Enter(std::unique_lock<std::mutex>& lock, int64_t claim, bool is_first,
+               const std::stop_token& stop);
     void Leave();
 
     DeviceShare& share_;
@@ -86,11 +97,15 @@ class DeviceShare {
   struct Waiter {
     int64_t claim;
     wire::Deadline overdue_at;
+    // The last entry before it came.
+    uint64_t entry;
+    bool is_first;
   };
   using Line = std::list<Waiter>;
 
   [[nodiscard]] int64_t ClaimFor(int64_t bytes) const;
   [[nodiscard]] bool Fits(int64_t more) const { return claimed_ + more <= terms_.bytes; }
+  [[nodiscard]] bool IsOverdue(const Waiter& waiter) const;
   [[nodiscard]] bool MayEnter(int64_t claim, Line::const_iterator place) const;
 
   const Terms terms_;
@@ -100,7 +115,7 @@ class DeviceShare {
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  int inside_ = 0;
+  std::vector<const Turn*> inside_;
   int64_t claimed_ = 0;
   uint64_t entries_ = 0;
   Line waiters_;

@@ -73,16 +73,35 @@ TEST(DeviceShare, AJobGrowsIntoWhatIsFreeOrByItsOverdraft) {
   EXPECT_EQ(turn.wanted(), 40);
 }
 
-TEST(DeviceShare, SmallJobsPassALargeOneUntilItIsOverdue) {
+TEST(DeviceShare, AJobBorrowsUpToAnEighthMoreThanThereIs) {
+  DeviceShare share(kPatient);
+  const Turn other(share, {}, 50);
+  Turn turn(share, {});
+  EXPECT_FALSE(turn.Borrow(43));
+  EXPECT_FALSE(turn.LacksRoom());
+  EXPECT_TRUE(turn.Borrow(42));
+  EXPECT_FALSE(share.HasRoomFor(0));
+}
+
+TEST(DeviceShare, SmallJobsPassALargeOneUntilItIsOverdueAndOnlyTheyKeepItOut) {
   for (const DeviceShare::Terms& terms : {kPatient, kImpatient}) {
     DeviceShare share(terms);
-    const Turn inside(share, {});
-    {
-      const std::jthread large = Waiting(share, kAll);
-      EXPECT_EQ(share.AwaitOpen(AlreadyStopped()), terms.patience.count() > 0);
-    }
+    std::optional<Turn> earlier(std::in_place, share, std::stop_token());
+    std::jthread large = Waiting(share, kAll);
+    const Turn later(share, AlreadyStopped());
+    earlier.reset();
+    EXPECT_EQ(share.AwaitOpen(AlreadyStopped()), terms.patience.count() > 0);
+    EXPECT_NO_THROW(Turn(share, AlreadyStopped(), Turn::First{}));
+    large = {};
     EXPECT_TRUE(share.AwaitOpen(AlreadyStopped()));
   }
+}
+
+TEST(DeviceShare, ADeviceThatIsEmptyServesTheLargestFirst) {
+  DeviceShare share(kImpatient);
+  Turn inside(share, {});
+  const std::jthread earlier = Waiting(share, 85);
+  EXPECT_NO_THROW(inside.Restart(kAll, AlreadyStopped()));
 }
 
 TEST(DeviceShare, NeverAdmitsMoreThanFitsAndStarvesNobody) {
