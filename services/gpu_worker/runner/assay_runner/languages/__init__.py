@@ -10,6 +10,7 @@ import importlib
 import importlib.util
 import os
 import pkgutil
+import shutil
 import traceback
 from types import TracebackType
 from typing import Any
@@ -23,6 +24,7 @@ class Language:
     package = ""
     needs_gpu = False
     needs_nvcc = False
+    needs_ninja = False
 
     def install(self) -> None:
         """Once, in the process that sandboxes are forked from. It must not initialise CUDA."""
@@ -60,6 +62,7 @@ class Language:
         wanted = {
             "a GPU": self.needs_gpu and not os.environ["CUDA_VISIBLE_DEVICES"],
             "nvcc": self.needs_nvcc and "CUDA_HOME" not in os.environ,
+            "`pip install ninja`": self.needs_ninja and not shutil.which("ninja"),
             f"`pip install '{self.package}'`": self.module and not _is_installed(self.module),
         }
         missing = " and ".join(what for what, is_missing in wanted.items() if is_missing)

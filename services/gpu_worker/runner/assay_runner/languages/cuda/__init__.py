@@ -11,7 +11,7 @@ from assay_runner.languages.cuda import extensions, whole_file
 
 class Cuda(Language):
     name = "cuda"
-    needs_gpu = needs_nvcc = True
+    needs_gpu = needs_nvcc = needs_ninja = True
 
     def install(self) -> None:
         extensions.install()
