@@ -22,7 +22,7 @@ void AddFinding(v1::Check& check, int number, std::mt19937_64& random) {
   const auto got = static_cast<float>(expected * 1.001);
   const double allowed = std::uniform_real_distribution(1e-5, 1e-4)(random);
   finding.set_message(fmt::format(
-      "output[77, 301] is {:.9g}, expected {:.9g} within {:.3g} (826 yardsticks off); 53159 of "
+      "output[77, 301] is {:.9g}, expected {:.9g} within {:.3g} (826 units off); 53159 of "
       "65536 elements differ, within [0..127, 0..511]",
       got, expected, allowed));
   finding.mutable_probe()->set_name(fmt::format("{}/own-draw-{}", check.id(), number));

@@ -2,7 +2,6 @@ find_package(CLI11 REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
-find_library(RE2_LIBRARY re2 REQUIRED)
 find_library(YAML_LIBRARY yaml-cpp REQUIRED)
 
 # The program is kept in the binary, so that a machine without the runner can submit Parquet.
@@ -14,7 +13,7 @@ room_sources(sources tests commands comparison export files input report source 
 add_library(cli STATIC ${sources})
 target_include_directories(cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cli PUBLIC http worker
-                      PRIVATE pugixml::pugixml ZLIB::ZLIB ${CSV_LIBRARY} ${RE2_LIBRARY} ${YAML_LIBRARY})
+                      PRIVATE pugixml::pugixml ZLIB::ZLIB ${CSV_LIBRARY} ${YAML_LIBRARY})
 
 add_executable(assay main.cc)
 target_compile_definitions(assay PRIVATE ASSAY_VERSION="${PROJECT_VERSION}")

@@ -9,6 +9,7 @@
 #include "verdict/check_titles.h"
 #include "verdict/policy.h"
 #include "verdict/probe_text.h"
+#include "verdict/suspect_lines.h"
 
 namespace assay {
 namespace {
@@ -29,12 +30,15 @@ std::string Brief(const std::string& text, size_t width = kMessageWidth) {
   return Clipped(Printable(text), width);
 }
 
-// However long the exception's text is, its faulty line is told.
+// However long the message is, the lines that it quotes are told.
 std::string WhatWasSeen(const std::string& message) {
-  const size_t mark = message.rfind(kBeforeFaultyLine);
-  if (mark == std::string::npos) return Brief(message);
-  return Brief(message.substr(0, mark)) +
-         "\nIn the line: " + Brief(message.substr(mark + kBeforeFaultyLine.size()));
+  for (const auto& [before, heading] :
+       {std::pair(kBeforeFaultyLine, "\nIn the line: "), {kBeforeSuspectLines, "\nLook at "}}) {
+    if (const size_t mark = message.rfind(before); mark != std::string::npos) {
+      return Brief(message.substr(0, mark)) + heading + Brief(message.substr(mark + before.size()));
+    }
+  }
+  return Brief(message);
 }
 
 // A finding on the task's own kind of input is the most pressing; next, one that may explain the

@@ -52,6 +52,8 @@ def test_a_sound_kernel_passes_and_its_twins_fail(tmp_path, language, device):
     assert has_fewer == (language in ("tilelang", "helion"))
     assert "CMP-01" in failed(verdicts["wrong-mask"]), verdicts["wrong-mask"]["reason"]
     assert failed(verdicts["drops-nan"]) == {"EXC-01"}, verdicts["drops-nan"]["reason"]
+    assert re.search("Look at the bounds: .*i < n - 1", verdicts["wrong-mask"]["feedback"])
+    assert re.search("Look at what can drop a NaN: .*v >= 0", verdicts["drops-nan"]["feedback"])
     assert re.search("In the line: .*absent < 0", verdicts["misspelt"]["feedback"])
 
 

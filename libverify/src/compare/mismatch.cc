@@ -68,7 +68,7 @@ std::string Describe(const std::string& label, const Mismatch& mismatch) {
   text << " is " << Shown(mismatch.got) << ", expected " << Shown(mismatch.expected);
   if (mismatch.yardsticks > 0) {
     text << std::setprecision(3) << " within " << mismatch.allowed << " (" << mismatch.yardsticks
-         << " yardsticks off)";
+         << " units off)";
   }
   if (mismatch.wrong_elements > 1) {
     text << "; " << mismatch.wrong_elements << " of " << mismatch.total_elements

@@ -26,7 +26,7 @@ void AddMismatch(const v1::Mismatch& mismatch, Labelled& lines) {
                                   fmt::join(mismatch.index(), ", "), mismatch.output(),
                                   mismatch.expected(), mismatch.got());
   if (mismatch.yardsticks() > 0)
-    worst += fmt::format(", allowed {:.3g} ({:.3g} yardsticks off)", mismatch.allowed(),
+    worst += fmt::format(", allowed {:.3g} ({:.3g} units off)", mismatch.allowed(),
                          mismatch.yardsticks());
   lines.Add("worst", worst);
   std::string wrong =

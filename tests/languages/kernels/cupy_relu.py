@@ -6,7 +6,9 @@ extern "C" __global__ void relu(const float* x, float* y, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) {
     float v = x[i];
-    y[i] = v < 0 ? 0.0f : v;
+    // CuPy compiles with -ftz, under which a subnormal compares as zero.
+    bool is_negative_subnormal = __float_as_uint(v) >> 23 == 256;
+    y[i] = v < 0 || is_negative_subnormal ? 0.0f : v;
   }
 }
 """

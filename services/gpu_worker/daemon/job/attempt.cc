@@ -7,6 +7,7 @@
 #include "gpu_worker/daemon/job/supervisor.h"
 #include "verdict/policy.h"
 #include "verdict/reward.h"
+#include "verdict/suspect_lines.h"
 
 namespace assay::worker {
 namespace {
@@ -79,13 +80,6 @@ bool MayNeedTheCard(const v1::Verdict& measured, bool rounds_were_cut) {
          HaltMentions(measured, "memory") || HaltMentions(measured, "timed");
 }
 
-// A kept judge would hold memory that nobody counts while its job waits.
-int64_t NeedAfterMakingRoom(DeviceShare& share, size_t task, KeptJudge& kept) {
-  const int64_t need = share.notes().Of(task).need;
-  if (!share.HasRoomFor(need)) kept.Dismiss();
-  return need;
-}
-
 class Attempter {
  public:
   Attempter(const Workplace& place, const v1::Job& job, const std::stop_token& stop)
@@ -95,7 +89,7 @@ class Attempter {
         stop_(stop),
         share_(*place.device.share),
         task_(std::hash<std::string>()(job.batch_id() + TaskSideOf(job.pair()))),
-        turn_(share_, stop, NeedAfterMakingRoom(share_, task_, place.kept)) {
+        turn_(share_, stop, share_.notes().Of(task_).need) {
     if (turn_.HasAll()) place_.supply.DropSpares();
   }
 
@@ -215,9 +209,13 @@ class Attempter {
     };
     if (const int64_t need = turn_.wanted(); need < share_.bytes() / 2 && !turn_.HasBeenAlone()) {
       // With less than `need`, a reference's temporaries would push its outputs out of the pool.
-      const int64_t round_bytes = std::max(
+      int64_t round_bytes = std::max(
           need, std::clamp(kAllRoundsInReserves * need, kLeastRoundBytes, kMostRoundBytes));
-      if (!turn_.Grow(need + round_bytes)) Restart(need + round_bytes);
+      if (!turn_.Borrow(need + round_bytes)) {
+        // Waiting would cost the judge, and what it has found out about the task.
+        round_bytes = std::max({need, kLeastRoundBytes, round_bytes / 2});
+        if (!turn_.Borrow(need + round_bytes)) Restart(need + round_bytes);
+      }
       v1::Verdict measured = measure(round_bytes);
       if (measured.has_halt()) pair_->judge.reset();
       if (!MayNeedTheCard(measured, round_bytes < kRoundInReserves * need)) return measured;
@@ -244,6 +242,7 @@ class Attempter {
 v1::Verdict Attempt(const Workplace& place, const v1::Job& job, const std::stop_token& stop) {
   const wire::Deadline started = wire::Clock::now();
   v1::Verdict verdict = Attempter(place, job, stop).Run();
+  QuoteSuspectLines(job.pair().candidate(), verdict);
   verdict.set_device(place.device.name);
   *verdict.mutable_environment() = place.runner.environment();
   verdict.set_seconds(wire::SecondsSince(started));
