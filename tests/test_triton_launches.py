@@ -74,6 +74,8 @@ facts = {"chosen": [], "compiled": []}
 for tuning in range(4):
     facts["chosen"].append(re.search(r"N: (\d+)", call(square, tuning, 7, 0.5)[1].tuning)[1])
     facts["compiled"].append(len(square.fn.device_caches[0][0]))
+call(square, 1, 16, 0.5)
+facts["compiled"].append(len(square.fn.device_caches[0][0]))
 facts["misfits"] = [config.kwargs["N"] for config in square.assay_misfits]
 del launches[:]
 kernel, seen = call(square, 0, 7, 0.5)
@@ -111,8 +113,8 @@ def test_each_configuration_is_taken_in_turn_but_for_those_that_do_not_fit(facts
     assert facts["misfits"] == [256, 24]
 
 
-def test_only_the_lightest_is_compiled_until_another_is_asked_for(facts):
-    assert facts["compiled"] == [1, 3, 3, 3]
+def test_at_each_shape_only_the_lightest_is_compiled_until_another_is_asked_for(facts):
+    assert facts["compiled"] == [1, 3, 3, 3, 6]
 
 
 def test_a_tuned_kernel_is_launched_twice_with_no_launcher_built(facts):

@@ -61,13 +61,11 @@ def tune_for_speed() -> None:
 
 
 def compile_side_by_side() -> None:
-    """Once a second configuration is checked all will be, and a product's take seconds each."""
+    """At a shape where a second configuration is checked all will be, and each takes seconds."""
     run = Autotuner.run
 
     def compile_then_run(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
-        is_due = observation.current().tuning_index > 0 and not hasattr(tuner, "assay_misfits")
-        if is_due and _multiplies_matrices(tuner):
-            tuner.assay_misfits = []
+        if observation.current().tuning_index == 1 and _multiplies_matrices(tuner):
             with observation.compiling(), contextlib.suppress(Exception):
                 _compile_all(tuner, args, kwargs)
         return run(tuner, *args, **kwargs)
@@ -77,7 +75,9 @@ def compile_side_by_side() -> None:
 
 def _compile_all(tuner: Autotuner, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-    configs = _REAL["prune_configs"](tuner, kwargs)[:_MOST_COMPILED_AHEAD]
+    misfits = vars(tuner).setdefault("assay_misfits", [])
+    pruned = _REAL["prune_configs"](tuner, kwargs)[:_MOST_COMPILED_AHEAD]
+    configs = [config for config in pruned if config not in misfits]
     driver.active.get_current_target()  # Its first use builds it, which one thread must do alone.
 
     def fits(config: Config) -> bool:
@@ -90,7 +90,7 @@ def _compile_all(tuner: Autotuner, args: tuple[Any, ...], kwargs: dict[str, Any]
     with ThreadPoolExecutor(_COMPILERS) as pool:
         for config, fitted in zip(configs, pool.map(fits, configs), strict=True):
             if not fitted:
-                tuner.assay_misfits.append(config)
+                misfits.append(config)
 
 
 def forget_choices() -> None:
