@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from harness import ASSAY
 from kernel_assay import Policy, Requirements, Settings
@@ -49,6 +50,17 @@ y = kernel_assay.audit(
     lambda x: ours(x), Theirs(8, 8), lambda: torch.randn(3, 8), settings=settings, shrink=True
 )
 """
+WITH_A_FACTOR = """
+import torch
+
+class Twice(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.factor = 3
+
+    def forward(self, x):
+        return x * self.factor
+"""
 
 
 @pytest.fixture
@@ -88,6 +100,7 @@ def test_a_kernel_in_a_package_is_read_where_it_lies(script_of, tmp_path):
 
 def test_a_kernel_in_a_script_is_read_without_running_the_rest(script_of, tmp_path):
     script = script_of(KERNEL + AUDIT.format("lambda x: twice(x)"))
+    edit(tmp_path / "program.py", "import kernel_assay, torch", "import absent, torch")
     assert status_of(script) == 1
     edit(tmp_path / "program.py", "SLOPE = tl.constexpr(3)", "TWO = 2\nSLOPE = tl.constexpr(TWO)")
     assert status_of(script) == 0
@@ -100,6 +113,30 @@ def test_a_modules_class_is_read_again_and_its_tensors_are_kept(script_of, tmp_p
     script = script_of(WITH_WEIGHTS, plain)
     assert status_of(script) == 1
     edit(tmp_path / "program.py", "- shift", "+ shift")
+    assert status_of(script) == 0
+
+
+@pytest.mark.parametrize("home", ["program.py", "scaling.py"])
+def test_an_instance_cannot_be_judged_once_its_constructor_has_changed(script_of, tmp_path, home):
+    (tmp_path / "scaling.py").write_text(WITH_A_FACTOR)
+    start = WITH_A_FACTOR if home == "program.py" else "from scaling import Twice"
+    plain = dataclasses.replace(SETTINGS, policy=Policy(waive=["RUN-02"]))
+    script = script_of(start + AUDIT.format("Twice()"), plain)
+    assert status_of(script) == 1
+    edit(tmp_path / home, "x * self.factor", "x * (self.factor - 1)")
+    assert status_of(script) == 0
+    edit(tmp_path / home, "factor = 3", "factor = 2")
+    assert status_of(script) == 2
+
+
+def test_the_users_default_dtype_holds_in_the_audit_and_in_its_script(script_of, tmp_path):
+    program = KERNEL.replace(" dtype=x.dtype,", "").replace("x.is_cuda", "x.dtype.itemsize == 2")
+    try:
+        script = script_of(f"{program}torch.set_default_dtype(torch.half){AUDIT.format('twice')}")
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert status_of(script) == 1
+    edit(tmp_path / "program.py", "constexpr(3)", "constexpr(2.0)")
     assert status_of(script) == 0
 
 

@@ -71,7 +71,9 @@ class _Tools:
         ] = "",
         precision: _Precision = None,
         time: Annotated[bool, Field(description="Measures the speed-up, on a GPU")] = False,
-        seed: Annotated[str, Field(description="An earlier audit's, to repeat its probes")] = "",
+        seed: Annotated[
+            str | int, Field(description="An earlier audit's, to repeat its probes")
+        ] = "",
         timeout_seconds: Annotated[float | None, Field(description="For each call")] = None,
     ) -> dict[str, Any]:
         """Audits one kernel against its task, on values, shapes, dtypes and layouts beyond the

@@ -72,6 +72,7 @@ class Bundle:
             raise _sandbox.lacking(f"a file: {absent[0]} was not sent") from error
 
     cell = CellType
+    require_constructor = staticmethod(_present.require_constructor)
 
     def imported(self, module: str, name: str, *_needed: object) -> Any:
         return functools.reduce(getattr, name.split("."), importlib.import_module(module))

@@ -7,6 +7,7 @@ import __future__
 
 import ast
 import dis
+import inspect
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
@@ -74,10 +75,23 @@ class PresentFile:
         return self.scope[name]
 
 
+def require_constructor(cls: type, audited: str) -> None:
+    """An instance has the attributes that it had in the audit."""
+    if "__init__" not in vars(cls) or inspect.getsource(vars(cls)["__init__"]) != audited:
+        raise CannotTellError(
+            f"{cls.__name__}.__init__ has changed, and the module was built by the old one; "
+            "audit the kernel again"
+        )
+
+
 def _top_level(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
     for one in statements:
-        is_guard = isinstance(one, ast.If) and ast.unparse(one.test) == _MAIN_GUARD
-        yield from one.body if isinstance(one, ast.If) and is_guard else [one]
+        if isinstance(one, ast.If) and ast.unparse(one.test) == _MAIN_GUARD:
+            yield from _top_level(one.body)
+        elif isinstance(one, ast.Import):  # One of its modules may be ours, and absent.
+            yield from (ast.copy_location(ast.Import([name]), one) for name in one.names)
+        else:
+            yield one
 
 
 def _imports(statement: ast.stmt) -> bool:

@@ -84,6 +84,9 @@ def _text(value: tuple[Any, ...], pickler: Pickler) -> str:
     sources = (*packages.files.values(), *map(Path.read_bytes, linked))
     words = sorted({word for source in sources for word in _TELLING.findall(source)})
     imports = "".join(f"import {language}\n" for language in sorted(packages.languages))
+    # What both sides make depends on it.
+    if (torch := sys.modules.get("torch")) and torch.get_default_dtype() != torch.float32:
+        imports += f"import torch\ntorch.set_default_dtype({torch.get_default_dtype()})\n"
     return (
         f"# Its files mention {words}.\n{imports}from assay_formats import _functions\n\n"
         f"bundle = _functions.Bundle(__name__, *{arguments!r})\n"

@@ -1,5 +1,6 @@
 """Pickles a kernel for a replay script, which is to read its source as it is then."""
 
+import inspect
 import operator
 import os
 import sys
@@ -12,6 +13,14 @@ from .packages import InPlace
 from .pickler import InSandbox, Made, Pickler, Reduction, innermost
 
 Scope = dict[str, Any]
+
+
+def _has_editable_constructor(cls: type) -> bool:
+    """Other classes are PyTorch's, or travel as copies."""
+    code = getattr(vars(cls).get("__init__"), "__code__", None)
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    is_own = cls.__qualname__ == cls.__name__ and not cls.__module__.startswith("torch.")
+    return is_own and code is not None and code.co_filename == file
 
 
 class PresentPickler(Pickler):
@@ -28,6 +37,10 @@ class PresentPickler(Pickler):
         self.has_copies = False
 
     def pickled(self, value: tuple[Any, ...]) -> bytes:
+        classes = (cls for module in self._audited.modules for cls in type(module).__mro__)
+        for cls in filter(_has_editable_constructor, dict.fromkeys(classes)):
+            source = inspect.getsource(vars(cls)["__init__"])
+            self._afterwards.append(Made((InSandbox("require_constructor"), (cls, source))))
         self.dump((*value, Made((list, (), None, self._later()))))
         # In the audit's order, by which their weights are named.
         self.dump(self._audited.modules)
