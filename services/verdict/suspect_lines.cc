@@ -53,7 +53,7 @@ bool IsAtAnEnd(const v1::Finding& finding) {
 void QuoteSuspectLines(std::string_view source, v1::Verdict& verdict) {
   static const RE2 kChoosesByComparing(
       R"(\.(max|min|maximum|minimum|clamp|where|if_then_else)\(|\bf(max|min)f?\(| \? .* : )"
-      R"(|[<>].* else )");
+      R"(|\] = .* if .*[<>].* else )");
   static const RE2 kBoundsAnIndex(R"([\w\])] (<|<=|>=) [A-Za-z_])");
   const std::string choices = Quoted(source, kChoosesByComparing, "what can drop a NaN");
   const std::string bounds = Quoted(source, kBoundsAnIndex, "the bounds");

@@ -29,6 +29,14 @@ TEST(SuspectLines, FitTheFaultInPythonAndInCuda) {
   EXPECT_EQ(AdviceOn(cuda, kLastRow), "\nLook at the bounds: `if (i < n) {`");
 }
 
+TEST(SuspectLines, AreTheKernelsChoicesAndNotTheHosts) {
+  for (const std::string line : {"y[i] = Float32(0.0) if (v >= 0) == False else v",
+                                 "y[i] = T.if_then_else((v >= 0) == False, 0.0, v)"}) {
+    EXPECT_EQ(AdviceOn("bound = 1 / n if n > 0 else 0\n" + line, kLostNan),
+              "\nLook at what can drop a NaN: `" + line + "`");
+  }
+}
+
 TEST(SuspectLines, AreFoundInFilesThatAWrapperHolds) {
   EXPECT_EQ(AdviceOn("files={'k.py': 'import a\\n'\n  '    m = i < n\\nr = j < k\\n'}", kLastRow),
             "\nLook at the bounds: `m = i < n`, `r = j < k`");
