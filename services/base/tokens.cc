@@ -1,7 +1,6 @@
 #include "base/tokens.h"
 
 #include <sodium.h>
-#include <spdlog/fmt/fmt.h>
 
 #include <vector>
 
@@ -16,12 +15,18 @@ void FillAtRandom(void* buffer, size_t bytes) {
   randombytes_buf(buffer, bytes);
 }
 
+std::string InHex(const std::vector<unsigned char>& bytes) {
+  std::string text(2 * bytes.size(), '\0');
+  sodium_bin2hex(text.data(), text.size() + 1, bytes.data(), bytes.size());
+  return text;
+}
+
 }  // namespace
 
 std::string RandomToken(size_t bytes) {
   std::vector<unsigned char> token(bytes);
   FillAtRandom(token.data(), token.size());
-  return fmt::format("{:02x}", fmt::join(token, ""));
+  return InHex(token);
 }
 
 uint64_t RandomSeed() {
@@ -34,7 +39,7 @@ std::string Digest(std::string_view text) {
   std::vector<unsigned char> digest(crypto_hash_sha256_BYTES);
   crypto_hash_sha256(digest.data(), reinterpret_cast<const unsigned char*>(text.data()),
                      text.size());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  return InHex(digest);
 }
 
 }  // namespace assay

@@ -39,9 +39,11 @@ constexpr auto kHeadTime = 5s;
 constexpr auto kBodyTime = 30s;
 constexpr auto kLongestWait = 2s;
 constexpr auto kAskingInterval = 500ms;
-// These two keep a client that comes back at once from spinning.
+// These keep a client that comes back at once from spinning.
 constexpr auto kPauseBeforeRefusal = 1s;
-constexpr auto kPauseAfterEviction = 1ms;
+constexpr auto kPauseAfterEvictions = 16ms;
+// Waking for each would cost more than the eviction.
+constexpr int kEvictionsTogether = 16;
 constexpr auto kPauseAfterFailedAccept = 100ms;
 constexpr const char* kBusy = "too many requests are waiting; try again later";
 
@@ -352,13 +354,13 @@ class HttpServer::Port {
   // A full port makes room, or a crowd could shut out those who have a right to it.
   void Accept() {
     if (commons_.connections >= commons_.limit && NextToGiveWay() == nullptr)
-      return AcceptAfter(kPauseAfterEviction);
+      return AcceptAfter(kPauseAfterEvictions);
     acceptor_.async_accept([this](error_code error, tcp::socket socket) {
       if (error) return AcceptAfter(kPauseAfterFailedAccept);
       const bool full = commons_.connections >= commons_.limit;
       if (full && NextToGiveWay() != nullptr) NextToGiveWay()->Drop();
       std::make_shared<HttpCaller>(commons_, std::move(socket))->Start();
-      full ? AcceptAfter(kPauseAfterEviction) : Accept();
+      full && ++evictions_ % kEvictionsTogether == 0 ? AcceptAfter(kPauseAfterEvictions) : Accept();
     });
   }
 
@@ -370,6 +372,7 @@ class HttpServer::Port {
   Commons commons_;
   tcp::acceptor acceptor_{commons_.loop};
   asio::steady_timer pause_{commons_.loop};
+  uint64_t evictions_ = 0;
   int number_ = 0;
   std::jthread thread_;
 };
