@@ -10,6 +10,7 @@ from harness import ASSAY
 BUILT = ASSAY.parent.parent / "lib/assay"
 sys.path.insert(0, str(BUILT))
 
+from assay_gdn import _plans  # noqa: E402
 from machines import Machine  # noqa: E402
 
 # The oracle's products are tiny. Threads would spend longer waiting for each other than working.
@@ -53,3 +54,14 @@ def card(monkeypatch):
 def any_machine(request, monkeypatch):
     """For what lies outside the back ends."""
     return using(request.param, monkeypatch)
+
+
+@pytest.fixture
+def cut_into(monkeypatch):
+    """Sets the count of each sequence's spans, whatever its shape."""
+
+    def cut(spans):
+        monkeypatch.setattr(_plans, "spans_for", lambda inputs: spans)
+        monkeypatch.setattr(_plans, "KNOWN", {})
+
+    return cut

@@ -1,7 +1,6 @@
 """Runs the package on a card, or on a model in the place of its library."""
 
 import contextlib
-import functools
 
 import torch
 
@@ -26,17 +25,9 @@ def ours(case):
         return case.results(lambda case: case.call(assay_gdn))
 
 
-def truth(case):
-    """The chunked form is quicker, and test_gdn_references.py holds it to the oracle."""
-    if case.d_o.shape[1] < 1000:
-        return oracle.truth(case)
-    chunked = functools.partial(oracle.run_reference, oracle.references().chunked)
-    return case.results(chunked, torch.float64)
-
-
 def assert_close(case, limit=None):
     results = ours(case)
-    errors = oracle.errors(results, truth(case))
+    errors = oracle.errors(results, oracle.quick_truth(case))
     assert max(errors.values()) <= (limit or oracle.LIMITS[case.d_o.dtype]), errors
     return results
 

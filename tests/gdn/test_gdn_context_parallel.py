@@ -12,7 +12,7 @@ import torch
 import assay_gdn
 from assay_gdn_check import oracle
 from assay_gdn_check.cases import DELTA_MEMBERS
-from machines import DTYPES, truth
+from machines import DTYPES
 
 BUILT = Path(assay_gdn.__file__).parent.parent
 # One sequence over all ranks; some that cross a border or lie within a rank; and none that crosses.
@@ -21,7 +21,7 @@ OFFSETS = [[0, 300], [0, 20, 130, 140, 290, 300], [0, 100, 150, 200, 300]]
 
 def run_ranks(folder, work, ranks, machine):
     torch.save(work, folder / "cases")
-    paths = os.pathsep.join(map(str, (BUILT, Path(__file__).parent)))
+    paths = os.pathsep.join(map(str, (BUILT, *sys.path)))
     variables = os.environ | {"PYTHONPATH": paths, "GLOO_SOCKET_IFNAME": "lo"}
     script = [sys.executable, Path(__file__).with_name("ranks.py"), folder]
     processes = [
@@ -55,7 +55,7 @@ def test_ranks_match_the_oracle_of_the_whole_with_a_head_that_never_decays(
         work, run_ranks(tmp_path, work, ranks, any_machine), strict=True
     ):
         order = torch.cat([tokens for tokens, _ in of_ranks]).argsort()
-        expected = truth(case)
+        expected = oracle.truth(case)
         joined = {n: torch.cat([own[n] for _, own in of_ranks], 1)[:, order] for n in expected}
         errors = oracle.errors(joined, expected)
         assert max(errors.values()) <= oracle.LIMITS[case.d_o.dtype], (case.member, layout, errors)

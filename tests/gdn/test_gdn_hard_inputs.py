@@ -49,6 +49,23 @@ def test_beta_up_to_2(machine, member, dtype):
     assert_close(case)
 
 
+@pytest.mark.parametrize("member", ["gdn", "kda"])
+def test_a_beta_of_zero_has_a_gradient(machine, member, dtype):
+    case = machine.draw(member, dtype=dtype)
+    case.inputs["beta"][:, ::2] = 0
+    case.inputs["beta"][:, 1::6] = 1e-6
+    assert_close(case)
+
+
+@pytest.mark.parametrize("member", ["gla", "kda", "gdn2"])
+def test_a_steady_decay_of_another_strength_in_each_chunk(machine, member, dtype):
+    """In bf16 these are the strongest for runs of 64, 32, 16 and 8 tokens, and one too strong."""
+    case = machine.draw(member, tokens=320, dtype=dtype)
+    for chunk, g in enumerate([-0.57, -1.16, -2.4, -5.1, -5.2]):
+        case.inputs["g"][:, 64 * chunk : 64 * chunk + 64, :, 100:] = g
+    assert_close(case)
+
+
 @pytest.mark.parametrize("member", DECAYING)
 def test_g_down_to_minus_20(machine, member, dtype):
     case = machine.draw(member, dtype=dtype)

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.gpu
 
 SMALL_RUN = """
 import torch, assay_gdn
+assay_gdn._plans.spans_for = lambda inputs: 3 if inputs.q.dtype == torch.float16 else 1
 from assay_gdn_check.cases import MEMBERS, draw
 for member in MEMBERS:
     for keys, dtype in ((64, torch.bfloat16), (96, torch.float16)):
@@ -44,7 +45,8 @@ def test_results_repeat_on_a_full_card(member):
 
 
 @pytest.mark.parametrize("member", ["gdn", "gla"])
-def test_over_2_to_the_31_elements(member):
+def test_over_2_to_the_31_elements(cut_into, member):
+    cut_into(1)
     one = draw(member, tokens=4096, heads=16, values=8, states=False, device="cuda")
     inputs = {name: x.bfloat16().repeat_interleave(257, 0) for name, x in one.inputs.items()}
     assert inputs["q"].numel() > 2**31

@@ -5,6 +5,7 @@ import random
 import pytest
 import torch
 
+from assay_gdn import _library, _plans
 from assay_gdn_check.cases import MEMBERS
 from machines import DTYPES, assert_close, assert_identical, ours
 
@@ -66,3 +67,16 @@ def test_no_schedule_changes_a_bit(model, member, keys):
     for schedule in (1, 2, 3):
         model.schedule(schedule)
         assert_identical(first, ours(case))
+
+
+@pytest.mark.parametrize("member", ["ssd", "gdn", "gdn2"])
+@pytest.mark.parametrize(("keys", "values"), [(64, 72), (128, 64), (128, 136)])
+def test_the_count_of_multiprocessors_changes_no_bit(model, monkeypatch, member, keys, values):
+    """A block takes the gradients of many chunks in turn, and passes over the empty ones."""
+    shape = {"tokens": 200, "heads": 2, "group": 2, "offsets": [64, 70, 70, 199]}
+    case = model.draw(member, keys=keys, values=values, **shape)
+    first = assert_close(case)
+    monkeypatch.setattr(_library, "multiprocessors", lambda device: 3)
+    monkeypatch.setattr(_plans, "KNOWN", {})
+    model.schedule(3)
+    assert_identical(first, ours(case))

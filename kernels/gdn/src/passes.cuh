@@ -8,7 +8,9 @@
 #include "backward/head_decay_gradients.cuh"
 #include "backward/reverse_scan.cuh"
 #include "backward/sum_groups.cuh"
+#include "chunk/chain.cuh"
 #include "chunk/outside.cuh"
+#include "chunk/summaries.cuh"
 #include "forward/forward_scan.cuh"
 #include "forward/prepare_channel_decay.cuh"
 #include "forward/prepare_head_decay.cuh"
@@ -33,9 +35,31 @@ void Launch(const Problem& problem, int64_t blocks) {
   if (blocks > 0) launcher::Launch<Kernel>(problem, static_cast<int>(blocks));
 }
 
-int64_t Chunks(const Problem& problem) { return problem.slots * problem.value_heads; }
-int64_t States(const Problem& problem) { return problem.sequences * problem.value_heads; }
-int64_t Scans(const Problem& problem) { return States(problem) * TilesFor(problem.value_dim); }
+int64_t Chunks(const Problem& problem) { return int64_t{problem.slots} * problem.value_heads; }
+int64_t States(const Problem& problem) { return int64_t{problem.sequences} * problem.value_heads; }
+
+template <typename Pass>
+void LaunchScan(const Problem& problem) {
+  Launch<Scan<Pass>>(problem,
+                     States(problem) * Scan<Pass>::TurnsOf(problem) * TilesFor(problem.value_dim));
+}
+
+template <typename Pass>
+void ScanInSpans(const Problem& problem) {
+  using Kind = typename Pass::Kind;
+  if (problem.spans > 1) {
+    if constexpr (Kind::kDelta && Pass::kReverse) {
+      Problem summarizing = problem;
+      summarizing.summarizes = true;
+      LaunchScan<Pass>(summarizing);
+    } else {
+      using Kernel = Summaries<Kind, Pass::kReverse>;
+      Launch<Kernel>(problem, States(problem) * (problem.spans - 1) * Kernel::PartsOf(problem));
+    }
+    Launch<Chain<Kind, Pass::kReverse>>(problem, States(problem) * (problem.value_dim / kPiece));
+  }
+  LaunchScan<Pass>(problem);
+}
 
 template <typename Kind>
 void Forward(const Problem& problem) {
@@ -44,7 +68,7 @@ void Forward(const Problem& problem) {
   } else {
     Launch<PrepareHeadDecay<Kind>>(problem, Chunks(problem));
   }
-  Launch<Scan<ForwardPass<Kind>>>(problem, Scans(problem));
+  ScanInSpans<ForwardPass<Kind>>(problem);
   if (problem.offsets.data != nullptr)
     Launch<ClearOutside<false>>(problem, ClearOutside<false>::BlocksFor(problem));
 }
@@ -58,16 +82,15 @@ void Backward(const Problem& problem) {
   }
   if constexpr (Kind::kChannelDecay)
     Launch<PrepareChannelDecay<Kind, false>>(problem, Chunks(problem));
-  Launch<Scan<ReversePass<Kind>>>(problem, Scans(problem));
+  ScanInSpans<ReversePass<Kind>>(problem);
   if (problem.d_q == nullptr) return;
   if constexpr (Kind::kChannelDecay) {
-    Launch<ChannelDecayGradients<Kind>>(problem, Chunks(problem));
-  } else {
-    Launch<HeadDecayGradients<Kind>>(problem, Chunks(problem));
-  }
-  if (problem.key_heads != problem.value_heads) {
+    Launch<ChannelDecayGradients<Kind>>(problem, ChannelDecayGradients<Kind>::BlocksFor(problem));
     using Sum = SumGroups<Element>;
-    Launch<Sum>(problem, (Sum::PiecesOf(problem) + Sum::kThreads - 1) / Sum::kThreads);
+    if (problem.group > 1)
+      Launch<Sum>(problem, (Sum::PiecesOf(problem) + Sum::kThreads - 1) / Sum::kThreads);
+  } else {
+    Launch<HeadDecayGradients<Kind>>(problem, HeadDecayGradients<Kind>::BlocksFor(problem));
   }
   if (problem.offsets.data != nullptr)
     Launch<ClearOutside<true>>(problem, ClearOutside<true>::BlocksFor(problem));
@@ -82,7 +105,7 @@ void WithFlag(bool flag, const Function& use) {
 
 template <typename Element, bool kChannelDecay>
 void LaunchPass(const Problem& problem, bool is_backward) {
-  ptx::UseDevice(problem.device);
+  [[maybe_unused]] const ptx::UsingDevice device(problem.device);
   WithFlag(problem.key_dim > kChunk, [&](auto is_wide) {
     WithFlag(problem.b.data != nullptr, [&](auto delta) {
       using Kind =

@@ -26,28 +26,50 @@ struct alignas(16) Factors {
   float decay[kChunk * kMostKeyTiles];
 };
 
+// What q or k is multiplied by to normalise it.
+struct alignas(16) Norms {
+  float factor[kChunk];
+  // The same, but in fp16 it is 0 for a row of zeros, whose large factor could overflow an operand.
+  float inner[kChunk];
+};
+
+// The values that each token of a chunk has one of.
+struct alignas(16) TokenValues {
+  float log_decay[kChunk];
+  // 1 if the gates are by channel.
+  float beta[kChunk];
+  Norms query;
+  Norms key;
+  // For each 32 key channels, the tokens in a run: see chunk/levels.cuh.
+  float runs[kChunk * kMostKeyTiles / 32];
+};
+
 // A slot is a chunk of one sequence: see chunk/place.cuh. Tiles that only the kernels read are
 // "packed": see tile/transfer.cuh.
 struct Problem {
-  // Over the whole batch.
-  int64_t tokens;
-  int64_t sequences;
-  int64_t slots;
+  // Over the whole batch. Tokens, and slots times heads, are at most 2^30.
+  int32_t tokens;
+  int32_t sequences;
+  int32_t slots;
   // Of each sequence, if there are no offsets. A block would be slow to divide for this and
   // `group`.
-  int64_t length;
+  int32_t length;
   int32_t key_heads;
   int32_t value_heads;
   // The value heads of a key head.
   int32_t group;
   int32_t key_dim;
   int32_t value_dim;
+  // Of each sequence: 1, or at least 3. See chunk/spans.cuh.
+  int32_t spans;
   float scale;
   bool is_half;
   bool channel_decay;
   // If so, `b` and `w` have the inputs' dtype. If not, both are beta.
   bool channel_gates;
   bool normalize;
+  // Set for the launch in which a scan makes only its spans' summaries.
+  bool summarizes;
 
   // Without them the sequences are equally long.
   Array offsets;
@@ -68,13 +90,19 @@ struct Problem {
   // P, and T transposed.
   uint16_t* scores;
   uint16_t* inverses;
-  // Each chunk's first state, transposed. It and `u` are null if no backward will follow.
+  // These three are null if no backward will follow.
+  TokenValues* token_values;
+  // Each chunk's first state, transposed.
   uint16_t* states;
   // Shaped as `v`, and only under the delta rule.
   uint16_t* u;
+  // By sequence, value head and span.
+  float* transitions;
 
   // Scratch under channel decay: Qg, Kd and, under the delta rule, Eg.
   uint16_t* operands;
+  // Scratch, by sequence, value head and span.
+  float* summaries;
 
   const uint16_t* d_o;
   const float* d_final_state;
@@ -89,7 +117,7 @@ struct Problem {
 
   // Scratch. The gradient of each chunk's last state.
   uint16_t* d_states;
-  // For each value head. They are `d_q` and `d_k` themselves unless heads are grouped.
+  // For each value head, if heads are grouped under channel decay.
   uint16_t* d_q_parts;
   uint16_t* d_k_parts;
   // In fp16 only, by slot and by sequence: see backward/loss_scale.cuh.
@@ -98,6 +126,7 @@ struct Problem {
 
   void* stream;
   int32_t device;
+  int32_t multiprocessors;
 };
 
 }  // namespace assay::gdn

@@ -26,6 +26,12 @@ struct alignas(8) Pair {
   float y;
 };
 
+template <typename Value>
+struct alignas(4 * sizeof(Value)) FourOf {
+  Value at[4];
+};
+using Four = FourOf<float>;
+
 // Eight elements, or four 8 x 8 matrices spread over a warp.
 struct alignas(16) Words {
   uint32_t at[4];

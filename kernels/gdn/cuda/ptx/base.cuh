@@ -19,7 +19,8 @@ namespace assay::gdn::ptx {
 
 inline constexpr uint32_t kAllLanes = 0xffffffff;
 
-GDN_DEVICE int Thread() { return static_cast<int>(threadIdx.x); }
+// The mask spares each division of it a correction for the sign.
+GDN_DEVICE int Thread() { return static_cast<int>(threadIdx.x & 1023); }
 GDN_DEVICE int Block() { return static_cast<int>(blockIdx.x); }
 
 // The shuffle tells the compiler that all lanes agree.
@@ -121,6 +122,14 @@ GDN_DEVICE Pair Unpack(uint32_t word) {
 // the instructions around, nor hoist what is made of it out of a loop.
 GDN_DEVICE void Pin(float& value) { asm volatile("" : "+f"(value)); }
 GDN_DEVICE void Pin(uint32_t& value) { asm volatile("" : "+r"(value)); }
+
+// In global memory. The compiler cannot then make each nearby address from scratch, in 64 bits.
+template <typename Value>
+GDN_DEVICE Value* Opaque(Value* pointer) {
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
 
 GDN_DEVICE float Exp2(float x) {
   float power;

@@ -17,7 +17,23 @@ inline void Check(cudaError_t status) {
   throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
 }
 
-inline void UseDevice(int device) { Check(cudaSetDevice(device)); }
+// Makes a device this thread's current one while it lasts.
+class UsingDevice {
+ public:
+  explicit UsingDevice(int device) : device_(device) {
+    Check(cudaGetDevice(&before_));
+    if (before_ != device) Check(cudaSetDevice(device));
+  }
+  UsingDevice(const UsingDevice&) = delete;
+  UsingDevice& operator=(const UsingDevice&) = delete;
+  ~UsingDevice() {
+    if (before_ != device_) cudaSetDevice(before_);
+  }
+
+ private:
+  int device_;
+  int before_ = 0;
+};
 
 template <typename Kernel>
 __global__ __launch_bounds__(Kernel::kThreads, Kernel::kBlocksPerSm) void Enter(
@@ -30,7 +46,11 @@ __global__ __launch_bounds__(Kernel::kThreads, Kernel::kBlocksPerSm) void Enter(
 template <typename Kernel>
 void Launch(const Problem& problem, int blocks) {
   constexpr int kBytes = sizeof(typename Kernel::Shared);
-  Check(cudaFuncSetAttribute(Enter<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes));
+  thread_local int prepared_device = -1;
+  if (prepared_device != problem.device) {
+    Check(cudaFuncSetAttribute(Enter<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes));
+    prepared_device = problem.device;
+  }
   Enter<Kernel>
       <<<blocks, Kernel::kThreads, kBytes, static_cast<cudaStream_t>(problem.stream)>>>(problem);
   Check(cudaGetLastError());

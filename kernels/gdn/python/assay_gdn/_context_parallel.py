@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, distributed
 
-from assay_gdn import _operators
+from assay_gdn import _operators, _passes
 from assay_gdn._inputs import Inputs
 
 
@@ -100,29 +100,28 @@ class _Linked(torch.autograd.Function):
                 starts[part.first] = _folded(earlier, matrices, sums)
         inputs = inputs._replace(initial_state=starts)
         trains = any(ctx.needs_input_grad)
-        o, _, *saved = _operators.forward(*inputs, scale, normalize, False, trains)
+        o, _, saved = _operators.forward(*inputs, scale, normalize, False, trains)
         ctx.chain, ctx.settings = chain, (scale, normalize)
-        ctx.save_for_backward(*inputs, *saved, torch.stack(matrices))
+        ctx.save_for_backward(*inputs, saved, torch.stack(matrices))
         result: Tensor = o
         return result
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, d_o: Tensor) -> tuple[Tensor | None, ...]:
-        *tensors, matrices = ctx.saved_tensors
-        inputs, saved = Inputs(*tensors[: len(Inputs._fields)]), tensors[len(Inputs._fields) :]
+        *tensors, saved, matrices = ctx.saved_tensors
+        inputs = Inputs(*tensors)
         parts, (scale, normalize) = ctx.chain.parts, ctx.settings
         d_ends = d_starts = inputs.q.new_zeros(inputs.state_shape, dtype=torch.float32)
         if any(part.before for part in parts):
-            d_starts = _operators.gradient_of_initial_state(inputs, scale, normalize, saved, d_o)
+            d_starts = _passes.gradient_of_initial_state(inputs, scale, normalize, saved, d_o)
         sums = ctx.chain.gathered(torch.stack([d_starts[part.first] for part in parts]))
         for part in parts:
             if part.after:
                 later = range(part.place + part.after, part.place, -1)
                 d_ends[part.last] = _folded(later, list(matrices.mT), sums)
-        gradients = _operators.backward(*inputs, scale, normalize, saved, d_o, d_ends)
-        given = (None if x is None else d_x for x, d_x in zip(inputs[:6], gradients, strict=False))
-        return None, None, None, *given, None, None
+        gradients = _passes.backward(inputs, scale, normalize, saved, d_o, d_ends)
+        return None, None, None, *gradients[:-1], None, None
 
 
 def across_ranks(inputs: Inputs, context: Any, scale: float, normalize: bool) -> Tensor:

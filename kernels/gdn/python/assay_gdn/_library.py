@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from ctypes import c_bool, c_float, c_int32, c_int64, c_void_p
+from ctypes import c_bool, c_float, c_int32, c_void_p
 from pathlib import Path
 
 import torch
@@ -10,6 +10,7 @@ import torch
 CHUNK = 64
 MOST_KEY_CHANNELS = 128
 FACTORS = 4 * CHUNK + MOST_KEY_CHANNELS
+TOKEN_VALUES = 6 * CHUNK + MOST_KEY_CHANNELS // 32
 PATH = Path(__file__).with_name("libassay_gdn.so")
 
 
@@ -21,56 +22,43 @@ def _all(kind: type, names: str) -> list[tuple[str, type]]:
     return [(name, kind) for name in names.split()]
 
 
-class _Problem(ctypes.Structure):
+class Problem(ctypes.Structure):
     _fields_ = (
-        *_all(c_int64, "tokens sequences slots length"),
-        *_all(c_int32, "key_heads value_heads group key_dim value_dim"),
+        *_all(c_int32, "tokens sequences slots length"),
+        *_all(c_int32, "key_heads value_heads group key_dim value_dim spans"),
         *_all(c_float, "scale"),
-        *_all(c_bool, "is_half channel_decay channel_gates normalize"),
+        *_all(c_bool, "is_half channel_decay channel_gates normalize summarizes"),
         *_all(_Array, "offsets"),
         *_all(c_void_p, "q k v"),
         *_all(_Array, "g b w"),
-        *_all(c_void_p, "initial_state o final_state factors scores inverses states u operands"),
+        *_all(c_void_p, "initial_state o final_state factors scores inverses token_values"),
+        *_all(c_void_p, "states u transitions operands summaries"),
         *_all(c_void_p, "d_o d_final_state d_q d_k d_v"),
         *_all(_Array, "d_g d_b d_w"),
         *_all(c_void_p, "d_initial_state d_states d_q_parts d_k_parts peaks loss_scales stream"),
-        *_all(c_int32, "device"),
+        *_all(c_int32, "device multiprocessors"),
     )
+
+
+ARRAYS = frozenset(field[0] for field in Problem._fields_ if field[1] is _Array)
 
 
 class Library:
     def __init__(self, path: Path) -> None:
         self.handle = ctypes.CDLL(str(path))
-        self.handle.AssayGdnRun.argtypes = [ctypes.POINTER(_Problem), c_bool]
+        self.handle.AssayGdnRun.argtypes = [ctypes.POINTER(Problem), c_bool]
         self.handle.AssayGdnRun.restype = ctypes.c_char_p
         self.handle.AssayGdnProblemBytes.restype = ctypes.c_size_t
-        if self.handle.AssayGdnProblemBytes() != ctypes.sizeof(_Problem):
+        if self.handle.AssayGdnProblemBytes() != ctypes.sizeof(Problem):
             raise RuntimeError(f"{path} is from another version of assay_gdn")
 
-    def run(
-        self,
-        settings: dict[str, float],
-        tensors: dict[str, torch.Tensor | None],
-        device: torch.device,
-        *,
-        backward: bool,
-    ) -> None:
-        """Launches on the device's current stream. The tensors are contiguous and aligned."""
-        problem = _Problem(**settings)
-        for name, tensor in tensors.items():
-            if tensor is None:
-                continue
-            if isinstance(field := getattr(problem, name), _Array):
-                field.data = tensor.data_ptr()
-                field.is_wide = tensor.dtype in (torch.float32, torch.int64)
-            else:
-                setattr(problem, name, tensor.data_ptr())
-        if device.type == "cuda":
-            problem.device = device.index
-            problem.stream = torch.cuda.current_stream(device).cuda_stream
-        with torch.cuda.device(device.index if device.type == "cuda" else -1):
-            if error := self.handle.AssayGdnRun(problem, backward):
-                raise RuntimeError(f"assay_gdn: {error.decode()}")
+    def run(self, problem: Problem, *, backward: bool) -> None:
+        """Launches on the device's current stream."""
+        if problem.device >= 0:
+            # The public way to it makes a Stream, which takes as long as a launch.
+            problem.stream = torch._C._cuda_getCurrentRawStream(problem.device)
+        if error := self.handle.AssayGdnRun(problem, backward):
+            raise RuntimeError(f"assay_gdn: {error.decode()}")
 
 
 @functools.cache
@@ -102,6 +90,13 @@ def back_end(device: torch.device) -> str:
         f"assay_gdn has kernels for {' and '.join(targets())}, and "
         f"{torch.cuda.get_device_name(device)} is sm_{major}{minor}"
     )
+
+
+def multiprocessors(device: torch.device) -> int:
+    if device.type != "cuda":
+        return 1
+    count: int = torch.cuda.get_device_properties(device).multi_processor_count
+    return count
 
 
 @functools.cache

@@ -66,14 +66,12 @@ def run(
             raise ValueError("with cp_context there is no initial_state or final state")
         cu_seqlens = cp_context.cu_seqlens
     tensors = q, k, v, _readable(g, q.dtype), _readable(b, q.dtype), w, initial_state
-    trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
     settings = scale_for(q, scale), bool(normalize)
 
     def launch(inputs: Inputs) -> Result:
         if cp_context is not None:
             return across_ranks(inputs, cp_context, *settings), None
-        o, state, *_ = _operators.forward(*inputs, *settings, bool(output_final_state), trains)
-        return o, state if output_final_state else None
+        return _operators.call(inputs, *settings, bool(output_final_state))
 
     o, state = at_any_width(launch, Inputs(*tensors, cu_seqlens))
     return o, state.mT.contiguous() if state_v_first and state is not None else state

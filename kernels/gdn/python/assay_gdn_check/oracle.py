@@ -37,6 +37,13 @@ def truth(case: Case) -> dict[str, Tensor]:
     return case.results(functools.partial(run_reference, references().oracle), torch.float64)
 
 
+def quick_truth(case: Case) -> dict[str, Tensor]:
+    """For a long case it is the chunked form, which the tests hold to the oracle."""
+    if case.d_o.shape[1] < 1000:
+        return truth(case)
+    return case.results(functools.partial(run_reference, references().chunked), torch.float64)
+
+
 def errors(results: dict[str, Tensor], expected: dict[str, Tensor]) -> dict[str, float]:
     """Each relative RMS error. It is infinite for a NaN, and for anything in place of zeros."""
 

@@ -1,9 +1,44 @@
-// A chunk's gradients under one decay a channel.
+// A chunk's gradients under one decay a channel. A block takes many chunks, and starts to fetch one
+// as it stores another's.
 #pragma once
 
 #include "backward/channel_slice.cuh"
 
 namespace assay::gdn {
+
+// `tiles` hold the gradient as if the normalising factor were a constant. What that leaves out is
+// the part along the row itself.
+template <typename Kind>
+GDN_DEVICE void StoreKeyGradient(const GradientBlock<Kind>& block,
+                                 const Tile (&tiles)[Kind::kKeyTiles], const Norms& norms,
+                                 const Bits* input, Bits* gradient) {
+  using Element = typename Kind::Element;
+  using Own = Pieces<GradientBlock<Kind>::kThreads>;
+  const Rows<Bits> to = block.chunk.RowsOf(gradient, block.problem.key_dim);
+  const Rows<const Bits> from = block.chunk.KeyRows(input);
+  Unrolled<Own::kEach>([&](int piece) {
+    const int row = Own::Row(piece);
+    Words result[Kind::kKeyTiles];
+    Unrolled<Kind::kKeyTiles>([&](int tile) { result[tile] = *Own::PieceOf(tiles[tile], piece); });
+    if (block.problem.normalize) {
+      Words raw[Kind::kKeyTiles];
+      float along = 0;
+      Unrolled<Kind::kKeyTiles>([&](int tile) {
+        raw[tile] = Own::StripOf(from, tile * kChunk).Read(Own::Down(piece));
+        along += Dot<Element>(raw[tile], result[tile]);
+      });
+      along = Own::SumOfRow(along) * norms.factor[row] * norms.factor[row];
+      Unrolled<Kind::kKeyTiles>([&](int tile) {
+        result[tile] = RoundPiece<Element>([&](int word) {
+          return ptx::Unpack<Element>(result[tile].at[word]) -
+                 ptx::Unpack<Element>(raw[tile].at[word]) * along;
+        });
+      });
+    }
+    Unrolled<Kind::kKeyTiles>(
+        [&](int tile) { Own::StripOf(to, tile * kChunk).Write(Own::Down(piece), result[tile]); });
+  });
+}
 
 template <typename Kind>
 struct ChannelDecayGradients {
@@ -13,23 +48,51 @@ struct ChannelDecayGradients {
   static constexpr int kThreads = Block::kThreads;
   static constexpr int kBlocksPerSm = 1;
 
+  static constexpr GDN_ANYWHERE int BlocksFor(const Problem& problem) {
+    const int all = problem.slots * problem.value_heads;
+    return all < problem.multiprocessors ? all : problem.multiprocessors;
+  }
+
   static GDN_DEVICE void Run(const Problem& problem, Shared& shared) {
-    const Chunk chunk = Chunk::OfBlock(problem);
+    Chunk chunk = Chunk::FirstOf(problem, ptx::Block(), BlocksFor(problem));
     if (chunk.length() == 0) return;
     typename Block::BlockCores cores(shared.kept.cores);
-    const Block block{problem, chunk,   shared.kept,
-                      cores,   Group(), LossScale<Kind>(problem, chunk.sequence_head())};
-    SumOverValues(block, shared);
-    ptx::SyncBlock();
-    RunSlices(block, shared);
-    ptx::SyncBlock();
-    StoreKeyGradients(block);
+    ValueLoop<Kind>::FetchFirst(problem, chunk, shared.stages);
+    GDN_ROLLED
+    while (chunk.length() > 0) {
+      const float loss_scale = LossScale<Kind>(problem, chunk.sequence_head());
+      const Block block{problem, chunk, shared.kept, shared.tokens, cores, Group(), loss_scale};
+      SumOverValues(block, shared);
+      ptx::SyncBlock();
+      RunSlices(block, shared);
+      const Chunk next =
+          Chunk::FirstOf(problem, chunk.index() + BlocksFor(problem), BlocksFor(problem));
+      ptx::SyncBlock();
+      ValueLoop<Kind>::FetchFirst(problem, next, shared.stages);
+      Store(block, shared);
+      ptx::SyncBlock();
+      chunk = next;
+    }
+  }
+
+  static GDN_DEVICE void Store(const Block& block, Shared& shared) {
+    const Problem& problem = block.problem;
+    const bool is_grouped = problem.group > 1;
+    // By now dq and dk have replaced q and k.
+    StoreKeyGradient(block, shared.kept.q, block.tokens.query, problem.q,
+                     is_grouped ? problem.d_q_parts : problem.d_q);
+    StoreKeyGradient(block, shared.kept.k, block.tokens.key, problem.k,
+                     is_grouped ? problem.d_k_parts : problem.d_k);
     if constexpr (Kind::kDelta) StoreEraseGradient(block, shared);
     StoreDecayGradient(block, shared);
   }
 
   static GDN_DEVICE void SumOverValues(const Block& block, Shared& shared) {
     const Problem& problem = block.problem;
+    FetchWhole<kThreads, TokenValues>(shared.tokens, problem.token_values[block.chunk.index()]);
+    FetchWhole<kThreads>(shared.decay, problem.factors[block.chunk.index()].decay);
+    ptx::CommitCopies();
+    block.FetchQueriesAndKeys();
     if (Kind::kDelta && problem.channel_gates) {
       const auto* b = static_cast<const Bits*>(problem.b.data);
       FetchRows<kThreads>(shared.b, block.chunk.RowsOf(b, problem.key_dim));
@@ -37,7 +100,7 @@ struct ChannelDecayGradients {
     ValueLoop<Kind> loop(block, shared.stages);
     shared.table.template Fill<Element>(problem, block.chunk);
     ValueSums<Kind> sums(block.cores);
-    loop.Run(sums);
+    loop.Run(sums, [&] { return Chunk::Empty(problem); });
 
     Park(sums.d_query.Read(), shared, Shared::kDQuery);
     Park(sums.d_key.Read(), shared, Shared::kDKey);
@@ -57,12 +120,7 @@ struct ChannelDecayGradients {
     WriteSymmetric(shared.sums.matrices[is_d_a ? 1 : 0], Round<Element>([&](int pair) {
                      return BelowDiagonal(pair, sums[pair] * factor);
                    }));
-    if (is_d_a) return;
-    ForEachPair([&](int pair) {
-      const int row = RowOf(pair);
-      if (ColumnOf(pair) == row) shared.d_diagonal[row] = sums[pair].x * factor;
-      if (ColumnOf(pair) + 1 == row) shared.d_diagonal[row] = sums[pair].y * factor;
-    });
+    if (!is_d_a) WriteDiagonal(shared.d_diagonal, DiagonalOf(sums) * factor);
   }
 
   static GDN_DEVICE void WriteSymmetric(Tile& tile, Rounded<Element> lower) {
@@ -76,11 +134,14 @@ struct ChannelDecayGradients {
 
   static GDN_DEVICE void RunSlices(const Block& block, Shared& shared) {
     float d_beta[2] = {};
+    const auto runs = Runs<Kind>::Of(block.tokens);
     GDN_ROLLED
     for (int number = 0; number < kChunk / kSlice; ++number) {
       ChannelSlice<Kind> slice(block, shared, number);
+      if (runs.length > 1) slice.AddRuns(runs);
       GDN_ROLLED
-      for (Level level{kChunk / 2}; level.half > 0; level.half /= 2) slice.AddLevel(level);
+      for (Level level{kChunk / 2}; level.half >= runs.length; level.half /= 2)
+        slice.AddLevel(level);
       slice.Finish(d_beta);
     }
     Unrolled<2>([&](int half) {
@@ -96,30 +157,26 @@ struct ChannelDecayGradients {
       Unrolled<Kind::kKeyTiles>(
           [&](int tile) { StoreRows<kThreads>(d_b, tile * kChunk, shared.b[tile]); });
     } else if (ptx::Warp() == kThreads / kWarpThreads - 1) {
-      StoreBetaGradient(block, shared.d_erase);
+      Pair sum = PairAt(shared.kept.d_write, 2 * Lane());
+      for (const auto& part : shared.d_erase) sum += PairAt(part, 2 * Lane());
+      WriteLanesTokens<Element>(block.chunk, problem.d_b, sum * (1 / block.loss_scale));
     }
   }
 
   static GDN_DEVICE void StoreDecayGradient(const Block& block, Shared& shared) {
     const Problem& problem = block.problem;
-    const int channel = ptx::Thread();
-    if (channel >= problem.key_dim || problem.d_g.data == nullptr) return;
-    const float decay = problem.factors[block.chunk.index()].decay[channel];
-    float sum = 0;
-    Unrolled<kGroupWarps>([&](int warp) {
-      sum += shared.kept.through_state[warp][channel] * decay + shared.until_end[warp][channel];
-    });
-    const float unscale = 1 / block.loss_scale;
-    WithGateRows(block.chunk, problem.d_g, problem.key_dim, [&](const auto& rows) {
-      const auto strip = rows.From(0, channel);
-      float parts[kChunk];
-      Unrolled<kChunk>([&](int row) { parts[row] = shared.table.At(row, channel); });
-      Unrolled<kChunk>([&](int back) {
-        const int row = kChunk - 1 - back;
-        sum += parts[row];
-        WriteGate<Element>(strip, row, sum * unscale);
+    if (problem.d_g.data == nullptr) return;
+    const auto for_all = [&](int channel) {
+      float through_state = 0;
+      float until_end = 0;
+      Unrolled<kGroupWarps>([&](int warp) {
+        through_state += shared.kept.through_state[warp][channel];
+        until_end += shared.until_end[warp][channel];
       });
-    });
+      return through_state * shared.decay[channel] + until_end;
+    };
+    shared.table.template StoreGradient<Element>(problem, block.chunk, 1 / block.loss_scale,
+                                                 for_all);
   }
 };
 

@@ -2,7 +2,7 @@
 // here, and a group has no registers for more.
 #pragma once
 
-#include "backward/key_gradients.cuh"
+#include "backward/value_sums.cuh"
 #include "chunk/levels.cuh"
 
 namespace assay::gdn {
@@ -35,6 +35,8 @@ struct SliceShared {
   TileOf<kSlice> operands[Block::kGroups][kMatrices];
   // dG replaces G.
   DecayTable<Kind::kKeyWidth> table;
+  Tokens<Kind> tokens;
+  alignas(16) float decay[kChunk * kMostKeyTiles];
   float d_diagonal[kChunk];
   // In parts, by warp and by group.
   float until_end[kGroupWarps][Kind::kKeyWidth];
@@ -51,7 +53,7 @@ class ChannelSlice {
   GDN_DEVICE ChannelSlice(const Block& block, Shared& shared, int slice)
       : block_(block),
         shared_(shared),
-        tokens_(shared.kept.tokens),
+        tokens_(block.tokens),
         column_(slice * kSlice),
         channel_(block.group * kChunk + column_),
         q_(Read(shared.kept.q)),
@@ -80,38 +82,50 @@ class ChannelSlice {
       return k_[pair] * factor * ptx::Unpack<Element>(gate) * decay[pair];
     });
 
-    auto& tiles = shared_.operands[block_.group];
-    SyncGroup();
-    WriteTile(tiles[0], queries);
-    if constexpr (Kind::kDelta) WriteTile(tiles[1], erasers);
-    ptx::FenceAsyncProxy();
-    Operand<Element, 2 * kSlice> d_p(block_.cores);
-    Operand<Element, 2 * kSlice + kOperandColumns> d_a(block_.cores);
     const LevelMasks masks(level);
-    d_p.Write(masks.Apply(ReadTile<Element>(shared_.sums.matrices[0])));
-    if constexpr (Kind::kDelta) d_a.Write(masks.Apply(ReadTile<Element>(shared_.sums.matrices[1])));
-    SyncGroup();
-
-    Accumulator<kSlice, 0> by_p(block_.cores);
-    Accumulator<kSlice, kSlice> by_a(block_.cores);
-    block_.cores.Start([&](auto mma) {
-      mma(by_p, d_p, SumDownColumns(tiles[0]), false);
-      if constexpr (Kind::kDelta) mma(by_a, d_a, SumDownColumns(tiles[1]), false);
-    });
-    block_.cores.Wait();
-
-    const Fragment<kSlice> from_p = by_p.Read();
-    const Fragment<kSlice> from_a = Kind::kDelta ? by_a.Read() : Fragment<kSlice>{};
+    const Products from =
+        Multiply(queries, erasers, [&](auto matrix) { return masks.Apply(matrix); });
     ForEachPair<kSlice>([&](int pair) {
       // With the operands as they were rounded, so that a pair's two shares of dG cancel.
-      Pair share = queries[pair] * from_p[pair];
-      if (Kind::kDelta) share += erasers[pair] * from_a[pair];
+      Pair share = queries[pair] * from.p[pair];
+      if (Kind::kDelta) share += erasers[pair] * from.a[pair];
       d_log_decay_[pair] += share * level.SignOf(RowOf(pair));
       const Pair as_later = decay[pair] * Select(is_later(pair), 1, 0);
       const Pair as_earlier = decay[pair] - as_later;
-      d_query_[pair] += from_p[pair] * as_later;
-      if (Kind::kDelta) d_erase_[pair] += from_a[pair] * as_later;
-      d_key_[pair] += (Kind::kDelta ? from_p[pair] + from_a[pair] : from_p[pair]) * as_earlier;
+      d_query_[pair] += from.p[pair] * as_later;
+      if (Kind::kDelta) d_erase_[pair] += from.a[pair] * as_later;
+      d_key_[pair] += (Kind::kDelta ? from.p[pair] + from.a[pair] : from.p[pair]) * as_earlier;
+    });
+  }
+
+  // Each token of a run is both a later and an earlier one, so there are two rounds.
+  GDN_DEVICE void AddRuns(Runs<Kind> runs) {
+    const auto since = [&](int pair) {
+      return LogDecay(RowOf(pair), pair) - LogDecay(runs.AnchorOf(RowOf(pair)), pair);
+    };
+    const Fragment<kSlice> growth =
+        Compute<kSlice>([&](int pair) { return Exp2(since(pair) * -1.0F); });
+    const Packed keys = Round<Element, kSlice>([&](int pair) { return Key(pair) * growth[pair]; });
+    const Products as_later =
+        Multiply(keys, keys, [&](auto matrix) { return runs.template Masked<true>(matrix); });
+    Packed queries;
+    Packed erasers{};
+    ForEachPair<kSlice>([&](int pair) {
+      const Pair decay = Exp2(since(pair));
+      queries.Word(pair) = ptx::Pack<Element>(Query(pair) * decay);
+      d_query_[pair] += as_later.p[pair] * decay;
+      d_log_decay_[pair] += queries[pair] * as_later.p[pair];
+      if (!Kind::kDelta) return;
+      erasers.Word(pair) = ptx::Pack<Element>(Eraser(pair) * decay);
+      d_erase_[pair] += as_later.a[pair] * decay;
+      d_log_decay_[pair] += erasers[pair] * as_later.a[pair];
+    });
+    const Products as_earlier = Multiply(
+        queries, erasers, [&](auto matrix) { return runs.template Masked<false>(matrix); });
+    ForEachPair<kSlice>([&](int pair) {
+      const Pair both = Kind::kDelta ? as_earlier.p[pair] + as_earlier.a[pair] : as_earlier.p[pair];
+      d_key_[pair] += both * growth[pair];
+      d_log_decay_[pair] = d_log_decay_[pair] - keys[pair] * both;
     });
   }
 
@@ -133,6 +147,37 @@ class ChannelSlice {
 
  private:
   using Packed = Rounded<Element, kSlice>;
+
+  // By dP and by dA.
+  struct Products {
+    Fragment<kSlice> p;
+    Fragment<kSlice> a;
+  };
+
+  template <typename Function>
+  GDN_DEVICE Products Multiply(const Packed& for_p, const Packed& for_a, const Function& masked) {
+    auto& tiles = shared_.operands[block_.group];
+    SyncGroup();
+    WriteTile(tiles[0], for_p);
+    if constexpr (Kind::kDelta) WriteTile(tiles[1], for_a);
+    ptx::FenceAsyncProxy();
+    Operand<Element, 2 * kSlice> d_p(block_.cores);
+    Operand<Element, 2 * kSlice + kOperandColumns> d_a(block_.cores);
+    d_p.Write(masked(ReadTile<Element>(shared_.sums.matrices[0])));
+    if constexpr (Kind::kDelta) d_a.Write(masked(ReadTile<Element>(shared_.sums.matrices[1])));
+    SyncGroup();
+
+    Accumulator<kSlice, 0> by_p(block_.cores);
+    Accumulator<kSlice, kSlice> by_a(block_.cores);
+    by_p.Discard();
+    by_a.Discard();
+    block_.cores.Start([&](auto mma) {
+      mma(by_p, d_p, SumDownColumns(tiles[0]), false);
+      if constexpr (Kind::kDelta) mma(by_a, d_a, SumDownColumns(tiles[1]), false);
+    });
+    block_.cores.Wait();
+    return {by_p.Read(), Kind::kDelta ? by_a.Read() : Fragment<kSlice>{}};
+  }
 
   GDN_DEVICE bool channel_gates() const { return Kind::kDelta && block_.problem.channel_gates; }
 

@@ -1,8 +1,9 @@
 // A chunk's gradients under one decay a head, or none. The decays go into dP and dA, which then
-// multiply q and k as they are.
+// multiply q and k as they are. A block takes many chunks, and fetches one as it finishes another.
+// It takes the value heads of a key head in turn, and sums their dq and dk.
 #pragma once
 
-#include "backward/key_gradients.cuh"
+#include "backward/value_sums.cuh"
 
 namespace assay::gdn {
 
@@ -11,8 +12,9 @@ class HeadDecayGradients {
  public:
   using Element = typename Kind::Element;
   using Block = GradientBlock<Kind>;
+  using Loop = ValueLoop<Kind>;
   static constexpr int kThreads = Block::kThreads;
-  static constexpr int kBlocksPerSm = 1;
+  static constexpr int kBlocksPerSm = kMostGroups / Block::kGroups;
   static constexpr int kMatrices = Kind::kDelta ? 2 : 1;
 
   // For dP and dA: to multiply k for the later token's gradient, and transposed for the earlier's.
@@ -22,153 +24,219 @@ class HeadDecayGradients {
   };
 
   struct Shared {
+    typename Block::Stage stages[Loop::kStages];
     union {
-      typename Block::Stage stages[ValueLoop<Kind>::kStages];
       Matrices matrices;
+      // Each thread's own part of dq and dk, from one value head to the next.
+      Pair parked[2][Fragment<>::kPairs][kThreads];
     };
     typename Block::Kept kept;
+    // Of this chunk and the next, in turn.
+    Tokens<Kind> tokens[2];
     // In parts: by group, or by matrix and warp.
     float d_log_decay[Block::kGroups][kChunk];
+    // Of dq with q, and of dk with k.
+    Pair along[Block::kGroups][kChunk];
+    // What beta gains through Kd, and through P and A below their diagonals.
     float until_end[Block::kGroups][kChunk];
-    float d_erase[Block::kGroups][kChunk];
     float as_earlier[kMatrices * kGroupWarps][kChunk];
+    // What it gains through P's diagonal, and the diagonal of dR U'.
+    float diagonals[kMatrices][kChunk];
   };
 
+  static constexpr GDN_ANYWHERE int BlocksFor(const Problem& problem) {
+    const int all = problem.slots * problem.key_heads;
+    const int most = kBlocksPerSm * problem.multiprocessors;
+    return all < most ? all : most;
+  }
+
   static GDN_DEVICE void Run(const Problem& problem, Shared& shared) {
-    const Chunk chunk = Chunk::OfBlock(problem);
+    const int step = BlocksFor(problem) * problem.group;
+    Chunk chunk = Chunk::FirstOf(problem, ptx::Block() * problem.group, step);
     if (chunk.length() == 0) return;
     typename Block::BlockCores cores(shared.kept.cores);
-    const Block block{problem, chunk,   shared.kept,
-                      cores,   Group(), LossScale<Kind>(problem, chunk.sequence_head())};
-    ValueSums<Kind> sums(cores);
-    ValueLoop<Kind>(block, shared.stages).Run(sums);
+    Loop::FetchFirst(problem, chunk, shared.stages);
+    GDN_ROLLED
+    for (int turn = 0, head = 0; chunk.length() > 0; turn ^= 1) {
+      const Block block{problem,
+                        chunk,
+                        shared.kept,
+                        shared.tokens[turn],
+                        cores,
+                        Group(),
+                        LossScale<Kind>(problem, chunk.sequence_head())};
+      const bool is_first = head == 0;
+      const bool is_last = ++head == problem.group;
+      if (is_last) head = 0;
+      if (is_first) block.FetchQueriesAndKeys();
+      FetchWhole<kThreads, TokenValues>(shared.tokens[turn], problem.token_values[chunk.index()]);
+      ValueSums<Kind> sums(cores);
+      const Chunk next = Loop(block, shared.stages).Run(sums, [&] {
+        return Chunk::FirstOf(problem, chunk.index() + 1 + (is_last ? step - problem.group : 0),
+                              step);
+      });
 
-    HeadDecayGradients own(block, shared, sums);
-    own.ScaleStateParts();
-    own.MakeMatrix(sums.d_scores, block.MakesDA());
-    if constexpr (Block::kMakesBoth) own.MakeMatrix(sums.d_other_scores, true);
-    own.KeepRowSums();
-    ptx::FenceAsyncProxy();
-    ptx::SyncBlock();
-    own.AddChunkParts();
-    ptx::SyncBlock();
-    StoreKeyGradients(block);
-    const int warp = ptx::Warp();
-    if (warp == 0 && problem.d_g.data != nullptr) own.StoreDecayGradient();
-    if (warp == 1 && Kind::kDelta) StoreBetaGradient(block, shared.d_erase);
+      HeadDecayGradients own(block, shared, sums);
+      own.ScaleStateParts();
+      if (!is_first) own.AddParked();
+      own.MakeMatrices();
+      own.KeepRowSums();
+      ptx::FenceAsyncProxy();
+      ptx::SyncBlock();
+      own.AddChunkParts();
+      is_last ? own.Store() : own.Park();
+      chunk = next;
+    }
   }
 
  private:
   GDN_DEVICE HeadDecayGradients(const Block& block, Shared& shared, ValueSums<Kind>& sums)
-      : block_(block), shared_(shared), tokens_(shared.kept.tokens), sums_(sums) {}
+      : block_(block), shared_(shared), tokens_(block.tokens), sums_(sums) {}
 
   GDN_DEVICE Tile& q() const { return shared_.kept.q[block_.group]; }
   GDN_DEVICE Tile& k() const { return shared_.kept.k[block_.group]; }
 
+  // Of each of this thread's two rows, its part of the product with the tile's row.
+  static GDN_DEVICE Pair RowProducts(const Fragment<>& gradient, const Rounded<Element>& raw) {
+    Pair sums[2] = {};
+    ForEachPair([&](int pair) { sums[pair % 2] += gradient[pair] * raw[pair]; });
+    return {Sum(sums[0]), Sum(sums[1])};
+  }
+
+  // For this thread's two rows, as are all such pairs here.
+  static GDN_DEVICE Pair OfRows(const float* values) {
+    return {values[RowOf(0)], values[RowOf(1)]};
+  }
+  static GDN_DEVICE float OfRow(Pair rows, int pair) { return pair % 2 == 0 ? rows.x : rows.y; }
+
   // Turns dQg, dEg and dKd into parts of the gradients of the normalised q and k.
   GDN_DEVICE void ScaleStateParts() {
-    float query_weight[2];
-    float erase_weight[2];
-    float key_weight[2];
-    Unrolled<2>([&](int half) {
-      const float since_start = tokens_.DecaySinceStart(RowOf(half));
-      query_weight[half] = since_start * block_.problem.scale * block_.loss_scale;
-      erase_weight[half] = -since_start;
-      key_weight[half] = tokens_.DecayUntilEnd(RowOf(half));
-    });
+    const Pair since_start = Exp2(OfRows(tokens_.log_decay));
+    const Pair query_weight = since_start * (block_.problem.scale * block_.loss_scale);
+    const Fragment<> d_q = sums_.d_query.Read();
+    d_log_decay_ =
+        RowProducts(d_q, ReadTile<Element>(q())) * query_weight * OfRows(tokens_.query.inner);
+    sums_.d_query.Write(Compute([&](int pair) { return d_q[pair] * OfRow(query_weight, pair); }));
 
-    const auto raw_q = ReadTile<Element>(q());
-    Fragment<> d_q = sums_.d_query.Read();
-    ForEachPair([&](int pair) {
-      d_q[pair] = d_q[pair] * query_weight[pair % 2];
-      d_log_decay_[pair % 2] += Sum(d_q[pair] * raw_q[pair]) * tokens_.query.inner[RowOf(pair)];
-    });
-    sums_.d_query.Write(d_q);
-
+    const Pair until_end{tokens_.DecayUntilEnd(RowOf(0)), tokens_.DecayUntilEnd(RowOf(1))};
+    const Pair key_weight = Kind::kDelta ? until_end * OfRows(tokens_.beta) : until_end;
     const auto raw_k = ReadTile<Element>(k());
     Fragment<> d_k = sums_.d_key.Read();
-    ForEachPair([&](int pair) {
-      d_k[pair] = d_k[pair] * key_weight[pair % 2];
-      until_end_[pair % 2] += Sum(d_k[pair] * raw_k[pair]) * tokens_.key.inner[RowOf(pair)];
-    });
+    until_end_ = RowProducts(d_k, raw_k) * until_end * OfRows(tokens_.key.inner);
+    ForEachPair([&](int pair) { d_k[pair] = d_k[pair] * OfRow(key_weight, pair); });
     if constexpr (Kind::kDelta) {
       const Fragment<> d_erase = sums_.d_erase.Read();
-      ForEachPair([&](int pair) {
-        const Pair d_e = d_erase[pair] * erase_weight[pair % 2];
-        d_erase_[pair % 2] += Sum(d_e * raw_k[pair]) * tokens_.key.inner[RowOf(pair)];
-        d_k[pair] += d_e * tokens_.beta[RowOf(pair)];
-      });
-      Unrolled<2>(
-          [&](int half) { d_log_decay_[half] += d_erase_[half] * tokens_.beta[RowOf(half)]; });
+      d_log_decay_ =
+          d_log_decay_ - RowProducts(d_erase, raw_k) * since_start * OfRows(tokens_.key.inner);
+      ForEachPair(
+          [&](int pair) { d_k[pair] = d_k[pair] - d_erase[pair] * OfRow(since_start, pair); });
     }
     sums_.d_key.Write(d_k);
   }
 
+  GDN_DEVICE void Park() {
+    ptx::SyncBlock();
+    const auto park = [&](const Fragment<>& sum, int which) {
+      ForEachPair([&](int pair) {
+        shared_.parked[which][pair][ptx::Thread()] = sum[pair] * (1 / block_.loss_scale);
+      });
+    };
+    park(sums_.d_query.Read(), 0);
+    park(sums_.d_key.Read(), 1);
+  }
+
+  GDN_DEVICE void AddParked() {
+    const auto add = [&](auto& slot, int which) {
+      const Fragment<> own = slot.Read();
+      slot.Write(Compute([&](int pair) {
+        return own[pair] + shared_.parked[which][pair][ptx::Thread()] * block_.loss_scale;
+      }));
+    };
+    add(sums_.d_query, 0);
+    add(sums_.d_key, 1);
+    ptx::SyncBlock();
+  }
+
+  GDN_DEVICE void MakeMatrices() {
+    Fragment<> sums = sums_.d_scores.Read();
+    if constexpr (Block::kMakesBoth) {
+      GDN_ROLLED
+      for (int matrix = 0; matrix < kMatrices; ++matrix) {
+        MakeMatrix(sums, matrix == 1);
+        sums = sums_.d_other_scores.Read();
+      }
+    } else if (Kind::kDelta || block_.group == 0) {
+      MakeMatrix(sums, block_.MakesDA());
+    }
+  }
+
   // dg needs dP P and dA A. They are taken in fp32 from products made again, so that a pair's two
   // shares cancel, and without P's diagonal, which no decay touches.
-  template <typename Slot>
-  GDN_DEVICE void MakeMatrix(Slot& slot, bool is_d_a) {
+  GDN_DEVICE void MakeMatrix(const Fragment<>& sums, bool is_d_a) {
+    const int matrix = is_d_a ? 1 : 0;
+    const float factor = is_d_a ? -1 : block_.problem.scale * block_.loss_scale;
+    const Pair norm = OfRows(is_d_a ? tokens_.key.inner : tokens_.query.inner) * factor;
+    const Pair diagonal = DiagonalOf(sums);
+    const Fragment<> decayed = Compute([&](int pair) {
+      return BelowDiagonal(pair, sums[pair] * tokens_.DecayBetween(pair), is_d_a ? 0 : 1);
+    });
+    WriteTile<true>(shared_.matrices.for_earlier[matrix], Round<Element>([&](int pair) {
+                      return decayed[pair] * tokens_.BetaOfColumns(pair) * OfRow(norm, pair);
+                    }));
+    Pair of_keys[Fragment<>::kPairs / 2];
+    Unrolled<Fragment<>::kPairs / 2>([&](int columns) {
+      of_keys[columns] = PairAt(tokens_.key.inner, ColumnOf(2 * columns)) *
+                         tokens_.BetaOfColumns(2 * columns) * factor;
+    });
+
     Accumulator<kChunk, kChunk> products(block_.cores);  // dEg's columns.
+    products.Discard();
     const Tile* later = is_d_a ? shared_.kept.k : shared_.kept.q;
     block_.cores.Start([&](auto mma) {
       Unrolled<Kind::kKeyTiles>([&](int tile) {
         mma(products, SumAlongRows(later[tile]), SumAlongRows(shared_.kept.k[tile]), tile > 0);
       });
     });
+    WriteTile(shared_.matrices.for_later[matrix],
+              Round<Element>([&](int pair) { return decayed[pair] * of_keys[pair / 2]; }));
     block_.cores.Wait();
-    if (!Kind::kDelta && block_.group != 0) return;
-
-    const int matrix = is_d_a ? 1 : 0;
-    const float* later_norm = is_d_a ? tokens_.key.inner : tokens_.query.inner;
-    const float factor = is_d_a ? -1 : block_.problem.scale * block_.loss_scale;
-    const float gate[2] = {is_d_a ? tokens_.beta[RowOf(0)] : 1,
-                           is_d_a ? tokens_.beta[RowOf(1)] : 1};
-    const float norm[2] = {later_norm[RowOf(0)], later_norm[RowOf(1)]};
-    const auto earlier_norm = [&](int pair) { return PairAt(tokens_.key.inner, ColumnOf(pair)); };
-
-    const Fragment<> sums = slot.Read();
-    const Fragment<> decayed = Compute([&](int pair) {
-      return BelowDiagonal(pair, sums[pair] * tokens_.DecayBetween(pair) * factor, is_d_a ? 0 : 1);
-    });
-    WriteTile(shared_.matrices.for_later[matrix], Round<Element>([&](int pair) {
-                return decayed[pair] * earlier_norm(pair) * gate[pair % 2];
-              }));
-    WriteTile<true>(shared_.matrices.for_earlier[matrix], Round<Element>([&](int pair) {
-                      return decayed[pair] * (gate[pair % 2] * norm[pair % 2]);
-                    }));
-    if (block_.problem.d_g.data == nullptr && !is_d_a) return;
+    if (!Kind::kDelta && block_.problem.d_g.data == nullptr) return;
 
     const Fragment<> raw = products.Read();
-    Unrolled<Fragment<>::kPairs / 2>([&](int columns) {
-      Pair of_columns{};
-      Unrolled<2>([&](int half) {
-        const int pair = 2 * columns + half;
-        const Pair share =
-            BelowDiagonal(pair, decayed[pair] * raw[pair] * earlier_norm(pair) * norm[half]);
-        if (is_d_a) d_erase_[half] += Sum(share);
-        d_log_decay_[half] += Sum(share) * gate[half];
-        of_columns += share * gate[half];
-      });
-      of_columns = SumOfColumns(of_columns);
-      float* as_earlier = shared_.as_earlier[matrix * kGroupWarps + WarpInGroup()];
-      if (LeadsColumns()) PairAt(as_earlier, ColumnOf(2 * columns)) = of_columns;
+    Pair of_rows[2] = {};
+    Pair of_columns[Fragment<>::kPairs / 2] = {};
+    ForEachPair([&](int pair) {
+      const Pair share = BelowDiagonal(pair, decayed[pair] * raw[pair]);
+      of_rows[pair % 2] += share * of_keys[pair / 2];
+      of_columns[pair / 2] += share * OfRow(norm, pair);
     });
+    d_log_decay_ += Pair{Sum(of_rows[0]), Sum(of_rows[1])} *
+                    OfRows(is_d_a ? tokens_.key.inner : tokens_.query.inner);
+    PairAt(shared_.as_earlier[matrix * kGroupWarps + WarpInGroup()], 2 * Lane()) =
+        SumsOfAllColumns(of_columns) * PairAt(tokens_.key.inner, 2 * Lane());
+    if (Kind::kDelta)
+      WriteDiagonal(
+          shared_.diagonals[matrix],
+          is_d_a ? diagonal : diagonal * DiagonalOf(raw) * norm * OfRows(tokens_.key.inner));
   }
 
   GDN_DEVICE void KeepRowSums() const {
     Unrolled<2>([&](int half) {
-      const int row = RowOf(half);
-      const float d_log_decay = SumOfRow(d_log_decay_[half]);
-      const float until_end = SumOfRow(until_end_[half]);
-      const float d_erase = SumOfRow(d_erase_[half]);
+      const float d_log_decay = SumOfRow(OfRow(d_log_decay_, half));
+      const float until_end = SumOfRow(OfRow(until_end_, half));
       if (!LeadsRow()) return;
-      shared_.d_log_decay[block_.group][row] = d_log_decay;
-      shared_.until_end[block_.group][row] = DecaysUntilEnd(block_.chunk, row) ? until_end : 0;
-      shared_.d_erase[block_.group][row] = d_erase;
+      shared_.d_log_decay[block_.group][RowOf(half)] = d_log_decay;
+      shared_.until_end[block_.group][RowOf(half)] = until_end;
     });
   }
 
   GDN_DEVICE void AddChunkParts() {
+    // While the other group multiplies.
+    const int warp = ptx::Warp();
+    if (warp == 0 && block_.problem.d_g.data != nullptr) StoreDecayGradient();
+    if constexpr (Kind::kDelta) {
+      if (warp == 1) StoreBetaGradient();
+    }
     const Matrices& matrices = shared_.matrices;
     block_.cores.Start([&](auto mma) {
       mma(sums_.d_query, SumAlongRows(matrices.for_later[0]), SumDownColumns(k()), true);
@@ -179,33 +247,80 @@ class HeadDecayGradients {
       }
     });
     block_.cores.Wait();
-    SyncGroup();
-    Replace(q(), sums_.d_query.Read(), tokens_.query);
-    Replace(k(), sums_.d_key.Read(), tokens_.key);
   }
 
-  GDN_DEVICE void Replace(Tile& tile, const Fragment<>& gradient, const Norms& norms) const {
-    const float unscale = 1 / block_.loss_scale;
+  // Normalising takes from a row's gradient its part along the row itself.
+  GDN_DEVICE void Store() {
+    const Fragment<> d_q = sums_.d_query.Read();
+    const Fragment<> d_k = sums_.d_key.Read();
+    const Problem& problem = block_.problem;
+    const auto raw_q = ReadTile<Element>(q());
+    const auto raw_k = ReadTile<Element>(k());
+    const Pair of_q = RowProducts(d_q, raw_q);
+    const Pair of_k = RowProducts(d_k, raw_k);
+    Unrolled<2>([&](int half) {
+      const Pair along{SumOfRow(OfRow(of_q, half)), SumOfRow(OfRow(of_k, half))};
+      if (LeadsRow()) shared_.along[block_.group][RowOf(half)] = along;
+    });
+    ptx::SyncBlock();
+    Pair along[2] = {};
+    for (const auto& part : shared_.along)
+      Unrolled<2>([&](int half) { along[half] += part[RowOf(half)]; });
+    Replace(q(), raw_q, d_q, tokens_.query, {along[0].x, along[1].x});
+    Replace(k(), raw_k, d_k, tokens_.key, {along[0].y, along[1].y});
+    SyncGroup();
+    const int first = block_.group * kChunk;
+    StoreRows<kGroupThreads>(block_.chunk.KeyRows(problem.d_q), first, q());
+    StoreRows<kGroupThreads>(block_.chunk.KeyRows(problem.d_k), first, k());
+  }
+
+  GDN_DEVICE void Replace(Tile& tile, const Rounded<Element>& raw, const Fragment<>& gradient,
+                          const Norms& norms, Pair along) const {
+    const Pair factor = OfRows(norms.factor);
+    const Pair part = block_.problem.normalize ? along * factor * factor : Pair{};
     WriteTile(tile, Round<Element>([&](int pair) {
-                return gradient[pair] * (norms.factor[RowOf(pair)] * unscale);
+                return (gradient[pair] - raw[pair] * OfRow(part, pair)) *
+                       OfRow(factor * (1 / block_.loss_scale), pair);
               }));
+  }
+
+  // For tokens 2 * lane and the next, as is the rest.
+  template <int kParts>
+  static GDN_DEVICE Pair SumOfParts(const float (&parts)[kParts][kChunk]) {
+    Pair sum = PairAt(parts[0], 2 * Lane());
+    Unrolled<kParts - 1>([&](int part) { sum += PairAt(parts[part + 1], 2 * Lane()); });
+    return sum;
+  }
+
+  // The diagonal of dR U' is beta times its gradient. For a large beta and alike keys that is more
+  // exact than the sum, which nearly cancels.
+  GDN_DEVICE void StoreBetaGradient() const {
+    const int token = 2 * Lane();
+    const Pair beta = PairAt(tokens_.beta, token);
+    const Pair summed = SumOfParts(shared_.until_end) + SumOfParts(shared_.as_earlier) +
+                        PairAt(shared_.diagonals[0], token);
+    const Pair divided =
+        PairAt(shared_.diagonals[1], token) *
+        Pair{ptx::ReciprocalRoot(beta.x * beta.x), ptx::ReciprocalRoot(beta.y * beta.y)};
+    const Pair d_beta{Select(beta.x > 0.5F, divided.x, summed.x),
+                      Select(beta.y > 0.5F, divided.y, summed.y)};
+    WriteLanesTokens<Element>(block_.chunk, block_.problem.d_b, d_beta * (1 / block_.loss_scale));
   }
 
   GDN_DEVICE void StoreDecayGradient() const {
     const int token = 2 * Lane();
-    Pair own{};
-    Pair until_end{};
+    const Pair beta = Kind::kDelta ? PairAt(tokens_.beta, token) : Both(1);
+    const Pair all = SumOfParts(shared_.until_end) * beta;
+    const Pair until_end{Select(DecaysUntilEnd(block_.chunk, token), all.x, 0),
+                         Select(DecaysUntilEnd(block_.chunk, token + 1), all.y, 0)};
+    const Pair own =
+        SumOfParts(shared_.d_log_decay) - until_end - SumOfParts(shared_.as_earlier) * beta;
     float through_state = 0;
-    Unrolled<Block::kGroups>([&](int group) {
-      own += PairAt(shared_.d_log_decay[group], token);
-      until_end += PairAt(shared_.until_end[group], token);
-      for (const auto& part : shared_.kept.through_state)
-        through_state += Sum(PairAt(part, group * kChunk + token));
-    });
-    own = own - until_end;
-    for (const auto& part : shared_.as_earlier) own = own - PairAt(part, token);
-    const float for_all = SumOverLanes<1, kWarpThreads>(
-        Sum(until_end) + through_state * tokens_.DecaySinceStart(kChunk - 1));
+    for (const auto& of_warp : shared_.kept.through_state) {
+      for (const float part : of_warp) through_state += part;
+    }
+    const float for_all = SumOverLanes<1, kWarpThreads>(Sum(until_end)) +
+                          through_state * tokens_.DecaySinceStart(kChunk - 1);
     const float second = for_all + SumOfOtherSide<true>(Sum(own)) + own.y;
     WriteLanesTokens<Element>(block_.chunk, block_.problem.d_g,
                               Pair{second + own.x, second} * (1 / block_.loss_scale));
@@ -216,9 +331,8 @@ class HeadDecayGradients {
   const Tokens<Kind>& tokens_;
   ValueSums<Kind>& sums_;
   // This thread's parts of sums for its two rows.
-  float d_log_decay_[2] = {};
-  float until_end_[2] = {};
-  float d_erase_[2] = {};
+  Pair d_log_decay_{};
+  Pair until_end_{};
 };
 
 }  // namespace assay::gdn

@@ -8,7 +8,7 @@
 namespace assay::gdn {
 
 template <typename Kind>
-GDN_DEVICE float LossScale(const Problem& problem, int64_t sequence_head) {
+GDN_DEVICE float LossScale(const Problem& problem, int sequence_head) {
   return Kind::kScalesLoss ? problem.loss_scales[sequence_head] : 1;
 }
 

@@ -1,6 +1,6 @@
 // dR = T' (Kd dS + P' dO) and dS <- d dS + Qg' dO - Eg' dR from the last chunk to the first, all
-// transposed. It leaves dR in `d_v`: as the result without the delta rule, and with it, still under
-// the loss scale, for the chunks' gradients to finish.
+// transposed. It leaves dR in `d_v`. Under the delta rule that still has the loss scale, and with
+// channel decay lacks w, so the chunks' gradients finish it.
 #pragma once
 
 #include "backward/loss_scale.cuh"
@@ -30,27 +30,30 @@ class ReversePass {
     Tile d_o_then_d_r;
   };
 
-  GDN_DEVICE ReversePass(ScanCores<Kind>& cores, const Problem& problem, const ScanPlace& place)
+  GDN_DEVICE ReversePass(ScanCores<Kind>& cores, const Problem& problem,
+                         const SpanPlace<Kind, kReverse>& place)
       : cores_(cores),
         problem_(problem),
-        loss_scale_(LossScale<Kind>(problem, place.sequence_head)),
-        d_state_(cores, problem, place, problem.d_final_state, loss_scale_) {}
+        place_(place),
+        loss_scale_(LossScale<Kind>(problem, place.span.sequence_head)),
+        d_state_(cores) {
+    d_state_.Start(place.span, problem.d_final_state, place.part * kChunk, loss_scale_);
+  }
 
   GDN_DEVICE void Step(Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
-    const float decay = factors.decay[0];
     const auto d_o = ReadTile<Element, true>(stage.d_o_then_d_r);
     const Weights<Kind> by_query(factors.query);
     const Weights<Kind> by_key(factors.key);
 
     Work work(cores_);
     d_state_.MakeOperand();
+    d_state_.Decay(factors);
     cores_.Start([&](auto mma) {
       d_state_.ForEachTile([&](int tile, auto& part) {
         mma(work, part.rounded, SumAlongRows(operands.key(tile)), tile > 0);
       });
     });
-    d_state_.Decay(factors, decay);
 
     FromOutput from_output(cores_);
     First first(cores_);
@@ -79,7 +82,13 @@ class ReversePass {
     }
   }
 
-  GDN_DEVICE void Finish() { d_state_.Store(problem_.d_initial_state, 1 / loss_scale_); }
+  GDN_DEVICE void Finish() {
+    const auto& span = place_.span;
+    const int first_value = place_.part * kChunk;
+    if (problem_.summarizes) return d_state_.Store(span.SummaryRows(first_value), 1 / loss_scale_);
+    if (span.is_last())
+      d_state_.Store(span.TileIn(problem_.d_initial_state, first_value), 1 / loss_scale_);
+  }
 
  private:
   using FromOutput = Accumulator<kChunk, kFirstFreeColumn>;
@@ -110,6 +119,7 @@ class ReversePass {
 
   ScanCores<Kind>& cores_;
   const Problem& problem_;
+  const SpanPlace<Kind, kReverse>& place_;
   float loss_scale_;
   CarriedState<Kind> d_state_;
 };

@@ -13,7 +13,7 @@ struct SumGroups {
   struct Shared {};
 
   static constexpr GDN_ANYWHERE int64_t PiecesOf(const Problem& problem) {
-    return problem.tokens * problem.key_heads * (problem.key_dim / kPiece);
+    return int64_t{problem.tokens} * problem.key_heads * (problem.key_dim / kPiece);
   }
 
   static GDN_DEVICE void Run(const Problem& problem, Shared& /*shared*/) {

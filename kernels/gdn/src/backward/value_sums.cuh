@@ -1,5 +1,5 @@
-// The first half of a chunk's gradients: every sum over the value channels, 64 at a time, and with
-// them dv and dw. A block has a group for each key tile.
+// The first half of a chunk's gradients: every sum over the value channels, 64 at a time, and what
+// remains of dv and dw. A block has a group for each key tile.
 #pragma once
 
 #include "backward/loss_scale.cuh"
@@ -30,19 +30,25 @@ struct GradientBlock {
   struct Kept {
     Tile q[kGroups];
     Tile k[kGroups];
-    Tokens<Kind> tokens;
-    // The sum over value channels of S dS, in a part for each warp.
-    float through_state[kGroupWarps][Kind::kKeyWidth];
-    // The sum over value channels of v dR.
-    float d_write[kChunk];
+    // The sum over value channels of S dS, in a part for each warp: by key channel, or by group.
+    float through_state[kGroupWarps][Kind::kChannelDecay ? Kind::kKeyWidth : kGroups];
+    // Under channel decay, the sum over value channels of v dR.
+    alignas(Pair) float d_write[kChunk];
     CoresShared cores;
   };
+
+  // A thread fetches the pieces that it stored for the chunk before.
+  GDN_DEVICE void FetchQueriesAndKeys() const {
+    FetchRows<kGroupThreads>(kept.q[group], chunk.KeyRows(problem.q), group * kChunk);
+    FetchRows<kGroupThreads>(kept.k[group], chunk.KeyRows(problem.k), group * kChunk);
+  }
 
   GDN_DEVICE bool MakesDA() const { return Kind::kDelta && group == 1; }
 
   const Problem& problem;
   const Chunk& chunk;
   Kept& kept;
+  const Tokens<Kind>& tokens;
   BlockCores& cores;
   int group;
   float loss_scale;
@@ -54,7 +60,13 @@ struct ValueSums {
   using Block = GradientBlock<Kind>;
 
   GDN_DEVICE explicit ValueSums(const typename Block::BlockCores& cores)
-      : d_query(cores), d_erase(cores), d_key(cores), d_scores(cores), d_other_scores(cores) {}
+      : d_query(cores), d_erase(cores), d_key(cores), d_scores(cores), d_other_scores(cores) {
+    d_query.Discard();
+    d_erase.Discard();
+    d_key.Discard();
+    d_scores.Discard();
+    d_other_scores.Discard();
+  }
 
   // dO S', dR S' and U dS', for the group's key tile.
   Accumulator<kChunk, 0> d_query;
@@ -72,49 +84,87 @@ class ValueLoop {
   using Block = GradientBlock<Kind>;
   using Stage = typename Block::Stage;
   using Element = typename Kind::Element;
-  static constexpr int kStages = 2;
+  // With a single stage, two blocks of one group fit a multiprocessor.
+  static constexpr int kStages = Kind::kChannelDecay ? 2 : Block::kGroups;
 
-  // Starts fetching, and commits whatever else the caller has asked for with the first stage.
-  GDN_DEVICE ValueLoop(const Block& block, Stage (&stages)[kStages])
-      : block_(block), problem_(block.problem), chunk_(block.chunk), stages_(stages) {
-    FetchRows<kThreads>(block.kept.q, chunk_.KeyRows(problem_.q));
-    FetchRows<kThreads>(block.kept.k, chunk_.KeyRows(problem_.k));
-    Unrolled<kStages>([&](int tile) { Fetch(tile); });
-    block.kept.tokens.ReadGates(problem_, chunk_);
+  // Unless the loop of the chunk before has done it.
+  static GDN_DEVICE void FetchFirst(const Problem& problem, const Chunk& chunk,
+                                    Stage (&stages)[kStages]) {
+    Unrolled<kStages>([&](int tile) { Fetch(problem, chunk, stages[tile], tile); });
   }
 
-  // Ends with a barrier, after which the stages are free and all of Kept is filled in.
-  GDN_DEVICE void Run(ValueSums<Kind>& sums) {
+  // What the caller has asked for since the stages is not waited for until the loop ends.
+  GDN_DEVICE ValueLoop(const Block& block, Stage (&stages)[kStages])
+      : block_(block), problem_(block.problem), chunk_(block.chunk), stages_(stages) {
+    ptx::CommitCopies();
+  }
+
+  // Ends with a barrier, after which all of Kept is filled in. The stages are then free, or are
+  // being filled for the chunk that find_next() gives and this returns, if that is not empty.
+  template <typename Function>
+  GDN_DEVICE Chunk Run(ValueSums<Kind>& sums, const Function& find_next) {
+    Chunk next = chunk_;
+    Writes writes = ReadWrites(0);
     GDN_ROLLED
     for (int tile = 0; tile < value_tiles(); ++tile) {
-      const Stage& stage = stages_[tile % kStages];
-      const Writes writes = ReadWrites(tile);
-      FinishFetching<kStages - 1>();
-      ptx::SyncBlock();
+      Stage& stage = stages_[tile % kStages];
+      if (tile == 0 || tile >= kStages) {
+        tile == 0 ? FinishFetching<1>() : FinishFetching<kStages - 1>();
+        ptx::SyncBlock();
+      }
+      // First, since later reads queue behind the products.
+      const States states = ReadStates(stage);
       Multiply(stage, sums, tile > 0);
-      AddThroughState(stage);
-      if constexpr (Kind::kDelta) StoreValueGradients(stage, writes, tile);
+      AddThroughState(states);
+      if (tile == 0) next = find_next();
+      if constexpr (kFinishesValues) StoreValueGradients(stage, writes, tile);
+      writes = ReadWrites(tile + 1);
       block_.cores.Wait();
-      if (tile + kStages < value_tiles()) ptx::SyncBlock();
-      Fetch(tile + kStages);
+      ptx::SyncBlock();
+      if (tile + kStages < value_tiles()) {
+        Fetch(problem_, chunk_, stage, tile + kStages);
+      } else {
+        Fetch(problem_, next, stage, tile % kStages);
+      }
     }
-    block_.kept.tokens.MeasureRows(problem_, block_.kept.q, block_.kept.k);
     KeepSums();
+    value_tiles() < kStages ? FinishFetching<1>() : FinishFetching<kStages>();
     ptx::SyncBlock();
+    return next;
   }
 
  private:
   static constexpr int kThreads = Block::kThreads;
+  static constexpr bool kReadsV = Kind::kDelta && Kind::kChannelDecay;
+  static constexpr bool kFinishesValues = kReadsV || (Kind::kDelta && Kind::kScalesLoss);
   using Own = Pieces<kThreads>;
   using OwnInGroup = Pieces<kGroupThreads>;
   enum { kDO, kU, kDR = Kind::kDelta ? 2 : 0 };
+
+  struct States {
+    Words own[OwnInGroup::kEach];
+    Words gradient[OwnInGroup::kEach];
+  };
 
   struct Writes {
     Words v[Own::kEach];
     Words w[Own::kEach];
   };
 
-  GDN_DEVICE int value_tiles() const { return static_cast<int>(TilesFor(problem_.value_dim)); }
+  static GDN_DEVICE void Fetch(const Problem& problem, const Chunk& chunk, Stage& stage, int tile) {
+    if (chunk.length() > 0 && tile < TilesFor(problem.value_dim)) {
+      const int first = tile * kChunk;
+      const Bits* u = Kind::kDelta ? problem.u : problem.v;
+      FetchRows<kThreads>(stage.rows[kDO], chunk.ValueRows(problem.d_o), first);
+      FetchRows<kThreads>(stage.rows[kU], chunk.ValueRows(u), first);
+      if (Kind::kDelta) FetchRows<kThreads>(stage.rows[kDR], chunk.ValueRows(problem.d_v), first);
+      FetchPacked<kThreads>(stage.state, chunk.PackedState<Kind>(problem.states, tile));
+      FetchPacked<kThreads>(stage.d_state, chunk.PackedState<Kind>(problem.d_states, tile));
+    }
+    ptx::CommitCopies();
+  }
+
+  GDN_DEVICE int value_tiles() const { return TilesFor(problem_.value_dim); }
   GDN_DEVICE bool channel_gates() const { return Kind::kChannelDecay && problem_.channel_gates; }
 
   template <typename Value>
@@ -122,23 +172,9 @@ class ValueLoop {
     return Own::StripOf(chunk_.ValueRows(tensor), tile * kChunk);
   }
 
-  GDN_DEVICE void Fetch(int tile) {
-    if (tile < value_tiles()) {
-      Stage& stage = stages_[tile % kStages];
-      const int first = tile * kChunk;
-      const Bits* u = Kind::kDelta ? problem_.u : problem_.v;
-      FetchRows<kThreads>(stage.rows[kDO], chunk_.ValueRows(problem_.d_o), first);
-      FetchRows<kThreads>(stage.rows[kU], chunk_.ValueRows(u), first);
-      if (Kind::kDelta) FetchRows<kThreads>(stage.rows[kDR], chunk_.ValueRows(problem_.d_v), first);
-      FetchPacked<kThreads>(stage.state, chunk_.PackedState<Kind>(problem_.states, tile));
-      FetchPacked<kThreads>(stage.d_state, chunk_.PackedState<Kind>(problem_.d_states, tile));
-    }
-    ptx::CommitCopies();
-  }
-
   GDN_DEVICE Writes ReadWrites(int tile) const {
     Writes writes{};
-    if (!Kind::kDelta) return writes;
+    if (!kReadsV) return writes;
     const auto v = ValueStrip(problem_.v, tile);
     const auto w = ValueStrip(static_cast<const Bits*>(problem_.w.data), tile);
     Unrolled<Own::kEach>([&](int piece) {
@@ -161,14 +197,21 @@ class ValueLoop {
     });
   }
 
-  GDN_DEVICE void AddThroughState(const Stage& stage) {
-    if (problem_.d_g.data == nullptr) return;
+  GDN_DEVICE States ReadStates(const Stage& stage) const {
+    States states{};
+    if (problem_.d_g.data == nullptr) return states;
     Unrolled<OwnInGroup::kEach>([&](int piece) {
-      const Words state = *OwnInGroup::PieceOf(stage.state[block_.group], piece);
-      const Words d_state = *OwnInGroup::PieceOf(stage.d_state[block_.group], piece);
+      states.own[piece] = *OwnInGroup::PieceOf(stage.state[block_.group], piece);
+      states.gradient[piece] = *OwnInGroup::PieceOf(stage.d_state[block_.group], piece);
+    });
+    return states;
+  }
+
+  GDN_DEVICE void AddThroughState(const States& states) {
+    Unrolled<OwnInGroup::kEach>([&](int piece) {
       Unrolled<4>([&](int word) {
-        through_state_[word] +=
-            ptx::Unpack<Element>(state.at[word]) * ptx::Unpack<Element>(d_state.at[word]);
+        through_state_[word] += ptx::Unpack<Element>(states.own[piece].at[word]) *
+                                ptx::Unpack<Element>(states.gradient[piece].at[word]);
       });
     });
   }
@@ -190,21 +233,28 @@ class ValueLoop {
         d_v.Write(down, d_r_times(w));
         ValueStrip(static_cast<Bits*>(problem_.d_w.data), tile).Write(down, d_r_times(v));
       } else {
-        const float beta = block_.kept.tokens.beta[Own::Row(piece)];
+        const float beta = kReadsV ? block_.tokens.beta[Own::Row(piece)] : 1;
         d_v.Write(down, d_r_times([&](int /*word*/) { return beta; }));
-        d_write_[piece] += Dot<Element>(d_r, writes.v[piece]);
+        if (kReadsV) d_write_[piece] += Dot<Element>(d_r, writes.v[piece]);
       }
     });
   }
 
   GDN_DEVICE void KeepSums() {
+    if (!Kind::kChannelDecay) {
+      const Pair all =
+          through_state_[0] + through_state_[1] + through_state_[2] + through_state_[3];
+      const float sum = SumOverLanes<1, kWarpThreads>(Sum(all));
+      if (Lane() == 0) block_.kept.through_state[WarpInGroup()][block_.group] = sum;
+      return;
+    }
     float* own = block_.kept.through_state[WarpInGroup()] + block_.group * kChunk + Own::Column();
     Unrolled<4>([&](int word) {
       const Pair sum{SumOverLanes<8, kWarpThreads>(through_state_[word].x),
                      SumOverLanes<8, kWarpThreads>(through_state_[word].y)};
       if (Lane() < 8) PairAt(own, 2 * word) = sum;
     });
-    if (!Kind::kDelta) return;
+    if (!kReadsV) return;
     Unrolled<Own::kEach>([&](int piece) {
       const float sum = Own::SumOfRow(d_write_[piece]);
       if (Own::LeadsRow()) block_.kept.d_write[Own::Row(piece)] = sum;
@@ -218,5 +268,9 @@ class ValueLoop {
   Pair through_state_[4] = {};
   float d_write_[Own::kEach] = {};
 };
+
+// dg takes Kd's part of each token from the tokens before it, as all tokens less the later ones.
+// The last token precedes none, and under strong decay its rounding error would swamp the rest.
+GDN_DEVICE bool DecaysUntilEnd(const Chunk& chunk, int token) { return token < chunk.length() - 1; }
 
 }  // namespace assay::gdn

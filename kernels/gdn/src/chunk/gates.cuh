@@ -44,6 +44,23 @@ GDN_DEVICE void WriteGate(const Strip<Value>& strip, int row, float value) {
   if (strip.Has(row)) Narrow<Element>(*strip.At(row), value);
 }
 
+template <typename Element, typename Value>
+GDN_DEVICE Four ReadFourGates(const Strip<Value>& strip, int row) {
+  const auto raw =
+      strip.Has(row) ? *reinterpret_cast<FourOf<Value>*>(strip.At(row)) : FourOf<Value>{};
+  Four wide;
+  Unrolled<4>([&](int next) { wide.at[next] = Widen<Element>(raw.at[next]); });
+  return wide;
+}
+
+template <typename Element, typename Value>
+GDN_DEVICE void WriteFourGates(const Strip<Value>& strip, int row, const Four& values,
+                               float scale) {
+  FourOf<Value> narrow;
+  Unrolled<4>([&](int next) { Narrow<Element>(narrow.at[next], values.at[next] * scale); });
+  if (strip.Has(row)) *reinterpret_cast<FourOf<Value>*>(strip.At(row)) = narrow;
+}
+
 // Of a gate with one value a token, for tokens 2 * lane and the next. Zeros if it is null.
 template <typename Element>
 GDN_DEVICE Pair ReadLanesTokens(const Chunk& chunk, const Array& gate) {
@@ -77,7 +94,8 @@ GDN_DEVICE float Log2Decay(float g) {
 template <int kWidth>
 struct alignas(16) DecayTable {
   GDN_DEVICE float& At(int row, int channel) {
-    return values[row][channel / 4 % 2 * (kWidth / 2 + 4) + channel / 8 * 4 + channel % 4];
+    return values[row * kStride + row / 8 * 8 + channel / 4 % 2 * (kWidth / 2 + 4) +
+                  channel / 8 * 4 + channel % 4];
   }
   // A constant count of `pieces` further along the row adds nothing to the cost of the address.
   GDN_DEVICE Pair& PairAt(int row, int channel, int pieces) {
@@ -86,18 +104,60 @@ struct alignas(16) DecayTable {
 
   template <typename Element>
   GDN_DEVICE void Fill(const Problem& problem, const Chunk& chunk) {
-    const int channel = ptx::Thread();
-    if (channel >= kWidth) return;
+    if (ptx::Warp() * kWarpChannels >= kWidth) return;
+    Four own[kOwnRows];
     WithGateRows(chunk, problem.g, problem.key_dim, [&](const auto& rows) {
-      const auto strip = rows.From(0, channel);
-      float g[kChunk];
-      Unrolled<kChunk>([&](int row) { g[row] = ReadGate<Element>(strip, row); });
-      float sum = 0;
-      Unrolled<kChunk>([&](int row) { At(row, channel) = sum += Log2Decay(g[row]); });
+      const auto strip = rows.From(OwnRow(), OwnChannel());
+      Unrolled<kOwnRows>([&](int row) { own[row] = ReadFourGates<Element>(strip, row); });
+    });
+    Unrolled<kOwnRows>([&](int row) {
+      for (float& g : own[row].at) g = Log2Decay(g);
+    });
+    Accumulate<false>(own, {});
+    Unrolled<kOwnRows>([&](int row) { OwnFour(row) = own[row]; });
+  }
+
+  // Once dG has replaced G: stores its running sum from the end, which starts at for_all(channel).
+  template <typename Element, typename Function>
+  GDN_DEVICE void StoreGradient(const Problem& problem, const Chunk& chunk, float scale,
+                                const Function& for_all) {
+    Four own[kOwnRows];
+    Four start;
+    Unrolled<kOwnRows>([&](int row) { own[row] = OwnFour(row); });
+    Unrolled<4>([&](int next) { start.at[next] = for_all(OwnChannel() + next); });
+    Accumulate<true>(own, start);
+    WithGateRows(chunk, problem.d_g, problem.key_dim, [&](const auto& rows) {
+      const auto strip = rows.From(OwnRow(), OwnChannel());
+      Unrolled<kOwnRows>([&](int row) { WriteFourGates<Element>(strip, row, own[row], scale); });
     });
   }
 
-  float values[kChunk][kWidth + 8];
+  // To sum down the rows, a thread takes eight rows of four channels, and a warp whole channels.
+  static constexpr int kOwnRows = 8;
+  static constexpr int kWarpChannels = 16;
+  static GDN_DEVICE int OwnRow() { return Lane() / 2 % 8 * kOwnRows; }
+  static GDN_DEVICE int OwnChannel() {
+    return ptx::Thread() / kWarpThreads * kWarpChannels + Lane() / 16 * 8 + Lane() % 2 * 4;
+  }
+  GDN_DEVICE Four& OwnFour(int row) {
+    return *reinterpret_cast<Four*>(&At(OwnRow() + row, OwnChannel()));
+  }
+
+  template <bool kBackwards>
+  static GDN_DEVICE void Accumulate(Four (&own)[kOwnRows], const Four& start) {
+    Unrolled<4>([&](int channel) {
+      float sum = 0;
+      Unrolled<kOwnRows>([&](int turn) {
+        float& value = own[kBackwards ? kOwnRows - 1 - turn : turn].at[channel];
+        value = sum += value;
+      });
+      const float others = start.at[channel] + SumOfOtherSide<kBackwards, 2, 16>(sum);
+      Unrolled<kOwnRows>([&](int row) { own[row].at[channel] += others; });
+    });
+  }
+
+  static constexpr int kStride = kWidth + 8;
+  float values[kChunk * kStride + kChunk];
 };
 
 }  // namespace assay::gdn

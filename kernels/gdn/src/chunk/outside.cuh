@@ -13,11 +13,11 @@ struct ClearOutside {
   struct Shared {};
 
   static constexpr GDN_ANYWHERE int BlocksFor(const Problem& problem) {
-    return problem.tokens < kMostBlocks ? static_cast<int>(problem.tokens) + 1 : kMostBlocks;
+    return problem.tokens < kMostBlocks ? problem.tokens + 1 : kMostBlocks;
   }
 
   static GDN_DEVICE void Run(const Problem& problem, Shared& /*shared*/) {
-    for (int64_t index = Own(); index < problem.sequences; index += All(problem)) {
+    for (int index = Own(); index < problem.sequences; index += All(problem)) {
       const int64_t start = OffsetAt(problem, index);
       const int64_t end = OffsetAt(problem, index + 1);
       GDN_REQUIRE(0 <= start && start <= end && end <= problem.tokens,
@@ -40,8 +40,8 @@ struct ClearOutside {
   static GDN_DEVICE void Clear(const Problem& problem, const Array& tensor, int each_token) {
     if (tensor.data == nullptr) return;
     const int64_t width = int64_t{each_token} * (tensor.is_wide ? 2 : 1);
-    const int64_t first = Clamp(OffsetAt(problem, 0), 0, problem.tokens);
-    const int64_t end = Clamp(OffsetAt(problem, problem.sequences), first, problem.tokens);
+    const int first = Clamp(OffsetAt(problem, 0), 0, problem.tokens);
+    const int end = Clamp(OffsetAt(problem, problem.sequences), first, problem.tokens);
     auto* bits = static_cast<Bits*>(tensor.data);
     for (int64_t index = Own(); index < first * width; index += All(problem)) bits[index] = 0;
     for (int64_t index = end * width + Own(); index < problem.tokens * width; index += All(problem))

@@ -1,32 +1,14 @@
 // What the forward scan and the reverse one share.
 //
-// A block carries 64 value channels of one head's state through a sequence. It holds the state
+// A block carries 64 value channels of one head's state through a span. It holds the state
 // transposed, so that every left operand comes from the accumulator before it and never passes
 // through shared memory. One group multiplies, and the other fetches and stores around it.
 #pragma once
 
-#include "chunk/place.cuh"
+#include "chunk/spans.cuh"
 #include "tile/cores.cuh"
 
 namespace assay::gdn {
-
-// For a grid of sequences by value heads by value tiles.
-struct ScanPlace {
-  GDN_DEVICE explicit ScanPlace(const Problem& problem) {
-    const int tiles = static_cast<int>(TilesFor(problem.value_dim));
-    value_tile = ptx::Block() % tiles;
-    sequence_head = ptx::Block() / tiles;
-    head = sequence_head % problem.value_heads;
-    sequence = Sequence::Numbered(problem, sequence_head / problem.value_heads);
-  }
-
-  GDN_DEVICE int first_value() const { return value_tile * kChunk; }
-
-  Sequence sequence;
-  int head;
-  int sequence_head;
-  int value_tile;
-};
 
 // The right operands of a chunk. Under one decay a head they are raw, and `Factors` complete them.
 template <typename Kind>
@@ -87,6 +69,18 @@ class Weights {
   Pair own_[kColumns] = {};
 };
 
+// w v, transposed. `w` is read only if the gates are by channel.
+template <typename Kind, typename Element>
+GDN_DEVICE Fragment<> Written(bool channel_gates, const Rounded<Element>& v, const Tile& w,
+                              const Factors& factors) {
+  if (!Kind::kChannelDecay) return Compute([&](int pair) { return v[pair]; });
+  if (channel_gates) {
+    const auto gates = ReadTile<Element, true>(w);
+    return Compute([&](int pair) { return v[pair] * gates[pair]; });
+  }
+  return Compute([&](int pair) { return v[pair] * PairAt(factors.write, ColumnOf(pair)); });
+}
+
 // The columns of the scans' slots. The state and its rounded copy come first.
 inline constexpr int kRoundedStateColumn = kMostKeyTiles * kChunk;
 inline constexpr int kFirstFreeColumn = kRoundedStateColumn + kMostKeyTiles * kOperandColumns;
@@ -100,28 +94,69 @@ class CarriedState {
  public:
   using Element = typename Kind::Element;
 
-  // `first` may be null, for zeros.
-  GDN_DEVICE CarriedState(const ScanCores<Kind>& cores, const Problem& problem,
-                          const ScanPlace& place, const float* first, float scale)
-      : problem_(problem), place_(place), low_(cores), high_(cores) {
+  template <typename AnyCores>
+  GDN_DEVICE explicit CarriedState(const AnyCores& cores) : low_(cores), high_(cores) {}
+
+  // From at(key, value).
+  template <typename Function>
+  GDN_DEVICE void Fill(const Function& at) {
     ForEachTile([&](int tile, auto& part) {
       part.sum.Write(Compute([&](int pair) {
-        if (first == nullptr || !Has(tile, pair)) return Pair{};
-        const float* values = first + IndexOf(tile, pair);
-        return Pair{values[0], values[problem.value_dim]} * scale;
+        const int key = tile * kChunk + ColumnOf(pair);
+        return Pair{at(key, RowOf(pair)), at(key + 1, RowOf(pair))};
       }));
     });
   }
 
-  GDN_DEVICE void Store(float* last, float scale) {
-    if (last == nullptr) return;
+  GDN_DEVICE void Load(const StateTile<const float>& from, float scale) {
+    if (from.first == nullptr) return Fill([](int /*key*/, int /*value*/) { return 0.0F; });
+    Fill([&](int key, int value) {
+      return (from.Has(key, value) ? from.At(key, value) : 0) * scale;
+    });
+  }
+
+  // These two have a row for each value channel.
+  GDN_DEVICE void Load(const Rows<float>& from, float scale) {
+    const auto strip = from.From(RowOf(0), ColumnOf(0));
+    ForEachTile([&](int tile, auto& part) {
+      part.sum.Write(Compute([&](int pair) {
+        const int row = pair % 2 * 8;
+        return (strip.Has(row) ? PairAt(strip.At(row), tile * kChunk + pair / 2 * 8) : Pair{}) *
+               scale;
+      }));
+    });
+  }
+
+  GDN_DEVICE void Store(const Rows<float>& to, float scale) {
+    const auto strip = to.From(RowOf(0), ColumnOf(0));
     ForEachTile([&](int tile, auto& part) {
       const Fragment<> state = part.sum.Read();
       ForEachPair([&](int pair) {
-        if (!Has(tile, pair)) return;
-        float* values = last + IndexOf(tile, pair);
-        values[0] = state[pair].x * scale;
-        values[problem_.value_dim] = state[pair].y * scale;
+        const int row = pair % 2 * 8;
+        if (strip.Has(row))
+          PairAt(strip.At(row), tile * kChunk + pair / 2 * 8) = state[pair] * scale;
+      });
+    });
+  }
+
+  // Once the chain has run. `given` is what the first turn starts from.
+  template <bool kReverse>
+  GDN_DEVICE void Start(const Span<Kind, kReverse>& span, const float* given, int first_value,
+                        float scale) {
+    if (span.turn > 0 && !span.problem.summarizes)
+      return Load(span.Before().SummaryRows(first_value), scale);
+    Load(span.TileIn(span.turn == 0 ? given : nullptr, first_value), scale);
+  }
+
+  GDN_DEVICE void Store(const StateTile<float>& to, float scale) {
+    if (to.first == nullptr) return;
+    ForEachTile([&](int tile, auto& part) {
+      const Fragment<> state = part.sum.Read();
+      ForEachPair([&](int pair) {
+        const int key = tile * kChunk + ColumnOf(pair);
+        if (!to.Has(key, RowOf(pair))) return;
+        to.At(key, RowOf(pair)) = state[pair].x * scale;
+        to.At(key + 1, RowOf(pair)) = state[pair].y * scale;
       });
     });
   }
@@ -134,14 +169,14 @@ class CarriedState {
     });
   }
 
-  // `of_head` is the first of the factors.
-  GDN_DEVICE void Decay(const Factors& factors, float of_head) {
+  // Not under a step's first product, which ptxas would wait for.
+  GDN_DEVICE void Decay(const Factors& factors) {
     ForEachTile([&](int tile, auto& part) {
       const Fragment<> state = part.sum.Read();
       part.sum.Write(Compute([&](int pair) {
         return state[pair] * (Kind::kChannelDecay
                                   ? PairAt(factors.decay, tile * kChunk + ColumnOf(pair))
-                                  : Both(of_head));
+                                  : Both(factors.decay[0]));
       }));
     });
   }
@@ -162,25 +197,13 @@ class CarriedState {
  private:
   template <int kTile>
   struct Part {
-    GDN_DEVICE explicit Part(const ScanCores<Kind>& cores) : sum(cores), rounded(cores) {}
+    template <typename AnyCores>
+    GDN_DEVICE explicit Part(const AnyCores& cores) : sum(cores), rounded(cores) {}
 
     Accumulator<kChunk, kTile * kChunk> sum;
     Operand<Element, kRoundedStateColumn + kTile * kOperandColumns> rounded;
   };
 
-  GDN_DEVICE bool Has(int tile, int pair) const {
-    return tile * kChunk + ColumnOf(pair) < problem_.key_dim &&
-           place_.first_value() + RowOf(pair) < problem_.value_dim;
-  }
-
-  GDN_DEVICE int64_t IndexOf(int tile, int pair) const {
-    const int64_t key =
-        int64_t{place_.sequence_head} * problem_.key_dim + tile * kChunk + ColumnOf(pair);
-    return key * problem_.value_dim + place_.first_value() + RowOf(pair);
-  }
-
-  const Problem& problem_;
-  const ScanPlace& place_;
   Part<0> low_;
   Part<1> high_;
   Rounded<Element> rounded_[Kind::kKeyTiles];
@@ -193,6 +216,7 @@ class CarriedState {
 template <typename Pass>
 struct Scan {
   using Stage = typename Pass::Stage;
+  using Place = SpanPlace<typename Pass::Kind, Pass::kReverse>;
   static constexpr int kThreads = 2 * kGroupThreads;
   static constexpr int kBlocksPerSm = 1;
   static constexpr int kStages = 3 * (sizeof(Stage) + 2048) <= kMostSharedBytes ? 3 : 2;
@@ -203,8 +227,12 @@ struct Scan {
     CoresShared cores;
   };
 
+  static constexpr GDN_ANYWHERE int TurnsOf(const Problem& problem) {
+    return problem.spans - (problem.summarizes ? 1 : 0);
+  }
+
   static GDN_DEVICE void Run(const Problem& problem, Shared& shared) {
-    const ScanPlace place(problem);
+    const Place place(problem, TurnsOf(problem), TilesFor(problem.value_dim));
     if (Group() == 0) {
       Multiply(problem, place, shared);
     } else {
@@ -212,28 +240,14 @@ struct Scan {
     }
   }
 
-  // The chunks in the order of the steps.
-  struct Route {
-    GDN_DEVICE Route(const Problem& problem, const ScanPlace& place)
-        : first(problem, place.sequence, 0, place.head), steps(place.sequence.chunks()) {}
-
-    GDN_DEVICE Chunk At(int step) const {
-      return first.After(Pass::kReverse ? steps - 1 - step : step);
-    }
-
-    Chunk first;
-    int steps;
-  };
-
   // The stage for this step is ready, and the step before has ended.
   static GDN_DEVICE void Meet() { ptx::SyncAt(kScanBarrier, kThreads); }
 
-  static GDN_DEVICE void Multiply(const Problem& problem, const ScanPlace& place, Shared& shared) {
+  static GDN_DEVICE void Multiply(const Problem& problem, const Place& place, Shared& shared) {
     ScanCores<typename Pass::Kind> cores(shared.cores);
     Pass pass(cores, problem, place);
-    const Route route(problem, place);
     GDN_ROLLED
-    for (int step = 0; step < route.steps; ++step) {
+    for (int step = 0; step < place.steps; ++step) {
       Meet();
       pass.Step(shared.stages[step % kStages], shared.factors[step % kStages]);
     }
@@ -241,31 +255,24 @@ struct Scan {
     pass.Finish();
   }
 
-  static GDN_DEVICE void Move(const Problem& problem, const ScanPlace& place, Shared& shared) {
-    const Route route(problem, place);
+  static GDN_DEVICE void Move(const Problem& problem, const Place& place, Shared& shared) {
     GDN_ROLLED
-    for (int step = 1 - kStages; step <= route.steps; ++step) {
+    for (int step = 1 - kStages; step <= place.steps; ++step) {
       if (step >= 0) {
         FinishFetching<kStages - 2>();
         Meet();
       }
       const int ahead = step + kStages - 1;
       Stage& stage = shared.stages[ahead % kStages];
-      if (step > 0) stage.Store(problem, route.At(step - 1), place.first_value());
-      if (ahead < route.steps) {
-        const Chunk chunk = route.At(ahead);
-        stage.Fetch(problem, chunk, place.first_value());
-        FetchFactors(shared.factors[ahead % kStages], problem.factors[chunk.index()]);
+      if (step > 0 && !problem.summarizes)
+        stage.Store(problem, place.At(step - 1), place.part * kChunk);
+      if (ahead < place.steps) {
+        const Chunk chunk = place.At(ahead);
+        stage.Fetch(problem, chunk, place.part * kChunk);
+        FetchWhole<kGroupThreads>(shared.factors[ahead % kStages], problem.factors[chunk.index()]);
       }
       ptx::CommitCopies();
     }
-  }
-
-  static GDN_DEVICE void FetchFactors(Factors& to, const Factors& from) {
-    const int piece = ThreadInGroup();
-    if (piece >= static_cast<int>(sizeof(Factors) / sizeof(Words))) return;
-    ptx::CopyAsync(reinterpret_cast<Words*>(&to) + piece,
-                   reinterpret_cast<const Words*>(&from) + piece, true);
   }
 };
 

@@ -1,19 +1,12 @@
-// The values that each token of a chunk has one of.
+// Finds a chunk's TokenValues, and the decays that follow from them.
 #pragma once
 
 #include "chunk/gates.cuh"
 
 namespace assay::gdn {
 
-// What q or k is multiplied by to normalise it.
-struct alignas(16) Norms {
-  float factor[kChunk];
-  // The same, but in fp16 it is 0 for a row of zeros, whose large factor could overflow an operand.
-  float inner[kChunk];
-};
-
 template <typename Kind>
-struct alignas(16) Tokens {
+struct Tokens : TokenValues {
   using Element = typename Kind::Element;
   using KeyTiles = Tile[Kind::kKeyTiles];
 
@@ -51,6 +44,15 @@ struct alignas(16) Tokens {
     norms.inner[row] = std::is_same_v<Element, Half> && squares == 0 ? 0 : norms.factor[row];
   }
 
+  // For the chunk's gradients, which fetch them.
+  GDN_DEVICE void Save(const Problem& problem, const Chunk& chunk) const {
+    const int piece = ptx::Thread();
+    if (problem.token_values == nullptr || piece >= static_cast<int>(sizeof(*this) / sizeof(Words)))
+      return;
+    reinterpret_cast<Words*>(problem.token_values + chunk.index())[piece] =
+        reinterpret_cast<const Words*>(this)[piece];
+  }
+
   // The rest is for one decay a head.
   GDN_DEVICE float DecaySinceStart(int token) const { return ptx::Exp2(log_decay[token]); }
 
@@ -58,16 +60,14 @@ struct alignas(16) Tokens {
     return ptx::Exp2(log_decay[kChunk - 1] - log_decay[token]);
   }
 
+  GDN_DEVICE Pair BetaOfColumns(int pair) const {
+    return Kind::kDelta ? PairAt(beta, ColumnOf(pair)) : Both(1);
+  }
+
   // From the columns' tokens to the row's. Above the diagonal it may be infinite.
   GDN_DEVICE Pair DecayBetween(int pair) const {
     return Exp2(Both(log_decay[RowOf(pair)]) - PairAt(log_decay, ColumnOf(pair)));
   }
-
-  float log_decay[kChunk];
-  // 1 if the gates are by channel.
-  float beta[kChunk];
-  Norms query;
-  Norms key;
 };
 
 }  // namespace assay::gdn

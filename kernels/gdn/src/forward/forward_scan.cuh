@@ -36,12 +36,14 @@ class ForwardPass {
     Tile values[Kind::kDelta ? 2 : 1];
   };
 
-  GDN_DEVICE ForwardPass(ScanCores<Kind>& cores, const Problem& problem, const ScanPlace& place)
-      : cores_(cores), problem_(problem), state_(cores, problem, place, problem.initial_state, 1) {}
+  GDN_DEVICE ForwardPass(ScanCores<Kind>& cores, const Problem& problem,
+                         const SpanPlace<Kind, kReverse>& place)
+      : cores_(cores), problem_(problem), place_(place), state_(cores) {
+    state_.Start(place.span, problem.initial_state, place.part * kChunk, 1);
+  }
 
   GDN_DEVICE void Step(Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
-    const float decay = factors.decay[0];
     const auto v = ReadTile<Element, true>(stage.v_then_o());
     const Weights<Kind> by_query(factors.query);
     const Weights<Kind> by_key(factors.key);
@@ -49,19 +51,20 @@ class ForwardPass {
     Output output(cores_);
     Work work(cores_);
     state_.MakeOperand();
+    state_.Decay(factors);
     cores_.Start([&](auto mma) {
       state_.ForEachTile([&](int tile, auto& part) {
         if (Kind::kDelta) mma(work, part.rounded, SumAlongRows(operands.eraser(tile)), tile > 0);
         mma(output, part.rounded, SumAlongRows(operands.query(tile)), tile > 0);
       });
     });
-    state_.Decay(factors, decay);
 
     First first(cores_);
     Second second(cores_);
     Rounded<Element> u = v;
     if constexpr (Kind::kDelta) {
-      const Fragment<> written = Written(v, stage, factors);
+      const Fragment<> written =
+          Written<Kind>(problem_.channel_gates, v, stage.w_then_u(), factors);
       const Weights<Kind> by_eraser(factors.erase);
       cores_.Wait();
       const Fragment<> erased = work.Read();
@@ -93,7 +96,10 @@ class ForwardPass {
     WriteTile<true>(stage.v_then_o(), Round<Element>([&](int pair) { return o[pair]; }));
   }
 
-  GDN_DEVICE void Finish() { state_.Store(problem_.final_state, 1); }
+  GDN_DEVICE void Finish() {
+    if (place_.span.is_last())
+      state_.Store(place_.span.TileIn(problem_.final_state, place_.part * kChunk), 1);
+  }
 
  private:
   using Output = Accumulator<kChunk, kFirstFreeColumn>;
@@ -107,17 +113,9 @@ class ForwardPass {
     output.Write(Compute([&](int pair) { return weights(read[pair], pair); }));
   }
 
-  GDN_DEVICE Fragment<> Written(const Rounded<Element>& v, Stage& stage,
-                                const Factors& factors) const {
-    if (Kind::kChannelDecay && problem_.channel_gates) {
-      const auto w = ReadTile<Element, true>(stage.w_then_u());
-      return Compute([&](int pair) { return v[pair] * w[pair]; });
-    }
-    return Compute([&](int pair) { return v[pair] * PairAt(factors.write, ColumnOf(pair)); });
-  }
-
   ScanCores<Kind>& cores_;
   const Problem& problem_;
+  const SpanPlace<Kind, kReverse>& place_;
   CarriedState<Kind> state_;
 };
 

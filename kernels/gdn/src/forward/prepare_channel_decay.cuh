@@ -21,8 +21,11 @@ class PrepareChannelDecay {
     // At first q and k. At each level the earlier rows of `queries` hold keys.
     Tile queries[Kind::kKeyTiles];
     Tile erasers[Kind::kKeyTiles];
+    union {
+      OnlyIf<kForward, Tile[Kind::kKeyTiles]> keys_of_runs;
+      OnlyIf<kForward, Triangle[Kind::kDelta ? 2 : 1]> products;
+    };
     DecayTable<Kind::kKeyWidth> table;
-    OnlyIf<kForward, Triangle[Kind::kDelta ? 2 : 1]> products;
     Tokens<Kind> tokens;
     CoresShared cores;
   };
@@ -34,14 +37,15 @@ class PrepareChannelDecay {
     block.StoreOperands();
     if constexpr (kForward) {
       block.StoreFactors();
-      block.MultiplyDiagonal();
-      block.MultiplyLevels();
+      shared.tokens.Save(problem, chunk);
+      block.Multiply();
       block.StoreProducts();
     }
   }
 
  private:
   using Own = Pieces<kThreads>;
+  using BlockCores = Cores<Element, 2, kChunk>;
   static constexpr int kPieces = Kind::kKeyTiles * Own::kEach;
 
   static GDN_DEVICE int TileOfPiece(int piece) { return piece / Own::kEach; }
@@ -67,6 +71,7 @@ class PrepareChannelDecay {
     FinishFetching();
     ptx::SyncBlock();
     shared.tokens.MeasureRows(problem, shared.queries, shared.erasers);
+    if (kForward) Runs<Kind>::Find(shared.table, shared.tokens);
     Unrolled<kPieces>([&](int piece) {
       q_[piece] = *Place(shared.queries, piece);
       k_[piece] = *Place(shared.erasers, piece);
@@ -159,38 +164,70 @@ class PrepareChannelDecay {
     ptx::FenceAsyncProxy();
   }
 
-  GDN_DEVICE void MultiplyLevels() {
-    Cores<Element, 2, kChunk> cores(shared_.cores);
-    const int group = Group();
-    const Tile* later = group == 0 ? shared_.queries : shared_.erasers;
-    GDN_ROLLED
-    for (Level level{kChunk / 2}; level.half > 0; level.half /= 2) {
-      KeepPacked(q_);
-      KeepPacked(k_);
-      if (Kind::kDelta) KeepPacked(b_);
-      WriteOperandsOf(level);
-      ptx::SyncBlock();
-      if (Kind::kDelta || group == 0) {
-        Accumulator<kChunk, 0> sum(cores);
-        cores.Start([&](auto mma) {
-          Unrolled<Kind::kKeyTiles>([&](int tile) {
-            mma(sum, SumAlongRows(later[tile]), SumAlongRows(shared_.queries[tile]), tile > 0);
-          });
-        });
-        cores.Wait();
-        Keep(level, sum.Read(), shared_.products[group]);
-      }
-      ptx::SyncBlock();
-    }
+  GDN_DEVICE void WriteOperandsOf(Runs<Kind> runs) const {
+    Unrolled<kPieces>([&](int piece) {
+      const int row = Row(piece);
+      Words queries;
+      Words erasers;
+      Words keys;
+      Unrolled<4>([&](int word) {
+        const Pair since = LogDecay(row, piece, word) - LogDecay(runs.AnchorOf(row), piece, word);
+        const Pair decay = Exp2(since);
+        queries.at[word] = ptx::Pack<Element>(Query(piece, word) * decay);
+        keys.at[word] = ptx::Pack<Element>(Key(piece, word) * Exp2(since * -1.0F));
+        if (Kind::kDelta) erasers.at[word] = ptx::Pack<Element>(Eraser(piece, word) * decay);
+      });
+      ptx::StoreShared(Place(shared_.queries, piece), queries);
+      ptx::StoreShared(Place(shared_.keys_of_runs, piece), keys);
+      if (Kind::kDelta) ptx::StoreShared(Place(shared_.erasers, piece), erasers);
+    });
+    ptx::FenceAsyncProxy();
   }
 
-  static GDN_DEVICE void Keep(Level level, const Fragment<>& products, Triangle& triangle) {
+  GDN_DEVICE void Multiply() {
+    BlockCores cores(shared_.cores);
+    const auto runs = Runs<Kind>::Of(shared_.tokens);
+    if (runs.length == 1) {
+      MultiplyDiagonal();
+    } else {
+      MultiplyPairsOf(runs, shared_.keys_of_runs, cores);
+    }
+    GDN_ROLLED
+    for (Level level{kChunk / 2}; level.half >= runs.length; level.half /= 2)
+      MultiplyPairsOf(level, shared_.queries, cores);
+    ptx::SyncBlock();
+  }
+
+  // Of a Level, or of Runs.
+  template <typename Pairs>
+  GDN_DEVICE void MultiplyPairsOf(Pairs pairs, const Tile* keys, BlockCores& cores) {
+    KeepPacked(q_);
+    KeepPacked(k_);
+    if (Kind::kDelta) KeepPacked(b_);
+    WriteOperandsOf(pairs);
+    ptx::SyncBlock();
+    const int group = Group();
+    const bool multiplies = Kind::kDelta || group == 0;
+    const Tile* later = group == 0 ? shared_.queries : shared_.erasers;
+    Accumulator<kChunk, 0> sum(cores);
+    if (multiplies) {
+      cores.Start([&](auto mma) {
+        Unrolled<Kind::kKeyTiles>([&](int tile) {
+          mma(sum, SumAlongRows(later[tile]), SumAlongRows(keys[tile]), tile > 0);
+        });
+      });
+      cores.Wait();
+    }
+    ptx::SyncBlock();
+    if (!multiplies) return;
+    const Fragment<> products = sum.Read();
     ForEachPair([&](int pair) {
       const int row = RowOf(pair);
       const int column = ColumnOf(pair);
-      if (!level.IsLater(row)) return;
-      if (level.Joins(row, column)) triangle.At(row, column) = products[pair].x;
-      if (level.Joins(row, column + 1)) triangle.At(row, column + 1) = products[pair].y;
+      Triangle& triangle = shared_.products[group];
+      if (!pairs.IsLater(row)) return;
+      if (pairs.Joins(row, column)) triangle.At(row, column) = products[pair].x;
+      if (pairs.Joins(row, column + 1)) triangle.At(row, column + 1) = products[pair].y;
     });
   }
 
@@ -204,8 +241,8 @@ class PrepareChannelDecay {
                   }),
                   shared_.queries[0]);
     } else if constexpr (Kind::kDelta) {
-      shared_.products[1].template StoreInverse<Element>(chunk_.PackedTile(problem_.inverses),
-                                                         shared_.erasers[0]);
+      StorePacked(chunk_.PackedTile(problem_.inverses),
+                  shared_.products[1].template Inverse<Element>(), shared_.erasers[0]);
     }
   }
 

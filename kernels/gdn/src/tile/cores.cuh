@@ -6,7 +6,8 @@
 //   64 x 64 `a`, a tile or an Operand, and a tile `b`. Wait() returns when all that the group
 //   started is done. Until then nothing that a product reads or writes may be touched, and
 //   other warps may be reading its tiles until the next barrier.
-// Accumulator<kWidth, kColumn>, with Read() and Write(), which takes kWidth columns.
+// Accumulator<kWidth, kColumn>, with Read() and Write(), which takes kWidth columns. Discard()
+//   before a product sets it spares a loop from holding its registers all the way round.
 // Operand<Element, kColumn>, with Write(), which takes kOperandColumns.
 //
 // Slots that share columns must not be in use together.

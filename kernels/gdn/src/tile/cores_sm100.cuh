@@ -39,6 +39,8 @@ struct Accumulator {
       ptx::StoreColumns(InOwnLanes(address) + column, fragment.pairs + column / 4);
   }
 
+  GDN_DEVICE void Discard() const {}
+
   uint32_t address;
 };
 

@@ -23,6 +23,8 @@ struct Accumulator {
     Pin();
   }
 
+  GDN_DEVICE void Discard() { values = {}; }
+
   GDN_DEVICE void Pin() {
     ForEachPair<kWidth>([&](int pair) {
       ptx::Pin(values[pair].x);

@@ -30,6 +30,25 @@ struct Fragment {
   Pair pairs[kPairs];
 };
 
+// Over the warp's 16 rows, for each of a thread's eight pairs of columns. The lanes share out the
+// results: this one gets columns 2 * lane and the next.
+GDN_DEVICE Pair SumsOfAllColumns(Pair (&own_parts)[8]) {
+  GDN_UNROLL
+  for (int half = 4; half > 0; half /= 2) {
+    const bool is_high = (Lane() & 4 * half) != 0;
+    GDN_UNROLL
+    for (int low = 0; low < 4; ++low) {
+      if (low >= half) continue;
+      const Pair first = own_parts[low];
+      const Pair second = own_parts[low + half];
+      const Pair given = is_high ? first : second;
+      own_parts[low] = (is_high ? second : first) + Pair{ptx::FromLaneXor(given.x, 4 * half),
+                                                         ptx::FromLaneXor(given.y, 4 * half)};
+    }
+  }
+  return own_parts[0];
+}
+
 // For a loop that unpacks these each time round: unpacked for good, they would not fit.
 template <int kCount>
 GDN_DEVICE void KeepPacked(Words (&pieces)[kCount]) {
@@ -71,10 +90,32 @@ GDN_DEVICE Rounded<Element, kWidth> Round(const Function& pair_at) {
 
 // Selects, since what it drops may be infinite.
 GDN_DEVICE Pair BelowDiagonal(int pair, Pair values, int diagonals_kept = 0) {
-  const int end = RowOf(pair) + diagonals_kept;
-  return {ColumnOf(pair) < end ? values.x : 0, ColumnOf(pair) + 1 < end ? values.y : 0};
+  // One register serves all pairs.
+  const int end = RowOf(0) - ColumnOf(0) + diagonals_kept;
+  const int own = 8 * (pair / 2 - pair % 2);
+  return {own < end ? values.x : 0, own + 1 < end ? values.y : 0};
 }
 GDN_DEVICE Pair UpToDiagonal(int pair, Pair values) { return BelowDiagonal(pair, values, 1); }
+
+// Of a thread's two rows. It is right only in the threads that WriteDiagonal takes it from.
+GDN_DEVICE Pair DiagonalOf(const Fragment<>& matrix) {
+  const bool is_odd = Lane() / 4 % 2 == 1;
+  Pair diagonal{};
+  GDN_UNROLL
+  for (int warp = 0; warp < kGroupWarps; ++warp) {
+    const Pair upper = matrix[4 * warp];
+    const Pair lower = matrix[4 * warp + 3];
+    diagonal.x = Select(warp == WarpInGroup(), Select(is_odd, upper.y, upper.x), diagonal.x);
+    diagonal.y = Select(warp == WarpInGroup(), Select(is_odd, lower.y, lower.x), diagonal.y);
+  }
+  return diagonal;
+}
+
+GDN_DEVICE void WriteDiagonal(float (&to)[kChunk], Pair diagonal) {
+  if (Lane() % 4 != Lane() / 8) return;
+  to[RowOf(0)] = diagonal.x;
+  to[RowOf(1)] = diagonal.y;
+}
 
 // Sixteen columns of the warp's rows, from column `column` of the tile or of its transpose.
 template <bool kTranspose, typename AnyTile>

@@ -27,12 +27,13 @@ GDN_DEVICE float SumOverLanes(float value) {
   return value;
 }
 
-// The sum over the lanes before this one, or with kBackwards over those after it.
-template <bool kBackwards>
+// The sum over the lanes before this one, or with kBackwards over those after it, of those
+// that SumOverLanes would take.
+template <bool kBackwards, int kFrom = 1, int kTo = kWarpThreads>
 GDN_DEVICE float SumOfOtherSide(float value) {
   float sum = 0;
   GDN_UNROLL
-  for (int mask = 1; mask < kWarpThreads; mask *= 2) {
+  for (int mask = kFrom; mask < kTo; mask *= 2) {
     const float other = ptx::FromLaneXor(value, mask);
     if (((Lane() & mask) == 0) == kBackwards) sum += other;
     value += other;

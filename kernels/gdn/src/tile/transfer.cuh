@@ -11,7 +11,7 @@ inline constexpr int kTileElements = kChunk * kChunk;
 template <typename Value>
 struct Strip {
   GDN_DEVICE bool Has(int row) const { return row < count; }
-  GDN_DEVICE Value* At(int row) const { return first + int64_t{row} * stride; }
+  GDN_DEVICE Value* At(int row) const { return first + row * stride; }
 
   GDN_DEVICE Words Read(int row) const {
     return Has(row) ? *reinterpret_cast<const Words*>(At(row)) : Words{};
@@ -29,7 +29,7 @@ struct Strip {
 template <typename Value>
 struct Rows {
   GDN_DEVICE Strip<Value> From(int row, int column) const {
-    return {first + int64_t{row} * stride + column, stride, column < width ? count - row : 0};
+    return {ptx::Opaque(first + (row * stride + column)), stride, column < width ? count - row : 0};
   }
 
   Value* first;
@@ -142,6 +142,18 @@ template <int kThreads, int kTiles>
 GDN_DEVICE void FetchPacked(Tile (&tiles)[kTiles], const Bits* packed) {
   Unrolled<kTiles>(
       [&](int tile) { FetchPacked<kThreads>(tiles[tile], packed + tile * kTileElements); });
+}
+
+// Of a small structure, a piece for each thread.
+template <int kThreads, typename Whole>
+GDN_DEVICE void FetchWhole(Whole& to, const Whole& from) {
+  constexpr int kBytes = sizeof(Whole);
+  constexpr int kCount = kBytes / sizeof(Words);
+  static_assert(kCount <= kThreads);
+  const int piece = ptx::Thread() % kThreads;
+  if (piece >= kCount) return;
+  ptx::CopyAsync(reinterpret_cast<Words*>(&to) + piece,
+                 reinterpret_cast<const Words*>(&from) + piece, true);
 }
 
 // After a barrier that follows this, every thread and the tensor cores see what was fetched in all

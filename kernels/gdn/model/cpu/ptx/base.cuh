@@ -76,6 +76,11 @@ Pair Unpack(uint32_t word) {
 template <typename Value>
 void Pin(Value& /*value*/) {}
 
+template <typename Value>
+Value* Opaque(Value* pointer) {
+  return pointer;
+}
+
 inline float Exp2(float x) { return x < -126 ? 0 : std::exp2(x); }
 inline float ReciprocalRoot(float x) { return 1 / std::sqrt(x); }
 inline uint32_t BitsOf(float x) { return std::bit_cast<uint32_t>(x); }

@@ -6,7 +6,9 @@
 
 namespace assay::gdn::ptx {
 
-inline void UseDevice(int /*device*/) {}
+struct UsingDevice {
+  explicit UsingDevice(int /*device*/) {}
+};
 
 template <typename Kernel>
 void Launch(const Problem& problem, int blocks) {
