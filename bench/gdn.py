@@ -1,4 +1,4 @@
-"""Times the GDN kernels beside flash-linear-attention (fla), by device time."""
+"""Times the GDN kernels beside flash-linear-attention (fla) and FlashQLA, by device time."""
 
 import argparse
 import collections
@@ -14,6 +14,7 @@ import multiprocessing
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -29,24 +30,35 @@ sys.path.insert(1, str(common.ROOT / "lib/assay"))  # In a bundle.
 import assay_gdn
 from assay_gdn_check import cases, oracle
 
-Shape = tuple[int, int, int]
+# B, T and H, and beside FlashQLA also the value heads.
+Shape = tuple[int, ...]
 
 SHAPES = ((4, 4096, 16), (1, 32768, 16), (2, 2048, 8))
 # At the first two shapes.
-LEAST_BACKWARD_GAIN = {"gdn": 1.5, "kda": 2.5, "gdn2": 2.5}
+LEAST_BACKWARD_GAIN = {"gdn": 3, "kda": 4.5, "gdn2": 4.5}
+FLASH_QLA_SHAPES = ((1, 8192, 16, 32), (4, 4096, 16, 16), (1, 32768, 8, 16), (1, 32768, 2, 4))
+LEAST_GAIN_ON_FLASH_QLA = 1.3
+SHORT_SHAPE = 1, 512, 16
+# In milliseconds by the clock, at that shape.
+MOST_FOR_SHORT = {"forward": 0.1, "backward": 0.3}
+PASSES = "forward", "backward"
 MOST_MEMORY = 1.25
 # For each of fla's configurations. Triton's own 100 would add minutes.
 TUNING_MILLISECONDS = 3
-# Stands for fla under --alone. No comparison with it is a miss, so only our error is judged.
+# Stands for a peer under --alone. No comparison with it is a miss, so only our error is judged.
 UNMEASURED = dict.fromkeys(("forward", "backward", "peak_bytes", "error"), math.nan)
 _FLA_MODULES = {"linear": "linear_attn", "ssd": "simple_gla", "gdn": "gated_delta_rule"}
 
 
-def fla_for(member: str, time_refused: bool) -> ModuleType:
+def imported(name: str, package: str) -> ModuleType:
     try:
-        module = importlib.import_module(f"fla.ops.{_FLA_MODULES.get(member, member)}")
+        return importlib.import_module(name)
     except ImportError as error:
-        raise InputError(f"{error}: install fla-core, or give --alone") from None
+        raise InputError(f"{error}: install {package}, or see --peers and --alone") from None
+
+
+def fla_for(member: str, time_refused: bool) -> ModuleType:
+    module = imported(f"fla.ops.{_FLA_MODULES.get(member, member)}", "fla-core")
     facts = vars(importlib.import_module("fla.ops.common.chunk_o"))
     if time_refused:
         facts["TRITON_ABOVE_3_7_1"] = True
@@ -57,9 +69,36 @@ def fla_for(member: str, time_refused: bool) -> ModuleType:
 
 
 def draw(member: str, shape: Shape, normalize: bool) -> cases.Case:
-    batch, tokens, heads = shape
+    """With value heads, g is as in FlashQLA's benchmark, and a quarter of them never decay."""
+    batch, tokens, heads, *value_heads = shape
     sizes: dict[str, Any] = {"batch": batch, "tokens": tokens, "heads": heads}
-    return cases.draw(member, states=False, normalize=normalize, device="cuda", **sizes)
+    if not value_heads:
+        return cases.draw(member, states=False, normalize=normalize, device="cuda", **sizes)
+    case = cases.draw(member, group=shape[3] // heads, states=False, device="cuda", **sizes)
+    case.inputs["g"] *= 24 / 16
+    case.inputs["g"][:, :, ::4] = 0
+    return case
+
+
+def passes_of(case: cases.Case, package: ModuleType) -> dict[str, Callable[[], object]]:
+    leaves = {name: x.detach().requires_grad_() for name, x in case.inputs.items()}
+    forward = functools.partial(dataclasses.replace(case, inputs=leaves).call, package)
+    differentiated = forward()[0], list(leaves.values()), case.d_o
+    backward = functools.partial(torch.autograd.grad, *differentiated, retain_graph=True)
+    return {"forward": forward, "backward": backward}
+
+
+def clock_time(run: Callable[[], object], repeats: int = 200) -> float:
+    """The milliseconds of one among many calls in a row, as the median of five rows."""
+    rows = []
+    for _ in range(5):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            run()
+        torch.cuda.synchronize()
+        rows.append((time.perf_counter() - start) * 1e3 / repeats)
+    return sorted(rows)[2]
 
 
 def device_time(run: Callable[[], object], repeats: int) -> dict[str, float]:
@@ -80,51 +119,49 @@ def device_time(run: Callable[[], object], repeats: int) -> dict[str, float]:
 
 
 def measure(case: cases.Case, package: ModuleType, repeats: int) -> Json:
-    leaves = {name: x.detach().requires_grad_() for name, x in case.inputs.items()}
-    case = dataclasses.replace(case, inputs=leaves)
-
-    def backward(o: torch.Tensor, again: bool = False) -> None:
-        torch.autograd.grad(o, list(leaves.values()), case.d_o, retain_graph=again)
-
+    both = functools.partial(case.results, lambda case: case.call(package))
     for _ in range(3):
-        backward(case.call(package)[0])
+        both()
     torch.cuda.reset_peak_memory_stats()
-    backward(case.call(package)[0])
+    both()
     peak = torch.cuda.max_memory_allocated()
-    o = case.call(package)[0]
-    kernels = {
-        "forward": device_time(lambda: case.call(package), repeats),
-        "backward": device_time(lambda: backward(o, again=True), repeats),
-    }
+    kernels = {name: device_time(run, repeats) for name, run in passes_of(case, package).items()}
     totals = {name: sum(times.values()) for name, times in kernels.items()}
     return totals | {"peak_bytes": peak, "kernels": kernels}
 
 
-def misses(member: str, shape: Shape, ours: Json, fla: Json) -> list[str]:
-    found = []
+def misses(member: str, shape: Shape, ours: Json, peer: Json) -> list[str]:
+    found = [f"the {name} is no faster" for name in PASSES if ours[name] >= peer[name]]
     least = LEAST_BACKWARD_GAIN.get(member, 0) if shape in SHAPES[:2] else 0
-    if fla["backward"] < least * ours["backward"]:
+    if peer["backward"] < least * ours["backward"]:
         found.append(f"the backward is under {least}x")
-    if ours["forward"] + ours["backward"] >= fla["forward"] + fla["backward"]:
-        found.append("both passes together are no faster")
-    if ours["peak_bytes"] > MOST_MEMORY * fla["peak_bytes"]:
+    if shape in FLASH_QLA_SHAPES:
+        least = LEAST_GAIN_ON_FLASH_QLA
+        if peer["forward"] + peer["backward"] < least * (ours["forward"] + ours["backward"]):
+            found.append(f"both together are under {least}x")
+    elif ours["peak_bytes"] > MOST_MEMORY * peer["peak_bytes"]:
         found.append(f"memory is over {MOST_MEMORY}x")
     limit = oracle.LIMITS[torch.bfloat16]
     # A larger error of fla's is a miscompilation, and no standard.
-    if ours["error"] > (max(limit, fla["error"]) if fla["error"] < 2 * limit else limit):
+    excuses = shape not in FLASH_QLA_SHAPES and limit < peer["error"] < 2 * limit
+    if ours["error"] > (peer["error"] if excuses else limit):
         found.append("the error is over its limit")
     return found
 
 
 @functools.cache
-def short_case(member: str, normalize: bool) -> tuple[cases.Case, dict[str, torch.Tensor]]:
+def known_case(
+    member: str, shape: Shape, normalize: bool
+) -> tuple[cases.Case, dict[str, torch.Tensor]]:
     """With its truth. Both are on the host, where they add to no peak."""
-    case = draw(member, (1, 512, SHAPES[0][2]), normalize)
-    return case.to("cpu"), {name: x.cpu() for name, x in oracle.truth(case).items()}
+    case = draw(member, shape, normalize)
+    return case.to("cpu"), {name: x.cpu() for name, x in oracle.quick_truth(case).items()}
 
 
-def worst_error(member: str, package: ModuleType, normalize: bool) -> float:
-    case, truth = short_case(member, normalize)
+def worst_error(member: str, shape: Shape, package: ModuleType, normalize: bool) -> float:
+    """On a shorter sequence. Beside FlashQLA it is still long enough to be cut into spans."""
+    shorter = (1, 4096, 2, 4) if shape in FLASH_QLA_SHAPES else SHORT_SHAPE
+    case, truth = known_case(member, shorter, normalize)
     results = case.to("cuda").results(lambda case: case.call(package))
     return max(oracle.errors({name: x.cpu() for name, x in results.items()}, truth).values())
 
@@ -166,14 +203,13 @@ def tune_fla_afresh() -> None:
 
 
 def row_of(result: Json) -> list[str]:
-    ours, fla = result["ours"], result.get("fla", UNMEASURED)
-    times = [f"{ours[name]:.3f} / {fla[name]:.3f}" for name in ("forward", "backward")]
+    ours, peer = result["ours"], result.get("peer", UNMEASURED)
     return [
         f"{result['member']} {result['shape']}",
-        *times,
-        f"{fla['backward'] / ours['backward']:.2f}x",
-        f"{ours['peak_bytes'] / 2**20:.0f} / {fla['peak_bytes'] / 2**20:.0f}",
-        f"{ours['error']:.1e} / {fla['error']:.1e}",
+        *(f"{ours[name]:.3f} / {peer[name]:.3f}" for name in PASSES),
+        f"{peer['backward'] / ours['backward']:.2f}x",
+        f"{ours['peak_bytes'] / 2**20:.0f} / {peer['peak_bytes'] / 2**20:.0f}",
+        f"{ours['error']:.1e} / {peer['error']:.1e}",
         "; ".join(result["misses"]),
     ]
 
@@ -185,7 +221,9 @@ def parse_options() -> argparse.Namespace:
     add("--shape", nargs=3, type=common.positive, action="append", metavar=("B", "T", "H"))
     add("--normalize", action="store_true", help="have the delta members normalise q and k")
     add("--repeats", type=common.positive, default=20, metavar="N")
-    add("--alone", action="store_true", help="leave fla out, and judge only our error")
+    peers = ["fla", "flash_qla"]
+    add("--peers", nargs="+", choices=peers, default=peers, help="each has its own shapes")
+    add("--alone", action="store_true", help="run no peer, and judge only our error and the clock")
     add("--time-refused", action="store_true", help="time what fla refuses as possibly wrong")
     add("--cached", action="store_true", help="Triton's cache has fla's kernels from a past run")
     add("--json", type=common.writable, metavar="FILE", help="write each kernel's time too")
@@ -196,12 +234,21 @@ def main() -> int:
     options = parse_options()
     if not torch.cuda.is_available():
         raise InputError("there is no CUDA device")
-    runs = list(itertools.product(options.members, map(tuple, options.shape or SHAPES)))
+    shapes = map(tuple, options.shape or SHAPES) if "fla" in options.peers else ()
+    runs = list(itertools.product(options.members, shapes))
+    long_runs = [("gdn", shape) for shape in FLASH_QLA_SHAPES if "flash_qla" in options.peers]
+    peers = {}
     if not options.alone:
         os.environ["FLA_CACHE_RESULTS"] = "0"
-        for member in options.members:
-            fla_for(member, options.time_refused)
-    if not (options.alone or options.cached):
+        # fla would otherwise hand its calls to FlashQLA.
+        os.environ["FLA_FLASH_QLA"] = "0"
+        peers = {run: fla_for(run[0], options.time_refused) for run in runs}
+        peers |= {run: imported("flash_qla", "flash-qla") for run in long_runs}
+    # First, since the profiler slows each later launch.
+    short = passes_of(draw("gdn", SHORT_SHAPE, True), assay_gdn)
+    clock = {name: clock_time(run) for name, run in short.items()}
+    del short
+    if runs and not (options.alone or options.cached):
         # One process would take many minutes.
         cores = len(os.sched_getaffinity(0))
         work = functools.partial(compile_share_of_fla, shares=cores, runs=runs, options=options)
@@ -211,22 +258,27 @@ def main() -> int:
             list(pool.map(work, range(cores)))
 
     results = []
-    for member, shape in runs:
+    card = torch.cuda.get_device_name()
+    for member, shape in runs + long_runs:
         sides = {"ours": assay_gdn}
         if not options.alone:
-            sides["fla"] = fla_for(member, options.time_refused)
+            sides["peer"] = peers[member, shape]
             tune_fla_afresh()
-        result: Json = {"member": member, "shape": shape, "misses": []}
+        result: Json = {"member": member, "shape": shape}
         for name, package in sides.items():
             result[name] = measure(draw(member, shape, options.normalize), package, options.repeats)
-            result[name]["error"] = worst_error(member, package, options.normalize)
-        result["misses"] = misses(member, shape, result["ours"], result.get("fla", UNMEASURED))
+            result[name]["error"] = worst_error(member, shape, package, options.normalize)
+        result["misses"] = misses(member, shape, result["ours"], result.get("peer", UNMEASURED))
         results.append(result)
-        common.write_json(options.json, {"card": torch.cuda.get_device_name(), "runs": results})
-    print(f"{torch.cuda.get_device_name()}, bf16, K = V = 128; ours / fla's")
+        common.write_json(options.json, {"card": card, "clock": clock, "runs": results})
+    print(f"{card}, bf16, K = V = 128; ours / fla's, or FlashQLA's where a shape has value heads")
     header = ["", "Forward, ms", "Backward, ms", "Gain", "Peak, MiB", "Worst error", "Misses"]
     common.print_table([header, *map(row_of, results)])
-    return int(any(result["misses"] for result in results))
+    slow = [name for name in PASSES if clock[name] > MOST_FOR_SHORT[name]]
+    for name in PASSES:
+        miss = f", which is over {MOST_FOR_SHORT[name]}" if name in slow else ""
+        print(f"By the clock, gdn's {name} at {SHORT_SHAPE} takes {clock[name]:.3f} ms{miss}")
+    return int(bool(slow) or any(result["misses"] for result in results))
 
 
 if __name__ == "__main__":

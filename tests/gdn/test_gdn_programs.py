@@ -52,12 +52,14 @@ def test_a_run_must_both_learn_and_stay_close(ours, theirs, complaint):
 @pytest.mark.parametrize(
     ("member", "shape", "ours", "missed"),
     [
-        ("kda", (4, 4096, 16), (1, 4, 125, 5e-3), []),
-        ("kda", (4, 4096, 16), (1, 4.1, 125, 5e-3), ["under 2.5x"]),
+        ("kda", (4, 4096, 16), (1, 2.2, 125, 5e-3), []),
+        ("kda", (4, 4096, 16), (1, 2.3, 125, 5e-3), ["under 4.5x"]),
         ("kda", (2, 2048, 8), (1, 9, 100, 9e-3), []),
-        ("gdn", (1, 32768, 16), (1, 7, 126, 5e-3), ["under 1.5x", "memory"]),
-        ("ssd", (4, 4096, 16), (3, 9, 100, 5e-3), ["no faster"]),
+        ("gdn", (1, 32768, 16), (1, 3.4, 126, 5e-3), ["under 3x", "memory"]),
+        ("ssd", (4, 4096, 16), (3, 1, 100, 5e-3), ["forward is no faster"]),
         ("gla", (4, 4096, 16), (1, 1, 100, 1.1e-2), ["error"]),
+        ("gdn", (1, 32768, 2, 4), (1.9, 7, 200, 5e-3), []),
+        ("gdn", (1, 32768, 2, 4), (1.9, 8, 100, 9e-3), ["together are under 1.3x", "error"]),
     ],
 )
 def test_the_benchmark_names_each_target_that_is_missed(member, shape, ours, missed):
