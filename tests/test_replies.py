@@ -102,6 +102,13 @@ def test_a_reply_that_only_thinks_has_no_answer(ending):
         assert extract(f"<think>\n{thought}{ending}") == REPLY["NO_ANSWER"]
 
 
+def test_a_closing_fence_may_touch_the_last_line_but_not_a_comment_or_a_string():
+    assert_same_code(f"So:\n```python\n{ANSWER.rstrip()}```\nIt adds.", ANSWER)
+    for mention in ("# Ends with ```\n", 'NOTE = """\nEnds with ```\n"""\n'):
+        code = KERNEL + mention + MODULE
+        assert_same_code(f"So:\n{fenced(code)}", code)
+
+
 def test_a_heading_does_not_hide_the_end_of_reasoning():
     assert_same_code(f"{fenced(DRAFT)}## Done </think>\n{ANSWER}", ANSWER)
 

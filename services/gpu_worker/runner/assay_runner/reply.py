@@ -154,7 +154,7 @@ class _Piece(NamedTuple):
 
 
 def _pieces(text: str) -> Iterator[_Piece]:
-    opening, start = None, 0
+    opening, start, tried = None, 0, None
     for fence in _FENCE.finditer(text):
         if opening is None:
             if "`" in fence["rest"]:
@@ -166,6 +166,13 @@ def _pieces(text: str) -> Iterator[_Piece]:
             is_closed = not fence["language"]
             yield _Piece(start, fence.start(), opening["language"].lower(), True, is_closed)
             opening = None if is_closed else fence
+        elif tried != start and _is_glued_to_code(fence):
+            tried = start  # Once a block, since it reads all of it.
+            piece = _Piece(start, fence.start("ticks"), opening["language"].lower(), True, True)
+            if not parsed(piece.code_in(text)):
+                continue
+            yield piece
+            opening = None
         else:
             continue
         start = fence.end()
@@ -179,6 +186,10 @@ def _ends_block(fence: re.Match[str], opening: re.Match[str]) -> bool:
     lead = fence["lead"].strip()
     follows_a_tag = lead.endswith((">", "▷", "]")) and bool(fence["language"])
     return (not lead or follows_a_tag) and len(fence["ticks"]) >= len(opening["ticks"])
+
+
+def _is_glued_to_code(fence: re.Match[str]) -> bool:
+    return "#" not in fence["lead"] and not (fence["language"] or fence["rest"].strip())
 
 
 def _unfenced_pieces(text: str, start: int, end: int) -> Iterator[_Piece]:
