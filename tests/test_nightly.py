@@ -22,11 +22,11 @@ def test_the_page_finds_a_planted_regression_and_nothing_else(tmp_path):
 
     def run(line):
         script = f'assay() {{ {shlex.quote(str(ASSAY))} "$@"; }}; {line}'
-        return subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+        return subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
 
     def night(**candidates):
         write_batch(tmp_path / "tonight.jsonl", {i: (task(), c) for i, c in candidates.items()})
-        return run(f"{audit} {shlex.join(PYTHON_FLAGS)} >&2\n{diff}")
+        return run(audit.replace("||", f"{shlex.join(PYTHON_FLAGS)} >&2 ||", 1) + f"\n{diff}")
 
     first = night(steady=RIGHT, double=RIGHT, hopeless=UNPARSABLE)
     assert (first.returncode, "No earlier batch" in first.stdout) == (0, True)

@@ -19,7 +19,7 @@ from service import RIGHT, Service
 def service(tmp_path_factory):
     """Started by the page's first two commands, on free ports."""
     service = Service(tmp_path_factory.mktemp("audits"))
-    places = {"assay.db": service.database, "127.0.0.1:7420": service.address}
+    places = {"service.db": service.database, "127.0.0.1:7420": service.address}
     places["127.0.0.1:7421"] = "127.0.0.1:0"
     coordinator, worker = (
         [places.get(word, word) for word in line.removesuffix("&").split()[1:]]

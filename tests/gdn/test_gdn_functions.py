@@ -245,6 +245,13 @@ def test_a_device_without_a_back_end_is_refused(monkeypatch):
         _library.library_for(torch.device("cuda:0"))
 
 
+def test_a_build_without_nvcc_says_so(monkeypatch, tmp_path):
+    monkeypatch.setattr(_library, "PATH", tmp_path / "absent.so")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    with pytest.raises(RuntimeError, match="built without nvcc"):
+        _library.library_for(torch.device("cuda:7"))
+
+
 @pytest.mark.parametrize(
     ("blackwell", "capabilities"), [("sm_100a", [(10, 0)]), ("sm_100f", [(10, 0), (10, 3)])]
 )

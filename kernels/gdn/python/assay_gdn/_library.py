@@ -102,4 +102,6 @@ def multiprocessors(device: torch.device) -> int:
 @functools.cache
 def library_for(device: torch.device) -> Library:
     back_end(device)
+    if not PATH.exists():
+        raise RuntimeError("assay_gdn was built without nvcc; add it, `make clean` and `make`")
     return Library(PATH)
