@@ -105,7 +105,9 @@ def as_grafana_asks(watched, target):
             series | {"values": [series["value"]]} for series in watched.prometheus.series(query)
         ]
     else:
-        span = {"start": watched.started, "end": watched.prometheus.moment, "step": 1}
+        # The last step must fall on the moment, since only the last scrape may have the verdicts.
+        end = watched.prometheus.moment
+        span = {"start": end - math.ceil(end - watched.started), "end": end, "step": 1}
         found = watched.prometheus.ask("query_range", query=query, **span)["result"]
     return [s["metric"] for s in found if any(math.isfinite(float(v)) for _, v in s["values"])]
 
