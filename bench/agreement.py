@@ -4,44 +4,20 @@ The peer runs the submitted code with no sandbox.
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import common
 import peer
-from common import InputError, Json, Pair, ServiceError
+from common import Json, Pair, ServiceError
 
-_PEER_FIELDS = ("accepted", "detail", "stand_ins")
 _WORDS = {True: "accepts", False: "rejects", None: "cannot judge"}
-
-
-def peer_source(location: Path) -> Path:
-    for folder in (location / "src", location):
-        if (folder / "kernelbench/eval.py").is_file():
-            return folder
-    raise InputError(f"{location}: not a KernelBench checkout; it has no src/kernelbench/eval.py")
 
 
 def ask_peer(pairs: Sequence[Pair], options: argparse.Namespace) -> dict[str, Json]:
     if options.peer_results:
-        return common.read_results(options.peer_results, pairs, _PEER_FIELDS)
-    source = peer_source(options.peer)
-    with tempfile.TemporaryDirectory() as folder:
-        batch = Path(folder, "batch.jsonl")
-        answers = options.save_peer_results or Path(folder, "answers.jsonl")
-        common.write_lines(batch, (pair._asdict() for pair in pairs))
-        jobs = options.jobs or min(16, len(os.sched_getaffinity(0)))
-        command = [options.python or sys.executable, peer.__file__, source, batch, answers]
-        command += ["--jobs", jobs, "--timeout", options.timeout, "--seed", options.seed]
-        print(f"Running {len(pairs)} pairs through the peer, with no sandbox", file=sys.stderr)
-        status = subprocess.run(list(map(str, command))).returncode
-        if status != 0:
-            raise (InputError if status == 2 else ServiceError)("the peer's run did not finish")
-        return common.read_results(answers, pairs, _PEER_FIELDS)
+        return common.read_results(options.peer_results, pairs, peer.FIELDS)
+    return peer.ask(pairs, options, keep_in=options.save_peer_results)
 
 
 def compare(ours: dict[str, Json], theirs: dict[str, Json]) -> Json:

@@ -1,6 +1,6 @@
 """Runs KernelBench's own evaluation on each pair of a batch, in a process of its own.
 
-agreement.py starts this under the Python that has PyTorch. There is no sandbox.
+`ask` starts this under the Python that has PyTorch. There is no sandbox.
 It is written for ScalingIntelligence/KernelBench at 423217d, which the manual's figures used.
 """
 
@@ -11,22 +11,55 @@ import json
 import os
 import re
 import signal
+import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
 import common
-from common import InputError, Json, Pair
+from common import InputError, Json, Pair, ServiceError
 
 TOLERANCE = 1e-2
 TRIALS = 5
+FIELDS = ("accepted", "detail", "stand_ins")
+# As in its own script for a batch.
+_TIMED_TRIALS = 100
 _FUNCTIONS = ("eval_kernel_against_ref", "run_and_check_correctness", "get_tolerance_for_precision")
 _NEVER_STOOD_IN = ("kernelbench", "numpy", "torch", "triton")
 _EXPLANATIONS = ("compilation_error", "runtime_error", "correctness_issue", "max_difference")
+
+
+def ask(
+    pairs: Sequence[Pair],
+    options: argparse.Namespace,
+    keep_in: Path | None = None,
+    timed: bool = False,
+) -> dict[str, Json]:
+    source = _source_in(options.peer)
+    with tempfile.TemporaryDirectory() as folder:
+        batch = Path(folder, "batch.jsonl")
+        answers = keep_in or Path(folder, "answers.jsonl")
+        common.write_lines(batch, (pair._asdict() for pair in pairs))
+        jobs = options.jobs or min(16, len(os.sched_getaffinity(0)))
+        command = [options.python or sys.executable, __file__, source, batch, answers]
+        command += ["--jobs", jobs, "--timeout", options.timeout or 300, "--seed", options.seed]
+        command += ["--time"] * timed
+        print(f"Running {len(pairs)} pairs through the peer, with no sandbox", file=sys.stderr)
+        status = subprocess.run(list(map(str, command))).returncode
+        if status != 0:
+            raise (InputError if status == 2 else ServiceError)("the peer's run did not finish")
+        return common.read_results(answers, pairs, FIELDS)
+
+
+def _source_in(location: Path) -> Path:
+    for folder in (location / "src", location):
+        if (folder / "kernelbench/eval.py").is_file():
+            return folder
+    raise InputError(f"{location}: not a KernelBench checkout; it has no src/kernelbench/eval.py")
 
 
 class _StandIn:
@@ -65,7 +98,7 @@ def import_peer() -> tuple[Any, list[str]]:
     return peer, missing
 
 
-def evaluate(pair: Pair, seed: int) -> Json:
+def evaluate(pair: Pair, options: argparse.Namespace) -> Json:
     """`accepted` is None where the peer gave no verdict on the candidate."""
     try:
         peer, stand_ins = import_peer()
@@ -95,9 +128,10 @@ def evaluate(pair: Pair, seed: int) -> Json:
         result = peer.eval_kernel_against_ref(
             pair.reference,
             code,
-            seed_num=seed,
+            seed_num=options.seed,
             num_correct_trials=TRIALS,
-            measure_performance=False,
+            num_perf_trials=_TIMED_TRIALS,
+            measure_performance=options.time,
             backend="triton" if re.search(r"\b(import|from) +triton\b", code) else "cuda",
         )
     except Exception as error:
@@ -110,21 +144,19 @@ def evaluate(pair: Pair, seed: int) -> Json:
     return {"accepted": bool(result.correctness), "detail": detail, "stand_ins": stand_ins}
 
 
-def evaluate_all(
-    pairs: list[Pair], jobs: int, limit: float, seed: int
-) -> Generator[Json, None, None]:
+def evaluate_all(pairs: list[Pair], options: argparse.Namespace) -> Generator[Json, None, None]:
     waiting = list(enumerate(pairs))[::-1]
     running: dict[int, tuple[Pair, Path, float]] = {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         os.environ.setdefault("TRITON_CACHE_DIR", f"{scratch}/triton")
         try:
             while waiting or running:
-                while waiting and len(running) < jobs:
+                while waiting and len(running) < options.jobs:
                     number, pair = waiting.pop()
                     folder = Path(scratch, str(number))
                     folder.mkdir()
-                    pid = os.fork() or _be_child(pair, folder, seed)
-                    running[pid] = (pair, folder, time.monotonic() + limit)
+                    pid = os.fork() or _be_child(pair, folder, options)
+                    running[pid] = (pair, folder, time.monotonic() + options.timeout)
                 time.sleep(0.02)
                 for pid, (pair, folder, deadline) in list(running.items()):
                     ended = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -142,7 +174,7 @@ def evaluate_all(
                 _end(pid)
 
 
-def _be_child(pair: Pair, folder: Path, seed: int) -> NoReturn:
+def _be_child(pair: Pair, folder: Path, options: argparse.Namespace) -> NoReturn:
     status = 1
     try:
         os.setpgid(0, 0)
@@ -152,7 +184,7 @@ def _be_child(pair: Pair, folder: Path, seed: int) -> NoReturn:
         nowhere = os.open(os.devnull, os.O_RDWR)
         for descriptor in range(3):
             os.dup2(nowhere, descriptor)
-        (folder / "answer.json").write_text(json.dumps(evaluate(pair, seed)))
+        (folder / "answer.json").write_text(json.dumps(evaluate(pair, options)))
         status = 0
     finally:
         os._exit(status)
@@ -192,13 +224,14 @@ def main() -> int:
     parser.add_argument("answers", type=Path)
     for name in ("--jobs", "--timeout", "--seed"):
         parser.add_argument(name, type=int, required=True)
+    parser.add_argument("--time", action="store_true")
     options = parser.parse_args()
     pairs = common.read_pairs([options.batch])
     _warm_up()
     sys.path.insert(0, str(options.source.resolve()))
     # The children are in groups of their own, so they would outlive a plain SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    records = evaluate_all(pairs, options.jobs, options.timeout, options.seed)
+    records = evaluate_all(pairs, options)
     with options.answers.open("w") as answers, contextlib.closing(records):
         for record in records:
             if "unusable" in record:

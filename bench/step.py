@@ -4,8 +4,10 @@ import argparse
 import collections
 import itertools
 import time
+from pathlib import Path
 
 import common
+import peer
 from common import Json, Pair
 
 _STAGES = ("start", "compile", "reference", "candidate", "probes", "timing")
@@ -60,6 +62,13 @@ def run_step(options: argparse.Namespace, pairs: list[Pair]) -> tuple[float, dic
     return time.monotonic() - started, verdicts
 
 
+def time_peer(options: argparse.Namespace, pairs: list[Pair]) -> Json:
+    started = time.monotonic()
+    answers = peer.ask(pairs, options, timed=True)
+    accepted = collections.Counter(str(answer["accepted"]) for answer in answers.values())
+    return {"seconds": time.monotonic() - started, "accepted": accepted}
+
+
 def profile(seconds: float, verdicts: dict[str, Json]) -> Json:
     stages = {name: sum(one["stages"][name] for one in verdicts.values()) for name in _STAGES}
     slowest = sorted(verdicts.values(), key=lambda one: -one["seconds"])[:_SLOWEST_SHOWN]
@@ -98,6 +107,7 @@ def main() -> int:
     add = parser.add_argument
     add("--hostile", nargs="+", choices=KINDS, help=f"repeat it with {_EACH_KIND} more of each")
     add("--idle", type=common.positive, metavar="N", help="time N that passed again, one by one")
+    add("--peer", type=Path, metavar="FOLDER", help="time this checkout of KernelBench too")
     options = parser.parse_args()
     if options.write_batch or options.results:
         parser.error("the audits are timed, so they cannot be made elsewhere")
@@ -107,6 +117,9 @@ def main() -> int:
     print(f"{len(pairs)} pairs on {common.devices(verdicts)}")
     show(result)
     options.save_results, unexpected = None, []
+    if options.peer:
+        result["peer"] = time_peer(options, pairs)
+        print("KernelBench, with its timing: {seconds:.1f} s".format(**result["peer"]))
     if options.hostile:
         slower, beside = run_step(options, with_hostile(pairs, options.hostile))
         due = dict.fromkeys(beside, "fail") | {id_: one["outcome"] for id_, one in verdicts.items()}

@@ -20,6 +20,16 @@ PEER = """
         return SimpleNamespace(success=True, output={"status": status})
 """
 
+# It accepts a kernel only if it is asked to time it.
+KERNELBENCH = """
+    from types import SimpleNamespace
+
+    run_and_check_correctness = get_tolerance_for_precision = None
+
+    def eval_kernel_against_ref(reference, candidate, measure_performance, **_):
+        return SimpleNamespace(correctness=measure_performance, metadata={})
+"""
+
 
 def speed(*arguments, script="speed.py"):
     command = [sys.executable, ROOT / "bench" / script, "--assay", ASSAY, "--device", "cpu"]
@@ -77,6 +87,16 @@ def test_step_adds_up_the_stages_and_sees_hostile_kernels_fail(tmp_path):
     result = json.loads((tmp_path / "step.json").read_text())
     assert result["stages"].items() <= result["slowest"]["wrong"].items()
     assert (result["outcomes"], result["hostile"]["outcomes"]) == ({"fail": 1}, {"fail": 5})
+
+
+def test_step_times_kernelbench_with_its_timing_on(tmp_path):
+    package = tmp_path / "peer/kernelbench"
+    package.mkdir(parents=True)
+    (package / "eval.py").write_text(textwrap.dedent(KERNELBENCH))
+    batch = write_batch(tmp_path / "batch.jsonl", {"wrong": (task(), candidate("return x"))})
+    run = speed(batch, "--peer", package.parent, "--json", tmp_path / "step.json", script="step.py")
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert json.loads((tmp_path / "step.json").read_text())["peer"]["accepted"] == {"True": 1}
 
 
 def test_step_counts_a_speed_up_that_is_off_or_missing_against_the_busy_card():
