@@ -101,3 +101,16 @@ def test_trouble_in_a_used_judge_is_not_held_against_the_pair(tmp_path, trouble)
     first, second = audit(tmp_path, pairs, "--device", "cpu", "--jobs", 1).values()
     assert failed(first) == {"EXC-01"}
     assert (second["outcome"], second["checks"]) == ("fail", first["checks"])
+
+
+def test_a_defective_task_is_surveyed_once_in_a_batch(service):
+    constant = task("return torch.ones_like(x)")
+    service.start_worker()
+    first, second = (
+        service.results(service.submit(dict.fromkeys("123", (constant, OTHER_SHAPE))), "--wait")[1]
+        for _ in range(2)
+    )
+    for verdicts in (first, second):
+        assert [verdict["outcome"] for verdict in verdicts] == ["task_defect"] * 3
+        assert [verdict["stages"]["reference"] > 0 for verdict in verdicts] == [True, False, False]
+        assert len({verdict["reason"] for verdict in verdicts}) == 1

@@ -67,6 +67,12 @@ bool FaultsTheJudge(const v1::Verdict& verdict) {
                                 verdict.halt().outcome() == v1::OUTCOME_ERROR);
 }
 
+// Whether the task's survey, in which no candidate has a part, found it defective.
+bool HoldsForAnyCandidate(const v1::Verdict& verdict) {
+  return verdict.halt().outcome() == v1::OUTCOME_TASK_DEFECT && verdict.has_contract() &&
+         verdict.stages().compile() == 0 && verdict.stages().candidate() == 0;
+}
+
 bool HaltMentions(const v1::Verdict& verdict, const char* words) {
   return verdict.halt().message().find(words) != std::string::npos;
 }
@@ -94,6 +100,10 @@ class Attempter {
   }
 
   v1::Verdict Run() {
+    if (std::optional<v1::Verdict> known = share_.notes().Of(task_).defect) {
+      known->clear_stages();
+      return *known;
+    }
     std::unique_ptr<JudgeSandbox> kept = place_.kept.TakeFor(job_);
     const bool used_judge = kept != nullptr;
     v1::Verdict verdict = Audit(std::move(kept));
@@ -132,6 +142,7 @@ class Attempter {
         verdict.add_notes("not timed: " + why_not);
       verdict.mutable_stages()->set_timing(wire::SecondsSince(started));
     }
+    if (HoldsForAnyCandidate(verdict)) share_.notes().Add(task_, {.defect = verdict});
     if (pair_ && pair_->judge) place_.kept.Keep(std::move(pair_->judge), job_);
     return verdict;
   }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
+#include "assay/v1/verdict.pb.h"
 #include "gpu_worker/wire/channel.h"
 
 namespace assay::worker {
@@ -16,6 +18,8 @@ class TaskNotes {
     int64_t need = 0;
     // See wire::kShareBaseline.
     wire::Json baseline;
+    // The verdict of any candidate, if the task was found defective before one was loaded.
+    std::optional<v1::Verdict> defect;
   };
 
   [[nodiscard]] Note Of(size_t task) const {
@@ -26,16 +30,19 @@ class TaskNotes {
   void Add(size_t task, Note more) {
     // The task's code runs in the judge that sent it.
     if (more.baseline.dump().size() > kMostBaselineBytes) return;
+    if (more.defect && more.defect->ByteSizeLong() > kMostVerdictBytes) return;
     const std::lock_guard lock(mutex_);
     if (notes_.size() == kMostTasks) notes_.clear();
     Note& note = notes_[task];
     note.need = std::max(note.need, more.need);
     if (!more.baseline.is_null()) note.baseline = std::move(more.baseline);
+    if (more.defect) note.defect = std::move(more.defect);
   }
 
  private:
   static constexpr size_t kMostTasks = 4096;
   static constexpr size_t kMostBaselineBytes = 1024;
+  static constexpr size_t kMostVerdictBytes = 8192;
 
   mutable std::mutex mutex_;
   std::unordered_map<size_t, Note> notes_;
