@@ -136,8 +136,12 @@ TEST(Declared, NoProbeLeavesItAndEveryListedSizeIsTried) {
 TEST(Declared, ASizeThatCannotBeTriedIsNamed) {
   const Contract vast{.axes = {{"N", {.max = int64_t{1} << 40}}},
                       .inputs = {{"input0", {.shape = {"N"}}}}};
-  EXPECT_THAT(RunGate("CMP-03", Declaring(Negating({8}), vast), Negating().reference).message,
-              HasSubstr("N was not tried at 1099511627776"));
+  const Report report =
+      AuditAll(Declaring(Negating({8}), vast), Negating().reference, {.emulated = true});
+  EXPECT_THAT(report.notes, testing::Contains(HasSubstr("MEM-05: no call had the over 2^31")));
+  EXPECT_THAT(report.notes,
+              testing::Contains(HasSubstr("CMP-03: N was not tried at 1099511627776")));
+  for (const Check& check : report.checks) EXPECT_THAT(check.findings, testing::IsEmpty());
 }
 
 TEST(Declared, LabelsReachTheValueThatIsIgnored) {

@@ -40,8 +40,7 @@ void JudgeListed(Trial& trial, const Axes& axes, const std::string& axis, int64_
     }
     probe = trial.DrawResized(name, changes, Budget::kGenerous);
   }
-  if (!probe || !trial.Judge(*probe))
-    trial.AddUntried(name, c10::str(axis, " was not tried at ", size));
+  if (!probe || !trial.Judge(*probe)) trial.NoteUntried(c10::str(axis, " was not tried at ", size));
 }
 
 // A declared `min` says whether there may be no rows at all.

@@ -113,7 +113,7 @@ void CheckOffsets(Trial& trial) {
   const Sizes greatest = DeclaredGreatest(trial.terms(), own.axes());
   if (!greatest.empty() && LargestTensor(trial, own, greatest) > kPastInt32) {
     if (JudgeEnlarged(trial, own, greatest)) return;
-    trial.AddUntried("largest", "no call had the over 2^31 elements that the contract declares");
+    trial.NoteUntried("no call had the over 2^31 elements that the contract declares");
   }
   if (const std::optional<Sighting>& narrow = trial.examiner().narrow_offsets()) {
     trial.Add(narrow->probe,

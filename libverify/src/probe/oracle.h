@@ -70,6 +70,7 @@ class Oracle {
 
   [[nodiscard]] const Terms& terms() const { return *plan_.terms; }
   [[nodiscard]] const AuditOptions& options() const { return options_; }
+  void Note(const std::string& note) { observer_.OnNote(note); }
 
   // For a probe whose inputs or outputs have so many bytes. See AuditOptions::expect_to_need.
   void ExpectToNeed(int64_t bytes);

@@ -23,7 +23,7 @@ void JudgeOtherValuesOf(Trial& trial, const Term& term, bool of_constructor, con
     set(of_constructor ? probe->call.setup.constructor : probe->call.inputs, term.leaf, value);
     if (of_constructor) probe = trial.oracle().WithItsModule(*probe);
     if ((!probe || !trial.Apply(*probe, rule)) && term.declared != Argument{})
-      trial.AddUntried(name, c10::str(term.leaf.name, " was not tried at ", value));
+      trial.NoteUntried(c10::str(term.leaf.name, " was not tried at ", value));
   };
   for (const double value : OtherValues(term)) judge(value, SetNumber);
   for (const std::string& choice : term.used.choices) {

@@ -141,15 +141,12 @@ void Trial::AddFault(const Probe& probe, const Reply& reply) {
 
 void Trial::Add(const ProbeRecord& probe, Finding finding) {
   finding.probe = probe;
-
   check_.findings.push_back(std::move(finding));
 }
 
-void Trial::AddUntried(const std::string& name, const std::string& what) {
-  Add(Draw(name).Record(),
-      {.severity = Finding::Severity::kWarning,
-       .kind = Finding::Kind::kUndecided,
-       .message = "warning: " + what + ", which is too large here or which the reference refuses"});
+void Trial::NoteUntried(const std::string& what) {
+  NotApplicable(what + ", which is too large here or which the reference refuses");
+  oracle().Note(check_.id + ": " + why_not_applicable_);
 }
 
 void Trial::Conclude() {

@@ -60,8 +60,8 @@ class Trial {
   void AddFault(const Probe& probe, const Reply& reply);
 
   void Add(const ProbeRecord& probe, Finding finding);
-  // Warns that something which the contract lists could not be tried.
-  void AddUntried(const std::string& name, const std::string& what);
+  // Something that the contract lists could not be tried, which says nothing of the candidate.
+  void NoteUntried(const std::string& what);
   void Count() { ++check_.probes_counted; }
   void Skip() { ++check_.probes_skipped; }
 
