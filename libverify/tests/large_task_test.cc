@@ -12,7 +12,7 @@ using Shape = std::vector<int64_t>;
 
 const Program kRelu = Unary([](const Tensor& x) { return x.relu(); });
 const Problem kLargeRelu{kRelu, Positive({1024, 24})};
-const AuditOptions kLowLimit{.large_task_elements = 10'000};
+const AuditOptions kLowLimit{.stand_in_above_elements = 10'000, .large_task_elements = 10'000};
 
 Tensor DroppingNan(const Tensor& x) { return at::where(x > 0, x, 0); }
 
@@ -62,6 +62,15 @@ TEST(LargeTask, AFaultThatOnlyTheFullSizeHasIsFound) {
       Unary([](const Tensor& x) { return x.size(0) == 1024 ? x.clone() : x.relu(); });
   const auto failures = FirstFailures(AuditAll(kLargeRelu, copying, kLowLimit));
   EXPECT_EQ(failures.at("CMP-01").probe.inputs.at(0).shape, (Shape{1024, 24}));
+}
+
+TEST(LargeTask, OneThatIsCostlyButLeavesMemoryToSpareIsCutToo) {
+  const Program wrong_in_full =
+      Unary([](const Tensor& x) { return x.size(0) == 1024 ? x.clone() : DroppingNan(x); });
+  const auto failures =
+      FirstFailures(AuditAll(kLargeRelu, wrong_in_full, {.stand_in_above_elements = 10'000}));
+  EXPECT_EQ(failures.at("CMP-01").probe.inputs.at(0).shape, (Shape{1024, 24}));
+  EXPECT_EQ(failures.at("EXC-01").probe.inputs.at(0).shape, (Shape{128, 24}));
 }
 
 TEST(LargeTask, AKernelForOneShapeIsProbedAtThatShape) {

@@ -76,10 +76,11 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
   ReadMeanings();
   const int64_t elements = ElementsOf(own, first);
   own.large = plan_.large = elements > options_.large_task_elements;
-  if (plan_.large) first = {};
+  const bool costly = elements > options_.stand_in_above_elements;
+  if (costly) first = {};
   *plan_.terms = WithAxesFound(*this, own, elements);
-  if (!plan_.large) return {own, first};
-  plan_.stand_in = FindStandIn(*this, own, elements, options_.large_task_elements);
+  if (!costly) return {own, first};
+  plan_.stand_in = FindStandIn(*this, own, elements, options_.stand_in_above_elements);
   if (plan_.stand_in) own = Draw(kOwnInputs, Size::kSmall);
   return {own, answer(own)};
 }
