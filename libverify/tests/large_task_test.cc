@@ -1,7 +1,15 @@
+#include <ATen/ops/addmm.h>
+#include <ATen/ops/conv1d.h>
+#include <ATen/ops/conv_transpose1d.h>
+#include <ATen/ops/gru.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/zeros.h>
+
 #include <random>
 
 #include "compare/error_rule.h"
 #include "fixture.h"
+#include "probe/cost.h"
 #include "tensors/pieces.h"
 
 namespace assay::verify {
@@ -12,7 +20,7 @@ using Shape = std::vector<int64_t>;
 
 const Program kRelu = Unary([](const Tensor& x) { return x.relu(); });
 const Problem kLargeRelu{kRelu, Positive({1024, 24})};
-const AuditOptions kLowLimit{.stand_in_above_elements = 10'000, .large_task_elements = 10'000};
+const AuditOptions kLowLimit{.stand_in_above_cost = 10'000, .large_task_elements = 10'000};
 
 Tensor DroppingNan(const Tensor& x) { return at::where(x > 0, x, 0); }
 
@@ -68,9 +76,38 @@ TEST(LargeTask, OneThatIsCostlyButLeavesMemoryToSpareIsCutToo) {
   const Program wrong_in_full =
       Unary([](const Tensor& x) { return x.size(0) == 1024 ? x.clone() : DroppingNan(x); });
   const auto failures =
-      FirstFailures(AuditAll(kLargeRelu, wrong_in_full, {.stand_in_above_elements = 10'000}));
+      FirstFailures(AuditAll(kLargeRelu, wrong_in_full, {.stand_in_above_cost = 10'000}));
   EXPECT_EQ(failures.at("CMP-01").probe.inputs.at(0).shape, (Shape{1024, 24}));
   EXPECT_EQ(failures.at("EXC-01").probe.inputs.at(0).shape, (Shape{128, 24}));
+}
+
+TEST(LargeTask, ProductsMakeATaskCostlyThoughItsTensorsAreSmall) {
+  const Program scores = Unary([](const Tensor& x) { return x.matmul(x.t()).sum(1); });
+  const AuditOptions options{.stand_in_above_cost = 60'000};
+  EXPECT_THAT(AuditAll({scores, kLargeRelu.inputs}, scores, options).notes,
+              Contains(HasSubstr("cut from 1024 to 256")));
+  EXPECT_TRUE(AuditAll(kLargeRelu, kRelu, options).notes.empty());
+}
+
+TEST(Cost, CountsTheMultiplicationsOfEachKindOfProduct) {
+  const auto multiplications = [](const std::function<void()>& work) {
+    return 512 * CostOfProductsIn(at::kCPU, work);
+  };
+  const Tensor left = at::rand({2, 16, 32});
+  const Tensor right = at::rand({32, 64});
+  const Tensor filters = at::rand({16, 16, 4});
+  EXPECT_EQ(multiplications([&] { left.matmul(right).relu(); }), 2 * 16 * 32 * 64);
+  EXPECT_EQ(multiplications([&] { at::addmm(right[0], left[0], right); }), 16 * 32 * 64);
+  EXPECT_EQ(multiplications([&] { at::conv1d(left, filters, {}, 4); }), 2 * 16 * 8 * 16 * 4);
+  EXPECT_EQ(multiplications([&] { at::conv_transpose1d(left, filters, {}, 4); }),
+            2 * 16 * 32 * 16 * 4);
+  EXPECT_EQ(multiplications([&] { at::scaled_dot_product_attention(left, left, left); }),
+            2 * 2 * 16 * 16 * 32);
+  const std::vector weights{at::rand({24, 32}), at::rand({24, 8})};
+  EXPECT_EQ(multiplications([&] {
+              at::gru(left, at::zeros({1, 16, 8}), weights, false, 1, 0, false, false, false);
+            }),
+            2 * 16 * 24 * (32 + 8));
 }
 
 TEST(LargeTask, AKernelForOneShapeIsProbedAtThatShape) {

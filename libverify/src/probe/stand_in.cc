@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "probe/cost.h"
 #include "probe/resize.h"
 
 namespace assay::verify {
@@ -17,25 +18,27 @@ constexpr double kLeastSaving = 0.1;
 
 }  // namespace
 
-std::optional<StandIn> FindStandIn(Oracle& oracle, Probe own, int64_t elements, int64_t limit) {
+std::optional<StandIn> FindStandIn(Oracle& oracle, Probe own, int64_t cost, int64_t limit) {
   std::optional<StandIn> found;
   const Axes axes = own.axes();
   // Outermost first: the inner axes are the ones that kernels reduce over and tile.
   for (const std::string& axis : axes.free() | std::views::reverse) {
-    if (elements <= limit) break;
+    if (cost <= limit) break;
     if (axes.IsWidth(axis)) continue;
     const int64_t size = axes.sizes().at(axis);
     const int64_t smallest = size > kUsualTile ? kUsualTile : kSmallestBatch;
-    for (int64_t half = size / 2; half >= smallest && elements > limit / kMargin; half /= 2) {
+    for (int64_t half = size / 2; half >= smallest && cost > limit / kMargin; half /= 2) {
       Sizes changes = axes.Toward(axis, half);
       own.name = "survey/" + axes.NameOf(changes);
       if (changes.empty()) break;
       if (found) changes.insert(found->changes.begin(), found->changes.end());
-      const std::optional<Answered> cut = AnsweredAt(oracle, own, changes, Data::kFirst);
+      std::optional<Answered> cut;
+      const int64_t products = CostOfProductsIn(
+          own.device, [&] { cut = AnsweredAt(oracle, own, changes, Data::kFirst); });
       if (!cut) break;
-      const int64_t fewer = ElementsOf(cut->probe, cut->reply);
-      if (static_cast<double>(fewer) > (1 - kLeastSaving) * static_cast<double>(elements)) break;
-      elements = fewer;
+      const int64_t lower = ElementsOf(cut->probe, cut->reply) + products;
+      if (static_cast<double>(lower) > (1 - kLeastSaving) * static_cast<double>(cost)) break;
+      cost = lower;
       found = {changes, cut->probe.call.setup, cut->probe.call.weights};
     }
   }

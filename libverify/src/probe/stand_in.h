@@ -5,9 +5,8 @@
 
 namespace assay::verify {
 
-// `own` has so many `elements`, which is more than `limit`. Absent if the reference takes no shape
-// that has fewer.
-std::optional<StandIn> FindStandIn(Oracle& oracle, Probe own, int64_t elements, int64_t limit);
+// The `cost` of `own` is above `limit`. Absent if the reference takes no shape that costs less.
+std::optional<StandIn> FindStandIn(Oracle& oracle, Probe own, int64_t cost, int64_t limit);
 
 // Such as "4096 to 128 and 64 to 32".
 std::string DescribeChanges(const Sizes& before, const Sizes& changes);

@@ -1,5 +1,6 @@
 // What the Oracle finds out about a task before any check.
 #include "probe/axis_search.h"
+#include "probe/cost.h"
 #include "probe/dependence.h"
 #include "probe/resize.h"
 #include "probe/setting_search.h"
@@ -67,7 +68,8 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
                  [&] { return Draw(c10::str("survey/again-", draws++)).call.inputs; });
   if (plan_.asks_for_gradients && !plan_.terms->used.backward) plan_.terms->used.backward = true;
 
-  Reply first = answer(own);
+  Reply first;
+  const int64_t products = CostOfProductsIn(options_.device, [&] { first = answer(own); });
   if (const Reply formed = InCanonicalForm(own, first); formed.ok() && !formed.outputs.empty()) {
     for (const Output& output : formed.outputs) plan_.own_scales.push_back(Scale(output.value));
   } else {
@@ -76,11 +78,11 @@ std::pair<Probe, Reply> Oracle::SizeUp() {
   ReadMeanings();
   const int64_t elements = ElementsOf(own, first);
   own.large = plan_.large = elements > options_.large_task_elements;
-  const bool costly = elements > options_.stand_in_above_elements;
+  const bool costly = elements + products > options_.stand_in_above_cost;
   if (costly) first = {};
   *plan_.terms = WithAxesFound(*this, own, elements);
   if (!costly) return {own, first};
-  plan_.stand_in = FindStandIn(*this, own, elements, options_.stand_in_above_elements);
+  plan_.stand_in = FindStandIn(*this, own, elements + products, options_.stand_in_above_cost);
   if (plan_.stand_in) own = Draw(kOwnInputs, Size::kSmall);
   return {own, answer(own)};
 }

@@ -65,10 +65,11 @@ struct AuditOptions {
   // Hears how much device memory the audit is likely to need, before it does. It may throw.
   std::function<void(int64_t bytes)> expect_to_need;
 
-  // With more elements than this in a task's inputs, weights and outputs, most of its probes run at
-  // a smaller shape, if the candidate is as right there.
-  int64_t stand_in_above_elements = int64_t{1} << 25;
-  // With more than this, its probes at the full size spare memory.
+  // A task costs the elements of its inputs, weights and outputs, and one more for every 512
+  // multiplications. Above this, most probes run at a smaller shape, if the candidate is as right
+  // there.
+  int64_t stand_in_above_cost = int64_t{1} << 25;
+  // With more elements than this, its probes at the full size spare memory.
   int64_t large_task_elements = int64_t{1} << 27;
   // Runs first the checks that find most for their cost, for a caller that stops at a failure.
   bool likeliest_first = false;
