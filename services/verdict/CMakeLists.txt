@@ -1,5 +1,7 @@
 room_sources(sources tests .)
 add_library(verdict STATIC ${sources})
+# The dashboard compares two million kernels while its reader waits.
+target_compile_options(verdict PRIVATE -O2)
 target_include_directories(verdict SYSTEM PUBLIC ${ASSAY_GENERATED})
 add_dependencies(verdict check_list)
 find_library(RE2_LIBRARY re2 REQUIRED)

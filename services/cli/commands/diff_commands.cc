@@ -32,7 +32,7 @@ StoredSide ReadSide(const Flags& flags, const std::string& name, const std::stop
   location.batch = name == kLatest && !location.IsFile() ? NewestWithLabels(flags, stop) : name;
   Source source(location, {}, stop);
   Results results;
-  Side side;
+  Side side{.for_rates = flags.diff.rates};
   std::optional<v1::Settings> settings;
   source.Read(flags.wait, results, [&](int64_t position, const v1::Verdict& verdict) {
     if (!location.IsFile() && !settings) settings = source.Kernel(verdict.id()).settings();

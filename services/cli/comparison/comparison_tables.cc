@@ -54,10 +54,10 @@ std::string Headline(const Comparison& comparison) {
   }
   if (comparison.incomplete) return "Incomplete results: a regression cannot be ruled out";
   if (comparison.before == nullptr) return "No earlier batch to compare with";
-  const VerdictSpool& verdicts = comparison.after->verdicts;
-  const int64_t undecided = verdicts.size() - CountDecided(*comparison.after);
+  const int64_t kernels = comparison.after->size;
+  const int64_t undecided = kernels - CountDecided(*comparison.after);
   if (undecided == 0) return "No regression";
-  return fmt::format("No regression, with {} of {} undecided", undecided, verdicts.size());
+  return fmt::format("No regression, with {} of {} undecided", undecided, kernels);
 }
 
 Table SideTable(const Comparison& comparison, Quote quote) {

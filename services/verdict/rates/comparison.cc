@@ -3,67 +3,89 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace assay {
 namespace {
 
 bool IsPartial(const Side& side) { return side.missing > 0 || side.cancelled > 0; }
 
-bool HasOtherTask(const Change& change) {
-  return DiffersInText(change.before->reference_sha256(), change.after->reference_sha256());
+// One id's kernel on one side.
+struct Placed {
+  const Side& side;
+  const Side::Kernel& kernel;
+};
+
+bool HaveTheSameTexts(const Side::Kernel& one, const Side::Kernel& other) {
+  return one.reference != 0 && one.reference == other.reference && one.candidate != 0 &&
+         one.candidate == other.candidate;
 }
 
 // A busy card lengthens the time alone, and a faster reference lowers the speed-up alone.
-bool GotSlower(const Change& change, double percent) {
-  if (!change.before->has_timing() || !change.after->has_timing() || HasOtherTask(change) ||
-      change.before->device() != change.after->device())
+bool GotSlower(const Placed& before, const Placed& after, double percent) {
+  if (before.kernel.speed < 0 || after.kernel.speed < 0 ||
+      HaveOtherTasks(before.kernel, after.kernel) ||
+      before.side.devices[before.kernel.device] != after.side.devices[after.kernel.device])
     return false;
-  const v1::Timing& then = change.before->timing();
-  const v1::Timing& now = change.after->timing();
+  const Side::Speed& then = before.side.speeds[before.kernel.speed];
+  const Side::Speed& now = after.side.speeds[after.kernel.speed];
   const double factor = 1 + percent / 100;
-  return now.speedup_high() < then.speedup_low() && now.speedup() * factor < then.speedup() &&
-         now.candidate().median() >= then.candidate().median() * factor;
+  return now.speedup_high < then.speedup_low && now.speedup * factor < then.speedup &&
+         now.median >= then.median * factor;
 }
 
 // Null if there is nothing to tell.
-std::vector<Match>* ListFor(const Change& change, double slower_percent, Changes& changes) {
-  const v1::Outcome then = change.before->outcome();
-  const v1::Outcome now = change.after->outcome();
-  if (!IsDecided(*change.after)) return &changes.undecided;
-  if (!IsDecided(*change.before)) return &changes.newly_decided;
+std::vector<Match>* ListFor(const Placed& before, const Placed& after, double slower_percent,
+                            Changes& changes) {
+  const v1::Outcome then = before.kernel.outcome;
+  const v1::Outcome now = after.kernel.outcome;
+  if (!IsDecided(now)) return &changes.undecided;
+  if (!IsDecided(then)) return &changes.newly_decided;
   if (then != now) return now == v1::OUTCOME_FAIL ? &changes.newly_failing : &changes.fixed;
-  return now == v1::OUTCOME_PASS && GotSlower(change, slower_percent) ? &changes.slower : nullptr;
+  return now == v1::OUTCOME_PASS && GotSlower(before, after, slower_percent) ? &changes.slower
+                                                                             : nullptr;
 }
 
 Changes CompareIds(const Side& before, const Side& after, double slower_percent,
                    std::vector<std::string>& warnings) {
-  std::unordered_map<std::string, Match> unmatched;
-  before.verdicts.ForEach([&](int64_t position, const v1::Verdict& verdict) {
-    unmatched[verdict.id()] = {.before = position,
-                               .had_passed = verdict.outcome() == v1::OUTCOME_PASS};
+  // Most ids are where they were, and need no search.
+  const auto has_stayed = [&](int64_t position) {
+    return position < std::min(std::ssize(before.kernels), std::ssize(after.kernels)) &&
+           before.kernels[position].id == after.kernels[position].id;
+  };
+  ByFingerprint<int64_t> moved;
+  before.ForEach([&](int64_t position, const Side::Kernel& kernel) {
+    if (!has_stayed(position)) moved[kernel.id] = position;
   });
+  const auto match_of = [&](int64_t then, int64_t now) {
+    return Match{then, now, before.kernels[then].outcome == v1::OUTCOME_PASS};
+  };
   Changes changes;
   int64_t other_task = 0;
   int64_t unexplained = 0;
-  after.verdicts.ForEach([&](int64_t position, const v1::Verdict& verdict) {
-    const auto earlier = unmatched.extract(verdict.id());
-    if (!earlier) return changes.added.push_back({.after = position});
-    Match& match = earlier.mapped();
-    match.after = position;
-    const Change change{before.verdicts.At(match.before), verdict};
-    std::vector<Match>* list = ListFor(change, slower_percent, changes);
+  after.ForEach([&](int64_t position, const Side::Kernel& kernel) {
+    int64_t earlier = position;
+    if (!has_stayed(position)) {
+      const auto found = moved.find(kernel.id);
+      earlier = found == moved.end() ? -1 : std::exchange(found->second, -1);
+    }
+    if (earlier < 0) return changes.added.push_back({.after = position});
+    const Match match = match_of(earlier, position);
+    const Side::Kernel& then = before.kernels[earlier];
+    std::vector<Match>* list = ListFor({before, then}, {after, kernel}, slower_percent, changes);
     if (list != nullptr) list->push_back(match);
-    if (HasOtherTask(change)) ++other_task;
-    if ((list == &changes.newly_failing || list == &changes.fixed) && change.Edited() == "neither")
+    if (HaveOtherTasks(then, kernel)) ++other_task;
+    if ((list == &changes.newly_failing || list == &changes.fixed) &&
+        HaveTheSameTexts(then, kernel))
       ++unexplained;
   });
-  for (const auto& entry : unmatched) changes.removed.push_back(entry.second);
+  for (const auto& [id, position] : moved) {
+    if (position >= 0) changes.removed.push_back(match_of(position, -1));
+  }
   std::ranges::sort(changes.removed, {}, &Match::before);
   for (std::vector<Match>* list : {&changes.undecided, &changes.removed})
     changes.lost_passes +=
         std::ranges::stable_partition(*list, &Match::had_passed).begin() - list->begin();
-  if (std::ssize(changes.added) == after.verdicts.size())
+  if (std::ssize(changes.added) == after.size)
     warnings.emplace_back(
         "No id is on both sides. For kernels that are sampled anew, use --rates.");
   if (other_task > 0)
@@ -85,7 +107,7 @@ std::string Change::Edited() const {
     if (verdict->reference_sha256().empty() || verdict->candidate_sha256().empty()) return "";
   }
   const bool candidate = before->candidate_sha256() != after->candidate_sha256();
-  if (HasOtherTask(*this)) return candidate ? "both" : "task";
+  if (before->reference_sha256() != after->reference_sha256()) return candidate ? "both" : "task";
   return candidate ? "candidate" : "neither";
 }
 
@@ -107,7 +129,7 @@ Comparison Compare(const Side* before, const Side& after, const DiffOptions& opt
   comparison.differences = DifferencesInSetUp(*before, after);
   if (options.rates) {
     // No id says which are gone, and the few that are left could not show a rise.
-    if (2 * after.verdicts.size() < before->verdicts.size()) {
+    if (2 * after.size < before->size) {
       comparison.incomplete = true;
       comparison.warnings.emplace_back("The new side has fewer than half as many kernels.");
     }

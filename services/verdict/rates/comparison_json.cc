@@ -11,7 +11,7 @@ using Json = nlohmann::ordered_json;
 
 Json Figures(const Side* side) {
   if (side == nullptr) return nullptr;
-  Json json{{"source", side->origin}, {"labels", side->labels}, {"kernels", side->verdicts.size()}};
+  Json json{{"source", side->origin}, {"labels", side->labels}, {"kernels", side->size}};
   for (const auto& [outcome, count] : side->outcomes) json["outcomes"][ShortName(outcome)] = count;
   return json;
 }

@@ -1,6 +1,9 @@
 #include "verdict/rates/exact_tests.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <span>
@@ -35,31 +38,58 @@ double LogChoose(int64_t all, int64_t some) {
   return log_factorial(all) - log_factorial(some) - log_factorial(all - some);
 }
 
-// How many of the stratum's failures fall on the later night, if the nights are alike.
-Distribution Hypergeometric(const Stratum& stratum) {
-  const auto& [before, after] = stratum;
-  const int64_t failures = before.count + after.count;
-  const double ways = LogChoose(before.of + after.of, failures);
-  Distribution later{.least = std::max<int64_t>(0, failures - before.of)};
-  for (int64_t count = later.least; count <= std::min(failures, after.of); ++count) {
+// All that a stratum's distribution depends on: its kernels on each night, and its failures.
+using Margins = std::tuple<int64_t, int64_t, int64_t>;
+
+// How many of the failures fall on the later night, if the nights are alike.
+Distribution Hypergeometric(const Margins& margins) {
+  const auto [before, after, failures] = margins;
+  const double ways = LogChoose(before + after, failures);
+  Distribution later{.least = std::max<int64_t>(0, failures - before)};
+  for (int64_t count = later.least; count <= std::min(failures, after); ++count) {
     later.chances.push_back(
-        std::exp(LogChoose(after.of, count) + LogChoose(before.of, failures - count) - ways));
+        std::exp(LogChoose(after, count) + LogChoose(before, failures - count) - ways));
   }
   return Trimmed(std::move(later));
 }
 
-Distribution OfTheSum(std::span<const Stratum> strata) {
-  if (strata.empty()) return {.chances = {1}};
-  if (strata.size() == 1) return Hypergeometric(strata.front());
-  const Distribution left = OfTheSum(strata.first(strata.size() / 2));
-  const Distribution right = OfTheSum(strata.subspan(strata.size() / 2));
+Distribution Convolved(const Distribution& left, const Distribution& right) {
   Distribution sum{left.least + right.least,
                    std::vector<double>(left.chances.size() + right.chances.size() - 1)};
+  // With itself, each product would come twice.
+  const bool same = &left == &right;
   for (size_t i = 0; i < left.chances.size(); ++i) {
-    for (size_t j = 0; j < right.chances.size(); ++j)
-      sum.chances[i + j] += left.chances[i] * right.chances[j];
+    if (same) sum.chances[2 * i] += left.chances[i] * left.chances[i];
+    const double weight = left.chances[i] * (same ? 2 : 1);
+    for (size_t j = same ? i + 1 : 0; j < right.chances.size(); ++j)
+      sum.chances[i + j] += weight * right.chances[j];
   }
   return Trimmed(std::move(sum));
+}
+
+Distribution OfOneEach(std::span<const Margins> strata) {
+  if (strata.empty()) return {.chances = {1}};
+  if (strata.size() == 1) return Hypergeometric(strata.front());
+  return Convolved(OfOneEach(strata.first(strata.size() / 2)),
+                   OfOneEach(strata.subspan(strata.size() / 2)));
+}
+
+// Many strata are of few kinds, so each kind is raised to its number, all by the same squarings.
+Distribution OfTheSum(const std::vector<Stratum>& strata) {
+  absl::flat_hash_map<Margins, size_t> counts;
+  for (const auto& [before, after] : strata)
+    ++counts[{before.of, after.of, before.count + after.count}];
+  // In a fixed order, so that the rounding repeats.
+  const std::map<Margins, size_t> kinds(counts.begin(), counts.end());
+  Distribution sum{.chances = {1}};
+  for (size_t bit = std::bit_floor(strata.size()); bit > 0; bit /= 2) {
+    std::vector<Margins> due;
+    for (const auto& [margins, count] : kinds) {
+      if ((count & bit) != 0) due.push_back(margins);
+    }
+    sum = Convolved(OfOneEach(due), Convolved(sum, sum));
+  }
+  return sum;
 }
 
 }  // namespace
@@ -82,7 +112,8 @@ std::vector<double> CorrectedForMany(const std::vector<ExactTest>& tests) {
   std::map<double, double> expected{{0, 0}};
   for (const ExactTest& test : tests) {
     double p = 0;
-    for (const double chance : test.chances) expected[p += chance] += chance;
+    for (const double chance : test.chances)
+      expected[p += chance] += chance * static_cast<double>(test.times);
   }
   double so_far = 0;
   for (auto& entry : expected) entry.second = so_far += entry.second;

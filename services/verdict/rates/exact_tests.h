@@ -11,6 +11,8 @@ namespace assay {
 struct Stratum {
   Share before;
   Share after;
+
+  auto operator<=>(const Stratum&) const = default;
 };
 
 // One-sided, and conditional on each stratum's totals: Fisher's test for one stratum, and the exact
@@ -19,6 +21,8 @@ struct ExactTest {
   double p = 1;
   // The chance of each count that the later night could have had, from the highest down.
   std::vector<double> chances;
+  // How many tests it stands for.
+  int64_t times = 1;
 };
 
 ExactTest TestForRise(const std::vector<Stratum>& strata);

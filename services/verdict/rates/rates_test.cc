@@ -44,6 +44,14 @@ TEST(ExactTest, AgreesWithCountingEveryDeal) {
   }
 }
 
+TEST(ExactTest, ManyLikeStrataFollowTheBinomialLaw) {
+  // Each is a toss of a coin: the one failure is on the later night, or on the earlier.
+  std::vector<Stratum> strata(60, {{0, 1}, {1, 1}});
+  strata.resize(100, {{1, 1}, {0, 1}});
+  strata.resize(137, {{2, 2}, {3, 3}});
+  EXPECT_NEAR(TestForRise(strata).p, 0.028443966820490, 1e-13);
+}
+
 TEST(ExactTest, NearsTheNormalLawOnLargeCounts) {
   // 448 more failures of 100,000 are 2.00 standard errors.
   EXPECT_NEAR(TestForRise({{{49'776, 100'000}, {50'224, 100'000}}}).p, 0.0228, 0.0002);
@@ -56,6 +64,9 @@ TEST(ExactTest, TheCorrectionCountsOnlyTestsThatCouldReachSoLow) {
   const ExactTest could_have = TestForRise({{{2, 4}, {2, 4}}});
   const ExactTest could_not = TestForRise({{{0, 4}, {1, 4}}});
   EXPECT_NEAR(CorrectedForMany({rose, could_have, could_have, could_not})[0], 3.0 / 70, 1e-12);
+  ExactTest twice = could_have;
+  twice.times = 2;
+  EXPECT_NEAR(CorrectedForMany({rose, twice})[0], 3.0 / 70, 1e-12);
 }
 
 // Samples kernels for 30 tasks, from easy to hard. A failure is seen by one check or two.
@@ -88,7 +99,7 @@ struct Generator {
           if (happens(0.5)) fail("check " + std::to_string(3 + random() % 5));
           if (happens(out_of_bounds)) fail("MEM-01");
         }
-        side.Add(side.verdicts.size(), verdict);
+        side.Add(side.size, verdict);
       }
     }
     return side;

@@ -3,14 +3,23 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "verdict/policy.h"
 #include "verdict/policy_text.h"
+#include "verdict/rates/fields.h"
 #include "verdict/rates/statistics.h"
 
 namespace assay {
 namespace {
+
+// Enough to tell whether a text changed.
+constexpr size_t kDigestDigits = 16;
+
+size_t HashOfDigest(std::string_view digest) {
+  return digest.empty() ? 0 : std::hash<std::string_view>()(digest.substr(0, kDigestDigits));
+}
 
 // Under fail_fast a failure ends the audit with an inconclusive halt. Otherwise few do.
 void CountEarlyEnd(const v1::Verdict& verdict, Share& ended_early) {
@@ -82,21 +91,95 @@ v1::Verdict Slimmed(const v1::Verdict& whole) {
   return slim;
 }
 
+// A verdict with only what SetUpOf reads.
+std::string SetUpIn(const v1::Verdict& whole) {
+  v1::Verdict slim;
+  slim.set_device(whole.device());
+  slim.set_precision(whole.precision());
+  *slim.mutable_environment() = whole.environment();
+  slim.mutable_environment()->clear_packages();
+  if (whole.has_policy()) *slim.mutable_policy() = whole.policy();
+  return slim.SerializeAsString();
+}
+
+std::string Joined(const std::vector<std::string>& texts) {
+  std::string bytes;
+  for (const std::string& text : texts) AppendText(bytes, text);
+  return bytes;
+}
+
 }  // namespace
 
+std::string ComparedPartOf(const v1::Verdict& verdict) {
+  std::string part;
+  AppendText(part, verdict.id());
+  AppendText(part, std::string_view(verdict.candidate_sha256()).substr(0, kDigestDigits));
+  AppendText(part, Joined({verdict.task(), verdict.reference_sha256()}));
+  AppendText(part, SetUpIn(verdict));
+  AppendText(part, Joined(FailedChecks(verdict)));
+  AppendNumber(part, verdict.outcome());
+  AppendNumber(part, verdict.cancelled() ? 1 : 0);
+  AppendNumber(part, verdict.checks().empty() ? 0 : 1);
+  if (!verdict.has_timing()) return part;
+  const v1::Timing& timing = verdict.timing();
+  for (const double figure :
+       {timing.speedup(), timing.speedup_low(), timing.speedup_high(), timing.candidate().median()})
+    AppendNumber(part, std::bit_cast<uint64_t>(figure));
+  return part;
+}
+
+void Side::AddComparedPart(int64_t position, std::string_view part) {
+  if (position >= std::ssize(kernels)) kernels.resize(position + 1);
+  Kernel& kernel = kernels.at(position);
+  Fields fields(part);
+  kernel.id = Fingerprint(fields.Text());
+  kernel.candidate = HashOfDigest(fields.Text());
+  const std::string_view task = fields.Text();
+  Fields texts(task);
+  const std::string_view name = texts.Text();
+  const std::string_view reference = texts.Text();
+  kernel.reference = HashOfDigest(reference);
+  if (for_rates) {
+    kernel.task = tasks.NumberOf(task, [&](std::string_view /*bytes*/) {
+      return Task{std::string(name), std::string(reference)};
+    });
+  }
+  kernel.device = devices.NumberOf(fields.Text(), [this](std::string_view bytes) {
+    v1::Verdict slim;
+    if (!slim.ParseFromString(std::string(bytes))) throw ServiceError("a set-up is damaged");
+    for (const auto& [aspect, value] : SetUpOf(slim)) {
+      if (!value.empty()) set_up[aspect].insert(value);
+    }
+    return slim.device();
+  });
+  kernel.failed_checks = failed_checks.NumberOf(fields.Text(), [](std::string_view bytes) {
+    std::set<std::string> ids;
+    for (Fields list(bytes); !list.empty();) ids.emplace(list.Text());
+    return ids;
+  });
+  kernel.outcome = static_cast<v1::Outcome>(fields.Number());
+  ++size;
+  ++outcomes[kernel.outcome];
+  cancelled += fields.Number();
+  has_checks |= fields.Number() != 0;
+  if (fields.empty()) return;
+  kernel.speed = static_cast<int32_t>(speeds.size());
+  const auto figure = [&] { return std::bit_cast<double>(fields.Number()); };
+  speeds.push_back({figure(), figure(), figure(), figure()});
+}
+
+void Side::KeepForListing(int64_t position, const v1::Verdict& verdict) {
+  verdicts.Put(position, Slimmed(verdict));
+}
+
 void Side::Add(int64_t position, const v1::Verdict& verdict) {
-  if (verdicts.size() == 0) labels_of_all = {verdict.labels().begin(), verdict.labels().end()};
+  if (size == 0) labels_of_all = {verdict.labels().begin(), verdict.labels().end()};
   std::erase_if(labels_of_all, [&](const auto& label) {
     const auto found = verdict.labels().find(label.first);
     return found == verdict.labels().end() || found->second != label.second;
   });
-  verdicts.Put(position, Slimmed(verdict));
-  ++outcomes[verdict.outcome()];
-  cancelled += verdict.cancelled() ? 1 : 0;
-  has_checks |= !verdict.checks().empty();
-  for (const auto& [aspect, value] : SetUpOf(verdict)) {
-    if (!value.empty()) set_up[aspect].insert(value);
-  }
+  KeepForListing(position, verdict);
+  AddComparedPart(position, ComparedPartOf(verdict));
   CountEarlyEnd(verdict, ended_early);
 }
 
@@ -105,17 +188,11 @@ void Side::InferSettings() {
   if (ended_early.of > 0) fail_fast = ended_early.count * 2 > ended_early.of;
 }
 
-bool IsDecided(const v1::Verdict& verdict) {
-  return verdict.outcome() == v1::OUTCOME_PASS || verdict.outcome() == v1::OUTCOME_FAIL;
-}
-
 int64_t CountDecided(const Side& side) {
   return side.outcomes.at(v1::OUTCOME_PASS) + side.outcomes.at(v1::OUTCOME_FAIL);
 }
 
-bool HasOnlyErrors(const Side& side) {
-  return side.outcomes.at(v1::OUTCOME_ERROR) == side.verdicts.size();
-}
+bool HasOnlyErrors(const Side& side) { return side.outcomes.at(v1::OUTCOME_ERROR) == side.size; }
 
 std::vector<std::string> FailedChecks(const v1::Verdict& verdict) {
   if (verdict.outcome() != v1::OUTCOME_FAIL || (verdict.checks().empty() && !verdict.has_halt()))
@@ -141,10 +218,6 @@ std::string ReasonOf(const v1::Verdict& verdict) {
   return verdict.halt().message();
 }
 
-bool DiffersInText(const std::string& one_sha256, const std::string& other_sha256) {
-  return !one_sha256.empty() && !other_sha256.empty() && one_sha256 != other_sha256;
-}
-
 std::vector<Difference> DifferencesInSetUp(const Side& before, const Side& after) {
   std::vector<Difference> differences;
   const auto note = [&](const char* what, const std::string& then, const std::string& now) {
@@ -165,12 +238,12 @@ std::vector<std::string> WarningsAbout(const Side& side, const char* name) {
     warnings.push_back(fmt::format(
         "{} of {} in the {} results are missing, as the audit or its file was cut short. If the "
         "lines were left out on purpose, remove the field part_of from the rest.",
-        side.missing, side.missing + side.verdicts.size(), name));
+        side.missing, side.missing + side.size, name));
   }
   const auto add = [&](int64_t count, const char* why) {
     if (count <= 0) return;
     warnings.push_back(fmt::format("{} of {} in the {} results went unjudged, as {}.", count,
-                                   side.verdicts.size(), name, why));
+                                   side.size, name, why));
   };
   add(side.cancelled, "the batch was cancelled");
   add(side.outcomes.at(v1::OUTCOME_ERROR) - side.cancelled, "the service failed");

@@ -27,6 +27,7 @@ struct Share {
   // Both are absent if `of` is 0. The interval is Wilson's, at 95%.
   [[nodiscard]] std::optional<double> Value() const;
   [[nodiscard]] std::optional<Interval> Wilson() const;
+  auto operator<=>(const Share&) const = default;
 };
 
 // Kernels by outcome. Those that are neither failed nor inconclusive passed.
