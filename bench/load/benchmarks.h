@@ -10,6 +10,7 @@ namespace assay::load {
 struct Run {
   int kernels = 0;
   int workers = 200;
+  bool keep_judges = true;
   // Each is submitted when the one before has all its verdicts.
   int batches = 1;
   // Connections that crowd the HTTP port meanwhile.

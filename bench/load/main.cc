@@ -46,6 +46,7 @@ int Main(int argc, char** argv) {
   app.option_defaults()->always_capture_default();
   app.add_option("--kernels", sizes, "A run for each, on a new coordinator")->check(a_batch);
   app.add_option("--workers", run.workers)->check(CLI::Range(1, 1000));
+  app.add_flag("!--no-kept-judges", run.keep_judges, "No worker asks for more of its last task");
   app.add_option("--batches", run.batches, "Labelled run=load and step=0, 1, ...")->check(a_batch);
   app.add_option("--flood", run.flood, "Repeat each run beside so many HTTP connections")
       ->check(CLI::Range(0, 20'000));

@@ -65,7 +65,10 @@ double MeasureRate(const Run& run, const Originals& originals) {
                        "--http", "127.0.0.1:0"},
                       folder.path() / "log");
   const Endpoint server{coordinator.AwaitWordAfter("listening on")};
-  std::jthread fleet(RunFleet, FleetOptions{server, run.workers}, std::cref(originals));
+  std::jthread fleet(
+      RunFleet,
+      FleetOptions{.server = server, .workers = run.workers, .keep_judges = run.keep_judges},
+      std::cref(originals));
   std::optional<Flood> flood;
   if (run.flood > 0)
     flood.emplace(std::stoi(coordinator.AwaitWordAfter("dashboard on http://127.0.0.1:")),

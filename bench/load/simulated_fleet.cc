@@ -14,6 +14,8 @@ namespace assay::load {
 namespace {
 
 constexpr double kRetrySeconds = 0.02;
+// As in a real worker.
+constexpr int kMostJobsOfAJudge = 64;
 
 std::chrono::system_clock::time_point After(double seconds) {
   return std::chrono::system_clock::now() + std::chrono::microseconds(std::lround(seconds * 1e6));
@@ -39,6 +41,7 @@ class SimulatedWorker {
     *ask.mutable_environment() = environment;
     ask_ = grpc::Slice(ask.SerializeAsString());
     v1::ReportRequest report;
+    *report.mutable_abilities() = ask.abilities();
     *report.mutable_next() = ask;
     ask_in_report_ = grpc::Slice(report.SerializeAsString());
     heartbeat_.set_worker(ask.worker());
@@ -92,6 +95,8 @@ class SimulatedWorker {
   void WorkOn(const v1::LeaseResponse& leased) {
     if (!leased.has_job()) return Lease();
     lease_ = leased.job().lease();
+    const bool keeps_judge = shift_.options.keep_judges && leased.job().more_of_task();
+    jobs_of_judge_ = keeps_judge ? (jobs_of_judge_ + 1) % kMostJobsOfAJudge : 0;
     const auto work = [this] { Wait(shift_.options.job_seconds, [this] { Report(); }); };
     if (After(0) < beat_due_) return work();
     beat_due_ = After(leased.heartbeat_seconds());
@@ -104,6 +109,7 @@ class SimulatedWorker {
   void Report() {
     v1::ReportRequest head;
     head.set_lease(lease_);
+    if (jobs_of_judge_ > 0) head.mutable_next()->set_follows(lease_);
     if (shift_.options.tell) head.mutable_verdict()->add_notes(lease_);
     const grpc::Slice& evidence = shift_.reports[shift_.jobs++ % shift_.reports.size()];
     Call("Report", {grpc::Slice(head.SerializeAsString()), evidence, ask_in_report_}, [this] {
@@ -123,6 +129,8 @@ class SimulatedWorker {
   v1::HeartbeatRequest heartbeat_;
   std::chrono::system_clock::time_point beat_due_;
   std::string lease_;
+  // 0 if its judge ends with this job.
+  int jobs_of_judge_ = 0;
   std::unique_ptr<grpc::ClientContext> context_;
   std::unique_ptr<grpc::GenericClientAsyncResponseReader> call_;
   grpc::ByteBuffer response_;

@@ -14,6 +14,8 @@ struct FleetOptions {
   int workers = 1;
   // How long each holds a job.
   double job_seconds = 0;
+  // As real workers do, so that each asks for more of its last job's task.
+  bool keep_judges = true;
   // If set, each verdict's first note is its lease. It is given that once the report has been
   // acknowledged, and kNoRoom when a call was refused for a full disk.
   std::function<void(const std::string&)> tell;
