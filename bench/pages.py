@@ -31,9 +31,10 @@ class Page(NamedTuple):
     menus: str = ""
 
 
-def pages_of(batches: list[str], kernel: str) -> list[Page]:
+def pages_of(batches: list[str], kernel: str, passed: int) -> list[Page]:
     newest = {"batch": batches[-1]}
     both = {"old": batches[0], "new": batches[-1]}
+    passes = {"run": "load", "of": "pass", "to": "1000000"}
     return [
         Page("Overview", "overview", {}),
         Page("Batch", "batch", newest),
@@ -42,7 +43,8 @@ def pages_of(batches: list[str], kernel: str) -> list[Page]:
         Page("Trends", "trend", {"label": "run=load"}, menus="choices"),
         Page("Trends, rare label", "trend", {"label": "step=0"}, menus="choices"),
         Page("Training run", "run", {"run": "load"}, menus="runs"),
-        Page("A run's kernels", "run_kernels", {"run": "load", "of": "pass", "to": "1000000"}),
+        Page("A run's kernels", "run_kernels", passes),
+        Page("Its last kernels", "run_kernels", passes | {"offset": str(max(passed - 50, 0))}),
         Page("Compare", "difference", both, menus="choices"),
         Page("Compare by rates", "difference", both | {"by": "rates"}, menus="choices"),
     ]
@@ -113,11 +115,13 @@ def main() -> int:
     batches = [batch["batch_id"] for batch in stores.batches_in(assay, options.database)]
     with stores.coordinator(assay, options.database) as serving:
         kernel = a_kernel_of(serving.site, batches[-1])
+        newest = json.loads(get(serving.site, f"/internal/batch?batch={batches[-1]}"))["batch"]
+    passed = newest["counts"]["outcomes"].get("pass", 0) * len(batches)
 
     rows: list[Json] = []
     print(f"{len(batches)} batches. Milliseconds; the first answer includes the page's files.")
     print("Page                 First answer  Slowest answer  All details  Next visit  Peak MB")
-    for page in pages_of(batches, kernel):
+    for page in pages_of(batches, kernel, passed):
         times = measure(assay, options.database, page)
         rows.append({"page": page.name} | times)
         print(

@@ -73,7 +73,10 @@ def test_a_coordinator_backs_up_once(unstarted):
 def test_a_migration_keeps_the_totals_and_fills_the_columns(unstarted, stored):
     service = unstarted
     shutil.copy(stored, service.database)
-    failed = service.query("SELECT check_id FROM checks WHERE status = 'fail'")
+    if service.query("PRAGMA user_version") < [(7,)]:
+        failed = service.query("SELECT check_id FROM checks WHERE status = 'fail'")
+    else:
+        failed = service.query("SELECT check_id FROM check_counts WHERE failed")
     service.start_coordinator()
     [right, wrong] = service.query("SELECT reward, failed_checks FROM verdicts ORDER BY position")
     assert (right, sorted(wrong[1].split())) == ((1, ""), sorted(id_ for (id_,) in failed))

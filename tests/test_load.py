@@ -49,7 +49,7 @@ def test_every_page_and_reader_is_measured_on_a_filled_database(tmp_path):
     load("--like", like, "--kernels", 60, "--batches", 3, "--workers", 4, "--db", filled)
 
     compile_protocol(ROOT / "client/src/kernel_assay/protocol.binpb", "audit_service.proto")
-    assert len(bench("pages.py", tmp_path, filled)["pages"]) == 10
+    assert len(bench("pages.py", tmp_path, filled)["pages"]) == 11
     [run] = bench("readers.py", tmp_path, filled)["runs"]
     assert run["verdicts"] == 20
     assert {name.split()[0] for name in run["commands"]} >= {"results", "report", "diff", "client"}

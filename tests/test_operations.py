@@ -6,8 +6,10 @@ import resource
 import shutil
 import sqlite3
 
+import grpc
 import pytest
 
+from client.wire import MESSAGES
 from harness import DEVICES, PYTHON_FLAGS, ROOT, assay, read_lines, task, wait_for, write_batch
 from service import RIGHT, SLOW, UNPARSABLE
 
@@ -85,6 +87,27 @@ def test_a_full_disk_damages_nothing_and_work_goes_on_once_there_is_room(service
     assert (status, verdict["attempts"]) == (0, 1)
     assert service.query("SELECT count(*) FROM jobs") == [(1,)]
     assert service.query("PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_job_leased_with_a_report_goes_back_if_its_worker_has_hung_up(service):
+    service.submit(quick_pairs(2))
+    ask = {"worker": "impatient", "abilities": {"name": "cpu"}}
+    with (
+        grpc.insecure_channel(service.address, [("grpc.enable_http_proxy", 0)]) as channel,
+        contextlib.closing(sqlite3.connect(service.database)) as database,
+    ):
+
+        def call(method, seconds, **fields):
+            request = MESSAGES[f"{method}Request"](**fields).SerializeToString()
+            return channel.unary_unary(f"/assay.v1.WorkerService/{method}")(request, seconds)
+
+        job = MESSAGES["LeaseResponse"].FromString(call("Lease", 60, **ask)).job
+        database.execute("BEGIN IMMEDIATE")  # Holds up the report's write.
+        with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
+            call("Report", 2, lease=job.lease, verdict={"checks": [{"id": "CMP-01"}]}, next=ask)
+        call("Heartbeat", 60, worker="impatient")  # Answered after the call's end has been heard.
+    jobs = "SELECT state, attempts, worker FROM jobs ORDER BY state"
+    wait_for(lambda: service.query(jobs) == [("done", 1, "impatient"), ("queued", 0, "impatient")])
 
 
 def test_a_backup_made_while_it_runs_can_take_its_place(service):

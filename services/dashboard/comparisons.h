@@ -15,7 +15,7 @@ namespace assay::dashboard {
 // Thread-safe.
 class Comparisons {
  public:
-  explicit Comparisons(store::Database& database) : database_(database) {}
+  explicit Comparisons(std::filesystem::path database) : database_(std::move(database)) {}
   ~Comparisons() { stop_.request_stop(); }
 
   // Nothing if it is not ready by the deadline; the work then goes on, so ask again. Throws
@@ -29,7 +29,7 @@ class Comparisons {
     std::shared_future<Json> result;
   };
 
-  store::Database& database_;
+  const std::filesystem::path database_;
   std::stop_source stop_;
   std::mutex mutex_;
   // Only the last can be unfinished, which bounds the memory.

@@ -59,14 +59,15 @@ store::TrainingRun RunIn(const Parameters& parameters) {
 
 // web/data.js does the same for a saved report.
 store::Filter FilterIn(const Parameters& parameters) {
+  const std::string show = TextIn(parameters, "show");
   store::Filter filter{.text = TextIn(parameters, "q"),
-                       .outcome = TextIn(parameters, "show"),
+                       .loose_accepted = show == "missed",
                        .check = TextIn(parameters, "check")};
-  filter.loose_accepted = filter.outcome == "missed";
-  if (filter.loose_accepted) filter.outcome = ShortName(v1::OUTCOME_FAIL);
-  const auto is_shown = [&](v1::Outcome outcome) { return filter.outcome == ShortName(outcome); };
-  if (filter.outcome.empty() || std::ranges::any_of(metrics::ValuesOf<v1::Outcome>(), is_shown))
-    return filter;
+  if (filter.loose_accepted) filter.outcome = v1::OUTCOME_FAIL;
+  for (const v1::Outcome outcome : metrics::ValuesOf<v1::Outcome>()) {
+    if (show == ShortName(outcome)) filter.outcome = outcome;
+  }
+  if (show.empty() || filter.outcome) return filter;
   throw InputError(R"("show" must be an outcome, or "missed")");
 }
 
@@ -85,7 +86,7 @@ class Reader {
     if (view == "run") return PartOfRun(parameters);
     if (view == "run_kernels") return KernelsOfRun(parameters);
     if (view == "latest") return Latest(parameters);
-    if (view == "choices") return Choices();
+    if (view == "choices") return Choices(parameters);
     if (view == "difference") return Difference(parameters, deadline);
     throw NotFound("there is no such view");
   }
@@ -174,9 +175,10 @@ class Reader {
   }
 
   // What the menus offer.
-  Json Choices() {
+  Json Choices(const Parameters& parameters) {
     Json batches = Json::array();
-    const v1::ListBatchesResponse page = ListBatches(database_, Listing("", kBatchesOffered));
+    const v1::ListBatchesResponse page =
+        ListBatches(database_, Listing(TextIn(parameters, "label"), kBatchesOffered));
     for (const v1::Batch& batch : page.batches()) batches.push_back(JsonOf(batch));
     return {{"batches", batches}};
   }
@@ -217,9 +219,7 @@ class Reader {
   const StatusSource status_;
   store::Database database_{path_, store::Database::ReadOnly()};
   Searches searches_{database_};
-  // It reads without a pause, and would starve the pages of a connection that they shared.
-  store::Database comparing_{path_, store::Database::ReadOnly()};
-  Comparisons comparisons_{comparing_};
+  Comparisons comparisons_{path_};
 };
 
 }  // namespace

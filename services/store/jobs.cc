@@ -6,10 +6,7 @@
 
 #include "base/tokens.h"
 #include "store/batches.h"
-#include "store/packing/columns.h"
 #include "store/packing/packs.h"
-#include "verdict/policy.h"
-#include "verdict/rates/statistics.h"
 
 namespace assay::store {
 namespace {
@@ -22,31 +19,6 @@ int64_t JobNamedBy(std::string_view lease) {
   int64_t job = 0;
   std::from_chars(lease.data(), lease.data() + std::min(lease.size(), kJobDigits), job, 16);
   return job;
-}
-
-// One statement does for nearly every verdict, since a batch's first ones make the rows.
-void CountChecksOf(Database& database, int64_t batch, const v1::Verdict& verdict) {
-  if (!IsJudged(verdict.outcome())) return;
-  std::string applied = " ";
-  std::string failed = " ";
-  int count = 0;
-  for (const v1::Check& check : verdict.checks()) {
-    if (check.status() == v1::Check::STATUS_NOT_APPLICABLE) continue;
-    ++count;
-    applied.append(check.id()) += ' ';
-    if (check.status() == v1::Check::STATUS_FAIL) failed.append(check.id()) += ' ';
-  }
-  database.Execute(
-      "UPDATE check_counts SET applied = applied + 1, "
-      "failed = failed + (instr(?, ' ' || check_id || ' ') > 0) "
-      "WHERE batch = ? AND instr(?, ' ' || check_id || ' ')",
-      failed, batch, applied);
-  if (database.RowsChanged() == count) return;
-  for (const v1::Check& check : verdict.checks()) {
-    if (check.status() == v1::Check::STATUS_NOT_APPLICABLE) continue;
-    database.Execute("INSERT OR IGNORE INTO check_counts VALUES (?, ?, 1, ?)", batch, check.id(),
-                     static_cast<int>(check.status() == v1::Check::STATUS_FAIL));
-  }
 }
 
 Needs NeedsIn(const Rows& row, int first_column) {
@@ -155,7 +127,8 @@ bool HasMoreOfTask(Database& database, const OpenJob& job) {
 JobFacts FactsOf(Database& database, const OpenJob& job) {
   Rows row = database.Query(
       "SELECT decompressed(rest.frame), lower(hex(model.sha256)), lower(hex(kernel.sha256)), "
-      "candidate, seed_drawn, created_at, leased_at FROM jobs JOIN batches ON batches.id = batch "
+      "candidate, seed_drawn, created_at, leased_at, position "
+      "FROM jobs JOIN batches ON batches.id = batch "
       "JOIN sources model ON model.id = reference JOIN sources kernel ON kernel.id = candidate "
       "LEFT JOIN sources rest ON rest.id = details "
       "WHERE jobs.id = ?",
@@ -165,6 +138,7 @@ JobFacts FactsOf(Database& database, const OpenJob& job) {
           .reference_sha256 = row[1].getString(),
           .candidate_sha256 = row[2].getString(),
           .candidate_row = row[3].getInt64(),
+          .position = row[7].getInt64(),
           .seed_drawn = row[4].getInt() != 0,
           .submitted_at = row[5].getDouble(),
           .leased_at = row[6].isNull() ? std::nullopt : std::optional(row[6].getDouble())};
@@ -186,23 +160,6 @@ void QueueAgain(Database& database, const OpenJob& job) {
       "UPDATE jobs SET state = 'queued', lease = NULL, attempts = ?, needs_compiler = ?, "
       "needs_memory = ?, lapses = ? WHERE id = ?",
       job.attempts, job.needs.compilers, job.needs.memory_bytes, job.needs.lapses, job.id);
-}
-
-void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now,
-                  const std::optional<std::string>& reuse_key) {
-  const VerdictColumns columns(verdict);
-  database.Execute(
-      "INSERT INTO verdicts VALUES (NULL, ?1, ?2, (SELECT position FROM jobs WHERE id = ?1), "
-      "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, from_hex(?))",
-      job.id, job.batch, now, ShortName(verdict.outcome()),
-      verdict.has_loose_test() ? std::optional<int>(verdict.loose_test()) : std::nullopt,
-      static_cast<int>(verdict.tolerance_free()), columns.reward, columns.decoy,
-      columns.failed_checks, verdict.device(), verdict.task(), columns.reason, reuse_key);
-  PackVerdict(database, database.LastRowId(), verdict);
-  CountChecksOf(database, job.batch, verdict);
-  database.Execute("UPDATE jobs SET state = 'done', lease = nullif(?, ''), lapses = ? WHERE id = ?",
-                   job.lease, job.needs.lapses, job.id);
-  database.Execute("UPDATE batches SET finished = finished + 1 WHERE id = ?", job.batch);
 }
 
 bool WasReported(Database& database, const std::string& lease) {

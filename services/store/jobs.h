@@ -49,13 +49,15 @@ struct OpenJob {
   std::string worker;
 };
 
-// What is stored about a job, short of its texts. It is read when needed, and never kept.
+// What is stored about a job, short of its texts.
 struct JobFacts {
   // Its pair, without the id and the sources.
   v1::Pair details;
   std::string reference_sha256;
   std::string candidate_sha256;
   int64_t candidate_row = 0;
+  // In its batch.
+  int64_t position = 0;
   // Whether the coordinator drew the batch's seed, so that its submitter could not know it.
   bool seed_drawn = false;
   double submitted_at = 0;
@@ -92,10 +94,6 @@ v1::Pair LeaseJob(Database& database, OpenJob& job, const std::string& worker, d
 
 // Stores its needs and attempts too.
 void QueueAgain(Database& database, const OpenJob& job);
-
-// The job keeps its lease, if it has one, so that a repeated report is recognised.
-void StoreVerdict(Database& database, const OpenJob& job, const v1::Verdict& verdict, double now,
-                  const std::optional<std::string>& reuse_key = std::nullopt);
 
 // Whether a verdict was stored under this lease.
 bool WasReported(Database& database, const std::string& lease);

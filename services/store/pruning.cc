@@ -21,6 +21,14 @@ bool RemoveSomeVerdicts(Database& database, int64_t batch) {
   return true;
 }
 
+// Returns whether there was any left.
+bool RemoveAnOutline(Database& database, int64_t batch) {
+  database.Execute(
+      "DELETE FROM outlines WHERE rowid = (SELECT rowid FROM outlines WHERE batch = ? LIMIT 1)",
+      batch);
+  return database.RowsChanged() > 0;
+}
+
 // Returns whether there was any job left.
 bool RemoveSomeJobs(Database& database, int64_t batch) {
   std::vector<int64_t> jobs;
@@ -49,7 +57,8 @@ bool RemoveSomeJobs(Database& database, int64_t batch) {
 void RemoveBatch(Database& database, int64_t batch) {
   for (bool more = true; more;) {
     database.Write([&] {
-      more = RemoveSomeVerdicts(database, batch) || RemoveSomeJobs(database, batch);
+      more = RemoveSomeVerdicts(database, batch) || RemoveAnOutline(database, batch) ||
+             RemoveSomeJobs(database, batch);
       if (!more) database.Execute("DELETE FROM batches WHERE id = ?", batch);
     });
   }

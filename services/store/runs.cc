@@ -1,5 +1,8 @@
 #include "store/runs.h"
 
+#include "store/packing/outlines.h"
+#include "verdict/rates/statistics.h"
+
 namespace assay::store {
 namespace {
 
@@ -38,14 +41,26 @@ const std::string kRunBatches = OfPlacedBatches(R"sql(
           FROM outcome_counts WHERE batch = row)
   FROM placed WHERE place BETWEEN ?5 AND ?6 ORDER BY row)sql");
 
-constexpr const char* kKernelsOfSort = R"sql(
-  SELECT (SELECT kernel_id FROM jobs WHERE id = job), outcome, reward, reason FROM verdicts
-  WHERE batch = ?1
-    AND CASE ?2 WHEN 'pass' THEN outcome = 'pass' WHEN 'decoy' THEN decoy
-                WHEN 'masked' THEN reward IS NULL WHEN 'rewarded' THEN reward NOT NULL
-                ELSE instr(' ' || failed_checks || ' ', ' ' || ?2 || ' ')
-                     AND outcome NOT IN ('task_defect', 'error') END
-  ORDER BY id LIMIT ?3 OFFSET ?4)sql";
+bool IsOfSort(const Listing& listing, std::string_view sort) {
+  if (sort == "pass") return listing.outcome == v1::OUTCOME_PASS;
+  if (sort == "decoy") return listing.decoy;
+  if (sort == "masked") return !listing.rewarded;
+  if (sort == "rewarded") return listing.rewarded;
+  return listing.Failed(sort) && IsJudged(listing.outcome);
+}
+
+std::vector<int64_t> RowsOfSort(Database& database, int64_t batch, std::string_view sort,
+                                int64_t skipped, int64_t wanted) {
+  std::vector<int64_t> rows;
+  const auto take = [&](int64_t row, int64_t /*position*/, std::string_view entry) {
+    if (std::ssize(rows) < wanted && IsOfSort(Listing(Fields(entry)), sort) && --skipped < 0)
+      rows.push_back(row);
+  };
+  int64_t cursor = 0;
+  while (std::ssize(rows) < wanted && VisitOutlines(database, batch, kListed, cursor, take)) {
+  }
+  return rows;
+}
 
 std::optional<int64_t> PlaceIn(const SQLite::Column& column) {
   return column.isNull() ? std::nullopt : std::optional(column.getInt64());
@@ -109,10 +124,13 @@ std::vector<RunKernel> ListRunKernels(Database& database, const TrainingRun& run
       const int64_t skipped = std::min(offset, count);
       offset -= skipped;
       const int64_t wanted = std::min<int64_t>(count - skipped, most - std::ssize(kernels));
-      if (wanted == 0) continue;
-      for (Rows rows =
-               database.Query(kKernelsOfSort, batches[0].getInt64(), filter.sort, wanted, skipped);
-           rows.Next();) {
+      for (const int64_t row :
+           RowsOfSort(database, batches[0].getInt64(), filter.sort, skipped, wanted)) {
+        Rows rows = database.Query(
+            "SELECT kernel_id, outcome, reward, reason FROM verdicts JOIN jobs ON jobs.id = job "
+            "WHERE verdicts.id = ?",
+            row);
+        rows.Next();
         kernels.push_back({batches[1].getString(), batches[2].getInt64(), rows[0].getString(),
                            rows[1].getString(),
                            rows[2].isNull() ? std::nullopt : std::optional(rows[2].getDouble()),

@@ -321,7 +321,27 @@ CREATE TRIGGER count_minute AFTER INSERT ON verdicts WHEN NEW.outcome != 'error'
   INSERT INTO minute_counts VALUES (CAST(NEW.finished_at / 60 AS INTEGER), 1)
     ON CONFLICT DO UPDATE SET verdicts = verdicts + 1;
 END;
-)sql"}});
+)sql"},
+                                                  {R"sql(
+-- See outlines.h.
+CREATE TABLE outlines (
+  batch  INTEGER NOT NULL REFERENCES batches ON DELETE CASCADE,
+  part   INTEGER NOT NULL,
+  last   INTEGER NOT NULL,              -- The id of its last verdict.
+  frame  BLOB NOT NULL,                 -- Zstandard.
+  UNIQUE (batch, part, last)
+) STRICT;
+
+-- Those of an unfinished batch that are not merged yet.
+CREATE TABLE new_outlines (
+  batch     INTEGER NOT NULL,
+  last      INTEGER NOT NULL,
+  listed    BLOB NOT NULL,
+  compared  BLOB NOT NULL,
+  UNIQUE (batch, last)
+) STRICT;
+)sql",
+                                                   FillOutlines}});
 
 }  // namespace
 

@@ -4,31 +4,23 @@
 #include <span>
 
 #include "base/text.h"
+#include "store/packing/outlines.h"
 #include "store/packing/packs.h"
 
 namespace assay::store {
 
 bool Search::GoOn(Database& database) {
-  constexpr int kVerdictsARead = 2000;
-  const int64_t before = seen_;
   const std::string text = LowerCase(filter_.text);
-  database.Read([&] {
-    Rows rows = database.Query(
-        "SELECT id, position, outcome != 'error', (?4 = '' OR outcome = ?4) "
-        "AND (NOT ?5 OR loose_test IS 1) "
-        "AND (?6 = '' OR instr(' ' || failed_checks || ' ', ' ' || ?6 || ' ')) "
-        "AND (?7 = '' OR instr(lower(task || char(10) || reason), ?7) "
-        "     OR (SELECT instr(lower(kernel_id), ?7) FROM jobs WHERE jobs.id = job)) "
-        "FROM verdicts WHERE batch = ?1 AND id > ?2 ORDER BY id LIMIT ?3",
-        batch_, cursor_, kVerdictsARead, filter_.outcome, static_cast<int>(filter_.loose_accepted),
-        filter_.check, text);
-    for (; rows.Next(); ++seen_) {
-      cursor_ = rows[0].getInt64();
-      if (sample_row_ == 0 && rows[2].getInt() != 0) sample_row_ = cursor_;
-      if (rows[3].getInt() != 0) matches_.emplace_back(rows[1].getInt64(), cursor_);
-    }
-  });
-  return seen_ > before;
+  const auto take = [&](int64_t row, int64_t position, std::string_view entry) {
+    const Listing listing{Fields(entry)};
+    ++seen_;
+    if (sample_row_ == 0 && listing.outcome != v1::OUTCOME_ERROR) sample_row_ = row;
+    if (filter_.outcome.value_or(listing.outcome) == listing.outcome &&
+        (!filter_.loose_accepted || listing.loose_accepted) &&
+        (filter_.check.empty() || listing.Failed(filter_.check)) && listing.Mentions(text))
+      matches_.emplace_back(position, row);
+  };
+  return database.Read([&] { return VisitOutlines(database, batch_, kListed, cursor_, take); });
 }
 
 std::map<int64_t, v1::Verdict> Search::Page(Database& database, int64_t offset, int64_t most) {

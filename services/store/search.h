@@ -1,7 +1,8 @@
-// Finds a batch's verdicts by their columns, and unpacks only those that are shown.
+// Finds a batch's verdicts by their outlines, and unpacks only those that are shown.
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "assay/v1/verdict.pb.h"
@@ -13,7 +14,7 @@ namespace assay::store {
 struct Filter {
   // Part of the id, task or listed reason, in any case of ASCII letters.
   std::string text;
-  std::string outcome;
+  std::optional<v1::Outcome> outcome;
   bool loose_accepted = false;
   // A check that failed.
   std::string check;

@@ -43,6 +43,14 @@ def assert_as_reported(scripted, batch):
     assert saved["batch"]["batch"]["counts"] == counts
 
 
+def assert_as_diffed(scripted, old, new):
+    for by, flags in ("", []), ("rates", ["--rates"]):
+        run = scripted.service.run("diff", old, new, "--format", "json", *flags)
+        expected = json.loads(run.stdout)
+        shown = scripted.data("difference", old=old, new=new, by=by)
+        assert {name: shown[name] for name in expected} == expected
+
+
 def test_a_batch_has_the_reports_figures_as_it_grows_and_when_it_is_cancelled(scripted):
     night = random_night(1)
     batch = scripted.submit(night)
@@ -67,6 +75,9 @@ def test_verdicts_of_earlier_releases_are_counted(unstarted, stored):
     with Scripted(unstarted) as scripted:
         assert_as_reported(scripted, batch)
         assert sum(scripted.data("overview", hours=10**6)["throughput"]["counts"]) == 2
+        grid = scripted.data("batch", batch=batch, show="fail", q="Drops")["grid"]
+        assert [row["id"] for row in grid["rows"]] == ["drops-nan"]
+        assert_as_diffed(scripted, batch, batch)
         kernel = scripted.data("kernel", batch=batch, id="drops-nan")
         assert kernel["replay"] == f"assay replay {batch} drops-nan --db {unstarted.database}"
 
@@ -94,11 +105,7 @@ def test_a_comparison_is_that_of_assay_diff(scripted):
     nights = [dict.fromkeys(random_night(2, 60), evidence()), random_night(3, 60)]
     clean, first, second = (scripted.batch(one) for one in (*nights, random_night(4, 60)))
     for old, new in (clean, first), (first, second):
-        for by, flags in ("", []), ("rates", ["--rates"]):
-            run = scripted.service.run("diff", old, new, "--format", "json", *flags)
-            expected = json.loads(run.stdout)
-            shown = scripted.data("difference", old=old, new=new, by=by)
-            assert {name: shown[name] for name in expected} == expected
+        assert_as_diffed(scripted, old, new)
 
 
 def test_bad_parameters_are_refused_with_their_cause(scripted):
@@ -122,5 +129,5 @@ def test_a_pruned_batch_is_not_served_from_memory(scripted):
     scripted.service.run("prune", "--older-than", 0)
     with pytest.raises(urllib.error.HTTPError, match="404"):
         scripted.data("batch", batch=batch)
-    left = "SELECT batch FROM outcome_counts UNION SELECT batch FROM check_counts"
-    assert scripted.service.query(left) == []
+    for table in "outcome_counts", "check_counts", "outlines", "new_outlines":
+        assert scripted.service.query(f"SELECT batch FROM {table}") == []

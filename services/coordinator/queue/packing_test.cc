@@ -3,6 +3,7 @@
 
 #include "base/tokens.h"
 #include "coordinator/queue/test_store.h"
+#include "store/packing/outlines.h"
 #include "store/pruning.h"
 #include "store/schema.h"
 
@@ -93,6 +94,41 @@ TEST_F(PackingTest, ColumnsAndTotalsHoldWhatRatesNeed) {
   EXPECT_EQ(Count("SELECT (sum(kernels), sum(decoys), sum(rewarded), sum(reward_sum)) = "
                   "(3, 1, 2, 1) FROM outcome_counts"),
             1);
+}
+
+TEST_F(PackingTest, AMigrationOutlinesVerdictsAsTheyWouldHaveBeenAndPassesOverDamage) {
+  // More than the migration keeps open. They take turns, and the last 10 jobs stay queued.
+  constexpr int kBatches = 40;
+  for (int batch = 0; batch < kBatches; ++batch) Submit(Ids(10));
+  while (queue_->Measure().queued > 10) Judge(10);
+  const auto outlines_after_migration = [&](const char* change) {
+    if (change != nullptr) {
+      for (const char* sql :
+           {change, "DROP TABLE outlines", "DROP TABLE new_outlines", "PRAGMA user_version = 7"})
+        database_->Execute(sql);
+      Restart();
+    }
+    std::map<int64_t, std::string> by_row;
+    const auto take = [&](int64_t row, int64_t position, std::string_view text) {
+      by_row[row].append(std::to_string(position)).append(text);
+    };
+    for (int batch = 1; batch <= kBatches; ++batch) {
+      for (const store::OutlinePart part : {store::kListed, store::kCompared}) {
+        for (int64_t cursor = 0; VisitOutlines(*database_, batch, part, cursor, take);) {
+        }
+      }
+    }
+    return by_row;
+  };
+  auto written = outlines_after_migration(nullptr);
+  EXPECT_EQ(written.size(), 390);
+  EXPECT_EQ(outlines_after_migration("SELECT 1"), written);
+
+  auto damaged = outlines_after_migration("UPDATE packs SET frame = x'00' WHERE last = 128");
+  EXPECT_EQ(damaged.size(), 390);
+  for (auto* outlines : {&written, &damaged})
+    outlines->erase(outlines->begin(), outlines->find(129));
+  EXPECT_EQ(damaged, written);
 }
 
 TEST_F(PackingTest, AVersion5FileIsReadAsItIsAndAlikeAfterItsMigration) {

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <deque>
+
 #include "base/bounds.h"
 #include "base/halts.h"
 #include "coordinator/queue/reuse.h"
@@ -32,6 +34,11 @@ void Decide(const store::OpenJob& job, const store::JobFacts& facts, const v1::S
   if (facts.leased_at)
     verdict.mutable_stages()->set_queue(std::max(*facts.leased_at - facts.submitted_at, 0.0));
   ApplyPolicy(settings.policy(), verdict);
+}
+
+store::Record Decided(const Brief& brief, v1::Verdict& verdict) {
+  Decide(brief.job, brief.facts, brief.settings, verdict);
+  return {brief.job, brief.facts, verdict, ReuseKeyOf(verdict, brief.facts, brief.settings)};
 }
 
 }  // namespace
@@ -70,20 +77,20 @@ void Queue::ReloadIfStale() {
   if (!stale_ && failed_commits_ == database_.failed_commits()) return;
   stale_ = true;
   schedule_ = {};
-  const std::map<std::string, Held> earlier = std::exchange(held_, {});
+  const auto earlier = leases_.With([](Leases::ByLease& held) { return std::exchange(held, {}); });
   for (const int64_t batch : UnfinishedBatches(database_, first_batch_)) Load(batch, earlier);
   failed_commits_ = database_.failed_commits();
   stale_ = false;
 }
 
-void Queue::Load(int64_t batch, const std::map<std::string, Held>& earlier) {
+void Queue::Load(int64_t batch, const Leases::ByLease& earlier) {
   std::optional<store::OpenBatch> stored = ReadUnfinishedBatch(database_, batch);
   if (!stored) return;
   Schedule::Batch found{std::move(*stored)};
   for (const store::OpenJob& job : LeasedJobs(database_, batch)) {
     const auto known = earlier.find(job.lease);
-    held_[job.lease] = {
-        job, known != earlier.end() ? known->second.expiry : clock_() + options_.lease_seconds};
+    leases_.Hold({job, FactsOf(database_, job), found.settings},
+                 known != earlier.end() ? known->second.expiry : clock_() + options_.lease_seconds);
     ++found.running;
   }
   schedule_.Add(batch, std::move(found));
@@ -135,9 +142,12 @@ bool Queue::IsSuspect(const Needs& needs) const {
   return needs.lapses + 1 >= options_.max_attempts;
 }
 
-bool Queue::HoldsSuspect(const std::string& worker) const {
-  return std::any_of(held_.begin(), held_.end(), [&](const auto& entry) {
-    return IsSuspect(entry.second.job.needs) && entry.second.job.worker == worker;
+bool Queue::HoldsSuspect(const std::string& worker) {
+  return leases_.With([&](const Leases::ByLease& held) {
+    return std::ranges::any_of(held, [&](const auto& entry) {
+      const store::OpenJob& job = entry.second.brief->job;
+      return IsSuspect(job.needs) && job.worker == worker;
+    });
   });
 }
 
@@ -174,83 +184,110 @@ std::optional<v1::Job> Queue::Take(const std::string& worker, const v1::Device& 
       return std::nullopt;
     }
     schedule_.Start(*choice);
+    facts.leased_at = clock_();
     Settlement settlement{schedule_.batches().at(job.batch).name};
-    std::optional<v1::Verdict> answered = Reuse(job, std::move(facts), device, environment);
-    if (!answered) return HandOut(std::move(job), worker);
+    std::optional<v1::Verdict> answered = Reuse(job, facts, device, environment);
+    if (!answered) return HandOut(std::move(job), std::move(facts), worker);
     bytes += reused.emplace_back(std::move(settlement), std::move(*answered)).second.ByteSizeLong();
   }
   reuses.cut_short = true;
   return std::nullopt;
 }
 
-v1::Job Queue::HandOut(store::OpenJob job, const std::string& worker) {
+v1::Job Queue::HandOut(store::OpenJob job, store::JobFacts facts, const std::string& worker) {
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
   v1::Job leased;
   leased.set_batch_id(batch.name);
   *leased.mutable_settings() = batch.settings;
-  *leased.mutable_pair() = LeaseJob(database_, job, worker, clock_());
+  *leased.mutable_pair() = LeaseJob(database_, job, worker, *facts.leased_at);
   leased.set_lease(job.lease);
   leased.set_more_of_task(HasMoreOfTask(database_, job));
-  held_[leased.lease()] = {std::move(job), clock_() + options_.lease_seconds};
+  leases_.Hold({std::move(job), std::move(facts), batch.settings},
+               clock_() + options_.lease_seconds);
   return leased;
 }
 
-std::optional<v1::Verdict> Queue::Reuse(const store::OpenJob& job, store::JobFacts facts,
+std::optional<v1::Verdict> Queue::Reuse(const store::OpenJob& job, const store::JobFacts& facts,
                                         const v1::Device& device,
                                         const v1::Environment& environment) {
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
   std::optional<v1::Verdict> verdict =
       FindReusable(database_, facts, batch.settings, device.name(), environment);
   if (!verdict) return std::nullopt;
-  facts.leased_at = clock_();
   Decide(job, facts, batch.settings, *verdict);
-  StoreVerdict(database_, job, *verdict, clock_());
+  StoreVerdicts(database_, {{job, facts, *verdict}}, clock_());
   schedule_.Stop(job.batch, std::nullopt);
   return verdict;
 }
 
 bool Queue::Renew(const std::string& lease) {
   return Look([&] {
-    const auto held = held_.find(lease);
-    if (held != held_.end()) held->second.expiry = clock_() + options_.lease_seconds;
-    return held != held_.end();
+    return leases_.With([&](Leases::ByLease& held) {
+      const auto found = held.find(lease);
+      if (found != held.end()) found->second.expiry = clock_() + options_.lease_seconds;
+      return found != held.end();
+    });
   });
 }
 
 void Queue::RenewAll() {
   Look([&] {
-    for (auto& entry : held_) entry.second.expiry = clock_() + options_.lease_seconds;
+    leases_.With([&](Leases::ByLease& held) {
+      for (auto& entry : held) entry.second.expiry = clock_() + options_.lease_seconds;
+    });
   });
 }
 
-bool Queue::ReportInPlace(const std::string& lease, v1::Verdict& evidence, const v1::Device& device,
-                          Ask* next) {
-  evidence.clear_cancelled();
-  evidence.clear_reused_from();
-  std::optional<Settlement> settlement;
-  bool repeated = false;
-  Reuses reuses;
+bool Queue::Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device,
+                   Ask* next) {
+  Reporting report{lease, evidence, device, next};
+  Prepare(report);
+  Write({&report});
+  return Conclude(report);
+}
+
+void Queue::Prepare(Reporting& report) {
+  report.evidence.clear_cancelled();
+  report.evidence.clear_reused_from();
+  if (const auto brief = leases_.Find(report.lease))
+    report.record = Decided(*brief, report.evidence);
+}
+
+void Queue::Write(const std::vector<Reporting*>& reports) try {
+  std::vector<store::Record> records;
   Change([&] {
-    if (auto held = held_.extract(lease)) {
-      settlement = Settle(held.mapped().job, evidence, device);
-    } else {
-      repeated = WasReported(database_, lease);
+    for (Reporting* report : reports) {
+      const auto brief = leases_.End(report->lease);
+      if (!brief) continue;
+      // The leases were being read anew when it looked.
+      if (!report->record) report->record = Decided(*brief, report->evidence);
+      report->settlement = Settle(std::move(*report->record), report->device, records);
     }
-    if (next == nullptr || !(settlement || repeated)) return;
-    const v1::LeaseRequest& asked = next->request;
-    next->job = Take(asked.worker(), asked.abilities(), asked.environment(), asked.follows(),
-                     &next->packages, reuses);
+    StoreVerdicts(database_, records, clock_());
+    for (Reporting* report : reports) {
+      report->accepted = report->settlement || WasReported(database_, report->lease);
+      if (!report->accepted || report->next == nullptr) continue;
+      const v1::LeaseRequest& asked = report->next->request;
+      report->next->job = Take(asked.worker(), asked.abilities(), asked.environment(),
+                               asked.follows(), &report->next->packages, report->reuses);
+    }
   });
-  if (settlement) Announce(*settlement, evidence);
-  Announce(reuses);
-  return settlement || repeated;
+} catch (const std::exception&) {
+  for (Reporting* report : reports) report->failure = std::current_exception();
+}
+
+bool Queue::Conclude(const Reporting& report) {
+  if (report.failure) std::rethrow_exception(report.failure);
+  if (report.settlement) Announce(*report.settlement, report.evidence);
+  Announce(report.reuses);
+  return report.accepted;
 }
 
 void Queue::Release(const std::string& lease) {
   Change([&] {
-    auto held = held_.extract(lease);
-    if (!held) return;
-    store::OpenJob& job = held.mapped().job;
+    const auto brief = leases_.End(lease);
+    if (!brief) return;
+    store::OpenJob job = brief->job;
     --job.attempts;
     QueueAgain(database_, job);
     schedule_.Stop(job.batch, job.needs);
@@ -261,14 +298,17 @@ void Queue::Release(const std::string& lease) {
 void Queue::ExpireLeases() {
   Settlements settlements;
   Change([&] {
-    const double now = clock_();
-    for (auto held = held_.begin(); held != held_.end();) {
-      if (held->second.expiry > now) {
-        ++held;
-        continue;
-      }
-      store::OpenJob job = held->second.job;
-      held = held_.erase(held);
+    std::vector<Brief> lapsed;
+    leases_.With([&, now = clock_()](Leases::ByLease& held) {
+      std::erase_if(held, [&](const auto& entry) {
+        if (entry.second.expiry <= now) lapsed.push_back(*entry.second.brief);
+        return entry.second.expiry <= now;
+      });
+    });
+    settlements.reserve(lapsed.size());  // The records point into it.
+    std::vector<store::Record> records;
+    for (Brief& brief : lapsed) {
+      store::OpenJob& job = brief.job;
       job.lease.clear();
       const bool every_time = ++job.needs.lapses >= options_.max_attempts;
       const std::string message =
@@ -277,8 +317,9 @@ void Queue::ExpireLeases() {
                            job.needs.lapses)
                      : "the worker stopped answering";
       auto& [settlement, verdict] = settlements.emplace_back(Settlement(), ServiceFault(message));
-      settlement = Settle(std::move(job), verdict, {});
+      settlement = Settle(Decided(brief, verdict), {}, records);
     }
+    StoreVerdicts(database_, records, clock_());
   });
   for (const auto& [settlement, verdict] : settlements) {
     Announce(settlement, verdict);
@@ -286,11 +327,11 @@ void Queue::ExpireLeases() {
   }
 }
 
-Queue::Settlement Queue::Settle(store::OpenJob job, v1::Verdict& verdict,
-                                const v1::Device& device) {
+Queue::Settlement Queue::Settle(store::Record record, const v1::Device& device,
+                                std::vector<store::Record>& to_store) {
+  store::OpenJob& job = record.job;
+  const v1::Verdict& verdict = *record.verdict;
   const Schedule::Batch& batch = schedule_.batches().at(job.batch);
-  const store::JobFacts facts = FactsOf(database_, job);
-  Decide(job, facts, batch.settings, verdict);
   bool retry = verdict.outcome() == v1::OUTCOME_ERROR;
   if (!device.name().empty() && IsAudit(batch.settings)) {
     const std::optional<Needs> greater = Outgrown(device, verdict, job.needs);
@@ -301,13 +342,9 @@ Queue::Settlement Queue::Settle(store::OpenJob job, v1::Verdict& verdict,
     }
   }
   retry &= job.attempts < options_.max_attempts;
-  if (retry) {
-    QueueAgain(database_, job);
-  } else {
-    StoreVerdict(database_, job, verdict, clock_(), ReuseKeyOf(verdict, facts, batch.settings));
-  }
   Settlement settlement{batch.name, retry};
   schedule_.Stop(job.batch, retry ? std::optional(job.needs) : std::nullopt);
+  retry ? QueueAgain(database_, job) : to_store.push_back(std::move(record));
   return settlement;
 }
 
@@ -329,7 +366,7 @@ void Queue::Announce(const Reuses& reuses) {
 int64_t Queue::Cancel(int64_t batch) {
   for (int64_t cancelled = 0;;) {
     std::string batch_id;
-    std::vector<v1::Verdict> verdicts;
+    std::deque<v1::Verdict> verdicts;
     Change([&] {
       const std::optional<store::OpenBatch> marked = MarkCancelled(database_, batch, clock_());
       if (!marked) return;
@@ -338,13 +375,14 @@ int64_t Queue::Cancel(int64_t batch) {
       std::vector<store::OpenJob> jobs = LeasedJobs(database_, batch);
       for (store::OpenJob& job : QueuedJobs(database_, batch, kJobsCancelledAWrite))
         jobs.push_back(std::move(job));
+      std::vector<store::Record> records;
       for (store::OpenJob& job : jobs) {
-        held_.erase(std::exchange(job.lease, ""));
+        leases_.End(std::exchange(job.lease, ""));
         v1::Verdict& verdict = verdicts.emplace_back(ServiceFault("the batch was cancelled"));
         verdict.set_cancelled(true);
-        Decide(job, FactsOf(database_, job), marked->settings, verdict);
-        StoreVerdict(database_, job, verdict, clock_());
+        records.push_back(Decided({job, FactsOf(database_, job), marked->settings}, verdict));
       }
+      StoreVerdicts(database_, records, clock_());
     });
     if (verdicts.empty()) return cancelled;
     cancelled += std::ssize(verdicts);
@@ -363,7 +401,7 @@ Queue::Depth Queue::Measure() {
   std::map<std::string, int64_t> queued_by_requirements;
   Look([&] {
     depth.queued = schedule_.queued();
-    depth.leased = std::ssize(held_);
+    depth.leased = leases_.With(std::ranges::ssize);
     depth.batches = std::ssize(schedule_.batches());
     const double now = clock_();
     for (const auto& [id, batch] : schedule_.batches()) {
@@ -391,8 +429,10 @@ v1::GetStatusResponse Queue::Status() {
   std::map<std::string, int64_t> running;
   Look([&] {
     status.set_queued(schedule_.queued());
-    status.set_running(std::ssize(held_));
-    for (const auto& entry : held_) ++running[entry.second.job.worker];
+    leases_.With([&](const Leases::ByLease& held) {
+      status.set_running(std::ssize(held));
+      for (const auto& entry : held) ++running[entry.second.brief->job.worker];
+    });
     for (const auto& [id, batch] : schedule_.batches()) {
       if (status.batches_size() == kBatchesListed) break;
       v1::BatchStatus& listed = *status.add_batches();

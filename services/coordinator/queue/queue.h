@@ -5,10 +5,11 @@
 #include <optional>
 #include <string>
 
+#include "coordinator/queue/leases.h"
 #include "coordinator/schedule/allowance.h"
 #include "coordinator/schedule/fleet.h"
 #include "coordinator/schedule/schedule.h"
-#include "store/jobs.h"
+#include "store/recording.h"
 
 namespace assay::coordinator {
 
@@ -65,6 +66,35 @@ class Queue {
     std::optional<v1::Job> job;
   };
 
+  // What a write did to a job, to be told once it is on disk.
+  struct Settlement {
+    std::string batch_id;
+    bool retry = false;
+  };
+  using Settlements = std::vector<std::pair<Settlement, v1::Verdict>>;
+  // What a write did on the way to a lease.
+  struct Reuses {
+    Settlements settlements;
+    bool cut_short = false;
+  };
+  // A report on its way through Prepare, Write and Conclude.
+  struct Reporting {
+    const std::string& lease;
+    // It is made into the verdict, which saves a copy.
+    v1::Verdict& evidence;
+    // Where it ran. It has no name if that is unknown.
+    const v1::Device& device;
+    // Unless the report is dropped, the same write answers this as Lease would.
+    Ask* next = nullptr;
+
+    // The rest is the queue's.
+    std::optional<store::Record> record;
+    std::optional<Settlement> settlement;
+    bool accepted = false;
+    Reuses reuses;
+    std::exception_ptr failure;
+  };
+
   Queue(store::Database& database, const Fleet& fleet, WallClock clock, QueueListener& listener,
         Options options);
 
@@ -88,15 +118,15 @@ class Queue {
   // For when heartbeats could not be heard.
   void RenewAll();
 
-  // False if the lease is not the job's current one, and the report was dropped. `device` is where
-  // it ran, and has no name if that is unknown.
-  bool Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device = {}) {
-    return ReportInPlace(lease, evidence, device);
-  }
-  // It makes the evidence into the verdict, which saves a copy. Unless it returns false, the same
-  // write answers `next` as Lease would.
-  bool ReportInPlace(const std::string& lease, v1::Verdict& evidence, const v1::Device& device,
-                     Ask* next = nullptr);
+  // Writes take turns, so this does all that needs no database.
+  void Prepare(Reporting& report);
+  // They succeed or fail together. Conclude throws the failure.
+  void Write(const std::vector<Reporting*>& reports);
+  // False if the lease is not the job's current one, and the report was dropped.
+  bool Conclude(const Reporting& report);
+  // All three.
+  bool Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device = {},
+              Ask* next = nullptr);
 
   // Queues the job again, as if it had not been leased. Does nothing if the lease is not held.
   void Release(const std::string& lease);
@@ -118,38 +148,23 @@ class Queue {
   [[nodiscard]] const Options& options() const { return options_; }
 
  private:
-  struct Held {
-    store::OpenJob job;
-    double expiry = 0;
-  };
-  // What a write did to a job, to be told once it is on disk.
-  struct Settlement {
-    std::string batch_id;
-    bool retry = false;
-  };
-  using Settlements = std::vector<std::pair<Settlement, v1::Verdict>>;
-  // What a write did on the way to a lease.
-  struct Reuses {
-    Settlements settlements;
-    bool cut_short = false;
-  };
-
   template <typename Work>
   auto Look(const Work& work);
   void Change(const std::function<void()>& work);
   void ReloadIfStale();
   void ThrowIfFull(const Claimant& claimant, int64_t jobs) const;
-  void Load(int64_t batch, const std::map<std::string, Held>& earlier);
+  void Load(int64_t batch, const Leases::ByLease& earlier);
 
   [[nodiscard]] bool IsSuspect(const Needs& needs) const;
-  [[nodiscard]] bool HoldsSuspect(const std::string& worker) const;
+  bool HoldsSuspect(const std::string& worker);
   std::optional<v1::Job> Take(const std::string& worker, const v1::Device& device,
                               const v1::Environment& environment, const std::string& follows,
                               PackageReading* packages, Reuses& reuses);
-  v1::Job HandOut(store::OpenJob job, const std::string& worker);
-  std::optional<v1::Verdict> Reuse(const store::OpenJob& job, store::JobFacts facts,
+  v1::Job HandOut(store::OpenJob job, store::JobFacts facts, const std::string& worker);
+  std::optional<v1::Verdict> Reuse(const store::OpenJob& job, const store::JobFacts& facts,
                                    const v1::Device& device, const v1::Environment& environment);
-  Settlement Settle(store::OpenJob job, v1::Verdict& verdict, const v1::Device& device);
+  Settlement Settle(store::Record record, const v1::Device& device,
+                    std::vector<store::Record>& to_store);
   void Announce(const Settlement& settlement, const v1::Verdict& verdict);
   void Announce(const Reuses& reuses);
 
@@ -162,7 +177,7 @@ class Queue {
 
   // These mirror the database and are under its lock. They are read anew after a write that failed.
   Schedule schedule_;
-  std::map<std::string, Held> held_;
+  Leases leases_;
   bool stale_ = true;
   uint64_t failed_commits_ = 0;
 };

@@ -1,4 +1,5 @@
 #include <fstream>
+#include <list>
 #include <thread>
 
 #include "base/tokens.h"
@@ -27,8 +28,7 @@ TEST_F(StoreTest, AReportTakesTheNextJobUnlessItIsDropped) {
   const auto request = Parsed<v1::LeaseRequest>("worker: 'worker' abilities { name: 'cpu' }");
   const auto report = [&](const std::string& lease) {
     Queue::Ask next{request};
-    v1::Verdict evidence = Evidence(v1::OUTCOME_PASS);
-    const bool recorded = queue_->ReportInPlace(lease, evidence, {}, &next);
+    const bool recorded = queue_->Report(lease, Evidence(v1::OUTCOME_PASS), {}, &next);
     return std::pair(recorded, next.job.value_or(v1::Job()).lease());
   };
   EXPECT_EQ(report("no such lease"), std::pair(false, std::string()));
@@ -37,6 +37,41 @@ TEST_F(StoreTest, AReportTakesTheNextJobUnlessItIsDropped) {
   Restart();
   EXPECT_EQ(report(second), std::pair(true, std::string()));
   EXPECT_EQ(Verdicts(batch).size(), 2);
+}
+
+TEST_F(StoreTest, ReportsThatShareAWriteAreEachCountedOnce) {
+  const std::string first = Submit({"a", "b", "c"});
+  const std::string second = Submit({"d"});
+  // The batches take turns.
+  const std::array leases{Lease(), Lease(), Lease(), Lease(), std::string("no such lease")};
+  const auto finding = Parsed<v1::Verdict>(
+      "checks { id: 'X' status: STATUS_FAIL probes_counted: 1 findings { severity: SEVERITY_FAIL } "
+      "}");
+  const auto none = Parsed<v1::Verdict>("checks { id: 'X' status: STATUS_PASS probes_counted: 1 }");
+  std::vector<std::pair<int, v1::Verdict>> sent{{0, finding}, {1, finding},
+                                                {0, none},    {4, none},
+                                                {2, none},    {3, Evidence(v1::OUTCOME_ERROR)}};
+  const v1::Device device;
+  std::list<Queue::Reporting> reports;
+  std::vector<Queue::Reporting*> together;
+  for (auto& [job, evidence] : sent) {
+    together.push_back(&reports.emplace_back(Queue::Reporting{leases.at(job), evidence, device}));
+    if (job != 2) queue_->Prepare(reports.back());
+  }
+  queue_->Write(together);
+
+  for (const Queue::Reporting& report : reports)
+    EXPECT_EQ(queue_->Conclude(report), report.lease != leases[4]);
+  std::vector<std::string> stored;
+  for (const std::string& batch : {first, second}) {
+    for (const v1::Verdict& verdict : Verdicts(batch))
+      stored.push_back(verdict.id() + ' ' + v1::Outcome_Name(verdict.outcome()));
+  }
+  EXPECT_THAT(stored, testing::ElementsAre("a OUTCOME_FAIL", "b OUTCOME_PASS", "d OUTCOME_FAIL"));
+  EXPECT_EQ(Count("SELECT 10 * applied + failed FROM check_counts WHERE batch = 1"), 21);
+  EXPECT_EQ(FindBatch(*database_, first).finished(), 2);
+  EXPECT_EQ(queue_->Measure().queued, 1);
+  EXPECT_EQ(Count("SELECT count(*) FROM packs"), 1);
 }
 
 TEST_F(StoreTest, QueuesNothingOfAnUnfinishedOrRefusedSubmission) {

@@ -78,7 +78,9 @@ struct Backend {
 
 // Of assay.v1.
 std::unique_ptr<grpc::Service> NewAuditService(Backend& backend);
-std::unique_ptr<grpc::Service> NewWorkerService(Backend& backend);
+// Its Report is left to ReportCalls.
+using WorkerServiceBase = v1::WorkerService::WithRawMethod_Report<v1::WorkerService::Service>;
+std::unique_ptr<WorkerServiceBase> NewWorkerService(Backend& backend);
 
 // Throws InputError if the certificate or the key cannot be used.
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Options& options);

@@ -13,6 +13,7 @@
 #include "base/files/small_files.h"
 #include "base/network/transport.h"
 #include "coordinator/access/local_listener.h"
+#include "coordinator/rpc/report_calls.h"
 
 namespace assay::coordinator {
 namespace {
@@ -60,19 +61,19 @@ class RpcServer {
  public:
   RpcServer(const Options& options, const std::shared_ptr<grpc::ServerCredentials>& credentials,
             Backend& backend)
-      : services_{NewAuditService(backend), NewWorkerService(backend)} {
+      : audit_service_(NewAuditService(backend)), worker_service_(NewWorkerService(backend)) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    for (const auto& service : services_) builder.RegisterService(service.get());
+    builder.RegisterService(audit_service_.get()).RegisterService(worker_service_.get());
+    reports_.emplace(backend, *worker_service_, builder);
     if (options.ServesOnlyItsOwner()) {
       port_ = listener_.emplace(options.listen).port();
       StartForOwner(builder, credentials);
-      return;
-    }
-    builder.AddListeningPort(options.listen, credentials, &port_);
-    if (!Start(builder))
+    } else if (!Start(builder.AddListeningPort(options.listen, credentials, &port_))) {
       throw InputError("cannot listen on " + options.listen + "; is the port in use?");
+    }
+    reports_->Open();
   }
 
   ~RpcServer() {
@@ -81,6 +82,7 @@ class RpcServer {
     for (const auto& server : servers_) server->GetHealthCheckService()->Shutdown();
     const auto deadline = InSeconds(kShutdownSeconds);
     for (const auto& server : servers_) server->Shutdown(deadline);
+    reports_.reset();
   }
 
   [[nodiscard]] int port() const { return port_; }
@@ -116,7 +118,9 @@ class RpcServer {
     });
   }
 
-  const std::array<std::unique_ptr<grpc::Service>, 2> services_;
+  const std::unique_ptr<grpc::Service> audit_service_;
+  const std::unique_ptr<WorkerServiceBase> worker_service_;
+  std::optional<ReportCalls> reports_;
   std::unique_ptr<grpc::CallbackGenericService> refusals_;
   std::vector<std::unique_ptr<grpc::Server>> servers_;
   std::optional<LocalListener> listener_;

@@ -1,5 +1,6 @@
 #include "store/packing/conversion.h"
 
+#include <SQLiteCpp/VariadicBind.h>
 #include <sqlite3.h>
 
 #include <charconv>
@@ -8,6 +9,7 @@
 #include "base/files/compression.h"
 #include "base/tokens.h"
 #include "store/packing/columns.h"
+#include "store/packing/outlines.h"
 #include "store/packing/packs.h"
 #include "verdict/reward.h"
 
@@ -127,6 +129,58 @@ void DefineFunctions(SQLite::Database& database) {
 void FillFromMessages(SQLite::Database& database) {
   FillLabels(database);
   FillVerdicts(database);
+}
+
+void FillOutlines(SQLite::Database& database) {
+  // It bounds the memory. A batch that ran beside more others only gets smaller frames.
+  constexpr size_t kMostWriters = 32;
+  SQLite::Statement insert(database, "INSERT INTO outlines VALUES (?, ?, ?, ?)");
+  std::map<int64_t, OutlineWriter> writers;
+  const auto flush = [&] {
+    for (auto& entry : std::exchange(writers, {})) entry.second.Flush();
+  };
+  const auto writer_of = [&](int64_t batch) -> OutlineWriter& {
+    if (writers.size() == kMostWriters && !writers.contains(batch)) flush();
+    const auto store = [&insert, batch](int64_t last_row, const Outline& entries) {
+      for (const OutlinePart part : {kListed, kCompared}) {
+        const std::string frame = Compressed(entries.at(part));
+        SQLite::bind(insert, batch, static_cast<int>(part), last_row);
+        insert.bind(4, frame.data(), static_cast<int>(frame.size()));
+        RunOnce(insert);
+      }
+    };
+    return writers.try_emplace(batch, store).first->second;
+  };
+  SQLite::Statement row(database,
+                        "SELECT verdicts.id, batch, position, settings, "
+                        "(SELECT min(last) FROM packs WHERE last >= verdicts.id) "
+                        "FROM verdicts CROSS JOIN batches ON batches.id = batch ORDER BY 1");
+  SQLite::Statement frame(database, "SELECT frame FROM packs WHERE last = ?");
+  std::string pack;
+  std::map<int64_t, std::string_view> entries;
+  for (int64_t open = 0; row.executeStep();) {
+    const int64_t id = row.getColumn(0).getInt64();
+    v1::Verdict verdict;
+    try {
+      if (const int64_t last = row.getColumn(4).getInt64(); std::exchange(open, last) != last) {
+        entries.clear();
+        frame.reset();
+        frame.bind(1, last);
+        pack = frame.executeStep() ? Decompressed(BytesIn(frame.getColumn(0))) : "";
+        entries = EntriesOf(pack);
+      }
+      verdict = MessageFrom<v1::Verdict>(entries[id]);
+    } catch (const ServiceError&) {
+      // One that is damaged must not hold back the rest.
+    }
+    if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) verdict.set_outcome(v1::OUTCOME_ERROR);
+    if (!verdict.has_policy())
+      *verdict.mutable_policy() = MessageIn<v1::Settings>(row.getColumn(3)).policy();
+    AddMissingReward(verdict.policy(), verdict);
+    writer_of(row.getColumn(1).getInt64())
+        .Add(id, row.getColumn(2).getInt64(), OutlineOf(verdict, VerdictColumns(verdict)));
+  }
+  flush();
 }
 
 }  // namespace assay::store

@@ -15,4 +15,7 @@ void DefineFunctions(SQLite::Database& database);
 // For the step to version 7: fills `labels`, and `verdicts` and `packs` from `old_verdicts`.
 void FillFromMessages(SQLite::Database& database);
 
+// For schema version 8, from the packs.
+void FillOutlines(SQLite::Database& database);
+
 }  // namespace assay::store

@@ -1,57 +1,50 @@
 #include "store/packing/packs.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include "base/files/compression.h"
+#include "verdict/rates/fields.h"
 
 namespace assay::store {
 namespace {
 
 // Larger packs are smaller for each verdict, but reading one verdict opens all of its pack.
 constexpr int64_t kVerdictsMerged = 128;
+// So few packs are left as they are, since compressing them again would save little.
+constexpr int64_t kFewPacks = 4;
 constexpr size_t kBytesAPack = size_t{1} << 20;
-
-void AppendEntry(std::string& pack, int64_t row, std::string_view verdict) {
-  using google::protobuf::io::CodedOutputStream;
-  std::array<uint8_t, 20> head{};
-  uint8_t* size = CodedOutputStream::WriteVarint64ToArray(row, head.data());
-  pack.append(head.data(), CodedOutputStream::WriteVarint64ToArray(verdict.size(), size));
-  pack += verdict;
-}
-
-std::map<int64_t, std::string_view> EntriesOf(std::string_view pack) {
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(pack.data()),
-                                                static_cast<int>(pack.size()));
-  std::map<int64_t, std::string_view> entries;
-  for (uint64_t row = 0; stream.ReadVarint64(&row);) {
-    int size = 0;
-    if (!stream.ReadVarintSizeAsInt(&size) || !stream.Skip(size))
-      throw ServiceError("a pack of verdicts is damaged");
-    entries.emplace(row, pack.substr(stream.CurrentPosition() - size, size));
-  }
-  return entries;
-}
 
 std::string PackThatHolds(Database& database, int64_t row) {
   Rows pack = database.Query("SELECT frame FROM packs WHERE last >= ? ORDER BY last LIMIT 1", row);
   return pack.Next() ? Decompressed(BytesIn(pack[0])) : "";
 }
 
-void InsertPack(Database& database, int64_t last_row, const std::string& frame) {
-  database.Execute("INSERT INTO packs VALUES (?, ?)", last_row, Blob{frame});
-}
-
 }  // namespace
 
-void PackVerdict(Database& database, int64_t row, const v1::Verdict& verdict) {
-  std::string pack;
-  AppendEntry(pack, row, verdict.SerializeAsString());
-  InsertPack(database, row, Compressed(pack, Effort::kQuick));
-  if (row % kVerdictsMerged == 0) Repack(database, row - kVerdictsMerged + 1, row);
+std::map<int64_t, std::string_view> EntriesOf(std::string_view pack) {
+  std::map<int64_t, std::string_view> entries;
+  for (Fields fields(pack); !fields.empty();) {
+    const int64_t row = fields.Number();
+    entries.emplace(row, fields.Text());
+  }
+  return entries;
+}
+
+PackWriter NewPacks(Database& database) {
+  return PackWriter([&database](int64_t last_row, const std::string& frame) {
+    database.Execute("INSERT INTO packs VALUES (?, ?)", last_row, Blob{frame});
+  });
+}
+
+void MergePacksIfDue(Database& database, int64_t first, int64_t last) {
+  const int64_t start = (first - 1) / kVerdictsMerged * kVerdictsMerged + 1;
+  const int64_t end = start + kVerdictsMerged - 1;
+  if (end <= last &&
+      database.Numbers("SELECT count(*) FROM packs WHERE last BETWEEN ? AND ?", start, end).at(0) >
+          kFewPacks)
+    Repack(database, start, end);
 }
 
 void Repack(Database& database, int64_t first, int64_t last) {
-  PackWriter writer(std::bind_front(InsertPack, std::ref(database)));
+  PackWriter writer = NewPacks(database);
   for (const int64_t key : database.Numbers(
            "SELECT last FROM packs WHERE last BETWEEN ? AND ? ORDER BY last", first, last)) {
     const std::string pack = PackThatHolds(database, key);
@@ -66,7 +59,8 @@ void Repack(Database& database, int64_t first, int64_t last) {
 
 void PackWriter::Add(int64_t row, std::string_view verdict) {
   if (pack_.size() + verdict.size() > kBytesAPack) Flush();
-  AppendEntry(pack_, row, verdict);
+  AppendNumber(pack_, row);
+  AppendText(pack_, verdict);
   last_row_ = row;
 }
 

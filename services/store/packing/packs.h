@@ -8,13 +8,15 @@
 #include <map>
 #include <string>
 
-#include "assay/v1/verdict.pb.h"
 #include "store/database.h"
 
 namespace assay::store {
 
-// Stores it as a pack of its own, and now and then merges those.
-void PackVerdict(Database& database, int64_t row, const v1::Verdict& verdict);
+// The serialised verdicts of a decompressed pack, by their rows.
+std::map<int64_t, std::string_view> EntriesOf(std::string_view pack);
+
+// Call it once these rows are packed. Now and then it merges the small packs of a slow fleet.
+void MergePacksIfDue(Database& database, int64_t first, int64_t last);
 
 // Rewrites the packs whose last rows are in this range, without the verdicts that were deleted.
 void Repack(Database& database, int64_t first, int64_t last);
@@ -34,6 +36,8 @@ class PackWriter {
   std::string pack_;
   int64_t last_row_ = 0;
 };
+
+PackWriter NewPacks(Database& database);
 
 // It keeps the last pack open, so it must not outlive the read or write that made it.
 class PackReader {
