@@ -75,6 +75,15 @@ def test_a_link_may_name_the_latest_batch(scripted, browser):
     assert browser.texts(ROWS) == ["a"]
 
 
+def test_a_comparison_of_no_named_batches_takes_the_newest_with_the_label(scripted, browser):
+    old, _, new, _ = (
+        scripted.batch({"a": evidence()}, "--label", f"system={system}")
+        for system in ("mine", "theirs", "mine", "theirs")
+    )
+    browser.open(scripted.url("compare", label="system=mine"), "No regression")
+    assert browser.texts(".halves a.id") == [old, new]
+
+
 def test_each_empty_page_says_what_to_do(scripted, browser):
     browser.open(scripted.site, "No batches yet")
     assert [command.split()[1] for command in browser.texts(".command code")] == [

@@ -157,7 +157,8 @@ function likelyOld(batches, id) {
 }
 
 async function comparePage(parameters) {
-  const offered = (await ask("choices")).batches.filter((batch) => batch.finished === batch.total);
+  const labelled = (await ask("choices", { label: parameters.label })).batches;
+  const offered = labelled.filter((batch) => batch.finished === batch.total);
   const batches = { new: parameters.new ?? offered[0]?.batch_id };
   batches.old = parameters.old ?? likelyOld(offered, batches.new);
   if (!batches.old || !batches.new) {
