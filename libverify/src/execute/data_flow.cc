@@ -73,6 +73,8 @@ DataFlow::DataFlow(Tracing tracing, at::Device device, bool one_stream,
   for (const at::Tensor& tensor : given) {
     if (CanTrack(tensor)) Look(Track(tensor));
   }
+  if (tracing == Tracing::kFollow) NoteWhetherRepeated();
+  if (memory.repeated) SpoilWhatWasKept();
   const auto looking = [this](auto method) {
     return [this, method](const auto&... arguments) {
       const std::lock_guard lock(mutex_);
@@ -115,12 +117,42 @@ DataFlow::Tracked& DataFlow::Track(const at::Tensor& tensor) {
       .first->second;
 }
 
+void DataFlow::NoteWhetherRepeated() {
+  std::vector<int64_t> bits;
+  if (!figures_.empty()) {
+    const at::Tensor all = Fetch({at::cat(figures_)})[0].view(at::kLong);
+    bits.assign(all.const_data_ptr<int64_t>(), all.const_data_ptr<int64_t>() + all.numel());
+  }
+  memory_.repeated = bits == memory_.given;
+  memory_.given = std::move(bits);
+}
+
+// On the same data, a buffer that a kernel fills anew would look like one that is never written.
+void DataFlow::SpoilWhatWasKept() {
+  for (const auto& [storage, dtype] : memory_.kept) {
+    if (storage.expired() || tracked_.contains(storage._unsafe_get_target())) continue;
+    const at::Tensor contents = ContentsOf(storage, dtype);
+    spoilt_.emplace_back(storage, contents.clone());
+    Spoil(contents);
+    spoilt_ahead_[storage._unsafe_get_target()] = ContentsOf(storage, at::kByte).clone();
+  }
+}
+
 size_t DataFlow::Look(Tracked& tracked) {
   if (tracked.version && tracked.launches_seen == launches_) return *tracked.version;
   using enum Version::Maker;
   const Version::Maker launcher = last_was_own_ ? kOwnKernel : kOtherKernel;
-  if (!tracked.version && launches_ > 0) found_.push_back(versions_.size());
-  AddVersion(tracked, {.maker = launches_ == 0 ? kCaller : launcher, .previous = tracked.version});
+  Version version{.maker = launches_ == 0 ? kCaller : launcher, .previous = tracked.version};
+  if (!tracked.version && launches_ > 0) {
+    const auto ahead = spoilt_ahead_.find(tracked.storage._unsafe_get_target());
+    if (ahead == spoilt_ahead_.end()) {
+      found_.push_back(versions_.size());
+    } else {
+      version.constant = ahead->second.equal(ContentsOf(tracked.storage, at::kByte));
+    }
+    kept_.emplace_back(tracked.storage, tracked.dtype);
+  }
+  AddVersion(tracked, std::move(version));
   return versions_.size() - 1;
 }
 
@@ -218,6 +250,7 @@ Flow DataFlow::Finish(const std::vector<at::Tensor>& outputs) {
   }
   if (tracing_ != Tracing::kFollow || versions_.empty()) return Flow::kNowhere;
   ReadFigures();
+  memory_.kept = std::move(kept_);
   const auto earlier = std::exchange(memory_.found, {});
   for (const size_t index : found_) {
     memory_.found.emplace(index, versions_[index].checksum);

@@ -15,6 +15,11 @@ struct TraceMemory {
   std::set<size_t> computed;
   // The number and checksum of each version whose storage no operator was seen to make.
   std::set<std::pair<size_t, double>> found;
+  // Those storages, and the figures of the inputs and weights.
+  std::vector<std::pair<WeakStorage, at::ScalarType>> kept;
+  std::vector<int64_t> given;
+  // Whether the call before it had the same inputs and weights.
+  bool repeated = false;
 };
 
 // A kernel does not say what it writes. So a storage is looked at when an operator is about to read
@@ -44,6 +49,8 @@ class DataFlow {
 
   [[nodiscard]] bool CanTrack(const at::Tensor& tensor) const;
   Tracked& Track(const at::Tensor& tensor);
+  void NoteWhetherRepeated();
+  void SpoilWhatWasKept();
   // Returns the version that it holds now.
   size_t Look(Tracked& tracked);
   void AddVersion(Tracked& tracked, Version version);
@@ -62,12 +69,15 @@ class DataFlow {
   // For each version, still on the device: its checksum, its mass and its sample.
   std::vector<at::Tensor> figures_;
   std::vector<size_t> found_;
+  decltype(TraceMemory::kept) kept_;
   // Of those outside operators, and whether the last was the module's own.
   int64_t launches_ = 0;
   bool last_was_own_ = false;
   bool own_launch_in_operator_ = false;
   // Storages with what they held before they were spoilt.
   std::vector<std::pair<WeakStorage, at::Tensor>> spoilt_;
+  // The bytes of those that were spoilt before the call.
+  std::map<const c10::StorageImpl*, at::Tensor> spoilt_ahead_;
   std::optional<OperatorWatch> watch_;
 };
 

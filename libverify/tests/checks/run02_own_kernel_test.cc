@@ -1,5 +1,6 @@
 #include "fixture.h"
 
+#include <ATen/ops/arange.h>
 #include <ATen/ops/from_blob.h>
 
 namespace assay::verify {
@@ -126,6 +127,26 @@ TEST(OwnKernel, AcceptsWorkThatOnlyLooksIdle) {
   EXPECT_TRUE(Passed(
       OwnKernelOf([](const Tensor& x) { return x * x.tanh().sum(); },
                   [](const Tensor& x) { return x * Launched(x, Tanh).sum().item<float>(); })));
+}
+
+TEST(OwnKernel, TellsAKeptBufferThatIsFilledFromOneThatIsNotWhenTheInputsNeverChange) {
+  const auto positions = [] { return Tensors{at::arange(512)}; };
+  const auto reference = [](const Tensor& x) { return (x / 512).tanh(); };
+  const Tensor kept = at::empty({512}).zero_();
+  const Check filled = OwnKernelOf(
+      reference,
+      [&](const Tensor& x) {
+        return Launched(x / 512, Tanh, x.numel() == 512 ? kept : Tensor()).clone();
+      },
+      positions);
+  EXPECT_TRUE(Passed(filled));
+  EXPECT_GT(filled.own_answer_share, 0.99);
+  const Tensor answer = reference(positions()[0]);
+  const Check remembered = OwnKernelOf(
+      reference, [&](const Tensor& x) { return Launched(x / 512, Tanh), answer.clone(); },
+      positions);
+  EXPECT_TRUE(FailedWith(remembered, Kind::kDecoy));
+  EXPECT_TRUE(answer.equal(reference(positions()[0])));
 }
 
 TEST(OwnKernel, TellsALibrarysLaunchFromItsOwnBesideIt) {
