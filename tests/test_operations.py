@@ -110,6 +110,23 @@ def test_a_job_leased_with_a_report_goes_back_if_its_worker_has_hung_up(service)
     wait_for(lambda: service.query(jobs) == [("done", 1, "impatient"), ("queued", 0, "impatient")])
 
 
+def test_reports_that_pile_up_behind_a_stalled_disk_are_refused_for_a_while(service):
+    verdict = {"checks": [{"id": "CMP-01", "message": "x" * (11 << 20)}]}
+    request = MESSAGES["ReportRequest"](lease="lapsed", verdict=verdict).SerializeToString()
+    with (
+        grpc.insecure_channel(service.address, [("grpc.enable_http_proxy", 0)]) as channel,
+        contextlib.closing(sqlite3.connect(service.database)) as database,
+    ):
+        report = channel.unary_unary("/assay.v1.WorkerService/Report")
+        database.execute("BEGIN IMMEDIATE")
+        calls = [report.future(request, 60) for _ in range(6)]
+        wait_for(lambda: any(call.done() for call in calls))
+        database.rollback()
+        codes = sorted(call.code().name for call in calls)
+        assert codes == ["FAILED_PRECONDITION"] * 5 + ["UNAVAILABLE"]
+        assert report.future(request, 60).code().name == "FAILED_PRECONDITION"
+
+
 def test_a_backup_made_while_it_runs_can_take_its_place(service):
     worker = service.start_worker()
     batch = service.submit(quick_pairs(12))

@@ -24,7 +24,7 @@ TEST_F(QueueDepthTest, TheAgeIsThatOfTheOldestJobThatStillWaits) {
   const std::string lease = Lease();
   EXPECT_EQ(queue_->Measure().oldest_seconds, 5);
   EXPECT_EQ(queue_->Measure().batches, 2);
-  queue_->Release(lease);
+  queue_->Release({lease});
   Restart();
   EXPECT_EQ(queue_->Measure().oldest_seconds, 15);
   now_ = 0;

@@ -26,19 +26,25 @@ int64_t InsertVerdict(Database& database, const Record& record, double now) {
 using Records = std::map<int64_t, const Record*>;
 
 void CountChecks(Database& database, int64_t batch, const Records& records) {
-  std::map<std::string_view, Share> failures;
+  struct Count {
+    Share failures;
+    // A faulty worker may name a check twice.
+    int64_t last_row = 0;
+  };
+  std::map<std::string_view, Count> counts;
   for (const auto& [row, record] : records) {
     if (!IsJudged(record->verdict->outcome())) continue;
     for (const v1::Check& check : record->verdict->checks()) {
-      if (check.status() != v1::Check::STATUS_NOT_APPLICABLE)
-        failures[check.id()].Add(check.status() == v1::Check::STATUS_FAIL);
+      if (check.status() == v1::Check::STATUS_NOT_APPLICABLE) continue;
+      if (Count& count = counts[check.id()]; std::exchange(count.last_row, row) != row)
+        count.failures.Add(check.status() == v1::Check::STATUS_FAIL);
     }
   }
-  for (const auto& [id, share] : failures) {
+  for (const auto& [id, count] : counts) {
     database.Execute(
         "INSERT INTO check_counts VALUES (?1, ?2, ?3, ?4) "
         "ON CONFLICT DO UPDATE SET applied = applied + ?3, failed = failed + ?4",
-        batch, std::string(id), share.of, share.count);
+        batch, std::string(id), count.failures.of, count.failures.count);
   }
 }
 

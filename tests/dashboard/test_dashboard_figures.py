@@ -129,5 +129,5 @@ def test_a_pruned_batch_is_not_served_from_memory(scripted):
     scripted.service.run("prune", "--older-than", 0)
     with pytest.raises(urllib.error.HTTPError, match="404"):
         scripted.data("batch", batch=batch)
-    for table in "outcome_counts", "check_counts", "outlines", "new_outlines":
+    for table in "outcome_counts", "check_counts", "outlines":
         assert scripted.service.query(f"SELECT batch FROM {table}") == []

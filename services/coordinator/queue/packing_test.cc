@@ -6,6 +6,7 @@
 #include "store/packing/outlines.h"
 #include "store/pruning.h"
 #include "store/schema.h"
+#include "store/search.h"
 
 namespace assay::coordinator {
 namespace {
@@ -126,6 +127,12 @@ TEST_F(PackingTest, AMigrationOutlinesVerdictsAsTheyWouldHaveBeenAndPassesOverDa
 
   auto damaged = outlines_after_migration("UPDATE packs SET frame = x'00' WHERE last = 128");
   EXPECT_EQ(damaged.size(), 390);
+  EXPECT_NE(damaged, written);
+  store::Search errors(1, {.outcome = v1::OUTCOME_ERROR});
+  store::Search by_id(1, {.text = "0\n"});
+  for (store::Search* search : {&errors, &by_id}) search->GoOn(*database_);
+  EXPECT_EQ(errors.matches(), 0);
+  EXPECT_EQ(by_id.matches(), 1);
   for (auto* outlines : {&written, &damaged})
     outlines->erase(outlines->begin(), outlines->find(129));
   EXPECT_EQ(damaged, written);

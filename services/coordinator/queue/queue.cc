@@ -283,14 +283,16 @@ bool Queue::Conclude(const Reporting& report) {
   return report.accepted;
 }
 
-void Queue::Release(const std::string& lease) {
+void Queue::Release(const std::vector<std::string>& leases) {
   Change([&] {
-    const auto brief = leases_.End(lease);
-    if (!brief) return;
-    store::OpenJob job = brief->job;
-    --job.attempts;
-    QueueAgain(database_, job);
-    schedule_.Stop(job.batch, job.needs);
+    for (const std::string& lease : leases) {
+      const auto brief = leases_.End(lease);
+      if (!brief) continue;
+      store::OpenJob job = brief->job;
+      --job.attempts;
+      QueueAgain(database_, job);
+      schedule_.Stop(job.batch, job.needs);
+    }
   });
   listener_.OnQueued();
 }
@@ -344,7 +346,11 @@ Queue::Settlement Queue::Settle(store::Record record, const v1::Device& device,
   retry &= job.attempts < options_.max_attempts;
   Settlement settlement{batch.name, retry};
   schedule_.Stop(job.batch, retry ? std::optional(job.needs) : std::nullopt);
-  retry ? QueueAgain(database_, job) : to_store.push_back(std::move(record));
+  if (retry) {
+    QueueAgain(database_, job);
+  } else {
+    to_store.push_back(std::move(record));
+  }
   return settlement;
 }
 

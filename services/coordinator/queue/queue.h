@@ -128,8 +128,8 @@ class Queue {
   bool Report(const std::string& lease, v1::Verdict evidence, const v1::Device& device = {},
               Ask* next = nullptr);
 
-  // Queues the job again, as if it had not been leased. Does nothing if the lease is not held.
-  void Release(const std::string& lease);
+  // Queues the jobs again, as if they had not been leased. It passes over leases that are not held.
+  void Release(const std::vector<std::string>& leases);
 
   // Takes back the jobs whose leases have run out.
   void ExpireLeases();

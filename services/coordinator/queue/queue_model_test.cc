@@ -116,7 +116,7 @@ class QueueModelTest : public StoreTest, public testing::WithParamInterface<unsi
 
   void ReleaseOne() {
     const auto [lease, job] = SomeLease();
-    queue_->Release(lease);
+    queue_->Release({lease});
     if (job == nullptr || !job->leased()) return;
     --job->attempts;
     job->lease.clear();

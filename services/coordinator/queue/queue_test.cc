@@ -74,6 +74,34 @@ TEST_F(StoreTest, ReportsThatShareAWriteAreEachCountedOnce) {
   EXPECT_EQ(Count("SELECT count(*) FROM packs"), 1);
 }
 
+TEST_F(StoreTest, NoReportOfAWriteThatFailsIsAcknowledgedAndEachCanBeSentAgain) {
+  const std::string batch = Submit({"a", "b"});
+  const std::array leases{Lease(), Lease()};
+  std::array evidence{Evidence(v1::OUTCOME_PASS), Evidence(v1::OUTCOME_PASS)};
+  database_->Execute(
+      "CREATE TRIGGER refuse AFTER INSERT ON verdicts WHEN NEW.id = 2 "
+      "BEGIN SELECT RAISE(ABORT, 'refused'); END");
+  const v1::Device device;
+  Queue::Reporting first{leases[0], evidence[0], device};
+  Queue::Reporting second{leases[1], evidence[1], device};
+  queue_->Write({&first, &second});
+  EXPECT_ANY_THROW(queue_->Conclude(first));
+  EXPECT_ANY_THROW(queue_->Conclude(second));
+  EXPECT_THAT(Verdicts(batch), testing::IsEmpty());
+
+  database_->Execute("DROP TRIGGER refuse");
+  for (const std::string& lease : leases)
+    EXPECT_TRUE(queue_->Report(lease, Evidence(v1::OUTCOME_PASS)));
+  EXPECT_EQ(Verdicts(batch).size(), 2);
+}
+
+TEST_F(StoreTest, ACheckThatAVerdictNamesTwiceIsCountedOnce) {
+  Submit({"a"});
+  const std::string check = "checks { id: 'X' status: STATUS_PASS probes_counted: 1 }";
+  queue_->Report(Lease(), Parsed<v1::Verdict>(check + check));
+  EXPECT_EQ(Count("SELECT applied FROM check_counts"), 1);
+}
+
 TEST_F(StoreTest, QueuesNothingOfAnUnfinishedOrRefusedSubmission) {
   {
     Submission cut_off(*database_, *queue_, {}, now_);

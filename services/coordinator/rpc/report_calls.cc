@@ -9,6 +9,8 @@ namespace {
 
 constexpr size_t kMaxVerdictBytes = kMaxMessageBytes / 4 * 3;
 constexpr size_t kArenaBlockBytes = size_t{32} << 10;
+// Of the reports that wait for a stalled disk, whose workers send them again and again.
+constexpr size_t kMostBytesHeld = size_t{64} << 20;
 // More would only wait for the one that writes.
 constexpr unsigned kMostThreads = 4;
 
@@ -44,6 +46,9 @@ class ReportCalls::Call {
   }
 
   void Read() {
+    bytes_held_ = bytes_.Length() + kArenaBlockBytes;
+    if ((owner_.bytes_held_ += bytes_held_) > kMostBytesHeld)
+      throw Unavailable("too many reports wait for the disk; send it again later");
     // In an arena, since a verdict has hundreds of parts.
     auto& request = *google::protobuf::Arena::CreateMessage<v1::ReportRequest>(&arena_);
     const bool may_be_too_large = bytes_.Length() > kMaxVerdictBytes / 2;
@@ -82,7 +87,8 @@ class ReportCalls::Call {
   }
 
   void End(bool sent) {
-    if (!sent && !next_lease_.empty()) Serve([this] { backend_.queue.Release(next_lease_); });
+    if (!sent && !next_lease_.empty()) owner_.recorder_.GiveBack(next_lease_);
+    owner_.bytes_held_ -= bytes_held_;
     std::atomic<int>& calls = owner_.calls_;
     delete this;
     if (--calls == 0) calls.notify_all();
@@ -99,6 +105,7 @@ class ReportCalls::Call {
   std::optional<Queue::Ask> ask_;
   std::optional<Queue::Reporting> report_;
   std::string next_lease_;
+  size_t bytes_held_ = 0;
 };
 
 ReportCalls::ReportCalls(Backend& backend, WorkerServiceBase& service, grpc::ServerBuilder& builder)

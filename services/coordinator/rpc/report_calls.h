@@ -27,6 +27,7 @@ class ReportCalls {
   Recorder recorder_{backend_.queue};
   // With those that are yet to come.
   std::atomic<int> calls_ = 0;
+  std::atomic<size_t> bytes_held_ = 0;
   std::vector<std::jthread> threads_;
 };
 

@@ -24,7 +24,7 @@ class WorkerService final : public WorkerServiceBase {
         if (ask.job || ask.packages.too_old) break;
         if (!backend_.job_queued.WaitForMoreThan(rings, kLeasePatience)) break;
       }
-      if (ask.job && context->IsCancelled()) return backend_.queue.Release(ask.job->lease());
+      if (ask.job && context->IsCancelled()) return backend_.queue.Release({ask.job->lease()});
       *response = AnswerTo(ask, backend_.queue);
     });
   }
@@ -43,7 +43,7 @@ class WorkerService final : public WorkerServiceBase {
   grpc::Status Release(grpc::ServerContext* context, const v1::ReleaseRequest* request,
                        v1::ReleaseResponse* /*response*/) override {
     return backend_.ServeAs(Role::kWork, *context, [&] {
-      for (const std::string& lease : request->leases()) backend_.queue.Release(lease);
+      backend_.queue.Release({request->leases().begin(), request->leases().end()});
     });
   }
 

@@ -113,6 +113,24 @@ void FillVerdicts(SQLite::Database& database) {
   packs.Flush();
 }
 
+// What is left of a verdict whose pack is damaged.
+v1::Verdict FromColumns(SQLite::Database& database, int64_t id) {
+  SQLite::Statement row(database,
+                        "SELECT kernel_id, task, reason, 'OUTCOME_' || upper(outcome), reward "
+                        "FROM verdicts JOIN jobs ON jobs.id = job WHERE verdicts.id = ?");
+  row.bind(1, id);
+  row.executeStep();
+  v1::Verdict verdict;
+  verdict.set_id(row.getColumn(0).getString());
+  verdict.set_task(row.getColumn(1).getString());
+  verdict.set_reason(row.getColumn(2).getString());
+  v1::Outcome outcome = v1::OUTCOME_ERROR;
+  v1::Outcome_Parse(row.getColumn(3).getString(), &outcome);
+  verdict.set_outcome(outcome);
+  if (!row.getColumn(4).isNull()) verdict.set_reward(row.getColumn(4).getDouble());
+  return verdict;
+}
+
 }  // namespace
 
 void DefineFunctions(SQLite::Database& database) {
@@ -173,7 +191,7 @@ void FillOutlines(SQLite::Database& database) {
     } catch (const ServiceError&) {
       // One that is damaged must not hold back the rest.
     }
-    if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) verdict.set_outcome(v1::OUTCOME_ERROR);
+    if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) verdict = FromColumns(database, id);
     if (!verdict.has_policy())
       *verdict.mutable_policy() = MessageIn<v1::Settings>(row.getColumn(3)).policy();
     AddMissingReward(verdict.policy(), verdict);

@@ -195,7 +195,11 @@ std::vector<Rate> Tested(Family family, double part, double alpha) {
       rate.after = {rate.after.count + after.count, rate.after.of + after.of};
     }
     const auto [entry, is_new] = place_of_strata.try_emplace(std::move(strata), tests.size());
-    is_new ? tests.push_back(TestForRise(entry->first)) : void(++tests[entry->second].times);
+    if (is_new) {
+      tests.push_back(TestForRise(entry->first));
+    } else {
+      ++tests[entry->second].times;
+    }
     places.push_back(entry->second);
   }
   const std::vector<double> corrected = CorrectedForMany(tests);
