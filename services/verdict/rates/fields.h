@@ -1,6 +1,9 @@
 // Numbers and texts in a row, without tags, for what is read by the million.
 #pragma once
 
+#include <google/protobuf/io/coded_stream.h>
+
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,10 +12,10 @@
 
 namespace assay {
 
-// As protobuf's varint.
 inline void AppendNumber(std::string& bytes, uint64_t number) {
-  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
-  bytes += static_cast<char>(number);
+  std::array<uint8_t, 10> varint{};
+  bytes.append(varint.data(), google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(
+                                  number, varint.data()));
 }
 
 inline void AppendText(std::string& bytes, std::string_view text) {
@@ -23,33 +26,29 @@ inline void AppendText(std::string& bytes, std::string_view text) {
 // Reads them back in the same order. Throws ServiceError past the end.
 class Fields {
  public:
-  explicit Fields(std::string_view bytes) : rest_(bytes) {}
+  explicit Fields(std::string_view bytes)
+      : bytes_(bytes),
+        stream_(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size())) {}
 
   int64_t Number() {
     uint64_t number = 0;
-    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<uint8_t>(rest_.front());
-      rest_.remove_prefix(1);
-      number |= uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) return static_cast<int64_t>(number);
-    }
-    Fail();
+    if (!stream_.ReadVarint64(&number)) Fail();
+    return static_cast<int64_t>(number);
   }
 
   std::string_view Text() {
-    const auto size = static_cast<size_t>(Number());
-    if (size > rest_.size()) Fail();
-    const std::string_view text(rest_.data(), size);
-    rest_.remove_prefix(size);
-    return text;
+    int size = 0;
+    if (!stream_.ReadVarintSizeAsInt(&size) || !stream_.Skip(size)) Fail();
+    return bytes_.substr(stream_.CurrentPosition() - size, size);
   }
 
-  [[nodiscard]] bool empty() const { return rest_.empty(); }
+  [[nodiscard]] bool empty() const { return stream_.CurrentPosition() == std::ssize(bytes_); }
 
  private:
   [[noreturn]] static void Fail() { throw ServiceError("a stored record is damaged"); }
 
-  std::string_view rest_;
+  std::string_view bytes_;
+  google::protobuf::io::CodedInputStream stream_;
 };
 
 }  // namespace assay
