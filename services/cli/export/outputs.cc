@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/errors.h"
+#include "base/files/temporary_file.h"
 #include "base/text.h"
 #include "cli/export/formats.h"
 #include "cli/files/input_file.h"
@@ -46,8 +47,8 @@ void WriteJsonLines(const Results& results, const VerdictSpool& verdicts, const 
 }
 
 // The formats also get "deciding": the check and the kind of the finding that a failure rests on.
-std::string AsTraces(const VerdictSpool& verdicts, const Flags& flags) {
-  std::string lines;
+void WriteTraces(const Flags& flags, const VerdictSpool& verdicts, const Sink& sink) {
+  TemporaryFile lines;
   verdicts.ForEach([&](int64_t /*position*/, const v1::Verdict& verdict) {
     nlohmann::ordered_json line = AsJson(verdict);
     line["deciding"] = {nullptr, nullptr};
@@ -56,9 +57,9 @@ std::string AsTraces(const VerdictSpool& verdicts, const Flags& flags) {
       line["deciding"] =
           nlohmann::ordered_json::array({found.check->id(), ShortName(found.finding->kind())});
     }
-    lines += OnOneLine(line) + '\n';
+    lines.Append(OnOneLine(line) + '\n');
   });
-  return TracesOf(flags.paths, flags.worker.python, lines);
+  ForEachTrace(flags.paths, flags.worker.python, lines.path(), sink);
 }
 
 struct Output {
@@ -75,7 +76,7 @@ std::vector<Output> OutputsOf(const Flags& flags) {
                               {"--eval-results", flags.eval_results, nullptr},
                               {"--traces", flags.traces,
                                [&flags](const Results& /*results*/, const VerdictSpool& verdicts,
-                                        const Sink& sink) { sink(AsTraces(verdicts, flags)); }}};
+                                        const Sink& sink) { WriteTraces(flags, verdicts, sink); }}};
   std::erase_if(outputs, [](const Output& output) { return output.path.empty(); });
   return outputs;
 }
@@ -120,7 +121,8 @@ void WriteEvalResults(const Output& output, const EvalResults& files, const Flag
 
 void RequireWritableOutputs(const Flags& flags) {
   for (const Output& output : OutputsOf(flags)) RequireFreeFor(output, flags);
-  if (!flags.traces.empty()) AsTraces(VerdictSpool(), flags);  // Not every format has them.
+  // Not every format has them.
+  if (!flags.traces.empty()) WriteTraces(flags, VerdictSpool(), [](std::string_view /*line*/) {});
 }
 
 bool HasOutputs(const Flags& flags) { return !OutputsOf(flags).empty(); }

@@ -10,6 +10,7 @@ import json
 import os
 import pkgutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -75,14 +76,16 @@ def _lines(pairs: dict[str, Pair]) -> list[Json]:
     ]
 
 
-def _traces(pairs: dict[str, Pair]) -> list[Json]:
-    verdicts = {verdict["id"]: verdict for verdict in map(json.loads, sys.stdin)}
-    if lost := verdicts.keys() - pairs.keys():
-        raise InputError(f"--traces: the files no longer hold {min(lost)!r}")
-    traces: list[Json] = []
-    for name, pair in pairs.items():
-        if pair.traces is None:
-            raise InputError(f"--traces: the format of {pair.task} has no traces")
-        verdict = verdicts.get(name, {"outcome": None, "reason": "it has no verdict"})
-        traces += ({**line, "solution": pair.solution} for line in pair.traces(verdict))
-    return traces
+def _traces(pairs: dict[str, Pair]) -> Iterator[Json]:
+    for verdict in map(json.loads, sys.stdin):
+        if verdict["id"] not in pairs:
+            raise InputError(f"--traces: the files no longer hold {verdict['id']!r}")
+        yield from _traces_of(pairs.pop(verdict["id"]), verdict)
+    for pair in pairs.values():
+        yield from _traces_of(pair, {"outcome": None, "reason": "it has no verdict"})
+
+
+def _traces_of(pair: Pair, verdict: Json) -> list[Json]:
+    if pair.traces is None:
+        raise InputError(f"--traces: the format of {pair.task} has no traces")
+    return [{**line, "solution": pair.solution} for line in pair.traces(verdict)]

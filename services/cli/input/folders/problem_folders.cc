@@ -6,7 +6,6 @@
 #include <sstream>
 
 #include "base/errors.h"
-#include "base/files/temporary_file.h"
 #include "cli/files/json_lines.h"
 #include "cli/files/python_program.h"
 #include "verdict/views/verdict_json.h"
@@ -50,21 +49,17 @@ void AddProblems(const std::vector<std::string>& paths, const std::string& pytho
   });
 }
 
-std::string TracesOf(const std::vector<std::string>& paths, const std::string& python,
-                     const std::string& verdicts) {
+void ForEachTrace(const std::vector<std::string>& paths, const std::string& python,
+                  const std::string& verdicts, const std::function<void(std::string_view)>& take) {
   if (std::ranges::none_of(paths, IsProblemFolder))
     throw InputError("--traces needs a problem's folder, such as one with a definition.json");
-  TemporaryFile input;
-  input.Append(verdicts);
   PythonProgram program = FormatsProgram("traces", paths);
-  program.input_path = input.path();
-  std::string traces;
+  program.input_path = verdicts;
   // What was paid for is written even after an interruption.
   RunPython(program, python, {}, [&](const std::string& line) {
-    traces += line;
+    take(line);
     return true;
   });
-  return traces;
 }
 
 }  // namespace assay::cli

@@ -1,6 +1,7 @@
 // Problems in another harness's format, which the package assay_formats reads.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,8 @@ bool IsProblemFolder(const std::string& path);
 // and the cause.
 void AddProblems(const std::vector<std::string>& paths, const std::string& python,
                  BatchBuilder& batch);
-// `verdicts` are JSON Lines. The result is too.
-std::string TracesOf(const std::vector<std::string>& paths, const std::string& python,
-                     const std::string& verdicts);
+// The file `verdicts` has JSON Lines, and each trace is a line of JSON.
+void ForEachTrace(const std::vector<std::string>& paths, const std::string& python,
+                  const std::string& verdicts, const std::function<void(std::string_view)>& take);
 
 }  // namespace assay::cli
