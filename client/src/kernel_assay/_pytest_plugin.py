@@ -11,6 +11,9 @@ import pytest
 from . import Client, Outcome, Verdict, audit
 from ._batch import Settings
 
+# How the worker's stand-in for a script starts, as for a decoy.
+_CANNOT_SHOW = "#!/usr/bin/env python3\n# No script can show "
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("assay", "Kernel Assay").addoption
@@ -44,7 +47,7 @@ def assay(
 
 
 def _saved_script(verdict: Verdict, folders: pytest.TempPathFactory) -> str:
-    if not verdict.counterexample:
+    if not verdict.counterexample or verdict.counterexample.script.startswith(_CANNOT_SHOW):
         return ""
     script = folders.mktemp("assay") / "replay.py"
     script.write_text(verdict.counterexample.script, encoding="utf-8")
