@@ -5,6 +5,7 @@ read the newest batch, and `diff` the oldest too. Scratch files go in TMPDIR.
 """
 
 import argparse
+import importlib.util
 import os
 import re
 import subprocess
@@ -89,6 +90,8 @@ def main() -> int:
     commands = list(filter(options.only.search, _COMMANDS))
     if not commands:
         raise common.InputError("--only matches no command")
+    if _COMMANDS[-1] in commands and not importlib.util.find_spec("kernel_assay"):
+        raise common.InputError("the Python client is measured too: pip install ./client")
 
     runs: list[Json] = []
     for database in options.databases:
