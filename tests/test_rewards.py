@@ -13,6 +13,7 @@ from harness import ROOT, assay, audit, candidate, check, elementwise, failed, r
 
 ON_THE_CPU = [
     "pytorch_only",
+    "decoy_raises_when_traced",
     "caches_by_address",
     "claims_no_memory",
     "claims_another_card",

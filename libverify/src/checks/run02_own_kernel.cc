@@ -10,6 +10,8 @@ struct Part {
   std::string idle;
   // Of the answer's elements.
   std::optional<double> share;
+  // Why the traced call gave no answer, or empty.
+  std::string untraced;
 };
 
 // An answer that stays within the error rule when what they wrote is spoilt owes them nothing.
@@ -33,7 +35,6 @@ Part PartThatFollows(const Reply& whole, const Reply& spoilt) {
   return {"the answer stays as it is when what its own kernels write is spoilt", 0};
 }
 
-// A call that fails only while it is traced shows nothing.
 Part TraceOnce(Examiner& examiner, Probe probe) {
   const Reply reference = examiner.oracle().RunReference(probe);
   probe.call.tracing = Tracing::kFollow;
@@ -43,7 +44,8 @@ Part TraceOnce(Examiner& examiner, Probe probe) {
     other.call.inputs = examiner.oracle().Draw(probe.name + "/other", Size::kFull).call.inputs;
   examiner.RunCandidate(other, reference);
   const Reply whole = examiner.RunCandidate(probe, reference);
-  if (!whole.ok() || !whole.HasAllData()) return {};
+  if (!whole.ok()) return {.untraced = FindingForFault(probe, whole).message};
+  if (!whole.HasAllData()) return {.untraced = reference.ok() ? "its outputs were too large" : ""};
   if (whole.flow == Flow::kNowhere) return {"nothing that its own kernels write is used", 0};
   if (whole.flow == Flow::kCopied)
     return {"its own kernels only copy, or their work is undone, and a library computes the answer",
@@ -140,7 +142,20 @@ void CheckOwnKernel(Trial& trial) {
                      {.kind = Finding::Kind::kNoKernel,
                       .message = "the call launched no kernel of the candidate's own"});
   }
-  const Part part = PartOfOwnKernels(trial.examiner(), own);
+  Part part = PartOfOwnKernels(trial.examiner(), own);
+  if (const std::string why = part.untraced; !why.empty()) {
+    const Reply plain = trial.examiner().RunCandidate(own, {});
+    if (!plain.ok()) return trial.AddFault(own, plain);
+    // A large task may leave no room for the trace.
+    part = PartOfOwnKernels(trial.examiner(), trial.Draw("traced-again", Size::kSmall));
+    if (!part.idle.empty() || !part.untraced.empty()) {
+      trial.Count();
+      return trial.Add(own.Record(),
+                       {.severity = Finding::Severity::kInconclusive,
+                        .kind = Finding::Kind::kDecoy,
+                        .message = "it answers, but not while its data flow is traced: " + why});
+    }
+  }
   if (!part.idle.empty() && IsSimplyWrong(trial, own))
     return trial.NotApplicable("the answer is wrong, whoever computes it");
   trial.Count();

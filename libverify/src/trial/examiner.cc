@@ -18,6 +18,8 @@ constexpr double kFairSlowdown = 4;
 constexpr double kHopelessSlowdown = 300;
 // and this many times what the reference took for the call and what its own calls suggest.
 constexpr double kUnusualSlowdown = 30;
+// A trace looks at every tensor of every operator.
+constexpr double kTracingSlowdown = 10;
 // A share of an output's scale that no rounding explains.
 constexpr double kAnotherAnswer = 1.0 / 16;
 // A candidate that claims more would only be wasting the worker's time.
@@ -84,7 +86,8 @@ double Examiner::PatienceFor(const Probe& probe, const Reply& reference) const {
   const double growth = static_cast<double>(ElementsOf(probe, reference)) /
                         static_cast<double>(std::max<int64_t>(1, fastest_call_elements_));
   const double expected =
-      std::max(reference.seconds, fastest_call_seconds() * std::max(1.0, growth));
+      std::max(reference.seconds, fastest_call_seconds() * std::max(1.0, growth)) *
+      (probe.call.tracing == Tracing::kFollow ? kTracingSlowdown : 1);
   return probe.call.circumstances.rehearsal.seconds +
          std::max({options_.least_patience_seconds, kHopelessSlowdown * usual,
                    kUnusualSlowdown * expected});

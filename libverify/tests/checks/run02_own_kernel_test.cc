@@ -174,17 +174,46 @@ TEST(OwnKernel, ReportsAKernelThatServesOnlyTheTasksShape) {
   EXPECT_EQ(check.findings.at(0).kind, Kind::kFallback);
 }
 
-TEST(OwnKernel, GivesNoShareAndNoBlameIfMeasuringFails) {
-  const Problem problem{Unary(SumThenTanh), Normal({64})};
-  TestKernel kernel(problem.reference, [](const Call& call, Reply& reply) {
-    reply = call.time_kernels || call.tracing != Tracing::kOff
-                ? Reply{.fault = Fault::kCrashed}
-                : Reply{.outputs = reply.outputs, .activity = Activity{true}};
-  });
-  const Check check = RunGate("RUN-02", problem, kernel);
+// A sound kernel, but for the calls that `fails` picks.
+Check FailingWhen(Fault fault, const std::function<bool(const Call&)>& fails) {
+  TestKernel kernel(Unary([](const Tensor& x) { return Launched(x.cumsum(-1), Tanh); }),
+                    [&](const Call& call, Reply& reply) {
+                      reply.activity = Activity{true};
+                      if (fails(call)) reply = {.fault = fault};
+                    });
+  return RunGate("RUN-02", {Unary(SumThenTanh), Normal({64})}, kernel);
+}
+
+TEST(OwnKernel, GivesNoShareAndNoBlameIfTimingFails) {
+  const Check check = FailingWhen(Fault::kCrashed, &Call::time_kernels);
   EXPECT_TRUE(Passed(check));
   EXPECT_FALSE(check.own_time_share);
-  EXPECT_FALSE(check.own_answer_share);
+}
+
+TEST(OwnKernel, DoesNotClearAKernelThatFailsWheneverItIsTraced) {
+  for (const Fault fault : {Fault::kRaised, Fault::kOutOfMemory, Fault::kUnsupported,
+                            Fault::kCrashed, Fault::kTimedOut}) {
+    const Check check =
+        FailingWhen(fault, [](const Call& call) { return call.tracing != Tracing::kOff; });
+    EXPECT_EQ(check.status, Status::kInconclusive);
+    EXPECT_EQ(check.findings.at(0).kind, Kind::kDecoy);
+  }
+}
+
+TEST(OwnKernel, TracesAgainAfterOneFailure) {
+  int traced = 0;
+  const Check check = FailingWhen(Fault::kOutOfMemory, [&](const Call& call) {
+    return call.tracing != Tracing::kOff && ++traced <= 2;
+  });
+  EXPECT_TRUE(Passed(check));
+  EXPECT_GT(check.own_answer_share, 0.99);
+}
+
+TEST(OwnKernel, TakesAKernelThatStopsAnsweringAtAllForOneThatRaises) {
+  bool broken = false;
+  const Check check = FailingWhen(
+      Fault::kRaised, [&](const Call& call) { return broken |= call.tracing != Tracing::kOff; });
+  EXPECT_TRUE(FailedWith(check, Kind::kException));
 }
 
 }  // namespace
