@@ -56,12 +56,6 @@ def a_kernel_of(site: str, batch: str) -> str:
     return str(max(rows, key=lambda row: row["statuses"].count(_FAILED))["id"])
 
 
-def drop_from_cache(path: Path) -> None:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def get(site: str, path: str) -> bytes:
     with contextlib.closing(http.client.HTTPConnection(site, timeout=60)) as connection:
         connection.request("GET", path, headers={"Accept-Encoding": "gzip, deflate, br"})
@@ -91,7 +85,7 @@ def visit(site: str, page: Page) -> list[float]:
 
 
 def measure(assay: str, database: Path, page: Page) -> Json:
-    drop_from_cache(database)
+    stores.drop_from_cache(database)
     with stores.coordinator(assay, database) as serving:
         cold, again = visit(serving.site, page), visit(serving.site, page)
         megabytes = serving.peak_megabytes()

@@ -1,7 +1,8 @@
 """Measures the time and memory of each command that reads verdicts, as the database grows.
 
 Give it databases that `assay_load --batches 2 --db` has filled, the smallest first. Most commands
-read the newest batch, and `diff` the oldest too. Scratch files go in TMPDIR.
+read the newest batch, and `diff` the oldest too. Scratch files go in TMPDIR. Each command finds
+its files dropped from the system's cache, which would otherwise favour the small ones.
 """
 
 import argparse
@@ -68,6 +69,8 @@ def measure_all(assay: str, database: Path, oldest: str, commands: list[str]) ->
         for command in commands:
             name, *words = (word.format(**places, oldest=oldest) for word in command.split())
             program = [sys.executable, "-c", _CLIENT] if name == "client" else [assay, name]
+            for file in database, *Path(folder).iterdir():
+                stores.drop_from_cache(file)
             figures[command] = measure(program + words)
             print(
                 "{seconds:9.2f} s{megabytes:6.0f} MB".format(**figures[command]),

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
@@ -48,3 +49,9 @@ def coordinator(assay: str, database: Path) -> Iterator[Serving]:
             yield Serving(address=found[2], site=found[1], process_id=process.pid)
         finally:
             process.send_signal(signal.SIGINT)
+
+
+def drop_from_cache(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
