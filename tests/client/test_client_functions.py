@@ -314,7 +314,7 @@ def test_a_missing_command_gets_one_sentence(monkeypatch, tmp_path, command, com
 def test_the_plug_in_passes_only_a_pass_and_shows_the_shrunk_case(pytester):
     pytester.makepyfile(
         """
-        import pytest, torch
+        import pytest, torch, triton
         from kernel_assay import Policy, Requirements, Settings
 
         plain = Settings(policy=Policy(waive=["RUN-02"]), requirements=Requirements(device="cpu"))
@@ -329,15 +329,26 @@ def test_the_plug_in_passes_only_a_pass_and_shows_the_shrunk_case(pytester):
         @pytest.mark.xfail(raises=AssertionError)
         def test_undecided(assay):
             assay(lambda x: __import__("absent"), **task)
+
+        @triton.jit
+        def nothing(x):
+            pass
+
+        def test_decoy(assay):
+            strict = Settings(requirements=plain.requirements, fail_fast=True)
+            decoy = lambda x: (nothing[(1,)](x), x.exp())[1]
+            assay(decoy, torch.exp, task["inputs"], settings=strict)
         """
     )
     result = pytester.runpytest_inprocess("-p", "kernel_assay._pytest_plugin", "--assay-seed=7")
-    result.assert_outcomes(passed=1, failed=2)
+    result.assert_outcomes(passed=1, failed=3)
+    assert len(re.findall("(?m)^E +Replay that case", result.stdout.str())) == 1
     result.stdout.re_match_lines(
         [
             r"E +Smallest case found: EXC-01/\S+ on float32\[2, 2\]",
             "E +Repeat it with --assay-seed=7",
             "E +Failed: The kernel was not judged",
+            "E +.*RUN-02",
         ]
     )
 
