@@ -27,6 +27,9 @@ COMPILER = f"def backend(graph, inputs):\n    time.sleep({LONG})\n    return gra
 RIGHT = {
     "bystander": candidate(),
     "needs-its-last-chance": at_first("time.sleep(14)"),
+    "compiles-as-it-loads": candidate(
+        prelude=f"{ONCE}\nsubprocess.run(['sleep', '{2 * LONG + 4}'])"
+    ),
     "runs-a-compiler": at_first(f"subprocess.run(['sleep', '{LONG}'])"),
     "compiles-itself": at_first("torch.compile(lambda x: x + 1, backend=backend)(x)", COMPILER),
     "imports": at_first(
@@ -37,6 +40,8 @@ RIGHT = {
 HANGING = {
     "at-once": at_first("time.sleep(1000)"),
     "after-compiling": at_first("subprocess.run(['true']); time.sleep(1000)"),
+    "while-loading": candidate(prelude=f"{ONCE}\ntime.sleep(1000)"),
+    "while-built": candidate(init="time.sleep(1000)", prelude=ONCE),
     "at-another-shape": candidate(
         "if x.shape != (4, 64):\n    time.sleep(1000)\nreturn x + x", prelude=ONCE
     ),
@@ -67,6 +72,13 @@ def test_compiling_and_being_paused_are_no_hang(verdicts, id_):
     if id_ == "compiles-itself" and verdicts[id_]["device"] == "cpu":
         pytest.skip("torch.compile needs a GPU")
     assert (verdicts[id_]["outcome"], verdicts[id_]["attempts"]) == ("pass", 1)
+
+
+def test_a_candidate_may_be_as_slow_to_build_as_its_task_suggests(tmp_path):
+    once = "time.sleep({} if FIRST and FIRST.pop() else 0)".format
+    slow = task(init=once(5), prelude=ONCE), candidate(init=once(2 * LONG), prelude=ONCE)
+    [verdict] = audit_library_code(tmp_path, {"slow": slow}, "--device", "cpu").values()
+    assert verdict["outcome"] == "pass"
 
 
 def test_a_time_out_that_is_given_is_the_only_limit(tmp_path):

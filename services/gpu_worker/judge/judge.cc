@@ -23,6 +23,8 @@ constexpr double kShareForRounds = 0.4;
 constexpr double kMoreForSmallCalls = 0.3;
 // See verify::AuditOptions. An audit of calls this slow would use up its budget anyway.
 constexpr double kShortestHangSeconds = 10;
+// Generated files often run a test of their own as they load.
+constexpr double kShortestHangAtStartSeconds = 30;
 
 class Judge {
  public:
@@ -56,7 +58,10 @@ class Judge {
 
  private:
   [[nodiscard]] RemoteKernel::Options RemoteOptions(wire::CandidateMode mode) const {
-    return {settings_.timeout_seconds, options_.emulated, mode};
+    // What is timed has loaded before.
+    const bool may_hang = job_.draws_patience && !wire::IsTimed(mode);
+    return {settings_.timeout_seconds, options_.emulated, mode,
+            may_hang ? kShortestHangAtStartSeconds : INFINITY};
   }
 
   void LoadTask() {

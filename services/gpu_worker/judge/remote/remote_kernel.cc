@@ -29,6 +29,8 @@ constexpr double kTickSeconds = 0.1;
 constexpr double kLastChanceSeconds = 2;
 // Busy neighbours whose calls are short may have left it next to nothing of its time.
 constexpr double kCrowdedLastChanceSeconds = 6;
+// Loading or building may take so many times what the task took before the first request.
+constexpr double kStartSlowdown = 10;
 // A candidate's temporaries are not in the estimate of what its job needs.
 constexpr double kLeastMemoryShare = 1.0 / 8;
 
@@ -72,7 +74,17 @@ void RemoteKernel::Launch() {
 
 bool RemoteKernel::Connect(SharedWindow window) {
   window_ = std::move(window);
-  return Greet();
+  const bool watches_launches = Greet();
+  connected_at_ = wire::Clock::now();
+  return watches_launches;
+}
+
+double RemoteKernel::PatienceToStart() {
+  if (!patience_to_start_) {
+    patience_to_start_ = std::max(options_.least_start_patience_seconds,
+                                  kStartSlowdown * wire::SecondsSince(connected_at_));
+  }
+  return *patience_to_start_;
 }
 
 bool RemoteKernel::Greet() {
@@ -103,7 +115,9 @@ sandbox::Ending RemoteKernel::End(double grace_seconds) {
 std::string RemoteKernel::Finish() { return state_ == State::kGone ? "" : End(0).last_output; }
 
 Reply RemoteKernel::Build(const verify::Setup& setup, int64_t max_bytes) {
-  return Ask("build", {.setup = setup, .max_output_bytes = max_bytes}, Stage::kBuild);
+  return Ask("build",
+             {.setup = setup, .max_output_bytes = max_bytes, .patience_seconds = PatienceToStart()},
+             Stage::kBuild);
 }
 
 Reply RemoteKernel::Run(const verify::Call& call) {
@@ -230,7 +244,7 @@ Reply RemoteKernel::AskOnce(Stage stage, const Exchange& exchange) {
   if (state_ == State::kReady) {
     Reply loaded = Guarded(Stage::kLoad, [this](TensorPipe& pipe) {
       pipe.Send({{{"request", "load"}, {"program", program_}, {"memory_share", MemoryShare()}}});
-      AwaitAnswer(INFINITY);
+      AwaitAnswer(PatienceToStart());
       return UnpackReply(pipe.Receive(0));
     });
     if (!loaded.ok()) return loaded;

@@ -1,6 +1,7 @@
 // The judge's side of the boundary: a Kernel whose module lives in another sandbox.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <string>
@@ -44,6 +45,8 @@ class RemoteKernel : public verify::Kernel {
     // an exception, unless it is one of base/lacking.h.
     bool may_be_unsupported = false;
     wire::CandidateMode mode = wire::CandidateMode::kOneStream;
+    // As verify::Call::patience_seconds, for loading and building. It grows for a slow task.
+    double least_start_patience_seconds = INFINITY;
   };
   // One request and its reply. It may throw wire::ChannelError.
   using Exchange = std::function<verify::Reply(TensorPipe&)>;
@@ -87,6 +90,7 @@ class RemoteKernel : public verify::Kernel {
 
   void Launch();
   bool Greet();
+  double PatienceToStart();
   // Whether the process still has these from the last request.
   [[nodiscard]] bool Holds(const std::vector<verify::Weight>& weights) const;
   verify::Reply AskOnce(verify::Stage stage, const Exchange& exchange);
@@ -113,6 +117,8 @@ class RemoteKernel : public verify::Kernel {
   // Likewise. They have been copied to the window since the last exchange.
   std::vector<at::Tensor> placed_;
   std::optional<Begun> begun_;
+  wire::Deadline connected_at_;
+  std::optional<double> patience_to_start_;
 };
 
 }  // namespace assay::runner
