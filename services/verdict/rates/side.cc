@@ -102,6 +102,11 @@ std::string SetUpIn(const v1::Verdict& whole) {
   return slim.SerializeAsString();
 }
 
+std::string_view CopyIn(std::pmr::memory_resource& memory, std::string_view text) {
+  auto* copy = static_cast<char*>(memory.allocate(text.size(), 1));
+  return {copy, text.copy(copy, text.size())};
+}
+
 std::string Joined(const std::vector<std::string>& texts) {
   std::string bytes;
   for (const std::string& text : texts) AppendText(bytes, text);
@@ -141,7 +146,7 @@ void Side::AddComparedPart(int64_t position, std::string_view part) {
   kernel.reference = HashOfDigest(reference);
   if (for_rates) {
     kernel.task = tasks.NumberOf(task, [&](std::string_view /*bytes*/) {
-      return Task{std::string(name), std::string(reference)};
+      return Task{CopyIn(*task_texts, name), CopyIn(*task_texts, reference)};
     });
   }
   kernel.device = devices.NumberOf(fields.Text(), [this](std::string_view bytes) {

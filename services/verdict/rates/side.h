@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <memory_resource>
 #include <optional>
 #include <set>
 #include <string>
@@ -31,8 +33,8 @@ struct Side {
     v1::Outcome outcome = v1::OUTCOME_UNSPECIFIED;
   };
   struct Task {
-    std::string name;
-    std::string reference_sha256;
+    std::string_view name;
+    std::string_view reference_sha256;
   };
   // See assay.v1.Timing.
   struct Speed {
@@ -72,6 +74,9 @@ struct Side {
   // By position.
   std::vector<Kernel> kernels;
   Numbered<Task> tasks;
+  // Their texts. Strewn over the heap, these would slow the parsing of every later verdict.
+  std::shared_ptr<std::pmr::memory_resource> task_texts =
+      std::make_shared<std::pmr::monotonic_buffer_resource>();
   Numbered<std::set<std::string>> failed_checks;
   // One for each set-up.
   Numbered<std::string> devices;
