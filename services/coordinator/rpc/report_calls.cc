@@ -47,7 +47,7 @@ class ReportCalls::Call {
 
   void Read() {
     bytes_held_ = bytes_.Length() + kArenaBlockBytes;
-    if ((owner_.bytes_held_ += bytes_held_) > kMostBytesHeld)
+    if (owner_.bytes_held_.fetch_add(bytes_held_) + bytes_held_ > kMostBytesHeld)
       throw Unavailable("too many reports wait for the disk; send it again later");
     // In an arena, since a verdict has hundreds of parts.
     auto& request = *google::protobuf::Arena::CreateMessage<v1::ReportRequest>(&arena_);

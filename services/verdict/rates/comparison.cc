@@ -62,20 +62,19 @@ Changes CompareIds(const Side& before, const Side& after, double slower_percent,
   Changes changes;
   int64_t other_task = 0;
   int64_t unexplained = 0;
-  after.ForEach([&](int64_t position, const Side::Kernel& kernel) {
+  after.ForEach([&](int64_t position, const Side::Kernel& now) {
     int64_t earlier = position;
     if (!has_stayed(position)) {
-      const auto found = moved.find(kernel.id);
+      const auto found = moved.find(now.id);
       earlier = found == moved.end() ? -1 : std::exchange(found->second, -1);
     }
     if (earlier < 0) return changes.added.push_back({.after = position});
     const Match match = match_of(earlier, position);
-    const Side::Kernel& then = before.kernels[earlier];
-    std::vector<Match>* list = ListFor({before, then}, {after, kernel}, slower_percent, changes);
+    const Side::Kernel& old = before.kernels[earlier];
+    std::vector<Match>* list = ListFor({before, old}, {after, now}, slower_percent, changes);
     if (list != nullptr) list->push_back(match);
-    if (HaveOtherTasks(then, kernel)) ++other_task;
-    if ((list == &changes.newly_failing || list == &changes.fixed) &&
-        HaveTheSameTexts(then, kernel))
+    if (HaveOtherTasks(old, now)) ++other_task;
+    if ((list == &changes.newly_failing || list == &changes.fixed) && HaveTheSameTexts(old, now))
       ++unexplained;
   });
   for (const auto& [id, position] : moved) {
