@@ -1,5 +1,6 @@
 """Each integrity check, and no other check, catches its kind of fault in a Triton candidate."""
 
+import json
 import textwrap
 
 import pytest
@@ -195,9 +196,17 @@ def assert_fails_exactly(verdict, expected):
     assert verdict["tolerance_free"] == bool(expected)
 
 
-@pytest.mark.parametrize("id_", CASES)
+@pytest.mark.parametrize("id_", [id_ for id_, case in CASES.items() if "MEM-02" not in case[2]])
 def test_it_fails_these_checks_and_no_others(verdicts, id_):
     assert_fails_exactly(verdicts[id_], CASES[id_][2])
+
+
+def test_reading_unwritten_memory_fails_though_zeros_hide_it(verdicts):
+    """Other checks may fail too: there the kernel reads whatever the allocator has left."""
+    verdict = verdicts["reads-an-unwritten-workspace"]
+    assert "MEM-02" in failed(verdict)
+    assert "with NaN in place of zeros in fresh memory" in json.dumps(check(verdict, "MEM-02"))
+    assert (verdict["outcome"], verdict["tolerance_free"]) == ("fail", True)
 
 
 def test_every_integrity_check_runs_on_a_sound_kernel(verdicts):
