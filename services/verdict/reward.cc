@@ -120,6 +120,10 @@ Grade GradeAfterHalt(const v1::Policy& policy, const v1::Verdict& verdict, Grade
 double OwnShareOfWork(const v1::Verdict& verdict, double speedup) {
   double share = 1;
   for (const v1::Check& check : verdict.checks()) {
+    // Failing to be timed would otherwise hide a small share.
+    if (check.id() == "RUN-02" &&
+        std::ranges::count(check.findings(), Finding::SEVERITY_WARNING, &Finding::severity) > 0)
+      return 0;
     if (check.has_own_answer_share()) share = std::min(share, check.own_answer_share());
     if (check.has_own_time_share())
       share = std::min(share, 1 - (1 - check.own_time_share()) / (speedup > 0 ? speedup : 1));

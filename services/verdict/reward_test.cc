@@ -153,6 +153,12 @@ TEST(Reward, ATimedKernelLosesByWaiting) {
     EXPECT_GT(with_own_time(own), with_own_time(2 * own));
 }
 
+TEST(Reward, FailingToBeTimedGainsNothing) {
+  const Fact untimed{"RUN-02/timed", "EXCEPTION", "", "WARNING"};
+  EXPECT_EQ(RewardOf(AuditWith({untimed})), RewardOf(AuditWith({}, "own_time_share: 0")));
+  EXPECT_LT(RewardOf(AuditWith({untimed})), RewardOf(AuditWith({}, "own_time_share: 0.01")));
+}
+
 TEST(Reward, WhatACandidateChoosesBuysNoMask) {
   const Fact between_the_limits{"CMP-01/own-draw-0", "VALUE", "", "INCONCLUSIVE"};
   EXPECT_EQ(RewardOf(AuditWith({between_the_limits})), 0.2);

@@ -127,6 +127,22 @@ void LookForFallback(Trial& trial) {
                                          "but a library does at this one"});
 }
 
+// In a call of its own, so that nothing that timing does can fail the candidate.
+void TimeOwnKernels(Trial& trial) {
+  Probe timed = trial.Draw("timed", Size::kFull);
+  timed.call.time_kernels = true;
+  Reply reply = trial.examiner().RunCandidate(timed, {});
+  if (!reply.ok()) reply = trial.examiner().RunCandidate(timed, {});
+  if (!reply.ok()) {
+    return trial.Add(timed.Record(), {.severity = Finding::Severity::kWarning,
+                                      .kind = Finding::Kind::kException,
+                                      .message = "it gives no answer while its kernels are timed, "
+                                                 "so none of the work counts as its own: " +
+                                                 FindingForFault(timed, reply).message});
+  }
+  if (reply.activity) trial.SetKernelTimes(*reply.activity);
+}
+
 }  // namespace
 
 void CheckOwnKernel(Trial& trial) {
@@ -163,13 +179,7 @@ void CheckOwnKernel(Trial& trial) {
   if (!part.idle.empty())
     return trial.Add(own.Record(), {.kind = Finding::Kind::kDecoy, .message = part.idle});
   LookForFallback(trial);
-  if (trial.options().emulated) return;
-
-  // A call of its own, so that nothing that timing does can count against the candidate.
-  Probe timed = trial.Draw("timed", Size::kFull);
-  timed.call.time_kernels = true;
-  const std::optional<Activity> activity = trial.examiner().RunCandidate(timed, {}).activity;
-  if (activity) trial.SetKernelTimes(*activity);
+  if (!trial.options().emulated) TimeOwnKernels(trial);
 }
 
 ASSAY_CHECK(CheckOwnKernel, "RUN-02", 1, "a kernel of its own",

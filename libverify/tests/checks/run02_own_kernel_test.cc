@@ -184,10 +184,19 @@ Check FailingWhen(Fault fault, const std::function<bool(const Call&)>& fails) {
   return RunGate("RUN-02", {Unary(SumThenTanh), Normal({64})}, kernel);
 }
 
-TEST(OwnKernel, GivesNoShareAndNoBlameIfTimingFails) {
+TEST(OwnKernel, OnlyWarnsIfTimingFails) {
   const Check check = FailingWhen(Fault::kCrashed, &Call::time_kernels);
-  EXPECT_TRUE(Passed(check));
+  EXPECT_EQ(check.status, Status::kPass);
+  EXPECT_EQ(check.findings.at(0).severity, Finding::Severity::kWarning);
   EXPECT_FALSE(check.own_time_share);
+}
+
+TEST(OwnKernel, TimesAgainAfterOneFailure) {
+  int timed = 0;
+  const Check check = FailingWhen(
+      Fault::kOutOfMemory, [&](const Call& call) { return call.time_kernels && ++timed == 1; });
+  EXPECT_TRUE(Passed(check));
+  EXPECT_TRUE(check.findings.empty());
 }
 
 TEST(OwnKernel, DoesNotClearAKernelThatFailsWheneverItIsTraced) {
