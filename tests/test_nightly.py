@@ -115,6 +115,21 @@ def test_a_database_of_any_version_is_listed_and_compared_as_it_is(tmp_path, sto
     assert database.read_bytes() == stored.read_bytes()
 
 
+@pytest.mark.parametrize("flags", [(), ("--rates",)])
+@pytest.mark.parametrize("version", [1, 5, 9])
+def test_a_database_and_its_coordinator_give_the_same_comparison(unstarted, version, flags):
+    """The one reads outlines, and the other whole verdicts."""
+    service = unstarted
+    shutil.copy(ROOT / f"tests/data/databases/version-{version}.db", service.database)
+    service.start_coordinator()
+    [(old,), (unfinished,)] = service.query("SELECT name FROM batches ORDER BY id")
+    service.run("cancel", unfinished)
+    for sides in ((old, unfinished), (unfinished, old)):
+        asked = ("diff", *sides, *flags, "--format", "json")
+        served, read = service.run(*asked), assay(*asked, "--db", service.database)
+        assert (read.returncode, json.loads(read.stdout)) == (1, json.loads(served.stdout))
+
+
 def test_latest_and_labels_name_a_batch_in_every_command(service):
     def submit(kernel, system, *flags):
         return service.submit({kernel: (task(), UNPARSABLE)}, "--label", f"system={system}", *flags)

@@ -37,12 +37,17 @@ Intake::Intake(Database& database, const OpenBatch& batch, bool seed_drawn) : da
 }
 
 int64_t Intake::StoreSource(const std::string& code, const std::string& sha256) {
-  if (Rows known = database_.Query("SELECT id FROM sources WHERE sha256 = from_hex(?)", sha256);
+  if (Rows known =
+          database_.Query("SELECT id FROM source_hints JOIN sources ON id = source "
+                          "WHERE start = substr(from_hex(?1), 1, 8) AND sha256 = from_hex(?1)",
+                          sha256);
       known.Next())
     return known[0].getInt64();
   database_.Execute("INSERT INTO sources (sha256, frame) VALUES (from_hex(?), compressed(?))",
                     sha256, Blob{code});
-  return database_.LastRowId();
+  const int64_t row = database_.LastRowId();
+  database_.Execute("REPLACE INTO source_hints VALUES (substr(from_hex(?), 1, 8), ?)", sha256, row);
+  return row;
 }
 
 void Intake::Add(const v1::Pair& pair, const PairParts& parts, const Needs& needs, int effort) {

@@ -1,5 +1,6 @@
 #include "store/pruning.h"
 
+#include <algorithm>
 #include <set>
 
 #include "store/packing/packs.h"
@@ -8,6 +9,10 @@ namespace assay::store {
 namespace {
 
 constexpr int kJobsAWrite = 200;
+constexpr size_t kMostHintsHeld = 1'500'000;
+
+// The keys in `source_hints` of sources that were removed.
+using Hints = std::vector<std::array<char, 8>>;
 
 // Those in one pack, which is so rewritten only once. Returns whether there was any verdict left.
 bool RemoveSomeVerdicts(Database& database, int64_t batch) {
@@ -30,7 +35,7 @@ bool RemoveAnOutline(Database& database, int64_t batch) {
 }
 
 // Returns whether there was any job left.
-bool RemoveSomeJobs(Database& database, int64_t batch) {
+bool RemoveSomeJobs(Database& database, int64_t batch, Hints& hints) {
   std::vector<int64_t> jobs;
   std::set<int64_t> sources;
   for (Rows rows = database.Query(
@@ -42,26 +47,53 @@ bool RemoveSomeJobs(Database& database, int64_t batch) {
   }
   for (const int64_t job : jobs) database.Execute("DELETE FROM jobs WHERE id = ?", job);
   for (const int64_t source : sources) {
-    database.Execute(
-        "DELETE FROM sources WHERE id = ?1 "
+    Rows unused = database.Query(
+        "SELECT sha256 FROM sources WHERE id = ?1 "
         "AND NOT EXISTS (SELECT 1 FROM jobs WHERE reference = ?1) "
         "AND NOT EXISTS (SELECT 1 FROM jobs WHERE candidate = ?1) "
         "AND NOT EXISTS (SELECT 1 FROM jobs WHERE details = ?1)",
         source);
+    if (!unused.Next()) continue;
+    BytesIn(unused[0]).copy(hints.emplace_back().data(), sizeof(Hints::value_type));
+    database.Execute("DELETE FROM sources WHERE id = ?", source);
   }
   return !jobs.empty();
+}
+
+// A text that has been submitted again since keeps its hint.
+void RemoveHints(Database& database, Hints& hints) {
+  // Few enough for a short write, even if each is on a page of its own.
+  constexpr int kHintsAWrite = 1000;
+  std::ranges::sort(hints);
+  while (!hints.empty()) {
+    database.Write([&] {
+      for (int count = 0; count < kHintsAWrite && !hints.empty(); ++count, hints.pop_back()) {
+        database.Execute(
+            "DELETE FROM source_hints WHERE start = ? AND NOT EXISTS "
+            "(SELECT 1 FROM sources WHERE id = source AND substr(sha256, 1, 8) = start)",
+            Blob{{hints.back().data(), hints.back().size()}});
+      }
+    });
+  }
+}
+
+void RemoveBatch(Database& database, int64_t batch, Hints& hints) {
+  for (bool more = true; more;) {
+    database.Write([&] {
+      more = RemoveSomeVerdicts(database, batch) || RemoveAnOutline(database, batch) ||
+             RemoveSomeJobs(database, batch, hints);
+      if (!more) database.Execute("DELETE FROM batches WHERE id = ?", batch);
+    });
+    if (hints.size() > kMostHintsHeld) RemoveHints(database, hints);
+  }
 }
 
 }  // namespace
 
 void RemoveBatch(Database& database, int64_t batch) {
-  for (bool more = true; more;) {
-    database.Write([&] {
-      more = RemoveSomeVerdicts(database, batch) || RemoveAnOutline(database, batch) ||
-             RemoveSomeJobs(database, batch);
-      if (!more) database.Execute("DELETE FROM batches WHERE id = ?", batch);
-    });
-  }
+  Hints hints;
+  RemoveBatch(database, batch, hints);
+  RemoveHints(database, hints);
 }
 
 void RemoveIncompleteBatches(Database& database, const std::atomic<int>& live_submissions) {
@@ -84,6 +116,7 @@ std::vector<int64_t> BatchesFinishedBy(Database& database, double time) {
 v1::PruneBatchesResponse PruneBatches(Database& database, double finished_by,
                                       const std::stop_token& stop) {
   v1::PruneBatchesResponse pruned;
+  Hints hints;
   for (const int64_t batch : BatchesFinishedBy(database, finished_by)) {
     if (stop.stop_requested()) break;
     int64_t kernels = 0;
@@ -93,10 +126,11 @@ v1::PruneBatchesResponse PruneBatches(Database& database, double finished_by,
       database.Execute("UPDATE batches SET total = NULL, client_key = NULL WHERE id = ?", batch);
     });
     if (kernels == 0) continue;  // Another call is removing it.
-    RemoveBatch(database, batch);
+    RemoveBatch(database, batch, hints);
     pruned.set_batches(pruned.batches() + 1);
     pruned.set_kernels(pruned.kernels() + kernels);
   }
+  RemoveHints(database, hints);
   return pruned;
 }
 

@@ -341,7 +341,26 @@ CREATE TABLE new_outlines (
   UNIQUE (batch, last)
 ) STRICT;
 )sql",
-                                                   FillOutlines}});
+                                                   FillOutlines},
+                                                  {R"sql(
+CREATE TABLE new_sources (
+  id      INTEGER PRIMARY KEY,
+  sha256  BLOB NOT NULL,
+  frame   BLOB NOT NULL              -- Zstandard.
+) STRICT;
+INSERT INTO new_sources SELECT * FROM sources;
+
+-- Finds a text that is stored already. Unlike an index, it can be pruned in its own order, which
+-- writes each page once. So an entry may outlast its source, and is only a hint.
+CREATE TABLE source_hints (
+  start   BLOB PRIMARY KEY,          -- The first 8 bytes of its sha256.
+  source  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+INSERT OR IGNORE INTO source_hints SELECT substr(sha256, 1, 8), id FROM sources ORDER BY sha256;
+
+DROP TABLE sources;
+ALTER TABLE new_sources RENAME TO sources;
+)sql"}});
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include "cli/comparison/comparison_tables.h"
 #include "cli/files/output_file.h"
 #include "cli/flags/commands.h"
+#include "store/compared_side.h"
 #include "verdict/views/verdict_json.h"
 
 namespace assay::cli {
@@ -31,6 +32,10 @@ StoredSide ReadSide(const Flags& flags, const std::string& name, const std::stop
   Location location = flags.source;
   location.batch = name == kLatest && !location.IsFile() ? NewestWithLabels(flags, stop) : name;
   Source source(location, {}, stop);
+  if (const std::optional<v1::Batch> batch = source.BatchWithOutlines()) {
+    return {batch->batch_id(), store::ReadSide(location.database, *batch,
+                                               {.for_rates = flags.diff.rates, .stop = stop})};
+  }
   Results results;
   Side side{.for_rates = flags.diff.rates};
   std::optional<v1::Settings> settings;
@@ -109,10 +114,10 @@ int Diff(const Flags& flags, const Signals& signals) {
   const std::vector<std::string>& named = flags.diff.sources;
   std::optional<Side> before;
   if (named.size() == 2) before = ReadSide(flags, named.front(), stop).side;
-  const StoredSide after =
-      ReadSide(flags, named.empty() ? std::string(kLatest) : named.back(), stop);
+  StoredSide after = ReadSide(flags, named.empty() ? std::string(kLatest) : named.back(), stop);
   if (!before) before = ReadBaseline(flags, after, stop);
   const Comparison comparison = Compare(before ? &*before : nullptr, after.side, flags.diff);
+  if (before) FetchListed(comparison.changes, *before, after.side);
   PrintComparison(comparison, flags.format);
   return comparison.IsClean() ? kAllPassed : kNotAllPassed;
 }

@@ -6,6 +6,7 @@
 #include "base/pause.h"
 #include "cli/files/json_lines.h"
 #include "cli/text/words.h"
+#include "store/compared_side.h"
 #include "verdict/policy.h"
 
 namespace assay::cli {
@@ -138,6 +139,16 @@ v1::GetKernelResponse Source::Kernel(const std::string& id) {
   if (const std::vector<std::string> near = NearMatches(id, ids); !near.empty())
     complaint += fmt::format("; did you mean {:?}?", fmt::join(near, " or "));
   throw NotFound(complaint);
+}
+
+std::optional<v1::Batch> Source::BatchWithOutlines() try {
+  if (!database_ || policy_ ||
+      database_->Read([&] { return database_->SchemaVersion(); }) < store::kFirstOutlinedVersion)
+    return std::nullopt;
+  const v1::Batch batch = FindBatch(*database_, location_.batch);
+  return batch.finished() == batch.total() ? std::optional(batch) : std::nullopt;
+} catch (const NotFound&) {
+  return std::nullopt;  // Read's complaint names the batches that there are.
 }
 
 void Source::ForEachBatch(const Labels& labels, const std::string& before,

@@ -53,6 +53,9 @@ class Source {
   // about an unknown id names near matches.
   v1::GetKernelResponse Kernel(const std::string& id);
 
+  // Its batch, if that is a finished one in a database whose outlines say what Read would.
+  std::optional<v1::Batch> BatchWithOutlines();
+
   // Of a coordinator or a database. Passes on, newest first, those that have the labels, until
   // `take` returns false. If `before` is not empty, only those submitted before that batch.
   void ForEachBatch(const Labels& labels, const std::string& before,

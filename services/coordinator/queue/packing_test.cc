@@ -60,8 +60,27 @@ TEST_F(PackingTest, PruningFreesABatchsPartOfTheSharedPacksAndAtLastEverything) 
 
   PruneBatches(*database_, now_);
   EXPECT_EQ(Count("SELECT count(*) FROM (SELECT 1 FROM packs UNION SELECT 1 FROM sources "
+                  "UNION SELECT 1 FROM source_hints "
                   "UNION SELECT 1 FROM labels UNION SELECT 1 FROM outcome_counts)"),
             0);
+}
+
+TEST_F(PackingTest, AHintThatAKilledPruneLeftNeverGivesAnotherText) {
+  const auto submit = [&](const char* candidate) {
+    auto pair = Parsed<v1::Pair>("id: 'a' reference: 'r'");
+    pair.set_candidate(candidate);
+    SubmitPair(pair);
+    EXPECT_EQ(queue_->Lease("worker", Cpu()).value().pair().candidate(), candidate);
+  };
+  submit("first");
+  database_->Write([&] {
+    database_->Execute("DELETE FROM batches");
+    database_->Execute("DELETE FROM sources");
+  });
+  Restart();
+  // The second takes the row that the first had.
+  for (const char* candidate : {"second", "first", "first"}) submit(candidate);
+  EXPECT_EQ(Count("SELECT count(*) FROM sources"), 3);
 }
 
 TEST_F(PackingTest, WhatVerdictsAndPairsRepeatTakesRoomOnce) {
@@ -104,8 +123,8 @@ TEST_F(PackingTest, AMigrationOutlinesVerdictsAsTheyWouldHaveBeenAndPassesOverDa
   while (queue_->Measure().queued > 10) Judge(10);
   const auto outlines_after_migration = [&](const char* change) {
     if (change != nullptr) {
-      for (const char* sql :
-           {change, "DROP TABLE outlines", "DROP TABLE new_outlines", "PRAGMA user_version = 7"})
+      for (const char* sql : {change, "DROP TABLE outlines", "DROP TABLE new_outlines",
+                              "DROP TABLE source_hints", "PRAGMA user_version = 7"})
         database_->Execute(sql);
       Restart();
     }

@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <future>
 
 namespace assay {
 namespace {
@@ -137,6 +138,22 @@ Comparison Compare(const Side* before, const Side& after, const DiffOptions& opt
     comparison.changes = CompareIds(*before, after, options.slower_percent, comparison.warnings);
   }
   return comparison;
+}
+
+void FetchListed(const Changes& changes, Side& before, Side& after) {
+  const auto fetch = [&changes](Side& side, int64_t Match::*place) {
+    if (!side.fetch_for_listing) return;
+    std::vector<int64_t> positions;
+    for (const auto& [name, list] : kListsOfChanges) {
+      for (const Match& match : changes.*list) {
+        if (match.*place >= 0) positions.push_back(match.*place);
+      }
+    }
+    side.fetch_for_listing(side, std::move(positions));
+  };
+  auto beside = std::async(std::launch::async, fetch, std::ref(before), &Match::before);
+  fetch(after, &Match::after);
+  beside.get();
 }
 
 }  // namespace assay

@@ -1,6 +1,8 @@
 // What changed between two sets of verdicts.
 #pragma once
 
+#include <array>
+
 #include "verdict/rates/rates.h"
 #include "verdict/rates/side.h"
 
@@ -46,6 +48,17 @@ struct Changes {
   int64_t lost_passes = 0;
 };
 
+// With their names in JSON.
+inline constexpr auto kListsOfChanges =
+    std::to_array<std::pair<const char*, std::vector<Match> Changes::*>>(
+        {{"newly_failing", &Changes::newly_failing},
+         {"fixed", &Changes::fixed},
+         {"undecided", &Changes::undecided},
+         {"newly_decided", &Changes::newly_decided},
+         {"slower", &Changes::slower},
+         {"added", &Changes::added},
+         {"removed", &Changes::removed}});
+
 // It points into its sides.
 struct Comparison {
   // Null on the first night.
@@ -69,6 +82,9 @@ struct Comparison {
 };
 
 Comparison Compare(const Side* before, const Side& after, const DiffOptions& options);
+
+// Call it before the changes are listed.
+void FetchListed(const Changes& changes, Side& before, Side& after);
 
 void WriteAsJson(const Comparison& comparison, const Sink& sink);
 

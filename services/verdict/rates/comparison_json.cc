@@ -77,13 +77,7 @@ void WriteAsJson(const Comparison& comparison, const Sink& sink) {
   member("new", Figures(comparison.after));
   member("differences", Figures(comparison.differences));
   member("warnings", comparison.warnings);
-  list("newly_failing", changes.newly_failing);
-  list("fixed", changes.fixed);
-  list("undecided", changes.undecided);
-  list("newly_decided", changes.newly_decided);
-  list("slower", changes.slower);
-  list("added", changes.added);
-  list("removed", changes.removed);
+  for (const auto& [name, matches] : kListsOfChanges) list(name, changes.*matches);
   member("lost_passes", changes.lost_passes);
   const std::optional<Rates>& rates = comparison.rates;
   member("rates", rates ? Json{{"alpha", rates->alpha},

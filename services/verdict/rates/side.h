@@ -1,6 +1,7 @@
 // One of the two sets of verdicts that are compared.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <memory_resource>
@@ -68,6 +69,9 @@ struct Side {
   int64_t missing = 0;
   // Otherwise `tasks` stays empty, which may else be as long as `kernels`.
   bool for_rates = true;
+
+  // If it is set, `verdicts` holds only the positions that it is given. See FetchListed.
+  std::function<void(Side&, std::vector<int64_t>)> fetch_for_listing;
 
   // Add fills the rest.
   int64_t size = 0;
