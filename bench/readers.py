@@ -43,6 +43,7 @@ _COMMANDS = (
     "report latest --db {db} --format html",
     "diff {oldest} latest --db {db} --format json",
     "diff {oldest} latest --db {db} --rates",
+    "diff {oldest} latest --server {server} --rates",
     "backup {folder}/copy --db {db}",
     "prune --db {folder}/copy --older-than 0",
     "client {server}",

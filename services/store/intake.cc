@@ -37,6 +37,7 @@ Intake::Intake(Database& database, const OpenBatch& batch, bool seed_drawn) : da
 }
 
 int64_t Intake::StoreSource(const std::string& code, const std::string& sha256) {
+  if (const auto held = held_hints_.find(sha256); held != held_hints_.end()) return held->second;
   if (Rows known =
           database_.Query("SELECT id FROM source_hints JOIN sources ON id = source "
                           "WHERE start = substr(from_hex(?1), 1, 8) AND sha256 = from_hex(?1)",
@@ -45,14 +46,21 @@ int64_t Intake::StoreSource(const std::string& code, const std::string& sha256) 
     return known[0].getInt64();
   database_.Execute("INSERT INTO sources (sha256, frame) VALUES (from_hex(?), compressed(?))",
                     sha256, Blob{code});
-  const int64_t row = database_.LastRowId();
-  database_.Execute("REPLACE INTO source_hints VALUES (substr(from_hex(?), 1, 8), ?)", sha256, row);
-  return row;
+  return held_hints_[sha256] = database_.LastRowId();
+}
+
+void Intake::WriteHints() {
+  for (const auto& [sha256, row] : std::exchange(held_hints_, {})) {
+    database_.Execute("REPLACE INTO source_hints VALUES (substr(from_hex(?), 1, 8), ?)", sha256,
+                      row);
+  }
 }
 
 void Intake::Add(const v1::Pair& pair, const PairParts& parts, const Needs& needs, int effort) {
   // The counts only order the queue, so they may start again.
   constexpr size_t kMostTasksCounted = 10'000;
+  constexpr int64_t kPairsHintedAtOnce = 1000;
+  constexpr size_t kMostHintsHeld = 30'000;
   if (Rows same = database_.Query("SELECT position FROM jobs WHERE batch = ? AND kernel_id = ?",
                                   row_, pair.id());
       same.Next()) {
@@ -64,6 +72,7 @@ void Intake::Add(const v1::Pair& pair, const PairParts& parts, const Needs& need
   std::optional<int64_t> details;
   if (const std::string bytes = parts.details.SerializeAsString(); !bytes.empty())
     details = StoreSource(bytes, Digest(bytes));
+  if (pairs_ < kPairsHintedAtOnce || held_hints_.size() > kMostHintsHeld) WriteHints();
   if (jobs_of_task_.size() > kMostTasksCounted) jobs_of_task_.clear();
   // Every task starts before any has a second slot, since each slot needs a judge for its task.
   constexpr int kAboveAnyEffort = 1000;
@@ -77,6 +86,7 @@ void Intake::Add(const v1::Pair& pair, const PairParts& parts, const Needs& need
 }
 
 void Intake::Complete(const std::optional<std::string>& key, const std::string& digest) {
+  WriteHints();
   database_.Execute("UPDATE batches SET client_key = ?, digest = ?, total = ? WHERE id = ?", key,
                     digest, pairs_, row_);
 }

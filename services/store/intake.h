@@ -1,6 +1,7 @@
 // A submission's changes to the database. Call them only inside Database::Read or Write.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "store/jobs.h"
@@ -38,12 +39,16 @@ class Intake {
 
  private:
   int64_t StoreSource(const std::string& code, const std::string& sha256);
+  void WriteHints();
 
   Database& database_;
   int64_t row_ = 0;
   int64_t pairs_ = 0;
   // By the reference's row.
   std::unordered_map<int64_t, int64_t> jobs_of_task_;
+  // Rows by digest. One at a time, each would cost a page's write, so a large batch gathers them.
+  // Another batch that arrives meanwhile may store those texts again.
+  std::map<std::string, int64_t> held_hints_;
 };
 
 }  // namespace assay::store

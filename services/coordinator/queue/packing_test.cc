@@ -3,6 +3,7 @@
 
 #include "base/tokens.h"
 #include "coordinator/queue/test_store.h"
+#include "store/intake.h"
 #include "store/packing/outlines.h"
 #include "store/pruning.h"
 #include "store/schema.h"
@@ -81,6 +82,23 @@ TEST_F(PackingTest, AHintThatAKilledPruneLeftNeverGivesAnotherText) {
   // The second takes the row that the first had.
   for (const char* candidate : {"second", "first", "first"}) submit(candidate);
   EXPECT_EQ(Count("SELECT count(*) FROM sources"), 3);
+}
+
+TEST_F(PackingTest, ALargeBatchStoresEachTextOnceAndSoDoesTheNext) {
+  constexpr int kTexts = 1500;
+  for (const char* name : {"first", "second"}) {
+    database_->Write([&] {
+      store::Intake intake(*database_, {.name = name}, /*seed_drawn=*/true);
+      for (int i = 0; i < 2 * kTexts; ++i) {
+        auto pair = Parsed<v1::Pair>("reference: 'r'");
+        pair.set_id(std::to_string(i));
+        pair.set_candidate(std::to_string(i % kTexts));
+        intake.Add(pair, store::PairParts(pair), {}, 0);
+      }
+      intake.Complete(std::nullopt, "");
+    });
+    EXPECT_EQ(Count("SELECT count(*) FROM sources"), kTexts + 1);
+  }
 }
 
 TEST_F(PackingTest, WhatVerdictsAndPairsRepeatTakesRoomOnce) {
