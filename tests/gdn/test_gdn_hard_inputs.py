@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 
+from assay_gdn_check import oracle
 from assay_gdn_check.cases import DELTA_MEMBERS, MEMBERS
 from machines import DTYPES, assert_close, assert_identical, ours
 
@@ -21,14 +22,26 @@ def fill_beta(case, beta):
         case.inputs[name].fill_(beta)
 
 
-@pytest.mark.parametrize("beta", [0.99, 1.9])
-@pytest.mark.parametrize("member", DELTA_MEMBERS)
-def test_one_key_repeated_with_no_decay(machine, member, beta, dtype):
-    case = machine.draw(member, tokens=256, dtype=dtype)
+def one_key(machine, member, beta, **options):
+    case = machine.draw(member, tokens=256, **options)
     case.inputs["k"][:] = case.inputs["k"][:, :1].clone()
     case.inputs["g"].zero_()
     fill_beta(case, beta)
+    return case
+
+
+@pytest.mark.parametrize("beta", [0.99, 1.9])
+@pytest.mark.parametrize("member", DELTA_MEMBERS)
+def test_one_key_repeated_with_no_decay(machine, member, beta, dtype):
+    case = one_key(machine, member, beta, dtype=dtype)
     assert_close(case, (NEAR_2_LIMIT if beta == 1.9 else ALIKE_KEYS_LIMIT)[dtype])
+
+
+@pytest.mark.parametrize("member", ["gdn", "kda"])
+def test_a_large_betas_gradient_is_nearly_as_exact_as_that_of_v(any_machine, member, dtype):
+    cases = [one_key(any_machine, member, 1.9, dtype=dtype, seed=seed) for seed in range(6)]
+    errors = [oracle.errors(ours(case), oracle.truth(case)) for case in cases]
+    assert sum(error["dbeta"] for error in errors) < 1.4 * sum(error["dv"] for error in errors)
 
 
 @pytest.mark.parametrize("beta", [None, 1.9])

@@ -120,7 +120,7 @@ struct ChannelDecayGradients {
     WriteSymmetric(shared.sums.matrices[is_d_a ? 1 : 0], Round<Element>([&](int pair) {
                      return BelowDiagonal(pair, sums[pair] * factor);
                    }));
-    if (!is_d_a) WriteDiagonal(shared.d_diagonal, DiagonalOf(sums) * factor);
+    WriteDiagonal(shared.diagonals[is_d_a ? 1 : 0], DiagonalOf(sums) * (is_d_a ? 1 : factor));
   }
 
   static GDN_DEVICE void WriteSymmetric(Tile& tile, Rounded<Element> lower) {
@@ -159,7 +159,9 @@ struct ChannelDecayGradients {
     } else if (ptx::Warp() == kThreads / kWarpThreads - 1) {
       Pair sum = PairAt(shared.kept.d_write, 2 * Lane());
       for (const auto& part : shared.d_erase) sum += PairAt(part, 2 * Lane());
-      WriteLanesTokens<Element>(block.chunk, problem.d_b, sum * (1 / block.loss_scale));
+      const Pair d_beta = BetaGradient(PairAt(block.tokens.beta, 2 * Lane()),
+                                       PairAt(shared.diagonals[1], 2 * Lane()), sum);
+      WriteLanesTokens<Element>(block.chunk, problem.d_b, d_beta * (1 / block.loss_scale));
     }
   }
 

@@ -37,7 +37,8 @@ struct SliceShared {
   DecayTable<Kind::kKeyWidth> table;
   Tokens<Kind> tokens;
   alignas(16) float decay[kChunk * kMostKeyTiles];
-  float d_diagonal[kChunk];
+  // Of dP, and of dR U'.
+  float diagonals[kMatrices][kChunk];
   // In parts, by warp and by group.
   float until_end[kGroupWarps][Kind::kKeyWidth];
   float d_erase[Block::kGroups][kChunk];
@@ -225,8 +226,8 @@ class ChannelSlice {
         d_log_decay_[pair] += d_erase_[pair] * Eraser(pair);
       }
       // P's diagonal has no decay, and so no share of dG.
-      d_query_[pair] = d_query + Key(pair) * shared_.d_diagonal[row];
-      d_key_[pair] = d_key + Query(pair) * shared_.d_diagonal[row];
+      d_query_[pair] = d_query + Key(pair) * shared_.diagonals[0][row];
+      d_key_[pair] = d_key + Query(pair) * shared_.diagonals[0][row];
     });
     Unrolled<Fragment<kSlice>::kPairs / 2>([&](int columns) {
       const Pair sum = SumOfColumns(until_end[columns]);

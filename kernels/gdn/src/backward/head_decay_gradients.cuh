@@ -292,18 +292,12 @@ class HeadDecayGradients {
     return sum;
   }
 
-  // The diagonal of dR U' is beta times its gradient. For a large beta and alike keys that is more
-  // exact than the sum, which nearly cancels.
   GDN_DEVICE void StoreBetaGradient() const {
     const int token = 2 * Lane();
-    const Pair beta = PairAt(tokens_.beta, token);
     const Pair summed = SumOfParts(shared_.until_end) + SumOfParts(shared_.as_earlier) +
                         PairAt(shared_.diagonals[0], token);
-    const Pair divided =
-        PairAt(shared_.diagonals[1], token) *
-        Pair{ptx::ReciprocalRoot(beta.x * beta.x), ptx::ReciprocalRoot(beta.y * beta.y)};
-    const Pair d_beta{Select(beta.x > 0.5F, divided.x, summed.x),
-                      Select(beta.y > 0.5F, divided.y, summed.y)};
+    const Pair d_beta =
+        BetaGradient(PairAt(tokens_.beta, token), PairAt(shared_.diagonals[1], token), summed);
     WriteLanesTokens<Element>(block_.chunk, block_.problem.d_b, d_beta * (1 / block_.loss_scale));
   }
 

@@ -273,4 +273,12 @@ class ValueLoop {
 // The last token precedes none, and under strong decay its rounding error would swamp the rest.
 GDN_DEVICE bool DecaysUntilEnd(const Chunk& chunk, int token) { return token < chunk.length() - 1; }
 
+// The diagonal of dR U' is beta times its gradient. For a large beta and alike keys that is more
+// exact than the sum of its parts, which nearly cancels.
+GDN_DEVICE Pair BetaGradient(Pair beta, Pair diagonal, Pair summed) {
+  const Pair divided =
+      diagonal * Pair{ptx::ReciprocalRoot(beta.x * beta.x), ptx::ReciprocalRoot(beta.y * beta.y)};
+  return {Select(beta.x > 0.5F, divided.x, summed.x), Select(beta.y > 0.5F, divided.y, summed.y)};
+}
+
 }  // namespace assay::gdn
