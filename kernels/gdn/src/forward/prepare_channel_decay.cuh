@@ -241,8 +241,8 @@ class PrepareChannelDecay {
                   }),
                   shared_.queries[0]);
     } else if constexpr (Kind::kDelta) {
-      StorePacked(chunk_.PackedTile(problem_.inverses),
-                  shared_.products[1].template Inverse<Element>(), shared_.erasers[0]);
+      shared_.products[1].template StoreInverse<Element>(chunk_.PackedTile(problem_.inverses),
+                                                         shared_.erasers[0]);
     }
   }
 

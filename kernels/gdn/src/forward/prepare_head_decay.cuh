@@ -51,8 +51,7 @@ struct PrepareHeadDecay {
     shared.tokens.Save(problem, chunk);
     StoreFactors(problem, shared.tokens, problem.factors[chunk.index()]);
     if constexpr (Kind::kDelta)
-      StorePacked(chunk.PackedTile(problem.inverses), results.a.template Inverse<Element>(),
-                  results.inverse);
+      results.a.template StoreInverse<Element>(chunk.PackedTile(problem.inverses), results.inverse);
   }
 
   static GDN_DEVICE void Multiply(const Problem& problem, Shared& shared) {

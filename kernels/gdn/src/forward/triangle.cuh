@@ -17,7 +17,48 @@ struct alignas(16) Triangle {
     PairAt(&At(RowOf(pair), ColumnOf(pair) + 1), 0) = {upper.y, lower.y};
   }
 
-  // T's transpose, by substitution, for a group. Each entry is rounded before later ones are solved
+  // T's transpose, for a group, through a tile that is free.
+  template <typename Element>
+  GDN_DEVICE void StoreInverse(Bits* packed, Tile& scratch) {
+    WriteTile(scratch, Inverse<Element>());
+    SyncGroup();
+    // Keys that are alike, with a beta over 1.
+    if (At(1, 0) * At(1, 0) > 1) {
+      if (WarpInGroup() == 0) Balance<Element>(scratch);
+      SyncGroup();
+    }
+    StorePacked<kGroupThreads>(packed, scratch);
+  }
+
+  // With such keys the rows of R share a large part, which each has as its key resembles the first,
+  // and which would magnify T's roundings. So one warp solves T's first column again, to make T
+  // exact on that part. A lane has two tokens.
+  template <typename Element>
+  GDN_DEVICE void Balance(Tile& inverse) {
+    const int own = 2 * Lane();
+    const auto entries = [&](int column) {
+      return &inverse.At(column, own / kPiece * kPiece)->at[Lane() % 4];
+    };
+    const auto below = [&](int column) {
+      return Pair{own > column ? At(own, column) : 0, own + 1 > column ? At(own + 1, column) : 0};
+    };
+    const float unit = 1 / At(1, 0);
+    Pair by_others{};
+    GDN_ROLLED
+    for (int column = 1; column < kChunk; ++column)
+      by_others += ptx::Unpack<Element>(*entries(column)) * (At(column, 0) * unit);
+    Pair rest = below(0) * unit + Pair{Select(own == 0, 1, 0), 0};
+    uint32_t first = 0;
+    GDN_ROLLED
+    for (int token = 0; token < kChunk; ++token) {
+      first = ptx::Pack<Element>(rest - by_others);
+      const Pair solved = ptx::Unpack<Element>(first) + by_others;
+      rest = rest - below(token) * ptx::FromLane(token % 2 == 0 ? solved.x : solved.y, token / 2);
+    }
+    *entries(0) = first;
+  }
+
+  // By substitution. Each entry is rounded before later ones are solved
   // from it, so they make up for its error. Rounded afterwards, the errors of alike keys would add
   // up.
   template <typename Element>
