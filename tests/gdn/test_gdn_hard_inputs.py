@@ -12,7 +12,7 @@ from machines import DTYPES, assert_close, assert_identical, ours
 DECAYING = [member for member in MEMBERS if member != "linear"]
 # Keys that nearly coincide magnify each rounding, and more so as beta nears 2.
 ALIKE_KEYS_LIMIT = {torch.bfloat16: 4e-2, torch.float16: 5e-3}
-NEAR_2_LIMIT = {torch.bfloat16: 6e-2, torch.float16: 8e-3}
+NEAR_2_LIMIT = {torch.bfloat16: 5e-2, torch.float16: 7e-3}
 
 pytestmark = pytest.mark.parametrize("dtype", DTYPES)
 
@@ -37,11 +37,12 @@ def test_one_key_repeated_with_no_decay(machine, member, beta, dtype):
     assert_close(case, (NEAR_2_LIMIT if beta == 1.9 else ALIKE_KEYS_LIMIT)[dtype])
 
 
-@pytest.mark.parametrize("member", ["gdn", "kda"])
+@pytest.mark.parametrize("member", DELTA_MEMBERS)
 def test_a_large_betas_gradient_is_nearly_as_exact_as_that_of_v(any_machine, member, dtype):
     cases = [one_key(any_machine, member, 1.9, dtype=dtype, seed=seed) for seed in range(6)]
     errors = [oracle.errors(ours(case), oracle.truth(case)) for case in cases]
-    assert sum(error["dbeta"] for error in errors) < 1.4 * sum(error["dv"] for error in errors)
+    name = "db" if member == "gdn2" else "dbeta"
+    assert sum(error[name] for error in errors) < 1.4 * sum(error["dv"] for error in errors)
 
 
 @pytest.mark.parametrize("beta", [None, 1.9])
@@ -53,6 +54,21 @@ def test_correlated_keys_in_a_long_sequence(any_machine, member, beta, dtype):
     if beta:
         fill_beta(case, beta)
     assert_close(case, (NEAR_2_LIMIT if beta == 1.9 else ALIKE_KEYS_LIMIT)[dtype])
+
+
+@pytest.mark.parametrize("decay", [0.01, 1, 10])
+@pytest.mark.parametrize("member", DELTA_MEMBERS)
+def test_chunks_that_start_with_alike_keys_and_a_large_beta_and_go_on_otherwise(
+    machine, member, decay, dtype
+):
+    """Their first tokens choose the steps that are meant for such keys."""
+    case = machine.draw(member, tokens=150, group=2, keys=96, values=72, dtype=dtype)
+    k, beta = case.inputs["k"], case.inputs["b" if member == "gdn2" else "beta"]
+    case.inputs["g"] *= decay
+    k[:, 1::64] = -k[:, ::64]
+    k[:, 7] = beta[:, 9] = 0
+    beta[:, ::64] = beta[:, 1::64] = 1.9
+    assert_close(case)
 
 
 @pytest.mark.parametrize("member", DELTA_MEMBERS)

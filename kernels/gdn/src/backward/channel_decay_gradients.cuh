@@ -150,9 +150,49 @@ struct ChannelDecayGradients {
     });
   }
 
+  // e k', which is what beta is to the other members.
+  static GDN_DEVICE float Strength(const Shared& shared, int token) {
+    float sum = 0;
+    for (const auto& part : shared.d_erase) sum += part[token];
+    return sum;
+  }
+
+  // As in BetaGradient: b db' + v dv' is the diagonal of dR U'. That settles dE along the key,
+  // where the roundings of alike keys add up.
+  static GDN_DEVICE void SettleEraseGradient(const Block& block, Shared& shared) {
+    using Own = Pieces<kThreads>;
+    const Problem& problem = block.problem;
+    const auto b = block.chunk.RowsOf(static_cast<const Bits*>(problem.b.data), problem.key_dim);
+    GDN_ROLLED
+    for (int piece = 0; piece < Own::kEach; ++piece) {
+      const auto read = [&](const Rows<const Bits>& rows, int tile) {
+        return Own::StripOf(rows, tile * kChunk).Read(Own::Down(piece));
+      };
+      float summed = 0;
+      Unrolled<Kind::kKeyTiles>([&](int tile) {
+        summed += Dot<Element>(read(b, tile), *Own::PieceOf(shared.b[tile], piece));
+      });
+      const int row = Own::Row(piece);
+      const float lacking = shared.diagonals[1][row] * (1 / block.loss_scale) -
+                            shared.kept.d_write[row] - Own::SumOfRow(summed);
+      const float strength = Strength(shared, row);
+      const float step = Select(strength > 0.5F, lacking / strength, 0);
+      Unrolled<Kind::kKeyTiles>([&](int tile) {
+        const Words k = read(block.chunk.KeyRows(problem.k), tile);
+        Words& d_b = *Own::PieceOf(shared.b[tile], piece);
+        d_b = RoundPiece<Element>([&](int word) {
+          const Pair key = ptx::Unpack<Element>(k.at[word]) * block.tokens.key.factor[row];
+          return ptx::Unpack<Element>(d_b.at[word]) + key * key * step;
+        });
+      });
+    }
+  }
+
   static GDN_DEVICE void StoreEraseGradient(const Block& block, Shared& shared) {
     const Problem& problem = block.problem;
     if (problem.channel_gates) {
+      // Roundings add up only as that nears 2, so other chunks are spared the reading.
+      if (Strength(shared, 0) > 1.5F) SettleEraseGradient(block, shared);
       const auto d_b = block.chunk.RowsOf(static_cast<Bits*>(problem.d_b.data), problem.key_dim);
       Unrolled<Kind::kKeyTiles>(
           [&](int tile) { StoreRows<kThreads>(d_b, tile * kChunk, shared.b[tile]); });

@@ -39,7 +39,7 @@ struct SliceShared {
   alignas(16) float decay[kChunk * kMostKeyTiles];
   // Of dP, and of dR U'.
   float diagonals[kMatrices][kChunk];
-  // In parts, by warp and by group.
+  // In parts, by warp and by group. For the second, see ChannelSlice::Finish.
   float until_end[kGroupWarps][Kind::kKeyWidth];
   float d_erase[Block::kGroups][kChunk];
 };
@@ -130,7 +130,8 @@ class ChannelSlice {
     });
   }
 
-  // Puts each gradient in its input's place. Adds this thread's part of dbeta to `d_beta`.
+  // Puts each gradient in its input's place. Adds this thread's part of dbeta to `d_beta`, or of
+  // e k' if the gates are by channel.
   GDN_DEVICE void Finish(float (&d_beta)[2]) {
     const float unscale = 1 / block_.loss_scale;
     Write(shared_.kept.q, [&](int pair) { return d_query_[pair] * (QueryFactor(pair) * unscale); });
@@ -140,6 +141,7 @@ class ChannelSlice {
     });
     if (channel_gates()) {
       Write(shared_.b, [&](int pair) { return d_erase_[pair] * Key(pair) * unscale; });
+      ForEachPair<kSlice>([&](int pair) { d_beta[pair % 2] += Sum(Eraser(pair) * Key(pair)); });
     } else if (Kind::kDelta) {
       ForEachPair<kSlice>([&](int pair) { d_beta[pair % 2] += Sum(d_erase_[pair] * Key(pair)); });
     }
