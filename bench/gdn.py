@@ -58,6 +58,8 @@ def imported(name: str, package: str) -> ModuleType:
 
 
 def fla_for(member: str, time_refused: bool) -> ModuleType:
+    # fla would otherwise hand its calls to FlashQLA.
+    os.environ["FLA_FLASH_QLA"] = "0"
     module = imported(f"fla.ops.{_FLA_MODULES.get(member, member)}", "fla-core")
     facts = vars(importlib.import_module("fla.ops.common.chunk_o"))
     if time_refused:
@@ -240,8 +242,6 @@ def main() -> int:
     peers = {}
     if not options.alone:
         os.environ["FLA_CACHE_RESULTS"] = "0"
-        # fla would otherwise hand its calls to FlashQLA.
-        os.environ["FLA_FLASH_QLA"] = "0"
         peers = {run: fla_for(run[0], options.time_refused) for run in runs}
         peers |= {run: imported("flash_qla", "flash-qla") for run in long_runs}
     # First, since the profiler slows each later launch.

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from assay_gdn_check import oracle
+from assay_gdn_check.alike_keys import correlated_keys, one_key
 from assay_gdn_check.cases import DELTA_MEMBERS, MEMBERS
 from machines import DTYPES, assert_close, assert_identical, ours
 
@@ -17,29 +18,16 @@ NEAR_2_LIMIT = {torch.bfloat16: 5e-2, torch.float16: 7e-3}
 pytestmark = pytest.mark.parametrize("dtype", DTYPES)
 
 
-def fill_beta(case, beta):
-    for name in {"beta", "b", "w"} & set(case.inputs):
-        case.inputs[name].fill_(beta)
-
-
-def one_key(machine, member, beta, **options):
-    case = machine.draw(member, tokens=256, **options)
-    case.inputs["k"][:] = case.inputs["k"][:, :1].clone()
-    case.inputs["g"].zero_()
-    fill_beta(case, beta)
-    return case
-
-
 @pytest.mark.parametrize("beta", [0.99, 1.9])
 @pytest.mark.parametrize("member", DELTA_MEMBERS)
 def test_one_key_repeated_with_no_decay(machine, member, beta, dtype):
-    case = one_key(machine, member, beta, dtype=dtype)
+    case = one_key(member, beta, dtype=dtype).to(machine.device)
     assert_close(case, (NEAR_2_LIMIT if beta == 1.9 else ALIKE_KEYS_LIMIT)[dtype])
 
 
 @pytest.mark.parametrize("member", DELTA_MEMBERS)
 def test_a_large_betas_gradient_is_nearly_as_exact_as_that_of_v(any_machine, member, dtype):
-    cases = [one_key(any_machine, member, 1.9, dtype=dtype, seed=seed) for seed in range(6)]
+    cases = [one_key(member, 1.9, dtype=dtype, seed=n).to(any_machine.device) for n in range(6)]
     errors = [oracle.errors(ours(case), oracle.truth(case)) for case in cases]
     name = "db" if member == "gdn2" else "dbeta"
     assert sum(error[name] for error in errors) < 1.4 * sum(error["dv"] for error in errors)
@@ -48,11 +36,7 @@ def test_a_large_betas_gradient_is_nearly_as_exact_as_that_of_v(any_machine, mem
 @pytest.mark.parametrize("beta", [None, 1.9])
 @pytest.mark.parametrize("member", DELTA_MEMBERS)
 def test_correlated_keys_in_a_long_sequence(any_machine, member, beta, dtype):
-    case = any_machine.draw(member, tokens=8192, keys=64, values=32, dtype=dtype)
-    case.inputs["k"] = case.inputs["k"][:, :1] + case.inputs["k"] / 10
-    case.inputs["g"] /= 100
-    if beta:
-        fill_beta(case, beta)
+    case = correlated_keys(member, beta, dtype=dtype).to(any_machine.device)
     assert_close(case, (NEAR_2_LIMIT if beta == 1.9 else ALIKE_KEYS_LIMIT)[dtype])
 
 

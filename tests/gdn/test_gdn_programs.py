@@ -79,3 +79,11 @@ def test_without_the_peer_our_error_is_still_judged(error, missed):
     bench = load(ROOT / "bench/gdn.py")
     ours = dict(zip(FIELDS, (1, 1, 1, error), strict=True))
     assert len(bench.misses("gdn", (4, 4096, 16), ours, bench.UNMEASURED)) == missed
+
+
+def test_the_errors_on_alike_keys_are_given_for_each_input():
+    command = [sys.executable, ROOT / "bench/gdn_errors.py", "--members", "gdn", "--seeds", "1"]
+    run = subprocess.run([*command, "--alone"], capture_output=True, text=True)
+    errors = [float(row.split()[3]) for row in run.stdout.splitlines()[2:]]
+    assert (run.returncode, len(errors)) == (0, 4), run.stderr
+    assert all(1e-3 < error < 5e-2 for error in errors)

@@ -6,10 +6,10 @@ import torch
 import assay_gdn
 from assay_gdn import _library, _plans
 from assay_gdn._inputs import Inputs
-from assay_gdn_check import cases, oracle
+from assay_gdn_check import alike_keys, cases, oracle
 from assay_gdn_check.cases import DELTA_MEMBERS, MEMBERS
 from machines import DTYPES, assert_close, assert_identical, ours
-from test_gdn_hard_inputs import ALIKE_KEYS_LIMIT, NEAR_2_LIMIT, fill_beta
+from test_gdn_hard_inputs import ALIKE_KEYS_LIMIT, NEAR_2_LIMIT
 
 
 def remembering(case):
@@ -53,10 +53,7 @@ def test_spans_of_more_chunks_than_stages(any_machine, cut_into, member):
 @pytest.mark.parametrize("member", DELTA_MEMBERS)
 def test_one_key_repeated_with_no_decay(any_machine, cut_into, member, beta):
     cut_into(4)
-    case = any_machine.draw(member, tokens=256)
-    case.inputs["k"][:] = case.inputs["k"][:, :1].clone()
-    case.inputs["g"].zero_()
-    fill_beta(case, beta)
+    case = alike_keys.one_key(member, beta).to(any_machine.device)
     assert_close(case, (NEAR_2_LIMIT if beta == 1.9 else ALIKE_KEYS_LIMIT)[torch.bfloat16])
 
 
