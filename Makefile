@@ -64,6 +64,7 @@ package: all
 wheels:
 	@ONLY_PACKAGES=1 scripts/setup.sh
 	scripts/wheels.sh $(BUILD)
+	scripts/gdn_wheel.sh
 
 bundle: all
 	cmake --build $(BUILD) --parallel $(shell nproc) --target gdn_for_bundle

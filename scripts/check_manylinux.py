@@ -27,6 +27,10 @@ def _excess_of(binary: Path, carried: set[str]) -> Iterator[str]:
     for library in re.findall(r"NEEDED +(\S+)", headers):
         if library not in carried and not _PROMISED.match(library):
             yield library
+    for search_path in re.findall(r"R(?:UN)?PATH +(\S+)", headers):
+        for folder in search_path.split(":"):
+            if not folder.startswith("$ORIGIN"):
+                yield f"the folder {folder}"
     for library, rows in re.findall(r"required from (\S+):\n((?: {4}.*\n)+)", headers):
         for version in re.findall(r"(\S+)\n", rows):
             if library not in carried and not _is_promised(version):

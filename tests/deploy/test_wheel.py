@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -107,3 +108,12 @@ def test_a_wheel_is_refused_for_what_it_needs_of_the_host_but_not_for_what_it_ca
     assert ran.returncode == 1
     assert "assay needs GLIBC_2.34 of libc.so.6" in ran.stderr
     assert not re.search(r"(?m)GLIBC_2\.2\.5|^assay needs (GLIBCXX|lib)", ran.stderr)
+
+
+def test_a_wheel_is_refused_if_it_looks_for_libraries_outside_itself(tmp_path):
+    library, wheel = tmp_path / "empty.so", tmp_path / "empty.whl"
+    run("cc", "-shared", "-xc", "/dev/null", "-Wl,-rpath,$ORIGIN/lib:/builder/lib", "-o", library)
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.write(library, library.name)
+    ran = attempt(sys.executable, ROOT / "scripts/check_manylinux.py", wheel)
+    assert ran.stderr.splitlines()[1:] == ["empty.so needs the folder /builder/lib"]
