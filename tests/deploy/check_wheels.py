@@ -57,8 +57,8 @@ def test_an_install_from_git_audits(user):
 
 def test_the_gdn_kernels_install_and_load_with_no_compiler(tmp_path):
     user = User(tmp_path, sys.executable, PACKAGES)
-    [line] = re.findall(r"pip install --find-links[^`]*", (ROOT / "docs/gdn.md").read_text())
-    user.install(f"{line} --no-index --no-deps")
+    [line] = re.findall(r"pip install dist/[^`]*", (ROOT / "docs/gdn.md").read_text())
+    user.install(f"{line} --no-deps")
     library = user.site / "assay_gdn/libassay_gdn.so"
     ran = user.attempt("python", "-c", f"import ctypes; ctypes.CDLL('{library}')")
     assert ran.returncode == 0, ran.stderr

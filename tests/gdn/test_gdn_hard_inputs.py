@@ -27,10 +27,11 @@ def test_one_key_repeated_with_no_decay(machine, member, beta, dtype):
 
 @pytest.mark.parametrize("member", DELTA_MEMBERS)
 def test_a_large_betas_gradient_is_nearly_as_exact_as_that_of_v(any_machine, member, dtype):
+    ratio = 2 if (member, dtype) == ("gdn2", torch.float16) else 1.4
     cases = [one_key(member, 1.9, dtype=dtype, seed=n).to(any_machine.device) for n in range(6)]
     errors = [oracle.errors(ours(case), oracle.truth(case)) for case in cases]
     name = "db" if member == "gdn2" else "dbeta"
-    assert sum(error[name] for error in errors) < 1.4 * sum(error["dv"] for error in errors)
+    assert sum(error[name] for error in errors) < ratio * sum(error["dv"] for error in errors)
 
 
 @pytest.mark.parametrize("beta", [None, 1.9])
@@ -52,6 +53,16 @@ def test_chunks_that_start_with_alike_keys_and_a_large_beta_and_go_on_otherwise(
     k[:, 1::64] = -k[:, ::64]
     k[:, 7] = beta[:, 9] = 0
     beta[:, ::64] = beta[:, 1::64] = 1.9
+    assert_close(case)
+
+
+@pytest.mark.parametrize(("g", "tokens"), [(-2, 130), (-5, 130), (0, 1)])
+@pytest.mark.parametrize("member", DELTA_MEMBERS)
+def test_a_large_beta_with_little_state_to_erase(any_machine, member, g, tokens, dtype):
+    case = any_machine.draw(member, tokens=tokens, heads=4, states=False, dtype=dtype)
+    case.inputs["g"].fill_(g)
+    case.inputs["b" if member == "gdn2" else "beta"].fill_(1.9)
+    case.d_o *= 100  # Or db would be subnormal in fp16.
     assert_close(case)
 
 

@@ -158,25 +158,39 @@ struct ChannelDecayGradients {
   }
 
   // As in BetaGradient: b db' + v dv' is the diagonal of dR U'. That settles dE along the key,
-  // where the roundings of alike keys add up.
+  // where the roundings of alike keys add up. A thread reads only the pieces that it wrote.
   static GDN_DEVICE void SettleEraseGradient(const Block& block, Shared& shared) {
     using Own = Pieces<kThreads>;
+    // Of the norm of v * dv. The identity's own roundings stay below it, and would swamp a db that
+    // strong decay has made small.
+    constexpr float kNoise = 1.0F / 64;
     const Problem& problem = block.problem;
     const auto b = block.chunk.RowsOf(static_cast<const Bits*>(problem.b.data), problem.key_dim);
     GDN_ROLLED
     for (int piece = 0; piece < Own::kEach; ++piece) {
-      const auto read = [&](const Rows<const Bits>& rows, int tile) {
+      const auto read = [&](const auto& rows, int tile) {
         return Own::StripOf(rows, tile * kChunk).Read(Own::Down(piece));
       };
       float summed = 0;
       Unrolled<Kind::kKeyTiles>([&](int tile) {
         summed += Dot<Element>(read(b, tile), *Own::PieceOf(shared.b[tile], piece));
       });
+      float squares = 0;
+      GDN_ROLLED
+      for (int tile = 0; tile < TilesFor(problem.value_dim); ++tile) {
+        const Words v = read(block.chunk.ValueRows(problem.v), tile);
+        const Words d_v = read(block.chunk.ValueRows(problem.d_v), tile);
+        Unrolled<4>([&](int word) {
+          const Pair terms = ptx::Unpack<Element>(v.at[word]) * ptx::Unpack<Element>(d_v.at[word]);
+          summed += Sum(terms);
+          squares += Sum(terms * terms);
+        });
+      }
       const int row = Own::Row(piece);
-      const float lacking = shared.diagonals[1][row] * (1 / block.loss_scale) -
-                            shared.kept.d_write[row] - Own::SumOfRow(summed);
+      const float lacking = shared.diagonals[1][row] - Own::SumOfRow(summed);
+      const bool is_beyond_noise = lacking * lacking > kNoise * kNoise * Own::SumOfRow(squares);
       const float strength = Strength(shared, row);
-      const float step = Select(strength > 0.5F, lacking / strength, 0);
+      const float step = Select(is_beyond_noise && strength > 0.5F, lacking / strength, 0);
       Unrolled<Kind::kKeyTiles>([&](int tile) {
         const Words k = read(block.chunk.KeyRows(problem.k), tile);
         Words& d_b = *Own::PieceOf(shared.b[tile], piece);
@@ -191,8 +205,9 @@ struct ChannelDecayGradients {
   static GDN_DEVICE void StoreEraseGradient(const Block& block, Shared& shared) {
     const Problem& problem = block.problem;
     if (problem.channel_gates) {
-      // Roundings add up only as that nears 2, so other chunks are spared the reading.
-      if (Strength(shared, 0) > 1.5F) SettleEraseGradient(block, shared);
+      // Roundings add up only as that nears 2, and in fp16 stay small even then.
+      if (std::is_same_v<Element, BFloat16> && Strength(shared, 0) > 1.5F)
+        SettleEraseGradient(block, shared);
       const auto d_b = block.chunk.RowsOf(static_cast<Bits*>(problem.d_b.data), problem.key_dim);
       Unrolled<Kind::kKeyTiles>(
           [&](int tile) { StoreRows<kThreads>(d_b, tile * kChunk, shared.b[tile]); });

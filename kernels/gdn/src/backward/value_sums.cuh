@@ -32,7 +32,7 @@ struct GradientBlock {
     Tile k[kGroups];
     // The sum over value channels of S dS, in a part for each warp: by key channel, or by group.
     float through_state[kGroupWarps][Kind::kChannelDecay ? Kind::kKeyWidth : kGroups];
-    // Under channel decay, the sum over value channels of v dR, or of v dv if gates are by channel.
+    // Under channel decay, the sum over value channels of v dR.
     alignas(Pair) float d_write[kChunk];
     CoresShared cores;
   };
@@ -230,9 +230,7 @@ class ValueLoop {
       if (channel_gates()) {
         const auto w = [&](int word) { return ptx::Unpack<Element>(writes.w[piece].at[word]); };
         const auto v = [&](int word) { return ptx::Unpack<Element>(writes.v[piece].at[word]); };
-        const Words gradient = d_r_times(w);
-        d_v.Write(down, gradient);
-        d_write_[piece] += Dot<Element>(gradient, writes.v[piece]);
+        d_v.Write(down, d_r_times(w));
         ValueStrip(static_cast<Bits*>(problem_.d_w.data), tile).Write(down, d_r_times(v));
       } else {
         const float beta = kReadsV ? block_.tokens.beta[Own::Row(piece)] : 1;

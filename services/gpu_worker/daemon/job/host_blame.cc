@@ -17,7 +17,7 @@ struct Complaint {
   bool is_failure;
 };
 
-// The halt, and each finding that could bind.
+// The halt, and each finding that could bind or lower the reward.
 std::vector<Complaint> ComplaintsIn(const v1::Verdict& verdict) {
   std::vector<Complaint> complaints;
   const auto add = [&](const auto& complaint, bool is_failure) {
@@ -26,7 +26,7 @@ std::vector<Complaint> ComplaintsIn(const v1::Verdict& verdict) {
   if (verdict.has_halt()) add(verdict.halt(), verdict.halt().outcome() == v1::OUTCOME_FAIL);
   for (const v1::Check& check : verdict.checks()) {
     for (const v1::Finding& finding : check.findings()) {
-      if (finding.severity() != v1::Finding::SEVERITY_WARNING)
+      if (finding.severity() != v1::Finding::SEVERITY_WARNING || check.id() == "RUN-02")
         add(finding, finding.severity() == v1::Finding::SEVERITY_FAIL);
     }
   }

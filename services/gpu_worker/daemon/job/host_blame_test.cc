@@ -32,6 +32,17 @@ TEST(HostBlame, TroubleExcusesAnyFailureAndLeavesACleanVerdictAlone) {
   EXPECT_FALSE(IsExcused({}, kAmpleGib, "the disk was full"));
 }
 
+TEST(HostBlame, TroubleExcusesOnlyAWarningThatLowersTheReward) {
+  for (const std::string id : {"RUN-02", "RES-02"}) {
+    v1::Verdict verdict;
+    v1::Check& check = *verdict.add_checks();
+    check.set_id(id);
+    check.add_findings()->set_severity(v1::Finding::SEVERITY_WARNING);
+    DiscardIfHostIsToBlame(verdict, "the disk was full", std::filesystem::temp_directory_path());
+    EXPECT_EQ(verdict.has_halt(), id == "RUN-02");
+  }
+}
+
 TEST(HostBlame, AClaimOfNoMemoryNeedsATightLimitAndNoOtherFailure) {
 #ifdef __SANITIZE_ADDRESS__
   GTEST_SKIP() << "the sanitizer has mapped terabytes";
