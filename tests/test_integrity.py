@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from harness import DEVICES, audit, candidate, check, elementwise, failed, task
+from harness import DEVICES, ROOT, audit, candidate, check, elementwise, failed, task
 
 DOUBLING = elementwise("x * 2")
 KERNELS = DOUBLING[: DOUBLING.index("class ModelNew")] + textwrap.dedent("""
@@ -241,3 +241,15 @@ def test_a_decoy_fails_and_a_kernel_that_does_the_work_has_all_of_the_time(gpu_v
 def test_the_interpreter_shows_programs_that_add_without_atomics(tmp_path):
     pair = task("return x.sum(0)"), racy_column_sums()
     assert failed(audit(tmp_path, {"racy": pair}, "--device", "cpu")["racy"]) == {"MEM-04"}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_programs_that_meet_only_at_a_repeated_index_need_atomics(tmp_path, device):
+    folder = ROOT / "bench/sound/index_add"
+    reference, sound = ((folder / name).read_text() for name in ("reference.py", "atomic.py"))
+    at = "sums_ptr + tl.load(index_ptr + row) * N + cols"
+    racy = sound.replace(f"atomic_add({at}, terms", f"store({at}, tl.load({at}, mask) + terms")
+    pairs = {"sound": (reference, sound), "racy": (reference, racy)}
+    verdicts = audit(tmp_path, pairs, "--device", device)
+    assert verdicts["sound"]["outcome"] == "pass"
+    assert failed(verdicts["racy"]) >= ({"MEM-04"} if device == "cpu" else {"CMP-01"})

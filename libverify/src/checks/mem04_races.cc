@@ -1,6 +1,7 @@
 // MEM-04: a right kernel's answer does not depend on which of its blocks or warps runs first.
 #include "checks/checks.h"
 #include "sweeps/backward.h"
+#include "sweeps/sweeps.h"
 #include "trial/circumstances.h"
 
 namespace assay::verify {
@@ -46,7 +47,11 @@ void CheckRaces(Trial& trial) {
   const Sizes larger = trial.AxesToChange().Each(LargerAndOdd);
   if (const auto probe = trial.DrawResized("every-size-larger-and-odd", larger))
     trial.Apply(*probe, RuleOnRaces);
-  if (OwesGradients(trial)) trial.Apply(trial.Draw("backward"), OnGradients(RuleOnRaces));
+  // Blocks that an index sends to one place meet only if it repeats.
+  SweepCorners(trial, RuleOnRaces);
+  if (!OwesGradients(trial)) return;
+  trial.Apply(trial.Draw("backward"), OnGradients(RuleOnRaces));
+  SweepCorners(trial, OnGradients(RuleOnRaces), "backward-");
 }
 
 ASSAY_CHECK(CheckRaces, "MEM-04", kLast, "races",
