@@ -38,6 +38,8 @@ SHAPES = ((4, 4096, 16), (1, 32768, 16), (2, 2048, 8))
 LEAST_BACKWARD_GAIN = {"gdn": 3, "kda": 4.5, "gdn2": 4.5}
 FLASH_QLA_SHAPES = ((1, 8192, 16, 32), (4, 4096, 16, 16), (1, 32768, 8, 16), (1, 32768, 2, 4))
 LEAST_GAIN_ON_FLASH_QLA = 1.3
+# Errors are taken on shorter sequences. Beside FlashQLA, one that is still cut into spans.
+SHAPE_OF_SPANS = 1, 4096, 2, 4
 SHORT_SHAPE = 1, 512, 16
 # In milliseconds by the clock, at that shape.
 MOST_FOR_SHORT = {"forward": 0.1, "backward": 0.3}
@@ -161,8 +163,7 @@ def known_case(
 
 
 def worst_error(member: str, shape: Shape, package: ModuleType, normalize: bool) -> float:
-    """On a shorter sequence. Beside FlashQLA it is still long enough to be cut into spans."""
-    shorter = (1, 4096, 2, 4) if shape in FLASH_QLA_SHAPES else SHORT_SHAPE
+    shorter = SHAPE_OF_SPANS if shape in FLASH_QLA_SHAPES else SHORT_SHAPE
     case, truth = known_case(member, shorter, normalize)
     results = case.to("cuda").results(lambda case: case.call(package))
     return max(oracle.errors({name: x.cpu() for name, x in results.items()}, truth).values())
@@ -192,6 +193,26 @@ def compile_share_of_fla(
         # A share may hold only configurations that fla would have ruled out.
         with contextlib.suppress(Exception):
             draw(member, (batch, 256, heads), options.normalize).results(run)
+
+
+def compile_flash_qla(shape: Shape) -> None:
+    """Fills TileLang's cache of kernels."""
+    package = imported("flash_qla", "flash-qla")
+    draw("gdn", shape, True).results(lambda case: case.call(package))
+
+
+def compile_peers(
+    runs: list[tuple[str, Shape]], long_shapes: list[Shape], options: argparse.Namespace
+) -> None:
+    """Side by side, since one process would take many minutes."""
+    shares = max(len(os.sched_getaffinity(0)) - len(long_shapes), 1) if runs else 0
+    # Unlike a Pool, this does not wait for ever when one of its processes dies.
+    context = multiprocessing.get_context("spawn")
+    with concurrent.futures.ProcessPoolExecutor(shares + len(long_shapes), context) as pool:
+        work = [pool.submit(compile_flash_qla, shape) for shape in long_shapes]
+        work += [pool.submit(compile_share_of_fla, i, shares, runs, options) for i in range(shares)]
+        for one in work:
+            one.result()
 
 
 def tune_fla_afresh() -> None:
@@ -227,7 +248,7 @@ def parse_options() -> argparse.Namespace:
     add("--peers", nargs="+", choices=peers, default=peers, help="each has its own shapes")
     add("--alone", action="store_true", help="run no peer, and judge only our error and the clock")
     add("--time-refused", action="store_true", help="time what fla refuses as possibly wrong")
-    add("--cached", action="store_true", help="Triton's cache has fla's kernels from a past run")
+    add("--cached", action="store_true", help="the peers' caches are full from a past run")
     add("--json", type=common.writable, metavar="FILE", help="write each kernel's time too")
     return parser.parse_args()
 
@@ -248,14 +269,9 @@ def main() -> int:
     short = passes_of(draw("gdn", SHORT_SHAPE, True), assay_gdn)
     clock = {name: clock_time(run) for name, run in short.items()}
     del short
-    if runs and not (options.alone or options.cached):
-        # One process would take many minutes.
-        cores = len(os.sched_getaffinity(0))
-        work = functools.partial(compile_share_of_fla, shares=cores, runs=runs, options=options)
-        # Unlike a Pool, this does not wait for ever when one of its processes dies.
-        context = multiprocessing.get_context("spawn")
-        with concurrent.futures.ProcessPoolExecutor(cores, context) as pool:
-            list(pool.map(work, range(cores)))
+    if not (options.alone or options.cached):
+        long_shapes = [*FLASH_QLA_SHAPES, SHAPE_OF_SPANS] if long_runs else []
+        compile_peers(runs, long_shapes, options)
 
     results = []
     card = torch.cuda.get_device_name()

@@ -22,9 +22,12 @@ def remembering(case):
     return case
 
 
-@pytest.mark.parametrize("member", MEMBERS)
-def test_each_member_under_any_schedule(machine, cut_into, member):
-    cut_into(4)
+# Without the delta rule, only more than four spans have a chain.
+@pytest.mark.parametrize(
+    ("member", "spans"), [*((member, 4) for member in MEMBERS), ("ssd", 5), ("gla", 5)]
+)
+def test_each_member_under_any_schedule(machine, cut_into, member, spans):
+    cut_into(spans)
     case = remembering(machine.draw(member, tokens=300, keys=96, values=72))
     results = assert_close(case)
     machine.schedule(3)
@@ -45,7 +48,7 @@ def test_packed_sequences_leave_some_spans_empty(any_machine, cut_into, member):
 @pytest.mark.parametrize("member", ["ssd", "gdn"])
 def test_spans_of_more_chunks_than_stages(any_machine, cut_into, member):
     cut_into(3)
-    case = any_machine.draw(member, tokens=1100, keys=64, values=32, states=False)
+    case = any_machine.draw(member, tokens=1400, keys=64, values=32, states=False)
     assert_close(remembering(case))
 
 

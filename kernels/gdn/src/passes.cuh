@@ -10,7 +10,8 @@
 #include "backward/sum_groups.cuh"
 #include "chunk/chain.cuh"
 #include "chunk/outside.cuh"
-#include "chunk/summaries.cuh"
+#include "chunk/plain_summaries.cuh"
+#include "forward/delta_summaries.cuh"
 #include "forward/forward_scan.cuh"
 #include "forward/prepare_channel_decay.cuh"
 #include "forward/prepare_head_decay.cuh"
@@ -45,19 +46,25 @@ void LaunchScan(const Problem& problem) {
 }
 
 template <typename Pass>
+void Summarize(Problem problem) {
+  using Kind = typename Pass::Kind;
+  problem.summarizes = true;
+  if constexpr (!Kind::kDelta) {
+    LaunchScan<PlainSummaries<Kind, Pass::kReverse>>(problem);
+  } else if constexpr (Pass::kReverse) {
+    LaunchScan<Pass>(problem);
+  } else {
+    using Kernel = DeltaSummaries<Kind>;
+    Launch<Kernel>(problem, States(problem) * (problem.spans - 1) * Kernel::PartsOf(problem));
+  }
+}
+
+template <typename Pass>
 void ScanInSpans(const Problem& problem) {
   using Kind = typename Pass::Kind;
-  if (problem.spans > 1) {
-    if constexpr (Kind::kDelta && Pass::kReverse) {
-      Problem summarizing = problem;
-      summarizing.summarizes = true;
-      LaunchScan<Pass>(summarizing);
-    } else {
-      using Kernel = Summaries<Kind, Pass::kReverse>;
-      Launch<Kernel>(problem, States(problem) * (problem.spans - 1) * Kernel::PartsOf(problem));
-    }
+  if (problem.spans > 1) Summarize<Pass>(problem);
+  if (HasChain<Kind>(problem))
     Launch<Chain<Kind, Pass::kReverse>>(problem, States(problem) * (problem.value_dim / kPiece));
-  }
   LaunchScan<Pass>(problem);
 }
 

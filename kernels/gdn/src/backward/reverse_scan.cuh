@@ -14,6 +14,7 @@ class ReversePass {
   using Kind = Variant;
   using Element = typename Kind::Element;
   static constexpr bool kReverse = true;
+  static constexpr int kMostStages = 3;
 
   struct Stage {
     GDN_DEVICE void Fetch(const Problem& problem, const Chunk& chunk, int first_value) {

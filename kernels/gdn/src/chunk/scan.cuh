@@ -5,6 +5,8 @@
 // through shared memory. One group multiplies, and the other fetches and stores around it.
 #pragma once
 
+#include <algorithm>
+
 #include "chunk/spans.cuh"
 #include "tile/cores.cuh"
 
@@ -115,14 +117,18 @@ class CarriedState {
     });
   }
 
-  // These two have a row for each value channel.
-  GDN_DEVICE void Load(const Rows<float>& from, float scale) {
+  // These two have a row for each value channel. With kAdds, it keeps `diagonal` of what it has.
+  template <bool kAdds = false>
+  GDN_DEVICE void Load(const Rows<float>& from, float scale, const float* diagonal = nullptr) {
     const auto strip = from.From(RowOf(0), ColumnOf(0));
     ForEachTile([&](int tile, auto& part) {
+      const Fragment<> before = kAdds ? part.sum.Read() : Fragment<>{};
       part.sum.Write(Compute([&](int pair) {
         const int row = pair % 2 * 8;
-        return (strip.Has(row) ? PairAt(strip.At(row), tile * kChunk + pair / 2 * 8) : Pair{}) *
-               scale;
+        const Pair read =
+            (strip.Has(row) ? PairAt(strip.At(row), tile * kChunk + pair / 2 * 8) : Pair{}) * scale;
+        return kAdds ? read + before[pair] * PairAt(diagonal, tile * kChunk + ColumnOf(pair))
+                     : read;
       }));
     });
   }
@@ -139,13 +145,19 @@ class CarriedState {
     });
   }
 
-  // Once the chain has run. `given` is what the first turn starts from.
+  // Once any chain has run. `given` is what the first turn starts from.
   template <bool kReverse>
   GDN_DEVICE void Start(const Span<Kind, kReverse>& span, const float* given, int first_value,
                         float scale) {
-    if (span.turn > 0 && !span.problem.summarizes)
-      return Load(span.Before().SummaryRows(first_value), scale);
-    Load(span.TileIn(span.turn == 0 ? given : nullptr, first_value), scale);
+    if (span.turn == 0 || span.problem.summarizes)
+      return Load(span.TileIn(span.turn == 0 ? given : nullptr, first_value), scale);
+    const int first = HasChain<Kind>(span.problem) ? span.turn - 1 : 0;
+    Load(span.AtTurn(first).SummaryRows(first_value), scale);
+    GDN_ROLLED
+    for (int turn = first + 1; !Kind::kDelta && turn < span.turn; ++turn) {
+      const auto between = span.AtTurn(turn);
+      Load<true>(between.SummaryRows(first_value), scale, between.Transition());
+    }
   }
 
   GDN_DEVICE void Store(const StateTile<float>& to, float scale) {
@@ -209,8 +221,8 @@ class CarriedState {
   Rounded<Element> rounded_[Kind::kKeyTiles];
 };
 
-// Runs a Pass, which has a Stage with Fetch and Store, kReverse, Step and Finish. A step leaves its
-// results in its stage, and each thread stores the pieces that it will fetch next.
+// Runs a Pass, which has a Stage with Fetch and Store, kReverse, kMostStages, Step and Finish. A
+// step leaves its results in its stage, and each thread stores the pieces that it will fetch next.
 //
 // A step reads shared memory first, since later reads queue behind the other group's transfers.
 template <typename Pass>
@@ -219,7 +231,8 @@ struct Scan {
   using Place = SpanPlace<typename Pass::Kind, Pass::kReverse>;
   static constexpr int kThreads = 2 * kGroupThreads;
   static constexpr int kBlocksPerSm = 1;
-  static constexpr int kStages = 3 * (sizeof(Stage) + 2048) <= kMostSharedBytes ? 3 : 2;
+  static constexpr int kStages =
+      std::min<int>(Pass::kMostStages, kMostSharedBytes / (sizeof(Stage) + 2048));
 
   struct Shared {
     Stage stages[kStages];

@@ -9,6 +9,12 @@
 
 namespace assay::gdn {
 
+// A few diagonal transitions are applied sooner by each scan for itself than by another launch.
+template <typename Kind>
+constexpr GDN_ANYWHERE bool HasChain(const Problem& problem) {
+  return problem.spans > (Kind::kDelta ? 1 : 4);
+}
+
 // 64 value channels of a state in global memory. There is none if `first` is null.
 template <typename Value>
 struct StateTile {
@@ -55,7 +61,7 @@ struct Span {
     return {Summary() + first_value * kWidth, kWidth, problem.value_dim - first_value, kWidth};
   }
 
-  GDN_DEVICE Span Before() const { return {problem, sequence_head, turn - 1}; }
+  GDN_DEVICE Span AtTurn(int other) const { return {problem, sequence_head, other}; }
 
   GDN_DEVICE int64_t Among(int count, int own) const {
     return int64_t{sequence_head} * count + own;

@@ -11,6 +11,7 @@ class ForwardPass {
   using Kind = Variant;
   using Element = typename Kind::Element;
   static constexpr bool kReverse = false;
+  static constexpr int kMostStages = 3;
 
   struct Stage {
     GDN_DEVICE void Fetch(const Problem& problem, const Chunk& chunk, int first_value) {

@@ -1,31 +1,28 @@
-// Carries only the state through each span but the last: from zeros for its summary, and with v = 0
-// from the identity for its transition. The first span starts from the given state.
-//
-// Without the delta rule the reverse scan's summaries have the same form, with q for k and dO for
-// v. With it they take all of that scan's products, so that scan makes them.
+// Under the delta rule, carries only the state through each span but the last: from zeros for its
+// summary, and with v = 0 from the identity for its transition. The first span starts from the
+// given state. The reverse scan's summaries take all of that scan's products, so it makes them.
 #pragma once
 
-#include "backward/loss_scale.cuh"
 #include "chunk/scan.cuh"
 
 namespace assay::gdn {
 
 // Each group takes a tile of value channels or, after those, of the identity's.
-template <typename Kind, bool kReverse>
-class Summaries {
+template <typename Kind>
+class DeltaSummaries {
  public:
-  static_assert(!(Kind::kDelta && kReverse));
+  static_assert(Kind::kDelta);
   using Element = typename Kind::Element;
   static constexpr int kThreads = kMostGroups * kGroupThreads;
   static constexpr int kBlocksPerSm = 1;
-  static constexpr bool kMayHaveW = Kind::kDelta && Kind::kChannelDecay;
+  static constexpr bool kMayHaveW = Kind::kChannelDecay;
   static constexpr int kStages = kMayHaveW ? 3 : 4;
 
   struct Stage {
     // Keys, and then erasers if they differ.
     Tile keys[kMayHaveW ? 2 : 1][Kind::kKeyTiles];
     Tile values[kMostGroups][kMayHaveW ? 2 : 1];
-    OnlyIf<Kind::kDelta, Tile> inverse;
+    Tile inverse;
   };
 
   struct Shared {
@@ -35,7 +32,7 @@ class Summaries {
   };
 
   static constexpr GDN_ANYWHERE int PartsOf(const Problem& problem) {
-    const int tiles = TilesFor(problem.value_dim) + (Kind::kDelta ? Kind::kKeyTiles : 0);
+    const int tiles = TilesFor(problem.value_dim) + Kind::kKeyTiles;
     return (tiles + kMostGroups - 1) / kMostGroups;
   }
 
@@ -44,7 +41,7 @@ class Summaries {
     const bool has_values = place.part * kMostGroups * kChunk < problem.value_dim;
     if (!has_values && !place.span.HasTransition()) return;
     BlockCores cores(shared.cores);
-    Summaries own(problem, place, cores);
+    DeltaSummaries own(problem, place, cores);
     own.Start();
     GDN_ROLLED
     for (int step = 0; step < kStages - 1; ++step) own.Fetch(shared, step);
@@ -59,28 +56,26 @@ class Summaries {
   }
 
  private:
-  using Place = SpanPlace<Kind, kReverse>;
+  using Place = SpanPlace<Kind, false>;
   using BlockCores = Cores<Element, kMostGroups, kMostColumns / kMostGroups>;
   using Work = Accumulator<kChunk, kFirstFreeColumn>;
   // In the place of the rounded state, which only a step's first product reads.
   using Left = Operand<Element, kRoundedStateColumn>;
 
-  GDN_DEVICE Summaries(const Problem& problem, const Place& place, BlockCores& cores)
+  GDN_DEVICE DeltaSummaries(const Problem& problem, const Place& place, BlockCores& cores)
       : problem_(problem),
         place_(place),
         cores_(cores),
         state_(cores),
         group_(Group()),
         first_value_((place.part * kMostGroups + group_) * kChunk),
-        first_key_(first_value_ - TilesFor(problem.value_dim) * kChunk),
-        loss_scale_(kReverse ? LossScale<Kind>(problem, place.span.sequence_head) : 1) {}
+        first_key_(first_value_ - TilesFor(problem.value_dim) * kChunk) {}
 
   GDN_DEVICE void Start() {
     if (first_key_ >= 0)
       return state_.Fill([&](int key, int value) { return key == first_key_ + value ? 1.0F : 0; });
-    const float* given = kReverse ? problem_.d_final_state : problem_.initial_state;
-    state_.Load(place_.span.TileIn(place_.span.turn == 0 ? given : nullptr, first_value_),
-                loss_scale_);
+    const float* given = place_.span.turn == 0 ? problem_.initial_state : nullptr;
+    state_.Load(place_.span.TileIn(given, first_value_), 1);
   }
 
   GDN_DEVICE void Fetch(Shared& shared, int step) const {
@@ -88,21 +83,18 @@ class Summaries {
       const Chunk chunk = place_.At(step);
       Stage& stage = shared.stages[step % kStages];
       if constexpr (Kind::kChannelDecay) {
-        const DecayedOperand key = kReverse ? kDecayedQuery : kDecayedKey;
-        FetchPacked<kThreads>(stage.keys[0], chunk.PackedOperand<Kind>(key));
+        FetchPacked<kThreads>(stage.keys[0], chunk.PackedOperand<Kind>(kDecayedKey));
       } else {
-        FetchRows<kThreads>(stage.keys[0], chunk.KeyRows(kReverse ? problem_.q : problem_.k));
+        FetchRows<kThreads>(stage.keys[0], chunk.KeyRows(problem_.k));
       }
       Tile* values = stage.values[group_];
-      FetchRows<kGroupThreads>(values[0], chunk.ValueRows(kReverse ? problem_.d_o : problem_.v),
-                               first_value_);
+      FetchRows<kGroupThreads>(values[0], chunk.ValueRows(problem_.v), first_value_);
       if constexpr (kMayHaveW) {
         FetchPacked<kThreads>(stage.keys[1], chunk.PackedOperand<Kind>(kDecayedErase));
         const auto w = chunk.ValueRows(static_cast<const Bits*>(problem_.w.data));
         if (problem_.channel_gates) FetchRows<kGroupThreads>(values[1], w, first_value_);
       }
-      if constexpr (Kind::kDelta)
-        FetchPacked<kThreads>(stage.inverse, chunk.PackedTile(problem_.inverses));
+      FetchPacked<kThreads>(stage.inverse, chunk.PackedTile(problem_.inverses));
       FetchWhole<kThreads>(shared.factors[step % kStages], problem_.factors[chunk.index()]);
     }
     ptx::CommitCopies();
@@ -112,33 +104,27 @@ class Summaries {
   template <typename Function>
   GDN_DEVICE void Step(const Stage& stage, const Factors& factors, const Function& fetch) {
     const auto v = ReadTile<Element, true>(stage.values[group_][0]);
-    const Weights<Kind> by_key(kReverse ? factors.query : factors.key);
+    const Weights<Kind> by_key(factors.key);
     Left left(cores_);
-    if constexpr (Kind::kDelta) {
-      Work work(cores_);
-      state_.MakeOperand();
-      cores_.Start([&](auto mma) {
-        state_.ForEachTile([&](int tile, auto& part) {
-          mma(work, part.rounded, SumAlongRows(stage.keys[kMayHaveW ? 1 : 0][tile]), tile > 0);
-        });
+    Work work(cores_);
+    state_.MakeOperand();
+    cores_.Start([&](auto mma) {
+      state_.ForEachTile([&](int tile, auto& part) {
+        mma(work, part.rounded, SumAlongRows(stage.keys[kMayHaveW ? 1 : 0][tile]), tile > 0);
       });
-      const Fragment<> written = Written<Kind>(problem_.channel_gates, v,
-                                               stage.values[group_][kMayHaveW ? 1 : 0], factors);
-      const Weights<Kind> by_eraser(factors.erase);
-      cores_.Wait();
-      const Fragment<> erased = work.Read();
-      left.Write(
-          Round<Element>([&](int pair) { return written[pair] - by_eraser(erased[pair], pair); }));
-      cores_.Start([&](auto mma) { mma(work, left, SumDownColumns(stage.inverse), false); });
-      state_.Decay(factors);
-      cores_.Wait();
-      const Fragment<> u = work.Read();
-      left.Write(Round<Element>([&](int pair) { return by_key(u[pair], pair); }));
-    } else {
-      state_.Decay(factors);
-      diagonal_ *= factors.decay[Kind::kChannelDecay ? ThreadInGroup() % Kind::kKeyWidth : 0];
-      left.Write(Round<Element>([&](int pair) { return by_key(v[pair] * loss_scale_, pair); }));
-    }
+    });
+    const Fragment<> written =
+        Written<Kind>(problem_.channel_gates, v, stage.values[group_][kMayHaveW ? 1 : 0], factors);
+    const Weights<Kind> by_eraser(factors.erase);
+    cores_.Wait();
+    const Fragment<> erased = work.Read();
+    left.Write(
+        Round<Element>([&](int pair) { return written[pair] - by_eraser(erased[pair], pair); }));
+    cores_.Start([&](auto mma) { mma(work, left, SumDownColumns(stage.inverse), false); });
+    state_.Decay(factors);
+    cores_.Wait();
+    const Fragment<> u = work.Read();
+    left.Write(Round<Element>([&](int pair) { return by_key(u[pair], pair); }));
     cores_.Start([&](auto mma) {
       state_.ForEachTile([&](int tile, auto& part) {
         mma(part.sum, left, SumDownColumns(stage.keys[0][tile]), true);
@@ -151,12 +137,10 @@ class Summaries {
   GDN_DEVICE void Finish() {
     constexpr int kWidth = Kind::kKeyWidth;
     const auto& span = place_.span;
-    if (first_key_ < 0) state_.Store(span.SummaryRows(first_value_), 1 / loss_scale_);
-    if (kReverse || !span.HasTransition()) return;
+    if (first_key_ < 0) state_.Store(span.SummaryRows(first_value_), 1);
+    if (!span.HasTransition()) return;
     float* transition = span.Transition();
-    if (!Kind::kDelta) {
-      if (first_value_ == 0 && ThreadInGroup() < kWidth) transition[ThreadInGroup()] = diagonal_;
-    } else if (0 <= first_key_ && first_key_ < kWidth) {
+    if (0 <= first_key_ && first_key_ < kWidth) {
       state_.Store(Rows<float>{transition + first_key_ * kWidth, kWidth, kChunk, kWidth}, 1);
       state_.Store(
           StateTile<float>{transition + kWidth * kWidth + first_key_, kWidth, kWidth, kChunk}, 1);
@@ -171,8 +155,6 @@ class Summaries {
   int first_value_;
   // Of the identity. It is negative for a tile of values.
   int first_key_;
-  float loss_scale_;
-  float diagonal_ = 1;
 };
 
 }  // namespace assay::gdn
