@@ -9,6 +9,7 @@ import argparse
 import importlib.util
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -82,11 +83,27 @@ def measure_all(assay: str, database: Path, oldest: str, commands: list[str]) ->
         return {"commands": figures, "coordinator_megabytes": serving.peak_megabytes()}
 
 
+def summary(repeats: list[Json]) -> Json:
+    """The median of each command's times, and the most memory."""
+
+    def of(command: str) -> Json:
+        figures = [repeat["commands"][command] for repeat in repeats]
+        times = [one["seconds"] for one in figures]
+        most = max(one["megabytes"] for one in figures)
+        return {"seconds": statistics.median(times), "each": times, "megabytes": most}
+
+    return {
+        "commands": {command: of(command) for command in repeats[0]["commands"]},
+        "coordinator_megabytes": max(repeat["coordinator_megabytes"] for repeat in repeats),
+    }
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("databases", type=Path, nargs="+", metavar="DATABASE")
     add("--only", type=re.compile, default="", metavar="PATTERN", help="the commands that match")
+    add("--repeats", type=common.positive, default=1, metavar="N", help="judge the median of N")
     add("--json", type=common.writable, metavar="FILE", help="write the result as JSON too")
     add("--assay", type=Path, metavar="FILE", help="default: build/bin/assay, or the bundle's")
     options = parser.parse_args()
@@ -102,7 +119,8 @@ def main() -> int:
         batches = stores.batches_in(assay, database)
         verdicts, oldest = int(batches[-1]["finished"]), batches[0]["batch_id"]
         print(f"{database}: {len(batches)} batches, the newest of {verdicts} verdicts", flush=True)
-        runs.append({"verdicts": verdicts} | measure_all(assay, database, oldest, commands))
+        repeats = [measure_all(assay, database, oldest, commands) for _ in range(options.repeats)]
+        runs.append({"verdicts": verdicts} | summary(repeats))
     common.write_json(options.json, {"runs": runs})
 
     least, most = runs[0], runs[-1]

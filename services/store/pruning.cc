@@ -34,17 +34,34 @@ bool RemoveAnOutline(Database& database, int64_t batch) {
   return database.RowsChanged() > 0;
 }
 
-// Returns whether there was any job left.
-bool RemoveSomeJobs(Database& database, int64_t batch, Hints& hints) {
+// The ids that a batch's remaining jobs lie between.
+struct JobRange {
+  int64_t first;
+  int64_t last;
+};
+
+JobRange JobsOf(Database& database, int64_t batch) {
+  return database.Read([&] {
+    Rows row = database.Query("SELECT min(+id), max(+id) FROM jobs WHERE batch = ?", batch);
+    row.Next();
+    return JobRange{row[0].getInt64(), row[1].getInt64()};
+  });
+}
+
+// By id, as they and their sources lie. The batch's index would take them by name, and so write a
+// page for every few. Returns whether there was any job left.
+bool RemoveSomeJobs(Database& database, int64_t batch, JobRange& range, Hints& hints) {
   std::vector<int64_t> jobs;
   std::set<int64_t> sources;
-  for (Rows rows = database.Query(
-           "SELECT id, reference, candidate, details FROM jobs WHERE batch = ? LIMIT ?", batch,
-           kJobsAWrite);
+  for (Rows rows = database.Query("SELECT id, reference, candidate, details FROM jobs NOT INDEXED "
+                                  "WHERE id BETWEEN ? AND ? AND batch = ? ORDER BY id LIMIT ?",
+                                  range.first, range.last, batch, kJobsAWrite);
        rows.Next();) {
     jobs.push_back(rows[0].getInt64());
     sources.insert({rows[1].getInt64(), rows[2].getInt64(), rows[3].getInt64()});
   }
+  if (jobs.empty()) return false;
+  range.first = jobs.back();
   for (const int64_t job : jobs) database.Execute("DELETE FROM jobs WHERE id = ?", job);
   for (const int64_t source : sources) {
     Rows unused = database.Query(
@@ -57,7 +74,7 @@ bool RemoveSomeJobs(Database& database, int64_t batch, Hints& hints) {
     BytesIn(unused[0]).copy(hints.emplace_back().data(), sizeof(Hints::value_type));
     database.Execute("DELETE FROM sources WHERE id = ?", source);
   }
-  return !jobs.empty();
+  return true;
 }
 
 // A text that has been submitted again since keeps its hint.
@@ -78,10 +95,11 @@ void RemoveHints(Database& database, Hints& hints) {
 }
 
 void RemoveBatch(Database& database, int64_t batch, Hints& hints) {
+  JobRange jobs = JobsOf(database, batch);
   for (bool more = true; more;) {
     database.Write([&] {
       more = RemoveSomeVerdicts(database, batch) || RemoveAnOutline(database, batch) ||
-             RemoveSomeJobs(database, batch, hints);
+             RemoveSomeJobs(database, batch, jobs, hints);
       if (!more) database.Execute("DELETE FROM batches WHERE id = ?", batch);
     });
     if (hints.size() > kMostHintsHeld) RemoveHints(database, hints);

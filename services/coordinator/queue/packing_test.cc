@@ -66,6 +66,29 @@ TEST_F(PackingTest, PruningFreesABatchsPartOfTheSharedPacksAndAtLastEverything) 
             0);
 }
 
+TEST_F(PackingTest, RemovingABatchSparesOneThatArrivedBetweenItsChunks) {
+  const auto add = [](Submission& submission, const std::string& prefix) {
+    v1::SubmitBatchRequest::Chunk chunk = ChunkOf(Ids(300));
+    for (v1::Pair& pair : *chunk.mutable_pairs()) {
+      pair.set_id(prefix + pair.id());
+      pair.set_candidate(pair.id());
+    }
+    submission.Add(chunk);
+  };
+  Submission gone(*database_, *queue_, {}, now_);
+  Submission kept(*database_, *queue_, {}, now_);
+  add(gone, "z");
+  add(kept, "m");
+  add(gone, "a");
+  const int64_t row = RowOf(*database_, gone.Finish().batch_id());
+  kept.Finish();
+  const int64_t sources = Count("SELECT count(*) FROM sources");
+  RemoveBatch(*database_, row);
+  EXPECT_EQ(Count("SELECT count(*) FROM jobs"), 300);
+  EXPECT_EQ(Count("SELECT count(*) FROM jobs WHERE kernel_id LIKE 'm%'"), 300);
+  EXPECT_EQ(Count("SELECT count(*) FROM sources"), sources - 600);
+}
+
 TEST_F(PackingTest, AHintThatAKilledPruneLeftNeverGivesAnotherText) {
   const auto submit = [&](const char* candidate) {
     auto pair = Parsed<v1::Pair>("id: 'a' reference: 'r'");
