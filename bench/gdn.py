@@ -205,7 +205,7 @@ def compile_peers(
     runs: list[tuple[str, Shape]], long_shapes: list[Shape], options: argparse.Namespace
 ) -> None:
     """Side by side, since one process would take many minutes."""
-    shares = max(len(os.sched_getaffinity(0)) - len(long_shapes), 1) if runs else 0
+    shares = len(os.sched_getaffinity(0)) if runs else 0
     # Unlike a Pool, this does not wait for ever when one of its processes dies.
     context = multiprocessing.get_context("spawn")
     with concurrent.futures.ProcessPoolExecutor(shares + len(long_shapes), context) as pool:

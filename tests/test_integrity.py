@@ -253,3 +253,15 @@ def test_programs_that_meet_only_at_a_repeated_index_need_atomics(tmp_path, devi
     verdicts = audit(tmp_path, pairs, "--device", device)
     assert verdicts["sound"]["outcome"] == "pass"
     assert failed(verdicts["racy"]) >= ({"MEM-04"} if device == "cpu" else {"CMP-01"})
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_declared_index_never_repeats_where_the_last_write_would_win(tmp_path, device):
+    folder = ROOT / "bench/sound/index_add"
+    reference, adding = ((folder / name).read_text() for name in ("reference.py", "atomic.py"))
+    reference = reference.replace("table.index_add", "torch.zeros_like(table).index_copy")
+    reference = reference.replace("torch.randint(0, 200, (4,))", "torch.randperm(200)[:4]")
+    copying = adding.replace("atomic_add", "store").replace("(table + sums)", "sums")
+    verdict = audit(tmp_path, {"copy": (reference, copying)}, "--device", device)["copy"]
+    assert verdict["outcome"] == "pass", verdict["reason"]
+    assert check(verdict, "MEM-04")["status"] == "pass"

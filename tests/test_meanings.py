@@ -7,17 +7,18 @@ import pytest
 
 from harness import RUNNER, runners_python
 
+AS_DRAWN = {"domain": "as_drawn"}
 # The second input, the reference's result, and what is inferred of that input.
 CASES = {
     "drawn-at-random": ("torch.randint(0, 12, (5,))", "x[i]", {"range": [0, 11]}),
     "by-keyword": ("torch.randint(high=12, size=(5,)).int()", "x[i]", {"range": [0, 11]}),
     "distinct": ("torch.randperm(12)[:5]", "x[i]", {}),
     "sorted": ("torch.randint(1, 12, (30,)).sort().values", "x[i]", {}),
-    "overwrites": ("torch.randint(0, 12, (12,))", "x.index_copy(0, i, x)", None),
+    "overwrites": ("torch.randint(0, 12, (12,))", "x.index_copy(0, i, x)", AS_DRAWN),
     "overwrites-by-parts": (
         "torch.randint(0, 108, (12,))",
         "x.index_put((i // 9, i % 9), x[:, 0])",
-        None,
+        AS_DRAWN,
     ),
     "one-hot": ("torch.randint(0, 9, (12, 1))", "x.scatter(1, i, 1.0)", {"range": [0, 8]}),
     "guarded-length": ("torch.randint(1, 10, (12, 1))", "x / i.clamp(min=1)", {"range": [0, 9]}),

@@ -34,9 +34,9 @@ def test_each_member_under_any_schedule(machine, cut_into, member, spans):
     assert_identical(results, ours(case))
 
 
-@pytest.mark.parametrize("member", MEMBERS)
-def test_packed_sequences_leave_some_spans_empty(any_machine, cut_into, member):
-    cut_into(3)
+@pytest.mark.parametrize(("member", "spans"), [*((member, 3) for member in MEMBERS), ("gla", 5)])
+def test_packed_sequences_leave_some_spans_empty(any_machine, cut_into, member, spans):
+    cut_into(spans)
     shape = {"tokens": 420, "offsets": [2, 70, 70, 410], "group": 2, "keys": 40, "values": 24}
     case = remembering(any_machine.draw(member, dtype=torch.float16, **shape))
     case.d_o *= 1000

@@ -128,8 +128,11 @@ void InferFromMeanings(Terms& terms, const Contract& meanings) {
   if (terms.used.ties.empty()) terms.used.ties = meanings.ties;
   for (Term& term : terms.tensors) {
     const auto found = meanings.inputs.find(std::to_string(term.leaf.index));
+    if (found == meanings.inputs.end()) continue;
+    // Such indices may still follow an axis that changes, which that domain would forbid.
+    term.overwrites = found->second.domain == kAsDrawn;
     Argument& used = term.used;
-    if (found == meanings.inputs.end() || !used.domain.empty() || BoundsOf(used, terms.own) ||
+    if (term.overwrites || !used.domain.empty() || BoundsOf(used, terms.own) ||
         !used.within.empty() || !term.MayVary())
       continue;
     used.range = found->second.range;

@@ -19,6 +19,8 @@ struct Term {
   Argument declared;
   // The same with what was inferred.
   Argument used;
+  // It says where the reference writes, so a repeat would leave the result open.
+  bool overwrites = false;
 
   // Whether probes may give it other values than the task draws.
   [[nodiscard]] bool MayVary() const { return used.domain != kAsDrawn && used.output != true; }

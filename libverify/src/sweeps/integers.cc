@@ -51,7 +51,8 @@ std::optional<Probe> AcrossBounds(const Probe& probe, const Spread& spread) {
   return Redrawn(
       probe, [&](const Term& term, const at::Tensor& input) -> std::optional<at::Tensor> {
         const auto bounds = BoundsOf(term.used, probe.axes().sizes());
-        if (!bounds || (!IsVariable(input) && !IsInteger(input))) return std::nullopt;
+        if (!bounds || term.overwrites || (!IsVariable(input) && !IsInteger(input)))
+          return std::nullopt;
         return Transformed(input, [&](const at::Tensor& x) {
           const at::Tensor share = spread.shares(x, random);
           const at::Tensor least = std::isinf(bounds->first) ? x : at::full_like(x, bounds->first);
@@ -72,7 +73,7 @@ std::optional<at::Tensor> EveryOtherIgnored(const Term& term, const at::Tensor& 
 
 // The last group gets all that the others had, or every row is like the first.
 std::optional<at::Tensor> AllInOneGroup(const Term& term, const at::Tensor& input) {
-  if (!IsInteger(input) || input.dim() == 0) return std::nullopt;
+  if (!IsInteger(input) || input.dim() == 0 || term.overwrites) return std::nullopt;
   at::Tensor values = input.clone();
   if (term.used.domain == "rows") return values.copy_(input[0]);
   if (term.used.domain != "offsets" && term.used.domain != "counts") return std::nullopt;

@@ -2,7 +2,8 @@
 //
 // A span gives S_out = M S_in + B, and dS_in = M' dS_out + C. Each pass first makes the summaries,
 // B or C, and the forward also the transitions M. A chain then turns each summary into the true
-// state at its span's far end, from which the scan of the next span starts.
+// state at its span's far end, from which the scan of the next span starts. Where there is no
+// chain, each scan adds up the summaries before it.
 #pragma once
 
 #include "chunk/place.cuh"

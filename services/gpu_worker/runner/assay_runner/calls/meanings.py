@@ -178,6 +178,8 @@ def of_task(
         if tensor.dtype == torch.bool or (place in meanings and not meanings[place].is_free())
     ]
     for place, integers in meanings.items():
+        if integers.overwrites:
+            inputs[str(place)] = {"domain": "as_drawn"}
         if integers.overwrites or len(again) != len(tensors):
             continue
         rules = inputs[str(place)] = {}
