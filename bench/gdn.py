@@ -270,7 +270,7 @@ def main() -> int:
     clock = {name: clock_time(run) for name, run in short.items()}
     del short
     if not (options.alone or options.cached):
-        long_shapes = [*FLASH_QLA_SHAPES, SHAPE_OF_SPANS] if long_runs else []
+        long_shapes: list[Shape] = [*FLASH_QLA_SHAPES, SHAPE_OF_SPANS] if long_runs else []
         compile_peers(runs, long_shapes, options)
 
     results = []
