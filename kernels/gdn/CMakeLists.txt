@@ -8,9 +8,14 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(GDN_DIR ${CMAKE_CURRENT_SOURCE_DIR})
 
-# gdn_library(NAME SUFFIX): the kernels in four units, which are CUDA if SUFFIX is cu.
+# gdn_library(NAME SUFFIX): the kernels in five units, which are CUDA if SUFFIX is cu.
 function(gdn_library name suffix)
-  set(units)
+  set(units ${CMAKE_CURRENT_BINARY_DIR}/units/activation.${suffix})
+  file(CONFIGURE OUTPUT ${units} CONTENT [[
+#include "activation.cuh"
+template void assay::gdn::LaunchActivation<assay::gdn::Half>(const Activation&);
+template void assay::gdn::LaunchActivation<assay::gdn::BFloat16>(const Activation&);
+]] @ONLY)
   foreach(element Half BFloat16)
     foreach(channel_decay false true)
       set(unit ${CMAKE_CURRENT_BINARY_DIR}/units/${element}_${channel_decay}.${suffix})

@@ -18,8 +18,9 @@ pytestmark = pytest.mark.skipif(not _library.PATH.exists(), reason="the build ha
 
 TOOLS = Path(triton.__file__).parent / "backends/nvidia/bin"
 # Each of 16 variants has a scan in each direction, its gradients, its chunks' products and its
-# forward's summaries. The eight without the delta rule have the backward's summaries too.
-MULTIPLYING = r"Scan|Summaries|DecayGradients|PrepareHeadDecay|PrepareChannelDecay\w+Lb1EEEEEv"
+# forward's summaries. The eight without the delta rule have the backward's summaries too. Four
+# more are wide, and have no summaries.
+MULTIPLYING = r"Scan|Summaries|DecayGradients|PrepareHeadDecay|PrepareChannelDecay\w+EELb1EEE"
 ONE_GROUP = r"PrepareHeadDecay|HeadDecayGradients\w+Li1ELb|ChannelDecayGradients\w+Li1ELb"
 
 
@@ -35,7 +36,7 @@ def by_kernel(option, architecture):
 def test_every_product_is_on_the_chips_tensor_cores_and_nothing_is_atomic(architecture, mma):
     kernels = by_kernel("-sass", architecture)
     multiplying = {name for name in kernels if re.search(MULTIPLYING, name)}
-    assert len(multiplying) == 5 * 16 + 8
+    assert len(multiplying) == 5 * 16 + 8 + 4 * 4
     assert {name for name, code in kernels.items() if f" {mma}" in code} == multiplying
     # Allocating tensor memory uses atomics on shared memory.
     assert [

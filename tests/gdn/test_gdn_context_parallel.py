@@ -45,7 +45,7 @@ def test_ranks_match_the_oracle_of_the_whole_with_a_head_that_never_decays(
     for number, member in enumerate(DELTA_MEMBERS):
         for layout in ("contiguous", "zigzag"):
             for offsets in OFFSETS:
-                sizes = {"tokens": 300, "group": 2, "keys": (128, 60, 32)[number], "values": 20}
+                sizes = {"tokens": 300, "group": 2, "keys": (128, 60, 136)[number], "values": 20}
                 dtype = DTYPES[len(work) % 2]
                 case = any_machine.draw(member, offsets=offsets, states=False, dtype=dtype, **sizes)
                 case.inputs["g"][:, :, 0] = 0

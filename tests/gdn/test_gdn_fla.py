@@ -36,7 +36,9 @@ def test_fla_keeps_what_we_refuse(any_machine, member, monkeypatch):
 
     assert isinstance(answer(chunk_size=32, disable_recompute=True), torch.Tensor)
     assert answer(SMALL | {"dtype": torch.float32}) == "fla's"
-    assert answer(SMALL | {"keys": 256}) == "fla's"
+    assert isinstance(answer(SMALL | {"keys": 256}), torch.Tensor)
+    if member == "gdn":  # fla's own kda refuses it too.
+        assert answer(SMALL | {"keys": 264}) == "fla's"
     assert answer(return_intermediate_states=True) == "fla's"
     assert answer(an_option_of_a_later_release=True) == "fla's"
     monkeypatch.setenv("FLA_ASSAY_GDN", "0")

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "backward/channel_decay_gradients.cuh"
+#include "backward/finish_normalizing.cuh"
 #include "backward/head_decay_gradients.cuh"
 #include "backward/reverse_scan.cuh"
 #include "backward/sum_groups.cuh"
@@ -62,9 +63,11 @@ void Summarize(Problem problem) {
 template <typename Pass>
 void ScanInSpans(const Problem& problem) {
   using Kind = typename Pass::Kind;
-  if (problem.spans > 1) Summarize<Pass>(problem);
-  if (HasChain<Kind>(problem))
-    Launch<Chain<Kind, Pass::kReverse>>(problem, States(problem) * (problem.value_dim / kPiece));
+  if constexpr (!Kind::kWide) {
+    if (problem.spans > 1) Summarize<Pass>(problem);
+    if (HasChain<Kind>(problem))
+      Launch<Chain<Kind, Pass::kReverse>>(problem, States(problem) * (problem.value_dim / kPiece));
+  }
   LaunchScan<Pass>(problem);
 }
 
@@ -81,6 +84,24 @@ void Forward(const Problem& problem) {
 }
 
 template <typename Kind>
+void TakeGradients(Problem problem) {
+  using Element = typename Kind::Element;
+  using Part = typename Kind::Part;
+  using Kernel = std::conditional_t<Kind::kChannelDecay, ChannelDecayGradients<Part>,
+                                    HeadDecayGradients<Part>>;
+  for (; problem.first_key < Kind::kKeyWidth; problem.first_key += Part::kKeyWidth)
+    Launch<Kernel>(problem, Kernel::BlocksFor(problem));
+  if constexpr (Kind::kChannelDecay) {
+    using Sum = SumGroups<Element>;
+    if (problem.group > 1)
+      Launch<Sum>(problem, (Sum::PiecesOf(problem) + Sum::kThreads - 1) / Sum::kThreads);
+  }
+  using Finish = FinishNormalizing<Element>;
+  if (Kind::kWide && problem.normalize)
+    Launch<Finish>(problem, (Finish::RowsOf(problem) + Finish::kRows - 1) / Finish::kRows);
+}
+
+template <typename Kind>
 void Backward(const Problem& problem) {
   using Element = typename Kind::Element;
   if constexpr (Kind::kScalesLoss) {
@@ -91,14 +112,7 @@ void Backward(const Problem& problem) {
     Launch<PrepareChannelDecay<Kind, false>>(problem, Chunks(problem));
   ScanInSpans<ReversePass<Kind>>(problem);
   if (problem.d_q == nullptr) return;
-  if constexpr (Kind::kChannelDecay) {
-    Launch<ChannelDecayGradients<Kind>>(problem, ChannelDecayGradients<Kind>::BlocksFor(problem));
-    using Sum = SumGroups<Element>;
-    if (problem.group > 1)
-      Launch<Sum>(problem, (Sum::PiecesOf(problem) + Sum::kThreads - 1) / Sum::kThreads);
-  } else {
-    Launch<HeadDecayGradients<Kind>>(problem, HeadDecayGradients<Kind>::BlocksFor(problem));
-  }
+  TakeGradients<Kind>(problem);
   if (problem.offsets.data != nullptr)
     Launch<ClearOutside<true>>(problem, ClearOutside<true>::BlocksFor(problem));
 }
@@ -113,11 +127,15 @@ void WithFlag(bool flag, const Function& use) {
 template <typename Element, bool kChannelDecay>
 void LaunchPass(const Problem& problem, bool is_backward) {
   [[maybe_unused]] const ptx::UsingDevice device(problem.device);
-  WithFlag(problem.key_dim > kChunk, [&](auto is_wide) {
+  const auto launch = [&](auto kind) {
+    is_backward ? Backward<decltype(kind)>(problem) : Forward<decltype(kind)>(problem);
+  };
+  if (problem.key_dim > kPartTiles * kChunk)
+    return launch(Variant<Element, kMostKeyTiles, kChannelDecay, true>());
+  WithFlag(problem.key_dim > kChunk, [&](auto has_two) {
     WithFlag(problem.b.data != nullptr, [&](auto delta) {
-      using Kind =
-          Variant<Element, decltype(is_wide)::value ? 2 : 1, kChannelDecay, decltype(delta)::value>;
-      is_backward ? Backward<Kind>(problem) : Forward<Kind>(problem);
+      launch(Variant < Element, decltype(has_two)::value ? 2 : 1, kChannelDecay,
+             decltype(delta)::value > ());
     });
   });
 }

@@ -10,4 +10,7 @@ namespace assay::gdn {
 template <typename Element, bool kChannelDecay>
 void LaunchPass(const Problem& problem, bool is_backward);
 
+template <typename Element>
+void LaunchActivation(const Activation& call);
+
 }  // namespace assay::gdn

@@ -8,7 +8,9 @@ namespace assay::gdn {
 
 // Also the side of every tile.
 inline constexpr int kChunk = 64;
-inline constexpr int kMostKeyTiles = 2;
+inline constexpr int kMostKeyTiles = 4;
+// A state of more tiles is wide, and its gradients are taken in parts of so many.
+inline constexpr int kPartTiles = 2;
 
 // Floats or the inputs' dtype; for offsets, 64 or 32 bits. Null if the call has none.
 struct Array {
@@ -17,13 +19,18 @@ struct Array {
 };
 
 // What turns the scans' tiles of queries, erasers, keys and values into the recurrence's.
-struct alignas(16) Factors {
-  float query[kChunk];
-  float erase[kChunk];
-  float key[kChunk];
-  float write[kChunk];
-  // Of the state over the whole chunk. If it is one for the head, only the first is set.
-  float decay[kChunk * kMostKeyTiles];
+// `decay` is the state's over the whole chunk.
+union alignas(16) Factors {
+  struct {
+    float query[kChunk];
+    float erase[kChunk];
+    float key[kChunk];
+    float decay;
+  } by_head;
+  struct {
+    float write[kChunk];
+    float decay[kChunk * kMostKeyTiles];
+  } by_channel;
 };
 
 // What q or k is multiplied by to normalise it.
@@ -60,8 +67,10 @@ struct Problem {
   int32_t group;
   int32_t key_dim;
   int32_t value_dim;
-  // Of each sequence: 1, or at least 3. See chunk/spans.cuh.
+  // Of each sequence: 1, or at least 3. See chunk/spans.cuh. A wide state has 1.
   int32_t spans;
+  // Set for the launch that takes a wide state's second part.
+  int32_t first_key;
   float scale;
   bool is_half;
   bool channel_decay;
@@ -127,6 +136,36 @@ struct Problem {
   void* stream;
   int32_t device;
   int32_t multiprocessors;
+};
+
+// Of a gate that is given raw. With x = raw + bias, the gate is -rate softplus(x), or
+// bound sigmoid(rate x).
+struct Activation {
+  int64_t elements;
+  // A token's gates, and those of one of its heads.
+  int32_t width;
+  int32_t head_width;
+  // A multiple of `width`.
+  int32_t threads;
+  float bound;
+  bool is_bounded;
+  bool is_half;
+
+  Array raw;
+  // By head, and as wide as a token. Null counts as zeros.
+  const float* log_rate;
+  const float* bias;
+  // The result, or in the backward its gradient.
+  float* gate;
+
+  // Null in the forward.
+  void* d_raw;
+  // Each thread's part, unless they are null.
+  float* d_log_rate;
+  float* d_bias;
+
+  void* stream;
+  int32_t device;
 };
 
 }  // namespace assay::gdn

@@ -6,7 +6,6 @@
 #include <stdexcept>
 #include <string>
 
-#include "problem.h"
 #include "ptx/base.cuh"
 
 namespace assay::gdn::ptx {
@@ -35,24 +34,25 @@ class UsingDevice {
   int before_ = 0;
 };
 
-template <typename Kernel>
-__global__ __launch_bounds__(Kernel::kThreads, Kernel::kBlocksPerSm) void Enter(
-    const __grid_constant__ Problem problem) {
+template <typename Kernel, typename Call>
+__global__ __launch_bounds__(Kernel::kThreads,
+                             Kernel::kBlocksPerSm) void Enter(const __grid_constant__ Call call) {
   // A swizzle repeats every 1,024 bytes of the address.
   extern __shared__ __align__(1024) unsigned char memory[];
-  Kernel::Run(problem, *reinterpret_cast<typename Kernel::Shared*>(memory));
+  Kernel::Run(call, *reinterpret_cast<typename Kernel::Shared*>(memory));
 }
 
-template <typename Kernel>
-void Launch(const Problem& problem, int blocks) {
+template <typename Kernel, typename Call>
+void Launch(const Call& call, int blocks) {
   constexpr int kBytes = sizeof(typename Kernel::Shared);
   thread_local int prepared_device = -1;
-  if (prepared_device != problem.device) {
-    Check(cudaFuncSetAttribute(Enter<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes));
-    prepared_device = problem.device;
+  if (prepared_device != call.device) {
+    Check(cudaFuncSetAttribute(Enter<Kernel, Call>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               kBytes));
+    prepared_device = call.device;
   }
-  Enter<Kernel>
-      <<<blocks, Kernel::kThreads, kBytes, static_cast<cudaStream_t>(problem.stream)>>>(problem);
+  Enter<Kernel, Call>
+      <<<blocks, Kernel::kThreads, kBytes, static_cast<cudaStream_t>(call.stream)>>>(call);
   Check(cudaGetLastError());
 }
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from torch import Tensor
 
+from assay_gdn._gates import log_decay as _log_decay
+from assay_gdn._gates import strength as _strength
 from assay_gdn._normalized import attend as _attend
 from assay_gdn._options import Result as _Result
-from assay_gdn._options import log_decay as _log_decay
 from assay_gdn._options import require_axes as _require_axes
 from assay_gdn._options import run as _run
 from assay_gdn._options import scale_for as _scale_for
-from assay_gdn._options import strength as _strength
 
 __all__ = [
     "chunk_gated_delta_rule",

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 
-from assay_gdn._library import CHUNK, MOST_KEY_CHANNELS
+from assay_gdn._library import CHUNK, MOST_KEY_CHANNELS, PART_CHANNELS
 
 PIECE = 8
 
@@ -45,16 +45,20 @@ class Inputs(NamedTuple):
         return self.sequences, self.v.shape[2], self.q.shape[3], self.v.shape[3]
 
     @property
+    def most_keys(self) -> int:
+        return PART_CHANNELS if self.b is None else MOST_KEY_CHANNELS
+
+    @property
     def fits_the_kernels(self) -> bool:
         keys, values = self.q.shape[3], self.v.shape[3]
-        return keys % PIECE == values % PIECE == 0 and keys <= MOST_KEY_CHANNELS
+        return keys % PIECE == values % PIECE == 0 and keys <= self.most_keys
 
     def check(self) -> None:
         """Raises ValueError for anything that the kernels could misread."""
         self.check_shapes()
         if not self.fits_the_kernels:
             raise ValueError(
-                f"K and V must be multiples of {PIECE}, and K at most {MOST_KEY_CHANNELS}"
+                f"K and V must be multiples of {PIECE}, and K at most {self.most_keys}"
             )
 
     def check_shapes(self) -> None:

@@ -2,14 +2,17 @@
 
 import ctypes
 import functools
-from ctypes import c_bool, c_float, c_int32, c_void_p
+from collections.abc import Callable
+from ctypes import c_bool, c_float, c_int32, c_int64, c_void_p
 from pathlib import Path
 
 import torch
 
 CHUNK = 64
-MOST_KEY_CHANNELS = 128
-FACTORS = 4 * CHUNK + MOST_KEY_CHANNELS
+MOST_KEY_CHANNELS = 256
+# The kernels take more only under the delta rule.
+PART_CHANNELS = 128
+FACTORS = CHUNK + MOST_KEY_CHANNELS
 TOKEN_VALUES = 6 * CHUNK + MOST_KEY_CHANNELS // 32
 PATH = Path(__file__).with_name("libassay_gdn.so")
 
@@ -25,7 +28,7 @@ def _all(kind: type, names: str) -> list[tuple[str, type]]:
 class Problem(ctypes.Structure):
     _fields_ = (
         *_all(c_int32, "tokens sequences slots length"),
-        *_all(c_int32, "key_heads value_heads group key_dim value_dim spans"),
+        *_all(c_int32, "key_heads value_heads group key_dim value_dim spans first_key"),
         *_all(c_float, "scale"),
         *_all(c_bool, "is_half channel_decay channel_gates normalize summarizes"),
         *_all(_Array, "offsets"),
@@ -40,6 +43,18 @@ class Problem(ctypes.Structure):
     )
 
 
+class Activation(ctypes.Structure):
+    _fields_ = (
+        *_all(c_int64, "elements"),
+        *_all(c_int32, "width head_width threads"),
+        *_all(c_float, "bound"),
+        *_all(c_bool, "is_bounded is_half"),
+        *_all(_Array, "raw"),
+        *_all(c_void_p, "log_rate bias gate d_raw d_log_rate d_bias stream"),
+        *_all(c_int32, "device"),
+    )
+
+
 ARRAYS = frozenset(field[0] for field in Problem._fields_ if field[1] is _Array)
 
 
@@ -47,18 +62,26 @@ class Library:
     def __init__(self, path: Path) -> None:
         self.handle = ctypes.CDLL(str(path))
         self.handle.AssayGdnRun.argtypes = [ctypes.POINTER(Problem), c_bool]
-        self.handle.AssayGdnRun.restype = ctypes.c_char_p
-        self.handle.AssayGdnProblemBytes.restype = ctypes.c_size_t
-        if self.handle.AssayGdnProblemBytes() != ctypes.sizeof(Problem):
+        self.handle.AssayGdnActivate.argtypes = [ctypes.POINTER(Activation)]
+        self.handle.AssayGdnRun.restype = self.handle.AssayGdnActivate.restype = ctypes.c_char_p
+        self.handle.AssayGdnStructureBytes.restype = ctypes.c_size_t
+        if self.handle.AssayGdnStructureBytes() != sum(map(ctypes.sizeof, (Problem, Activation))):
             raise RuntimeError(f"{path} is from another version of assay_gdn")
 
     def run(self, problem: Problem, *, backward: bool) -> None:
-        """Launches on the device's current stream."""
-        if problem.device >= 0:
-            # The public way to it makes a Stream, which takes as long as a launch.
-            problem.stream = torch._C._cuda_getCurrentRawStream(problem.device)
-        if error := self.handle.AssayGdnRun(problem, backward):
-            raise RuntimeError(f"assay_gdn: {error.decode()}")
+        _launch(self.handle.AssayGdnRun, problem, backward)
+
+    def activate(self, activation: Activation) -> None:
+        _launch(self.handle.AssayGdnActivate, activation)
+
+
+def _launch(entry: Callable[..., bytes | None], call: Problem | Activation, *flags: bool) -> None:
+    """On the device's current stream."""
+    if call.device >= 0:
+        # The public way to it makes a Stream, which takes as long as a launch.
+        call.stream = torch._C._cuda_getCurrentRawStream(call.device)
+    if error := entry(call, *flags):
+        raise RuntimeError(f"assay_gdn: {error.decode()}")
 
 
 @functools.cache

@@ -80,7 +80,7 @@ def _trace_backward(*arguments: Any) -> Any:
     return _or_empty(_passes.new_gradients(Inputs(*arguments[:_TENSORS])), arguments[0])
 
 
-def _is_traced(tensors: tuple[Any, ...]) -> bool:
+def is_traced(tensors: tuple[Any, ...]) -> bool:
     return (
         torch.compiler.is_compiling()
         or not _PLAIN.issuperset(map(type, tensors))
@@ -111,7 +111,7 @@ def _differentiate(
         d_final_state if ctx.want_state else None,
     )
     # The operator refuses a second derivative, which would otherwise be zero with no warning.
-    if torch.is_grad_enabled() or _is_traced((*inputs, *others[2:])):
+    if torch.is_grad_enabled() or is_traced((*inputs, *others[2:])):
         pairs = zip(inputs[:-1], backward(*inputs, *others), strict=True)
         gradients = [None if x is None else d_x for x, d_x in pairs]
     else:
@@ -140,6 +140,6 @@ def call(
     inputs: Inputs, scale: float, normalize: bool, want_state: bool
 ) -> tuple[Tensor, Tensor | None]:
     trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs)
-    way: Any = forward if _is_traced(inputs) else _apply_directly
+    way: Any = forward if is_traced(inputs) else _apply_directly
     o, state, *_ = way(*inputs, scale, normalize, want_state, trains)
     return o, state if want_state else None

@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from assay_gdn import _operators
 from assay_gdn._context_parallel import across_ranks
@@ -89,34 +88,3 @@ def require_axes(name: str, gate: Tensor, axes: str) -> None:
     """The kernels tell members apart by the number of a gate's axes."""
     if gate.ndim != len(axes.split(",")):
         raise ValueError(f"{name} must be [{axes}], not {list(gate.shape)}")
-
-
-def log_decay(
-    g: Tensor | None,
-    activate: bool,
-    options: dict[str, Any],
-    lower_bound: float | None = None,
-    *,
-    needs_a_log: bool,
-) -> Tensor | None:
-    """Takes `A_log` and `dt_bias` out of the options. One that is absent counts as zeros."""
-    a_log, bias = options.pop("A_log", None), options.pop("dt_bias", None)
-    if not activate:
-        return g
-    if g is None:
-        raise ValueError("use_gate_in_kernel needs g")
-    if a_log is None and needs_a_log:
-        raise ValueError("use_gate_in_kernel needs A_log")
-    raw = g.float() if bias is None else g.float() + bias.reshape(g.shape[2:])
-    rate: Tensor | float = 1.0
-    if a_log is not None:
-        rate = a_log.float().exp().reshape(-1, *[1] * (g.ndim - 3))
-    if lower_bound is None:
-        return -rate * functional.softplus(raw)
-    return lower_bound * torch.sigmoid(rate * raw)
-
-
-def strength(beta: Tensor, activate: bool, up_to_two: bool) -> Tensor:
-    if up_to_two and not activate:
-        raise ValueError("allow_neg_eigval needs use_beta_sigmoid_in_kernel")
-    return torch.sigmoid(beta.float()) * (2 if up_to_two else 1) if activate else beta

@@ -6,7 +6,7 @@ import torch
 
 from assay_gdn import _library
 from assay_gdn._inputs import Inputs, tiles_for
-from assay_gdn._library import CHUNK, FACTORS, TOKEN_VALUES
+from assay_gdn._library import CHUNK, FACTORS, MOST_KEY_CHANNELS, PART_CHANNELS, TOKEN_VALUES
 
 # In chunks. Shorter spans would not repay the launches of their summaries.
 LEAST_SPAN = 8
@@ -62,6 +62,8 @@ def new_plan(inputs: Inputs) -> Plan:
     sequences, heads, _, values = inputs.state_shape
     delta, is_half = inputs.b is not None, inputs.q.dtype == torch.float16
     spans, width = spans_for(inputs), tiles_for(keys) * CHUNK
+    if keys > PART_CHANNELS:
+        spans, width = 1, MOST_KEY_CHANNELS
     settings = {
         "tokens": batch * length,
         "sequences": sequences,
@@ -88,7 +90,7 @@ def new_plan(inputs: Inputs) -> Plan:
     ):
         raise ValueError("there are over 2^30 tokens, or chunks times heads")
     square = 2 * chunks * CHUNK * CHUNK
-    states = square * tiles_for(keys) * tiles_for(values)
+    states = square * tiles_for(width) * tiles_for(values)
     transition = 4 * width * (2 * width if delta else 1)
     always = {
         "factors": 4 * chunks * FACTORS,
@@ -103,7 +105,7 @@ def new_plan(inputs: Inputs) -> Plan:
         u=2 * rows * values if delta else 0,
     )
     both = {
-        "operands": square * tiles_for(keys) * (3 if delta else 2) if inputs.channel_decay else 0,
+        "operands": square * tiles_for(width) * (2 + delta) if inputs.channel_decay else 0,
         "summaries": 4 * scans * (spans - 1) * values * width,
     }
     parts = 2 * rows * keys if inputs.channel_decay and heads != key_heads else 0

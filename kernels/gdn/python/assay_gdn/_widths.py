@@ -1,4 +1,4 @@
-"""Fits other head sizes to the kernels, which take multiples of 8 and at most 128 key channels."""
+"""Fits other head sizes to the kernels, which take multiples of 8 and only so many key channels."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from assay_gdn._inputs import PIECE, Inputs
-from assay_gdn._library import MOST_KEY_CHANNELS
 
 Run = Callable[[Inputs], tuple[Tensor, Tensor | None]]
 
@@ -19,8 +18,8 @@ def at_any_width(run: Run, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
     inputs.check_shapes()
     keys, values = inputs.q.shape[3], inputs.v.shape[3]
     # Without the delta rule each row of the state is on its own, so keys may be taken in parts.
-    starts = range(0, keys, MOST_KEY_CHANNELS)
-    parts = [run(_padded(inputs, start, start + MOST_KEY_CHANNELS)) for start in starts]
+    starts = range(0, keys, inputs.most_keys)
+    parts = [run(_padded(inputs, start, start + inputs.most_keys)) for start in starts]
     o, state = parts[0]
     if len(parts) > 1:
         o = torch.stack([part[0] for part in parts]).sum(0)

@@ -25,7 +25,7 @@ def contract(member: str) -> dict[str, object]:
     shapes |= {name: [*by_head, *axis] for name, axis in cases.MEMBERS[member].gates.items()}
     shapes["initial_state"] = ["B", "H", "K", "V"]
     return {
-        "axes": {"K": {"multiple_of": 8, "max": 128}, "V": {"multiple_of": 8}},
+        "axes": {"K": {"multiple_of": 8, "max": 256}, "V": {"multiple_of": 8}},
         "inputs": {
             f"raw[{place}]": {"shape": shapes[name], "dtypes": ["bfloat16", "float16"]}
             for place, name in enumerate(_names(member))

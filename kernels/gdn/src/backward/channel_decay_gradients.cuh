@@ -14,13 +14,13 @@ GDN_DEVICE void StoreKeyGradient(const GradientBlock<Kind>& block,
                                  const Bits* input, Bits* gradient) {
   using Element = typename Kind::Element;
   using Own = Pieces<GradientBlock<Kind>::kThreads>;
-  const Rows<Bits> to = block.chunk.RowsOf(gradient, block.problem.key_dim);
-  const Rows<const Bits> from = block.chunk.KeyRows(input);
+  const Rows<Bits> to = block.ChannelRows(gradient);
+  const Rows<const Bits> from = block.KeyRows(input);
   Unrolled<Own::kEach>([&](int piece) {
     const int row = Own::Row(piece);
     Words result[Kind::kKeyTiles];
     Unrolled<Kind::kKeyTiles>([&](int tile) { result[tile] = *Own::PieceOf(tiles[tile], piece); });
-    if (block.problem.normalize) {
+    if (block.Normalizes()) {
       Words raw[Kind::kKeyTiles];
       float along = 0;
       Unrolled<Kind::kKeyTiles>([&](int tile) {
@@ -90,15 +90,17 @@ struct ChannelDecayGradients {
   static GDN_DEVICE void SumOverValues(const Block& block, Shared& shared) {
     const Problem& problem = block.problem;
     FetchWhole<kThreads, TokenValues>(shared.tokens, problem.token_values[block.chunk.index()]);
-    FetchWhole<kThreads>(shared.decay, problem.factors[block.chunk.index()].decay);
+    const float* decay = problem.factors[block.chunk.index()].by_channel.decay;
+    FetchWhole<kThreads>(shared.decay, *reinterpret_cast<const decltype(shared.decay)*>(
+                                           decay + FirstKey<Kind>(problem)));
     ptx::CommitCopies();
     block.FetchQueriesAndKeys();
     if (Kind::kDelta && problem.channel_gates) {
       const auto* b = static_cast<const Bits*>(problem.b.data);
-      FetchRows<kThreads>(shared.b, block.chunk.RowsOf(b, problem.key_dim));
+      FetchRows<kThreads>(shared.b, block.ChannelRows(b));
     }
     ValueLoop<Kind> loop(block, shared.stages);
-    shared.table.template Fill<Element>(problem, block.chunk);
+    shared.table.template Fill<Kind>(problem, block.chunk);
     ValueSums<Kind> sums(block.cores);
     loop.Run(sums, [&] { return Chunk::Empty(problem); });
 
@@ -205,17 +207,19 @@ struct ChannelDecayGradients {
   static GDN_DEVICE void StoreEraseGradient(const Block& block, Shared& shared) {
     const Problem& problem = block.problem;
     if (problem.channel_gates) {
-      // Roundings add up only as that nears 2, and in fp16 stay small even then.
-      if (std::is_same_v<Element, BFloat16> && Strength(shared, 0) > 1.5F)
+      // Roundings add up only as that nears 2, and in fp16 stay small even then. A part of a wide
+      // state cannot see whole rows.
+      if (std::is_same_v<Element, BFloat16> && !Kind::kIsPart && Strength(shared, 0) > 1.5F)
         SettleEraseGradient(block, shared);
-      const auto d_b = block.chunk.RowsOf(static_cast<Bits*>(problem.d_b.data), problem.key_dim);
+      const auto d_b = block.ChannelRows(static_cast<Bits*>(problem.d_b.data));
       Unrolled<Kind::kKeyTiles>(
           [&](int tile) { StoreRows<kThreads>(d_b, tile * kChunk, shared.b[tile]); });
     } else if (ptx::Warp() == kThreads / kWarpThreads - 1) {
       Pair sum = PairAt(shared.kept.d_write, 2 * Lane());
       for (const auto& part : shared.d_erase) sum += PairAt(part, 2 * Lane());
       const Pair d_beta = BetaGradient(PairAt(block.tokens.beta, 2 * Lane()),
-                                       PairAt(shared.diagonals[1], 2 * Lane()), sum);
+                                       PairAt(shared.diagonals[1], 2 * Lane()),
+                                       block.WithPartBefore(sum, problem.d_b));
       WriteLanesTokens<Element>(block.chunk, problem.d_b, d_beta * (1 / block.loss_scale));
     }
   }
@@ -232,8 +236,7 @@ struct ChannelDecayGradients {
       });
       return through_state * shared.decay[channel] + until_end;
     };
-    shared.table.template StoreGradient<Element>(problem, block.chunk, 1 / block.loss_scale,
-                                                 for_all);
+    shared.table.template StoreGradient<Kind>(problem, block.chunk, 1 / block.loss_scale, for_all);
   }
 };
 

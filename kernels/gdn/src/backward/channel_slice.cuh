@@ -36,7 +36,7 @@ struct SliceShared {
   // dG replaces G.
   DecayTable<Kind::kKeyWidth> table;
   Tokens<Kind> tokens;
-  alignas(16) float decay[kChunk * kMostKeyTiles];
+  alignas(16) float decay[Kind::kKeyWidth];
   // Of dP, and of dR U'.
   float diagonals[kMatrices][kChunk];
   // In parts, by warp and by group. For the second, see ChannelSlice::Finish.

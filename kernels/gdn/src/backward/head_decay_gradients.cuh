@@ -270,14 +270,14 @@ class HeadDecayGradients {
     Replace(k(), raw_k, d_k, tokens_.key, {along[0].y, along[1].y});
     SyncGroup();
     const int first = block_.group * kChunk;
-    StoreRows<kGroupThreads>(block_.chunk.KeyRows(problem.d_q), first, q());
-    StoreRows<kGroupThreads>(block_.chunk.KeyRows(problem.d_k), first, k());
+    StoreRows<kGroupThreads>(block_.KeyRows(problem.d_q), first, q());
+    StoreRows<kGroupThreads>(block_.KeyRows(problem.d_k), first, k());
   }
 
   GDN_DEVICE void Replace(Tile& tile, const Rounded<Element>& raw, const Fragment<>& gradient,
                           const Norms& norms, Pair along) const {
     const Pair factor = OfRows(norms.factor);
-    const Pair part = block_.problem.normalize ? along * factor * factor : Pair{};
+    const Pair part = block_.Normalizes() ? along * factor * factor : Pair{};
     WriteTile(tile, Round<Element>([&](int pair) {
                 return (gradient[pair] - raw[pair] * OfRow(part, pair)) *
                        OfRow(factor * (1 / block_.loss_scale), pair);
@@ -297,7 +297,8 @@ class HeadDecayGradients {
     const Pair summed = SumOfParts(shared_.until_end) + SumOfParts(shared_.as_earlier) +
                         PairAt(shared_.diagonals[0], token);
     const Pair d_beta =
-        BetaGradient(PairAt(tokens_.beta, token), PairAt(shared_.diagonals[1], token), summed);
+        BetaGradient(PairAt(tokens_.beta, token), PairAt(shared_.diagonals[1], token),
+                     block_.WithPartBefore(summed, block_.problem.d_b));
     WriteLanesTokens<Element>(block_.chunk, block_.problem.d_b, d_beta * (1 / block_.loss_scale));
   }
 
@@ -316,8 +317,8 @@ class HeadDecayGradients {
     const float for_all = SumOverLanes<1, kWarpThreads>(Sum(until_end)) +
                           through_state * tokens_.DecaySinceStart(kChunk - 1);
     const float second = for_all + SumOfOtherSide<true>(Sum(own)) + own.y;
-    WriteLanesTokens<Element>(block_.chunk, block_.problem.d_g,
-                              Pair{second + own.x, second} * (1 / block_.loss_scale));
+    const Pair d_g = block_.WithPartBefore({second + own.x, second}, block_.problem.d_g);
+    WriteLanesTokens<Element>(block_.chunk, block_.problem.d_g, d_g * (1 / block_.loss_scale));
   }
 
   const Block& block_;

@@ -44,28 +44,39 @@ class ReversePass {
   GDN_DEVICE void Step(Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
     const auto d_o = ReadTile<Element, true>(stage.d_o_then_d_r);
-    const Weights<Kind> by_query(factors.query);
-    const Weights<Kind> by_key(factors.key);
+    const Weights<Kind> by_query(factors.by_head.query);
+    const Weights<Kind> by_key(factors.by_head.key);
 
     Work work(cores_);
+    Second second(cores_);
+    const auto weigh_output = [&] {
+      second.Write(
+          Round<Element>([&](int pair) { return by_query(d_o[pair] * loss_scale_, pair); }));
+    };
+    const auto read_state = [&](auto mma, int tile, auto& part) {
+      mma(work, part.rounded, SumAlongRows(operands.key(tile)), tile > 0);
+    };
+    const auto add_output = [&](auto mma, int tile, auto& part) {
+      mma(part.sum, second, SumDownColumns(operands.query(tile)), true);
+    };
+    if (Kind::kWide) weigh_output();
+    d_state_.PassWideTiles(cores_, operands, factors, [&](auto mma, int tile, auto& part) {
+      read_state(mma, tile, part);
+      add_output(mma, tile, part);
+    });
     d_state_.MakeOperand();
     d_state_.Decay(factors);
     cores_.Start([&](auto mma) {
-      d_state_.ForEachTile([&](int tile, auto& part) {
-        mma(work, part.rounded, SumAlongRows(operands.key(tile)), tile > 0);
-      });
+      d_state_.ForEachNarrowTile([&](int tile, auto& part) { read_state(mma, tile, part); });
     });
 
     FromOutput from_output(cores_);
     First first(cores_);
-    Second second(cores_);
     first.Write(d_o);
-    second.Write(Round<Element>([&](int pair) { return by_query(d_o[pair] * loss_scale_, pair); }));
+    if (!Kind::kWide) weigh_output();
     cores_.Start([&](auto mma) {
       mma(from_output, first, SumDownColumns(operands.scores()), false);
-      d_state_.ForEachTile([&](int tile, auto& part) {
-        mma(part.sum, second, SumDownColumns(operands.query(tile)), true);
-      });
+      d_state_.ForEachNarrowTile([&](int tile, auto& part) { add_output(mma, tile, part); });
     });
     cores_.Wait();
 
@@ -86,16 +97,17 @@ class ReversePass {
   GDN_DEVICE void Finish() {
     const auto& span = place_.span;
     const int first_value = place_.part * kChunk;
-    if (problem_.summarizes) return d_state_.Store(span.SummaryRows(first_value), 1 / loss_scale_);
+    if (!Kind::kWide && problem_.summarizes)
+      return d_state_.Store(span.SummaryRows(first_value), 1 / loss_scale_);
     if (span.is_last())
       d_state_.Store(span.TileIn(problem_.d_initial_state, first_value), 1 / loss_scale_);
   }
 
  private:
-  using FromOutput = Accumulator<kChunk, kFirstFreeColumn>;
-  using Work = Accumulator<kChunk, kFirstFreeColumn + kChunk>;
-  using First = Operand<Element, kFirstFreeColumn + 2 * kChunk>;
-  using Second = Operand<Element, kFirstFreeColumn + 2 * kChunk + kOperandColumns>;
+  using FromOutput = Accumulator<kChunk, kFirstFreeColumn<Kind>>;
+  using Work = Accumulator<kChunk, kFirstFreeColumn<Kind> + kChunk>;
+  using First = Operand<Element, kFirstFreeColumn<Kind> + 2 * kChunk>;
+  using Second = Operand<Element, kFirstFreeColumn<Kind> + 2 * kChunk + kOperandColumns>;
 
   GDN_DEVICE void Erase(const Rounded<Element>& d_u, Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
@@ -103,7 +115,7 @@ class ReversePass {
     First left(cores_);
     left.Write(d_u);
     cores_.Start([&](auto mma) { mma(work, left, SumAlongRows(operands.inverse()), false); });
-    const Weights<Kind> by_eraser(factors.erase);
+    const Weights<Kind> by_eraser(factors.by_head.erase);
     d_state_.LeaveOperandIn(operands);
     cores_.Wait();
 

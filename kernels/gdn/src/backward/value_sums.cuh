@@ -8,7 +8,7 @@
 
 namespace assay::gdn {
 
-inline constexpr int kGradientColumns = kMostColumns / kMostKeyTiles;
+inline constexpr int kGradientColumns = kMostColumns / kPartTiles;
 
 template <typename Kind>
 struct GradientBlock {
@@ -39,8 +39,28 @@ struct GradientBlock {
 
   // A thread fetches the pieces that it stored for the chunk before.
   GDN_DEVICE void FetchQueriesAndKeys() const {
-    FetchRows<kGroupThreads>(kept.q[group], chunk.KeyRows(problem.q), group * kChunk);
-    FetchRows<kGroupThreads>(kept.k[group], chunk.KeyRows(problem.k), group * kChunk);
+    FetchRows<kGroupThreads>(kept.q[group], KeyRows(problem.q), group * kChunk);
+    FetchRows<kGroupThreads>(kept.k[group], KeyRows(problem.k), group * kChunk);
+  }
+
+  // The key channels that this launch takes, of a tensor by key head and of one by value head.
+  template <typename Value>
+  GDN_DEVICE Rows<Value> KeyRows(Value* tensor) const {
+    return chunk.KeyRows(tensor).Beyond(FirstKey<Kind>(problem));
+  }
+  template <typename Value>
+  GDN_DEVICE Rows<Value> ChannelRows(Value* tensor) const {
+    return chunk.RowsOf(tensor, problem.key_dim).Beyond(FirstKey<Kind>(problem));
+  }
+
+  GDN_DEVICE bool IsLastPart() const { return !Kind::kIsPart || problem.first_key > 0; }
+  // A part cannot see whole rows, and leaves that to FinishNormalizing.
+  GDN_DEVICE bool Normalizes() const { return !Kind::kIsPart && problem.normalize; }
+
+  // Adds what the part before has stored for tokens 2 * lane and the next, under the loss scale.
+  GDN_DEVICE Pair WithPartBefore(Pair own, const Array& gradient) const {
+    if (FirstKey<Kind>(problem) == 0) return own;
+    return own + ReadLanesTokens<Element>(chunk, gradient) * loss_scale;
   }
 
   GDN_DEVICE bool MakesDA() const { return Kind::kDelta && group == 1; }
@@ -117,7 +137,8 @@ class ValueLoop {
       Multiply(stage, sums, tile > 0);
       AddThroughState(states);
       if (tile == 0) next = find_next();
-      if constexpr (kFinishesValues) StoreValueGradients(stage, writes, tile);
+      // In the place of dR, which each part needs.
+      if (kFinishesValues && block_.IsLastPart()) StoreValueGradients(stage, writes, tile);
       writes = ReadWrites(tile + 1);
       block_.cores.Wait();
       ptx::SyncBlock();
@@ -174,7 +195,7 @@ class ValueLoop {
 
   GDN_DEVICE Writes ReadWrites(int tile) const {
     Writes writes{};
-    if (!kReadsV) return writes;
+    if (!kReadsV || !block_.IsLastPart()) return writes;
     const auto v = ValueStrip(problem_.v, tile);
     const auto w = ValueStrip(static_cast<const Bits*>(problem_.w.data), tile);
     Unrolled<Own::kEach>([&](int piece) {

@@ -102,32 +102,37 @@ struct alignas(16) DecayTable {
     return *reinterpret_cast<Pair*>(&At(row, channel) + 4 * pieces);
   }
 
-  template <typename Element>
+  template <typename Kind>
   GDN_DEVICE void Fill(const Problem& problem, const Chunk& chunk) {
+    using Element = typename Kind::Element;
     if (ptx::Warp() * kWarpChannels >= kWidth) return;
-    Four own[kOwnRows];
-    WithGateRows(chunk, problem.g, problem.key_dim, [&](const auto& rows) {
-      const auto strip = rows.From(OwnRow(), OwnChannel());
-      Unrolled<kOwnRows>([&](int row) { own[row] = ReadFourGates<Element>(strip, row); });
-    });
-    Unrolled<kOwnRows>([&](int row) {
-      for (float& g : own[row].at) g = Log2Decay(g);
-    });
-    Accumulate<false>(own, {});
-    Unrolled<kOwnRows>([&](int row) { OwnFour(row) = own[row]; });
+    GDN_UNROLL
+    for (int first = 0; first < kWidth; first += kPartTiles * kChunk) {
+      Four own[kOwnRows];
+      WithGateRows(chunk, problem.g, problem.key_dim, [&](const auto& rows) {
+        const auto strip = rows.From(OwnRow(), FirstKey<Kind>(problem) + first + OwnChannel());
+        Unrolled<kOwnRows>([&](int row) { own[row] = ReadFourGates<Element>(strip, row); });
+      });
+      Unrolled<kOwnRows>([&](int row) {
+        for (float& g : own[row].at) g = Log2Decay(g);
+      });
+      Accumulate<false>(own, {});
+      Unrolled<kOwnRows>([&](int row) { OwnFour(row, first) = own[row]; });
+    }
   }
 
   // Once dG has replaced G: stores its running sum from the end, which starts at for_all(channel).
-  template <typename Element, typename Function>
+  template <typename Kind, typename Function>
   GDN_DEVICE void StoreGradient(const Problem& problem, const Chunk& chunk, float scale,
                                 const Function& for_all) {
+    using Element = typename Kind::Element;
     Four own[kOwnRows];
     Four start;
     Unrolled<kOwnRows>([&](int row) { own[row] = OwnFour(row); });
     Unrolled<4>([&](int next) { start.at[next] = for_all(OwnChannel() + next); });
     Accumulate<true>(own, start);
     WithGateRows(chunk, problem.d_g, problem.key_dim, [&](const auto& rows) {
-      const auto strip = rows.From(OwnRow(), OwnChannel());
+      const auto strip = rows.From(OwnRow(), FirstKey<Kind>(problem) + OwnChannel());
       Unrolled<kOwnRows>([&](int row) { WriteFourGates<Element>(strip, row, own[row], scale); });
     });
   }
@@ -139,8 +144,8 @@ struct alignas(16) DecayTable {
   static GDN_DEVICE int OwnChannel() {
     return ptx::Thread() / kWarpThreads * kWarpChannels + Lane() / 16 * 8 + Lane() % 2 * 4;
   }
-  GDN_DEVICE Four& OwnFour(int row) {
-    return *reinterpret_cast<Four*>(&At(OwnRow() + row, OwnChannel()));
+  GDN_DEVICE Four& OwnFour(int row, int first_channel = 0) {
+    return *reinterpret_cast<Four*>(&At(OwnRow() + row, first_channel + OwnChannel()));
   }
 
   template <bool kBackwards>

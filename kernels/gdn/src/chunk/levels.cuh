@@ -61,13 +61,13 @@ class LevelMasks {
 template <typename Kind>
 struct Runs {
   static constexpr bool kPossible = std::is_same_v<typename Kind::Element, BFloat16>;
-  static constexpr int kParts = Kind::kKeyWidth / kWarpThreads;
+  static constexpr int kParts = Kind::kStateTiles * kChunk / kWarpThreads;
 
-  // For the second group. Of must follow a barrier.
+  // For the second group, or both if the state is wide. Of must follow a barrier.
   static GDN_DEVICE void Find(DecayTable<Kind::kKeyWidth>& table, TokenValues& tokens) {
     // In base 2. Eight tokens at fla's usual lower bound of -5 are within it.
     constexpr float kMostDecay = 52;
-    const int part = ptx::Warp() - kGroupWarps;
+    const int part = ptx::Warp() - (Kind::kWide ? 0 : kGroupWarps);
     if (!kPossible || part < 0 || part >= kParts) return;
     const int channel = part * kWarpThreads + Lane();
     float longest = 1;

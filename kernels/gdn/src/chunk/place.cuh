@@ -18,6 +18,11 @@ GDN_DEVICE int Quotient(int count, int divisor) {
   return static_cast<int>(static_cast<uint32_t>(count) / static_cast<uint32_t>(divisor));
 }
 
+template <typename Kind>
+GDN_DEVICE int FirstKey(const Problem& problem) {
+  return Kind::kIsPart ? problem.first_key : 0;
+}
+
 GDN_DEVICE int64_t OffsetAt(const Problem& problem, int index) {
   const Array& offsets = problem.offsets;
   return offsets.is_wide ? static_cast<const int64_t*>(offsets.data)[index]
@@ -157,7 +162,7 @@ class Chunk {
   template <typename Kind>
   GDN_DEVICE Bits* PackedState(Bits* states, int value_tile) const {
     const int64_t tile = int64_t{index_} * TilesFor(problem_.value_dim) + value_tile;
-    return states + tile * (Kind::kKeyTiles * kTileElements);
+    return states + tile * (Kind::kStateTiles * kTileElements) + FirstKey<Kind>(problem_) * kChunk;
   }
 
  private:

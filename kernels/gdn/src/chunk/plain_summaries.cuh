@@ -48,10 +48,11 @@ class PlainSummaries {
 
   GDN_DEVICE void Step(Stage& stage, const Factors& factors) {
     const auto v = ReadTile<Element, true>(stage.values);
-    const Weights<Kind> by_key(kReverse ? factors.query : factors.key);
+    const Weights<Kind> by_key(kReverse ? factors.by_head.query : factors.by_head.key);
     state_.Decay(factors);
-    diagonal_ *= factors.decay[Kind::kChannelDecay ? ThreadInGroup() % Kind::kKeyWidth : 0];
-    Operand<Element, kFirstFreeColumn> left(cores_);
+    diagonal_ *= Kind::kChannelDecay ? factors.by_channel.decay[ThreadInGroup() % Kind::kKeyWidth]
+                                     : factors.by_head.decay;
+    Operand<Element, kFirstFreeColumn<Kind>> left(cores_);
     left.Write(Round<Element>([&](int pair) { return by_key(v[pair] * loss_scale_, pair); }));
     cores_.Start([&](auto mma) {
       state_.ForEachTile([&](int tile, auto& part) {

@@ -5,6 +5,8 @@
 
 namespace assay::gdn {
 
+inline constexpr float kNormEpsilon = 1e-6F;
+
 template <typename Kind>
 struct Tokens : TokenValues {
   using Element = typename Kind::Element;
@@ -25,7 +27,6 @@ struct Tokens : TokenValues {
   }
 
   GDN_DEVICE void MeasureRows(const Problem& problem, const KeyTiles& q, const KeyTiles& k) {
-    constexpr float kEpsilon = 1e-6F;
     if (ptx::Thread() >= 2 * kChunk) return;
     const bool is_key = ptx::Thread() >= kChunk;
     const int row = ptx::Thread() % kChunk;
@@ -40,7 +41,7 @@ struct Tokens : TokenValues {
       const Words words = *tiles[piece / 8].At(row, piece % 8 * kPiece);
       squares += Dot<Element>(words, words);
     });
-    norms.factor[row] = ptx::ReciprocalRoot(squares + kEpsilon);
+    norms.factor[row] = ptx::ReciprocalRoot(squares + kNormEpsilon);
     norms.inner[row] = std::is_same_v<Element, Half> && squares == 0 ? 0 : norms.factor[row];
   }
 

@@ -6,7 +6,8 @@
 
 namespace assay::gdn {
 
-template <typename ElementType, int kTiles, bool kHasChannelDecay, bool kHasDeltaRule>
+template <typename ElementType, int kTiles, bool kHasChannelDecay, bool kHasDeltaRule,
+          bool kIsPartOfWide = false>
 struct Variant {
   using Element = ElementType;
   static constexpr int kKeyTiles = kTiles;
@@ -16,6 +17,12 @@ struct Variant {
   static constexpr bool kScalesLoss = std::is_same_v<Element, Half>;
   // In Problem::operands.
   static constexpr int kOperands = kDelta ? 3 : 2;
+
+  // Only the delta rule ties a state's key channels together, and only in the scans.
+  static constexpr bool kWide = kTiles > kPartTiles;
+  static constexpr bool kIsPart = kIsPartOfWide;
+  using Part = Variant<Element, kWide ? kPartTiles : kTiles, kChannelDecay, kDelta, kWide>;
+  static constexpr int kStateTiles = kIsPart ? kMostKeyTiles : kTiles;
 };
 
 enum DecayedOperand { kDecayedQuery, kDecayedKey, kDecayedErase };

@@ -58,9 +58,9 @@ class DeltaSummaries {
  private:
   using Place = SpanPlace<Kind, false>;
   using BlockCores = Cores<Element, kMostGroups, kMostColumns / kMostGroups>;
-  using Work = Accumulator<kChunk, kFirstFreeColumn>;
+  using Work = Accumulator<kChunk, kFirstFreeColumn<Kind>>;
   // In the place of the rounded state, which only a step's first product reads.
-  using Left = Operand<Element, kRoundedStateColumn>;
+  using Left = Operand<Element, kRoundedStateColumn<Kind>>;
 
   GDN_DEVICE DeltaSummaries(const Problem& problem, const Place& place, BlockCores& cores)
       : problem_(problem),
@@ -104,7 +104,7 @@ class DeltaSummaries {
   template <typename Function>
   GDN_DEVICE void Step(const Stage& stage, const Factors& factors, const Function& fetch) {
     const auto v = ReadTile<Element, true>(stage.values[group_][0]);
-    const Weights<Kind> by_key(factors.key);
+    const Weights<Kind> by_key(factors.by_head.key);
     Left left(cores_);
     Work work(cores_);
     state_.MakeOperand();
@@ -115,7 +115,7 @@ class DeltaSummaries {
     });
     const Fragment<> written =
         Written<Kind>(problem_.channel_gates, v, stage.values[group_][kMayHaveW ? 1 : 0], factors);
-    const Weights<Kind> by_eraser(factors.erase);
+    const Weights<Kind> by_eraser(factors.by_head.erase);
     cores_.Wait();
     const Fragment<> erased = work.Read();
     left.Write(

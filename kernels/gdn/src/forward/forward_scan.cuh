@@ -46,18 +46,20 @@ class ForwardPass {
   GDN_DEVICE void Step(Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
     const auto v = ReadTile<Element, true>(stage.v_then_o());
-    const Weights<Kind> by_query(factors.query);
-    const Weights<Kind> by_key(factors.key);
+    const Weights<Kind> by_query(factors.by_head.query);
+    const Weights<Kind> by_key(factors.by_head.key);
 
     Output output(cores_);
     Work work(cores_);
+    const auto read_state = [&](auto mma, int tile, auto& part) {
+      if (Kind::kDelta) mma(work, part.rounded, SumAlongRows(operands.eraser(tile)), tile > 0);
+      mma(output, part.rounded, SumAlongRows(operands.query(tile)), tile > 0);
+    };
+    state_.PassWideTiles(cores_, operands, factors, read_state);
     state_.MakeOperand();
     state_.Decay(factors);
     cores_.Start([&](auto mma) {
-      state_.ForEachTile([&](int tile, auto& part) {
-        if (Kind::kDelta) mma(work, part.rounded, SumAlongRows(operands.eraser(tile)), tile > 0);
-        mma(output, part.rounded, SumAlongRows(operands.query(tile)), tile > 0);
-      });
+      state_.ForEachNarrowTile([&](int tile, auto& part) { read_state(mma, tile, part); });
     });
 
     First first(cores_);
@@ -66,7 +68,7 @@ class ForwardPass {
     if constexpr (Kind::kDelta) {
       const Fragment<> written =
           Written<Kind>(problem_.channel_gates, v, stage.w_then_u(), factors);
-      const Weights<Kind> by_eraser(factors.erase);
+      const Weights<Kind> by_eraser(factors.by_head.erase);
       cores_.Wait();
       const Fragment<> erased = work.Read();
       first.Write(
@@ -103,10 +105,10 @@ class ForwardPass {
   }
 
  private:
-  using Output = Accumulator<kChunk, kFirstFreeColumn>;
-  using Work = Accumulator<kChunk, kFirstFreeColumn + kChunk>;
-  using First = Operand<Element, kFirstFreeColumn + 2 * kChunk>;
-  using Second = Operand<Element, kFirstFreeColumn + 2 * kChunk + kOperandColumns>;
+  using Output = Accumulator<kChunk, kFirstFreeColumn<Kind>>;
+  using Work = Accumulator<kChunk, kFirstFreeColumn<Kind> + kChunk>;
+  using First = Operand<Element, kFirstFreeColumn<Kind> + 2 * kChunk>;
+  using Second = Operand<Element, kFirstFreeColumn<Kind> + 2 * kChunk + kOperandColumns>;
 
   static GDN_DEVICE void Scale(Output& output, const Weights<Kind>& weights) {
     if (Kind::kChannelDecay) return;

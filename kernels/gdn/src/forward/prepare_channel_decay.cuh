@@ -15,7 +15,7 @@ class PrepareChannelDecay {
   using Element = typename Kind::Element;
   // One group multiplies for P, and the other for A.
   static constexpr int kThreads = 2 * kGroupThreads;
-  static constexpr int kBlocksPerSm = 2;
+  static constexpr int kBlocksPerSm = Kind::kWide ? 1 : 2;
 
   struct Shared {
     // At first q and k. At each level the earlier rows of `queries` hold keys.
@@ -60,7 +60,7 @@ class PrepareChannelDecay {
     FetchRows<kThreads>(shared.queries, chunk.KeyRows(problem.q));
     FetchRows<kThreads>(shared.erasers, chunk.KeyRows(problem.k));
     ptx::CommitCopies();
-    shared.table.template Fill<Element>(problem, chunk);
+    shared.table.template Fill<Kind>(problem, chunk);
     shared.tokens.ReadGates(problem, chunk);
     if (Kind::kDelta && problem.channel_gates) {
       const auto b = chunk.RowsOf(static_cast<const Bits*>(problem.b.data), problem.key_dim);
@@ -125,7 +125,7 @@ class PrepareChannelDecay {
   }
 
   GDN_DEVICE void StoreFactors() const {
-    Factors& factors = problem_.factors[chunk_.index()];
+    auto& factors = problem_.factors[chunk_.index()].by_channel;
     const int own = ptx::Thread();
     if (own < Kind::kKeyWidth) factors.decay[own] = ptx::Exp2(shared_.table.At(kChunk - 1, own));
     if (own < kChunk && Kind::kDelta && !problem_.channel_gates)

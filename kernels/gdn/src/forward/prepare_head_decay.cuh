@@ -13,7 +13,7 @@ template <typename Kind>
 struct PrepareHeadDecay {
   using Element = typename Kind::Element;
   static constexpr int kThreads = kGroupThreads;
-  static constexpr int kBlocksPerSm = 5;
+  static constexpr int kBlocksPerSm = Kind::kWide ? 3 : 5;
 
   struct Inputs {
     Tile q[Kind::kKeyTiles];
@@ -49,7 +49,7 @@ struct PrepareHeadDecay {
     Results& results = shared.results;
     StorePacked<kThreads>(chunk.PackedTile(problem.scores), results.scores);
     shared.tokens.Save(problem, chunk);
-    StoreFactors(problem, shared.tokens, problem.factors[chunk.index()]);
+    StoreFactors(problem, chunk, shared.tokens);
     if constexpr (Kind::kDelta)
       results.a.template StoreInverse<Element>(chunk.PackedTile(problem.inverses), results.inverse);
   }
@@ -87,8 +87,9 @@ struct PrepareHeadDecay {
     WriteTile(shared.results.scores, p);
   }
 
-  static GDN_DEVICE void StoreFactors(const Problem& problem, const Tokens<Kind>& tokens,
-                                      Factors& factors) {
+  static GDN_DEVICE void StoreFactors(const Problem& problem, const Chunk& chunk,
+                                      const Tokens<Kind>& tokens) {
+    auto& factors = problem.factors[chunk.index()].by_head;
     const int token = ptx::Thread() - kChunk;
     if (token < 0) return;
     const float since_start = tokens.DecaySinceStart(token);
@@ -96,7 +97,7 @@ struct PrepareHeadDecay {
     factors.key[token] = (Kind::kDelta ? tokens.beta[token] : 1) * tokens.key.inner[token] *
                          tokens.DecayUntilEnd(token);
     if (Kind::kDelta) factors.erase[token] = tokens.key.inner[token] * since_start;
-    if (token == kChunk - 1) factors.decay[0] = since_start;
+    if (token == kChunk - 1) factors.decay = since_start;
   }
 };
 

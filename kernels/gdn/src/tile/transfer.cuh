@@ -31,6 +31,9 @@ struct Rows {
   GDN_DEVICE Strip<Value> From(int row, int column) const {
     return {ptx::Opaque(first + (row * stride + column)), stride, column < width ? count - row : 0};
   }
+  GDN_DEVICE Rows Beyond(int columns) const {
+    return {first + columns, stride, count, width - columns};
+  }
 
   Value* first;
   int stride;

@@ -1,7 +1,6 @@
 // cuda/ptx/launch.cuh, on the model. A launch returns when it has ended.
 #pragma once
 
-#include "problem.h"
 #include "ptx/base.cuh"
 
 namespace assay::gdn::ptx {
@@ -10,11 +9,11 @@ struct UsingDevice {
   explicit UsingDevice(int /*device*/) {}
 };
 
-template <typename Kernel>
-void Launch(const Problem& problem, int blocks) {
+template <typename Kernel, typename Call>
+void Launch(const Call& call, int blocks) {
   using Shared = typename Kernel::Shared;
   cpu::RunGrid(blocks, Kernel::kThreads, sizeof(Shared),
-               [&] { Kernel::Run(problem, *reinterpret_cast<Shared*>(cpu::SharedMemory())); });
+               [&] { Kernel::Run(call, *reinterpret_cast<Shared*>(cpu::SharedMemory())); });
 }
 
 }  // namespace assay::gdn::ptx
