@@ -12,8 +12,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "base/files/whole_file.h"
+#include "base/pause.h"
 #include "store/packing/conversion.h"
 #include "store/schema.h"
 
@@ -88,6 +90,15 @@ std::string FreeBackupName(const std::string& database, size_t version) {
   for (int number = 2; !FileInTheWayOf(name).empty(); ++number)
     name = fmt::format("{}.v{}.backup-{}", database, version, number);
   return name;
+}
+
+// A backup would otherwise fill the system's cache with twice the database, at all else's cost.
+void KeepOutOfCache(const std::stop_token& stop, int original, int copy) {
+  constexpr double kSeconds = 0.1;
+  while (Pause(stop, kSeconds)) {
+    // This also starts to write what is not yet on disk, which a later round then drops.
+    for (const int file : {original, copy}) posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+  }
 }
 
 }  // namespace
@@ -268,7 +279,14 @@ void Database::BackUp(const std::filesystem::path& copy) {
     throw InputError(taken + " exists already");
   RequireWritablePath(copy);
   WriteWhole(copy, IfExists::kFail, Readers::kOwner, [&](const std::filesystem::path& partial) {
-    Read([&] { Execute("VACUUM INTO ?", partial.string()); });
+    const wire::Descriptor written(open(partial.c_str(), O_RDONLY | O_CLOEXEC));
+    Read([&] {
+      if (backed_up_.get() < 0)
+        backed_up_ =
+            wire::Descriptor(open(connection_->getFilename().c_str(), O_RDONLY | O_CLOEXEC));
+      const std::jthread dropping(KeepOutOfCache, backed_up_.get(), written.get());
+      Execute("VACUUM INTO ?", partial.string());
+    });
   });
 }
 

@@ -124,8 +124,9 @@ class Database {
   }
 
   std::mutex mutex_;
-  // Closing any descriptor of the file drops SQLite's own locks, so this one is closed last.
+  // Closing any descriptor of the file drops SQLite's own locks, so these are closed last.
   wire::Descriptor lock_;
+  wire::Descriptor backed_up_;
   std::optional<SQLite::Database> connection_;
   std::unordered_map<const char*, SQLite::Statement> statements_;
   uint64_t failed_commits_ = 0;
