@@ -59,11 +59,11 @@ def _largest_errors(member: str, kind: str, options: argparse.Namespace) -> list
         peers.leave_fla_untuned()
     largest: list[Errors] = [{} for _ in packages]
     for seed in range(options.seeds):
-        case = _INPUTS[kind](member, seed=seed)
+        case = _INPUTS[kind](member, seed=seed).to(device)
         truth = oracle.quick_truth(case)
         for own, package in zip(largest, packages, strict=True):
-            results = case.to(device).results(functools.partial(cases.Case.call, package=package))
-            errors = oracle.errors({name: x.cpu() for name, x in results.items()}, truth)
+            results = case.results(functools.partial(cases.Case.call, package=package))
+            errors = oracle.errors(results, truth)
             own |= {name: max(size, own.get(name, 0)) for name, size in errors.items()}
     return largest
 

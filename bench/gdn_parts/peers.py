@@ -11,10 +11,14 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
+import torch
+
 from common import InputError
 
 # For each of fla's configurations. Triton's own 100 would add minutes.
 _TUNING_MILLISECONDS = 3
+# On the card, for a process that compiles: some of fla's configurations spill gigabytes.
+_BYTES_EACH = 7 * 2**30
 _FLA_MODULES = {"linear": "linear_attn", "ssd": "simple_gla", "gdn": "gated_delta_rule"}
 
 CORES = len(os.sched_getaffinity(0))
@@ -78,11 +82,11 @@ def tune_fla_afresh() -> None:
             tuner.cache.clear()
 
 
-def _compile_share_of_fla(share: int, warm_ups: Sequence[WarmUp]) -> None:
+def _compile_share_of_fla(share: int, shares: int, warm_ups: Sequence[WarmUp]) -> None:
     """It times nothing, since the card is crowded meanwhile."""
-    _autotuner().prune_configs = lambda tuner, _: tuner.configs[share::CORES] or tuner.configs[:1]
+    _autotuner().prune_configs = lambda tuner, _: tuner.configs[share::shares] or tuner.configs[:1]
     _autotuner().do_bench = staticmethod(_launch_once)
-    first = share * len(warm_ups) // CORES
+    first = share * len(warm_ups) // shares
     for warm_up in *warm_ups[first:], *warm_ups[:first]:
         # A share may hold only configurations that fla would have ruled out.
         with contextlib.suppress(Exception):
@@ -91,9 +95,10 @@ def _compile_share_of_fla(share: int, warm_ups: Sequence[WarmUp]) -> None:
 
 def fill_caches(of_fla: Sequence[WarmUp], of_flash_qla: Sequence[WarmUp]) -> None:
     """Triton's and TileLang's, side by side, since one process would take an hour."""
-    shares = range(CORES if of_fla else 0)
-    with processes(CORES + len(of_flash_qla)) as pool:
+    room = torch.cuda.mem_get_info()[0] - _BYTES_EACH * len(of_flash_qla)
+    shares = max(min(CORES, room // _BYTES_EACH), 1) if of_fla else 0
+    with processes(shares + len(of_flash_qla)) as pool:
         work = [pool.submit(warm_up) for warm_up in of_flash_qla]
-        work += [pool.submit(_compile_share_of_fla, share, of_fla) for share in shares]
+        work += [pool.submit(_compile_share_of_fla, i, shares, of_fla) for i in range(shares)]
         for one in work:
             one.result()

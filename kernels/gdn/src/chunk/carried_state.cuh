@@ -44,30 +44,22 @@ class CarriedState {
     });
   }
 
-  // From the summaries of up to kMost turns before the span's, which are all read at once.
-  template <int kMost, bool kReverse>
-  GDN_DEVICE void Fold(const Span<Kind, kReverse>& span, int first_value, float scale) {
+  // These two have a row for each value channel. With kAdds, it keeps `diagonal` of what it has.
+  template <bool kAdds = false>
+  GDN_DEVICE void Load(const Rows<float>& from, float scale, const float* diagonal = nullptr) {
+    const auto strip = from.From(RowOf(0), ColumnOf(0));
     ForEachTile([&](int tile, auto& part) {
-      Fragment<> state{};
-      Unrolled<kMost>([&](int count) {
-        const int turn = span.turn - kMost + count;
-        const auto earlier = span.AtTurn(turn < 0 ? 0 : turn);
-        const auto strip = earlier.SummaryRows(first_value).From(RowOf(0), ColumnOf(0));
-        ForEachPair([&](int pair) {
-          const int row = pair % 2 * 8;
-          const bool has = turn >= 0 && strip.Has(row);
-          const Pair own = has ? PairAt(strip.At(row), tile * kChunk + pair / 2 * 8) : Pair{};
-          const Pair kept = count > 0 && turn > 0
-                                ? PairAt(earlier.Transition(), tile * kChunk + ColumnOf(pair))
-                                : Pair{};
-          state[pair] = count > 0 ? own * scale + state[pair] * kept : own * scale;
-        });
-      });
-      part.sum.Write(state);
+      const Fragment<> before = kAdds ? part.sum.Read() : Fragment<>{};
+      part.sum.Write(Compute([&](int pair) {
+        const int row = pair % 2 * 8;
+        const Pair read =
+            (strip.Has(row) ? PairAt(strip.At(row), tile * kChunk + pair / 2 * 8) : Pair{}) * scale;
+        return kAdds ? read + before[pair] * PairAt(diagonal, tile * kChunk + ColumnOf(pair))
+                     : read;
+      }));
     });
   }
 
-  // It has a row for each value channel.
   GDN_DEVICE void Store(const Rows<float>& to, float scale) {
     const auto strip = to.From(RowOf(0), ColumnOf(0));
     ForEachTile([&](int tile, auto& part) {
@@ -86,8 +78,13 @@ class CarriedState {
                         float scale) {
     if (Kind::kWide || span.turn == 0 || span.problem.summarizes)
       return Load(span.TileIn(span.turn == 0 ? given : nullptr, first_value), scale);
-    if (Kind::kDelta || HasChain<Kind>(span.problem)) return Fold<1>(span, first_value, scale);
-    Fold<kMostUnchainedSpans - 1>(span, first_value, scale);
+    const int first = HasChain<Kind>(span.problem) ? span.turn - 1 : 0;
+    Load(span.AtTurn(first).SummaryRows(first_value), scale);
+    GDN_ROLLED
+    for (int turn = first + 1; !Kind::kDelta && turn < span.turn; ++turn) {
+      const auto between = span.AtTurn(turn);
+      Load<true>(between.SummaryRows(first_value), scale, between.Transition());
+    }
   }
 
   GDN_DEVICE void Store(const StateTile<float>& to, float scale) {

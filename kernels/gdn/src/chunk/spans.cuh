@@ -11,11 +11,9 @@
 namespace assay::gdn {
 
 // A few diagonal transitions are applied sooner by each scan for itself than by another launch.
-inline constexpr int kMostUnchainedSpans = 4;
-
 template <typename Kind>
 constexpr GDN_ANYWHERE bool HasChain(const Problem& problem) {
-  return problem.spans > (Kind::kDelta ? 1 : kMostUnchainedSpans);
+  return problem.spans > (Kind::kDelta ? 1 : 4);
 }
 
 // 64 value channels of a state in global memory. There is none if `first` is null.
