@@ -63,6 +63,11 @@ GDN_DEVICE void FenceAsyncProxy() { asm volatile("fence.proxy.async.shared::cta;
 
 GDN_DEVICE void StoreShared(Words* to, const Words& words) { *to = words; }
 
+// To global memory that will not be read soon, so the cache gives it up first.
+GDN_DEVICE void StoreForLater(Words* to, const Words& words) {
+  __stcs(reinterpret_cast<uint4*>(to), {words.at[0], words.at[1], words.at[2], words.at[3]});
+}
+
 // Lane l names row l % 8 of matrix l / 8.
 template <bool kTranspose>
 GDN_DEVICE Words LoadMatrices(const void* row) {

@@ -28,10 +28,12 @@ struct ScanOperands {
   // A step leaves the state that it started from in the place of the queries.
   GDN_DEVICE Tile& state(int tile) { return key_like[kDecayedQuery][tile]; }
 
+  template <bool kForLater = false>
   GDN_DEVICE void StoreState(const Chunk& chunk, Bits* states, int first_value) {
     Bits* packed = chunk.PackedState<Kind>(states, first_value / kChunk);
-    Unrolled<kTiles>(
-        [&](int tile) { StorePacked<kGroupThreads>(packed + tile * kTileElements, state(tile)); });
+    Unrolled<kTiles>([&](int tile) {
+      StorePacked<kGroupThreads, kForLater>(packed + tile * kTileElements, state(tile));
+    });
   }
 
   GDN_DEVICE const Tile& query(int tile) const { return key_like[kDecayedQuery][tile]; }

@@ -26,8 +26,9 @@ class ForwardPass {
     GDN_DEVICE void Store(const Problem& problem, const Chunk& chunk, int first_value) {
       StoreRows<kGroupThreads>(chunk.ValueRows(problem.o), first_value, v_then_o());
       if (Kind::kDelta && problem.u != nullptr)
-        StoreRows<kGroupThreads>(chunk.ValueRows(problem.u), first_value, w_then_u());
-      if (problem.states != nullptr) operands.StoreState(chunk, problem.states, first_value);
+        StoreRows<kGroupThreads, true>(chunk.ValueRows(problem.u), first_value, w_then_u());
+      if (problem.states != nullptr)
+        operands.template StoreState<true>(chunk, problem.states, first_value);
     }
 
     GDN_DEVICE Tile& v_then_o() { return values[0]; }

@@ -16,8 +16,11 @@ struct Strip {
   GDN_DEVICE Words Read(int row) const {
     return Has(row) ? *reinterpret_cast<const Words*>(At(row)) : Words{};
   }
+  template <bool kForLater = false>
   GDN_DEVICE void Write(int row, const Words& piece) const {
-    if (Has(row)) *reinterpret_cast<Words*>(At(row)) = piece;
+    if (!Has(row)) return;
+    if (kForLater) return ptx::StoreForLater(reinterpret_cast<Words*>(At(row)), piece);
+    *reinterpret_cast<Words*>(At(row)) = piece;
   }
 
   Value* first;
@@ -105,13 +108,14 @@ GDN_DEVICE void FetchRows(Tile (&tiles)[kTiles], const Rows<Value>& rows) {
 }
 
 // A thread reads the pieces that FetchRows has it write.
-template <int kThreads>
+template <int kThreads, bool kForLater = false>
 GDN_DEVICE void StoreRows(const Rows<Bits>& rows, int first_column, const Tile& tile) {
   using Own = Pieces<kThreads>;
   const Strip<Bits> strip = Own::StripOf(rows, first_column);
   Words pieces[Own::kEach];
   Unrolled<Own::kEach>([&](int piece) { pieces[piece] = *Own::PieceOf(tile, piece); });
-  Unrolled<Own::kEach>([&](int piece) { strip.Write(Own::Down(piece), pieces[piece]); });
+  Unrolled<Own::kEach>(
+      [&](int piece) { strip.template Write<kForLater>(Own::Down(piece), pieces[piece]); });
 }
 
 // A packed tile is 64 whole rows, one after another. Copies run at full speed only if each 128
@@ -123,9 +127,9 @@ GDN_DEVICE Rows<Value> PackedRows(Value* packed) {
   return {packed, kChunk, kChunk, kChunk};
 }
 
-template <int kThreads>
+template <int kThreads, bool kForLater = false>
 GDN_DEVICE void StorePacked(Bits* packed, const Tile& tile) {
-  StoreRows<kThreads>(PackedRows(packed), 0, tile);
+  StoreRows<kThreads, kForLater>(PackedRows(packed), 0, tile);
 }
 
 template <int kThreads>

@@ -81,6 +81,8 @@ Value* Opaque(Value* pointer) {
   return pointer;
 }
 
+inline void StoreForLater(Words* to, const Words& words) { *to = words; }
+
 inline float Exp2(float x) { return x < -126 ? 0 : std::exp2(x); }
 inline float ReciprocalRoot(float x) { return 1 / std::sqrt(x); }
 inline uint32_t BitsOf(float x) { return std::bit_cast<uint32_t>(x); }
