@@ -20,7 +20,7 @@ TOOLS = Path(triton.__file__).parent / "backends/nvidia/bin"
 # Each of 16 variants has a scan in each direction, its gradients, its chunks' products and its
 # forward's summaries. The eight without the delta rule have the backward's summaries too. Four
 # more are wide, and have no summaries.
-MULTIPLYING = r"Scan|Summaries|DecayGradients|PrepareHeadDecay|PrepareChannelDecay\w+EELb1EEE"
+MULTIPLYING = r"Scan|Summaries|DecayGradients|Prepare"
 ONE_GROUP = r"PrepareHeadDecay|HeadDecayGradients\w+Li1ELb|ChannelDecayGradients\w+Li1ELb"
 
 

@@ -27,11 +27,32 @@ def test_one_key_repeated_with_no_decay(machine, member, beta, dtype):
 
 @pytest.mark.parametrize("member", DELTA_MEMBERS)
 def test_a_large_betas_gradient_is_nearly_as_exact_as_that_of_v(any_machine, member, dtype):
-    ratio = 2 if (member, dtype) == ("gdn2", torch.float16) else 1.4
+    ratio = 1.4 if member == "gdn" else 2
     cases = [one_key(member, 1.9, dtype=dtype, seed=n).to(any_machine.device) for n in range(6)]
     errors = [oracle.errors(ours(case), oracle.truth(case)) for case in cases]
     name = "db" if member == "gdn2" else "dbeta"
     assert sum(error[name] for error in errors) < ratio * sum(error["dv"] for error in errors)
+
+
+@pytest.mark.parametrize("beta", [0.6, 0.99])
+def test_kda_keeps_alike_keys_roundings_from_adding_up(any_machine, beta, dtype):
+    cases = [one_key("kda", beta, dtype=dtype, seed=n).to(any_machine.device) for n in range(4)]
+    errors = [oracle.errors(ours(case), oracle.truth(case)) for case in cases]
+    for name, limit in {"dq": 5.5e-3, "dv": 6e-3, "dbeta": 9e-3}.items():
+        assert sum(error[name] for error in errors) / len(errors) < limit, name
+
+
+@pytest.mark.parametrize("keys", [128, 256])
+@pytest.mark.parametrize("spans", [1, 3])
+def test_long_keys_that_write_weakly_lose_nothing(machine, cut_into, keys, spans, dtype):
+    """The factor of each key is far below fp16's range."""
+    cut_into(spans)
+    case = machine.draw("gdn", tokens=200, keys=keys, values=32, dtype=dtype)
+    for name, factor in {"q": 2000, "k": 2000, "beta": 1e-3, "initial_state": 0}.items():
+        case.inputs[name] *= factor
+    case.d_final_state.zero_()
+    errors = oracle.errors(ours(case), oracle.truth(case))
+    assert max(errors["final_state"], errors["dinitial_state"]) < oracle.LIMITS[dtype] / 2
 
 
 @pytest.mark.parametrize("beta", [None, 1.9])

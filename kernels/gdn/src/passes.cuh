@@ -74,7 +74,7 @@ void ScanInSpans(const Problem& problem) {
 template <typename Kind>
 void Forward(const Problem& problem) {
   if constexpr (Kind::kChannelDecay) {
-    Launch<PrepareChannelDecay<Kind, true>>(problem, Chunks(problem));
+    Launch<PrepareChannelDecay<Kind>>(problem, Chunks(problem));
   } else {
     Launch<PrepareHeadDecay<Kind>>(problem, Chunks(problem));
   }
@@ -108,8 +108,6 @@ void Backward(const Problem& problem) {
     Launch<FindPeaks<Element>>(problem, Chunks(problem));
     Launch<ChooseLossScales>(problem, States(problem));
   }
-  if constexpr (Kind::kChannelDecay)
-    Launch<PrepareChannelDecay<Kind, false>>(problem, Chunks(problem));
   ScanInSpans<ReversePass<Kind>>(problem);
   if (problem.d_q == nullptr) return;
   TakeGradients<Kind>(problem);

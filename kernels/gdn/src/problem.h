@@ -18,19 +18,18 @@ struct Array {
   bool is_wide;
 };
 
-// What turns the scans' tiles of queries, erasers, keys and values into the recurrence's.
-// `decay` is the state's over the whole chunk.
 union alignas(16) Factors {
+  // What turns the scans' tiles of queries, erasers and keys into the recurrence's.
   struct {
     float query[kChunk];
     float erase[kChunk];
     float key[kChunk];
+    // Of the state over the whole chunk.
     float decay;
+    // Of the forward scan and the reverse one: see chunk/carried_state.cuh.
+    float boost[2];
   } by_head;
-  struct {
-    float write[kChunk];
-    float decay[kChunk * kMostKeyTiles];
-  } by_channel;
+  float channel_decay[kChunk * kMostKeyTiles];
 };
 
 // What q or k is multiplied by to normalise it.
@@ -49,6 +48,8 @@ struct alignas(16) TokenValues {
   Norms key;
   // For each 32 key channels, the tokens in a run: see chunk/levels.cuh.
   float runs[kChunk * kMostKeyTiles / 32];
+  // Under channel decay and the delta rule, A between the first two tokens.
+  float likeness;
 };
 
 // A slot is a chunk of one sequence: see chunk/place.cuh. Tiles that only the kernels read are
@@ -74,7 +75,8 @@ struct Problem {
   float scale;
   bool is_half;
   bool channel_decay;
-  // If so, `b` and `w` have the inputs' dtype. If not, both are beta.
+  // If so, `b` and `w` have the inputs' dtype. If not, `b` is beta, which goes with the key
+  // that writes. U is then divided by beta, dR is dv itself, and the backward needs no v.
   bool channel_gates;
   bool normalize;
   // Set for the launch in which a scan makes only its spans' summaries.
@@ -99,6 +101,8 @@ struct Problem {
   // P, and T transposed.
   uint16_t* scores;
   uint16_t* inverses;
+  // Under channel decay: Qg, Kd and, under the delta rule, Eg.
+  uint16_t* operands;
   // These three are null if no backward will follow.
   TokenValues* token_values;
   // Each chunk's first state, transposed.
@@ -108,8 +112,6 @@ struct Problem {
   // By sequence, value head and span.
   float* transitions;
 
-  // Scratch under channel decay: Qg, Kd and, under the delta rule, Eg.
-  uint16_t* operands;
   // Scratch, by sequence, value head and span.
   float* summaries;
 

@@ -12,8 +12,8 @@ CHUNK = 64
 MOST_KEY_CHANNELS = 256
 # The kernels take more only under the delta rule.
 PART_CHANNELS = 128
-FACTORS = CHUNK + MOST_KEY_CHANNELS
-TOKEN_VALUES = 6 * CHUNK + MOST_KEY_CHANNELS // 32
+FACTORS = MOST_KEY_CHANNELS
+TOKEN_VALUES = 6 * CHUNK + MOST_KEY_CHANNELS // 32 + 4
 PATH = Path(__file__).with_name("libassay_gdn.so")
 
 
@@ -34,8 +34,8 @@ class Problem(ctypes.Structure):
         *_all(_Array, "offsets"),
         *_all(c_void_p, "q k v"),
         *_all(_Array, "g b w"),
-        *_all(c_void_p, "initial_state o final_state factors scores inverses token_values"),
-        *_all(c_void_p, "states u transitions operands summaries"),
+        *_all(c_void_p, "initial_state o final_state factors scores inverses operands"),
+        *_all(c_void_p, "token_values states u transitions summaries"),
         *_all(c_void_p, "d_o d_final_state d_q d_k d_v"),
         *_all(_Array, "d_g d_b d_w"),
         *_all(c_void_p, "d_initial_state d_states d_q_parts d_k_parts peaks loss_scales stream"),

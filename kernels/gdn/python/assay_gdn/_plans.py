@@ -96,6 +96,7 @@ def new_plan(inputs: Inputs) -> Plan:
         "factors": 4 * chunks * FACTORS,
         "scores": square,
         "inverses": square if delta else 0,
+        "operands": square * tiles_for(width) * (2 + delta) if inputs.channel_decay else 0,
         "transitions": scans * (spans - 2) * transition if spans > 1 else 0,
     }
     saved = Buffer.of(
@@ -104,20 +105,17 @@ def new_plan(inputs: Inputs) -> Plan:
         states=states,
         u=2 * rows * values if delta else 0,
     )
-    both = {
-        "operands": square * tiles_for(width) * (2 + delta) if inputs.channel_decay else 0,
-        "summaries": 4 * scans * (spans - 1) * values * width,
-    }
+    summaries = 4 * scans * (spans - 1) * values * width
     parts = 2 * rows * keys if inputs.channel_decay and heads != key_heads else 0
     backward = Buffer.of(
-        **both,
+        summaries=summaries,
         d_states=states,
         d_q_parts=parts,
         d_k_parts=parts,
         peaks=4 * chunks if is_half else 0,
         loss_scales=4 * scans if is_half else 0,
     )
-    return Plan(settings, (Buffer.of(**always), saved), (Buffer.of(**both), backward))
+    return Plan(settings, (Buffer.of(**always), saved), (Buffer.of(summaries=summaries), backward))
 
 
 KNOWN: dict[tuple[object, ...], tuple[Plan, bytes]] = {}

@@ -3,42 +3,9 @@
 #pragma once
 
 #include "backward/channel_slice.cuh"
+#include "backward/key_gradients.cuh"
 
 namespace assay::gdn {
-
-// `tiles` hold the gradient as if the normalising factor were a constant. What that leaves out is
-// the part along the row itself.
-template <typename Kind>
-GDN_DEVICE void StoreKeyGradient(const GradientBlock<Kind>& block,
-                                 const Tile (&tiles)[Kind::kKeyTiles], const Norms& norms,
-                                 const Bits* input, Bits* gradient) {
-  using Element = typename Kind::Element;
-  using Own = Pieces<GradientBlock<Kind>::kThreads>;
-  const Rows<Bits> to = block.ChannelRows(gradient);
-  const Rows<const Bits> from = block.KeyRows(input);
-  Unrolled<Own::kEach>([&](int piece) {
-    const int row = Own::Row(piece);
-    Words result[Kind::kKeyTiles];
-    Unrolled<Kind::kKeyTiles>([&](int tile) { result[tile] = *Own::PieceOf(tiles[tile], piece); });
-    if (block.Normalizes()) {
-      Words raw[Kind::kKeyTiles];
-      float along = 0;
-      Unrolled<Kind::kKeyTiles>([&](int tile) {
-        raw[tile] = Own::StripOf(from, tile * kChunk).Read(Own::Down(piece));
-        along += Dot<Element>(raw[tile], result[tile]);
-      });
-      along = Own::SumOfRow(along) * norms.factor[row] * norms.factor[row];
-      Unrolled<Kind::kKeyTiles>([&](int tile) {
-        result[tile] = RoundPiece<Element>([&](int word) {
-          return ptx::Unpack<Element>(result[tile].at[word]) -
-                 ptx::Unpack<Element>(raw[tile].at[word]) * along;
-        });
-      });
-    }
-    Unrolled<Kind::kKeyTiles>(
-        [&](int tile) { Own::StripOf(to, tile * kChunk).Write(Own::Down(piece), result[tile]); });
-  });
-}
 
 template <typename Kind>
 struct ChannelDecayGradients {
@@ -67,30 +34,19 @@ struct ChannelDecayGradients {
       RunSlices(block, shared);
       const Chunk next =
           Chunk::FirstOf(problem, chunk.index() + BlocksFor(problem), BlocksFor(problem));
-      ptx::SyncBlock();
-      ValueLoop<Kind>::FetchFirst(problem, next, shared.stages);
-      Store(block, shared);
+      StoreKeyGradients(block, Parked(shared, Shared::kDQuery), Parked(shared, Shared::kDKey),
+                        [&] { ValueLoop<Kind>::FetchFirst(problem, next, shared.stages); });
+      if constexpr (Kind::kDelta) StoreEraseGradient(block, shared);
+      StoreDecayGradient(block, shared);
       ptx::SyncBlock();
       chunk = next;
     }
   }
 
-  static GDN_DEVICE void Store(const Block& block, Shared& shared) {
-    const Problem& problem = block.problem;
-    const bool is_grouped = problem.group > 1;
-    // By now dq and dk have replaced q and k.
-    StoreKeyGradient(block, shared.kept.q, block.tokens.query, problem.q,
-                     is_grouped ? problem.d_q_parts : problem.d_q);
-    StoreKeyGradient(block, shared.kept.k, block.tokens.key, problem.k,
-                     is_grouped ? problem.d_k_parts : problem.d_k);
-    if constexpr (Kind::kDelta) StoreEraseGradient(block, shared);
-    StoreDecayGradient(block, shared);
-  }
-
   static GDN_DEVICE void SumOverValues(const Block& block, Shared& shared) {
     const Problem& problem = block.problem;
     FetchWhole<kThreads, TokenValues>(shared.tokens, problem.token_values[block.chunk.index()]);
-    const float* decay = problem.factors[block.chunk.index()].by_channel.decay;
+    const float* decay = problem.factors[block.chunk.index()].channel_decay;
     FetchWhole<kThreads>(shared.decay, *reinterpret_cast<const decltype(shared.decay)*>(
                                            decay + FirstKey<Kind>(problem)));
     ptx::CommitCopies();
@@ -116,13 +72,38 @@ struct ChannelDecayGradients {
     ForEachPair([&](int pair) { shared.sums.parked[which][pair][ptx::Thread()] = fragment[pair]; });
   }
 
+  static GDN_DEVICE Fragment<> Parked(const Shared& shared, int which) {
+    return Compute([&](int pair) { return shared.sums.parked[which][pair][ptx::Thread()]; });
+  }
+
   static GDN_DEVICE void KeepMatrix(const Fragment<>& sums, bool is_d_a, const Block& block,
                                     Shared& shared) {
     const float factor = is_d_a ? -1 : block.loss_scale;
-    WriteSymmetric(shared.sums.matrices[is_d_a ? 1 : 0], Round<Element>([&](int pair) {
-                     return BelowDiagonal(pair, sums[pair] * factor);
-                   }));
+    Fragment<> lower = Compute([&](int pair) { return BelowDiagonal(pair, sums[pair] * factor); });
+    if (!is_d_a && HasAlikeKeys(block)) CarryRoundings(lower);
+    WriteSymmetric(shared.sums.matrices[is_d_a ? 1 : 0],
+                   Round<Element>([&](int pair) { return lower[pair]; }));
     WriteDiagonal(shared.diagonals[is_d_a ? 1 : 0], DiagonalOf(sums) * (is_d_a ? 1 : factor));
+  }
+
+  static GDN_DEVICE bool HasAlikeKeys(const Block& block) {
+    return Kind::kDelta && block.tokens.likeness > 0.4F;
+  }
+
+  // With alike keys dq is nearly the sum of a row of dP, which cancels while its roundings add up.
+  // So each entry makes up for the rounding of the thread's entry before it.
+  static GDN_DEVICE void CarryRoundings(Fragment<>& lower) {
+    Pair of_rows{};
+    Unrolled<Fragment<>::kPairs>([&](int turn) {
+      const int pair = turn / 2 * 2;
+      float& upper_row = turn % 2 == 0 ? lower[pair].x : lower[pair].y;
+      float& lower_row = turn % 2 == 0 ? lower[pair + 1].x : lower[pair + 1].y;
+      const Pair exact = of_rows + Pair{upper_row, lower_row};
+      of_rows = exact - ptx::Unpack<Element>(ptx::Pack<Element>(exact));
+      upper_row = exact.x;
+      lower_row = exact.y;
+    });
+    ForEachPair([&](int pair) { lower[pair] = BelowDiagonal(pair, lower[pair]); });
   }
 
   static GDN_DEVICE void WriteSymmetric(Tile& tile, Rounded<Element> lower) {
@@ -148,14 +129,14 @@ struct ChannelDecayGradients {
     }
     Unrolled<2>([&](int half) {
       const float sum = SumOfRow(d_beta[half]);
-      if (LeadsRow()) shared.d_erase[block.group][RowOf(half)] = sum;
+      if (LeadsRow()) shared.d_beta[block.group][RowOf(half)] = sum;
     });
   }
 
   // e k', which is what beta is to the other members.
   static GDN_DEVICE float Strength(const Shared& shared, int token) {
     float sum = 0;
-    for (const auto& part : shared.d_erase) sum += part[token];
+    for (const auto& part : shared.d_beta) sum += part[token];
     return sum;
   }
 
@@ -215,11 +196,11 @@ struct ChannelDecayGradients {
       Unrolled<Kind::kKeyTiles>(
           [&](int tile) { StoreRows<kThreads>(d_b, tile * kChunk, shared.b[tile]); });
     } else if (ptx::Warp() == kThreads / kWarpThreads - 1) {
-      Pair sum = PairAt(shared.kept.d_write, 2 * Lane());
-      for (const auto& part : shared.d_erase) sum += PairAt(part, 2 * Lane());
+      Pair sum{};
+      for (const auto& part : shared.d_beta) sum += PairAt(part, 2 * Lane());
       const Pair d_beta = BetaGradient(PairAt(block.tokens.beta, 2 * Lane()),
                                        PairAt(shared.diagonals[1], 2 * Lane()),
-                                       block.WithPartBefore(sum, problem.d_b));
+                                       block.WithPartBefore(sum, problem.d_b), HasAlikeKeys(block));
       WriteLanesTokens<Element>(block.chunk, problem.d_b, d_beta * (1 / block.loss_scale));
     }
   }

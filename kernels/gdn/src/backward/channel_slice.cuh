@@ -20,7 +20,7 @@ struct SliceShared {
     // The strictly lower dP and dA, each with its mirror image, so that one product serves the
     // later tokens and the earlier ones.
     Tile matrices[kMatrices];
-    // Each thread's own part of dQg, dKd and dEg.
+    // Each thread's own part of dQg, dKd and dEg, and then of dq and dk.
     Pair parked[Kind::kOperands][Fragment<>::kPairs][Block::kThreads];
   };
 
@@ -41,7 +41,7 @@ struct SliceShared {
   float diagonals[kMatrices][kChunk];
   // In parts, by warp and by group. For the second, see ChannelSlice::Finish.
   float until_end[kGroupWarps][Kind::kKeyWidth];
-  float d_erase[Block::kGroups][kChunk];
+  float d_beta[Block::kGroups][kChunk];
 };
 
 template <typename Kind>
@@ -61,7 +61,7 @@ class ChannelSlice {
         k_(Read(shared.kept.k)),
         b_(channel_gates() ? Read(shared.b)
                            : Round<Element, kSlice>([](int /*pair*/) { return Both(1); })) {
-    StartFromState(slice * Fragment<kSlice>::kPairs);
+    StartFromState();
   }
 
   GDN_DEVICE void AddLevel(Level level) {
@@ -75,11 +75,12 @@ class ChannelSlice {
     const auto is_later = [&](int pair) { return level.IsLater(RowOf(pair)); };
     const Packed queries = Round<Element, kSlice>([&](int pair) {
       const Pair raw = ptx::Unpack<Element>(is_later(pair) ? q_.Word(pair) : k_.Word(pair));
-      return raw * Select(is_later(pair), QueryFactor(pair), KeyFactor(pair)) * decay[pair];
+      return raw * Select(is_later(pair), QueryFactor(pair), KeyFactor(pair) * Beta(pair)) *
+             decay[pair];
     });
     const Packed erasers = Round<Element, kSlice>([&](int pair) {
       const uint32_t gate = is_later(pair) ? b_.Word(pair) : ptx::Pack<Element>(Both(1));
-      const float factor = KeyFactor(pair) * Select(is_later(pair), Beta(pair), 1);
+      const float factor = KeyFactor(pair) * Select(is_later(pair), 1, Beta(pair));
       return k_[pair] * factor * ptx::Unpack<Element>(gate) * decay[pair];
     });
 
@@ -106,7 +107,8 @@ class ChannelSlice {
     };
     const Fragment<kSlice> growth =
         Compute<kSlice>([&](int pair) { return Exp2(since(pair) * -1.0F); });
-    const Packed keys = Round<Element, kSlice>([&](int pair) { return Key(pair) * growth[pair]; });
+    const Packed keys =
+        Round<Element, kSlice>([&](int pair) { return Writer(pair) * growth[pair]; });
     const Products as_later =
         Multiply(keys, keys, [&](auto matrix) { return runs.template Masked<true>(matrix); });
     Packed queries;
@@ -130,20 +132,21 @@ class ChannelSlice {
     });
   }
 
-  // Puts each gradient in its input's place. Adds this thread's part of dbeta to `d_beta`, or of
-  // e k' if the gates are by channel.
+  // Parks the gradients of the normalised q and k, and puts the others in their inputs' places.
+  // Adds this thread's part of dbeta to `d_beta`, or of e k' if the gates are by channel.
   GDN_DEVICE void Finish(float (&d_beta)[2]) {
-    const float unscale = 1 / block_.loss_scale;
-    Write(shared_.kept.q, [&](int pair) { return d_query_[pair] * (QueryFactor(pair) * unscale); });
-    Write(shared_.kept.k, [&](int pair) {
-      const Pair sum = Kind::kDelta ? d_key_[pair] + d_erase_[pair] * Gate(pair) : d_key_[pair];
-      return sum * (KeyFactor(pair) * unscale);
+    ForEachPair<kSlice>([&](int pair) {
+      Parked(Shared::kDQuery, pair) = d_query_[pair] * block_.problem.scale;
+      Parked(Shared::kDKey, pair) =
+          Kind::kDelta ? d_key_[pair] * Beta(pair) + d_erase_[pair] * b_[pair] : d_key_[pair];
     });
     if (channel_gates()) {
-      Write(shared_.b, [&](int pair) { return d_erase_[pair] * Key(pair) * unscale; });
+      const float unscale = 1 / block_.loss_scale;
+      const auto d_b = [&](int pair) { return d_erase_[pair] * Key(pair) * unscale; };
+      WriteTile(shared_.b[block_.group], Round<Element, kSlice>(d_b), column_);
       ForEachPair<kSlice>([&](int pair) { d_beta[pair % 2] += Sum(Eraser(pair) * Key(pair)); });
     } else if (Kind::kDelta) {
-      ForEachPair<kSlice>([&](int pair) { d_beta[pair % 2] += Sum(d_erase_[pair] * Key(pair)); });
+      ForEachPair<kSlice>([&](int pair) { d_beta[pair % 2] += Sum(d_key_[pair] * Key(pair)); });
     }
     ForEachPair<kSlice>([&](int pair) { LogDecay(RowOf(pair), pair) = d_log_decay_[pair]; });
   }
@@ -188,11 +191,6 @@ class ChannelSlice {
     return ReadTile<Element, false, kSlice>(tiles[block_.group], column_);
   }
 
-  template <typename Function>
-  GDN_DEVICE void Write(Tile* tiles, const Function& pair_at) const {
-    WriteTile(tiles[block_.group], Round<Element, kSlice>(pair_at), column_);
-  }
-
   GDN_DEVICE Pair& LogDecay(int row, int pair) const {
     return shared_.table.PairAt(row, channel_ + ColumnOf(0), pair / 2);
   }
@@ -203,32 +201,31 @@ class ChannelSlice {
   GDN_DEVICE float KeyFactor(int pair) const { return tokens_.key.factor[RowOf(pair)]; }
   GDN_DEVICE Pair Query(int pair) const { return q_[pair] * QueryFactor(pair); }
   GDN_DEVICE Pair Key(int pair) const { return k_[pair] * KeyFactor(pair); }
-  GDN_DEVICE Pair Eraser(int pair) const { return Key(pair) * Gate(pair); }
+  GDN_DEVICE Pair Eraser(int pair) const { return Key(pair) * b_[pair]; }
+  GDN_DEVICE Pair Writer(int pair) const { return k_[pair] * (KeyFactor(pair) * Beta(pair)); }
+  GDN_DEVICE float Beta(int pair) const { return Kind::kDelta ? tokens_.beta[RowOf(pair)] : 1; }
 
-  // One of the two is 1.
-  GDN_DEVICE Pair Gate(int pair) const { return b_[pair] * Beta(pair); }
-  GDN_DEVICE float Beta(int pair) const { return tokens_.beta[RowOf(pair)]; }
+  GDN_DEVICE Pair& Parked(int which, int pair) const {
+    return shared_.sums.parked[which][column_ / 4 + pair][ptx::Thread()];
+  }
 
-  GDN_DEVICE void StartFromState(int first_pair) {
+  GDN_DEVICE void StartFromState() {
     Pair until_end[Fragment<kSlice>::kPairs / 2] = {};
     ForEachPair<kSlice>([&](int pair) {
       const int row = RowOf(pair);
-      const auto parked = [&](int which) {
-        return shared_.sums.parked[which][first_pair + pair][ptx::Thread()];
-      };
       const Pair own = LogDecay(row, pair);
       const Pair since_start = Exp2(own);
-      const Pair d_query = parked(Shared::kDQuery) * since_start * block_.loss_scale;
-      const Pair d_key = parked(Shared::kDKey) * Exp2(LogDecay(kChunk - 1, pair) - own);
-      const Pair share = DecaysUntilEnd(block_.chunk, row) ? d_key * Key(pair) : Pair{};
+      const Pair d_query = Parked(Shared::kDQuery, pair) * since_start * block_.loss_scale;
+      const Pair d_key = Parked(Shared::kDKey, pair) * Exp2(LogDecay(kChunk - 1, pair) - own);
+      const Pair share = DecaysUntilEnd(block_.chunk, row) ? d_key * Writer(pair) : Pair{};
       until_end[pair / 2] += share;
       d_log_decay_[pair] = d_query * Query(pair) - share;
       if constexpr (Kind::kDelta) {
-        d_erase_[pair] = parked(Shared::kDErase) * since_start * -1.0F;
+        d_erase_[pair] = Parked(Shared::kDErase, pair) * since_start * -1.0F;
         d_log_decay_[pair] += d_erase_[pair] * Eraser(pair);
       }
       // P's diagonal has no decay, and so no share of dG.
-      d_query_[pair] = d_query + Key(pair) * shared_.diagonals[0][row];
+      d_query_[pair] = d_query + Writer(pair) * shared_.diagonals[0][row];
       d_key_[pair] = d_key + Query(pair) * shared_.diagonals[0][row];
     });
     Unrolled<Fragment<kSlice>::kPairs / 2>([&](int columns) {
@@ -247,7 +244,7 @@ class ChannelSlice {
   Packed q_;
   Packed k_;
   Packed b_;
-  // Of the scaled and normalised query, the normalised key, the eraser and G.
+  // Of the scaled and normalised query, the key that writes, the eraser and G.
   Fragment<kSlice> d_query_;
   Fragment<kSlice> d_key_;
   Fragment<kSlice> d_erase_{};

@@ -3,7 +3,7 @@
 // It takes the value heads of a key head in turn, and sums their dq and dk.
 #pragma once
 
-#include "backward/value_sums.cuh"
+#include "backward/key_gradients.cuh"
 
 namespace assay::gdn {
 
@@ -35,8 +35,6 @@ class HeadDecayGradients {
     Tokens<Kind> tokens[2];
     // In parts: by group, or by matrix and warp.
     float d_log_decay[Block::kGroups][kChunk];
-    // Of dq with q, and of dk with k.
-    Pair along[Block::kGroups][kChunk];
     // What beta gains through Kd, and through P and A below their diagonals.
     float until_end[Block::kGroups][kChunk];
     float as_earlier[kMatrices * kGroupWarps][kChunk];
@@ -84,7 +82,11 @@ class HeadDecayGradients {
       ptx::FenceAsyncProxy();
       ptx::SyncBlock();
       own.AddChunkParts();
-      is_last ? own.Store() : own.Park();
+      if (is_last) {
+        StoreKeyGradients(block, sums.d_query.Read(), sums.d_key.Read(), [] {});
+      } else {
+        own.Park();
+      }
       chunk = next;
     }
   }
@@ -95,19 +97,6 @@ class HeadDecayGradients {
 
   GDN_DEVICE Tile& q() const { return shared_.kept.q[block_.group]; }
   GDN_DEVICE Tile& k() const { return shared_.kept.k[block_.group]; }
-
-  // Of each of this thread's two rows, its part of the product with the tile's row.
-  static GDN_DEVICE Pair RowProducts(const Fragment<>& gradient, const Rounded<Element>& raw) {
-    Pair sums[2] = {};
-    ForEachPair([&](int pair) { sums[pair % 2] += gradient[pair] * raw[pair]; });
-    return {Sum(sums[0]), Sum(sums[1])};
-  }
-
-  // For this thread's two rows, as are all such pairs here.
-  static GDN_DEVICE Pair OfRows(const float* values) {
-    return {values[RowOf(0)], values[RowOf(1)]};
-  }
-  static GDN_DEVICE float OfRow(Pair rows, int pair) { return pair % 2 == 0 ? rows.x : rows.y; }
 
   // Turns dQg, dEg and dKd into parts of the gradients of the normalised q and k.
   GDN_DEVICE void ScaleStateParts() {
@@ -247,41 +236,6 @@ class HeadDecayGradients {
       }
     });
     block_.cores.Wait();
-  }
-
-  // Normalising takes from a row's gradient its part along the row itself.
-  GDN_DEVICE void Store() {
-    const Fragment<> d_q = sums_.d_query.Read();
-    const Fragment<> d_k = sums_.d_key.Read();
-    const Problem& problem = block_.problem;
-    const auto raw_q = ReadTile<Element>(q());
-    const auto raw_k = ReadTile<Element>(k());
-    const Pair of_q = RowProducts(d_q, raw_q);
-    const Pair of_k = RowProducts(d_k, raw_k);
-    Unrolled<2>([&](int half) {
-      const Pair along{SumOfRow(OfRow(of_q, half)), SumOfRow(OfRow(of_k, half))};
-      if (LeadsRow()) shared_.along[block_.group][RowOf(half)] = along;
-    });
-    ptx::SyncBlock();
-    Pair along[2] = {};
-    for (const auto& part : shared_.along)
-      Unrolled<2>([&](int half) { along[half] += part[RowOf(half)]; });
-    Replace(q(), raw_q, d_q, tokens_.query, {along[0].x, along[1].x});
-    Replace(k(), raw_k, d_k, tokens_.key, {along[0].y, along[1].y});
-    SyncGroup();
-    const int first = block_.group * kChunk;
-    StoreRows<kGroupThreads>(block_.KeyRows(problem.d_q), first, q());
-    StoreRows<kGroupThreads>(block_.KeyRows(problem.d_k), first, k());
-  }
-
-  GDN_DEVICE void Replace(Tile& tile, const Rounded<Element>& raw, const Fragment<>& gradient,
-                          const Norms& norms, Pair along) const {
-    const Pair factor = OfRows(norms.factor);
-    const Pair part = block_.Normalizes() ? along * factor * factor : Pair{};
-    WriteTile(tile, Round<Element>([&](int pair) {
-                return (gradient[pair] - raw[pair] * OfRow(part, pair)) *
-                       OfRow(factor * (1 / block_.loss_scale), pair);
-              }));
   }
 
   // For tokens 2 * lane and the next, as is the rest.

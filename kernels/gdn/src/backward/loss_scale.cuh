@@ -4,18 +4,13 @@
 #pragma once
 
 #include "chunk/place.cuh"
+#include "tile/peaks.cuh"
 
 namespace assay::gdn {
 
 template <typename Kind>
 GDN_DEVICE float LossScale(const Problem& problem, int sequence_head) {
   return Kind::kScalesLoss ? problem.loss_scales[sequence_head] : 1;
-}
-
-// A NaN is passed over. It reaches the gradients anyway.
-GDN_DEVICE float Peak(float peak, float value) {
-  const float size = value < 0 ? -value : value;
-  return size > peak ? size : peak;
 }
 
 // Kernels of one group that end in a peak.
@@ -28,7 +23,7 @@ struct PeakKernel {
   };
 
   static GDN_DEVICE float PeakOfBlock(float peak, Shared& shared) {
-    Unrolled<5>([&](int bit) { peak = Peak(peak, ptx::FromLaneXor(peak, 1 << bit)); });
+    peak = PeakOfWarp(peak);
     if (Lane() == 0) shared.of_warp[WarpInGroup()] = peak;
     ptx::SyncBlock();
     for (const float other : shared.of_warp) peak = Peak(peak, other);
@@ -76,11 +71,8 @@ struct ChooseLossScales : PeakKernel {
   }
 
   static GDN_DEVICE float ScaleFor(float peak) {
-    constexpr int kBias = 127;
     constexpr int kWidest = 60;
-    const int exponent = static_cast<int>(ptx::BitsOf(peak) >> 23) - kBias;
-    return ptx::FloatOf(static_cast<uint32_t>(kBias + Clamp(2 - exponent, -kWidest, kWidest))
-                        << 23);
+    return PowerOfTwo(Clamp(2 - ExponentOf(peak), -kWidest, kWidest));
   }
 };
 

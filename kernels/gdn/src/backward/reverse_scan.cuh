@@ -1,6 +1,6 @@
 // dR = T' (Kd dS + P' dO) and dS <- d dS + Qg' dO - Eg' dR from the last chunk to the first, all
-// transposed. It leaves dR in `d_v`. Under the delta rule that still has the loss scale, and with
-// channel decay lacks w, so the chunks' gradients finish it.
+// transposed. It leaves dR in `d_v`. Under the delta rule that still has the loss scale, and
+// lacks any w, so the chunks' gradients finish it.
 #pragma once
 
 #include "backward/loss_scale.cuh"
@@ -49,9 +49,10 @@ class ReversePass {
 
     Work work(cores_);
     Second second(cores_);
+    d_state_.Boost(factors, kReverse);
     const auto weigh_output = [&] {
-      second.Write(
-          Round<Element>([&](int pair) { return by_query(d_o[pair] * loss_scale_, pair); }));
+      second.Write(Round<Element>(
+          [&](int pair) { return by_query(d_o[pair] * (loss_scale_ * d_state_.boost()), pair); }));
     };
     const auto read_state = [&](auto mma, int tile, auto& part) {
       mma(work, part.rounded, SumAlongRows(operands.key(tile)), tile > 0);
@@ -83,13 +84,13 @@ class ReversePass {
     const Fragment<> by_state = work.Read();
     const Fragment<> by_output = from_output.Read();
     const float unscale = Kind::kDelta ? 1 : 1 / loss_scale_;
-    const Rounded<Element> d_u = Round<Element>([&](int pair) {
+    const Fragment<> d_u = Compute([&](int pair) {
       return (by_key(by_state[pair], pair) + by_output[pair] * loss_scale_) * unscale;
     });
     if constexpr (Kind::kDelta) {
       Erase(d_u, stage, factors);
     } else {
-      WriteTile<true>(stage.d_o_then_d_r, d_u);
+      WriteTile<true>(stage.d_o_then_d_r, Round<Element>([&](int pair) { return d_u[pair]; }));
       d_state_.LeaveOperandIn(operands);
     }
   }
@@ -109,18 +110,19 @@ class ReversePass {
   using First = Operand<Element, kFirstFreeColumn<Kind> + 2 * kChunk>;
   using Second = Operand<Element, kFirstFreeColumn<Kind> + 2 * kChunk + kOperandColumns>;
 
-  GDN_DEVICE void Erase(const Rounded<Element>& d_u, Stage& stage, const Factors& factors) {
+  GDN_DEVICE void Erase(const Fragment<>& d_u, Stage& stage, const Factors& factors) {
     ScanOperands<Kind>& operands = stage.operands;
     Work work(cores_);
     First left(cores_);
-    left.Write(d_u);
-    cores_.Start([&](auto mma) { mma(work, left, SumAlongRows(operands.inverse()), false); });
+    Second low(cores_);
+    StartSolving<Kind>(cores_, work, d_u, left, low, SumAlongRows(operands.inverse()));
     const Weights<Kind> by_eraser(factors.by_head.erase);
     d_state_.LeaveOperandIn(operands);
     cores_.Wait();
 
     const Fragment<> d_r = work.Read();
-    left.Write(Round<Element>([&](int pair) { return by_eraser(d_r[pair] * -1.0F, pair); }));
+    left.Write(
+        Round<Element>([&](int pair) { return by_eraser(d_r[pair] * -d_state_.boost(), pair); }));
     cores_.Start([&](auto mma) {
       d_state_.ForEachTile([&](int tile, auto& part) {
         mma(part.sum, left, SumDownColumns(operands.eraser(tile)), true);
@@ -128,6 +130,7 @@ class ReversePass {
     });
     WriteTile<true>(stage.d_o_then_d_r, Round<Element>([&](int pair) { return d_r[pair]; }));
     cores_.Wait();
+    d_state_.EndBoost();
   }
 
   ScanCores<Kind>& cores_;

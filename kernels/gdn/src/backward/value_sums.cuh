@@ -32,8 +32,8 @@ struct GradientBlock {
     Tile k[kGroups];
     // The sum over value channels of S dS, in a part for each warp: by key channel, or by group.
     float through_state[kGroupWarps][Kind::kChannelDecay ? Kind::kKeyWidth : kGroups];
-    // Under channel decay, the sum over value channels of v dR.
-    alignas(Pair) float d_write[kChunk];
+    // Of dq with q, and of dk with k, in a part for each group.
+    Pair along[kGroups][kChunk];
     CoresShared cores;
   };
 
@@ -138,7 +138,7 @@ class ValueLoop {
       AddThroughState(states);
       if (tile == 0) next = find_next();
       // In the place of dR, which each part needs.
-      if (kFinishesValues && block_.IsLastPart()) StoreValueGradients(stage, writes, tile);
+      if (finishes_values()) StoreValueGradients(stage, writes, tile);
       writes = ReadWrites(tile + 1);
       block_.cores.Wait();
       ptx::SyncBlock();
@@ -156,8 +156,6 @@ class ValueLoop {
 
  private:
   static constexpr int kThreads = Block::kThreads;
-  static constexpr bool kReadsV = Kind::kDelta && Kind::kChannelDecay;
-  static constexpr bool kFinishesValues = kReadsV || (Kind::kDelta && Kind::kScalesLoss);
   using Own = Pieces<kThreads>;
   using OwnInGroup = Pieces<kGroupThreads>;
   enum { kDO, kU, kDR = Kind::kDelta ? 2 : 0 };
@@ -186,7 +184,12 @@ class ValueLoop {
   }
 
   GDN_DEVICE int value_tiles() const { return TilesFor(problem_.value_dim); }
-  GDN_DEVICE bool channel_gates() const { return Kind::kChannelDecay && problem_.channel_gates; }
+  GDN_DEVICE bool channel_gates() const {
+    return Kind::kDelta && Kind::kChannelDecay && problem_.channel_gates;
+  }
+  GDN_DEVICE bool finishes_values() const {
+    return (channel_gates() || (Kind::kDelta && Kind::kScalesLoss)) && block_.IsLastPart();
+  }
 
   template <typename Value>
   GDN_DEVICE Strip<Value> ValueStrip(Value* tensor, int tile) const {
@@ -195,12 +198,12 @@ class ValueLoop {
 
   GDN_DEVICE Writes ReadWrites(int tile) const {
     Writes writes{};
-    if (!kReadsV || !block_.IsLastPart()) return writes;
+    if (!channel_gates() || !block_.IsLastPart()) return writes;
     const auto v = ValueStrip(problem_.v, tile);
     const auto w = ValueStrip(static_cast<const Bits*>(problem_.w.data), tile);
     Unrolled<Own::kEach>([&](int piece) {
       writes.v[piece] = v.Read(Own::Down(piece));
-      if (channel_gates()) writes.w[piece] = w.Read(Own::Down(piece));
+      writes.w[piece] = w.Read(Own::Down(piece));
     });
     return writes;
   }
@@ -254,9 +257,7 @@ class ValueLoop {
         d_v.Write(down, d_r_times(w));
         ValueStrip(static_cast<Bits*>(problem_.d_w.data), tile).Write(down, d_r_times(v));
       } else {
-        const float beta = kReadsV ? block_.tokens.beta[Own::Row(piece)] : 1;
-        d_v.Write(down, d_r_times([&](int /*word*/) { return beta; }));
-        if (kReadsV) d_write_[piece] += Dot<Element>(d_r, writes.v[piece]);
+        d_v.Write(down, d_r_times([](int /*word*/) { return 1.0F; }));
       }
     });
   }
@@ -275,11 +276,6 @@ class ValueLoop {
                      SumOverLanes<8, kWarpThreads>(through_state_[word].y)};
       if (Lane() < 8) PairAt(own, 2 * word) = sum;
     });
-    if (!kReadsV) return;
-    Unrolled<Own::kEach>([&](int piece) {
-      const float sum = Own::SumOfRow(d_write_[piece]);
-      if (Own::LeadsRow()) block_.kept.d_write[Own::Row(piece)] = sum;
-    });
   }
 
   const Block& block_;
@@ -287,19 +283,19 @@ class ValueLoop {
   const Chunk& chunk_;
   Stage (&stages_)[kStages];
   Pair through_state_[4] = {};
-  float d_write_[Own::kEach] = {};
 };
 
 // dg takes Kd's part of each token from the tokens before it, as all tokens less the later ones.
 // The last token precedes none, and under strong decay its rounding error would swamp the rest.
 GDN_DEVICE bool DecaysUntilEnd(const Chunk& chunk, int token) { return token < chunk.length() - 1; }
 
-// The diagonal of dR U' is beta times its gradient. For a large beta and alike keys that is more
+// The diagonal of dR U' is beta times its gradient. For a large beta or alike keys that is more
 // exact than the sum of its parts, which nearly cancels.
-GDN_DEVICE Pair BetaGradient(Pair beta, Pair diagonal, Pair summed) {
+GDN_DEVICE Pair BetaGradient(Pair beta, Pair diagonal, Pair summed, bool are_alike = false) {
+  const float large = are_alike ? 0.25F : 0.9F;
   const Pair divided =
       diagonal * Pair{ptx::ReciprocalRoot(beta.x * beta.x), ptx::ReciprocalRoot(beta.y * beta.y)};
-  return {Select(beta.x > 0.5F, divided.x, summed.x), Select(beta.y > 0.5F, divided.y, summed.y)};
+  return {Select(beta.x > large, divided.x, summed.x), Select(beta.y > large, divided.y, summed.y)};
 }
 
 }  // namespace assay::gdn

@@ -100,6 +100,22 @@ class CarriedState {
     });
   }
 
+  // Keys are multiplied as they are, so their norms, beta and the decay all go into the other
+  // operand, which fp16 could lose. So from its decay until the step's end, the state and what is
+  // added to it are raised by a power of two.
+  GDN_DEVICE void Boost(const Factors& factors, bool is_reverse) {
+    if (Kind::kBoosts) boost_ = factors.by_head.boost[is_reverse ? 1 : 0];
+  }
+  GDN_DEVICE float boost() const { return Kind::kBoosts ? boost_ : 1; }
+  GDN_DEVICE void EndBoost() {
+    if (!Kind::kBoosts) return;
+    const float back = 1 / boost_;
+    ForEachTile([&](int /*tile*/, auto& part) {
+      const Fragment<> state = part.sum.Read();
+      part.sum.Write(Compute([&](int pair) { return state[pair] * back; }));
+    });
+  }
+
   // A wide state has no room for its whole rounded copy. So each of its tiles in turn is made an
   // operand, decays, has the products of issue(mma, tile, part), and leaves its operand.
   template <typename AnyCores, typename Issue>
@@ -167,12 +183,12 @@ class CarriedState {
   }
 
   template <typename AnyPart>
-  static GDN_DEVICE void Decay(int tile, AnyPart& part, const Factors& factors) {
+  GDN_DEVICE void Decay(int tile, AnyPart& part, const Factors& factors) const {
     const Fragment<> state = part.sum.Read();
     part.sum.Write(Compute([&](int pair) {
       return state[pair] * (Kind::kChannelDecay
-                                ? PairAt(factors.by_channel.decay, tile * kChunk + ColumnOf(pair))
-                                : Both(factors.by_head.decay));
+                                ? PairAt(factors.channel_decay, tile * kChunk + ColumnOf(pair))
+                                : Both(factors.by_head.decay * boost()));
     }));
   }
 
@@ -181,6 +197,7 @@ class CarriedState {
   Part<2> third_;
   Part<3> fourth_;
   Rounded<Element> rounded_[Kind::kKeyTiles];
+  float boost_ = 1;
 };
 
 }  // namespace assay::gdn

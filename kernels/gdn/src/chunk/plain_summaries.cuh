@@ -50,7 +50,7 @@ class PlainSummaries {
     const auto v = ReadTile<Element, true>(stage.values);
     const Weights<Kind> by_key(kReverse ? factors.by_head.query : factors.by_head.key);
     state_.Decay(factors);
-    diagonal_ *= Kind::kChannelDecay ? factors.by_channel.decay[ThreadInGroup() % Kind::kKeyWidth]
+    diagonal_ *= Kind::kChannelDecay ? factors.channel_decay[ThreadInGroup() % Kind::kKeyWidth]
                                      : factors.by_head.decay;
     Operand<Element, kFirstFreeColumn<Kind>> left(cores_);
     left.Write(Round<Element>([&](int pair) { return by_key(v[pair] * loss_scale_, pair); }));

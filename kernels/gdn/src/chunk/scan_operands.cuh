@@ -71,15 +71,27 @@ class Weights {
 
 // w v, transposed. `w` is read only if the gates are by channel.
 template <typename Kind, typename Element>
-GDN_DEVICE Fragment<> Written(bool channel_gates, const Rounded<Element>& v, const Tile& w,
-                              const Factors& factors) {
-  if (!Kind::kChannelDecay) return Compute([&](int pair) { return v[pair]; });
-  if (channel_gates) {
-    const auto gates = ReadTile<Element, true>(w);
-    return Compute([&](int pair) { return v[pair] * gates[pair]; });
-  }
-  return Compute(
-      [&](int pair) { return v[pair] * PairAt(factors.by_channel.write, ColumnOf(pair)); });
+GDN_DEVICE Fragment<> Written(bool channel_gates, const Rounded<Element>& v, const Tile& w) {
+  if (!Kind::kChannelDecay || !channel_gates) return Compute([&](int pair) { return v[pair]; });
+  const auto gates = ReadTile<Element, true>(w);
+  return Compute([&](int pair) { return v[pair] * gates[pair]; });
+}
+
+// Starts `product` as `exact` times T or its transpose. Channel decay rounds more operands, and
+// makes up for that here, by a second product with what rounding leaves of `exact`.
+template <typename Kind, typename AnyCores, typename Sum, typename High, typename Low,
+          typename Right>
+GDN_DEVICE void StartSolving(AnyCores& cores, Sum& product, const Fragment<>& exact, High& high,
+                             Low& low, Right inverse) {
+  using Element = typename Kind::Element;
+  constexpr bool kSplits = Kind::kChannelDecay && std::is_same_v<Element, BFloat16>;
+  const auto rounded = Round<Element>([&](int pair) { return exact[pair]; });
+  high.Write(rounded);
+  if (kSplits) low.Write(Round<Element>([&](int pair) { return exact[pair] - rounded[pair]; }));
+  cores.Start([&](auto mma) {
+    mma(product, high, inverse, false);
+    if (kSplits) mma(product, low, inverse, true);
+  });
 }
 
 }  // namespace assay::gdn

@@ -15,6 +15,7 @@ struct Variant {
   static constexpr bool kChannelDecay = kHasChannelDecay;
   static constexpr bool kDelta = kHasDeltaRule;
   static constexpr bool kScalesLoss = std::is_same_v<Element, Half>;
+  static constexpr bool kBoosts = std::is_same_v<Element, Half> && kDelta && !kChannelDecay;
   // In Problem::operands.
   static constexpr int kOperands = kDelta ? 3 : 2;
 

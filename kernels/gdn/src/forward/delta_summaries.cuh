@@ -61,6 +61,7 @@ class DeltaSummaries {
   using Work = Accumulator<kChunk, kFirstFreeColumn<Kind>>;
   // In the place of the rounded state, which only a step's first product reads.
   using Left = Operand<Element, kRoundedStateColumn<Kind>>;
+  using Low = Operand<Element, kRoundedStateColumn<Kind> + kOperandColumns>;
 
   GDN_DEVICE DeltaSummaries(const Problem& problem, const Place& place, BlockCores& cores)
       : problem_(problem),
@@ -114,17 +115,19 @@ class DeltaSummaries {
       });
     });
     const Fragment<> written =
-        Written<Kind>(problem_.channel_gates, v, stage.values[group_][kMayHaveW ? 1 : 0], factors);
+        Written<Kind>(problem_.channel_gates, v, stage.values[group_][kMayHaveW ? 1 : 0]);
     const Weights<Kind> by_eraser(factors.by_head.erase);
     cores_.Wait();
     const Fragment<> erased = work.Read();
-    left.Write(
-        Round<Element>([&](int pair) { return written[pair] - by_eraser(erased[pair], pair); }));
-    cores_.Start([&](auto mma) { mma(work, left, SumDownColumns(stage.inverse), false); });
+    const Fragment<> rest =
+        Compute([&](int pair) { return written[pair] - by_eraser(erased[pair], pair); });
+    Low low(cores_);
+    StartSolving<Kind>(cores_, work, rest, left, low, SumDownColumns(stage.inverse));
+    state_.Boost(factors, false);
     state_.Decay(factors);
     cores_.Wait();
     const Fragment<> u = work.Read();
-    left.Write(Round<Element>([&](int pair) { return by_key(u[pair], pair); }));
+    left.Write(Round<Element>([&](int pair) { return by_key(u[pair] * state_.boost(), pair); }));
     cores_.Start([&](auto mma) {
       state_.ForEachTile([&](int tile, auto& part) {
         mma(part.sum, left, SumDownColumns(stage.keys[0][tile]), true);
@@ -132,6 +135,7 @@ class DeltaSummaries {
     });
     fetch();
     cores_.Wait();
+    state_.EndBoost();
   }
 
   GDN_DEVICE void Finish() {

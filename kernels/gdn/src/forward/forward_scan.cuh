@@ -56,6 +56,7 @@ class ForwardPass {
       if (Kind::kDelta) mma(work, part.rounded, SumAlongRows(operands.eraser(tile)), tile > 0);
       mma(output, part.rounded, SumAlongRows(operands.query(tile)), tile > 0);
     };
+    state_.Boost(factors, kReverse);
     state_.PassWideTiles(cores_, operands, factors, read_state);
     state_.MakeOperand();
     state_.Decay(factors);
@@ -67,19 +68,19 @@ class ForwardPass {
     Second second(cores_);
     Rounded<Element> u = v;
     if constexpr (Kind::kDelta) {
-      const Fragment<> written =
-          Written<Kind>(problem_.channel_gates, v, stage.w_then_u(), factors);
+      const Fragment<> written = Written<Kind>(problem_.channel_gates, v, stage.w_then_u());
       const Weights<Kind> by_eraser(factors.by_head.erase);
       cores_.Wait();
       const Fragment<> erased = work.Read();
-      first.Write(
-          Round<Element>([&](int pair) { return written[pair] - by_eraser(erased[pair], pair); }));
-      cores_.Start([&](auto mma) { mma(work, first, SumDownColumns(operands.inverse()), false); });
+      const Fragment<> rest =
+          Compute([&](int pair) { return written[pair] - by_eraser(erased[pair], pair); });
+      StartSolving<Kind>(cores_, work, rest, first, second, SumDownColumns(operands.inverse()));
       Scale(output, by_query);
       cores_.Wait();
       const Fragment<> exact = work.Read();
       u = Round<Element>([&](int pair) { return exact[pair]; });
-      second.Write(Round<Element>([&](int pair) { return by_key(exact[pair], pair); }));
+      second.Write(
+          Round<Element>([&](int pair) { return by_key(exact[pair] * state_.boost(), pair); }));
     } else {
       second.Write(Round<Element>([&](int pair) { return by_key(v[pair], pair); }));
       cores_.Wait();
@@ -96,6 +97,7 @@ class ForwardPass {
     state_.LeaveOperandIn(operands);
     if (Kind::kDelta) WriteTile<true>(stage.w_then_u(), u);
     cores_.Wait();
+    state_.EndBoost();
     const Fragment<> o = output.Read();
     WriteTile<true>(stage.v_then_o(), Round<Element>([&](int pair) { return o[pair]; }));
   }

@@ -1,5 +1,4 @@
-// For each chunk under one decay a channel: Qg, Kd and Eg, which the backward makes again rather
-// than keep, and with kForward also P, T and the factors.
+// For each chunk under one decay a channel: Qg, Kd, Eg, P, T and the decays.
 #pragma once
 
 #include "chunk/levels.cuh"
@@ -9,7 +8,7 @@
 
 namespace assay::gdn {
 
-template <typename Kind, bool kForward>
+template <typename Kind>
 class PrepareChannelDecay {
  public:
   using Element = typename Kind::Element;
@@ -22,8 +21,8 @@ class PrepareChannelDecay {
     Tile queries[Kind::kKeyTiles];
     Tile erasers[Kind::kKeyTiles];
     union {
-      OnlyIf<kForward, Tile[Kind::kKeyTiles]> keys_of_runs;
-      OnlyIf<kForward, Triangle[Kind::kDelta ? 2 : 1]> products;
+      Tile keys_of_runs[Kind::kKeyTiles];
+      Triangle products[Kind::kDelta ? 2 : 1];
     };
     DecayTable<Kind::kKeyWidth> table;
     Tokens<Kind> tokens;
@@ -35,12 +34,13 @@ class PrepareChannelDecay {
     if (chunk.length() == 0) return;
     PrepareChannelDecay block(problem, chunk, shared);
     block.StoreOperands();
-    if constexpr (kForward) {
-      block.StoreFactors();
-      shared.tokens.Save(problem, chunk);
-      block.Multiply();
-      block.StoreProducts();
-    }
+    const int own = ptx::Thread();
+    if (own < Kind::kKeyWidth)
+      problem.factors[chunk.index()].channel_decay[own] =
+          ptx::Exp2(shared.table.At(kChunk - 1, own));
+    shared.tokens.Save(problem, chunk);
+    block.Multiply();
+    block.StoreProducts();
   }
 
  private:
@@ -71,7 +71,7 @@ class PrepareChannelDecay {
     FinishFetching();
     ptx::SyncBlock();
     shared.tokens.MeasureRows(problem, shared.queries, shared.erasers);
-    if (kForward) Runs<Kind>::Find(shared.table, shared.tokens);
+    Runs<Kind>::Find(shared.table, shared.tokens);
     Unrolled<kPieces>([&](int piece) {
       q_[piece] = *Place(shared.queries, piece);
       k_[piece] = *Place(shared.erasers, piece);
@@ -82,7 +82,10 @@ class PrepareChannelDecay {
   GDN_DEVICE float QueryFactor(int piece) const {
     return problem_.scale * shared_.tokens.query.factor[Row(piece)];
   }
-  GDN_DEVICE float KeyFactor(int piece) const { return shared_.tokens.key.factor[Row(piece)]; }
+  GDN_DEVICE float NormOfKey(int piece) const { return shared_.tokens.key.factor[Row(piece)]; }
+  GDN_DEVICE float KeyFactor(int piece) const {
+    return NormOfKey(piece) * (Kind::kDelta ? shared_.tokens.beta[Row(piece)] : 1);
+  }
 
   GDN_DEVICE Pair Query(int piece, int word) const {
     return ptx::Unpack<Element>(q_[piece].at[word]) * QueryFactor(piece);
@@ -91,8 +94,7 @@ class PrepareChannelDecay {
     return ptx::Unpack<Element>(k_[piece].at[word]) * KeyFactor(piece);
   }
   GDN_DEVICE Pair Eraser(int piece, int word) const {
-    const float factor = KeyFactor(piece) * shared_.tokens.beta[Row(piece)];
-    return ptx::Unpack<Element>(k_[piece].at[word]) * factor *
+    return ptx::Unpack<Element>(k_[piece].at[word]) * NormOfKey(piece) *
            ptx::Unpack<Element>(b_[piece].at[word]);
   }
   GDN_DEVICE Pair LogDecay(int row, int piece, int word) const {
@@ -122,14 +124,6 @@ class PrepareChannelDecay {
       store(kDecayedKey, key);
       if (Kind::kDelta) store(kDecayedErase, erase);
     });
-  }
-
-  GDN_DEVICE void StoreFactors() const {
-    auto& factors = problem_.factors[chunk_.index()].by_channel;
-    const int own = ptx::Thread();
-    if (own < Kind::kKeyWidth) factors.decay[own] = ptx::Exp2(shared_.table.At(kChunk - 1, own));
-    if (own < kChunk && Kind::kDelta && !problem_.channel_gates)
-      factors.write[own] = shared_.tokens.beta[own];
   }
 
   GDN_DEVICE void MultiplyDiagonal() const {
@@ -241,6 +235,8 @@ class PrepareChannelDecay {
                   }),
                   shared_.queries[0]);
     } else if constexpr (Kind::kDelta) {
+      if (ptx::Thread() == 0 && problem_.token_values != nullptr)
+        problem_.token_values[chunk_.index()].likeness = shared_.products[1].At(1, 0);
       shared_.products[1].template StoreInverse<Element>(chunk_.PackedTile(problem_.inverses),
                                                          shared_.erasers[0]);
     }

@@ -1,11 +1,11 @@
 // For each chunk under one decay a head, or none: P, T and the factors. The scans then multiply by
-// q and k as they are, and scale the results. Beta goes with the key that writes, and not with v
-// and the eraser. U is then divided by beta, dR is dv itself, and the backward needs no v.
+// q and k as they are, and scale the results.
 #pragma once
 
 #include "chunk/tokens.cuh"
 #include "forward/triangle.cuh"
 #include "tile/cores.cuh"
+#include "tile/peaks.cuh"
 
 namespace assay::gdn {
 
@@ -87,17 +87,32 @@ struct PrepareHeadDecay {
     WriteTile(shared.results.scores, p);
   }
 
+  // By one warp, whose lanes have two tokens each.
   static GDN_DEVICE void StoreFactors(const Problem& problem, const Chunk& chunk,
                                       const Tokens<Kind>& tokens) {
+    if (ptx::Warp() != kGroupWarps - 1) return;
     auto& factors = problem.factors[chunk.index()].by_head;
-    const int token = ptx::Thread() - kChunk;
-    if (token < 0) return;
-    const float since_start = tokens.DecaySinceStart(token);
-    factors.query[token] = problem.scale * tokens.query.inner[token] * since_start;
-    factors.key[token] = (Kind::kDelta ? tokens.beta[token] : 1) * tokens.key.inner[token] *
-                         tokens.DecayUntilEnd(token);
-    if (Kind::kDelta) factors.erase[token] = tokens.key.inner[token] * since_start;
-    if (token == kChunk - 1) factors.decay = since_start;
+    const int token = 2 * Lane();
+    const Pair since_start = Exp2(PairAt(tokens.log_decay, token));
+    const Pair until_end{tokens.DecayUntilEnd(token), tokens.DecayUntilEnd(token + 1)};
+    const Pair norms = PairAt(tokens.key.inner, token);
+    const Pair query = PairAt(tokens.query.inner, token) * problem.scale * since_start;
+    const Pair key = (Kind::kDelta ? PairAt(tokens.beta, token) * norms : norms) * until_end;
+    const Pair erase = norms * since_start;
+    PairAt(factors.query, token) = query;
+    PairAt(factors.key, token) = key;
+    if (Kind::kDelta) PairAt(factors.erase, token) = erase;
+    if (token == kChunk - 2) factors.decay = since_start.y;
+    if (!Kind::kBoosts) return;
+    const Pair boosts{BoostFor(Peak(Peak(0, key.x), key.y)),
+                      BoostFor(Peak(Peak(Peak(Peak(0, query.x), query.y), erase.x), erase.y))};
+    if (token == 0)
+      Unrolled<2>([&](int pass) { factors.boost[pass] = pass == 0 ? boosts.x : boosts.y; });
+  }
+
+  // It brings the warp's largest factor near a quarter, and never lowers one.
+  static GDN_DEVICE float BoostFor(float peak) {
+    return PowerOfTwo(Clamp(-3 - ExponentOf(PeakOfWarp(peak)), 0, 40));
   }
 };
 
