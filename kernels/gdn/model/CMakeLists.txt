@@ -1,6 +1,7 @@
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS context)
 
-add_library(gdn_machine OBJECT EXCLUDE_FROM_ALL cpu/base.cc cpu/machine.cc cpu/wgmma.cc)
+add_library(gdn_machine OBJECT EXCLUDE_FROM_ALL
+            cpu/base.cc cpu/bulk.cc cpu/machine.cc cpu/wgmma.cc)
 target_include_directories(gdn_machine PUBLIC cpu . ${GDN_DIR}/src)
 target_compile_options(gdn_machine PRIVATE -O3 PUBLIC -fno-strict-aliasing)
 target_link_libraries(gdn_machine PUBLIC Boost::context)

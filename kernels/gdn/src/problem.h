@@ -53,7 +53,7 @@ struct alignas(16) TokenValues {
 };
 
 // A slot is a chunk of one sequence: see chunk/place.cuh. Tiles that only the kernels read are
-// "packed": see tile/transfer.cuh.
+// "packed" or "images": see tile/transfer.cuh.
 struct Problem {
   // Over the whole batch. Tokens, and slots times heads, are at most 2^30.
   int32_t tokens;
@@ -105,9 +105,8 @@ struct Problem {
   uint16_t* operands;
   // These three are null if no backward will follow.
   TokenValues* token_values;
-  // Each chunk's first state, transposed.
+  // Images of each chunk's first state, transposed, and under the delta rule of U.
   uint16_t* states;
-  // Shaped as `v`, and only under the delta rule.
   uint16_t* u;
   // By sequence, value head and span.
   float* transitions;
@@ -126,7 +125,7 @@ struct Problem {
   Array d_w;
   float* d_initial_state;
 
-  // Scratch. The gradient of each chunk's last state.
+  // Scratch. Images of the gradient of each chunk's last state.
   uint16_t* d_states;
   // For each value head, if heads are grouped under channel decay.
   uint16_t* d_q_parts;

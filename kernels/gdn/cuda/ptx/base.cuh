@@ -68,6 +68,9 @@ GDN_DEVICE void StoreForLater(Words* to, const Words& words) {
   __stcs(reinterpret_cast<uint4*>(to), {words.at[0], words.at[1], words.at[2], words.at[3]});
 }
 
+// Brings a line of global memory into the cache.
+GDN_DEVICE void Prefetch(const void* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
+
 // Lane l names row l % 8 of matrix l / 8.
 template <bool kTranspose>
 GDN_DEVICE Words LoadMatrices(const void* row) {

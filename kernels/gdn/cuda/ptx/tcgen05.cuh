@@ -2,7 +2,7 @@
 // machine without them. An address in tensor memory is its lane times 65,536 plus its column.
 #pragma once
 
-#include "ptx/base.cuh"
+#include "ptx/bulk.cuh"
 
 #define GDN_EIGHT(use, d, i)                                                                    \
   use(d[i].x), use(d[i].y), use(d[i + 1].x), use(d[i + 1].y), use(d[i + 2].x), use(d[i + 2].y), \
@@ -93,14 +93,7 @@ GDN_DEVICE void CommitProducts(uint64_t* barrier) {
 
 // For any thread. Returns once the phase of this parity has ended.
 GDN_DEVICE void WaitForPhase(uint64_t* barrier, uint32_t parity) {
-  for (uint32_t has_ended = 0; has_ended == 0;) {
-    asm volatile(
-        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;\n"
-        "selp.b32 %0, 1, 0, p; }"
-        : "=r"(has_ended)
-        : "r"(SharedAddress(barrier)), "r"(parity)
-        : "memory");
-  }
+  WaitForArrival(barrier, parity);
 }
 
 }  // namespace assay::gdn::ptx

@@ -227,6 +227,12 @@ void FenceOwnWrites() {
   OwnState().unfenced.clear();
 }
 
+void WriteByCopyEngine(void* to, const Words& words) {
+  if (current->writers[(AddressOf(to, sizeof(Words)) - kFirstAddress) / sizeof(Words)] != kNobody)
+    Fail("a bulk copy replaces shared memory that was written without fence.proxy.async");
+  std::memcpy(to, &words, sizeof(Words));
+}
+
 const Bits* ReadForTensorCores(uint32_t address) {
   const std::byte* bytes = SharedAt(address, sizeof(Words));
   if (current->writers[(address - kFirstAddress) / sizeof(Words)] != kNobody)

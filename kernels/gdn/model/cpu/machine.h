@@ -69,6 +69,7 @@ WarpState& OwnWarpState();
 // Sixteen bytes of shared memory, which the tensor cores may not read until `writer` has fenced.
 void WriteUnfenced(void* to, const Words& words, int writer);
 void FenceOwnWrites();
+void WriteByCopyEngine(void* to, const Words& words);
 const Bits* ReadForTensorCores(uint32_t address);
 
 }  // namespace assay::gdn::cpu

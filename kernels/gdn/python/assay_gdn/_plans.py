@@ -103,7 +103,7 @@ def new_plan(inputs: Inputs) -> Plan:
         **always,
         token_values=4 * chunks * TOKEN_VALUES,
         states=states,
-        u=2 * rows * values if delta else 0,
+        u=square * tiles_for(values) if delta else 0,
     )
     summaries = 4 * scans * (spans - 1) * values * width
     parts = 2 * rows * keys if inputs.channel_decay and heads != key_heads else 0

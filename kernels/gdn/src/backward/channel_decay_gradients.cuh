@@ -24,18 +24,21 @@ struct ChannelDecayGradients {
     Chunk chunk = Chunk::FirstOf(problem, ptx::Block(), BlocksFor(problem));
     if (chunk.length() == 0) return;
     typename Block::BlockCores cores(shared.kept.cores);
-    ValueLoop<Kind>::FetchFirst(problem, chunk, shared.stages);
+    ValueStages<Kind> stages(problem, shared.stages, shared.kept.arrivals);
+    stages.FetchFirst(chunk);
     GDN_ROLLED
     while (chunk.length() > 0) {
       const float loss_scale = LossScale<Kind>(problem, chunk.sequence_head());
       const Block block{problem, chunk, shared.kept, shared.tokens, cores, Group(), loss_scale};
-      SumOverValues(block, shared);
+      SumOverValues(block, shared, stages);
       ptx::SyncBlock();
+      Prefetch(problem, After(problem, chunk));
       RunSlices(block, shared);
-      const Chunk next =
-          Chunk::FirstOf(problem, chunk.index() + BlocksFor(problem), BlocksFor(problem));
+      const Chunk next = After(problem, chunk);
+      // The sums are in the stages' place.
+      ptx::FenceAsyncProxy();
       StoreKeyGradients(block, Parked(shared, Shared::kDQuery), Parked(shared, Shared::kDKey),
-                        [&] { ValueLoop<Kind>::FetchFirst(problem, next, shared.stages); });
+                        [&] { stages.FetchFirst(next); });
       if constexpr (Kind::kDelta) StoreEraseGradient(block, shared);
       StoreDecayGradient(block, shared);
       ptx::SyncBlock();
@@ -43,7 +46,20 @@ struct ChannelDecayGradients {
     }
   }
 
-  static GDN_DEVICE void SumOverValues(const Block& block, Shared& shared) {
+  static GDN_DEVICE Chunk After(const Problem& problem, const Chunk& chunk) {
+    return Chunk::FirstOf(problem, chunk.index() + BlocksFor(problem), BlocksFor(problem));
+  }
+
+  // Shared memory has no room for these until their turn, when nothing could hide the wait.
+  static GDN_DEVICE void Prefetch(const Problem& problem, const Chunk& chunk) {
+    PrefetchRows<kThreads>(chunk.KeyRows(problem.q));
+    PrefetchRows<kThreads>(chunk.KeyRows(problem.k));
+    WithGateRows(chunk, problem.g, problem.key_dim,
+                 [](const auto& rows) { PrefetchRows<kThreads>(rows); });
+  }
+
+  static GDN_DEVICE void SumOverValues(const Block& block, Shared& shared,
+                                       ValueStages<Kind>& stages) {
     const Problem& problem = block.problem;
     FetchWhole<kThreads, TokenValues>(shared.tokens, problem.token_values[block.chunk.index()]);
     const float* decay = problem.factors[block.chunk.index()].channel_decay;
@@ -55,7 +71,7 @@ struct ChannelDecayGradients {
       const auto* b = static_cast<const Bits*>(problem.b.data);
       FetchRows<kThreads>(shared.b, block.ChannelRows(b));
     }
-    ValueLoop<Kind> loop(block, shared.stages);
+    ValueLoop<Kind> loop(block, stages);
     shared.table.template Fill<Kind>(problem, block.chunk);
     ValueSums<Kind> sums(block.cores);
     loop.Run(sums, [&] { return Chunk::Empty(problem); });

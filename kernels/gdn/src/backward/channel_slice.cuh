@@ -25,7 +25,7 @@ struct SliceShared {
   };
 
   union {
-    typename Block::Stage stages[ValueLoop<Kind>::kStages];
+    typename Block::Stages::Stage stages[Block::Stages::kCount];
     Sums sums;
   };
   typename Block::Kept kept;

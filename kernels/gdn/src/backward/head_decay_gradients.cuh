@@ -12,7 +12,7 @@ class HeadDecayGradients {
  public:
   using Element = typename Kind::Element;
   using Block = GradientBlock<Kind>;
-  using Loop = ValueLoop<Kind>;
+  using Stages = ValueStages<Kind>;
   static constexpr int kThreads = Block::kThreads;
   static constexpr int kBlocksPerSm = kMostGroups / Block::kGroups;
   static constexpr int kMatrices = Kind::kDelta ? 2 : 1;
@@ -24,7 +24,7 @@ class HeadDecayGradients {
   };
 
   struct Shared {
-    typename Block::Stage stages[Loop::kStages];
+    typename Stages::Stage stages[Stages::kCount];
     union {
       Matrices matrices;
       // Each thread's own part of dq and dk, from one value head to the next.
@@ -53,7 +53,8 @@ class HeadDecayGradients {
     Chunk chunk = Chunk::FirstOf(problem, ptx::Block() * problem.group, step);
     if (chunk.length() == 0) return;
     typename Block::BlockCores cores(shared.kept.cores);
-    Loop::FetchFirst(problem, chunk, shared.stages);
+    Stages stages(problem, shared.stages, shared.kept.arrivals);
+    stages.FetchFirst(chunk);
     GDN_ROLLED
     for (int turn = 0, head = 0; chunk.length() > 0; turn ^= 1) {
       const Block block{problem,
@@ -69,7 +70,7 @@ class HeadDecayGradients {
       if (is_first) block.FetchQueriesAndKeys();
       FetchWhole<kThreads, TokenValues>(shared.tokens[turn], problem.token_values[chunk.index()]);
       ValueSums<Kind> sums(cores);
-      const Chunk next = Loop(block, shared.stages).Run(sums, [&] {
+      const Chunk next = ValueLoop<Kind>(block, stages).Run(sums, [&] {
         return Chunk::FirstOf(problem, chunk.index() + 1 + (is_last ? step - problem.group : 0),
                               step);
       });

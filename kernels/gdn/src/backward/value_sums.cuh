@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backward/loss_scale.cuh"
+#include "backward/value_stages.cuh"
 #include "chunk/tokens.cuh"
 #include "tile/cores.cuh"
 
@@ -19,12 +20,7 @@ struct GradientBlock {
   static constexpr bool kMakesBoth = Kind::kDelta && kGroups == 1;
   using BlockCores = Cores<Element, kGroups, kGradientColumns + (kMakesBoth ? kChunk : 0)>;
 
-  struct Stage {
-    // dO, U and, under the delta rule, dR.
-    Tile rows[Kind::kDelta ? 3 : 2];
-    Tile state[kGroups];
-    Tile d_state[kGroups];
-  };
+  using Stages = ValueStages<Kind>;
 
   // What outlasts the stages.
   struct Kept {
@@ -34,6 +30,7 @@ struct GradientBlock {
     float through_state[kGroupWarps][Kind::kChannelDecay ? Kind::kKeyWidth : kGroups];
     // Of dq with q, and of dk with k, in a part for each group.
     Pair along[kGroups][kChunk];
+    uint64_t arrivals[Stages::kCount];
     CoresShared cores;
   };
 
@@ -102,19 +99,12 @@ template <typename Kind>
 class ValueLoop {
  public:
   using Block = GradientBlock<Kind>;
-  using Stage = typename Block::Stage;
+  using Stages = typename Block::Stages;
+  using Stage = typename Stages::Stage;
   using Element = typename Kind::Element;
-  // With a single stage, two blocks of one group fit a multiprocessor.
-  static constexpr int kStages = Kind::kChannelDecay ? 2 : Block::kGroups;
-
-  // Unless the loop of the chunk before has done it.
-  static GDN_DEVICE void FetchFirst(const Problem& problem, const Chunk& chunk,
-                                    Stage (&stages)[kStages]) {
-    Unrolled<kStages>([&](int tile) { Fetch(problem, chunk, stages[tile], tile); });
-  }
 
   // What the caller has asked for since the stages is not waited for until the loop ends.
-  GDN_DEVICE ValueLoop(const Block& block, Stage (&stages)[kStages])
+  GDN_DEVICE ValueLoop(const Block& block, Stages& stages)
       : block_(block), problem_(block.problem), chunk_(block.chunk), stages_(stages) {
     ptx::CommitCopies();
   }
@@ -127,11 +117,11 @@ class ValueLoop {
     Writes writes = ReadWrites(0);
     GDN_ROLLED
     for (int tile = 0; tile < value_tiles(); ++tile) {
-      Stage& stage = stages_[tile % kStages];
       if (tile == 0 || tile >= kStages) {
         tile == 0 ? FinishFetching<1>() : FinishFetching<kStages - 1>();
         ptx::SyncBlock();
       }
+      const Stage& stage = stages_.Await(tile);
       // First, since later reads queue behind the products.
       const States states = ReadStates(stage);
       Multiply(stage, sums, tile > 0);
@@ -143,9 +133,9 @@ class ValueLoop {
       block_.cores.Wait();
       ptx::SyncBlock();
       if (tile + kStages < value_tiles()) {
-        Fetch(problem_, chunk_, stage, tile + kStages);
+        stages_.Fetch(chunk_, tile + kStages);
       } else {
-        Fetch(problem_, next, stage, tile % kStages);
+        stages_.Fetch(next, tile % kStages);
       }
     }
     KeepSums();
@@ -158,7 +148,8 @@ class ValueLoop {
   static constexpr int kThreads = Block::kThreads;
   using Own = Pieces<kThreads>;
   using OwnInGroup = Pieces<kGroupThreads>;
-  enum { kDO, kU, kDR = Kind::kDelta ? 2 : 0 };
+  static constexpr int kStages = Stages::kCount;
+  enum { kDO = Stages::kDO, kU = Stages::kU, kDR = Stages::kDR };
 
   struct States {
     Words own[OwnInGroup::kEach];
@@ -169,19 +160,6 @@ class ValueLoop {
     Words v[Own::kEach];
     Words w[Own::kEach];
   };
-
-  static GDN_DEVICE void Fetch(const Problem& problem, const Chunk& chunk, Stage& stage, int tile) {
-    if (chunk.length() > 0 && tile < TilesFor(problem.value_dim)) {
-      const int first = tile * kChunk;
-      const Bits* u = Kind::kDelta ? problem.u : problem.v;
-      FetchRows<kThreads>(stage.rows[kDO], chunk.ValueRows(problem.d_o), first);
-      FetchRows<kThreads>(stage.rows[kU], chunk.ValueRows(u), first);
-      if (Kind::kDelta) FetchRows<kThreads>(stage.rows[kDR], chunk.ValueRows(problem.d_v), first);
-      FetchPacked<kThreads>(stage.state, chunk.PackedState<Kind>(problem.states, tile));
-      FetchPacked<kThreads>(stage.d_state, chunk.PackedState<Kind>(problem.d_states, tile));
-    }
-    ptx::CommitCopies();
-  }
 
   GDN_DEVICE int value_tiles() const { return TilesFor(problem_.value_dim); }
   GDN_DEVICE bool channel_gates() const {
@@ -223,7 +201,7 @@ class ValueLoop {
 
   GDN_DEVICE States ReadStates(const Stage& stage) const {
     States states{};
-    if (problem_.d_g.data == nullptr) return states;
+    if (!Kind::kDelta && problem_.d_g.data == nullptr) return states;
     Unrolled<OwnInGroup::kEach>([&](int piece) {
       states.own[piece] = *OwnInGroup::PieceOf(stage.state[block_.group], piece);
       states.gradient[piece] = *OwnInGroup::PieceOf(stage.d_state[block_.group], piece);
@@ -281,7 +259,7 @@ class ValueLoop {
   const Block& block_;
   const Problem& problem_;
   const Chunk& chunk_;
-  Stage (&stages_)[kStages];
+  Stages& stages_;
   Pair through_state_[4] = {};
 };
 

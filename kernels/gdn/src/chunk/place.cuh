@@ -158,14 +158,22 @@ class Chunk {
 
   GDN_DEVICE Bits* PackedTile(Bits* tiles) const { return tiles + int64_t{index_} * kTileElements; }
 
-  // The key tiles of 64 value channels.
+  // These two are for 64 value channels.
+  GDN_DEVICE Bits* ImageOfU(int value_tile) const {
+    return problem_.u + Among(value_tile) * kTileElements;
+  }
+
   template <typename Kind>
-  GDN_DEVICE Bits* PackedState(Bits* states, int value_tile) const {
-    const int64_t tile = int64_t{index_} * TilesFor(problem_.value_dim) + value_tile;
-    return states + tile * (Kind::kStateTiles * kTileElements) + FirstKey<Kind>(problem_) * kChunk;
+  GDN_DEVICE Bits* ImagesOfState(Bits* states, int value_tile) const {
+    return states + Among(value_tile) * (Kind::kStateTiles * kTileElements) +
+           FirstKey<Kind>(problem_) * kChunk;
   }
 
  private:
+  GDN_DEVICE int64_t Among(int value_tile) const {
+    return int64_t{index_} * TilesFor(problem_.value_dim) + value_tile;
+  }
+
   template <typename Value>
   GDN_DEVICE Rows<Value> RowsOfHead(Value* tensor, int heads, int head, int width) const {
     return {tensor + (int64_t{start_} * (heads * width) + head * width), heads * width, length(),

@@ -30,9 +30,9 @@ struct ScanOperands {
 
   template <bool kForLater = false>
   GDN_DEVICE void StoreState(const Chunk& chunk, Bits* states, int first_value) {
-    Bits* packed = chunk.PackedState<Kind>(states, first_value / kChunk);
+    Bits* images = chunk.ImagesOfState<Kind>(states, first_value / kChunk);
     Unrolled<kTiles>([&](int tile) {
-      StorePacked<kGroupThreads, kForLater>(packed + tile * kTileElements, state(tile));
+      StoreImage<kGroupThreads, kForLater>(images + tile * kTileElements, state(tile));
     });
   }
 

@@ -26,7 +26,7 @@ class ForwardPass {
     GDN_DEVICE void Store(const Problem& problem, const Chunk& chunk, int first_value) {
       StoreRows<kGroupThreads>(chunk.ValueRows(problem.o), first_value, v_then_o());
       if (Kind::kDelta && problem.u != nullptr)
-        StoreRows<kGroupThreads, true>(chunk.ValueRows(problem.u), first_value, w_then_u());
+        StoreImage<kGroupThreads, true>(chunk.ImageOfU(first_value / kChunk), w_then_u());
       if (problem.states != nullptr)
         operands.template StoreState<true>(chunk, problem.states, first_value);
     }

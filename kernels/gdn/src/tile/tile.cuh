@@ -44,10 +44,11 @@ struct TileOperand {
   constexpr GDN_ANYWHERE uint64_t Descriptor(int step) const {
     constexpr uint64_t kEightRows = 8 * kRowBytes;
     constexpr uint64_t kSwizzle = kRowBytes == 128 ? 1 : 2;
-    constexpr uint64_t kLeading = kMnMajor ? 0 : 1;
-    constexpr uint64_t kFixed = (kLeading << 16) | (kEightRows >> 4 << 32) | (kSwizzle << 62);
+    constexpr uint32_t kLeading = kMnMajor ? 0 : 1;
+    constexpr uint64_t kHigh = (kEightRows >> 4 << 32) | (kSwizzle << 62);
     constexpr uint32_t kStepBytes = kStep * (kMnMajor ? kRowBytes : sizeof(Bits));
-    return kFixed | (((address & 0x3ffff) >> 4) + step * (kStepBytes >> 4));
+    // Outside a cluster an address fits its field, so each step costs one addition.
+    return kHigh | ((address >> 4) + ((kLeading << 16) + step * (kStepBytes >> 4)));
   }
 
   uint32_t address;

@@ -16,11 +16,8 @@ struct Strip {
   GDN_DEVICE Words Read(int row) const {
     return Has(row) ? *reinterpret_cast<const Words*>(At(row)) : Words{};
   }
-  template <bool kForLater = false>
   GDN_DEVICE void Write(int row, const Words& piece) const {
-    if (!Has(row)) return;
-    if (kForLater) return ptx::StoreForLater(reinterpret_cast<Words*>(At(row)), piece);
-    *reinterpret_cast<Words*>(At(row)) = piece;
+    if (Has(row)) *reinterpret_cast<Words*>(At(row)) = piece;
   }
 
   Value* first;
@@ -108,14 +105,13 @@ GDN_DEVICE void FetchRows(Tile (&tiles)[kTiles], const Rows<Value>& rows) {
 }
 
 // A thread reads the pieces that FetchRows has it write.
-template <int kThreads, bool kForLater = false>
+template <int kThreads>
 GDN_DEVICE void StoreRows(const Rows<Bits>& rows, int first_column, const Tile& tile) {
   using Own = Pieces<kThreads>;
   const Strip<Bits> strip = Own::StripOf(rows, first_column);
   Words pieces[Own::kEach];
   Unrolled<Own::kEach>([&](int piece) { pieces[piece] = *Own::PieceOf(tile, piece); });
-  Unrolled<Own::kEach>(
-      [&](int piece) { strip.template Write<kForLater>(Own::Down(piece), pieces[piece]); });
+  Unrolled<Own::kEach>([&](int piece) { strip.Write(Own::Down(piece), pieces[piece]); });
 }
 
 // A packed tile is 64 whole rows, one after another. Copies run at full speed only if each 128
@@ -127,9 +123,9 @@ GDN_DEVICE Rows<Value> PackedRows(Value* packed) {
   return {packed, kChunk, kChunk, kChunk};
 }
 
-template <int kThreads, bool kForLater = false>
+template <int kThreads>
 GDN_DEVICE void StorePacked(Bits* packed, const Tile& tile) {
-  StoreRows<kThreads, kForLater>(PackedRows(packed), 0, tile);
+  StoreRows<kThreads>(PackedRows(packed), 0, tile);
 }
 
 template <int kThreads>
@@ -149,6 +145,33 @@ template <int kThreads, int kTiles>
 GDN_DEVICE void FetchPacked(Tile (&tiles)[kTiles], const Bits* packed) {
   Unrolled<kTiles>(
       [&](int tile) { FetchPacked<kThreads>(tiles[tile], packed + tile * kTileElements); });
+}
+
+// An image is a tile's bytes as they lie in shared memory, so that one bulk copy brings it back. A
+// thread reads the pieces that FetchRows has it write.
+template <int kThreads, bool kForLater>
+GDN_DEVICE void StoreImage(Bits* image, const Tile& tile) {
+  using Own = Pieces<kThreads>;
+  Words* first =
+      ptx::Opaque(reinterpret_cast<Words*>(image) + Tile::IndexOf(Own::Row(0), Own::Column()));
+  Words pieces[Own::kEach];
+  Unrolled<Own::kEach>([&](int piece) { pieces[piece] = *Own::PieceOf(tile, piece); });
+  Unrolled<Own::kEach>([&](int piece) {
+    Words* to = first + Own::Down(piece) * Tile::kRowPieces;
+    if (kForLater) return ptx::StoreForLater(to, pieces[piece]);
+    *to = pieces[piece];
+  });
+}
+
+template <int kThreads, typename Value>
+GDN_DEVICE void PrefetchRows(const Rows<Value>& rows) {
+  constexpr int kLine = 128 / sizeof(Value);
+  constexpr int kInRow = kThreads / kChunk;
+  const int row = ptx::Thread() / kInRow;
+  if (row >= rows.count) return;
+  GDN_ROLLED
+  for (int column = ptx::Thread() % kInRow * kLine; column < rows.width; column += kInRow * kLine)
+    ptx::Prefetch(rows.first + (row * rows.stride + column));
 }
 
 // Of a small structure, a piece for each thread.
