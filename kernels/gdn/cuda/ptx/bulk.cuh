@@ -5,21 +5,19 @@
 
 namespace assay::gdn::ptx {
 
-// These three are for one thread. Each phase of `arrival` ends when the expected bytes have come.
-GDN_DEVICE void InitArrival(uint64_t* arrival) {
-  asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(SharedAddress(arrival)) : "memory");
+// These two are for one thread. Each phase of `arrival` ends when so many copies have come.
+GDN_DEVICE void InitArrival(uint64_t* arrival, int copies) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(SharedAddress(arrival)), "r"(copies)
+               : "memory");
   FenceAsyncProxy();
-}
-
-GDN_DEVICE void ExpectBytes(uint64_t* arrival, uint32_t bytes) {
-  asm volatile(
-      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(SharedAddress(arrival)),
-      "r"(bytes)
-      : "memory");
 }
 
 // From global to shared memory, in which earlier writes must have been fenced.
 GDN_DEVICE void CopyBulk(void* to, const void* from, uint32_t bytes, uint64_t* arrival) {
+  asm volatile(
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(SharedAddress(arrival)),
+      "r"(bytes)
+      : "memory");
   asm volatile(
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
           "r"(SharedAddress(to)),

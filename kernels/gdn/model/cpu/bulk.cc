@@ -7,8 +7,8 @@ namespace {
 
 // An arrival's own word counts the phases that have ended.
 struct Phase {
-  bool is_open = false;
-  int64_t owed = 0;
+  int expected = 0;
+  int issued = 0;
   std::vector<cpu::Copy> copies;
 };
 
@@ -19,30 +19,25 @@ Phase& PhaseOf(const uint64_t* arrival) {
 
 void EndIfWhole(uint64_t* arrival) {
   Phase& phase = PhaseOf(arrival);
-  if (!phase.is_open || phase.owed != 0) return;
+  if (phase.issued < phase.expected) return;
   for (const cpu::Copy& copy : phase.copies) cpu::WriteByCopyEngine(copy.to, copy.words);
-  phase = {};
+  phase = {phase.expected, 0, {}};
   ++*arrival;
 }
 
 }  // namespace
 
-void InitArrival(uint64_t* arrival) {
-  PhaseOf(arrival) = {};
+void InitArrival(uint64_t* arrival, int copies) {
+  PhaseOf(arrival) = {copies, 0, {}};
   *arrival = 0;
-}
-
-void ExpectBytes(uint64_t* arrival, uint32_t bytes) {
-  Phase& phase = PhaseOf(arrival);
-  if (phase.is_open) cpu::Fail("bytes are expected before those of the last phase were waited for");
-  phase = {true, bytes, {}};
 }
 
 void CopyBulk(void* to, const void* from, uint32_t bytes, uint64_t* arrival) {
   if ((reinterpret_cast<uintptr_t>(from) | bytes) % sizeof(Words) != 0)
     cpu::Fail("a copy is not aligned");
   Phase& phase = PhaseOf(arrival);
-  phase.owed -= bytes;
+  if (++phase.issued > phase.expected)
+    cpu::Fail("a copy starts before the last phase was waited for");
   for (size_t piece = 0; piece < bytes / sizeof(Words); ++piece)
     phase.copies.push_back(
         {static_cast<Words*>(to) + piece, static_cast<const Words*>(from)[piece]});

@@ -12,6 +12,8 @@ struct ChannelDecayGradients {
   using Element = typename Kind::Element;
   using Block = GradientBlock<Kind>;
   using Shared = SliceShared<Kind>;
+  using Table = DecayTable<Kind::kKeyWidth>;
+  using Gates = typename Table::OwnGates;
   static constexpr int kThreads = Block::kThreads;
   static constexpr int kBlocksPerSm = 1;
 
@@ -21,33 +23,31 @@ struct ChannelDecayGradients {
   }
 
   static GDN_DEVICE void Run(const Problem& problem, Shared& shared) {
-    Chunk chunk = Chunk::FirstOf(problem, ptx::Block(), BlocksFor(problem));
-    if (chunk.length() == 0) return;
+    if (!Block::Begin(problem, shared.kept, ptx::Block(), BlocksFor(problem))) return;
     typename Block::BlockCores cores(shared.kept.cores);
     ValueStages<Kind> stages(problem, shared.stages, shared.kept.arrivals);
-    stages.FetchFirst(chunk);
+    // Ahead of the stages, behind which they would come late.
+    Gates gates = Table::template Read<Kind>(problem, {problem, shared.kept.places[0]});
+    stages.FetchFirst({problem, shared.kept.places[0]});
     GDN_ROLLED
-    while (chunk.length() > 0) {
+    for (int turn = 0;; turn ^= 1) {
+      const Chunk chunk(problem, shared.kept.places[turn]);
+      if (chunk.length() == 0) return;
       const float loss_scale = LossScale<Kind>(problem, chunk.sequence_head());
-      const Block block{problem, chunk, shared.kept, shared.tokens, cores, Group(), loss_scale};
-      SumOverValues(block, shared, stages);
+      const Block block{problem, turn, shared.kept, shared.tokens, cores, Group(), loss_scale};
+      SumOverValues(block, shared, stages, gates);
       ptx::SyncBlock();
-      Prefetch(problem, After(problem, chunk));
+      Prefetch(problem, block.next());
       RunSlices(block, shared);
-      const Chunk next = After(problem, chunk);
       // The sums are in the stages' place.
       ptx::FenceAsyncProxy();
+      gates = Table::template Read<Kind>(problem, block.next());
       StoreKeyGradients(block, Parked(shared, Shared::kDQuery), Parked(shared, Shared::kDKey),
-                        [&] { stages.FetchFirst(next); });
+                        [&] { stages.FetchFirst(block.next()); });
       if constexpr (Kind::kDelta) StoreEraseGradient(block, shared);
       StoreDecayGradient(block, shared);
       ptx::SyncBlock();
-      chunk = next;
     }
-  }
-
-  static GDN_DEVICE Chunk After(const Problem& problem, const Chunk& chunk) {
-    return Chunk::FirstOf(problem, chunk.index() + BlocksFor(problem), BlocksFor(problem));
   }
 
   // Shared memory has no room for these until their turn, when nothing could hide the wait.
@@ -59,10 +59,10 @@ struct ChannelDecayGradients {
   }
 
   static GDN_DEVICE void SumOverValues(const Block& block, Shared& shared,
-                                       ValueStages<Kind>& stages) {
+                                       ValueStages<Kind>& stages, const Gates& gates) {
     const Problem& problem = block.problem;
-    FetchWhole<kThreads, TokenValues>(shared.tokens, problem.token_values[block.chunk.index()]);
-    const float* decay = problem.factors[block.chunk.index()].channel_decay;
+    FetchWhole<kThreads, TokenValues>(shared.tokens, problem.token_values[block.chunk().index()]);
+    const float* decay = problem.factors[block.chunk().index()].channel_decay;
     FetchWhole<kThreads>(shared.decay, *reinterpret_cast<const decltype(shared.decay)*>(
                                            decay + FirstKey<Kind>(problem)));
     ptx::CommitCopies();
@@ -72,9 +72,9 @@ struct ChannelDecayGradients {
       FetchRows<kThreads>(shared.b, block.ChannelRows(b));
     }
     ValueLoop<Kind> loop(block, stages);
-    shared.table.template Fill<Kind>(problem, block.chunk);
+    shared.table.Fill(gates);
     ValueSums<Kind> sums(block.cores);
-    loop.Run(sums, [&] { return Chunk::Empty(problem); });
+    loop.Run(sums, BlocksFor(problem), BlocksFor(problem));
 
     Park(sums.d_query.Read(), shared, Shared::kDQuery);
     Park(sums.d_key.Read(), shared, Shared::kDKey);
@@ -164,7 +164,7 @@ struct ChannelDecayGradients {
     // strong decay has made small.
     constexpr float kNoise = 1.0F / 64;
     const Problem& problem = block.problem;
-    const auto b = block.chunk.RowsOf(static_cast<const Bits*>(problem.b.data), problem.key_dim);
+    const auto b = block.chunk().RowsOf(static_cast<const Bits*>(problem.b.data), problem.key_dim);
     GDN_ROLLED
     for (int piece = 0; piece < Own::kEach; ++piece) {
       const auto read = [&](const auto& rows, int tile) {
@@ -177,8 +177,8 @@ struct ChannelDecayGradients {
       float squares = 0;
       GDN_ROLLED
       for (int tile = 0; tile < TilesFor(problem.value_dim); ++tile) {
-        const Words v = read(block.chunk.ValueRows(problem.v), tile);
-        const Words d_v = read(block.chunk.ValueRows(problem.d_v), tile);
+        const Words v = read(block.chunk().ValueRows(problem.v), tile);
+        const Words d_v = read(block.chunk().ValueRows(problem.d_v), tile);
         Unrolled<4>([&](int word) {
           const Pair terms = ptx::Unpack<Element>(v.at[word]) * ptx::Unpack<Element>(d_v.at[word]);
           summed += Sum(terms);
@@ -191,7 +191,7 @@ struct ChannelDecayGradients {
       const float strength = Strength(shared, row);
       const float step = Select(is_beyond_noise && strength > 0.5F, lacking / strength, 0);
       Unrolled<Kind::kKeyTiles>([&](int tile) {
-        const Words k = read(block.chunk.KeyRows(problem.k), tile);
+        const Words k = read(block.chunk().KeyRows(problem.k), tile);
         Words& d_b = *Own::PieceOf(shared.b[tile], piece);
         d_b = RoundPiece<Element>([&](int word) {
           const Pair key = ptx::Unpack<Element>(k.at[word]) * block.tokens.key.factor[row];
@@ -217,7 +217,7 @@ struct ChannelDecayGradients {
       const Pair d_beta = BetaGradient(PairAt(block.tokens.beta, 2 * Lane()),
                                        PairAt(shared.diagonals[1], 2 * Lane()),
                                        block.WithPartBefore(sum, problem.d_b), HasAlikeKeys(block));
-      WriteLanesTokens<Element>(block.chunk, problem.d_b, d_beta * (1 / block.loss_scale));
+      WriteLanesTokens<Element>(block.chunk(), problem.d_b, d_beta * (1 / block.loss_scale));
     }
   }
 
@@ -233,7 +233,8 @@ struct ChannelDecayGradients {
       });
       return through_state * shared.decay[channel] + until_end;
     };
-    shared.table.template StoreGradient<Kind>(problem, block.chunk, 1 / block.loss_scale, for_all);
+    shared.table.template StoreGradient<Kind>(problem, block.chunk(), 1 / block.loss_scale,
+                                              for_all);
   }
 };
 

@@ -65,9 +65,7 @@ class ChannelSlice {
   }
 
   GDN_DEVICE void AddLevel(Level level) {
-    KeepPacked(q_.steps);
-    KeepPacked(k_.steps);
-    if (Kind::kDelta) KeepPacked(b_.steps);
+    KeepInputsPacked();
     const Fragment<kSlice> decay = Compute<kSlice>([&](int pair) {
       const int row = RowOf(pair);
       return level.Decay(row, LogDecay(row, pair), LogDecay(level.AnchorOf(row), pair));
@@ -109,6 +107,7 @@ class ChannelSlice {
         Compute<kSlice>([&](int pair) { return Exp2(since(pair) * -1.0F); });
     const Packed keys =
         Round<Element, kSlice>([&](int pair) { return Writer(pair) * growth[pair]; });
+    KeepInputsPacked();
     const Products as_later =
         Multiply(keys, keys, [&](auto matrix) { return runs.template Masked<true>(matrix); });
     Packed queries;
@@ -185,6 +184,12 @@ class ChannelSlice {
     return {by_p.Read(), Kind::kDelta ? by_a.Read() : Fragment<kSlice>{}};
   }
 
+  GDN_DEVICE void KeepInputsPacked() {
+    KeepPacked(q_.steps);
+    KeepPacked(k_.steps);
+    if (Kind::kDelta) KeepPacked(b_.steps);
+  }
+
   GDN_DEVICE bool channel_gates() const { return Kind::kDelta && block_.problem.channel_gates; }
 
   GDN_DEVICE Packed Read(const Tile* tiles) const {
@@ -210,6 +215,7 @@ class ChannelSlice {
   }
 
   GDN_DEVICE void StartFromState() {
+    const Chunk chunk = block_.chunk();
     Pair until_end[Fragment<kSlice>::kPairs / 2] = {};
     ForEachPair<kSlice>([&](int pair) {
       const int row = RowOf(pair);
@@ -217,7 +223,7 @@ class ChannelSlice {
       const Pair since_start = Exp2(own);
       const Pair d_query = Parked(Shared::kDQuery, pair) * since_start * block_.loss_scale;
       const Pair d_key = Parked(Shared::kDKey, pair) * Exp2(LogDecay(kChunk - 1, pair) - own);
-      const Pair share = DecaysUntilEnd(block_.chunk, row) ? d_key * Writer(pair) : Pair{};
+      const Pair share = DecaysUntilEnd(chunk, row) ? d_key * Writer(pair) : Pair{};
       until_end[pair / 2] += share;
       d_log_decay_[pair] = d_query * Query(pair) - share;
       if constexpr (Kind::kDelta) {

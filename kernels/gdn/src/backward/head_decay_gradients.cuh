@@ -50,45 +50,40 @@ class HeadDecayGradients {
 
   static GDN_DEVICE void Run(const Problem& problem, Shared& shared) {
     const int step = BlocksFor(problem) * problem.group;
-    Chunk chunk = Chunk::FirstOf(problem, ptx::Block() * problem.group, step);
-    if (chunk.length() == 0) return;
+    if (!Block::Begin(problem, shared.kept, ptx::Block() * problem.group, step)) return;
     typename Block::BlockCores cores(shared.kept.cores);
     Stages stages(problem, shared.stages, shared.kept.arrivals);
-    stages.FetchFirst(chunk);
+    stages.FetchFirst({problem, shared.kept.places[0]});
     GDN_ROLLED
-    for (int turn = 0, head = 0; chunk.length() > 0; turn ^= 1) {
+    for (int turn = 0, head = 0;; turn ^= 1) {
+      const Chunk chunk(problem, shared.kept.places[turn]);
+      if (chunk.length() == 0) return;
       const Block block{problem,
-                        chunk,
+                        turn,
                         shared.kept,
                         shared.tokens[turn],
                         cores,
                         Group(),
                         LossScale<Kind>(problem, chunk.sequence_head())};
-      const bool is_first = head == 0;
-      const bool is_last = ++head == problem.group;
-      if (is_last) head = 0;
-      if (is_first) block.FetchQueriesAndKeys();
+      if (head == 0) block.FetchQueriesAndKeys();
       FetchWhole<kThreads, TokenValues>(shared.tokens[turn], problem.token_values[chunk.index()]);
       ValueSums<Kind> sums(cores);
-      const Chunk next = ValueLoop<Kind>(block, stages).Run(sums, [&] {
-        return Chunk::FirstOf(problem, chunk.index() + 1 + (is_last ? step - problem.group : 0),
-                              step);
-      });
+      ValueLoop<Kind>(block, stages).Run(sums, head + 1 < problem.group ? 1 : step - head, step);
 
       HeadDecayGradients own(block, shared, sums);
       own.ScaleStateParts();
-      if (!is_first) own.AddParked();
+      if (head > 0) own.AddParked();
       own.MakeMatrices();
       own.KeepRowSums();
       ptx::FenceAsyncProxy();
       ptx::SyncBlock();
       own.AddChunkParts();
-      if (is_last) {
-        StoreKeyGradients(block, sums.d_query.Read(), sums.d_key.Read(), [] {});
-      } else {
+      if (++head < problem.group) {
         own.Park();
+      } else {
+        head = 0;
+        StoreKeyGradients(block, sums.d_query.Read(), sums.d_key.Read(), [] {});
       }
-      chunk = next;
     }
   }
 
@@ -254,15 +249,15 @@ class HeadDecayGradients {
     const Pair d_beta =
         BetaGradient(PairAt(tokens_.beta, token), PairAt(shared_.diagonals[1], token),
                      block_.WithPartBefore(summed, block_.problem.d_b));
-    WriteLanesTokens<Element>(block_.chunk, block_.problem.d_b, d_beta * (1 / block_.loss_scale));
+    WriteLanesTokens<Element>(block_.chunk(), block_.problem.d_b, d_beta * (1 / block_.loss_scale));
   }
 
   GDN_DEVICE void StoreDecayGradient() const {
     const int token = 2 * Lane();
     const Pair beta = Kind::kDelta ? PairAt(tokens_.beta, token) : Both(1);
     const Pair all = SumOfParts(shared_.until_end) * beta;
-    const Pair until_end{Select(DecaysUntilEnd(block_.chunk, token), all.x, 0),
-                         Select(DecaysUntilEnd(block_.chunk, token + 1), all.y, 0)};
+    const Pair until_end{Select(DecaysUntilEnd(block_.chunk(), token), all.x, 0),
+                         Select(DecaysUntilEnd(block_.chunk(), token + 1), all.y, 0)};
     const Pair own =
         SumOfParts(shared_.d_log_decay) - until_end - SumOfParts(shared_.as_earlier) * beta;
     float through_state = 0;
@@ -273,7 +268,7 @@ class HeadDecayGradients {
                           through_state * tokens_.DecaySinceStart(kChunk - 1);
     const float second = for_all + SumOfOtherSide<true>(Sum(own)) + own.y;
     const Pair d_g = block_.WithPartBefore({second + own.x, second}, block_.problem.d_g);
-    WriteLanesTokens<Element>(block_.chunk, block_.problem.d_g, d_g * (1 / block_.loss_scale));
+    WriteLanesTokens<Element>(block_.chunk(), block_.problem.d_g, d_g * (1 / block_.loss_scale));
   }
 
   const Block& block_;

@@ -23,15 +23,17 @@ template <typename Kind, typename Function>
 GDN_DEVICE void StoreKeyGradients(const GradientBlock<Kind>& block, const Fragment<>& d_q,
                                   const Fragment<>& d_k, const Function& once_synced) {
   using Element = typename Kind::Element;
-  Tile& q = block.kept.q[block.group];
-  Tile& k = block.kept.k[block.group];
+  // Asked again, or it would be spilled.
+  const int group = Group();
+  Tile& q = block.kept.q[group];
+  Tile& k = block.kept.k[group];
   const auto raw_q = ReadTile<Element>(q);
   const auto raw_k = ReadTile<Element>(k);
   const Pair of_q = RowProducts(d_q, raw_q);
   const Pair of_k = RowProducts(d_k, raw_k);
   Unrolled<2>([&](int half) {
     const Pair along{SumOfRow(OfRow(of_q, half)), SumOfRow(OfRow(of_k, half))};
-    if (LeadsRow()) block.kept.along[block.group][RowOf(half)] = along;
+    if (LeadsRow()) block.kept.along[group][RowOf(half)] = along;
   });
   ptx::SyncBlock();
   once_synced();
@@ -57,7 +59,7 @@ GDN_DEVICE void StoreKeyGradients(const GradientBlock<Kind>& block, const Fragme
     const Rows<Bits> rows = Kind::kChannelDecay
                                 ? block.ChannelRows(problem.group > 1 ? parts : whole)
                                 : block.KeyRows(whole);
-    StoreRows<kGroupThreads>(rows, block.group * kChunk, tile);
+    StoreRows<kGroupThreads>(rows, group * kChunk, tile);
   };
   store(problem.d_q, problem.d_q_parts, q);
   store(problem.d_k, problem.d_k_parts, k);

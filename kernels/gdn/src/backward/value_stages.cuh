@@ -23,7 +23,9 @@ class ValueStages {
   GDN_DEVICE ValueStages(const Problem& problem, Stage (&stages)[kCount],
                          uint64_t (&arrivals)[kCount])
       : problem_(problem), stages_(stages), arrivals_(arrivals) {
-    if (Issues()) Unrolled<kCount>([&](int stage) { ptx::InitArrival(arrivals + stage); });
+    if (ptx::Thread() == 0)
+      Unrolled<kCount>([&](int stage) { ptx::InitArrival(arrivals + stage, kImages); });
+    ptx::SyncBlock();
   }
 
   GDN_DEVICE void FetchFirst(const Chunk& chunk) const {
@@ -34,7 +36,7 @@ class ValueStages {
   GDN_DEVICE void Fetch(const Chunk& chunk, int tile) const {
     if (chunk.length() > 0 && tile < TilesFor(problem_.value_dim)) {
       Stage& stage = stages_[tile % kCount];
-      if (Issues()) FetchImages(chunk, tile, stage);
+      FetchImages(chunk, tile, stage);
       const auto fetch = [&](int which, const Bits* tensor) {
         FetchRows<kThreads>(stage.rows[which], chunk.ValueRows(tensor), tile * kChunk);
       };
@@ -55,17 +57,18 @@ class ValueStages {
  private:
   static constexpr int kThreads = Kind::kKeyTiles * kGroupThreads;
 
-  // Asking for the warp first lets the compiler keep the addresses in uniform registers.
-  static GDN_DEVICE bool Issues() { return ptx::Warp() == kGroupWarps - 1 && Lane() == 0; }
+  static constexpr int kImages = Kind::kDelta ? 3 : 2;
 
+  // One for each of the last warps, since issuing takes a while.
   GDN_DEVICE void FetchImages(const Chunk& chunk, int tile, Stage& stage) const {
-    constexpr uint32_t kBytes = sizeof(stage.state);
+    const int own = kThreads / kWarpThreads - 1 - ptx::Warp();
+    if (own >= kImages || Lane() != 0) return;
     uint64_t* arrival = arrivals_ + tile % kCount;
-    ptx::ExpectBytes(arrival, 2 * kBytes + (Kind::kDelta ? sizeof(Tile) : 0));
-    if (Kind::kDelta) ptx::CopyBulk(&stage.rows[kU], chunk.ImageOfU(tile), sizeof(Tile), arrival);
-    ptx::CopyBulk(stage.state, chunk.ImagesOfState<Kind>(problem_.states, tile), kBytes, arrival);
-    ptx::CopyBulk(stage.d_state, chunk.ImagesOfState<Kind>(problem_.d_states, tile), kBytes,
-                  arrival);
+    if (own == 2)
+      return ptx::CopyBulk(&stage.rows[kU], chunk.ImageOfU(tile), sizeof(Tile), arrival);
+    const Bits* images =
+        chunk.ImagesOfState<Kind>(own == 0 ? problem_.states : problem_.d_states, tile);
+    ptx::CopyBulk(own == 0 ? stage.state : stage.d_state, images, sizeof(stage.state), arrival);
   }
 
   const Problem& problem_;

@@ -30,9 +30,23 @@ struct GradientBlock {
     float through_state[kGroupWarps][Kind::kChannelDecay ? Kind::kKeyWidth : kGroups];
     // Of dq with q, and of dk with k, in a part for each group.
     Pair along[kGroups][kChunk];
+    // Of this chunk and the next, in turn. In registers they would spill, and come back only after
+    // all that is being fetched.
+    Chunk::Place places[2];
     uint64_t arrivals[Stages::kCount];
     CoresShared cores;
   };
+
+  // Whether the block has any chunk.
+  static GDN_DEVICE bool Begin(const Problem& problem, Kept& kept, int index, int step) {
+    if (ptx::Thread() == 0) kept.places[0] = Chunk::FirstOf(problem, index, step);
+    ptx::SyncBlock();
+    return kept.places[0].tokens_left > 0;
+  }
+
+  GDN_DEVICE Chunk chunk() const { return {problem, kept.places[turn]}; }
+  // Once the value loop has found it.
+  GDN_DEVICE Chunk next() const { return {problem, kept.places[turn ^ 1]}; }
 
   // A thread fetches the pieces that it stored for the chunk before.
   GDN_DEVICE void FetchQueriesAndKeys() const {
@@ -43,11 +57,11 @@ struct GradientBlock {
   // The key channels that this launch takes, of a tensor by key head and of one by value head.
   template <typename Value>
   GDN_DEVICE Rows<Value> KeyRows(Value* tensor) const {
-    return chunk.KeyRows(tensor).Beyond(FirstKey<Kind>(problem));
+    return chunk().KeyRows(tensor).Beyond(FirstKey<Kind>(problem));
   }
   template <typename Value>
   GDN_DEVICE Rows<Value> ChannelRows(Value* tensor) const {
-    return chunk.RowsOf(tensor, problem.key_dim).Beyond(FirstKey<Kind>(problem));
+    return chunk().RowsOf(tensor, problem.key_dim).Beyond(FirstKey<Kind>(problem));
   }
 
   GDN_DEVICE bool IsLastPart() const { return !Kind::kIsPart || problem.first_key > 0; }
@@ -57,13 +71,13 @@ struct GradientBlock {
   // Adds what the part before has stored for tokens 2 * lane and the next, under the loss scale.
   GDN_DEVICE Pair WithPartBefore(Pair own, const Array& gradient) const {
     if (FirstKey<Kind>(problem) == 0) return own;
-    return own + ReadLanesTokens<Element>(chunk, gradient) * loss_scale;
+    return own + ReadLanesTokens<Element>(chunk(), gradient) * loss_scale;
   }
 
   GDN_DEVICE bool MakesDA() const { return Kind::kDelta && group == 1; }
 
   const Problem& problem;
-  const Chunk& chunk;
+  int turn;
   Kept& kept;
   const Tokens<Kind>& tokens;
   BlockCores& cores;
@@ -105,15 +119,14 @@ class ValueLoop {
 
   // What the caller has asked for since the stages is not waited for until the loop ends.
   GDN_DEVICE ValueLoop(const Block& block, Stages& stages)
-      : block_(block), problem_(block.problem), chunk_(block.chunk), stages_(stages) {
+      : block_(block), problem_(block.problem), stages_(stages) {
     ptx::CommitCopies();
   }
 
-  // Ends with a barrier, after which all of Kept is filled in. The stages are then free, or are
-  // being filled for the chunk that find_next() gives and this returns, if that is not empty.
-  template <typename Function>
-  GDN_DEVICE Chunk Run(ValueSums<Kind>& sums, const Function& find_next) {
-    Chunk next = chunk_;
+  // Ends with a barrier, after which all of Kept is filled in. The next chunk is the first from
+  // `ahead` further on, in steps of `step`. The stages are then being filled for it, or are free
+  // under channel decay.
+  GDN_DEVICE void Run(ValueSums<Kind>& sums, int ahead, int step) {
     Writes writes = ReadWrites(0);
     GDN_ROLLED
     for (int tile = 0; tile < value_tiles(); ++tile) {
@@ -126,22 +139,25 @@ class ValueLoop {
       const States states = ReadStates(stage);
       Multiply(stage, sums, tile > 0);
       AddThroughState(states);
-      if (tile == 0) next = find_next();
+      if (tile == 0 && ptx::Thread() == 0)
+        block_.kept.places[block_.turn ^ 1] =
+            Chunk::FirstOf(problem_, block_.chunk().index() + ahead, step);
       // In the place of dR, which each part needs.
       if (finishes_values()) StoreValueGradients(stage, writes, tile);
       writes = ReadWrites(tile + 1);
       block_.cores.Wait();
       ptx::SyncBlock();
-      if (tile + kStages < value_tiles()) {
-        stages_.Fetch(chunk_, tile + kStages);
+      const bool has_more = tile + kStages < value_tiles();
+      if (Kind::kChannelDecay && !has_more) {
+        ptx::CommitCopies();
       } else {
-        stages_.Fetch(next, tile % kStages);
+        const Chunk chunk(problem_, block_.kept.places[block_.turn ^ (has_more ? 0 : 1)]);
+        stages_.Fetch(chunk, has_more ? tile + kStages : tile % kStages);
       }
     }
     KeepSums();
     value_tiles() < kStages ? FinishFetching<1>() : FinishFetching<kStages>();
     ptx::SyncBlock();
-    return next;
   }
 
  private:
@@ -171,7 +187,7 @@ class ValueLoop {
 
   template <typename Value>
   GDN_DEVICE Strip<Value> ValueStrip(Value* tensor, int tile) const {
-    return Own::StripOf(chunk_.ValueRows(tensor), tile * kChunk);
+    return Own::StripOf(block_.chunk().ValueRows(tensor), tile * kChunk);
   }
 
   GDN_DEVICE Writes ReadWrites(int tile) const {
@@ -258,7 +274,6 @@ class ValueLoop {
 
   const Block& block_;
   const Problem& problem_;
-  const Chunk& chunk_;
   Stages& stages_;
   Pair through_state_[4] = {};
 };

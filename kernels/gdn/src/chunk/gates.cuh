@@ -102,23 +102,33 @@ struct alignas(16) DecayTable {
     return *reinterpret_cast<Pair*>(&At(row, channel) + 4 * pieces);
   }
 
+  // To sum down the rows, a thread takes eight rows of four channels, and a warp whole channels.
+  static constexpr int kOwnRows = 8;
+  static constexpr int kWarpChannels = 16;
+  // Of the 128 channels from `first` on.
+  struct OwnGates {
+    Four rows[kOwnRows];
+    int first;
+  };
+
   template <typename Kind>
-  GDN_DEVICE void Fill(const Problem& problem, const Chunk& chunk) {
-    using Element = typename Kind::Element;
+  static GDN_DEVICE OwnGates Read(const Problem& problem, const Chunk& chunk, int first = 0) {
+    OwnGates own{{}, first};
+    WithGateRows(chunk, problem.g, problem.key_dim, [&](const auto& rows) {
+      const auto strip = rows.From(OwnRow(), FirstKey<Kind>(problem) + first + OwnChannel());
+      Unrolled<kOwnRows>(
+          [&](int row) { own.rows[row] = ReadFourGates<typename Kind::Element>(strip, row); });
+    });
+    return own;
+  }
+
+  GDN_DEVICE void Fill(OwnGates own) {
     if (ptx::Warp() * kWarpChannels >= kWidth) return;
-    GDN_UNROLL
-    for (int first = 0; first < kWidth; first += kPartTiles * kChunk) {
-      Four own[kOwnRows];
-      WithGateRows(chunk, problem.g, problem.key_dim, [&](const auto& rows) {
-        const auto strip = rows.From(OwnRow(), FirstKey<Kind>(problem) + first + OwnChannel());
-        Unrolled<kOwnRows>([&](int row) { own[row] = ReadFourGates<Element>(strip, row); });
-      });
-      Unrolled<kOwnRows>([&](int row) {
-        for (float& g : own[row].at) g = Log2Decay(g);
-      });
-      Accumulate<false>(own, {});
-      Unrolled<kOwnRows>([&](int row) { OwnFour(row, first) = own[row]; });
-    }
+    Unrolled<kOwnRows>([&](int row) {
+      for (float& g : own.rows[row].at) g = Log2Decay(g);
+    });
+    Accumulate<false>(own.rows, {});
+    Unrolled<kOwnRows>([&](int row) { OwnFour(row, own.first) = own.rows[row]; });
   }
 
   // Once dG has replaced G: stores its running sum from the end, which starts at for_all(channel).
@@ -137,9 +147,6 @@ struct alignas(16) DecayTable {
     });
   }
 
-  // To sum down the rows, a thread takes eight rows of four channels, and a warp whole channels.
-  static constexpr int kOwnRows = 8;
-  static constexpr int kWarpChannels = 16;
   static GDN_DEVICE int OwnRow() { return Lane() / 2 % 8 * kOwnRows; }
   static GDN_DEVICE int OwnChannel() {
     return ptx::Thread() / kWarpThreads * kWarpChannels + Lane() / 16 * 8 + Lane() % 2 * 4;

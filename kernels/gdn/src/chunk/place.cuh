@@ -72,27 +72,26 @@ struct Sequence {
 // Of one value head.
 class Chunk {
  public:
+  // All but the problem, for shared memory.
+  struct alignas(8) Place {
+    int head;
+    int key_head;
+    int tokens_left;
+    int start;
+    int index;
+    int sequence_head;
+  };
+
+  GDN_DEVICE Chunk(const Problem& problem, const Place& place) : problem_(problem), place_(place) {}
+
   GDN_DEVICE Chunk(const Problem& problem, const Sequence& sequence, int number, int head)
       : problem_(problem),
-        head_(head),
-        key_head_(problem.group == 1 ? head : Quotient(head, problem.group)),
-        tokens_left_(sequence.length - number * kChunk),
-        start_(sequence.start + number * kChunk),
-        index_((sequence.first_slot + number) * problem.value_heads + head),
-        sequence_head_(sequence.index * problem.value_heads + head) {}
-
-  Chunk(const Chunk&) = default;
-
-  // Of the same problem. If its address could change, each read of it would be a slow generic one.
-  GDN_DEVICE Chunk& operator=(const Chunk& other) {
-    head_ = other.head_;
-    key_head_ = other.key_head_;
-    tokens_left_ = other.tokens_left_;
-    start_ = other.start_;
-    index_ = other.index_;
-    sequence_head_ = other.sequence_head_;
-    return *this;
-  }
+        place_{head,
+               problem.group == 1 ? head : Quotient(head, problem.group),
+               sequence.length - number * kChunk,
+               sequence.start + number * kChunk,
+               (sequence.first_slot + number) * problem.value_heads + head,
+               sequence.index * problem.value_heads + head} {}
 
   // Among all slots by value heads. It may be empty.
   static GDN_DEVICE Chunk Numbered(const Problem& problem, int index) {
@@ -107,35 +106,35 @@ class Chunk {
     return Numbered(problem, ptx::Block());
   }
 
-  static GDN_DEVICE Chunk Empty(const Problem& problem) { return {problem, {}, 0, 0}; }
+  static GDN_DEVICE Chunk Empty(const Problem& problem) { return {problem, Place{}}; }
 
   // The first that is not empty of those numbered `index`, `index + step` and so on, or else an
   // empty one.
-  static GDN_DEVICE Chunk FirstOf(const Problem& problem, int index, int step) {
-    Chunk chunk = Empty(problem);
+  static GDN_DEVICE Place FirstOf(const Problem& problem, int index, int step) {
+    Place place{};
     GDN_ROLLED
-    for (; chunk.length() == 0 && index < problem.slots * problem.value_heads; index += step)
-      chunk = Numbered(problem, index);
-    return chunk;
+    for (; place.tokens_left == 0 && index < problem.slots * problem.value_heads; index += step)
+      place = Numbered(problem, index).place_;
+    return place;
   }
 
   // Of the same sequence and head. It divides nothing, so a scan can afford it at each step.
   GDN_DEVICE Chunk After(int chunks) const {
     Chunk later = *this;
-    later.tokens_left_ -= chunks * kChunk;
-    later.start_ += chunks * kChunk;
-    later.index_ += chunks * problem_.value_heads;
+    later.place_.tokens_left -= chunks * kChunk;
+    later.place_.start += chunks * kChunk;
+    later.place_.index += chunks * problem_.value_heads;
     return later;
   }
 
-  GDN_DEVICE int length() const { return Clamp(tokens_left_, 0, kChunk); }
-  GDN_DEVICE int index() const { return index_; }
-  GDN_DEVICE int sequence_head() const { return sequence_head_; }
+  GDN_DEVICE int length() const { return Clamp(place_.tokens_left, 0, kChunk); }
+  GDN_DEVICE int index() const { return place_.index; }
+  GDN_DEVICE int sequence_head() const { return place_.sequence_head; }
 
   // In a tensor of [tokens, value_heads, width].
   template <typename Value>
   GDN_DEVICE Rows<Value> RowsOf(Value* tensor, int width) const {
-    return RowsOfHead(tensor, problem_.value_heads, head_, width);
+    return RowsOfHead(tensor, problem_.value_heads, place_.head, width);
   }
 
   template <typename Value>
@@ -146,17 +145,19 @@ class Chunk {
   // In q or k.
   template <typename Value>
   GDN_DEVICE Rows<Value> KeyRows(Value* tensor) const {
-    return RowsOfHead(tensor, problem_.key_heads, key_head_, problem_.key_dim);
+    return RowsOfHead(tensor, problem_.key_heads, place_.key_head, problem_.key_dim);
   }
 
   // Its key tiles.
   template <typename Kind>
   GDN_DEVICE Bits* PackedOperand(DecayedOperand operand) const {
     return problem_.operands +
-           (int64_t{index_} * Kind::kOperands + operand) * (kChunk * Kind::kKeyWidth);
+           (int64_t{place_.index} * Kind::kOperands + operand) * (kChunk * Kind::kKeyWidth);
   }
 
-  GDN_DEVICE Bits* PackedTile(Bits* tiles) const { return tiles + int64_t{index_} * kTileElements; }
+  GDN_DEVICE Bits* PackedTile(Bits* tiles) const {
+    return tiles + int64_t{place_.index} * kTileElements;
+  }
 
   // These two are for 64 value channels.
   GDN_DEVICE Bits* ImageOfU(int value_tile) const {
@@ -171,22 +172,17 @@ class Chunk {
 
  private:
   GDN_DEVICE int64_t Among(int value_tile) const {
-    return int64_t{index_} * TilesFor(problem_.value_dim) + value_tile;
+    return int64_t{place_.index} * TilesFor(problem_.value_dim) + value_tile;
   }
 
   template <typename Value>
   GDN_DEVICE Rows<Value> RowsOfHead(Value* tensor, int heads, int head, int width) const {
-    return {tensor + (int64_t{start_} * (heads * width) + head * width), heads * width, length(),
-            width};
+    return {tensor + (int64_t{place_.start} * (heads * width) + head * width), heads * width,
+            length(), width};
   }
 
   const Problem& problem_;
-  int head_;
-  int key_head_;
-  int tokens_left_;
-  int start_;
-  int index_;
-  int sequence_head_;
+  Place place_;
 };
 
 }  // namespace assay::gdn

@@ -60,7 +60,9 @@ class PrepareChannelDecay {
     FetchRows<kThreads>(shared.queries, chunk.KeyRows(problem.q));
     FetchRows<kThreads>(shared.erasers, chunk.KeyRows(problem.k));
     ptx::CommitCopies();
-    shared.table.template Fill<Kind>(problem, chunk);
+    GDN_UNROLL
+    for (int first = 0; first < Kind::kKeyWidth; first += kPartTiles * kChunk)
+      shared.table.Fill(shared.table.template Read<Kind>(problem, chunk, first));
     shared.tokens.ReadGates(problem, chunk);
     if (Kind::kDelta && problem.channel_gates) {
       const auto b = chunk.RowsOf(static_cast<const Bits*>(problem.b.data), problem.key_dim);

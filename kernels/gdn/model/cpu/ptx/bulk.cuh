@@ -5,8 +5,7 @@
 
 namespace assay::gdn::ptx {
 
-void InitArrival(uint64_t* arrival);
-void ExpectBytes(uint64_t* arrival, uint32_t bytes);
+void InitArrival(uint64_t* arrival, int copies);
 void CopyBulk(void* to, const void* from, uint32_t bytes, uint64_t* arrival);
 void WaitForArrival(uint64_t* arrival, uint32_t parity);
 
