@@ -89,6 +89,7 @@ void TakeGradients(Problem problem) {
   using Part = typename Kind::Part;
   using Kernel = std::conditional_t<Kind::kChannelDecay, ChannelDecayGradients<Part>,
                                     HeadDecayGradients<Part>>;
+  if constexpr (Kind::kChannelDecay) problem.stagger = Kernel::StaggerFor(problem);
   for (; problem.first_key < Kind::kKeyWidth; problem.first_key += Part::kKeyWidth)
     Launch<Kernel>(problem, Kernel::BlocksFor(problem));
   if constexpr (Kind::kChannelDecay) {

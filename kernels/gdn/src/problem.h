@@ -137,6 +137,8 @@ struct Problem {
   void* stream;
   int32_t device;
   int32_t multiprocessors;
+  // Set for the gradients: the cycles between the starts of neighbouring blocks.
+  int32_t stagger;
 };
 
 // Of a gate that is given raw. With x = raw + bias, the gate is -rate softplus(x), or

@@ -71,6 +71,11 @@ GDN_DEVICE void StoreForLater(Words* to, const Words& words) {
 // Brings a line of global memory into the cache.
 GDN_DEVICE void Prefetch(const void* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
 
+GDN_DEVICE void Sleep(int cycles) {
+  for (const int64_t start = clock64(); clock64() - start < cycles;) {
+  }
+}
+
 // Lane l names row l % 8 of matrix l / 8.
 template <bool kTranspose>
 GDN_DEVICE Words LoadMatrices(const void* row) {

@@ -39,7 +39,7 @@ class Problem(ctypes.Structure):
         *_all(c_void_p, "d_o d_final_state d_q d_k d_v"),
         *_all(_Array, "d_g d_b d_w"),
         *_all(c_void_p, "d_initial_state d_states d_q_parts d_k_parts peaks loss_scales stream"),
-        *_all(c_int32, "device multiprocessors"),
+        *_all(c_int32, "device multiprocessors stagger"),
     )
 
 

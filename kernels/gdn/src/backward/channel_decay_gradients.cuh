@@ -22,6 +22,14 @@ struct ChannelDecayGradients {
     return all < problem.multiprocessors ? all : problem.multiprocessors;
   }
 
+  // A block fetches in bursts, and blocks in step would all wait for the cache together. So where
+  // each has many chunks, their starts are spread over one chunk's time.
+  static constexpr int StaggerFor(const Problem& problem) {
+    constexpr int kChunkCycles = 28'000;
+    const bool has_many = problem.slots * problem.value_heads >= 16 * problem.multiprocessors;
+    return Block::kGroups > 1 && has_many ? kChunkCycles / kStaggeredStarts : 0;
+  }
+
   static GDN_DEVICE void Run(const Problem& problem, Shared& shared) {
     if (!Block::Begin(problem, shared.kept, ptx::Block(), BlocksFor(problem))) return;
     typename Block::BlockCores cores(shared.kept.cores);

@@ -10,6 +10,7 @@
 namespace assay::gdn {
 
 inline constexpr int kGradientColumns = kMostColumns / kPartTiles;
+inline constexpr int kStaggeredStarts = 8;
 
 template <typename Kind>
 struct GradientBlock {
@@ -40,6 +41,7 @@ struct GradientBlock {
   // Whether the block has any chunk.
   static GDN_DEVICE bool Begin(const Problem& problem, Kept& kept, int index, int step) {
     if (ptx::Thread() == 0) kept.places[0] = Chunk::FirstOf(problem, index, step);
+    if (problem.stagger > 0) ptx::Sleep(ptx::Block() % kStaggeredStarts * problem.stagger);
     ptx::SyncBlock();
     return kept.places[0].tokens_left > 0;
   }

@@ -82,6 +82,7 @@ Value* Opaque(Value* pointer) {
 }
 
 inline void Prefetch(const void* /*from*/) {}
+inline void Sleep(int /*cycles*/) {}
 inline void StoreForLater(Words* to, const Words& words) { *to = words; }
 
 inline float Exp2(float x) { return x < -126 ? 0 : std::exp2(x); }
