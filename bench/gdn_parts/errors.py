@@ -1,6 +1,6 @@
 """Gives the kernels' largest errors in bf16 on hard inputs, beside those of fla.
 
-Without a card the kernels run on their CPU model, alone.
+Without a card the kernels run on their CPU model, and need --alone.
 """
 
 import argparse
@@ -79,6 +79,10 @@ def misses(ours: Errors, flas: Errors) -> list[str]:
 
 def judge(options: argparse.Namespace) -> list[str]:
     members = [member for member in options.members if member in cases.DELTA_MEMBERS]
+    if not members:
+        raise common.InputError(f"errors are judged for {', '.join(cases.DELTA_MEMBERS)}")
+    if not (options.alone or torch.cuda.is_available()):
+        raise common.InputError("fla needs a CUDA device; see --alone")
     runs = list(itertools.product(members, _INPUTS))
     with peers.processes(peers.CORES) as pool:
         work = [pool.submit(_largest_errors, member, kind, options) for member, kind in runs]

@@ -28,8 +28,10 @@ SHAPES = ((4, 4096, 16), (1, 32768, 16), (2, 2048, 8))
 LEAST_BACKWARD_GAIN = {"gdn": 3, "kda": 4.5, "gdn2": 4.5}
 FLASH_QLA_SHAPES = ((1, 8192, 16, 32), (4, 4096, 16, 16), (1, 32768, 8, 16), (1, 32768, 2, 4))
 LEAST_GAIN_ON_FLASH_QLA = 1.3
-# Errors are taken on shorter sequences. Beside FlashQLA, one that is still cut into spans.
+# Errors are taken on shorter sequences. Beside FlashQLA, one that is still cut into spans, and
+# beside fla one in which a block still takes several chunks.
 SHAPE_OF_SPANS = 1, 4096, 2, 4
+SHAPE_OF_ROUNDS = 1, 2048, 16
 SHORT_SHAPE = 1, 512, 16
 # In milliseconds by the clock, at that shape.
 MOST_FOR_SHORT = {"forward": 0.1, "backward": 0.3}
@@ -144,7 +146,7 @@ def known_case(member: str, shape: Shape, form: Form) -> tuple[cases.Case, dict[
 
 
 def worst_error(member: str, shape: Shape, package: ModuleType, form: Form) -> float:
-    shorter = SHAPE_OF_SPANS if shape in FLASH_QLA_SHAPES else SHORT_SHAPE
+    shorter = SHAPE_OF_SPANS if shape in FLASH_QLA_SHAPES else SHAPE_OF_ROUNDS
     case, truth = known_case(member, shorter, form)
     results = case.to("cuda").results(lambda case: case.call(package))
     return max(oracle.errors({name: x.cpu() for name, x in results.items()}, truth).values())

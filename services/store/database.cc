@@ -282,8 +282,8 @@ void Database::BackUp(const std::filesystem::path& copy) {
     const wire::Descriptor written(open(partial.c_str(), O_RDONLY | O_CLOEXEC));
     Read([&] {
       if (backed_up_.get() < 0)
-        backed_up_ =
-            wire::Descriptor(open(connection_->getFilename().c_str(), O_RDONLY | O_CLOEXEC));
+        backed_up_ = wire::Descriptor(
+            open(sqlite3_db_filename(connection_->getHandle(), "main"), O_RDONLY | O_CLOEXEC));
       const std::jthread dropping(KeepOutOfCache, backed_up_.get(), written.get());
       Execute("VACUUM INTO ?", partial.string());
     });

@@ -68,6 +68,22 @@ def test_a_compiler_traces_the_same_function(any_machine, bound):
     torch.testing.assert_close(*both, rtol=1e-4, atol=1e-5)
 
 
+def test_one_rate_for_all_heads_and_a_batch_of_gradients(any_machine):
+    torch.manual_seed(0)
+    *inputs, d_gates = (
+        torch.randn(shape, device=any_machine.device) for shape in ((2, 9, 3), 1, 3, (4, 2, 9, 3))
+    )
+    leaves = [x.requires_grad_() for x in inputs[:2]]
+
+    def gradients(gate):
+        return torch.vmap(lambda d: torch.autograd.grad(gate, leaves, d, retain_graph=True))(
+            d_gates
+        )
+
+    both = (gradients(function(*inputs, None)) for function in (kernels, formula))
+    torch.testing.assert_close(*both, rtol=1e-4, atol=1e-5)
+
+
 def test_no_tokens_give_no_gates(any_machine):
     assert _gates.strength(torch.empty(1, 0, 2, device=any_machine.device), True, True).shape == (
         1,

@@ -55,6 +55,22 @@ def test_long_keys_that_write_weakly_lose_nothing(machine, cut_into, keys, spans
     assert max(errors["final_state"], errors["dinitial_state"]) < oracle.LIMITS[dtype] / 2
 
 
+@pytest.mark.parametrize("factor", [1e-2, 1e-4])
+@pytest.mark.parametrize(("keys", "spans"), [(64, 1), (128, 3), (256, 1)])
+@pytest.mark.parametrize("member", ["gdn", "kda"])
+def test_large_values_that_are_written_weakly(
+    machine, cut_into, member, keys, spans, factor, dtype
+):
+    cut_into(spans)
+    case = machine.draw(
+        member, tokens=200, heads=2, keys=keys, values=32, states=False, dtype=dtype
+    )
+    case.inputs["beta"] = case.inputs["beta"].float() * factor
+    case.inputs["v"] *= 100
+    case.d_o *= 100
+    assert_close(case)
+
+
 @pytest.mark.parametrize("beta", [None, 1.9])
 @pytest.mark.parametrize("member", DELTA_MEMBERS)
 def test_correlated_keys_in_a_long_sequence(any_machine, member, beta, dtype):

@@ -108,6 +108,13 @@ def test_the_errors_on_hard_inputs_are_given_for_each():
     assert all(1e-3 < size < 5e-2 for size in sizes)
 
 
+@pytest.mark.parametrize(("member", "alone"), [("gla", True), ("gdn", False)])
+def test_errors_that_cannot_be_judged_do_not_pass(monkeypatch, member, alone):
+    monkeypatch.setattr(errors.torch.cuda, "is_available", lambda: False)
+    with pytest.raises(errors.common.InputError):
+        errors.judge(argparse.Namespace(members=[member], alone=alone))
+
+
 @pytest.mark.parametrize(
     ("ours", "flas", "missed"),
     [(0.01, 0.02, 0), (0.01, math.inf, 0), (0.02, 0.01, 1), (0.06, 0.3, 1), (math.inf, 0.01, 2)],

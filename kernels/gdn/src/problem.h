@@ -18,9 +18,9 @@ struct Array {
   bool is_wide;
 };
 
-union alignas(16) Factors {
+struct alignas(16) Factors {
   // What turns the scans' tiles of queries, erasers and keys into the recurrence's.
-  struct {
+  struct ByHead {
     float query[kChunk];
     float erase[kChunk];
     float key[kChunk];
@@ -28,8 +28,14 @@ union alignas(16) Factors {
     float decay;
     // Of the forward scan and the reverse one: see chunk/carried_state.cuh.
     float boost[2];
-  } by_head;
-  float channel_decay[kChunk * kMostKeyTiles];
+  };
+
+  union {
+    ByHead by_head;
+    float channel_decay[kChunk * kMostKeyTiles];
+  };
+  // As in TokenValues.
+  float weakness;
 };
 
 // What q or k is multiplied by to normalise it.
@@ -50,6 +56,9 @@ struct alignas(16) TokenValues {
   float runs[kChunk * kMostKeyTiles / 32];
   // Under channel decay and the delta rule, A between the first two tokens.
   float likeness;
+  // In fp16, small betas would underflow P and Kd. So `beta` and dR are held divided by this power
+  // of two, and U multiplied by it.
+  float weakness;
 };
 
 // A slot is a chunk of one sequence: see chunk/place.cuh. Tiles that only the kernels read are

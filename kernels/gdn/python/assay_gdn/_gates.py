@@ -19,6 +19,15 @@ def _address(tensor: Tensor | None) -> int | None:
     return None if tensor is None else tensor.data_ptr()
 
 
+def _formula(
+    raw: Tensor, log_rate: Tensor | None, bias: Tensor | None, bound: float | None
+) -> Tensor:
+    """For PyTorch's tracers. A compiler fuses it itself."""
+    x = raw.float() if bias is None else raw + bias
+    rate = 1.0 if log_rate is None else log_rate.exp()
+    return -rate * functional.softplus(x) if bound is None else bound * (rate * x).sigmoid()
+
+
 class _Activated(torch.autograd.Function):
     """See Activation in src/problem.h."""
 
@@ -37,6 +46,8 @@ class _Activated(torch.autograd.Function):
     def backward(ctx: Any, d_gate: Tensor) -> tuple[Tensor | None, ...]:
         raw, log_rate, bias = ctx.saved_tensors
         parameters = log_rate, bias
+        if is_traced((d_gate,)):
+            return _through_formula(d_gate, (raw, log_rate, bias), ctx.bound)
         d_gate, d_raw = d_gate.contiguous(), torch.empty_like(raw)
         call = _call_for(d_gate, raw, *parameters, ctx.bound)
         shape = call.threads // call.width, *raw.shape[2:]
@@ -45,6 +56,15 @@ class _Activated(torch.autograd.Function):
         _library.library_for(raw.device).activate(call)
         pairs = zip(parts, parameters, strict=True)
         return d_raw, *(None if x is None else x.sum_to_size(of.shape) for x, of in pairs), None
+
+
+def _through_formula(
+    d_gate: Tensor, inputs: tuple[Any, Any, Any], bound: float | None
+) -> tuple[Tensor | None, ...]:
+    given = [x for x in inputs if x is not None and x.requires_grad]
+    with torch.enable_grad():
+        gradients = iter(torch.autograd.grad(_formula(*inputs, bound), given, d_gate))
+    return *(next(gradients) if x is not None and x.requires_grad else None for x in inputs), None
 
 
 def _call_for(
@@ -71,11 +91,8 @@ def _call_for(
 def _activated(
     raw: Tensor, log_rate: Tensor | None, bias: Tensor | None, bound: float | None
 ) -> Tensor:
-    # A compiler fuses these operations itself.
     if is_traced((raw, log_rate, bias)) or raw.numel() == 0:
-        x = raw.float() if bias is None else raw + bias
-        rate = 1.0 if log_rate is None else log_rate.exp()
-        return -rate * functional.softplus(x) if bound is None else bound * (rate * x).sigmoid()
+        return _formula(raw, log_rate, bias, bound)
     if raw.dtype not in (torch.float16, torch.bfloat16):
         raw = raw.float()
     activated: Any = _Activated
@@ -109,6 +126,8 @@ def log_decay(
         raise ValueError("use_gate_in_kernel needs g")
     if a_log is None and needs_a_log:
         raise ValueError("use_gate_in_kernel needs A_log")
+    if a_log is not None and a_log.numel() == 1:
+        a_log = a_log.reshape(1).expand(g.shape[2])
     a_log = _parameter("A_log", a_log, g, (g.shape[2], *[1] * (g.ndim - 3)))
     return _activated(g, a_log, _parameter("dt_bias", bias, g, g.shape[2:]), lower_bound)
 

@@ -12,7 +12,7 @@ CHUNK = 64
 MOST_KEY_CHANNELS = 256
 # The kernels take more only under the delta rule.
 PART_CHANNELS = 128
-FACTORS = MOST_KEY_CHANNELS
+FACTORS = MOST_KEY_CHANNELS + 4
 TOKEN_VALUES = 6 * CHUNK + MOST_KEY_CHANNELS // 32 + 4
 PATH = Path(__file__).with_name("libassay_gdn.so")
 

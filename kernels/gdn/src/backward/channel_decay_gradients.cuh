@@ -102,7 +102,7 @@ struct ChannelDecayGradients {
 
   static GDN_DEVICE void KeepMatrix(const Fragment<>& sums, bool is_d_a, const Block& block,
                                     Shared& shared) {
-    const float factor = is_d_a ? -1 : block.loss_scale;
+    const float factor = is_d_a ? -Weakness<Kind>(block.tokens) : block.loss_scale;
     Fragment<> lower = Compute([&](int pair) { return BelowDiagonal(pair, sums[pair] * factor); });
     if (!is_d_a && HasAlikeKeys(block)) CarryRoundings(lower);
     WriteSymmetric(shared.sums.matrices[is_d_a ? 1 : 0],
@@ -164,7 +164,7 @@ struct ChannelDecayGradients {
     return sum;
   }
 
-  // As in BetaGradient: b db' + v dv' is the diagonal of dR U'. That settles dE along the key,
+  // As in StoreBetaGradient: b db' + v dv' is the diagonal of dR U'. That settles dE along the key,
   // where the roundings of alike keys add up. A thread reads only the pieces that it wrote.
   static GDN_DEVICE void SettleEraseGradient(const Block& block, Shared& shared) {
     using Own = Pieces<kThreads>;
@@ -222,10 +222,7 @@ struct ChannelDecayGradients {
     } else if (ptx::Warp() == kThreads / kWarpThreads - 1) {
       Pair sum{};
       for (const auto& part : shared.d_beta) sum += PairAt(part, 2 * Lane());
-      const Pair d_beta = BetaGradient(PairAt(block.tokens.beta, 2 * Lane()),
-                                       PairAt(shared.diagonals[1], 2 * Lane()),
-                                       block.WithPartBefore(sum, problem.d_b), HasAlikeKeys(block));
-      WriteLanesTokens<Element>(block.chunk(), problem.d_b, d_beta * (1 / block.loss_scale));
+      StoreBetaGradient(block, PairAt(shared.diagonals[1], 2 * Lane()), sum, HasAlikeKeys(block));
     }
   }
 

@@ -227,7 +227,7 @@ class ChannelSlice {
       until_end[pair / 2] += share;
       d_log_decay_[pair] = d_query * Query(pair) - share;
       if constexpr (Kind::kDelta) {
-        d_erase_[pair] = Parked(Shared::kDErase, pair) * since_start * -1.0F;
+        d_erase_[pair] = Parked(Shared::kDErase, pair) * since_start * -Weakness<Kind>(tokens_);
         d_log_decay_[pair] += d_erase_[pair] * Eraser(pair);
       }
       // P's diagonal has no decay, and so no share of dG.

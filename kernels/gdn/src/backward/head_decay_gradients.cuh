@@ -111,10 +111,11 @@ class HeadDecayGradients {
     ForEachPair([&](int pair) { d_k[pair] = d_k[pair] * OfRow(key_weight, pair); });
     if constexpr (Kind::kDelta) {
       const Fragment<> d_erase = sums_.d_erase.Read();
+      const Pair erase_weight = since_start * Weakness<Kind>(tokens_);
       d_log_decay_ =
-          d_log_decay_ - RowProducts(d_erase, raw_k) * since_start * OfRows(tokens_.key.inner);
+          d_log_decay_ - RowProducts(d_erase, raw_k) * erase_weight * OfRows(tokens_.key.inner);
       ForEachPair(
-          [&](int pair) { d_k[pair] = d_k[pair] - d_erase[pair] * OfRow(since_start, pair); });
+          [&](int pair) { d_k[pair] = d_k[pair] - d_erase[pair] * OfRow(erase_weight, pair); });
     }
     sums_.d_key.Write(d_k);
   }
@@ -159,7 +160,8 @@ class HeadDecayGradients {
   // shares cancel, and without P's diagonal, which no decay touches.
   GDN_DEVICE void MakeMatrix(const Fragment<>& sums, bool is_d_a) {
     const int matrix = is_d_a ? 1 : 0;
-    const float factor = is_d_a ? -1 : block_.problem.scale * block_.loss_scale;
+    const float factor =
+        is_d_a ? -Weakness<Kind>(tokens_) : block_.problem.scale * block_.loss_scale;
     const Pair norm = OfRows(is_d_a ? tokens_.key.inner : tokens_.query.inner) * factor;
     const Pair diagonal = DiagonalOf(sums);
     const Fragment<> decayed = Compute([&](int pair) {
@@ -220,7 +222,7 @@ class HeadDecayGradients {
     const int warp = ptx::Warp();
     if (warp == 0 && block_.problem.d_g.data != nullptr) StoreDecayGradient();
     if constexpr (Kind::kDelta) {
-      if (warp == 1) StoreBetaGradient();
+      if (warp == 1) SumBetaGradient();
     }
     const Matrices& matrices = shared_.matrices;
     block_.cores.Start([&](auto mma) {
@@ -242,14 +244,11 @@ class HeadDecayGradients {
     return sum;
   }
 
-  GDN_DEVICE void StoreBetaGradient() const {
+  GDN_DEVICE void SumBetaGradient() const {
     const int token = 2 * Lane();
     const Pair summed = SumOfParts(shared_.until_end) + SumOfParts(shared_.as_earlier) +
                         PairAt(shared_.diagonals[0], token);
-    const Pair d_beta =
-        BetaGradient(PairAt(tokens_.beta, token), PairAt(shared_.diagonals[1], token),
-                     block_.WithPartBefore(summed, block_.problem.d_b));
-    WriteLanesTokens<Element>(block_.chunk(), block_.problem.d_b, d_beta * (1 / block_.loss_scale));
+    StoreBetaGradient(block_, PairAt(shared_.diagonals[1], token), summed, false);
   }
 
   GDN_DEVICE void StoreDecayGradient() const {

@@ -1,6 +1,6 @@
 // dR = T' (Kd dS + P' dO) and dS <- d dS + Qg' dO - Eg' dR from the last chunk to the first, all
 // transposed. It leaves dR in `d_v`. Under the delta rule that still has the loss scale, and
-// lacks any w, so the chunks' gradients finish it.
+// lacks any w or weakness, so the chunks' gradients finish it.
 #pragma once
 
 #include "backward/loss_scale.cuh"
@@ -121,8 +121,8 @@ class ReversePass {
     cores_.Wait();
 
     const Fragment<> d_r = work.Read();
-    left.Write(
-        Round<Element>([&](int pair) { return by_eraser(d_r[pair] * -d_state_.boost(), pair); }));
+    const float factor = -d_state_.boost() * Weakness<Kind>(factors);
+    left.Write(Round<Element>([&](int pair) { return by_eraser(d_r[pair] * factor, pair); }));
     cores_.Start([&](auto mma) {
       d_state_.ForEachTile([&](int tile, auto& part) {
         mma(part.sum, left, SumDownColumns(operands.eraser(tile)), true);

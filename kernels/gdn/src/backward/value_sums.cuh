@@ -238,7 +238,9 @@ class ValueLoop {
 
   GDN_DEVICE void StoreValueGradients(const Stage& stage, const Writes& writes, int tile) {
     const Strip<Bits> d_v = ValueStrip(problem_.d_v, tile);
-    const float unscale = 1 / block_.loss_scale;
+    // The tokens' values may not have come yet.
+    const float unscale =
+        Weakness<Kind>(problem_.factors[block_.chunk().index()]) / block_.loss_scale;
     Unrolled<Own::kEach>([&](int piece) {
       const int down = Own::Down(piece);
       const Words d_r = *Own::PieceOf(stage.rows[kDR], piece);
@@ -286,11 +288,19 @@ GDN_DEVICE bool DecaysUntilEnd(const Chunk& chunk, int token) { return token < c
 
 // The diagonal of dR U' is beta times its gradient. For a large beta or alike keys that is more
 // exact than the sum of its parts, which nearly cancels.
-GDN_DEVICE Pair BetaGradient(Pair beta, Pair diagonal, Pair summed, bool are_alike = false) {
+template <typename Kind>
+GDN_DEVICE void StoreBetaGradient(const GradientBlock<Kind>& block, Pair diagonal, Pair own_sum,
+                                  bool are_alike) {
+  const float weakness = Weakness<Kind>(block.tokens);
+  const Pair beta = PairAt(block.tokens.beta, 2 * Lane()) * weakness;
+  const Pair summed = block.WithPartBefore(own_sum * (1 / weakness), block.problem.d_b);
   const float large = are_alike ? 0.25F : 0.9F;
   const Pair divided =
       diagonal * Pair{ptx::ReciprocalRoot(beta.x * beta.x), ptx::ReciprocalRoot(beta.y * beta.y)};
-  return {Select(beta.x > large, divided.x, summed.x), Select(beta.y > large, divided.y, summed.y)};
+  const Pair d_beta{Select(beta.x > large, divided.x, summed.x),
+                    Select(beta.y > large, divided.y, summed.y)};
+  WriteLanesTokens<typename Kind::Element>(block.chunk(), block.problem.d_b,
+                                           d_beta * (1 / block.loss_scale));
 }
 
 }  // namespace assay::gdn

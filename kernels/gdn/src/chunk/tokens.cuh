@@ -2,6 +2,7 @@
 #pragma once
 
 #include "chunk/gates.cuh"
+#include "tile/peaks.cuh"
 
 namespace assay::gdn {
 
@@ -15,8 +16,16 @@ struct Tokens : TokenValues {
   GDN_DEVICE void ReadGates(const Problem& problem, const Chunk& chunk) {
     const int warp = ptx::Warp();
     if (Kind::kDelta && warp == kGroupWarps - 1) {
-      PairAt(beta, 2 * Lane()) =
-          problem.channel_gates ? Both(1) : ReadLanesTokens<Element>(chunk, problem.b);
+      Pair own = problem.channel_gates ? Both(1) : ReadLanesTokens<Element>(chunk, problem.b);
+      if (Kind::kSplitsBeta) {
+        // Any lower, and U would underflow in its turn.
+        constexpr int kLeast = -8;
+        const int exponent =
+            Clamp(ExponentOf(PeakOfWarp(Peak(Peak(0, own.x), own.y))) + 3, kLeast, 0);
+        own = own * PowerOfTwo(-exponent);
+        if (Lane() == 0) weakness = problem.factors[chunk.index()].weakness = PowerOfTwo(exponent);
+      }
+      PairAt(beta, 2 * Lane()) = own;
     }
     if (!Kind::kChannelDecay && warp == 0) {
       const Pair g = ReadLanesTokens<Element>(chunk, problem.g);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "problem.h"
-#include "types.h"
+#include "ptx/base.cuh"
 
 namespace assay::gdn {
 
@@ -15,7 +15,8 @@ struct Variant {
   static constexpr bool kChannelDecay = kHasChannelDecay;
   static constexpr bool kDelta = kHasDeltaRule;
   static constexpr bool kScalesLoss = std::is_same_v<Element, Half>;
-  static constexpr bool kBoosts = std::is_same_v<Element, Half> && kDelta && !kChannelDecay;
+  static constexpr bool kSplitsBeta = std::is_same_v<Element, Half> && kDelta;
+  static constexpr bool kBoosts = kSplitsBeta && !kChannelDecay;
   // In Problem::operands.
   static constexpr int kOperands = kDelta ? 3 : 2;
 
@@ -25,6 +26,12 @@ struct Variant {
   using Part = Variant<Element, kWide ? kPartTiles : kTiles, kChannelDecay, kDelta, kWide>;
   static constexpr int kStateTiles = kIsPart ? kMostKeyTiles : kTiles;
 };
+
+// Of Factors or TokenValues.
+template <typename Kind, typename Values>
+GDN_DEVICE float Weakness(const Values& values) {
+  return Kind::kSplitsBeta ? values.weakness : 1;
+}
 
 enum DecayedOperand { kDecayedQuery, kDecayedKey, kDecayedErase };
 

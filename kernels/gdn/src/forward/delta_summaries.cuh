@@ -119,8 +119,9 @@ class DeltaSummaries {
     const Weights<Kind> by_eraser(factors.by_head.erase);
     cores_.Wait();
     const Fragment<> erased = work.Read();
-    const Fragment<> rest =
-        Compute([&](int pair) { return written[pair] - by_eraser(erased[pair], pair); });
+    const Fragment<> rest = Compute([&](int pair) {
+      return (written[pair] - by_eraser(erased[pair], pair)) * Weakness<Kind>(factors);
+    });
     Low low(cores_);
     StartSolving<Kind>(cores_, work, rest, left, low, SumDownColumns(stage.inverse));
     state_.Boost(factors, false);

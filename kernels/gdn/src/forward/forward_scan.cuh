@@ -72,8 +72,9 @@ class ForwardPass {
       const Weights<Kind> by_eraser(factors.by_head.erase);
       cores_.Wait();
       const Fragment<> erased = work.Read();
-      const Fragment<> rest =
-          Compute([&](int pair) { return written[pair] - by_eraser(erased[pair], pair); });
+      const Fragment<> rest = Compute([&](int pair) {
+        return (written[pair] - by_eraser(erased[pair], pair)) * Weakness<Kind>(factors);
+      });
       StartSolving<Kind>(cores_, work, rest, first, second, SumDownColumns(operands.inverse()));
       Scale(output, by_query);
       cores_.Wait();

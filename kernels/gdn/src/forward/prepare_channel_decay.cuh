@@ -216,7 +216,9 @@ class PrepareChannelDecay {
     }
     ptx::SyncBlock();
     if (!multiplies) return;
-    const Fragment<> products = sum.Read();
+    const Fragment<> sums = sum.Read();
+    const float factor = group == 0 ? 1 : Weakness<Kind>(shared_.tokens);
+    const Fragment<> products = Compute([&](int pair) { return sums[pair] * factor; });
     ForEachPair([&](int pair) {
       const int row = RowOf(pair);
       const int column = ColumnOf(pair);

@@ -80,7 +80,8 @@ struct PrepareHeadDecay {
       const float own = problem.scale * tokens.query.inner[RowOf(pair)];
       p.Word(pair) = ptx::Pack<Element>(UpToDiagonal(pair, raw_p[pair] * weight * own));
       if constexpr (Kind::kDelta) {
-        a[pair % 2] = raw_a[pair] * weight * tokens.key.inner[RowOf(pair)];
+        a[pair % 2] =
+            raw_a[pair] * weight * (tokens.key.inner[RowOf(pair)] * Weakness<Kind>(tokens));
         if (pair % 2 == 1) shared.results.a.Write(pair - 1, a[0], a[1]);
       }
     });
