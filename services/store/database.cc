@@ -94,7 +94,8 @@ std::string FreeBackupName(const std::string& database, size_t version) {
 
 // A backup would otherwise fill the system's cache with twice the database, at all else's cost.
 void KeepOutOfCache(const std::stop_token& stop, int original, int copy) {
-  constexpr double kSeconds = 0.1;
+  // Each round costs a running coordinator the pages that it was using.
+  constexpr double kSeconds = 0.5;
   while (Pause(stop, kSeconds)) {
     // This also starts to write what is not yet on disk, which a later round then drops.
     for (const int file : {original, copy}) posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
